@@ -1,0 +1,1 @@
+"""Renderers for any declared machine."""

@@ -1,0 +1,1 @@
+"""The vocabulary (signals, effects, state, profile, calendar) and the two main machines."""

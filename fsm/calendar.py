@@ -1,0 +1,100 @@
+"""Wall-clock arithmetic. Instants are UTC epoch seconds, days are date ordinals, and times of
+day are minutes after midnight."""
+
+from datetime import UTC, date, datetime, timedelta
+from functools import cache, lru_cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from handrail.fsm.errors import brief, nearest
+
+MINUTE = 60
+HOUR = 3600
+DAY = 86400
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+@cache
+def _zones_by_lower_name() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}
+
+
+def zone_name(name: str) -> str:
+    """The IANA spelling of a zone, or a ValueError that names the nearest one."""
+    if name == "UTC":
+        return name
+    zones = _zones_by_lower_name()
+    wanted = name.strip().lower()
+    if wanted not in zones:
+        raise ValueError(f"unknown time zone {brief(name)}; {nearest(name, zones.values())}")
+    return zones[wanted]
+
+
+@cache
+def zone(name: str) -> ZoneInfo:
+    return ZoneInfo(name)
+
+
+def utc(instant: float) -> datetime:
+    return datetime.fromtimestamp(instant, UTC)
+
+
+def instant_of(moment: datetime, timezone: str) -> float:
+    """With no offset, a repeated wall time is the first and a skipped one moves forward."""
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=zone(timezone), fold=0)
+    return moment.timestamp()
+
+
+@lru_cache(maxsize=8192)
+def wall_instant(day: int, minute: int, timezone: str) -> float:
+    """When the wall clock shows `minute` on the date `day`."""
+    return instant_of(datetime.fromordinal(day) + timedelta(minutes=minute), timezone)
+
+
+def instant_in_day(day: int, minute: int, timezone: str, day_start: int) -> float:
+    """Like `wall_instant`, for a day that runs from `day_start` into the next date."""
+    return wall_instant(day + (minute < day_start), minute, timezone)
+
+
+def minute_of(instant: float, timezone: str) -> int:
+    local = datetime.fromtimestamp(instant, zone(timezone))
+    return local.hour * 60 + local.minute
+
+
+def day_of(instant: float, timezone: str, day_start: int = 0) -> int:
+    day = datetime.fromtimestamp(instant, zone(timezone)).toordinal()
+    return day if instant >= wall_instant(day, day_start, timezone) else day - 1
+
+
+def next_instant(after: float, minute: int, timezone: str) -> float:
+    """The first time after `after` at which the wall clock shows `minute`."""
+    day = day_of(after, timezone)
+    while (instant := wall_instant(day, minute, timezone)) <= after:
+        day += 1
+    return instant
+
+
+def within(minute: int, span: tuple[int, int] | None) -> bool:
+    """Whether a time of day lies in a span, which may run past midnight."""
+    if span is None:
+        return False
+    start, end = span
+    return start <= minute < end if start <= end else minute >= start or minute < end
+
+
+def weekday(day: int) -> int:
+    """0 for Monday."""
+    return (day - 1) % 7
+
+
+def iso_date(day: int) -> str:
+    return date.fromordinal(day).isoformat()
+
+
+def minutes(clock_time: str) -> int:
+    """The minutes after midnight of a valid "HH:MM"."""
+    return int(clock_time[:2]) * 60 + int(clock_time[3:5])
+
+
+def clock_time(minute: int) -> str:
+    return f"{minute // 60:02}:{minute % 60:02}"

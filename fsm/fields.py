@@ -1,0 +1,111 @@
+"""The field types that signals and profiles share, with their limits."""
+
+import re
+from datetime import date, datetime, time
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_core import ErrorDetails
+
+from handrail.fsm.calendar import zone_name
+
+MAX_NAME = 256
+MAX_TEXT = 100_000
+MAX_VECTOR = 8_192
+MAX_SIGNAL_BYTES = 1_000_000
+FIRST_YEAR, LAST_YEAR = 1970, 2100
+
+_CLOCK_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?")
+# PostgreSQL cannot store NUL, and a signal must mean the same on every store.
+_NO_NUL = r"^[^\x00]*$"
+
+
+def _not_boolean(value: Any) -> Any:
+    if value is True or value is False:
+        raise ValueError("expected a number, not true or false")
+    return value
+
+
+def parse_moment(value: Any) -> datetime:
+    """An ISO 8601 time, with or without an offset. A bare date is noon."""
+    if isinstance(value, str):
+        text = value.strip().upper()
+        try:
+            value = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
+        except ValueError:
+            value = None
+    if not isinstance(value, date):
+        raise ValueError("expected an ISO 8601 time such as 2025-03-01T08:30:00+01:00")
+    if not FIRST_YEAR <= value.year <= LAST_YEAR:
+        raise ValueError(f"the year {value.year} is outside {FIRST_YEAR} to {LAST_YEAR}")
+    return value if isinstance(value, datetime) else datetime.combine(value, time(12))
+
+
+def _clock_time(value: Any) -> str:
+    match = _CLOCK_TIME.fullmatch(str(value).strip()) if isinstance(value, str | time) else None
+    if match is None:
+        raise ValueError('expected a time of day such as "08:00"')
+    return f"{int(match[1]):02}:{match[2]}"
+
+
+def _span(value: tuple[str, ...]) -> tuple[str, ...]:
+    if len(value) not in (0, 2):
+        raise ValueError('expected a start and an end such as ["22:00", "08:00"], or [] for none')
+    return value
+
+
+_Numeric = BeforeValidator(_not_boolean)
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=_NO_NUL)]
+Label = Annotated[str, Field(max_length=MAX_NAME, pattern=_NO_NUL)]
+Text = Annotated[str, Field(max_length=MAX_TEXT, pattern=_NO_NUL)]
+Number = Annotated[float, Field(allow_inf_nan=False), _Numeric]
+Score = Annotated[float, Field(ge=1, le=10, allow_inf_nan=False), _Numeric]
+Fraction = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _Numeric]
+Minutes = Annotated[float, Field(ge=0, le=1440, allow_inf_nan=False), _Numeric]
+Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False), _Numeric]
+Positive = Annotated[float, Field(gt=0, le=100_000, allow_inf_nan=False), _Numeric]
+Count = Annotated[int, Field(ge=0, le=100_000), _Numeric]
+AtLeastOne = Annotated[int, Field(ge=1, le=100_000), _Numeric]
+OneToFive = Annotated[int, Field(ge=1, le=5), _Numeric]
+Vector = Annotated[list[Number], Field(min_length=1, max_length=MAX_VECTOR, fail_fast=True)]
+Moment = Annotated[datetime, BeforeValidator(parse_moment)]
+Zone = Annotated[str, Field(max_length=MAX_NAME), AfterValidator(zone_name)]
+ClockTime = Annotated[str, BeforeValidator(_clock_time)]
+Span = Annotated[tuple[ClockTime, ...], Field(max_length=2), AfterValidator(_span)]
+
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+ExecFunction = Literal["high", "medium", "low", "depleted"]
+RampName = Literal["streak_break", "post_binge", "depression_recovery", "work_stress_recovery"]
+ItemType = Literal[
+    "journal_entry",
+    "photo",
+    "voice_recording",
+    "therapist_quote",
+    "peak_moment",
+    "commitment",
+    "milestone",
+]
+CapsuleType = Literal[
+    "post_release",
+    "identity_crisis",
+    "streak_break",
+    "depression",
+    "motivation_letter",
+    "peak_moment_capture",
+]
+
+
+def cause_of(error: ErrorDetails) -> str:
+    """One of pydantic's errors in plain words, without the value, which may be private."""
+    match error["type"]:
+        case "missing":
+            return "is required"
+        case "string_pattern_mismatch":
+            return "holds a NUL character"
+        case "string_unicode":
+            return "is not valid Unicode"
+        case "value_error":
+            return error["msg"].removeprefix("Value error, ")
+    message = error["msg"].removeprefix("Input ").replace(" after validation", "")
+    return message[0].lower() + message[1:]

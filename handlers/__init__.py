@@ -1,0 +1,1 @@
+"""What the machines set off: protocols, failure modes, briefing, gate; and `decide`."""

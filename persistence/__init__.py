@@ -1,0 +1,1 @@
+"""One store contract, on SQLite and PostgreSQL."""
