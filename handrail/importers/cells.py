@@ -1,0 +1,37 @@
+"""Names and numbers as people type them."""
+
+import math
+import re
+from unicodedata import normalize
+
+_ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "."})
+_INVISIBLE = "\0\ufeff\u200b"
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces, and with accents in one form whichever system wrote them."""
+    return normalize("NFC", text.strip().strip(_INVISIBLE).strip())
+
+
+def name_key(text: str) -> str:
+    """What two spellings of one name have in common."""
+    return " ".join(normalize("NFKC", tidy(text)).casefold().split())
+
+
+def column_key(text: str) -> str:
+    """Like `name_key`, so that "Exec Function" is `exec_function`."""
+    return name_key(text).replace(" ", "_").replace("-", "_")
+
+
+def is_absent(cell: str) -> bool:
+    return cell.lower() in _ABSENT
+
+
+def number(text: str) -> float | None:
+    """A finite number with a decimal point or comma, or None."""
+    text = normalize("NFKC", text).strip().replace("−", "-")
+    if len(text) > 40 or not _NUMBER.fullmatch(text):
+        return None
+    value = float(text.replace(",", "."))
+    return value if math.isfinite(value) else None

@@ -1,0 +1,180 @@
+"""Signals as JSON: one to a line, in an array, or laid out over several lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from handrail.fsm.errors import InputError, SignalError
+from handrail.fsm.signals import parse_signal
+from handrail.importers.cells import column_key, number, tidy
+from handrail.importers.dates import ISO_TIME, Dates
+from handrail.importers.ledger import Ledger, Place
+from handrail.importers.options import SCORES, Choices
+from handrail.importers.source import MAX_LINE, Source
+
+# The line, the position in an array or 0, and the value or what is wrong with it.
+_Value = tuple[int, int, object]
+
+_OPENING = re.compile(r"\{|\[\s*([\[\]{]|$)")
+_COMMENT = ("#", "//", "```")
+_BETWEEN = re.compile(r"(?:[\s,\ufeff]++|(?:#|//|```).*+)*+")
+_TIMES = ("at", "received_at", "until")
+_KEYWORDS = frozenset(
+    {"type", "exec_function", "odometer", "context", "triggered_by", "activity", "reward"}
+    | {"capsule_type", "item_type", "protocol", "tone", "rest_days"}
+)
+_NUMBERS = frozenset({*SCORES, "minutes", "level", "amount", "coherence", "synchrony", "entropy"})
+_TOO_DEEP = "is nested too deeply"
+
+
+def opens_json(line: str) -> bool:
+    return _OPENING.match(line) is not None
+
+
+def starts_as_json(source: Source) -> bool:
+    """Whether JSON comes before anything that could be a row of a table."""
+    for line in source.head:
+        if opens_json(line):
+            return True
+        if not line.startswith(_COMMENT) and re.search("[,;\t]", line):
+            break
+    return False
+
+
+def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> None:
+    dates = Dates(source.name, choices.date_order, lambda: _times(source))
+    for line, item, value in _values(source):
+        place = Place(file, line, item)
+        try:
+            if isinstance(value, SignalError):
+                raise value
+            if isinstance(value, dict):
+                value = _tidied(value, dates)
+                if value.get("subject") is None:
+                    value["subject"] = choices.subject
+            ledger.use(place, parse_signal(value))
+        except SignalError as fault:
+            ledger.reject(place, fault)
+
+
+def _tidied(raw: dict[str, Any], dates: Dates) -> dict[str, Any]:
+    # A signal with an id may be stored already, so its names and words stay exactly as they are.
+    verbatim = "id" in raw
+    fields = {}
+    for name, value in raw.items():
+        key = name if name.islower() and name.isidentifier() else column_key(name)
+        if key in fields:
+            raise SignalError("signal", "has one field twice, in different spellings")
+        if isinstance(value, list) and key in _KEYWORDS:
+            value = [column_key(item) if isinstance(item, str) else item for item in value]
+        elif not isinstance(value, str):
+            pass
+        elif key in _KEYWORDS:
+            value = value if value.islower() and value.isidentifier() else column_key(value)
+        elif key in _TIMES:
+            value = value if ISO_TIME.fullmatch(value) else dates.moment(key, tidy(value))
+        elif key in _NUMBERS and (amount := number(value)) is not None:
+            value = amount
+        elif not verbatim:
+            value = tidy(value)
+        fields[key] = value
+    return fields
+
+
+def _times(source: Source) -> Iterator[str]:
+    for _, _, value in _values(source):
+        if isinstance(value, dict):
+            for name, text in value.items():
+                if isinstance(text, str) and column_key(name) in _TIMES:
+                    yield text
+
+
+def _is_title(line: str) -> bool:
+    """A line with braces in it is more likely the broken end of a signal."""
+    return line.startswith(_COMMENT) or not (opens_json(line) or "{" in line or "}" in line)
+
+
+def _values(source: Source) -> Iterator[_Value]:
+    body = [line for line in source.head if not _is_title(line)]
+    if not body:
+        return _by_line(source, titles=False)
+    is_array = body[0].startswith("[") and opens_json(body[0])
+    is_laid_out = body[0].startswith("{") and any(line.startswith('"') for line in source.head)
+    return _by_value(source) if is_array or is_laid_out else _by_line(source, titles=True)
+
+
+def _by_line(source: Source, titles: bool) -> Iterator[_Value]:
+    decode = msgspec.json.Decoder().decode
+    for line, text in enumerate(source.lines(), 1):
+        text = text.strip().removesuffix(",")
+        if not text or text.startswith(_COMMENT) or (titles and _is_title(text)):
+            continue
+        titles = False
+        try:
+            value = decode(text)
+        except (ValueError, RecursionError, msgspec.MsgspecError):
+            value = _second_opinion(text)
+        yield line, 0, value
+
+
+def _second_opinion(text: str) -> object:
+    """The standard parser says where the fault is, and lets NaN through to be named by field."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        return SignalError("signal", _cause(error))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"is not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
+    return _TOO_DEEP if isinstance(error, RecursionError) else "holds a number that is too long"
+
+
+def _by_value(source: Source) -> Iterator[_Value]:
+    """Reads through a window, as an array may be one line of any length. After a fault in the
+    syntax there is no telling where the next value starts, so that ends the reading."""
+    decode = json.JSONDecoder().raw_decode
+    chunks = source.chunks()
+    text, position, line, item = "", 0, 1, 0
+    started = in_array = ended = False
+    while True:
+        while not ended and len(text) - position <= MAX_LINE:
+            chunk = next(chunks, "")
+            text, position, ended = text[position:] + chunk, 0, not chunk
+        if position == len(text):
+            break
+        end = position + 1
+        if (gap := _BETWEEN.match(text, position)) and gap[0]:
+            end = gap.end()
+        elif not started and _is_title(title := text[position : position + 200].split("\n")[0]):
+            end = position + len(title)
+        elif text[position] == ("]" if in_array else "["):
+            started, in_array = True, not in_array
+        else:
+            started = True
+            try:
+                value, end = decode(text, position)
+            except (ValueError, RecursionError) as error:
+                raise _broken(source, error, text, position, line) from None
+            if end - position > MAX_LINE:
+                raise source.error(line, "a signal is over 1 MB")
+            item += 1
+            yield line, item if in_array else 0, value
+        line += text.count("\n", position, end)
+        position = end
+    if in_array:
+        raise source.error(line, "the array is never closed; the file may be cut short")
+
+
+def _broken(source: Source, error: Exception, text: str, start: int, line: int) -> InputError:
+    if isinstance(error, json.JSONDecodeError):
+        runs_on = error.msg.startswith("Unterminated") and len(text) - start > MAX_LINE
+        if runs_on or error.pos - start > MAX_LINE:
+            return source.error(line, "a signal is over 1 MB")
+        line += text.count("\n", start, error.pos)
+        return source.error(line, f"is not valid JSON ({error.msg.removesuffix(' at')})")
+    return source.error(line, _cause(error))

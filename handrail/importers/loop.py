@@ -1,0 +1,230 @@
+"""Loop Habit Tracker's checkmarks: a row for each day, in which a habit is a task and a domain."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Literal
+
+from handrail.fsm.errors import InputError, SignalError, brief
+from handrail.fsm.signals import parse_signal
+from handrail.importers.cells import column_key, is_absent, name_key, number, tidy
+from handrail.importers.dates import Dates
+from handrail.importers.ledger import Ledger, Place
+from handrail.importers.loop_files import Export, Habit, habit_of_folder
+from handrail.importers.options import Choices
+from handrail.importers.report import FileReport
+from handrail.importers.sheet import Sheet, cell
+from handrail.importers.table import ANSWERS
+
+_Outcome = Literal["done", "excused"]
+_Day = tuple[Place, datetime, list[tuple[str, _Outcome]]]
+
+MAX_HABITS = 1_000
+_WORDS = {"yes_manual": 2, "yes_auto": 1, "skip": 3, "no": 0, "unknown": -1}
+_ENTRY_END = re.compile(r"value ?= ?(-?[0-9]+)\)$", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[0-9]{1,3}([, \xa0\u202f][0-9]{3})+")
+_MOST_COMMAS = 12
+
+
+def is_loop(sheet: Sheet) -> bool:
+    if sheet.header and "date" not in sheet.keys:
+        return False
+    skipped = {sheet.keys.index("date")} if sheet.header else {0}
+    if _is_one_habit(sheet) and "notes" in sheet.keys:
+        skipped.add(sheet.keys.index("notes"))
+    texts = [
+        text
+        for cells in sheet.sample
+        for place, text in enumerate(_rejoined(cells))
+        if text and place not in skipped
+    ]
+    if any(column_key(text) in ("yes_manual", "yes_auto") for text in texts):
+        return True
+    if sheet.source.path and sheet.source.path.name.lower().startswith("checkmarks"):
+        return True
+    # Otherwise it must not be mistaken for a table of ratings, which is small numbers too.
+    values = [_value(text) for text in texts]
+    fitting = sum(value is not None and not 3 < value < 100 for value in values)
+    if not values or fitting < 0.9 * len(values):
+        return False
+    if not sheet.header:
+        return _is_one_habit(sheet)
+    if set(sheet.keys).isdisjoint(ANSWERS):
+        return min(value or 0 for value in values) <= 0 or set(values) == {2} or not sheet.keys[-1]
+    return values.count(-1) > len(values) / 4 and not {"date", "", *ANSWERS} >= set(sheet.keys)
+
+
+def read_loop(export: Export, report: FileReport, choices: Choices, ledger: Ledger) -> list[Habit]:
+    """Returns the habits that the export has."""
+    habits = list(export.habits)
+    days: list[_Day] = []
+    for source, folder in export.checkmarks:
+        sheet = Sheet(source, {"date"})
+        columns = _columns(sheet, export.habits, folder, report)
+        habits += columns.values()
+        days += _days(sheet, columns, ledger.begin(source.name, report), choices, ledger)
+    settled = {at.date() for _, at, marks in days if any(mark == "done" for _, mark in marks)}
+    for place, at, marks in days:
+        signals: list[dict[str, object]] = [
+            {"type": "task_completed", "task": name, "domain": name}
+            if mark == "done"
+            else {"type": "day_excused", "domain": name}
+            for name, mark in marks
+        ]
+        if at.date() not in settled:
+            settled.add(at.date())
+            signals.append({"type": "day_excused"})
+        try:
+            shared = {"subject": choices.subject, "at": at}
+            ledger.use(place, *(parse_signal(signal | shared) for signal in signals))
+        except SignalError as fault:
+            ledger.reject(place, fault)
+    return habits
+
+
+def _days(
+    sheet: Sheet, columns: dict[int, Habit], file: int, choices: Choices, ledger: Ledger
+) -> Iterator[_Day]:
+    date = sheet.keys.index("date") if sheet.header else 0
+    dates = Dates(
+        sheet.source.name,
+        choices.date_order,
+        lambda: (cell(_rejoined(cells), date) for _, cells in sheet.rows()),
+    )
+    width = None if _is_one_habit(sheet) else max(date, *columns) + 1
+    for line, cells in sheet.rows():
+        cells = _rejoined(cells)
+        try:
+            at = dates.moment("date", cell(cells, date))
+            if width and any(cells[width:]):
+                raise SignalError("row", "has more cells than there are habits")
+            marks = [
+                (habit.name, outcome)
+                for place, habit in columns.items()
+                if (outcome := _outcome(cell(cells, place), habit))
+            ]
+        except SignalError as fault:
+            ledger.reject(Place(file, line), fault)
+            continue
+        if marks:
+            yield Place(file, line), datetime(at.year, at.month, at.day, 12), marks
+        else:
+            ledger.skip(Place(file, line), "with nothing done")
+
+
+def _rejoined(cells: list[str]) -> list[str]:
+    """Version 2.0 writes Entry(timestamp=..., value=2), which its comma splits in two."""
+    return [text for text in cells if text[:6].lower() != "entry(" or text.endswith(")")]
+
+
+def _value(text: str) -> int | None:
+    if text in ("-1", "0", "1", "2"):
+        return int(text)
+    if is_absent(text):
+        return -1
+    if entry := _ENTRY_END.search(text[-40:]):
+        return int(entry[1])
+    amount = number(re.sub(r"\D", "", text) if _THOUSANDS.fullmatch(text[:40]) else text)
+    if amount is None:
+        return _WORDS.get(column_key(text))
+    return int(amount) if amount.is_integer() and amount >= -1 else None
+
+
+def _outcome(text: str, habit: Habit) -> _Outcome | None:
+    value = _value(text)
+    if value is None:
+        raise SignalError(brief(habit.name), "expected a checkmark such as 2 or YES_MANUAL")
+    if value in (1, 3):
+        return "excused"
+    if value > 3 and habit.target is not None:
+        amount = value / 1000
+        met = amount <= habit.target if habit.at_most else amount >= habit.target
+        return "done" if met else None
+    return "done" if value >= 2 else None
+
+
+def _is_one_habit(sheet: Sheet) -> bool:
+    if sheet.header:
+        return "value" in sheet.keys and {"date", "value", "notes", ""} >= set(sheet.keys)
+    return not any(any(_rejoined(cells)[2:]) for cells in sheet.sample)
+
+
+def _columns(
+    sheet: Sheet, listed: list[Habit], folder: str, report: FileReport
+) -> dict[int, Habit]:
+    source = sheet.source
+    if _is_one_habit(sheet):
+        habit = habit_of_folder(folder, listed)
+        if habit is None:
+            habit = Habit("habit")
+            report.warnings.append(
+                "the file does not name its habit, so it is called 'habit'; "
+                "keep it in its folder, such as '001 Meditate', to name it"
+            )
+        return {sheet.keys.index("value") if sheet.header else 1: habit}
+    if not sheet.header:
+        raise InputError(f"{source.name}: has no header with Date and the names of the habits")
+    if len(sheet.header) > MAX_HABITS + 2:
+        raise source.error(sheet.header_line, f"has over {MAX_HABITS:,} habits, the limit")
+    date = sheet.keys.index("date")
+    # Habits in front of the date were moved by a spreadsheet, which quotes their names.
+    before = [_named([name], listed)[0] for name in sheet.header[:date]]
+    after = _named(sheet.header[date + 1 :], listed)
+    columns = {
+        place: habit for place, habit in enumerate([*before, Habit(""), *after]) if habit.name
+    }
+    if not columns:
+        raise source.error(sheet.header_line, "names no habits")
+    rows = [_rejoined(cells) for cells in sheet.sample]
+    # Loop ends each line with a comma, so the header has just as many cells as a row.
+    width = len(before) + 1 + len(after)
+    if (
+        rows
+        and not before
+        and all(len(cells) < width and not any(cells[max(columns) :]) for cells in rows)
+    ):
+        return _split_again(sheet, max(map(len, rows)))
+    return columns
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r'[\s,"]', "", name_key(name))
+
+
+def _named(pieces: list[str], listed: list[Habit]) -> list[Habit]:
+    """The header is not quoted, so a name with a comma in it arrives in pieces."""
+    unmatched: dict[str, list[Habit]] = {}
+    for habit in listed:
+        unmatched.setdefault(_squeezed(habit.name), []).append(habit)
+    keys = [_squeezed(piece) for piece in pieces]
+    habits, start = [], 0
+    while start < len(pieces):
+        ends = range(start + 1, min(start + _MOST_COMMAS, len(pieces)) + 1)
+        matches = [
+            (waiting[0].position or 0, end, waiting)
+            for end in ends
+            if keys[start]
+            and keys[end - 1]
+            and (waiting := unmatched.get("".join(keys[start:end])))
+        ]
+        if matches:
+            _, start, waiting = min(matches, key=lambda match: match[:2])
+            habits.append(waiting.pop(0))
+        else:
+            habits.append(Habit(pieces[start]))
+            start += 1
+    return habits
+
+
+def _split_again(sheet: Sheet, width: int) -> dict[int, Habit]:
+    """With no Habits.csv to go by, a comma with a space after it is taken as part of a name."""
+    header = next(islice(sheet.source.lines(), sheet.header_line - 1, None)).strip()
+    names = [tidy(name) for name in re.split(r",(?! )", header)]
+    if len(names) != width or not any(names[1:]):
+        raise sheet.source.error(
+            sheet.header_line,
+            "names more habits than the rows have cells, as when a name holds a comma; "
+            "give the whole export, whose Habits.csv has the names",
+        )
+    return {place: Habit(name) for place, name in enumerate(names) if place and name}

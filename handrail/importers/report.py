@@ -1,0 +1,34 @@
+"""What became of each file's rows."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_TITLES = {"jsonl": "JSON", "table": "table", "daylio": "Daylio", "loop": "Loop"}
+
+
+@dataclass
+class FileReport:
+    """`format` is jsonl, table, daylio or loop. Blank lines, titles and headers are not rows."""
+
+    path: Path
+    format: str
+    read: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def used(self) -> int:
+        return self.read - self.skipped.total()
+
+    def summary(self) -> str:
+        name = "standard input" if str(self.path) == "-" else self.path.name or self.path
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(self.skipped.items()))
+        return (
+            f"{name} ({_TITLES[self.format]}): read {rows(self.read)}, used {self.used:,}, "
+            f"skipped {self.skipped.total():,}" + (f" ({reasons})" if reasons else "")
+        )
+
+
+def rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

@@ -1,0 +1,127 @@
+"""A file's text, whatever its encoding and line ends, as often as a reader needs it."""
+
+import codecs
+import io
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from handrail.fsm.errors import InputError
+
+MAX_LINE = 1_000_000
+MAX_PIPED_BYTES = 500_000_000
+HEAD_LINES = 60
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NOT_TEXT = {
+    b"\x1f\x8b": "is compressed with gzip; unpack it first",
+    b"\xd0\xcf\x11\xe0": "is an Excel workbook; save the sheet as CSV",
+    b"SQLite format 3": "is a database; give a CSV or JSON export instead",
+    b"%PDF": "is a PDF; give a CSV or JSON export instead",
+}
+# Bytes that are not UTF-8 are decoded as lone surrogates, which this turns into Windows-1252.
+_WINDOWS_1252 = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(128, 256)}
+
+
+class Source:
+    def __init__(self, name: str, opener: Callable[[], BinaryIO], path: Path | None = None) -> None:
+        self.name = name
+        self.path = path
+        self.fell_back = False
+        self._opener = opener
+
+    @classmethod
+    def of_bytes(cls, name: str, content: bytes) -> Self:
+        return cls(name, lambda: io.BytesIO(content))
+
+    @classmethod
+    def of_path(cls, path: Path) -> Self:
+        if str(path) == "-":
+            return cls._of_pipe("standard input", sys.stdin.buffer)
+        if path.is_file():
+            return cls(str(path), lambda: path.open("rb"), path)
+        with path.open("rb") as pipe:
+            return cls._of_pipe(str(path), pipe)
+
+    @classmethod
+    def _of_pipe(cls, name: str, pipe: BinaryIO) -> Self:
+        """A pipe cannot be read twice, so it is kept, in memory because it is private."""
+        kept = io.BytesIO()
+        while chunk := pipe.read(1 << 20):
+            kept.write(chunk)
+            if kept.tell() > MAX_PIPED_BYTES:
+                raise InputError(f"{name}: is over 500 MB, the limit for a pipe; give a file")
+        return cls.of_bytes(name, kept.getvalue())
+
+    def open(self) -> BinaryIO:
+        return self._opener()
+
+    @cached_property
+    def start(self) -> bytes:
+        with self.open() as file:
+            return file.read(1024)
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The start of each of the first lines that are not blank."""
+        with self._text() as text:
+            lines = islice(iter(lambda: text.readline(MAX_LINE), ""), 100_000)
+            filled = filter(None, (line[:200].strip().lstrip("\ufeff") for line in lines))
+            return list(islice(filled, HEAD_LINES))
+
+    def lines(self) -> Iterator[str]:
+        with self._text() as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), 1):
+                if len(line) > MAX_LINE + 1:
+                    raise self.error(number, "is over 1 MB, the limit for a line")
+                # Files that were joined end to end have a byte order mark in the middle.
+                yield line if line.isascii() else self._mend(line).lstrip("\ufeff")
+
+    def chunks(self) -> Iterator[str]:
+        with self._text() as text:
+            while chunk := text.read(MAX_LINE):
+                yield chunk if chunk.isascii() else self._mend(chunk)
+
+    def error(self, line: int, cause: str) -> InputError:
+        return InputError(f"{self.name}, line {line}: {cause}")
+
+    def _mend(self, text: str) -> str:
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            self.fell_back = True
+            return text.translate(_WINDOWS_1252)
+        return text
+
+    @contextmanager
+    def _text(self) -> Iterator[io.TextIOWrapper]:
+        encoding = self._encoding()
+        errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
+        try:
+            with io.TextIOWrapper(self.open(), encoding, errors) as text:
+                yield text
+        except UnicodeError:
+            raise InputError(f"{self.name}: is damaged or cut short, as {encoding} text") from None
+
+    def _encoding(self) -> str:
+        for mark, encoding in _MARKS:
+            if self.start.startswith(mark):
+                return encoding
+        for mark, cause in _NOT_TEXT.items():
+            if self.start.startswith(mark):
+                raise InputError(f"{self.name}: {cause}")
+        even, odd = self.start[::2].count(0), self.start[1::2].count(0)
+        if abs(even - odd) > len(self.start) / 4:
+            return "utf-16-be" if even > odd else "utf-16-le"
+        if sum(byte < 9 for byte in self.start) > max(8, len(self.start) / 50):
+            raise InputError(f"{self.name}: is not a text file")
+        return "utf-8-sig"
