@@ -11,7 +11,7 @@ _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 
 def tidy(text: str) -> str:
     """Without stray spaces, and with accents in one form whichever system wrote them."""
-    return normalize("NFC", text.strip().strip(_INVISIBLE).strip())
+    return normalize("NFC", text.strip().strip(_INVISIBLE).strip().replace("\xa0", " "))
 
 
 def name_key(text: str) -> str:

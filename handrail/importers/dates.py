@@ -25,6 +25,7 @@ _CLOCK = re.compile(
     rf"{_HALF_DAY}?(?: uhr)? ?(?P<zone>[a-z]{{1,4}})? ?"
     r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
+_YEAR_LAST = re.compile(r"( \d\d:\d\d:\d\d(?: [a-z]+)?) (\d{4})$")
 _DOTTED_CLOCK = re.compile(r"(^|(?<=\d{4}) )(\d\d?)\.(\d\d)(?=$| ?[ap])")
 # Abbreviations with more than one meaning (CST, IST, BST) are left out, and so refused.
 _ZONE_HOURS = {
@@ -138,7 +139,8 @@ def _holds_a_date(text: str) -> bool:
 
 
 def _split(text: str) -> tuple[str, re.Match[str] | None]:
-    text = _DOTTED_CLOCK.sub(r"\1\2:\3", name_key(text))
+    text = re.sub(r" \([^()]*\)$", "", name_key(text))  # JavaScript adds the zone's long name
+    text = _DOTTED_CLOCK.sub(r"\1\2:\3", _YEAR_LAST.sub(r" \2\1", text))
     clock = _CLOCK.search(text)
     if clock is None:
         return text, None

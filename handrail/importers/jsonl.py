@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -18,9 +19,9 @@ from handrail.importers.source import MAX_LINE, Source
 # The line, the position in an array or 0, and the value or what is wrong with it.
 _Value = tuple[int, int, object]
 
-_OPENING = re.compile(r"\{|\[\s*([\[\]{]|$)")
+_OPENING = re.compile(r"\{|\[\s*([\[\]{\"]|\d+ ?,|null|$)")
 _COMMENT = ("#", "//", "```")
-_BETWEEN = re.compile(r"(?:[\s,\ufeff]++|(?:#|//|```).*+)*+")
+_BETWEEN = re.compile(r"[\s,\ufeff]+|(#|//|```).*")
 _TIMES = ("at", "received_at", "until")
 _KEYWORDS = frozenset(
     {"type", "exec_function", "odometer", "context", "triggered_by", "activity", "reward"}
@@ -46,6 +47,9 @@ def starts_as_json(source: Source) -> bool:
 
 def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> None:
     dates = Dates(source.name, choices.date_order, lambda: _times(source))
+    top = takewhile(_is_title, source.head)
+    if any(map(opens_json, source.head)) and not all(line.startswith(_COMMENT) for line in top):
+        ledger.files[file][1].warnings.append("the text above the first signal was left out")
     for line, item, value in _values(source):
         place = Place(file, line, item)
         try:
@@ -102,7 +106,7 @@ def _values(source: Source) -> Iterator[_Value]:
     if not body:
         return _by_line(source, titles=False)
     is_array = body[0].startswith("[") and opens_json(body[0])
-    is_laid_out = body[0].startswith("{") and any(line.startswith('"') for line in source.head)
+    is_laid_out = "}" not in body[0] and any(line.startswith('"') for line in source.head)
     return _by_value(source) if is_array or is_laid_out else _by_line(source, titles=True)
 
 
@@ -148,7 +152,7 @@ def _by_value(source: Source) -> Iterator[_Value]:
         if position == len(text):
             break
         end = position + 1
-        if (gap := _BETWEEN.match(text, position)) and gap[0]:
+        if gap := _BETWEEN.match(text, position):
             end = gap.end()
         elif not started and _is_title(title := text[position : position + 200].split("\n")[0]):
             end = position + len(title)

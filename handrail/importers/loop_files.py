@@ -48,8 +48,8 @@ def in_folder(folder: Path) -> Export:
     found = (path for depth in ("*", "*/*", "*/*/*") for path in folder.glob(depth))
     names = (path.relative_to(folder).as_posix() for path in found if path.is_file())
     export = _gather(str(folder), names, lambda name: Source.of_path(folder / name))
-    if len(export.checkmarks) == 1 and (path := export.checkmarks[0][0].path):
-        return around(Source.of_path(path))
+    if not export.habits and len(export.checkmarks) == 1 and (path := export.checkmarks[0][0].path):
+        return around(Source.of_path(path))  # one habit's folder
     return export
 
 

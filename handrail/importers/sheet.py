@@ -8,7 +8,7 @@ from itertools import islice
 
 from handrail.fsm.errors import InputError, SignalError
 from handrail.importers.cells import column_key, number, tidy
-from handrail.importers.dates import is_date
+from handrail.importers.dates import is_date, is_time_of_day
 from handrail.importers.source import HEAD_LINES, Source
 
 Row = tuple[int, list[str]]
@@ -29,7 +29,7 @@ class Sheet:
             for separator, head in heads.items()
             for line, cells in head
             if (count := len({column_key(cell) for cell in cells if cell}.intersection(known)))
-            and not any(map(is_date, cells))
+            and not _is_dated(cells)
         ]
         self.header: list[str] = []
         self.header_line = 0
@@ -44,7 +44,8 @@ class Sheet:
         self._top = heads[self.separator]
         self._first_line = self.header_line + 1
         if not self.header:
-            self._first_line = next((n for n, cells in self._top if _starts_data(cells)), 1)
+            data = (n for n, c in self._top if _starts_data(c) or any(map(is_time_of_day, c[2:])))
+            self._first_line = next(data, 1)
         self.sample = [cells for line, cells in self._top if line >= self._first_line]
 
     def rows(self) -> Iterator[Row]:
@@ -83,6 +84,11 @@ def _starts_data(cells: list[str]) -> bool:
     if number(cells[0]) is None:
         return is_date(cells[0])
     return len(cells[0]) > 4 or is_date(f"{cells[0]} {cells[1]}")
+
+
+def _is_dated(cells: list[str]) -> bool:
+    """A row of data, or a detail above the table such as "Date,2025-03-01", is no header."""
+    return _starts_data(cells) or (sum(map(bool, cells)) == 2 and any(map(is_date, cells)))
 
 
 def _head(source: Source, separator: str) -> list[Row]:
