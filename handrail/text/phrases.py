@@ -36,10 +36,11 @@ class _PhraseList:
         self.parts: dict[str, str] = grammar["parts"] | table.get("parts", {})
         self.denial = self.compile(grammar["denials"], then=r" \Z")
         self.false_denial = self.compile(grammar["false_denials"], then=r" \Z")
+        self.certain = self.compile(table.get("certain", "(?!)"))
         self.harmless = self.compile(table["harmless"])
         self.phrases = self.compile(table["phrases"])
         self.hints = [
-            (self.compile(hint["any"]), self.compile(hint["near"]), self.compile(hint["unless"]))
+            [self.compile(part) for part in (hint["any"], hint.get("near", hint["any"]), hint["unless"])]
             for hint in table.get("hints", [])
         ]
 
@@ -51,10 +52,12 @@ class _PhraseList:
         return re.sub(r"<(\w+)>", lambda name: f"({self.expand(self.parts[name[1]])})", pattern)
 
     def occurs_in(self, text: str) -> bool:
+        if any(self.affirmed(self.certain, text)):
+            return True
         text = self.harmless.sub(" _", text)
         if any(self.affirmed(self.phrases, text)):
             return True
-        return any(self.hinted(*hint, text) for hint in self.hints)
+        return any(self.hinted(hint, near, unless, text) for hint, near, unless in self.hints)
 
     def affirmed(self, pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
         position = 0
