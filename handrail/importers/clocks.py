@@ -11,6 +11,8 @@ from math import inf
 from handrail.fsm import calendar
 from handrail.importers.ledger import EPOCH, TIMELESS, WALL_ARRIVAL, WALL_AT, Ledger
 
+_BOTH_WALLS = WALL_AT | WALL_ARRIVAL
+
 
 class _WallClock:
     """A change of zone is like daylight saving: a repeated time is the first, and a skipped one
@@ -53,11 +55,15 @@ class Instants:
         self._find_anchors(entries)
         clocks = self._clocks(entries, known, first_zone)
         for entry in entries:
-            flags = ledger.flags[entry]
-            if flags & (WALL_AT | WALL_ARRIVAL):
-                clock = clocks[ledger.subject[entry]]
-                self.at[entry] = clock.instant(self.at[entry], flags & WALL_AT)
-                self.arrival[entry] = clock.instant(self.arrival[entry], flags & WALL_ARRIVAL)
+            if walls := ledger.flags[entry] & _BOTH_WALLS:
+                clock, at, arrival = (
+                    clocks[ledger.subject[entry]],
+                    self.at[entry],
+                    self.arrival[entry],
+                )
+                self.at[entry] = self.arrival[entry] = clock.instant(at, walls & WALL_AT)
+                if arrival != at or walls != _BOTH_WALLS:
+                    self.arrival[entry] = clock.instant(arrival, walls & WALL_ARRIVAL)
         for entry in entries:
             if (anchor := self.anchor[entry]) != entry:
                 moment = self._now if anchor < 0 else self.arrival[anchor]

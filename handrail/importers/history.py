@@ -2,8 +2,9 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
+from heapq import merge
 from itertools import groupby, pairwise
 from math import inf
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from handrail.importers.clocks import Instants
 from handrail.importers.ledger import FROM_PERSON, HAS_ID, SAME_ROW, SETTINGS, TIMELESS, Ledger
 from handrail.importers.options import Choices
 from handrail.importers.report import FileReport
+
+_RUN = 50_000
 
 
 class Arrival(NamedTuple):
@@ -88,7 +91,7 @@ class History:
                 ledger.blame(ledger.place(entry), faults[entry])
             entries = array("I", (entry for entry in entries if entry not in faults))
 
-    def _sorted(self, entries: Iterable[int]) -> Sequence[int]:
+    def _sorted(self, entries: Sequence[int]) -> Sequence[int]:
         ledger, instants = self._ledger, self._instants
 
         def tie_break(entry: int) -> tuple[float, bytes]:
@@ -99,7 +102,7 @@ class History:
 
         arrival = instants.arrival.__getitem__
         order = array("I")
-        for _, group in groupby(sorted(entries, key=arrival), arrival):
+        for _, group in groupby(_lean_sorted(entries, arrival), arrival):
             tied = list(group)
             order.extend(sorted(tied, key=tie_break) if len(tied) > 1 else tied)
         return order
@@ -108,7 +111,7 @@ class History:
         """Numbers identical rows within a file, and finds the ids that come up twice."""
         ledger = self._ledger
         # Nearly all marks are unique, which keeps the tables below small.
-        shared = {a for a, b in pairwise(sorted(ledger.marks)) if a == b}
+        shared = {a for a, b in pairwise(_lean_sorted(ledger.marks)) if a == b}
         occurrences: Counter[tuple[int, str]] = Counter()
         first_with: dict[tuple[int, str], int] = {}
         repeats = set()
@@ -200,3 +203,11 @@ class History:
         instants.anchor.append(added if at else instants.anchor[entry])
         self._occurrence[added] = 0  # a row of the file with the same content counts from 1
         return added
+
+
+def _lean_sorted(
+    numbers: Sequence[int], key: Callable[[int], float] | None = None
+) -> Iterable[int]:
+    """Sorts in runs, because a list of a million numbers and their keys takes 70 MB."""
+    starts = range(0, len(numbers), _RUN)
+    return merge(*(array("q", sorted(numbers[n : n + _RUN], key=key)) for n in starts), key=key)

@@ -13,7 +13,7 @@ import msgspec
 
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.fields import FIRST_YEAR, LAST_YEAR
-from handrail.fsm.signals import Settings, Signal
+from handrail.fsm.signals import Signal
 from handrail.importers.report import FileReport
 
 # An entry's flags. They are plain numbers because enum.Flag is slow.
@@ -96,23 +96,24 @@ class Ledger:
             raise InputError("\n".join([*self._bad[:BAD_ROWS_SHOWN], *more, advice]))
 
     def add(self, place: Place, signal: Signal, flags: int = 0) -> int:
-        content = _content(signal)
+        fields = _fields(signal)
+        content = _encode(fields)
         at, arrival = signal.at or signal.received_at, signal.received_at or signal.at
         if at is None or arrival is None:
             flags |= TIMELESS
         else:
             flags |= WALL_AT * (at.tzinfo is None) | WALL_ARRIVAL * (arrival.tzinfo is None)
         flags |= HAS_ID * (signal.id is not None) | FROM_PERSON * signal.from_person
-        if isinstance(signal, Settings):
+        if signal.type == "settings":
             flags |= SETTINGS
-            if signal.timezone:
-                self.zone_changes[len(self)] = signal.timezone
-        if domain := getattr(signal, "domain", None) or getattr(signal, "task", None):
-            self.domains.add(domain)
+            if "timezone" in fields:
+                self.zone_changes[len(self)] = fields["timezone"]
+        if "task" in fields:
+            self.domains.add(fields.get("domain") or fields["task"])
         numbers = self.subject_numbers
         self.subject.append(numbers.setdefault(signal.subject, len(numbers)))
-        self.written_at.append(_seconds(at))
-        self.written_arrival.append(_seconds(arrival))
+        self.written_at.append(seconds := _seconds(at))
+        self.written_arrival.append(seconds if arrival is at else _seconds(arrival))
         self.marks.append(hash(content if signal.id is None else (signal.subject, signal.id)))
         self.file.append(place.file)
         self._line.append(place.line)
@@ -154,7 +155,7 @@ def _seconds(moment: datetime | None) -> float:
     return moment.timestamp() if moment.tzinfo else (moment - EPOCH).total_seconds()
 
 
-def _content(signal: Signal) -> bytes:
+def _fields(signal: Signal) -> dict[str, Any]:
     """One spelling for a signal. Ids are derived from it, so it must never change."""
     fields = signal.model_dump(exclude_defaults=True)
     fields["type"] = signal.type
@@ -166,4 +167,4 @@ def _content(signal: Signal) -> bytes:
                 in_utc = moment.astimezone(UTC)
                 moment = in_utc if FIRST_YEAR <= in_utc.year <= LAST_YEAR else moment
             fields[name] = moment.isoformat()
-    return _encode(fields)
+    return fields

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Literal
 
 from handrail.fsm.errors import InputError, SignalError, brief
@@ -33,11 +33,12 @@ def is_loop(sheet: Sheet) -> bool:
     skipped = {sheet.keys.index("date")} if sheet.header else {0}
     if _is_one_habit(sheet) and "notes" in sheet.keys:
         skipped.add(sheet.keys.index("notes"))
+    skipped |= _remarks(sheet)
     texts = [
         text
         for cells in sheet.sample
         for place, text in enumerate(_rejoined(cells))
-        if text and place not in skipped
+        if not is_absent(text) and place not in skipped
     ]
     if any(column_key(text) in ("yes_manual", "yes_auto") for text in texts):
         return True
@@ -50,9 +51,23 @@ def is_loop(sheet: Sheet) -> bool:
         return False
     if not sheet.header:
         return _is_one_habit(sheet)
+    if not {"subject", "id", "time"}.isdisjoint(sheet.keys):
+        return False
     if set(sheet.keys).isdisjoint(ANSWERS):
-        return min(value or 0 for value in values) <= 0 or set(values) == {2} or not sheet.keys[-1]
+        only_ticks = 3 not in values and (0 in values or set(values) == {2})
+        return -1 in values or not sheet.keys[-1] or only_ticks
     return values.count(-1) > len(values) / 4 and not {"date", "", *ANSWERS} >= set(sheet.keys)
+
+
+def _remarks(sheet: Sheet) -> set[int]:
+    """Columns of words, which someone added in a spreadsheet."""
+    columns = zip_longest(*map(_rejoined, sheet.sample), fillvalue="")
+    filled = ([text for text in column if not is_absent(text)] for column in columns)
+    return {
+        place
+        for place, texts in enumerate(filled)
+        if len(texts) > 1 and all(text[0].isalpha() and _value(text) is None for text in texts)
+    }
 
 
 def read_loop(export: Export, report: FileReport, choices: Choices, ledger: Ledger) -> list[Habit]:
@@ -62,7 +77,12 @@ def read_loop(export: Export, report: FileReport, choices: Choices, ledger: Ledg
     for source, folder in export.checkmarks:
         sheet = Sheet(source, {"date"})
         columns = _columns(sheet, export.habits, folder, report)
-        habits += columns.values()
+        if sheet.header:
+            for column in sorted(_remarks(sheet) & columns.keys()):
+                name = brief(columns[column].name)
+                report.warnings.append(f"the column {name} holds no checkmarks, and was left out")
+                columns[column] = Habit("")
+        habits += (habit for habit in columns.values() if habit.name)
         days += _days(sheet, columns, ledger.begin(source.name, report), choices, ledger)
     settled = {at.date() for _, at, marks in days if any(mark == "done" for _, mark in marks)}
     for place, at, marks in days:
@@ -102,7 +122,7 @@ def _days(
             marks = [
                 (habit.name, outcome)
                 for place, habit in columns.items()
-                if (outcome := _outcome(cell(cells, place), habit))
+                if habit.name and (outcome := _outcome(cell(cells, place), habit))
             ]
         except SignalError as fault:
             ledger.reject(Place(file, line), fault)

@@ -128,7 +128,7 @@ def _places(sheet: Sheet, choices: Choices) -> dict[str, int]:
     if places.keys().isdisjoint(ANSWERS):
         raise InputError(
             f"{name}: has no column such as mood, energy or note; add --column mood=NAME "
-            f"with one of {_listed(sheet.header)}"
+            f"with one of {_listed(sheet.header)}, or --format loop if these are habits"
         )
     for field in choices.scales.keys() - places.keys():
         raise InputError(f"--scale {field}: {name} has no such column; add --column {field}=NAME")

@@ -289,6 +289,14 @@ def test_standard_input(monkeypatch, samples):
     assert next(iter(history)).origin == "standard input, line 5"
 
 
+def test_order_holds_across_the_runs_of_a_long_sort(monkeypatch, read):
+    monkeypatch.setattr("handrail.importers.history._RUN", 4)
+    days = [3, 1, 2] * 5
+    rows = [signal(at=f"2025-03-0{day}", id=str(n)) for n, day in enumerate(days)]
+    expected = sorted(range(len(days)), key=days.__getitem__)
+    assert ids(read([*rows, rows[0]])) == [str(n) for n in expected]
+
+
 def test_a_long_file_reports_progress_and_is_kept_compactly(write, read):
     read([signal("check_in")])  # so that loading the model is not counted
     count, seen = 5_000, []

@@ -80,6 +80,12 @@ def test_a_habit_may_be_named_like_a_field_or_a_date(read, told):
     assert [task for _, task in told(history, "task")] == ["Go out 10-20", "Mood"]
 
 
+def test_a_column_of_remarks_is_left_out(read, told):
+    history = read("Date,Run,Why\n2025-03-02,2,sunny\n2025-03-01,-1,rain\n")
+    assert told(history, "task") == [("2025-03-02 12:00", "Run")]
+    assert "'Why' holds no checkmarks" in history.reports[0].warnings[0]
+
+
 @pytest.mark.parametrize("cell", ["{}", '"{}"'])
 def test_version_2_0(read, told, cell):
     entries = [cell.format(f"Entry(timestamp=2022-02-06, value={n})") for n in (-1, 2, 1)]

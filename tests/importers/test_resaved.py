@@ -82,6 +82,7 @@ SHEETS = {
     "rows reversed": lambda text: rewritten(text, lambda rows: [rows[0], *rows[:0:-1]]),
     "columns reversed": lambda text: rewritten(text, lambda rows: [row[::-1] for row in rows]),
     "empty column": lambda text: rewritten(text, lambda rows: [[*row, ""] for row in rows]),
+    "added column": lambda text: rewritten(text, lambda rows: [["remarks", *row] for row in rows]),
     "bare separators": lambda text: text + ",,,\n,,,\n",
     "export details": lambda text: "Date,2025-04-01\nExported by,Sam\n,,\n" + text,
     "header repeated": lambda text: text + "\ufeff" + text.partition("\n")[0],

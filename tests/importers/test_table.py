@@ -31,7 +31,18 @@ def test_other_columns_and_scales(read, told):
 def test_small_ratings_are_not_taken_for_checkmarks(read):
     assert read("date,mood\n2025-03-01,2\n2025-03-02,1\n").reports[0].format == "table"
     with pytest.raises(InputError, match="add --column mood=NAME with one of 'date', 'Q1'"):
-        read("date,Q1\n2025-03-01,2\n2025-03-02,1\n")
+        read("date,Q1\n2025-03-01,2\n2025-03-02,0\n2025-03-03,3\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "date,mood,sleep\n2025-03-01,NA,NA\n2025-03-02,2,NA\n",
+        "date,subject,mood\n2025-03-01,ann,-1\n2025-03-02,bob,2\n",
+    ],
+)
+def test_missing_values_are_not_taken_for_checkmarks(read, content):
+    assert read(content, skip_bad=True).reports[0].format == "table"
 
 
 def test_a_prompt_with_no_answer_is_not_a_check_in(read):
