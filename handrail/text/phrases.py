@@ -30,6 +30,13 @@ def read_phrases(text: str) -> TextVerdict:
     return TextVerdict(noticed("risk"), noticed("doubt"), noticed("all_or_nothing"))
 
 
+def is_explained(clause: str) -> bool:
+    """Whether a clause only sounds like risk or doubt: a known idiom, accident or denial."""
+    text, lists = respell(clause), [_phrase_list("risk"), _phrase_list("doubt")]
+    sounds_so = any(each.harmless.search(text) or each.phrases.search(text) for each in lists)
+    return sounds_so and not any(each.occurs_in(text) for each in lists)
+
+
 class _PhraseList:
     def __init__(self, name: str) -> None:
         grammar, table = _load("grammar"), _load(name)
@@ -40,7 +47,10 @@ class _PhraseList:
         self.harmless = self.compile(table["harmless"])
         self.phrases = self.compile(table["phrases"])
         self.hints = [
-            [self.compile(part) for part in (hint["any"], hint.get("near", hint["any"]), hint["unless"])]
+            [
+                self.compile(part)
+                for part in (hint["any"], hint.get("near", hint["any"]), hint["unless"])
+            ]
             for hint in table.get("hints", [])
         ]
 

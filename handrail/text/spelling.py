@@ -27,7 +27,7 @@ class _Speller:
         self.apostrophe = re.compile(r"â€™|&(?:#0?39|#x27|#8217|apos|rsquo);|['‘’‛ʼ`´′]")
         self.invisible = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
         self.stretched = re.compile(r"([a-z])\1\1+")
-        self.token = re.compile(r"[^\W_]+|\.\.|[.!?,;:()—–]| - ")
+        self.token = re.compile(r"[a-z0-9]+|\.\.|[.!?,;:()—–]| - ")
 
     def __call__(self, text: str) -> str:
         text = self.apostrophe.sub("", text)
