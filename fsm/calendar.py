@@ -3,6 +3,7 @@ day are minutes after midnight."""
 
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
+from importlib.resources import files
 from zoneinfo import ZoneInfo, available_timezones
 
 from handrail.fsm.errors import brief, nearest
@@ -89,6 +90,19 @@ def weekday(day: int) -> int:
 
 def iso_date(day: int) -> str:
     return date.fromordinal(day).isoformat()
+
+
+def season(day: int, timezone: str) -> str:
+    """The meteorological season, in the zone's hemisphere."""
+    quarter = date.fromordinal(day).month % 12 // 3 + 2 * (timezone in _southern_zones())
+    return ("winter", "spring", "summer", "autumn")[quarter % 4]
+
+
+@cache
+def _southern_zones() -> frozenset[str]:
+    table = files("tzdata").joinpath("zoneinfo", "zone.tab").read_text("utf-8")
+    rows = (line.split("\t") for line in table.splitlines() if not line.startswith("#"))
+    return frozenset(row[2] for row in rows if row[1].startswith("-"))
 
 
 def minutes(clock_time: str) -> int:

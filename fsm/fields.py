@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_core import ErrorDetails
 
 from handrail.fsm.calendar import zone_name
+from handrail.fsm.errors import InputError
 
 MAX_NAME = 256
 MAX_TEXT = 100_000
@@ -18,6 +19,7 @@ FIRST_YEAR, LAST_YEAR = 1970, 2100
 _CLOCK_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?")
 # PostgreSQL cannot store NUL, and a signal must mean the same on every store.
 _NO_NUL = r"^[^\x00]*$"
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def _not_boolean(value: Any) -> Any:
@@ -94,6 +96,14 @@ CapsuleType = Literal[
     "motivation_letter",
     "peak_moment_capture",
 ]
+
+
+def check_name(argument: str, value: object) -> None:
+    """Holds a name that is given as an argument to the limits of one in a signal."""
+    if not isinstance(value, str) or not 0 < len(value) <= MAX_NAME:
+        raise InputError(f"{argument}: must be text of 1 to {MAX_NAME} characters")
+    if _UNSTORABLE.search(value):
+        raise InputError(f"{argument}: holds a NUL character or is not valid Unicode")
 
 
 def cause_of(error: ErrorDetails) -> str:

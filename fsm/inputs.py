@@ -1,0 +1,76 @@
+"""The three things that can start a step. Each is a row of the journal."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from handrail.fsm.signals import Signal
+
+
+class EvidenceRow(Struct, frozen=True, array_like=True):
+    """A stored item that a signal names. There are too many for the state to hold them all."""
+
+    id: str
+    evidence_id: str
+    item_type: str
+    amount: float
+    signal: int  # the number of the signal that added it
+    text_id: int | None
+    counted: bool
+    is_evidence: bool
+
+
+class EvidenceQuery(NamedTuple):
+    """The rows with these ids, and all evidence up to the signal numbered `through`."""
+
+    ids: frozenset[str]
+    through: int = 0
+
+    def matches(self, row: EvidenceRow) -> bool:
+        return row.evidence_id in self.ids or (row.is_evidence and row.signal <= self.through)
+
+
+class Judgement(Struct, frozen=True, omit_defaults=True):
+    """What was found out before deciding. It is journalled, so that replay need not ask again."""
+
+    read: bool = False
+    risk: bool = False
+    doubt: bool = False
+    all_or_nothing: bool = False
+    old_self: int = 0
+    composed: bool = False
+    evidence: tuple[EvidenceRow, ...] = ()
+
+
+UNJUDGED = Judgement()
+
+
+class Received(NamedTuple):
+    now: float
+    at: float
+    signal: Signal
+    judgement: Judgement = UNJUDGED
+
+
+class Elapsed(NamedTuple):
+    """Fires the timers that are due. Unless `punctual`, they are as late as `now` says."""
+
+    now: float
+    punctual: bool
+
+
+class Reprofiled(NamedTuple):
+    now: float
+
+
+Input = Received | Elapsed | Reprofiled
+
+
+def words_id(signal_number: int) -> int:
+    """The id, in the table of texts, of the words that a subject's nth signal brought."""
+    return 2 * signal_number
+
+
+def composed_id(text_id: int) -> int:
+    """The id of the capsule that was composed from those words."""
+    return text_id + 1

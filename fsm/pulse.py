@@ -1,0 +1,53 @@
+"""The pulse: what an agent should do next, given its entropy and coherence."""
+
+from enum import StrEnum
+from typing import Any
+
+from handrail.fsm.profile import default_profile
+from handrail.fsm.thresholds import PulseRules
+
+
+class SuggestedAction(StrEnum):
+    READY = "ready"
+    CONTINUE = "continue"
+    EXPLORE = "explore"
+    CONSOLIDATE = "consolidate"
+    PRUNE = "prune"
+    STABILIZE = "stabilize"
+    REVIEW = "review"
+
+    @classmethod
+    def default(cls) -> "SuggestedAction":
+        return cls.CONTINUE
+
+    @classmethod
+    def _missing_(cls, value: Any) -> "SuggestedAction | None":
+        return cls.default() if value is None else None
+
+    @property
+    def description(self) -> str:
+        """What to do next, in the default profile's words."""
+        return default_profile().pulse.actions[self.value].description
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """The default profile's tool hints."""
+        return default_profile().pulse.actions[self.value].tools
+
+
+# Rows: entropy high, middling, low. Columns: coherence rising.
+_MATRIX = (
+    ("stabilize", "prune", "explore", "explore"),
+    ("review", "continue", "continue", "continue"),
+    ("review", "consolidate", "consolidate", "ready"),
+)
+
+
+def suggest(entropy: float, coherence: float, rules: PulseRules) -> SuggestedAction:
+    row = (entropy <= rules.high_entropy) + (entropy < rules.low_entropy)
+    column = (
+        (coherence >= rules.low_coherence)
+        + (coherence > rules.middle_coherence)
+        + (coherence > rules.high_coherence)
+    )
+    return SuggestedAction(_MATRIX[row][column])
