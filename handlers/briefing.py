@@ -1,0 +1,45 @@
+"""The daily briefing, and every line that the Handler can say."""
+
+from handrail.fsm.effects import Section
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import CARETAKER, WORK_STRESS
+from handrail.handlers import capsules, deletion, kit
+from handrail.handlers.failure_modes import BY_PRIORITY
+from handrail.handlers.lines import Content, Line, offering
+from handrail.handlers.low_days import resources
+from handrail.handlers.offers import offered_tasks
+
+POINTER = "pointer.waiting"
+
+
+def _plan(turn: Turn) -> Content | None:
+    state = turn.state
+    tasks = offered_tasks(state, turn.profile, turn.now)
+    # Under work stress it is drafted all the same, so that the gate records the silence.
+    if state.mode == CARETAKER or not (tasks or state.mode == WORK_STRESS):
+        return None
+    if state.ramp and (note := state.ramp.days[state.ramp.day - 1].note):
+        return offering(tasks, turn.profile, note=note)._replace(case="ramp")
+    content = offering(tasks, turn.profile)
+    return content._replace(case="weekend") if state.weekend else content
+
+
+def _plan_sent(turn: Turn, section: Section, _variant: int) -> None:
+    turn.state.last_offer = (turn.now, section.tasks)
+
+
+# A briefing's sections come in this order, with the day's plan last.
+LINES: dict[str, Line] = {
+    line.key: line
+    for line in (
+        Line("safety.resources", resources),
+        *(line for mode in BY_PRIORITY for line in mode.lines),
+        *deletion.LINES,
+        *capsules.LINES,
+        *kit.LINES,
+        Line("cap.reached", lasts_hours=0),
+        Line(POINTER, lasts_hours=0),
+        Line("briefing.plan", _plan, _plan_sent, in_briefing=True),
+    )
+}
+BRIEFING = tuple(key for key, line in LINES.items() if line.in_briefing)

@@ -1,0 +1,104 @@
+"""Counts building: what the host reports, and long silences in the person's private hours."""
+
+from handrail.fsm import calendar
+from handrail.fsm.calendar import DAY, HOUR, MINUTE
+from handrail.fsm.signals import Activity
+from handrail.fsm.state import Day
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import CARETAKER
+
+TIMER = "stretch"
+ACTIVITIES = "activity_classification"
+
+
+def _record(turn: Turn, row: str, kind: str, start: float, end: float, **more: object) -> None:
+    minutes = round((end - start) / MINUTE, 3)
+    turn.record(
+        ACTIVITIES,
+        row,
+        activity_type=kind,
+        started_at=start,
+        ended_at=end,
+        duration_minutes=minutes,
+        **more,
+    )
+
+
+def add_activity(turn: Turn, signal: Activity, day: Day) -> None:
+    state, row = turn.state, turn.new_id()
+    start = turn.at - signal.minutes * MINUTE
+    _record(turn, row, signal.activity, start, turn.at, was_interrupted=False, inferred=False)
+    _replace_guess(turn, start)
+    if signal.activity == "building":
+        state.last_building = row
+        day.building += signal.minutes
+    elif signal.activity == "protocol_task":
+        day.practice += signal.minutes
+
+
+def _replace_guess(turn: Turn, start: float) -> None:
+    """A report of what the person was doing overrules the guess for the same minutes."""
+    state = turn.state
+    if state.stretch is None:
+        return
+    row, guessed_from, guessed_to = state.stretch
+    overlap = (min(turn.at, guessed_to) - max(start, guessed_from)) / MINUTE
+    if (overlap := min(overlap, state.today.inferred_building)) > 0:
+        state.today.inferred_building -= overlap
+        state.day.building -= overlap
+        state.stretch = (row, guessed_from, guessed_to - overlap * MINUTE)
+        _record(turn, row, "building", guessed_from, state.stretch[2])
+
+
+def _window(turn: Turn, span: tuple[int, int], after: float) -> tuple[float, float]:
+    zone = turn.state.preferences.timezone
+    opens = calendar.next_instant(after, span[0], zone)
+    return opens, calendar.next_instant(opens, span[1], zone)
+
+
+def _latest_window(turn: Turn, span: tuple[int, int]) -> tuple[float, float]:
+    window = _window(turn, span, turn.now - 2 * DAY)
+    while (following := _window(turn, span, window[0]))[0] <= turn.now:
+        window = following
+    return window
+
+
+def count_silence(turn: Turn) -> bool:
+    """Adds the silent stretch that is under way, if long enough. Says whether it added any."""
+    state = turn.state
+    span = state.preferences.private_hours
+    # The silence of someone who is very low is not tinkering.
+    if span is None or state.resting or state.mode == CARETAKER:
+        return False
+    opens, closes = _latest_window(turn, span)
+    start, end = max(opens, state.last_heard_at), min(closes, turn.now)
+    if end - start < turn.profile.build_not_do.stretch_minutes * MINUTE:
+        return False
+    if state.stretch is None or state.stretch[1] != start:
+        state.stretch = (turn.new_id(), start, start)
+        turn.record(ACTIVITIES, state.stretch[0], was_interrupted=False, inferred=True)
+    row, _, counted_to = state.stretch
+    minutes = (end - counted_to) / MINUTE
+    state.stretch, state.last_building = (row, start, end), row
+    state.day.building += minutes
+    state.today.inferred_building += minutes
+    _record(turn, row, "building", start, end)
+    return minutes > 0
+
+
+def schedule(turn: Turn) -> None:
+    state = turn.state
+    state.timers.pop(TIMER, None)
+    span = state.preferences.private_hours
+    if span is None:
+        return
+    needed = turn.profile.build_not_do.stretch_minutes * MINUTE
+    opens, closes = _latest_window(turn, span)
+    first_counts = max(opens, state.last_heard_at) + needed
+    if turn.now < closes and first_counts <= closes:
+        hourly = min(turn.now + HOUR, closes)
+        state.timers[TIMER] = first_counts if first_counts > turn.now else hourly
+    else:
+        opens, closes = _window(turn, span, turn.now)
+        if opens + needed <= closes:
+            state.timers[TIMER] = opens + needed

@@ -1,0 +1,130 @@
+"""Deleting evidence: at once on an ordinary day, and after cooling off in a crisis."""
+
+import math
+from collections.abc import Iterable
+
+from handrail.fsm.calendar import HOUR
+from handrail.fsm.effects import Answer, Event
+from handrail.fsm.errors import SignalError
+from handrail.fsm.inputs import EvidenceQuery, composed_id
+from handrail.fsm.signals import DeletionConfirmed, DeletionRequested, EvidenceAdded, Signal
+from handrail.fsm.state import Hold, State
+from handrail.fsm.turn import Turn
+from handrail.handlers import capsules, evidence
+from handrail.handlers.lines import PLAIN, WHILE_IT_APPLIES, Content, Line, counted
+
+TIMER = "deletion"
+MOST_HELD = 5000
+
+
+def _covering(holds: Iterable[Hold]) -> EvidenceQuery:
+    holds = list(holds)
+    return EvidenceQuery(
+        frozenset(item for hold in holds for item in hold.ids or ()),
+        max((hold.through for hold in holds if hold.ids is None), default=0),
+    )
+
+
+def evidence_wanted(state: State, signal: Signal) -> EvidenceQuery | None:
+    """The stored evidence that must be looked up before this signal is decided."""
+    if isinstance(signal, EvidenceAdded):
+        return EvidenceQuery(frozenset({signal.evidence_id}))
+    if isinstance(signal, DeletionRequested):
+        return _covering([Hold(signal.evidence_ids, state.signals, 0.0)])
+    if isinstance(signal, DeletionConfirmed) and state.holds:
+        return _covering(hold for hold in state.holds if hold.ripe)
+    return None
+
+
+def request(turn: Turn, signal: DeletionRequested) -> None:
+    state = turn.state
+    if signal.evidence_ids == ():
+        return
+    if "identity_crisis" not in state.episodes or not state.preferences.cooling_off:
+        _delete(turn)
+        return
+    due_at = turn.now + turn.profile.identity_crisis.hold_hours * HOUR
+    state.holds.append(Hold(signal.evidence_ids, state.signals, due_at))
+    _schedule(state)
+    turn.say("deletion.held")
+
+
+def check_room(state: State, signal: DeletionRequested) -> None:
+    held = sum(len(hold.ids or "*") for hold in state.holds)
+    if held + len(signal.evidence_ids or ()) > MOST_HELD:
+        raise SignalError("evidence_ids", f"over {MOST_HELD} would be held; confirm or withdraw")
+
+
+def ripen(turn: Turn) -> None:
+    """Ends the wait of every hold that has cooled off, or no longer needs to."""
+    state = turn.state
+    for hold in state.holds:
+        if not hold.ripe and (hold.due_at <= turn.now or not state.preferences.cooling_off):
+            hold.ripe = True
+            turn.say("deletion.reminder")
+    _schedule(state)
+
+
+def confirm(turn: Turn) -> None:
+    state = turn.state
+    if any(hold.ripe for hold in state.holds):
+        _delete(turn)
+        state.holds = [hold for hold in state.holds if not hold.ripe]
+        turn.emit(Answer, allowed=True, code="ok", reason="The evidence is deleted.")
+    elif state.holds:
+        wait = counted(math.ceil((state.holds[0].due_at - turn.now) / HOUR), "more hour")
+        reason = f"The request is held for {wait}, unless cooling_off is turned off."
+        turn.emit(Answer, allowed=False, code="cooling_off", reason=reason)
+    else:
+        turn.emit(Answer, allowed=False, code="nothing_held", reason="No deletion is waiting.")
+
+
+def withdraw(turn: Turn) -> None:
+    turn.state.holds = []
+    _schedule(turn.state)
+
+
+def _schedule(state: State) -> None:
+    state.timers.pop(TIMER, None)
+    if waiting := [hold.due_at for hold in state.holds if not hold.ripe]:
+        state.timers[TIMER] = min(waiting)
+
+
+def _delete(turn: Turn) -> None:
+    """Deletes the rows that were looked up for this signal."""
+    state, rows = turn.state, turn.judgement.evidence
+    keepsakes = state.keepsakes
+    texts = []
+    for row in rows:
+        turn.remove("evidence", row.id)
+        if row.counted:
+            keepsakes.counts[row.item_type] -= 1
+            keepsakes.invested = max(0.0, round(keepsakes.invested - row.amount, 6))
+        if row.text_id is not None:
+            texts += [row.text_id, composed_id(row.text_id)]
+    for text in texts:
+        turn.remove("capsules", capsules.capsule_id(state, text))
+    turn.dropped_texts += tuple(texts)
+    ids = list(dict.fromkeys(row.evidence_id for row in rows))
+    evidence.withdraw(turn, set(ids))
+    turn.emit(Event, event="evidence_deleted", evidence_ids=ids, count=len(ids))
+
+
+def _held(turn: Turn) -> Content:
+    return Content({"hours": counted(turn.profile.identity_crisis.hold_hours, "hour")})
+
+
+def _reminder(turn: Turn) -> Content | None:
+    return PLAIN if any(hold.ripe for hold in turn.state.holds) else None
+
+
+LINES = (
+    Line("deletion.held", _held),
+    Line(
+        "deletion.reminder",
+        _reminder,
+        retry=True,
+        with_next_signal=True,
+        lasts_hours=WHILE_IT_APPLIES,
+    ),
+)

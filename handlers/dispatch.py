@@ -1,0 +1,34 @@
+"""Tells the machines what has happened."""
+
+from handrail.fsm.modes import MODE
+from handrail.fsm.state import Episode
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import SHELTERED_MODES
+from handrail.handlers.episodes import CLOSED, FailureMode
+from handrail.handlers.failure_modes import BY_PRIORITY
+
+NO_EPISODE = Episode()
+
+_LISTENERS: dict[str, list[FailureMode]] = {}
+for _mode in BY_PRIORITY:
+    for _occasion in dict.fromkeys(on for edge in _mode.machine.edges for on in edge.on):
+        _LISTENERS.setdefault(_occasion, []).append(_mode)
+
+
+def announce(turn: Turn, occasion: str) -> None:
+    """Runs each failure mode that cares, highest priority first. None runs during a rest."""
+    state = turn.state
+    if state.paused or state.dormant:
+        return
+    for mode in _LISTENERS.get(occasion, ()):
+        episode = state.episodes.get(mode.name, NO_EPISODE)
+        if occasion in mode.machine.routes[episode.phase]:
+            turn.episode = episode
+            may_move = not turn.late or episode.phase != CLOSED or mode.opens_late
+            mode.machine.run(turn, episode.phase, occasion, may_move=may_move)
+
+
+def settle_mode(turn: Turn) -> None:
+    state = turn.state
+    if MODE.run(turn, state.mode, "change") in SHELTERED_MODES:
+        state.day.sheltered = True

@@ -1,0 +1,173 @@
+"""Evidence of how far the person has come, and which of it joins the kit."""
+
+from copy import copy
+
+from handrail.fsm.inputs import composed_id, words_id
+from handrail.fsm.signals import CapsuleWritten, EvidenceAdded, Journal
+from handrail.fsm.state import Day, KitItem
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import CARETAKER
+from handrail.handlers import capsules, kit
+from handrail.handlers.lines import Content, counted
+
+ALWAYS_KEPT = frozenset({"milestone", "commitment", "therapist_quote"})
+MILESTONES_KEPT = 6
+CANDIDATES_KEPT = 10
+
+
+def register(turn: Turn, item: KitItem, amount: float = 0.0, *, counts: bool = True) -> str:
+    """Writes the row through which an item and its words can be found and deleted."""
+    row, keepsakes = turn.new_id(), turn.state.keepsakes
+    turn.record(
+        "evidence",
+        row,
+        evidence_id=item.id,
+        item_type=item.type,
+        amount=amount,
+        added_at=turn.at,
+        signal=turn.state.signals,
+        text_id=item.text,
+        counted=counts,
+        # A capsule, or a journal entry outside the kit, can be deleted by its id alone.
+        is_evidence=item.type not in ("journal", "capsule"),
+    )
+    if counts:
+        keepsakes.counts[item.type] = keepsakes.counts.get(item.type, 0) + 1
+        keepsakes.invested += amount
+    return row
+
+
+def item_of(turn: Turn, signal: EvidenceAdded) -> KitItem:
+    text = words_id(turn.state.signals) if signal.preview else None
+    return KitItem(signal.evidence_id, signal.item_type, text)
+
+
+def _is_good(turn: Turn, day: Day) -> bool:
+    return day.proud or (day.mood or 0) >= turn.profile.kit.good_mood
+
+
+def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
+    item = item_of(turn, signal)
+    is_new = not turn.judgement.evidence
+    row = register(turn, item, signal.amount or 0.0, counts=is_new)
+    if signal.keep is False or turn.judgement.risk:
+        withdraw(turn, {item.id})
+        return
+    if is_new:
+        _highlight(turn, item)
+    deserved = item.type in ALWAYS_KEPT or _is_good(turn, day)
+    if signal.keep:
+        item.curated_by = "both" if deserved else "user"
+    if not (signal.keep or deserved):
+        _await_a_good_day(turn, row, item)
+        return
+    _curate(turn, row, item)
+    if turn.judgement.composed and item.text is not None and is_new:
+        kind = "peak_moment_capture" if item.type == "peak_moment" else "motivation_letter"
+        capsules.store(turn, kind, composed_id(item.text), source=item.id)
+        turn.keeps_composed = True
+
+
+def add_journal_entry(turn: Turn, signal: Journal, day: Day) -> None:
+    if not signal.text:
+        return
+    state, judgement = turn.state, turn.judgement
+    item = KitItem(f"journal-{state.signals}", "journal", words_id(state.signals))
+    row = register(turn, item)
+    troubled = judgement.risk or judgement.doubt or judgement.all_or_nothing
+    # An entry that nobody has read could say anything, so it is not handed back in a crisis.
+    if judgement.read and not troubled and state.mode != CARETAKER:
+        item.type = "journal_entry"
+        if _is_good(turn, day):
+            _curate(turn, row, item)
+        else:
+            _await_a_good_day(turn, row, item)
+
+
+def add_capsule(turn: Turn, signal: CapsuleWritten) -> None:
+    text = words_id(turn.state.signals)
+    capsule = capsules.store(turn, signal.capsule_type, text)
+    register(turn, KitItem(capsule, "capsule", text), counts=False)
+
+
+def _await_a_good_day(turn: Turn, row: str, item: KitItem) -> None:
+    candidates = turn.state.today.candidates
+    if not turn.late and len(candidates) < CANDIDATES_KEPT:
+        candidates.append((row, item))
+
+
+def review_candidates(turn: Turn) -> None:
+    """After a check-in: what was added earlier today joins the kit if the day is good."""
+    today = turn.state.today
+    if today.candidates and _is_good(turn, turn.state.day):
+        for row, item in today.candidates:
+            _curate(turn, row, item)
+        today.candidates = []
+
+
+def _curate(turn: Turn, row: str, item: KitItem) -> None:
+    kit.add(turn, item)
+    turn.record("evidence", row, is_evidence=True)
+    highlights = turn.state.keepsakes.highlights
+    if item.type == "photo":
+        highlights["photo"] = copy(item)
+    elif item.type == "therapist_quote" or (item.type == "journal_entry" and item.text):
+        highlights["quote"] = copy(item)
+
+
+def _highlight(turn: Turn, item: KitItem) -> None:
+    keepsakes = turn.state.keepsakes
+    if item.type == "milestone":
+        keepsakes.milestones = [*keepsakes.milestones, copy(item)][-MILESTONES_KEPT:]
+    elif item.type == "voice_recording":
+        keepsakes.highlights.setdefault("first_recording", copy(item))
+        keepsakes.highlights["latest_recording"] = copy(item)
+    elif item.type == "photo":
+        keepsakes.highlights.setdefault("photo", copy(item))
+
+
+def withdraw(turn: Turn, ids: set[str]) -> None:
+    """Takes items out of everything that could show them."""
+    today, keepsakes = turn.state.today, turn.state.keepsakes
+    for item in [item for item in keepsakes.kit if item.id in ids]:
+        kit.remove(turn, item)
+    today.candidates = [(row, item) for row, item in today.candidates if item.id not in ids]
+    keepsakes.milestones = [item for item in keepsakes.milestones if item.id not in ids]
+    keepsakes.highlights = {
+        k: item for k, item in keepsakes.highlights.items() if item.id not in ids
+    }
+    keepsakes.capsules = [c for c in keepsakes.capsules if c.id not in ids and c.source not in ids]
+
+
+def mark_streak(turn: Turn) -> None:
+    """Makes a milestone of each streak length that the person reaches for the first time."""
+    state = turn.state
+    keepsakes, streak = state.keepsakes, state.streak
+    for days in turn.profile.kit.streak_milestones:
+        if keepsakes.longest_marked_streak < days <= streak:
+            keepsakes.longest_marked_streak = days
+            item = KitItem(f"streak-{days}", "milestone", label=f"{days} days in a row")
+            _highlight(turn, item)
+            _curate(turn, register(turn, item), item)
+
+
+def what_remains(turn: Turn) -> Content:
+    """Everything that a broken streak did not take away, as `{evidence}`."""
+    state, profile = turn.state, turn.profile
+    keepsakes = state.keepsakes
+    counts = keepsakes.counts
+    practised = state.tally.days_practised + bool(state.day.tasks)
+    lines = [f"{counted(practised, 'day')} practised"]
+    if keepsakes.invested:
+        lines.append(f"{keepsakes.invested:,.2f}".removesuffix(".00") + " invested")
+    if entries := counts.get("journal_entry", 0) + counts.get("journal", 0):
+        lines.append(counted(entries, "journal entry", "journal entries"))
+    if recordings := counts.get("voice_recording", 0):
+        lines.append(counted(recordings, "recording"))
+    lines += [kit.describe(item, profile) for item in keepsakes.milestones]
+    shown = [*keepsakes.milestones, *keepsakes.highlights.values()]
+    return Content(
+        {"evidence": "\n".join(f"• {line}" for line in lines)},
+        items=tuple(dict.fromkeys(item.id for item in shown)),
+        quotes=kit.quotes_of(keepsakes.milestones, profile),
+    )

@@ -1,0 +1,171 @@
+"""Tinkering with the system in place of practice: offer a break, then give the figures."""
+
+from collections.abc import Callable
+
+from handrail.fsm.effects import Section
+from handrail.fsm.machine import Edge, guard
+from handrail.fsm.state import State
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import CARETAKER
+from handrail.handlers.episodes import (
+    CLOSED,
+    FailureMode,
+    escalate,
+    open_episode,
+    resolve,
+    say,
+    start_afresh,
+)
+from handrail.handlers.lines import Content, Line, counted, offering
+from handrail.handlers.offers import from_catalogue, practice_owed
+
+NAME = "build_not_do"
+OPEN = SOFT, FIRM = "soft", "firm"
+BUILT = ("activity", "stretch")
+WEEK = 7
+
+
+def _today(turn: Turn) -> dict[str, object]:
+    day = turn.state.day
+    return {
+        "building_minutes": day.building,
+        "practice_minutes": day.practice,
+        "tasks_today": len(day.tasks),
+    }
+
+
+def _practised(turn: Turn) -> bool:
+    day, rules = turn.state.day, turn.profile.build_not_do
+    return day.practice >= rules.practice_minutes or len(day.tasks) >= rules.tasks
+
+
+def _hours_built(turn: Turn) -> int:
+    return int(turn.state.day.building // turn.profile.build_not_do.owed_every_minutes)
+
+
+@guard(
+    "{p.build_not_do.soft_minutes:g} minutes of building today, with under "
+    "{p.build_not_do.practice_minutes:g} of practice and under {p.build_not_do.tasks} tasks",
+    _today,
+)
+def only_building(turn: Turn) -> bool:
+    enough = turn.state.day.building >= turn.profile.build_not_do.soft_minutes
+    return enough and not _practised(turn)
+
+
+@guard("{p.build_not_do.firm_minutes:g} minutes of building today", _today)
+def still_building(turn: Turn) -> bool:
+    return turn.state.day.building >= turn.profile.build_not_do.firm_minutes
+
+
+@guard("a further {p.build_not_do.owed_every_minutes:g} minutes of building, unpaid", _today)
+def owes_more(turn: Turn) -> bool:
+    # The hour that brings the firm step needs no second message.
+    turning_firm = turn.episode.phase == SOFT and still_building.holds(turn)
+    further = _hours_built(turn) > turn.episode.facts["hours"]
+    return further and not turning_firm and not _practised(turn)
+
+
+@guard(
+    "{p.build_not_do.practice_minutes:g} minutes of practice, or {p.build_not_do.tasks} tasks",
+    _today,
+)
+def has_practised(turn: Turn) -> bool:
+    return _practised(turn)
+
+
+@guard("its day has closed", _today)
+def day_is_over(turn: Turn) -> bool:
+    return turn.state.day.day > turn.episode.opened_day
+
+
+def _sessions_giving_way(state: State) -> bool:
+    earlier, recent = state.days[-2 * WEEK : -WEEK], state.days[-WEEK:]
+    rarer = sum(day.sessions for day in recent) < sum(day.sessions for day in earlier)
+    return rarer and sum(day.building for day in recent) > sum(day.building for day in earlier)
+
+
+def open_the_episode(turn: Turn) -> None:
+    open_episode(
+        turn,
+        "practice_break",
+        "One named task, offered as a break.",
+        **_today(turn),
+        inferred=turn.state.today.inferred_building > 0,
+        sessions_getting_rarer=_sessions_giving_way(turn.state),
+    )
+
+
+def count_the_hours(turn: Turn) -> None:
+    turn.episode.facts["hours"] = _hours_built(turn)
+
+
+def _asking(turn: Turn) -> str | None:
+    return "inferred" if turn.state.today.inferred_building else None
+
+
+def _step(phase: str) -> Callable[[Turn], Content | None]:
+    def compose(turn: Turn) -> Content | None:
+        state, profile = turn.state, turn.profile
+        episode = state.episodes.get(NAME)
+        if episode is None or episode.phase != phase:
+            return None
+        return offering(
+            from_catalogue(state, profile, 1, intensity=1) or profile.tasks.minimum[-1:],
+            profile,
+            building=counted(state.day.building, "minute"),
+            practice=counted(state.day.practice, "minute"),
+        )._replace(case=_asking(turn))
+
+    return compose
+
+
+def _owed(turn: Turn) -> Content | None:
+    if NAME not in turn.state.episodes:
+        return None
+    owed = counted(practice_owed(turn.state, turn.profile), "minute")
+    return Content({"owed": owed}, case=_asking(turn))
+
+
+def _interrupted(turn: Turn, section: Section, _variant: int) -> None:
+    if row := turn.state.last_building:
+        turn.record(
+            "activity_classification", row, was_interrupted=True, interrupted_by=section.key
+        )
+
+
+def _pattern(turn: Turn) -> Content | None:
+    state, rules = turn.state, turn.profile.build_not_do
+    days = state.days[-rules.pattern_days :]
+    if len(days) < rules.pattern_days or state.mode == CARETAKER:
+        return None
+    for day in days:
+        if (
+            day.building < rules.pattern_minutes
+            or day.building <= rules.pattern_ratio * day.practice
+        ):
+            return None
+    values = {
+        "days": counted(len(days), "day"),
+        "building": counted(sum(day.building for day in days), "minute"),
+        "practice": counted(sum(day.practice for day in days), "minute"),
+    }
+    guessed = state.stretch is not None and state.stretch[2] > days[0].started_at
+    return Content(values, case="inferred" if guessed else None)
+
+
+# fmt: off
+FAILURE_MODE = FailureMode(NAME, OPEN, [
+    Edge("tinker",    (CLOSED,), SOFT,   BUILT,                     only_building,  (open_the_episode, count_the_hours, say("build.soft"))),
+    Edge("practise",  OPEN,      CLOSED, ("task_done", "activity"), has_practised,  (resolve("practised", well=True),)),
+    Edge("keep_on",   (SOFT,),   FIRM,   BUILT,                     still_building, (escalate(2), count_the_hours, say("build.firm"))),
+    Edge("owe",       OPEN,      None,   BUILT,                     owes_more,      (count_the_hours, say("build.owed"))),
+    Edge("close_day", OPEN,      CLOSED, ("day_closed", "woke"),    day_is_over,    (resolve("day_closed", well=False),)),
+    start_afresh(OPEN),
+], lines=[
+    Line("build.soft", _step(SOFT), _interrupted, retry=True),
+    Line("build.firm", _step(FIRM), _interrupted, retry=True),
+    Line("build.owed", _owed, _interrupted, lasts_hours=1),
+    Line("build.pattern", _pattern, in_briefing=True, rare=True),
+])
+# fmt: on

@@ -1,0 +1,136 @@
+"""Several very low days: ask for almost nothing, stay close, and point towards real help."""
+
+from handrail.fsm.calendar import HOUR, MINUTE
+from handrail.fsm.machine import Edge, guard
+from handrail.fsm.signals import CheckIn
+from handrail.fsm.turn import Turn
+from handrail.handlers import collapse_review, low_days, ramps
+from handrail.handlers.episodes import (
+    CLOSED,
+    FailureMode,
+    escalate,
+    open_episode,
+    recent_episodes,
+    resolve,
+    say,
+    start_afresh,
+)
+
+NAME = "depression_collapse"
+OPEN = LEVEL_1, LEVEL_2, LEVEL_3 = "level_1", "level_2", "level_3"
+JUDGED = ("day_closed", "backfill")
+ENGAGED = ("check_in", "task_completed", "app_opened", "journal")
+
+
+def _run_mood(turn: Turn) -> float | None:
+    tally = turn.state.tally
+    return round(tally.run_mood_sum / tally.run_moods, 9) if tally.run_moods else None
+
+
+def _run(turn: Turn) -> dict[str, object]:
+    return {"survival_days": turn.state.survival_days, "mean_mood": _run_mood(turn)}
+
+
+def _good_minutes(turn: Turn) -> float:
+    good: list[float] = turn.episode.facts.get("good", [])
+    return (good[1] - good[0]) / MINUTE if good else 0.0
+
+
+def _recovery(turn: Turn) -> dict[str, object]:
+    return {
+        "latest_mood": turn.state.last_mood,
+        "minutes_spanned_by_good_check_ins": round(_good_minutes(turn)),
+        "steady_days": turn.state.tally.steady_days,
+    }
+
+
+@guard("{p.depression_collapse.level_1_days} survival days in a row", _run)
+def is_low(turn: Turn) -> bool:
+    return turn.state.survival_days >= turn.profile.depression_collapse.level_1_days
+
+
+@guard(
+    "{p.depression_collapse.level_2_days} survival days, with mood averaging "
+    "{p.depression_collapse.level_2_mood:g} or less",
+    _run,
+)
+def is_very_low(turn: Turn) -> bool:
+    rules, mood = turn.profile.depression_collapse, _run_mood(turn)
+    long_enough = turn.state.survival_days >= rules.level_2_days
+    return long_enough and mood is not None and mood <= rules.level_2_mood
+
+
+@guard("{p.depression_collapse.level_3_days} survival days in a row", _run)
+def stays_low(turn: Turn) -> bool:
+    return turn.state.survival_days >= turn.profile.depression_collapse.level_3_days
+
+
+@guard(
+    "check-ins in a row at mood {p.depression_collapse.recovery_mood:g} or more span "
+    "{p.depression_collapse.recovery_span_minutes:g} minutes",
+    _recovery,
+)
+def has_lifted(turn: Turn) -> bool:
+    return _good_minutes(turn) >= turn.profile.depression_collapse.recovery_span_minutes
+
+
+@guard("{p.depression_collapse.timeout_days} days with a task, and no survival day", _recovery)
+def is_steady(turn: Turn) -> bool:
+    return turn.state.tally.steady_days >= turn.profile.depression_collapse.timeout_days
+
+
+def open_the_episode(turn: Turn) -> None:
+    state, rules = turn.state, turn.profile.depression_collapse
+    moods, days = [mood for _, mood in state.moods[-2:]], state.days[-2:]
+    turn.episode.facts.update(
+        episodes_before=recent_episodes(state, state.day.day), good=[], low_at=turn.now
+    )
+    open_episode(
+        turn,
+        "caretaker_mode",
+        "The minimum tasks, a soft morning line and a frozen streak.",
+        **_run(turn),
+        two_low_check_ins=len(moods) == 2 and max(moods) <= rules.survival_mood,
+        low_energy=any(0 < day.energy_sum <= rules.drained_energy * day.energies for day in days),
+        two_days_without_a_task=len(days) == 2 and not any(day.tasks for day in days),
+        silent_for_a_day=turn.now - state.last_heard_at >= 24 * HOUR,
+    )
+
+
+def follow_the_mood(turn: Turn) -> None:
+    """Keeps the first and last time of the current row of good check-ins, in whatever order."""
+    signal, facts = turn.signal, turn.episode.facts
+    if not isinstance(signal, CheckIn) or signal.mood is None or turn.at < facts["low_at"]:
+        return
+    good: list[float] = facts["good"]
+    if signal.mood >= turn.profile.depression_collapse.recovery_mood:
+        good = [*good, turn.at]
+    else:
+        facts["low_at"] = turn.at
+        good = [at for at in good if at > turn.at]
+    facts["good"] = [min(good), max(good)] if good else []
+
+
+def end_the_run(turn: Turn) -> None:
+    turn.state.day.ends_run = True
+
+
+def start_the_ramp(turn: Turn) -> None:
+    ramps.start(turn, "depression_recovery")
+
+
+DEEPENED = (say("low.support"), collapse_review.check_for_harm)
+ENDED = (end_the_run, start_the_ramp, collapse_review.check_for_harm, collapse_review.review)
+
+# fmt: off
+FAILURE_MODE = FailureMode(NAME, OPEN, [
+    Edge("collapse", (CLOSED,),  LEVEL_1, JUDGED,        is_low,      (open_the_episode,)),
+    Edge("deepen",   (LEVEL_1,), LEVEL_2, JUDGED,        is_very_low, (escalate(2), *DEEPENED)),
+    Edge("persist",  (LEVEL_1,), LEVEL_3, JUDGED,        stays_low,   (escalate(3), *DEEPENED)),
+    Edge("persist",  (LEVEL_2,), LEVEL_3, JUDGED,        stays_low,   (escalate(3),)),
+    Edge("engage",   OPEN,       None,    ENGAGED,       None,        (follow_the_mood, collapse_review.note_the_response, say("low.thanks"))),
+    Edge("lift",     OPEN,       CLOSED,  ("check_in",), has_lifted,  (resolve("mood_lifted", well=True), *ENDED)),
+    Edge("time_out", OPEN,       CLOSED,  JUDGED,        is_steady,   (resolve("timeout", well=False), *ENDED)),
+    start_afresh(OPEN, collapse_review.review),
+], lines=low_days.LINES, opens_late=True)
+# fmt: on

@@ -1,0 +1,161 @@
+"""A binge that comes before burnout: say that it is enough."""
+
+from itertools import pairwise
+
+from handrail.fsm.machine import Edge, guard
+from handrail.fsm.state import State
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import CARETAKER
+from handrail.handlers import ramps
+from handrail.handlers.episodes import (
+    CLOSED,
+    FailureMode,
+    open_episode,
+    resolve,
+    say,
+    start_afresh,
+)
+from handrail.handlers.lines import PLAIN, Content, Line, counted
+from handrail.handlers.offers import task_cap
+
+NAME = "everything_at_once"
+OPEN = ("bingeing",)
+USUAL_DAYS = 14
+
+
+def _usual(state: State) -> float:
+    active = [len(day.tasks) for day in state.days[-USUAL_DAYS:] if day.tasks]
+    return sum(active) / len(active) if active else 0.0
+
+
+def _today(turn: Turn) -> dict[str, object]:
+    state = turn.state
+    return {
+        "tasks_today": len(state.day.tasks),
+        "domains_today": len(set(state.day.tasks.values())),
+        "streak_day": state.tally.streak + 1,
+        "cap": task_cap(state, turn.profile),
+        "usual_tasks": round(_usual(state), 2),
+    }
+
+
+def _broke_after_binge(state: State) -> bool:
+    past = state.tally.past_streaks
+    return bool(past) and any(day.binged and day.day == past[-1][0] - 1 for day in state.days)
+
+
+def _last_break(turn: Turn) -> dict[str, object]:
+    past = turn.state.tally.past_streaks
+    return {
+        "broken_streak_days": past[-1][1] if past else None,
+        "the_day_after_a_binge": _broke_after_binge(turn.state),
+    }
+
+
+@guard(
+    "{p.everything_at_once.tasks} tasks today; or {p.everything_at_once.spread_tasks} across "
+    "{p.everything_at_once.spread_domains} domains; or {p.everything_at_once.early_tasks} by streak "
+    "day {p.everything_at_once.early_streak_days}; and above both the cap and "
+    "{p.everything_at_once.usual_times:g} times the usual",
+    _today,
+)
+def is_bingeing(turn: Turn) -> bool:
+    state, rules = turn.state, turn.profile.everything_at_once
+    count = len(state.day.tasks)
+    many = (
+        count >= rules.tasks
+        or (count >= rules.early_tasks and state.tally.streak < rules.early_streak_days)
+        or (
+            count >= rules.spread_tasks
+            and len(set(state.day.tasks.values())) >= rules.spread_domains
+        )
+    )
+    return (
+        many
+        and count > (task_cap(state, turn.profile) or 0)
+        and count > rules.usual_times * _usual(state)
+    )
+
+
+@guard("its day has closed", _today)
+def day_is_over(turn: Turn) -> bool:
+    return turn.state.day.day > turn.episode.opened_day
+
+
+@guard(
+    "a streak of under {p.streak_catastrophize.long_days} days broke the day after a binge",
+    _last_break,
+)
+def burnt_out(turn: Turn) -> bool:
+    state, long_days = turn.state, turn.profile.streak_catastrophize.long_days
+    return _broke_after_binge(state) and state.tally.past_streaks[-1][1] < long_days
+
+
+def open_the_episode(turn: Turn) -> None:
+    state = turn.state
+    state.day.binged = True
+    count = turn.episode.facts["tasks"] = len(state.day.tasks)
+    open_episode(
+        turn,
+        "enough_for_today",
+        "Says that this is enough for today.",
+        **_today(turn),
+        session_too=state.day.sessions > 0
+        and count >= turn.profile.everything_at_once.spread_tasks,
+        last_streak_ended_after_binge=state.memory.get("broke_after_binge", False),
+    )
+
+
+def remember_the_break(turn: Turn) -> None:
+    turn.state.memory["broke_after_binge"] = _broke_after_binge(turn.state)
+
+
+def start_the_ramp(turn: Turn) -> None:
+    ramps.start(turn, "post_binge", break_day=turn.state.tally.past_streaks[-1][0])
+
+
+def _stopped(turn: Turn) -> bool:
+    episode = turn.episode
+    counts = (len(day.tasks) for day in turn.state.days if day.day == episode.opened_day)
+    return bool(next(counts, None) == episode.facts["tasks"])
+
+
+def _enough(turn: Turn) -> Content | None:
+    return PLAIN if NAME in turn.state.episodes else None
+
+
+def _cycles(turn: Turn) -> list[int]:
+    """The recent big days that a day of nothing followed, some too old to be in the state."""
+    state, rules = turn.state, turn.profile.everything_at_once
+    oldest_seen = state.days[0].day if state.days else state.day.day
+    cycles = [day for day in state.memory.get("binge_cycles", ()) if day < oldest_seen]
+    cycles += [
+        big.day
+        for big, after in pairwise(state.days)
+        if len(big.tasks) >= rules.tasks and not (after.tasks or after.away or after.paused)
+    ]
+    cycles = [day for day in cycles if state.day.day - day <= rules.pattern_days]
+    state.memory["binge_cycles"] = cycles
+    return cycles
+
+
+def _pattern(turn: Turn) -> Content | None:
+    rules, cycles = turn.profile.everything_at_once, len(_cycles(turn))
+    if cycles < rules.pattern_cycles or turn.state.mode == CARETAKER:
+        return None
+    days = counted(rules.pattern_days, "day")
+    return Content({"cycles": cycles, "days": days, "tasks": rules.tasks})
+
+
+# fmt: off
+FAILURE_MODE = FailureMode(NAME, OPEN, [
+    Edge("binge",     (CLOSED,), OPEN[0], ("task_done",),         is_bingeing, (open_the_episode, say("binge.enough"))),
+    Edge("close_day", OPEN,      CLOSED,  ("day_closed", "woke"), day_is_over, (resolve("day_closed", well=_stopped),)),
+    Edge("break",     (CLOSED,), None,    ("streak_broke",),      None,        (remember_the_break,)),
+    Edge("burn_out",  (CLOSED,), None,    ("streak_broke",),      burnt_out,   (start_the_ramp,)),
+    start_afresh(OPEN),
+], lines=[
+    Line("binge.enough", _enough, retry=True),
+    Line("binge.pattern", _pattern, in_briefing=True, rare=True),
+])
+# fmt: on

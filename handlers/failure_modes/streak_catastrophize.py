@@ -1,0 +1,152 @@
+"""A broken streak feels like losing everything: show what is still there, and start small."""
+
+from itertools import pairwise
+
+from handrail.fsm.calendar import HOUR, WEEKDAYS, iso_date, weekday
+from handrail.fsm.machine import Edge, guard
+from handrail.fsm.state import State
+from handrail.fsm.turn import Turn
+from handrail.handlers import evidence, ramps
+from handrail.handlers.episodes import (
+    CLOSED,
+    EVENTS,
+    FailureMode,
+    mood_drop,
+    note,
+    open_episode,
+    recent_episodes,
+    resolve,
+    say,
+    start_afresh,
+    write_notes,
+)
+from handrail.handlers.lines import Content, Line
+
+NAME = "streak_catastrophize"
+OPEN = ("broken",)
+LAST = "last_break"  # the episode's id and the missed day; gone once the break is corrected
+STREAKS_NAMED = 6
+
+
+def _last_break(turn: Turn) -> dict[str, object]:
+    state = turn.state
+    day, length = (state.tally.past_streaks or ((0, 0),))[-1]
+    return {
+        "streak_days": state.streak,
+        "last_broken_streak_days": length,
+        "missed_day": iso_date(day) if day else None,
+        "tasks_today": len(state.day.tasks),
+    }
+
+
+@guard("a streak of {p.streak_catastrophize.long_days} days or more broke", _last_break)
+def was_long(turn: Turn) -> bool:
+    past = turn.state.tally.past_streaks
+    return bool(past) and past[-1][1] >= turn.profile.streak_catastrophize.long_days
+
+
+@guard("a task is done", _last_break)
+def is_back(turn: Turn) -> bool:
+    state, missed = turn.state, turn.state.memory[LAST]["day"]
+    return any(day.tasks for day in (state.day, *state.days) if day.day > missed)
+
+
+@guard("a late signal shows that the streak did not break", _last_break)
+def never_broke(turn: Turn) -> bool:
+    state = turn.state
+    last = state.memory.get(LAST)
+    if last is None or last["day"] <= state.base_through:
+        return False
+    return all(day != last["day"] for day, _ in state.tally.past_streaks)
+
+
+def open_the_episode(turn: Turn) -> None:
+    state = turn.state
+    day, length = state.tally.past_streaks[-1]
+    state.memory[LAST] = {"episode": turn.episode.id, "day": day}
+    alongside = dict.fromkeys([*recent_episodes(state, day), *state.episodes])
+    open_episode(
+        turn,
+        "evidence_and_ramp",
+        "Shows what did not disappear, and starts the streak_break ramp.",
+        streak_days=length,
+        missed_day=iso_date(day),
+        weekday=WEEKDAYS[weekday(day)],
+        alongside=[name for name in alongside if name not in (NAME, "weekend_regression")],
+        after_release=state.memory.get("released_on", 0) >= day - 1,
+    )
+    note_the_mood(turn)
+
+
+def note_the_mood(turn: Turn) -> None:
+    drop, state = mood_drop(turn.state), turn.state
+    note(
+        turn,
+        mood_drop=drop >= turn.profile.streak_catastrophize.mood_drop and drop,
+        all_or_nothing=state.memory.get("all_or_nothing_on", 0) >= state.memory[LAST]["day"] - 1,
+    )
+
+
+def start_the_ramp(turn: Turn) -> None:
+    ramps.start(turn, "streak_break", break_day=turn.state.memory[LAST]["day"])
+
+
+def review(turn: Turn) -> None:
+    episode = turn.episode
+    engaged = episode.engaged_at
+    write_notes(
+        turn,
+        **{name: episode.signals[name] for name in ("weekday", "streak_days", "alongside")},
+        hours_to_re_engage=engaged and round((engaged - episode.opened_at) / HOUR, 2),
+        message_before=episode.engaged_after,
+    )
+
+
+def forget_the_break(turn: Turn) -> None:
+    state = turn.state
+    episode = state.memory.pop(LAST)["episode"]
+    state.corrected_at_id = state.ids
+    turn.record(EVENTS, episode, resolution_signal="corrected", effectiveness_score=None)
+
+
+def _evidence(turn: Turn) -> Content | None:
+    return evidence.what_remains(turn) if LAST in turn.state.memory else None
+
+
+def _trend_of(lengths: list[int]) -> str | None:
+    padded = [float("inf"), *lengths, float("inf")]
+    lows = [
+        n
+        for before, n, after in zip(padded, lengths, padded[2:], strict=False)
+        if before > n <= after
+    ]
+    if all(earlier < later for earlier, later in pairwise(lengths)):
+        return "rising"
+    rising = len(lows) > 1 and all(earlier < later for earlier, later in pairwise(lows))
+    return "lows_rising" if rising else None
+
+
+def _lengths(state: State) -> list[int]:
+    return [length for _, length in state.tally.past_streaks[-STREAKS_NAMED:]]
+
+
+def _trend(turn: Turn) -> Content | None:
+    state, lengths = turn.state, _lengths(turn.state)
+    if LAST not in state.memory or len(lengths) < turn.profile.streak_catastrophize.trend_streaks:
+        return None
+    return Content({"streaks": ", ".join(map(str, lengths))}, case=_trend_of(lengths))
+
+
+# fmt: off
+FAILURE_MODE = FailureMode(NAME, OPEN, [
+    Edge("break",     (CLOSED,), OPEN[0], ("streak_broke",),       was_long,    (open_the_episode, start_the_ramp, say("streak.evidence"), say("streak.trend"))),
+    Edge("react",     OPEN,      None,    ("check_in", "journal"), None,        (note_the_mood,)),
+    Edge("correct",   OPEN,      CLOSED,  ("backfill",),           never_broke, (resolve("corrected", well=None), forget_the_break)),
+    Edge("correct",   (CLOSED,), None,    ("backfill",),           never_broke, (forget_the_break,)),
+    Edge("come_back", OPEN,      CLOSED,  ("task_done", "woke"),   is_back,     (resolve("re_engaged", well=True), review)),
+    start_afresh(OPEN, review),
+], lines=[
+    Line("streak.evidence", _evidence, retry=True, with_next_signal=True, lasts_hours=72),
+    Line("streak.trend", _trend, retry=True, with_next_signal=True, lasts_hours=72),
+])
+# fmt: on

@@ -1,0 +1,147 @@
+"""One watched domain keeps being skipped: make the way back very small."""
+
+from collections.abc import Callable
+
+from handrail.fsm.calendar import HOUR
+from handrail.fsm.effects import Section
+from handrail.fsm.machine import Edge, guard
+from handrail.fsm.signals import RewardRequested, TaskCompleted
+from handrail.fsm.state import Episode
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import MOOD_LOG
+from handrail.handlers.domains import days_without, domain_of
+from handrail.handlers.episodes import (
+    CLOSED,
+    FailureMode,
+    escalate,
+    open_episode,
+    resolve,
+    say,
+    start_afresh,
+)
+from handrail.handlers.lines import WHILE_IT_APPLIES, Content, Line, counted, offering, plain
+
+NAME = "voice_avoidance"
+OPEN = GENTLE, PAIRING, FLOOR = "gentle", "pairing", "floor"
+REVIEWED = ("task_completed", "briefing")
+
+
+def _avoided(turn: Turn) -> dict[str, int]:
+    return {domain: days_without(turn.state, domain) for domain in turn.state.preferences.watched}
+
+
+def _watched(turn: Turn) -> dict[str, object]:
+    others = sum(task != MOOD_LOG for task in turn.state.day.tasks)
+    return {"days_without": _avoided(turn), "other_tasks_today": others}
+
+
+def _days(turn: Turn) -> int:
+    return days_without(turn.state, turn.episode.facts["domain"])
+
+
+@guard(
+    "{p.voice_avoidance.gentle_day} days without a watched domain, and another task done today",
+    _watched,
+)
+def is_avoided(turn: Turn) -> bool:
+    state = turn.state
+    if not state.preferences.watched or all(task == MOOD_LOG for task in state.day.tasks):
+        return False
+    return max(_avoided(turn).values()) >= turn.profile.voice_avoidance.gentle_day
+
+
+@guard("{p.voice_avoidance.pairing_day} days without it", _watched)
+def still_avoided(turn: Turn) -> bool:
+    return _days(turn) >= turn.profile.voice_avoidance.pairing_day
+
+
+@guard("{p.voice_avoidance.floor_day} days without it", _watched)
+def long_avoided(turn: Turn) -> bool:
+    return _days(turn) >= turn.profile.voice_avoidance.floor_day
+
+
+@guard("a task in that domain is done", _watched)
+def is_practised(turn: Turn) -> bool:
+    signal = turn.signal
+    return (
+        isinstance(signal, TaskCompleted)
+        and domain_of(signal, turn.profile) == turn.episode.facts["domain"]
+        and _days(turn) < turn.profile.voice_avoidance.gentle_day
+    )
+
+
+@guard("the domain is no longer watched", _watched)
+def is_unwatched(turn: Turn) -> bool:
+    return turn.episode.facts["domain"] not in turn.state.preferences.watched
+
+
+def open_the_episode(turn: Turn) -> None:
+    state, rules, catalogue = turn.state, turn.profile.voice_avoidance, turn.profile.catalogue
+    domain, days = max(_avoided(turn).items(), key=lambda entry: entry[1])
+    turn.episode.facts["domain"] = domain
+    offered_at, offered = state.last_offer or (turn.now, ())
+    was_offered = any(task in catalogue and catalogue[task].domain == domain for task in offered)
+    skips = state.skips.get(domain, 0)
+    open_episode(
+        turn,
+        "tiny_task",
+        "One very small task in the avoided domain.",
+        domain=domain,
+        days_without=days,
+        skips_in_a_row=skips >= rules.skips and skips,
+        offer_left=was_offered and turn.now - offered_at > rules.offer_left_hours * HOUR,
+    )
+
+
+def _way_back(turn: Turn, episode: Episode) -> Content:
+    profile, domain = turn.profile, episode.facts["domain"]
+    tasks = profile.tasks_by_domain.get(domain, ())
+    smallest = [name for name, task in tasks if task.intensity == tasks[0][1].intensity]
+    return offering(
+        [smallest[turn.state.day.day % len(smallest)] if smallest else domain],
+        profile,
+        domain=plain(domain),
+        days=counted(days_without(turn.state, domain), "day"),
+        seconds=profile.voice_avoidance.floor_seconds,
+    )
+
+
+def _step(phase: str) -> Callable[[Turn], Content | None]:
+    def compose(turn: Turn) -> Content | None:
+        episode = turn.state.episodes.get(NAME)
+        return _way_back(turn, episode) if episode and episode.phase == phase else None
+
+    return compose
+
+
+def _stop_outranking(turn: Turn, _section: Section, _variant: int) -> None:
+    turn.state.episodes[NAME].yielded = True
+
+
+def _gated(turn: Turn) -> Content | None:
+    """The reward waits only if this passes the gate, so the gate's rules decide that too."""
+    state, signal = turn.state, turn.signal
+    episode = state.episodes.get(NAME)
+    if episode is None or not state.preferences.reward_gating or state.paused:
+        return None
+    applies = isinstance(signal, RewardRequested) and (
+        signal.reward == "session" or episode.phase == FLOOR
+    )
+    return _way_back(turn, episode) if applies else None
+
+
+# fmt: off
+FAILURE_MODE = FailureMode(NAME, OPEN, [
+    Edge("avoid",    (CLOSED,),  GENTLE,  ("task_completed",),  is_avoided,    (open_the_episode, say("avoid.gentle"))),
+    Edge("practise", OPEN,       CLOSED,  ("task_completed",),  is_practised,  (resolve("practised", well=True),)),
+    Edge("unwatch",  OPEN,       CLOSED,  ("settings", "woke"), is_unwatched,  (resolve("unwatched", well=None),)),
+    Edge("linger",   (GENTLE,),  PAIRING, REVIEWED,             still_avoided, (escalate(2), say("avoid.pairing"))),
+    Edge("entrench", (PAIRING,), FLOOR,   REVIEWED,             long_avoided,  (escalate(3), say("avoid.floor"))),
+    start_afresh(OPEN),
+], lines=[
+    Line("avoid.gentle", _step(GENTLE), retry=True, lasts_hours=WHILE_IT_APPLIES),
+    Line("avoid.pairing", _step(PAIRING), retry=True, lasts_hours=WHILE_IT_APPLIES),
+    Line("avoid.floor", _step(FLOOR), _stop_outranking, retry=True, lasts_hours=WHILE_IT_APPLIES),
+    Line("avoid.gated", _gated, lasts_hours=0),
+])
+# fmt: on

@@ -1,0 +1,164 @@
+"""Every weekend, before anything has slipped: a discreet plan, and a welcome back on Monday."""
+
+from collections.abc import Callable
+from statistics import fmean
+
+from handrail.fsm.calendar import iso_date, weekday
+from handrail.fsm.effects import Section
+from handrail.fsm.machine import Edge, guard
+from handrail.fsm.state import Day, State
+from handrail.fsm.turn import Turn
+from handrail.handlers.episodes import (
+    CLOSED,
+    FailureMode,
+    note,
+    open_episode,
+    resolve,
+    say,
+    start_afresh,
+)
+from handrail.handlers.lines import PLAIN, Content, Line, offering
+from handrail.handlers.offers import weekend_plan
+
+NAME = "weekend_regression"
+OPEN = ("weekend",)
+SATURDAY = 5
+LAST = "last_weekend"
+
+
+def _window(turn: Turn) -> dict[str, object]:
+    return {"weekend_window": bool(turn.state.weekend)}
+
+
+@guard("it is Friday {p.calendar.weekend_starts} to Monday", _window)
+def has_begun(turn: Turn) -> bool:
+    return bool(turn.state.weekend)
+
+
+@guard("Monday has started", _window)
+def has_ended(turn: Turn) -> bool:
+    return bool(turn.state.weekend != turn.episode.facts["saturday"])
+
+
+def _days_of(state: State, saturday: int) -> list[Day]:
+    return [day for day in (*state.days, state.day) if 0 <= day.day - saturday <= 1]
+
+
+def _lower_weekend_mood(state: State) -> bool:
+    moods: tuple[list[float], list[float]] = ([], [])
+    for day in state.days:
+        if day.mood is not None:
+            moods[weekday(day.day) >= SATURDAY].append(day.mood)
+    return all(moods) and fmean(moods[True]) < fmean(moods[False])
+
+
+def open_the_episode(turn: Turn) -> None:
+    state, thin = turn.state, turn.profile.weekend_regression.thin_tasks
+    turn.episode.facts["saturday"] = state.weekend
+    earlier = filter(None, (_days_of(state, state.weekend - days) for days in (7, 14)))
+    open_episode(
+        turn,
+        "weekend_plan",
+        "Discreet tasks and shared activities for Saturday and Sunday.",
+        weekend_date=iso_date(state.weekend),
+        company=state.company,
+        thin_weekends=sum(sum(len(d.tasks) for d in days) < thin for days in earlier) or None,
+        lower_weekend_mood=_lower_weekend_mood(state),
+    )
+
+
+def note_the_company(turn: Turn) -> None:
+    note(turn, company=turn.state.company)
+
+
+def store_the_plan(turn: Turn) -> None:
+    state = turn.state
+    discreet, shared = weekend_plan(state.weekend, turn.profile)
+    state.memory[LAST] = {"row": turn.episode.id, "saturday": state.weekend}
+    turn.record(
+        "weekend_plans",
+        turn.episode.id,
+        weekend_date=iso_date(state.weekend),
+        planned_covert_tasks=discreet,
+        planned_shared_activities=shared,
+        completed_covert_tasks=[],
+        completed_shared_activities=[],
+    )
+
+
+def _done(turn: Turn) -> list[str]:
+    days = _days_of(turn.state, turn.state.memory[LAST]["saturday"])
+    return [task for day in days for task in day.tasks]
+
+
+def _marked(turn: Turn, mark: str) -> list[str]:
+    done = _done(turn)
+    return [task for task in turn.profile.tasks_marked(mark) if task in done]
+
+
+def _floor_met(turn: Turn) -> bool:
+    minimum = set(turn.profile.tasks.minimum)
+    return minimum <= set(_done(turn)) and bool(set(_marked(turn, "discreet")) - minimum)
+
+
+def score_the_weekend(turn: Turn) -> None:
+    """1, plus 1 for each task up to 6, plus 3 for meeting the floor."""
+    last = turn.state.memory.get(LAST)
+    if last is None or not _days_of(turn.state, last["saturday"]):
+        return
+    done, floor_met = _done(turn), _floor_met(turn)
+    turn.record(
+        "weekend_plans",
+        last["row"],
+        completed_covert_tasks=_marked(turn, "discreet"),
+        completed_shared_activities=_marked(turn, "shared"),
+        engagement_score=1 + min(6, len(done)) + 3 * floor_met,
+        notes={"tasks": len(done), "floor_met": floor_met},
+    )
+
+
+def _plan(turn: Turn) -> Content | None:
+    state = turn.state
+    # By Saturday's briefing the day's own plan says the same.
+    if NAME not in state.episodes or (state.today.briefed and state.day.day >= state.weekend):
+        return None
+    discreet, shared = weekend_plan(state.weekend, turn.profile)
+    tasks = [*discreet[:2], *shared[:1]]
+    return offering(tasks, turn.profile) if tasks else None
+
+
+def _monday(outcome: str) -> Callable[[Turn], Content | None]:
+    def compose(turn: Turn) -> Content | None:
+        state = turn.state
+        last = state.memory.get(LAST)
+        if last is None or state.day.day != last["saturday"] + 2 or last.get("told"):
+            return None
+        days = _days_of(state, last["saturday"])
+        # A weekend that was meant to be free is not a gap.
+        was_off = all(day.excused or day.paused or day.sheltered or day.away for day in days)
+        actual = (
+            "kept" if _floor_met(turn) else "back" if _done(turn) else None if was_off else "gap"
+        )
+        return PLAIN if actual == outcome else None
+
+    return compose
+
+
+def _told(turn: Turn, _section: Section, _variant: int) -> None:
+    turn.state.memory[LAST]["told"] = True
+
+
+# fmt: off
+FAILURE_MODE = FailureMode(NAME, OPEN, [
+    Edge("begin",   (CLOSED,), OPEN[0], ("weekend_began",), has_begun, (open_the_episode, store_the_plan, say("weekend.plan"))),
+    Edge("visit",   OPEN,      None,    ("company",),       None,      (note_the_company,)),
+    Edge("end",     OPEN,      CLOSED,  ("weekend_ended",), has_ended, (resolve("window_closed", well=_floor_met), score_the_weekend)),
+    Edge("rescore", (CLOSED,), None,    ("backfill",),      None,      (score_the_weekend,)),
+    start_afresh(OPEN),
+], lines=[
+    Line("weekend.plan", _plan, retry=True),
+    Line("weekend.kept", _monday("kept"), _told, in_briefing=True),
+    Line("weekend.back", _monday("back"), _told, in_briefing=True),
+    Line("weekend.gap", _monday("gap"), _told, in_briefing=True),
+])
+# fmt: on

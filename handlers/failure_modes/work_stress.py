@@ -1,0 +1,178 @@
+"""Functioning, with nothing to spare: silence by day, and one kind thing in the evening."""
+
+from collections.abc import Callable
+
+from handrail.fsm.calendar import HOUR, WEEKDAYS, minutes, weekday
+from handrail.fsm.machine import Edge, guard
+from handrail.fsm.signals import Activity, CheckIn, WorkStressReported
+from handrail.fsm.state import State
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import WORK_STRESS, WORKING_HOURS
+from handrail.handlers import ramps
+from handrail.handlers.episodes import (
+    CLOSED,
+    FailureMode,
+    escalate,
+    open_episode,
+    resolve,
+    say,
+    start_afresh,
+)
+from handrail.handlers.lines import Content, Line, listed, offering
+from handrail.handlers.offers import offered_tasks
+
+NAME = "work_stress"
+OPEN = STRAINED, PROLONGED = "strained", "prolonged"
+REPORTS = ("check_in", "work_stress_reported")
+NEW_DAY = ("day_closed", "woke")
+SPENT = ("low", "depleted")
+WEEKDAYS_KEPT = 6
+
+
+def _check_in(turn: Turn) -> dict[str, object]:
+    signal = turn.signal
+    if not isinstance(signal, CheckIn):
+        return {"reported": isinstance(signal, WorkStressReported)}
+    return {
+        "exec_function": signal.exec_function,
+        "anxiety": signal.anxiety,
+        "energy": signal.energy,
+        "part_of_day": turn.part_of_day(turn.at),
+    }
+
+
+def _unconfirmed_days(turn: Turn) -> int:
+    today = turn.state.day.day
+    return max(0, today - int(turn.episode.facts.get("confirmed_on", today)) - 1)
+
+
+def _days(turn: Turn) -> dict[str, object]:
+    return {
+        "day_of_episode": turn.state.day.day - turn.episode.opened_day + 1,
+        "closed_days_unconfirmed": _unconfirmed_days(turn),
+    }
+
+
+@guard(
+    "it is reported; or before evening, executive function is low or depleted, anxiety "
+    "{p.work_stress.anxiety:g} or more and energy {p.work_stress.energy:g} or more",
+    _check_in,
+)
+def is_strained(turn: Turn) -> bool:
+    signal, rules = turn.signal, turn.profile.work_stress
+    if not isinstance(signal, CheckIn):
+        return isinstance(signal, WorkStressReported)
+    return (
+        signal.exec_function in SPENT
+        and (signal.anxiety or 0) >= rules.anxiety
+        and (signal.energy or 0) >= rules.energy
+        and turn.part_of_day(turn.at) in WORKING_HOURS
+    )
+
+
+@guard("it is reported again, or executive function is low or depleted", _check_in)
+def is_confirmed(turn: Turn) -> bool:
+    signal = turn.signal
+    if isinstance(signal, CheckIn):
+        return signal.exec_function in SPENT
+    return not isinstance(signal, Activity) or signal.activity == "work_stress"
+
+
+@guard("executive function is medium or high", _check_in)
+def has_eased(turn: Turn) -> bool:
+    signal = turn.signal
+    better = isinstance(signal, CheckIn) and signal.exec_function in ("medium", "high")
+    return better and bool(turn.at >= turn.episode.facts["confirmed_at"])
+
+
+@guard("{p.work_stress.timeout_days} closed days with nothing that confirms it", _days)
+def has_faded(turn: Turn) -> bool:
+    return _unconfirmed_days(turn) >= turn.profile.work_stress.timeout_days
+
+
+@guard("it is day {p.work_stress.prolonged_from_day} of the episode", _days)
+def goes_on(turn: Turn) -> bool:
+    day = turn.state.day.day - turn.episode.opened_day + 1
+    return day >= turn.profile.work_stress.prolonged_from_day
+
+
+def _missed_usual_hours(state: State, now: float) -> int:
+    """Hours earlier today that had no signal, though on most recent days they did."""
+    days, today = state.days, state.day
+    return sum(
+        not today.active_hours >> hour & 1
+        and 2 * sum(day.active_hours >> hour & 1 for day in days) > max(len(days), 2)
+        for hour in range(int((now - today.started_at) // HOUR))
+    )
+
+
+def open_the_episode(turn: Turn) -> None:
+    state = turn.state
+    today, earlier = weekday(state.day.day), state.memory.get("stress_weekdays", [])
+    state.memory["stress_weekdays"] = [*earlier, today][-WEEKDAYS_KEPT:]
+    open_episode(
+        turn,
+        "daytime_silence",
+        "No notifications or tasks by day, and one restorative task in the evening.",
+        **_check_in(turn),
+        silent_usual_hours=_missed_usual_hours(state, turn.now) or None,
+        recurring_weekday=today in earlier and WEEKDAYS[today],
+    )
+    if turn.now >= turn.time_today(minutes(turn.profile.calendar.evening_round)):
+        turn.say("work.evening")
+
+
+def confirm(turn: Turn) -> None:
+    state, facts = turn.state, turn.episode.facts
+    if turn.at >= facts.get("confirmed_at", 0):
+        days = (day.day for day in (state.day, *reversed(state.days)) if day.started_at <= turn.at)
+        facts.update(confirmed_at=turn.at, confirmed_on=next(days, state.day.day))
+
+
+def start_the_ramp(turn: Turn) -> None:
+    ramps.start(turn, "work_stress_recovery")
+
+
+def _by_day(phase: str) -> Callable[[Turn], Content | None]:
+    def compose(turn: Turn) -> Content | None:
+        episode, profile = turn.state.episodes.get(NAME), turn.profile
+        if episode is None or episode.phase != phase or turn.part_of_day() not in WORKING_HOURS:
+            return None
+        return Content({"anchors": listed(map(profile.title, profile.tasks_marked("anchor")))})
+
+    return compose
+
+
+def _evening(turn: Turn) -> Content | None:
+    state = turn.state
+    tasks = offered_tasks(state, turn.profile, turn.now) if state.mode == WORK_STRESS else []
+    if not tasks:
+        return None
+    optional = state.episodes[NAME].phase == PROLONGED
+    return offering(tasks, turn.profile)._replace(case="optional" if optional else None)
+
+
+def _eased(turn: Turn) -> Content | None:
+    return None if NAME in turn.state.episodes else Content()
+
+
+EASED = (start_the_ramp, say("work.eased"))
+
+# fmt: off
+FAILURE_MODE = FailureMode(NAME, OPEN, [
+    Edge("strain",  (CLOSED,),    STRAINED,  REPORTS,                is_strained,  (open_the_episode, confirm)),
+    Edge("confirm", OPEN,         None,      (*REPORTS, "activity"), is_confirmed, (confirm,)),
+    Edge("look_in", (STRAINED,),  None,      ("app_opened",),        None,         (say("work.passive"),)),
+    Edge("look_in", (PROLONGED,), None,      ("app_opened",),        None,         (say("work.anchors_only"),)),
+    Edge("unwind",  OPEN,         None,      ("evening",),           None,         (say("work.evening"),)),
+    Edge("ease",    OPEN,         CLOSED,    ("check_in",),          has_eased,    (resolve("eased", well=True), *EASED)),
+    Edge("fade",    OPEN,         CLOSED,    NEW_DAY,                has_faded,    (resolve("timeout", well=False), *EASED)),
+    Edge("prolong", (STRAINED,),  PROLONGED, NEW_DAY,                goes_on,      (escalate(2),)),
+    start_afresh(OPEN),
+], lines=[
+    Line("work.passive", _by_day(STRAINED), lasts_hours=0),
+    Line("work.anchors_only", _by_day(PROLONGED), lasts_hours=0),
+    Line("work.evening", _evening, lasts_hours=4),
+    Line("work.eased", _eased, retry=True, lasts_hours=24),
+])
+# fmt: on

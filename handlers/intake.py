@@ -1,0 +1,228 @@
+"""One signal, from the calendar through the machines to the gate."""
+
+from collections.abc import Callable
+from typing import Any
+
+from handrail.fsm import signals as s
+from handrail.fsm.calendar import HOUR
+from handrail.fsm.effects import Answer, Event, Suggestion
+from handrail.fsm.inputs import words_id
+from handrail.fsm.pulse import suggest
+from handrail.fsm.state import Day, KitItem
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import CARETAKER
+from handrail.handlers import (
+    building,
+    capsules,
+    days,
+    deletion,
+    evidence,
+    kit,
+    practice,
+    preferences,
+    ramps,
+    timers,
+)
+from handrail.handlers.crisis_protocol import take_reading
+from handrail.handlers.dispatch import announce, settle_mode
+from handrail.handlers.episodes import mark_engaged
+from handrail.handlers.speaker import APP, recall, speak
+
+DIALS_KEPT = 16
+MOST_EXCUSED_DOMAINS = 100
+
+
+def receive(turn: Turn, signal: s.Signal) -> None:
+    turn.state.signals += 1
+    turn.replying = signal.from_person
+    if days.is_too_late(turn):
+        _set_aside(turn, signal)
+    elif signal.from_person:
+        _hear(turn, signal)
+    else:
+        _observe(turn, signal)
+    if turn.judgement.risk:
+        turn.emit(Event, event="risk_language", source=signal.type)
+        turn.say("safety.resources")
+    said = speak(turn)
+    if signal.type == "reward_requested" and not days.is_too_late(turn):
+        _answer_reward(turn, gated="avoid.gated" in said)
+    timers.schedule_follow_ups(turn)
+    if signal.type == "settings":
+        timers.fire_due(turn, punctual=True)  # travel east can end the day at once
+
+
+def _set_aside(turn: Turn, signal: s.Signal) -> None:
+    if isinstance(signal, s.EvidenceAdded):
+        evidence.register(turn, evidence.item_of(turn, signal), counts=False)
+    elif isinstance(signal, s.Journal):
+        number = turn.state.signals
+        evidence.register(
+            turn, KitItem(f"journal-{number}", "journal", words_id(number)), counts=False
+        )
+    reason = (
+        f"It is dated over {turn.profile.calendar.backfill_days} days back, so it was stored "
+        "and changed no state."
+    )
+    turn.emit(Answer, allowed=False, code="too_late", reason=reason)
+
+
+def _observe(turn: Turn, signal: s.Signal) -> None:
+    """A signal that does not come from the person."""
+    state = turn.state
+    if isinstance(signal, s.Pulse):
+        rules = turn.profile.pulse
+        action = suggest(signal.entropy, signal.coherence, rules)
+        advice = rules.actions[action]
+        turn.emit(Suggestion, action=action, description=advice.description, tools=advice.tools)
+    elif isinstance(signal, s.IdentityReading) and take_reading(turn, signal) and state.coached:
+        turn.late = turn.at < state.day.started_at
+        announce(turn, "identity_critical")
+        settle_mode(turn)
+
+
+def _hear(turn: Turn, signal: s.Signal) -> None:
+    state = turn.state
+    _be_present(turn, signal)
+    day = days.day_of_signal(state, turn.at)
+    turn.late = day is not state.day
+    tasks_before = len(day.tasks)
+    if state.abstaining_since is None:
+        state.abstaining_since = max(day.day, state.memory.get("released_on", 0))
+    if signal.text_field:
+        _note_words(turn, signal, day)
+    if take_in := _TAKE_IN.get(signal.type):
+        take_in(turn, signal, day)
+    if turn.late:
+        days.add_up_again(turn, day)
+    if isinstance(signal, s.CheckIn) and signal.identity_score is not None:
+        current = turn.at >= state.identity.read_at
+        if current and take_reading(turn, signal.identity_score / 10):
+            announce(turn, "identity_critical")
+    announce(turn, signal.type)
+    new_task = len(day.tasks) > tasks_before
+    if new_task or signal.type == "task_completed":
+        announce(turn, "task_done")
+    settle_mode(turn)
+    if new_task:
+        practice.after_new_task(turn)
+    if respond := _RESPOND.get(signal.type):
+        respond(turn, signal)
+    if state.pending and not state.paused:
+        recall(turn, *((APP,) if signal.type == "app_opened" else ()), for_signal=True)
+    state.last_heard_at = turn.now
+    if state.preferences.private_hours:
+        building.schedule(turn)
+
+
+def _be_present(turn: Turn, signal: s.Signal) -> None:
+    """Brings the calendar up to the moment at which the person is heard from."""
+    state = turn.state
+    if not state.coached:
+        if isinstance(signal, s.Settings):
+            preferences.choose_clock(state.preferences, signal)
+        timers.begin_coaching(turn)
+    elif state.dormant or (state.paused and signal.type == "resume"):
+        timers.wake(turn)
+    elif state.paused:
+        days.catch_up(turn)
+    elif state.preferences.private_hours and building.count_silence(turn):
+        announce(turn, "stretch")
+    state.today.heard = True
+    state.day.active_hours |= 1 << min(47, int((turn.now - state.day.started_at) // HOUR))
+    if state.episodes:
+        mark_engaged(state, turn.now)
+
+
+def _note_words(turn: Turn, signal: s.Signal, day: Day) -> None:
+    state, judgement = turn.state, turn.judgement
+    if isinstance(signal, s.CheckIn | s.Journal):
+        day.old_self += judgement.old_self
+        if signal.trigger:
+            state.last_trigger = (turn.at, signal.trigger)
+        if judgement.all_or_nothing:
+            state.memory["all_or_nothing_on"] = day.day
+
+
+def _show_up(turn: Turn, day: Day) -> None:
+    if turn.state.mode == CARETAKER and day.sheltered and not turn.state.paused:
+        day.showed_up = True
+
+
+def _journal(turn: Turn, signal: s.Journal, day: Day) -> None:
+    evidence.add_journal_entry(turn, signal, day)
+    _show_up(turn, day)
+
+
+def _capsule(turn: Turn, signal: s.CapsuleWritten, day: Day) -> None:
+    evidence.add_capsule(turn, signal)
+    _show_up(turn, day)
+
+
+def _rate(turn: Turn, signal: s.Rating, _day: Day) -> None:
+    kit.rate(turn, signal.item, signal.score)
+    capsules.rate(turn, signal.item, signal.score)
+
+
+def _turn_dial(turn: Turn, signal: s.DialChanged, _day: Day) -> None:
+    state = turn.state
+    state.earlier_dials = [*state.earlier_dials, (turn.at, state.dial)][-DIALS_KEPT:]
+    state.dial = signal.level
+
+
+def _set_company(turn: Turn, signal: s.Company, _day: Day) -> None:
+    turn.state.company = signal.present
+
+
+def _excuse(_turn: Turn, signal: s.DayExcused, day: Day) -> None:
+    if signal.domain is None:
+        day.excused = True
+    elif signal.domain not in day.excused_domains:
+        day.excused_domains = (*day.excused_domains, signal.domain)[-MOST_EXCUSED_DOMAINS:]
+
+
+def _follow_settings(turn: Turn, _signal: s.Settings) -> None:
+    preferences.follow_clock(turn)
+    deletion.ripen(turn)
+
+
+def _answer_reward(turn: Turn, gated: bool) -> None:
+    if gated:
+        seconds = turn.profile.voice_avoidance.floor_seconds
+        reason = f"It can be earned with {seconds} seconds of the watched domain."
+        turn.emit(Answer, allowed=False, code="gated", reason=reason)
+    else:
+        turn.emit(Answer, allowed=True, code="ok", reason="Nothing stands in its way.")
+
+
+# What a signal changes, before the machines hear of it.
+_TAKE_IN: dict[str, Callable[[Turn, Any, Day], None]] = {
+    "settings": preferences.choose,
+    "check_in": practice.add_check_in,
+    "task_completed": practice.add_task,
+    "task_skipped": practice.add_skip,
+    "activity": building.add_activity,
+    "session_peak": lambda turn, signal, _: capsules.note_peak(turn, signal),
+    "session_ended": practice.add_ending,
+    "release": practice.add_ending,
+    "journal": _journal,
+    "capsule_written": _capsule,
+    "evidence_added": evidence.add_evidence,
+    "rating": _rate,
+    "dial_changed": _turn_dial,
+    "company": _set_company,
+    "day_excused": _excuse,
+    "recovery_planned": lambda turn, signal, _: ramps.plan_manually(turn, signal),
+    "pause": preferences.pause,
+    "app_opened": lambda turn, _, day: _show_up(turn, day),
+}
+
+# How it is answered, once they have settled.
+_RESPOND: dict[str, Callable[[Turn, Any], None]] = {
+    "settings": _follow_settings,
+    "task_requested": practice.answer_request,
+    "reward_requested": lambda turn, _: turn.say("avoid.gated"),
+    "deletion_requested": deletion.request,
+    "deletion_confirmed": lambda turn, _: deletion.confirm(turn),
+    "deletion_withdrawn": lambda turn, _: deletion.withdraw(turn),
+}

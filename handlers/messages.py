@@ -1,0 +1,71 @@
+"""A message on its way to the person: filling in their words, and checking that it still fits."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from handrail.fsm.effects import Message, Section, id_number
+from handrail.fsm.profile import Profile
+from handrail.fsm.state import State
+from handrail.fsm.vocabulary import DELETED, QUOTE
+from handrail.handlers import gate
+
+# The budget was spent when the message was decided, and its expiry covers quiet hours.
+_RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7")
+
+
+def joined(sections: Sequence[Section]) -> dict[str, Any]:
+    """The fields of a message made of these sections."""
+    return {
+        "keys": [section.key for section in sections],
+        "tags": sorted({tag for section in sections for tag in section.tags}),
+        "text": "\n\n".join(section.wording for section in sections),
+        "tasks": list(dict.fromkeys(task for section in sections for task in section.tasks)),
+        "items": list(dict.fromkeys(item for section in sections for item in section.items)),
+        "sections": tuple(sections),
+    }
+
+
+def texts_wanted(message: Message) -> list[int]:
+    return [text for section in message.sections for text, _ in section.quotes]
+
+
+def with_words(message: Message, texts: Mapping[int, str]) -> Message:
+    """The message with the person's own words in place of the references to them."""
+    if QUOTE not in message.text:
+        return message
+    parts = []
+    for section in message.sections:
+        first, *rest = section.wording.split(QUOTE)
+        words = [_excerpt(texts.get(text, DELETED), most) for text, most in section.quotes]
+        words += [""] * len(rest)
+        parts.append(first + "".join(map("".join, zip(words, rest, strict=False))))
+    return message.model_copy(update={"text": "\n\n".join(parts)})
+
+
+def _excerpt(words: str, most: int) -> str:
+    return words[:most].rstrip() + "…" if 0 < most < len(words) else words
+
+
+def deliverable(message: Message, state: State, profile: Profile, now: float) -> Message | None:
+    """What is left of a stored message, once expiry and later events have had their say."""
+    if now >= message.expires_at.timestamp():
+        return None
+    number = id_number(message.id)
+    situation = gate.situation_of(state, profile, now)
+    rules = {name: gate.RULES[name] for name in _RULES_AT_DELIVERY}
+
+    def still_fits(section: Section) -> bool:
+        if "safety" in section.tags and message.channel == "reply":
+            return True
+        about_the_break = section.owner == "streak_catastrophize" or section.key == "briefing.plan"
+        if number <= state.paused_at_id or (about_the_break and number <= state.corrected_at_id):
+            return False
+        if section.key == gate.DELETION_REMINDER:
+            return any(hold.ripe for hold in state.holds)
+        draft = gate.Draft(section.key, section.owner, message.channel, section.tags, section.tasks)
+        return not gate.stops(draft, situation, profile, rules)
+
+    fitting = [section for section in message.sections if still_fits(section)]
+    if len(fitting) == len(message.sections):
+        return message
+    return message.model_copy(update=joined(fitting)) if fitting else None

@@ -1,0 +1,140 @@
+"""The daily cap, and which tasks are on offer under it."""
+
+from itertools import chain, zip_longest
+
+from handrail.fsm import calendar
+from handrail.fsm.profile import Profile
+from handrail.fsm.state import State
+from handrail.fsm.vocabulary import (
+    CARETAKER,
+    MOOD_LOG,
+    SHELTERED_MODES,
+    WEEKEND,
+    WORK_STRESS,
+)
+
+
+def task_cap(state: State, profile: Profile) -> int | None:
+    if state.mode in SHELTERED_MODES or not state.coached:
+        return None
+    if ramp := state.ramp:
+        return ramp.days[ramp.day - 1].cap
+    streak_day = state.tally.streak + 1
+    cap = None
+    for step in profile.tasks.caps:
+        if step.from_day > streak_day:
+            break
+        cap = step.cap
+    return cap
+
+
+def offered_tasks(state: State, profile: Profile, now: float) -> list[str]:
+    """What is left of today's offer, in the order to suggest it."""
+    if not state.coached or state.resting or "identity_crisis" in state.episodes:
+        return []
+    done = state.day.tasks
+    cap = task_cap(state, profile)
+    room = len(profile.catalogue) if cap is None else cap - len(done)
+    if room <= 0:
+        return []
+    crashed = "post_release_crash" in state.episodes
+    if state.mode == WORK_STRESS:
+        tasks = [] if crashed else _evening_task(state, profile, now)
+    elif state.mode == CARETAKER or crashed:
+        tasks = list(profile.tasks.minimum)
+    elif state.ramp:
+        tasks = _ramp_tasks(state, profile)
+    elif state.mode == WEEKEND:
+        tasks = _weekend_tasks(state, profile)
+    else:
+        # The check-in comes first, so that it never lands on top of a full day.
+        tasks = [MOOD_LOG, *from_catalogue(state, profile, room)]
+    if state.weekend or state.company:
+        catalogue = profile.catalogue
+        tasks = [task for task in tasks if task not in catalogue or not catalogue[task].private]
+    return [task for task in tasks if task not in done][:room]
+
+
+def intensity_limit(state: State, profile: Profile) -> int:
+    allowed = profile.tasks.intensity_by_exec_function
+    exec_function = state.today.exec_function
+    return min(state.dial, allowed[exec_function]) if exec_function in allowed else state.dial
+
+
+def from_catalogue(state: State, profile: Profile, count: int, intensity: int = 5) -> list[str]:
+    """Tasks not done today: one from each domain, the most neglected first, then round again."""
+    limit = min(intensity, intensity_limit(state, profile))
+    pool = profile.pools[limit, bool(state.weekend or state.company)]
+    if not pool:
+        return []
+    today, done, last = state.day.day, state.day.tasks, state.last_practised
+    domains = _rotated(list(pool), today)
+    domains.sort(key=lambda domain: last.get(domain, 0))
+    chosen: list[str] = []
+    for round_number in range(max(map(len, pool.values()))):
+        for domain in domains:
+            tasks = pool[domain]
+            task = tasks[(today + round_number) % len(tasks)]
+            if round_number < len(tasks) and task not in done:
+                chosen.append(task)
+                if len(chosen) == count:
+                    return chosen
+    return chosen
+
+
+def _rotated(names: list[str], by: int) -> list[str]:
+    start = by % len(names) if names else 0
+    return names[start:] + names[:start]
+
+
+def _evening_task(state: State, profile: Profile, now: float) -> list[str]:
+    preferences = state.preferences
+    evening = calendar.minutes(profile.calendar.evening)
+    starts = calendar.instant_in_day(
+        state.day.day, evening, preferences.timezone, preferences.day_start
+    )
+    if now < starts or state.last_task_at >= starts:
+        return []
+    restorative = _rotated(profile.tasks_marked("restorative"), state.day.day)
+    return [task for task in restorative if task not in state.day.tasks][:1]
+
+
+def _ramp_tasks(state: State, profile: Profile) -> list[str]:
+    assert state.ramp is not None
+    plan = state.ramp.days[state.ramp.day - 1]
+    extra = plan.extra - sum(task not in plan.tasks for task in state.day.tasks)
+    if extra <= 0:
+        return list(plan.tasks)
+    choices = from_catalogue(state, profile, len(profile.tasks_by_domain), plan.intensity)
+    if plan.intensity < 5:
+        choices.sort(key=lambda task: -profile.catalogue[task].intensity)
+    return [*plan.tasks, *[task for task in choices if task not in plan.tasks][:extra]]
+
+
+def weekend_plan(saturday: int, profile: Profile) -> tuple[list[str], list[str]]:
+    """The discreet tasks and shared activities of one weekend; each day takes every other one."""
+
+    def pick(mark: str, a_day: int) -> list[str]:
+        names = [
+            name
+            for name in profile.tasks_marked(mark)
+            if name not in profile.tasks.minimum and not profile.catalogue[name].private
+        ]
+        return _rotated(names, saturday // 7)[: 2 * a_day]
+
+    rules = profile.weekend_regression
+    return pick("discreet", rules.discreet_a_day), pick("shared", rules.shared_a_day)
+
+
+def _weekend_tasks(state: State, profile: Profile) -> list[str]:
+    discreet, shared = weekend_plan(state.weekend, profile)
+    sunday = int(state.day.day > state.weekend)
+    limit = intensity_limit(state, profile)
+    mixed = chain.from_iterable(zip_longest(discreet[sunday::2], shared[sunday::2]))
+    fitting = [task for task in mixed if task and profile.catalogue[task].intensity <= limit]
+    return list(dict.fromkeys([*profile.tasks.minimum, *fitting]))
+
+
+def practice_owed(state: State, profile: Profile) -> float:
+    rules, day = profile.build_not_do, state.day
+    return max(0.0, day.building // rules.owed_every_minutes * rules.owed_minutes - day.practice)

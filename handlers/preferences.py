@@ -1,0 +1,97 @@
+"""The person's own settings, and pausing."""
+
+from handrail.fsm import calendar
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import Pause, Settings
+from handrail.fsm.state import Day, Preferences, State
+from handrail.fsm.turn import Turn
+from handrail.handlers import days, timers
+from handrail.handlers.dispatch import settle_mode
+
+_CLOCK_SETTINGS = ("timezone", "day_start", "briefing_at", "quiet_hours")
+
+
+def _span(times: tuple[str, ...]) -> tuple[int, int] | None:
+    if not times or times[0] == times[1]:
+        return None
+    return calendar.minutes(times[0]), calendar.minutes(times[1])
+
+
+def _set_clock(preferences: Preferences, name: str, value: str | tuple[str, ...]) -> None:
+    if isinstance(value, tuple):
+        setattr(preferences, name, _span(value))
+    else:
+        setattr(preferences, name, value if name == "timezone" else calendar.minutes(value))
+
+
+def take_defaults(preferences: Preferences, profile: Profile) -> None:
+    for name in _CLOCK_SETTINGS:
+        if name not in preferences.chosen:
+            _set_clock(preferences, name, getattr(profile.defaults, name))
+
+
+def choose_clock(preferences: Preferences, signal: Settings) -> None:
+    for name in _CLOCK_SETTINGS:
+        if (value := getattr(signal, name)) is not None:
+            _set_clock(preferences, name, value)
+            if name not in preferences.chosen:
+                preferences.chosen.append(name)
+
+
+def choose(turn: Turn, signal: Settings, day: Day) -> None:
+    state, preferences = turn.state, turn.state.preferences
+    choose_clock(preferences, signal)
+    for name in ("reward_gating", "cooling_off", "read_journal", "old_self_terms"):
+        if (value := getattr(signal, name)) is not None:
+            setattr(preferences, name, value)
+    if signal.tone is not None:
+        preferences.firm = signal.tone == "firm"
+    if signal.private_hours is not None:
+        preferences.private_hours = _span(signal.private_hours)
+    if signal.rest_days is not None:
+        preferences.rest_days = tuple(map(calendar.WEEKDAYS.index, signal.rest_days))
+    if signal.watched_domains is not None:
+        watched = {name: preferences.watched.get(name, day.day) for name in signal.watched_domains}
+        preferences.watched = watched
+        state.skips = _only(state.skips, watched)
+        state.older_days_without = _only(state.older_days_without, watched)
+
+
+def _only(counts: dict[str, int], domains: dict[str, int]) -> dict[str, int]:
+    return {domain: count for domain, count in counts.items() if domain in domains}
+
+
+def follow_clock(turn: Turn) -> None:
+    """Refits today and its timers to a new zone, day start or profile. No day closes twice."""
+    state = turn.state
+    ends_at = days.day_starts_at(state, state.day.day + 1)
+    if ends_at < state.today.ends_at:
+        state.day.cut_short = True
+    state.today.ends_at = ends_at if state.resting else max(ends_at, turn.now)
+    if not state.resting:
+        turn.late = False
+        days.follow_weekend(turn)
+        settle_mode(turn)
+        timers.schedule_day(turn)
+
+
+def pause_ends_at(state: State, signal: Pause) -> float | None:
+    until = signal.until
+    return None if until is None else calendar.instant_of(until, state.preferences.timezone)
+
+
+def pause(turn: Turn, signal: Pause, first: Day) -> None:
+    state = turn.state
+    until = pause_ends_at(state, signal)
+    for day in (*state.days, state.day):
+        if day.day >= first.day and (until is None or day.started_at < until):
+            day.paused = True
+    if until is not None and until <= turn.now:
+        return  # it arrived after it was over
+    if not state.paused:
+        state.paused = True
+        state.resting_since = turn.now
+    state.paused_at_id = state.ids
+    state.timers.pop(timers.PAUSE_END, None)
+    if until is not None:
+        state.timers[timers.PAUSE_END] = until

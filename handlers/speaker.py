@@ -1,0 +1,127 @@
+"""The only way out for a message: compose it, put it to the gate, then send it or keep it."""
+
+from handrail.fsm import calendar
+from handrail.fsm.calendar import DAY, HOUR
+from handrail.fsm.effects import Message, Section, Withheld
+from handrail.fsm.state import Pending
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import Channel
+from handrail.handlers import gate
+from handrail.handlers.briefing import LINES, POINTER
+from handrail.handlers.episodes import mark_told
+from handrail.handlers.lines import PLAIN, Content, Line
+from handrail.handlers.messages import joined
+
+QUIET_END, RETRY, APP = "quiet_end", "retry", "app"
+APP_WAIT_HOURS = 72
+_ORDER = {key: position for position, key in enumerate(LINES)}
+
+
+def recall(turn: Turn, *waits: str, for_signal: bool = False) -> None:
+    """Tries again the stopped messages that were waiting for this moment."""
+    for key, pending in list(turn.state.pending.items()):
+        if pending.until < turn.now:
+            del turn.state.pending[key]
+        elif pending.waits_for in waits or (for_signal and _answers_any_signal(key, pending)):
+            turn.say(key)
+
+
+def _answers_any_signal(key: str, pending: Pending) -> bool:
+    return pending.waits_for == QUIET_END and LINES[key].with_next_signal
+
+
+def speak(turn: Turn) -> list[str]:
+    """Sends what the step has to say, and returns the keys that went out."""
+    if not turn.to_say:
+        return []
+    keys, turn.to_say = sorted(turn.to_say, key=_ORDER.__getitem__), []
+    channel: Channel = "reply" if turn.replying else "notification"
+    # All are composed first, so that sending one cannot change what the next one says.
+    drafts = [(LINES[key], content) for key in keys if (content := _compose(turn, key))]
+    if not drafts:
+        return []
+    situation = gate.situation_of(turn.state, turn.profile, turn.now, turn.delay)
+    sections: list[Section] = []
+    for line, content in drafts:
+        section = _through_gate(turn, line, content, channel, situation)
+        if section and section.key not in (each.key for each in sections):
+            sections.append(section)
+    # Each reply stands alone. Notifications of one moment share a single buzz.
+    for group in [[each] for each in sections] if turn.replying else filter(None, [sections]):
+        _send(turn, group, channel)
+    return [section.key for section in sections]
+
+
+def _compose(turn: Turn, key: str) -> Content | None:
+    state, line = turn.state, LINES[key]
+    said_lately = line.rare and (
+        turn.now - state.last_said.get(key, -1e18) < turn.profile.gate.rare_message_days * DAY
+    )
+    content = None if said_lately else line.compose(turn)
+    if content is None:
+        state.pending.pop(key, None)
+    return content
+
+
+def _through_gate(
+    turn: Turn, line: Line, content: Content, channel: Channel, situation: gate.Situation
+) -> Section | None:
+    state, profile = turn.state, turn.profile
+    wording = profile.messages[line.key]
+    tags, variants = gate.in_tone(wording, situation.firm)
+    draft = gate.Draft(line.key, line.owner, channel, tags, content.tasks)
+    if rules := gate.stops(draft, situation, profile):
+        return _withhold(turn, line, draft, rules, situation)
+    variants = wording.when.get(content.case or "", variants)
+    variant = state.day.day + state.today.messages if content.variant is None else content.variant
+    variant %= len(variants)
+    text = variants[variant].format_map(content.values)
+    section = Section(
+        line.key, line.owner, tags, text, content.tasks, content.items, content.quotes
+    )
+    state.pending.pop(line.key, None)
+    state.last_message = line.key
+    if line.rare:
+        state.last_said[line.key] = turn.now
+    if episode := state.episodes.get(line.owner or ""):
+        mark_told(turn, episode, section)
+    if line.sent:
+        line.sent(turn, section, variant)
+    return section
+
+
+def _withhold(
+    turn: Turn, line: Line, draft: gate.Draft, rules: list[str], situation: gate.Situation
+) -> Section | None:
+    """Records why, decides what the message now waits for, and returns its stand-in if any."""
+    pending = turn.state.pending
+    impersonal = draft._replace(tags=tuple(tag for tag in draft.tags if tag != "personal"))
+    otherwise = gate.stops(impersonal, situation, turn.profile)
+    only_asleep = otherwise == ["G9"] and not (situation.resting or situation.stale)
+    turn.emit(Withheld, keys=[line.key], rule="G9" if only_asleep else rules[0])
+    earlier = pending.pop(line.key, None)
+    until = earlier.until if earlier else turn.now + line.lasts_hours * HOUR
+    if "G6" in rules and otherwise in ([], ["G8"]):
+        pending[line.key] = Pending(APP, turn.now + APP_WAIT_HOURS * HOUR)
+        # One pointer is enough, however many things wait behind it.
+        if not otherwise and not (earlier and earlier.waits_for == APP):
+            return _through_gate(turn, LINES[POINTER], PLAIN, draft.channel, situation)
+    elif line.lasts_hours and (only_asleep or line.retry):
+        pending[line.key] = Pending(QUIET_END if only_asleep else RETRY, until)
+    return None
+
+
+def _send(turn: Turn, sections: list[Section], channel: Channel) -> None:
+    state, rules = turn.state, turn.profile.gate
+    drafts = [gate.Draft(each.key, each.owner, channel, each.tags) for each in sections]
+    protected = ["G8" in gate.waived(draft) for draft in drafts]
+    hours = rules.safety_lifetime_hours if any(protected) else rules.message_lifetime_hours
+    expires_at = turn.now + hours * HOUR
+    state.today.messages += 1
+    if channel == "notification":
+        state.today.notifications += not all(protected)
+        quiet = state.preferences.quiet_hours
+        if quiet and not any(protected):
+            quiet_from = calendar.next_instant(turn.now, quiet[0], state.preferences.timezone)
+            expires_at = min(expires_at, quiet_from)
+    turn.emit(Message, channel=channel, expires_at=calendar.utc(expires_at), **joined(sections))

@@ -1,0 +1,171 @@
+"""The passing of time: which timers a subject has, what each does, and resting and waking."""
+
+from collections.abc import Callable
+
+from handrail.fsm import calendar
+from handrail.fsm.state import State
+from handrail.fsm.turn import Turn
+from handrail.handlers import building, days, deletion, ramps
+from handrail.handlers.briefing import BRIEFING
+from handrail.handlers.dispatch import announce, settle_mode
+from handrail.handlers.speaker import QUIET_END, RETRY, recall, speak
+
+PAUSE_END = "pause_end"
+_WHILE_RESTING = (deletion.TIMER, PAUSE_END)
+_OF_THE_CALENDAR = ("day_close", "weekend", "briefing", "evening", QUIET_END, building.TIMER)
+
+
+def next_due(state: State) -> float | None:
+    timers = state.timers
+    if state.paused or state.dormant:
+        return min((timers[name] for name in _WHILE_RESTING if name in timers), default=None)
+    return min(timers.values()) if timers else None
+
+
+def _first_due(state: State, now: float) -> str | None:
+    names = _WHILE_RESTING if state.resting else state.timers
+    due = [name for name in names if state.timers.get(name, float("inf")) <= now]
+    return min(due, key=lambda name: (state.timers[name], _ORDER.get(name, 4), name), default=None)
+
+
+def fire_due(turn: Turn, punctual: bool) -> None:
+    """Fires each timer that is due by `turn.now`, at its own time and in order."""
+    state, until = turn.state, turn.now
+    turn.replying = turn.late = False
+    while (due := next_due(state)) is not None and due <= until:
+        turn.now = turn.at = state.clock = max(due, state.clock)
+        turn.delay = 0.0 if punctual else until - turn.now
+        while name := _first_due(state, turn.now):
+            _fire(turn, name)
+            settle_mode(turn)
+        speak(turn)
+        schedule_follow_ups(turn)
+    turn.now = turn.at = until
+
+
+def _fire(turn: Turn, name: str) -> None:
+    del turn.state.timers[name]
+    if action := _ACTIONS.get(name):
+        action(turn)
+    else:
+        announce(turn, name)
+
+
+def schedule_day(turn: Turn, *, opening: bool = False) -> None:
+    """Sets the calendar's timers from the subject's settings as they now stand."""
+    state, timers = turn.state, turn.state.timers
+    for name in _OF_THE_CALENDAR:
+        # One that is due this instant, at the turn of the day, must still fire.
+        if not opening or timers.get(name, 0) > turn.now:
+            timers.pop(name, None)
+    timers["day_close"] = state.today.ends_at
+    briefing = turn.time_today(state.preferences.briefing_at)
+    if not state.today.briefed and (briefing > turn.now or (opening and briefing == turn.now)):
+        timers["briefing"] = briefing
+    if calendar.weekday(state.day.day) == days.FRIDAY and not state.weekend:
+        timers["weekend"] = max(turn.now, days.weekend_starts_at(turn))
+    building.schedule(turn)
+
+
+def schedule_follow_ups(turn: Turn) -> None:
+    """The evening round and the end of quiet hours get a timer only when something waits."""
+    state = turn.state
+    if not state.pending and "work_stress" not in state.episodes:
+        return
+    preferences, timers = state.preferences, state.timers
+    waits = {pending.waits_for for pending in state.pending.values()}
+    if "evening" not in timers and (RETRY in waits or "work_stress" in state.episodes):
+        evening = calendar.minutes(turn.profile.calendar.evening_round)
+        timers["evening"] = calendar.next_instant(turn.now, evening, preferences.timezone)
+    if QUIET_END not in timers and QUIET_END in waits:
+        quiet, zone = preferences.quiet_hours, preferences.timezone
+        asleep = quiet and calendar.within(calendar.minute_of(turn.now, zone), quiet)
+        timers[QUIET_END] = (
+            calendar.next_instant(turn.now, quiet[1], zone)
+            if quiet and asleep
+            else turn.now + calendar.MINUTE
+        )
+
+
+def begin_coaching(turn: Turn) -> None:
+    state = turn.state
+    today = state.abstaining_since = days.day_at(state, turn.now)
+    days.open_day(state, today, days.day_starts_at(state, today))
+    state.last_heard_at = turn.now
+    days.follow_weekend(turn)
+    settle_mode(turn)
+    schedule_day(turn)
+
+
+def wake(turn: Turn) -> None:
+    """Ends a pause or dormancy. What fell due meanwhile catches up without a word."""
+    state, said = turn.state, list(turn.to_say)
+    days.catch_up(turn)
+    if state.paused and turn.now > state.day.started_at:
+        state.day.paused = True
+    rested_days = state.day.day - days.day_at(state, state.resting_since)
+    state.paused = state.dormant = False
+    state.silent_days = 0
+    state.last_heard_at = turn.now
+    for name in (PAUSE_END, *_OF_THE_CALENDAR):
+        state.timers.pop(name, None)
+    if rested_days >= turn.profile.calendar.fresh_start_days:
+        announce(turn, "fresh_start")
+        ramps.cancel(turn)
+        state.day.ends_run = True
+        state.pending = {k: p for k, p in state.pending.items() if k == "deletion.reminder"}
+    announce(turn, "woke")
+    for name in sorted(state.timers, key=state.timers.__getitem__):
+        if name != deletion.TIMER and state.timers.get(name, float("inf")) <= turn.now:
+            _fire(turn, name)
+    days.follow_weekend(turn)
+    settle_mode(turn)
+    schedule_day(turn, opening=not turn.replying)
+    turn.to_say = said
+
+
+def _close_day(turn: Turn) -> None:
+    state, rules = turn.state, turn.profile.calendar
+    broke = days.close_day(turn)
+    announce(turn, "day_closed")
+    if broke:
+        announce(turn, "streak_broke")
+    days.follow_weekend(turn)
+    schedule_day(turn, opening=True)
+    collapsed = "depression_collapse" in state.episodes
+    patience = rules.dormant_after_days_in_collapse if collapsed else rules.dormant_after_days
+    if state.silent_days >= patience:
+        state.dormant = True
+        state.resting_since = turn.now
+
+
+def _brief(turn: Turn) -> None:
+    turn.state.today.briefed = True
+    announce(turn, "briefing")
+    recall(turn, RETRY, QUIET_END)
+    turn.to_say = list(dict.fromkeys((*turn.to_say, *BRIEFING)))
+
+
+def _evening_round(turn: Turn) -> None:
+    announce(turn, "evening")
+    recall(turn, RETRY)
+
+
+def _count_silence(turn: Turn) -> None:
+    if building.count_silence(turn):
+        announce(turn, "stretch")
+    building.schedule(turn)
+
+
+_ACTIONS: dict[str, Callable[[Turn], None]] = {
+    PAUSE_END: wake,
+    building.TIMER: _count_silence,
+    "day_close": _close_day,
+    "weekend": days.follow_weekend,
+    deletion.TIMER: deletion.ripen,
+    "briefing": _brief,
+    "evening": _evening_round,
+    QUIET_END: lambda turn: recall(turn, QUIET_END),
+}
+# Timers of one instant fire in this order, with the failure modes' own in the middle.
+_ORDER = {name: position for position, name in enumerate(_ACTIONS)}
