@@ -1,0 +1,71 @@
+"""Handrail: a durable state machine controller for coaching apps and long-running agents.
+
+What is listed here, and in `handrail.signals` and `handrail.effects`, is the public interface.
+Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from handrail.controller import Controller as Controller
+    from handrail.fsm.clock import VirtualClock as VirtualClock
+    from handrail.fsm.crisis import CrisisAction as CrisisAction
+    from handrail.fsm.crisis import CrisisDetectionResult as CrisisDetectionResult
+    from handrail.fsm.crisis import CrisisProtocolResult as CrisisProtocolResult
+    from handrail.fsm.crisis import IdentityCrisisEvent as IdentityCrisisEvent
+    from handrail.fsm.effects import Status as Status
+    from handrail.fsm.effects import Step as Step
+    from handrail.fsm.errors import BusyError as BusyError
+    from handrail.fsm.errors import HandrailError as HandrailError
+    from handrail.fsm.errors import InputError as InputError
+    from handrail.fsm.errors import ProfileError as ProfileError
+    from handrail.fsm.errors import SignalError as SignalError
+    from handrail.fsm.errors import StoreError as StoreError
+    from handrail.fsm.errors import UnknownSubjectError as UnknownSubjectError
+    from handrail.fsm.pulse import SuggestedAction as SuggestedAction
+    from handrail.fsm.vocabulary import IdentityStatus as IdentityStatus
+    from handrail.handlers.monitor import CrisisProtocol as CrisisProtocol
+    from handrail.handlers.monitor import IdentityContinuityMonitor as IdentityContinuityMonitor
+    from handrail.handlers.monitor import SelfEgoNode as SelfEgoNode
+    from handrail.sync import SyncController as SyncController
+    from handrail.text import TextVerdict as TextVerdict
+
+# Each is imported on first use, so that a command pays only for what it needs.
+_EXPORTS = {
+    "controller": ("Controller",),
+    "sync": ("SyncController",),
+    "text": ("TextVerdict",),
+    "fsm.clock": ("VirtualClock",),
+    "fsm.crisis": (
+        "CrisisAction",
+        "CrisisDetectionResult",
+        "CrisisProtocolResult",
+        "IdentityCrisisEvent",
+    ),
+    "fsm.effects": ("Status", "Step"),
+    "fsm.errors": (
+        "BusyError",
+        "HandrailError",
+        "InputError",
+        "ProfileError",
+        "SignalError",
+        "StoreError",
+        "UnknownSubjectError",
+    ),
+    "fsm.pulse": ("SuggestedAction",),
+    "fsm.vocabulary": ("IdentityStatus",),
+    "handlers.monitor": ("CrisisProtocol", "IdentityContinuityMonitor", "SelfEgoNode"),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'handrail' has no attribute {name!r}")
+        return getattr(import_module(f"handrail.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,29 @@
+"""The types of the effects that a step returns and a consumer receives."""
+
+from handrail.fsm.effects import (
+    Answer,
+    Effect,
+    EpisodeChange,
+    Event,
+    IdentityResult,
+    Message,
+    Protocol,
+    Snapshot,
+    Suggestion,
+    Transition,
+    Withheld,
+)
+
+__all__ = [
+    "Answer",
+    "Effect",
+    "EpisodeChange",
+    "Event",
+    "IdentityResult",
+    "Message",
+    "Protocol",
+    "Snapshot",
+    "Suggestion",
+    "Transition",
+    "Withheld",
+]

@@ -1,0 +1,133 @@
+"""Named, durable readers of the outbox. A name has one reader at a time, across processes."""
+
+import asyncio
+import contextlib
+import time
+import uuid
+from collections.abc import AsyncIterator
+from functools import partial
+
+from handrail.fsm.effects import Effect
+from handrail.fsm.errors import BusyError, StoreError
+from handrail.persistence.store import Transaction
+from handrail.runtime import outbox
+from handrail.runtime.runtime import POLL_SECONDS, Runtime
+
+# How long a name stays taken after its reader's process has died.
+LEASE_SECONDS = 6.0
+
+
+def take_lease(tx: Transaction, name: str, reader: str) -> int | None:
+    """Takes or renews a name, and returns its position. None: another reader has it."""
+    now = time.time()
+    rows = tx.execute(
+        "INSERT INTO consumers (name, position, reader, lease_until) VALUES (?, 0, ?, ?) "
+        "ON CONFLICT (name) DO UPDATE "
+        "SET reader = excluded.reader, lease_until = excluded.lease_until "
+        "WHERE consumers.reader IS NULL OR consumers.reader = excluded.reader "
+        "OR consumers.lease_until < ? RETURNING position",
+        (name, reader, now + LEASE_SECONDS, now),
+    )
+    return rows[0][0] if rows else None
+
+
+def drop_lease(tx: Transaction, name: str, reader: str) -> None:
+    tx.execute("UPDATE consumers SET reader = NULL WHERE name = ? AND reader = ?", (name, reader))
+
+
+def acknowledge(tx: Transaction, name: str, position: int) -> None:
+    tx.execute(
+        "INSERT INTO consumers (name, position) VALUES (?, ?) ON CONFLICT (name) DO UPDATE "
+        "SET position = excluded.position WHERE consumers.position < excluded.position",
+        (name, position),
+    )
+
+
+class Consumers:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._reader = uuid.uuid4().hex
+        self._leases: dict[str, asyncio.Task[None]] = {}
+
+    async def effects(self, name: str, follow: bool) -> AsyncIterator[Effect]:
+        """A later call for the same name on this controller takes over from an earlier one."""
+        runtime = self._runtime
+        while runtime.is_open:
+            position = await runtime.write(partial(take_lease, name=name, reader=self._reader))
+            if position is None and not follow:
+                raise BusyError(f"the consumer {name!r} already has a reader")
+            if position is None:
+                await asyncio.sleep(POLL_SECONDS)
+                continue
+            if earlier := self._leases.get(name):
+                earlier.cancel()
+            lease = self._leases[name] = asyncio.create_task(self._renew(name))
+            try:
+                async for effect in self._read(position, lease, follow):
+                    yield effect
+                if not follow or self._leases.get(name) is not lease:
+                    return
+            finally:
+                if self._leases.get(name) is lease:
+                    await self._release(name)
+
+    async def _read(
+        self, position: int, lease: asyncio.Task[None], follow: bool
+    ) -> AsyncIterator[Effect]:
+        runtime = self._runtime
+
+        def holding() -> bool:
+            return runtime.is_open and not (lease.done() or lease.cancelling())
+
+        while holding():
+            try:
+                page = await self.page(position)
+                for at, effect in page.entries:
+                    # The person may have paused while the consumer was busy with earlier ones.
+                    fresh = await self.one(at) if effect.kind == "message" and holding() else effect
+                    if not holding():
+                        return
+                    if fresh is not None:
+                        yield fresh
+                    position = at
+            except BusyError:
+                if not follow:
+                    raise
+                await asyncio.sleep(POLL_SECONDS)
+                continue
+            caught_up, position = page.through == position, page.through
+            if caught_up and not follow:
+                return
+            if caught_up:
+                await runtime.effects_added()
+
+    async def page(self, after: int, limit: int = 200, subject: str | None = None) -> outbox.Page:
+        runtime = self._runtime
+        return await runtime.read(
+            lambda tx: outbox.read_page(tx, runtime.profiles, runtime.now(), after, limit, subject)
+        )
+
+    async def one(self, position: int) -> Effect | None:
+        runtime = self._runtime
+        return await runtime.read(
+            lambda tx: outbox.read_one(tx, runtime.profiles, runtime.now(), position)
+        )
+
+    async def _renew(self, name: str) -> None:
+        """Ends if another reader has taken the name."""
+        while True:
+            await asyncio.sleep(LEASE_SECONDS / 3)
+            with contextlib.suppress(StoreError):
+                take = partial(take_lease, name=name, reader=self._reader)
+                if await self._runtime.store.write(take) is None:
+                    return
+
+    async def _release(self, name: str) -> None:
+        if lease := self._leases.pop(name, None):
+            lease.cancel()
+            with contextlib.suppress(StoreError):
+                await self._runtime.store.write(partial(drop_lease, name=name, reader=self._reader))
+
+    async def close(self) -> None:
+        for name in list(self._leases):
+            await self._release(name)

@@ -1,0 +1,167 @@
+"""The journal: a row for each step, from which everything else can be rebuilt."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from handrail.fsm.calendar import utc
+from handrail.fsm.effects import Status
+from handrail.fsm.errors import StoreError
+from handrail.fsm.inputs import UNJUDGED, Elapsed, Input, Judgement, Received, Reprofiled
+from handrail.fsm.machine import GuardReading
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import SIGNAL_TYPES, Signal, parse_signal
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import DELETED
+from handrail.handlers.decide import decide_in_place, new_state
+from handrail.persistence.queries import load_texts
+from handrail.persistence.store import Transaction
+from handrail.runtime.profiles import Profiles
+
+ROW_VERSION = 1
+# Steps that are not signals. No signal's type starts with an underscore.
+ON_TIME, LATE, REPROFILED = "_timers", "_late_timers", "_profile"
+_ENVELOPE = {"type", "subject", "at", "id", "received_at"}
+_PAGE = 5000
+
+_encode_json = msgspec.json.Encoder().encode
+_decode_judgement = msgspec.json.Decoder(Judgement).decode
+
+
+class Entry(NamedTuple):
+    subject: str
+    revision: int
+    version: int
+    profile: str
+    type: str
+    received_at: float
+    at: float | None = None
+    body: str | None = None  # the signal's own fields, without the person's words
+    judgement: str | None = None
+    text_id: int | None = None
+    signal_id: str | None = None
+    fingerprint: str | None = None
+    result: bytes | None = None  # to answer a repeat of `signal_id` with
+
+
+def body_of(signal: Signal) -> str:
+    left_out = _ENVELOPE | {signal.text_field} if signal.own_words else _ENVELOPE
+    return signal.model_dump_json(exclude=left_out, exclude_none=True)  # type: ignore[arg-type]
+
+
+def judgement_column(judgement: Judgement) -> str | None:
+    return None if judgement == UNJUDGED else _encode_json(judgement).decode()
+
+
+def fingerprint(signal: Signal, body: str) -> str:
+    """The signal as it was sent: a hash of its content, then its `at` if it had one."""
+    content = f"{signal.type} {body} {signal.own_words or ''}".encode()
+    sent_at = signal.at.isoformat() if signal.at else ""
+    return f"{hashlib.blake2b(content, digest_size=8).hexdigest()} {sent_at}"
+
+
+def is_repeat(entry: Entry, signal: Signal, at: float | None) -> bool:
+    """Whether a signal is the one journalled. An export spells out `at` and lacks deleted words."""
+    body = body_of(signal)
+    content, _, sent_at = fingerprint(signal, body).partition(" ")
+    first_content, _, first_sent_at = (entry.fingerprint or "").partition(" ")
+    redacted = signal.own_words == DELETED and (signal.type, body) == (entry.type, entry.body)
+    same_time = sent_at == first_sent_at or (signal.at is not None and at == entry.at)
+    return (content == first_content or redacted) and same_time
+
+
+def result_column(first_id: int, last_id: int, status: Status) -> bytes:
+    fields = {**vars(status), "help_resources": None}  # those are in the row's profile
+    return msgspec.msgpack.encode((first_id, last_id, *fields.values()))
+
+
+def parse_result(stored: bytes, profile: Profile) -> tuple[int, int, Status]:
+    """Fields go by position, so `Status` may only grow at its end, and with defaults."""
+    first_id, last_id, *values = msgspec.msgpack.decode(stored)
+    fields = dict(zip(Status.model_fields, values, strict=False))
+    return first_id, last_id, Status(**{**fields, "help_resources": profile.help_resources})
+
+
+def _entries(tx: Transaction, where: str, parameters: tuple[Any, ...]) -> list[Entry]:
+    entries = [Entry._make(row) for row in tx.select("journal", Entry._fields, where, parameters)]
+    if any(entry.version > ROW_VERSION for entry in entries):
+        raise StoreError("the journal was written by a newer Handrail; upgrade to read it")
+    return entries
+
+
+def find(tx: Transaction, subject: str, signal_id: str) -> Entry | None:
+    found = _entries(tx, "WHERE subject = ? AND signal_id = ?", (subject, signal_id))
+    return found[0] if found else None
+
+
+def read(tx: Transaction, subject: str) -> Iterator[Entry]:
+    where = f"WHERE subject = ? AND revision > ? ORDER BY revision LIMIT {_PAGE}"
+    after = 0
+    while page := _entries(tx, where, (subject, after)):
+        yield from page
+        after = page[-1].revision
+
+
+def _as_sent(entry: Entry, words: str) -> dict[str, Any]:
+    signal = {"type": entry.type, "subject": entry.subject, **json.loads(entry.body or "{}")}
+    if entry.text_id is not None:
+        signal[SIGNAL_TYPES[entry.type].text_field or "text"] = words
+    return signal
+
+
+def input_of(entry: Entry) -> Input:
+    """The step's input. Deciding never looks at a person's words, so they are not fetched."""
+    if entry.type == REPROFILED:
+        return Reprofiled(entry.received_at)
+    if entry.at is None:
+        return Elapsed(entry.received_at, punctual=entry.type == ON_TIME)
+    judgement = _decode_judgement(entry.judgement) if entry.judgement else UNJUDGED
+    return Received(entry.received_at, entry.at, parse_signal(_as_sent(entry, DELETED)), judgement)
+
+
+def rebuild(
+    tx: Transaction,
+    profiles: Profiles,
+    subject: str,
+    *,
+    until: float | None = None,
+    traced: bool = False,
+) -> Iterator[Turn]:
+    """Decides a subject's journal again, up to a moment. Every turn shares the one state."""
+    state = None
+    for entry in read(tx, subject):
+        step, profile = input_of(entry), profiles.get(tx, entry.profile)
+        beyond = until is not None and step.now > until
+        if until is not None and beyond:
+            if not isinstance(step, Elapsed):
+                return
+            step = step._replace(now=until)
+        state = state or new_state(subject, step.now, profile)
+        trace: list[GuardReading] | None = [] if traced else None
+        yield decide_in_place(state, step, profile, trace)
+        if beyond:
+            return
+
+
+def export(tx: Transaction, subject: str) -> list[dict[str, Any]]:
+    """A subject's signals in order of arrival, as JSON objects that `replay` reads."""
+    texts = load_texts(tx, subject, None)
+    signals = []
+    for entry in read(tx, subject):
+        if entry.at is None:
+            continue
+        signal = _as_sent(entry, texts.get(entry.text_id or 0, DELETED))
+        signal["at"] = _iso(min(entry.at, entry.received_at))
+        if entry.received_at > entry.at:
+            signal["received_at"] = _iso(entry.received_at)
+        if entry.signal_id is not None:
+            signal["id"] = entry.signal_id
+        signals.append(signal)
+    return signals
+
+
+def _iso(instant: float) -> str:
+    return utc(instant).isoformat().replace("+00:00", "Z")

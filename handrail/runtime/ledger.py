@@ -1,0 +1,278 @@
+"""Steps within one transaction: lock and load the subjects, decide, and write it all together."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import TypeVar
+
+import structlog
+from msgspec.structs import replace
+
+from handrail.fsm.calendar import instant_of
+from handrail.fsm.effects import Effect, Message, Status, Step
+from handrail.fsm.errors import InputError, SignalError, StoreError, UnknownSubjectError, brief
+from handrail.fsm.inputs import Elapsed, Input, Received, Reprofiled, composed_id, words_id
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import Signal
+from handrail.fsm.state import State, decode_state, encode_state
+from handrail.fsm.turn import Turn
+from handrail.handlers.decide import check, decide_in_place, new_state, time_of
+from handrail.handlers.deletion import evidence_wanted
+from handrail.handlers.messages import texts_wanted, with_words
+from handrail.handlers.status import status_of
+from handrail.handlers.timers import next_due
+from handrail.persistence import queries
+from handrail.persistence.store import Transaction
+from handrail.runtime import journal, outbox
+from handrail.runtime.judging import NOT_READ, Judged
+from handrail.runtime.profiles import Profiles, in_force
+from handrail.runtime.writes import Writes
+
+T = TypeVar("T")
+
+
+class UnreadError(Exception):
+    """Reading was turned on after the signal's words were passed over. Read them and retry."""
+
+
+@dataclass(slots=True)
+class Subject:
+    state: State
+    stored: bytes  # the state after its last good step
+    revision: int
+    profile: str
+    timer: tuple[float | None, str | None]  # (due, parked), as the table has it
+    parked: str | None = None
+
+
+def unknown_subject(name: str) -> UnknownSubjectError:
+    return UnknownSubjectError(f"no subject named {brief(name)} is stored")
+
+
+class Ledger:
+    """With a read-only transaction, everything is decided and nothing is kept."""
+
+    def __init__(self, tx: Transaction, profiles: Profiles, *, live: bool = True) -> None:
+        self.tx = tx
+        self._profiles = profiles
+        digest, self._profile_since = in_force(tx)
+        assert digest is not None, "a profile is adopted before any step"
+        self._digest, self.profile = digest, profiles.get(tx, digest)
+        self._rows: dict[str, queries.SubjectRow | None] = {}
+        self._subjects: dict[str, Subject] = {}
+        self._changed: dict[str, Subject] = {}
+        self.writes = Writes(tx, live)
+
+    def load(self, names: Collection[str]) -> None:
+        """Locks and fetches subjects. Doing all of a batch at once avoids deadlock."""
+        wanted = [name for name in dict.fromkeys(names) if name not in self._rows]
+        if wanted:
+            if self.tx.writable:
+                self.tx.lock_subjects(wanted)
+            self._rows.update(dict.fromkeys(wanted))
+            self._rows.update((row.subject, row) for row in queries.load_subjects(self.tx, wanted))
+
+    def subject(self, name: str) -> Subject | None:
+        if name not in self._subjects:
+            if name not in self._rows:
+                self.load([name])
+            if (row := self._rows[name]) is None:
+                return None
+            timer = (row.due_at, row.parked)
+            state = decode_state(row.state)
+            self._subjects[name] = Subject(state, row.state, row.revision, row.profile, timer)
+        return self._subjects[name]
+
+    def attempt(
+        self, name: str | None, work: Callable[["Ledger", float], T], now: float
+    ) -> T | Exception:
+        """The work's result, or the error that failed it alone. Any other fails the transaction."""
+        try:
+            if name is not None:
+                self.subject(name)
+        except StoreError as damage:
+            return damage
+        try:
+            return work(self, now)
+        except (InputError, UnreadError) as refusal:
+            return refusal
+
+    def is_behind(self, subject: Subject, now: float) -> bool:
+        due = next_due(subject.state)
+        return subject.profile != self._digest or (due is not None and due <= now)
+
+    def catch_up(self, name: str, now: float, *, punctual: bool = False) -> list[Effect]:
+        """Fires what is due, and takes up a change of profile. A timer that raises is parked."""
+        effects: list[Effect] = []
+        try:
+            subject = self.subject(name)
+        except StoreError as damage:
+            self.writes.park(name, str(damage))
+            return effects
+        if subject is None:
+            self.writes.set_timer(name, None, None)
+            return effects
+        self._changed[name] = subject
+        try:
+            if subject.profile != self._digest:
+                changed_at = min(now, self._profile_since)
+                effects += self._fire(subject, changed_at, punctual)
+                effects += self._step(subject, Reprofiled(changed_at), journal.REPROFILED).effects
+            effects += self._fire(subject, now, punctual)
+            subject.parked = None
+        except StoreError:
+            raise
+        except Exception as error:
+            subject.parked = type(error).__name__
+            structlog.get_logger("handrail").error(
+                "timer_parked", subject_id=subject.state.origin, error=subject.parked
+            )
+        return effects
+
+    def _fire(self, subject: Subject, now: float, punctual: bool) -> list[Effect]:
+        due, now = next_due(subject.state), max(now, subject.state.clock)
+        if due is None or due > now:
+            return []
+        kind = journal.ON_TIME if punctual else journal.LATE
+        return self._step(subject, Elapsed(now, punctual), kind).effects
+
+    def send(self, signal: Signal, judged: Judged, now: float) -> Step:
+        """A live signal."""
+        subject = self._subject_for(signal, now)
+        if repeated := self.repeat_of(signal, subject.state):
+            return self._first_result(repeated, subject, now)
+        at = time_of(signal, subject.state, max(now, subject.state.clock))
+        check(subject.state, signal, at)
+        if subject.revision and self.is_behind(subject, now):
+            self.catch_up(signal.subject, now)
+        effects, status = self.receive(signal, judged, now, at, with_status=True)
+        assert status is not None
+        return Step(effects, status)
+
+    def _subject_for(self, signal: Signal, now: float) -> Subject:
+        if subject := self.subject(signal.subject):
+            return subject
+        state = new_state(signal.subject, now, self.profile)
+        return Subject(state, encode_state(state), 0, self._digest, (None, None))
+
+    def repeat_of(
+        self, signal: Signal, state: State, at: float | None = None
+    ) -> journal.Entry | None:
+        """The step that this signal's id has had. One with other content is refused."""
+        if signal.id is None or not state.signals:
+            return None
+        entry = self.writes.by_signal_id.get((signal.subject, signal.id))
+        entry = entry or journal.find(self.tx, signal.subject, signal.id)
+        if at is None and signal.at is not None:
+            at = instant_of(signal.at, state.preferences.timezone)
+        if entry and not journal.is_repeat(entry, signal, at):
+            raise SignalError("id", f"{brief(signal.id)} was already used for a different signal")
+        return entry
+
+    def _first_result(self, entry: journal.Entry, subject: Subject, now: float) -> Step:
+        if entry.result is None:  # it came from a file, where nobody waited for a result
+            return Step([], status_of(subject.state, self.profile, now))
+        profile = self._profiles.get(self.tx, entry.profile)
+        after, through, status = journal.parse_result(entry.result, profile)
+        self.writes.flush()
+        return Step(outbox.between(self.tx, subject.state.origin, after, through), status)
+
+    def receive(
+        self, signal: Signal, judged: Judged, now: float, at: float, *, with_status: bool = False
+    ) -> tuple[list[Effect], Status | None]:
+        """Decides a signal that has been checked, for a subject that has caught up."""
+        subject = self._subject_for(signal, now)
+        state, words = subject.state, signal.own_words
+        if not words or not state.preferences.read_journal:
+            judged = NOT_READ
+        elif not judged.judgement.read:
+            raise UnreadError
+        judgement = judged.judgement
+        if (query := evidence_wanted(state, signal)) is not None:
+            self.writes.flush()
+            found = queries.find_evidence(self.tx, signal.subject, query)
+            judgement = replace(judgement, evidence=tuple(found))
+        ids_before, now = state.ids, max(now, state.clock)
+        turn = self._decide(subject, Received(now, at, signal, judgement), self.profile)
+        text_id = words_id(state.signals) if words else None
+        if text_id and words:
+            self.writes.add_text(signal.subject, text_id, words)
+            if judged.composed and turn.keeps_composed:
+                self.writes.add_text(signal.subject, composed_id(text_id), judged.composed)
+        self._keep(subject, turn)
+        status = status_of(state, self.profile, now) if with_status else None
+        result = None
+        if status and signal.id is not None:
+            result = journal.result_column(ids_before, state.ids, status)
+        body = journal.body_of(signal)
+        self.writes.add_entry(
+            journal.Entry(
+                signal.subject,
+                subject.revision,
+                journal.ROW_VERSION,
+                self._digest,
+                signal.type,
+                now,
+                at,
+                body,
+                journal.judgement_column(judgement),
+                text_id,
+                signal.id,
+                signal.id and journal.fingerprint(signal, body),
+                result,
+            )
+        )
+        return self.with_words(turn.effects), status
+
+    def _step(self, subject: Subject, step: Input, kind: str) -> Turn:
+        digest = self._digest if isinstance(step, Reprofiled) else subject.profile
+        turn = self._decide(subject, step, self._profiles.get(self.tx, digest))
+        subject.profile = digest
+        self._keep(subject, turn)
+        name, revision = subject.state.subject, subject.revision
+        self.writes.add_entry(
+            journal.Entry(name, revision, journal.ROW_VERSION, digest, kind, step.now)
+        )
+        return turn
+
+    def _decide(self, subject: Subject, step: Input, profile: Profile) -> Turn:
+        try:
+            turn = decide_in_place(subject.state, step, profile)
+            subject.stored = encode_state(subject.state)
+        except BaseException:
+            subject.state = decode_state(subject.stored)
+            raise
+        return turn
+
+    def _keep(self, subject: Subject, turn: Turn) -> None:
+        subject.revision += 1
+        name = subject.state.subject
+        self._subjects[name] = self._changed[name] = subject
+        self.writes.add_turn(turn)
+
+    def with_words(self, effects: list[Effect]) -> list[Effect]:
+        return [self._filled(each) if each.kind == "message" else each for each in effects]
+
+    def _filled(self, message: Message) -> Message:
+        wanted = texts_wanted(message)
+        return (
+            with_words(message, self.writes.texts(message.subject, wanted)) if wanted else message
+        )
+
+    def flush(self) -> None:
+        """Writes everything that has been decided."""
+        for name, subject in self._changed.items():
+            timer = (next_due(subject.state), subject.parked)
+            if timer != subject.timer:
+                self.writes.set_timer(name, *timer)
+                subject.timer = timer
+            self.writes.set_subject(
+                subject.state, subject.stored, subject.revision, subject.profile, self.profile
+            )
+        self._changed.clear()
+        self.writes.flush()
+
+    def forget(self) -> None:
+        """Flushes, and lets go of the subjects, so that a long import stays small."""
+        self.flush()
+        self._rows.clear()
+        self._subjects.clear()

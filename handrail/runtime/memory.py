@@ -1,0 +1,95 @@
+"""Deciding with no database, for replay and simulation."""
+
+from msgspec.structs import replace
+
+from handrail.fsm.effects import Effect, Status
+from handrail.fsm.inputs import Elapsed, EvidenceRow, Received, composed_id, words_id
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import Signal
+from handrail.fsm.state import State
+from handrail.fsm.turn import Turn
+from handrail.handlers.decide import check, decide_in_place, new_state
+from handrail.handlers.deletion import evidence_wanted
+from handrail.handlers.messages import with_words
+from handrail.handlers.status import status_of
+from handrail.handlers.timers import next_due
+from handrail.runtime.judging import Judge
+
+
+class MemoryRun:
+    """Any number of subjects on a virtual clock, with every timer on time.
+
+    It gives the effects that a `Controller` would. Ids of signals are not checked for repeats.
+    """
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.states: dict[str, State] = {}
+        self._judge = Judge()
+        self._texts: dict[str, dict[int, str]] = {}
+        self._evidence: dict[str, dict[str, dict[str, EvidenceRow]]] = {}  # by item, then by row
+
+    def next_due(self, subject: str) -> float | None:
+        state = self.states.get(subject)
+        return next_due(state) if state else None
+
+    def advance(self, subject: str, to: float) -> list[Effect]:
+        state = self.states.get(subject)
+        if state is None or (due := next_due(state)) is None or due > to:
+            return []
+        return self._kept(decide_in_place(state, Elapsed(to, True), self.profile))
+
+    def receive(self, signal: Signal, now: float, at: float) -> list[Effect]:
+        """The signal's effects, after those of any timer that was due before it."""
+        subject = signal.subject
+        earlier = self.advance(subject, now)
+        state = self.states.get(subject) or new_state(subject, now, self.profile)
+        check(state, signal, at)
+        self.states[subject] = state
+        judgement, composed = self._judge.blocking(signal, state.preferences, self.profile)
+        if (query := evidence_wanted(state, signal)) is not None:
+            items = self._evidence.get(subject, {})
+            names = items if query.through else query.ids
+            rows = [row for name in names for row in items.get(name, {}).values()]
+            found = sorted(filter(query.matches, rows), key=lambda row: row.id)
+            judgement = replace(judgement, evidence=tuple(found))
+        turn = decide_in_place(state, Received(now, at, signal, judgement), self.profile)
+        # A check-in's note is never quoted, so it need not be held.
+        if signal.type != "check_in" and (words := signal.own_words):
+            texts, text_id = self._texts.setdefault(subject, {}), words_id(state.signals)
+            texts[text_id] = words
+            if composed and turn.keeps_composed:
+                texts[composed_id(text_id)] = composed
+        return earlier + self._kept(turn)
+
+    def status(self, subject: str, now: float) -> Status:
+        return status_of(self.states[subject], self.profile, now)
+
+    def _kept(self, turn: Turn) -> list[Effect]:
+        subject = turn.state.subject
+        if turn.records:
+            self._follow_evidence(turn)
+        texts = self._texts.get(subject)
+        if not texts:
+            return turn.effects
+        for text_id in turn.dropped_texts:
+            texts.pop(text_id, None)
+        return [with_words(e, texts) if e.kind == "message" else e for e in turn.effects]
+
+    def _follow_evidence(self, turn: Turn) -> None:
+        for (table, row), columns in turn.records.items():
+            if table != "evidence":
+                continue
+            items = self._evidence.setdefault(turn.state.subject, {})
+            if columns is None:
+                continue
+            if "evidence_id" in columns:
+                fields = {name: columns[name] for name in EvidenceRow.__struct_fields__[1:]}
+                items.setdefault(columns["evidence_id"], {})[row] = EvidenceRow(row, **fields)
+            else:
+                # Only an item of today can be promoted, and the latest items are at the end.
+                rows = next(rows for rows in reversed(items.values()) if row in rows)
+                rows[row] = replace(rows[row], **columns)
+        for found in turn.judgement.evidence:
+            if turn.records.get(("evidence", found.id), True) is None:
+                self._evidence[turn.state.subject].pop(found.evidence_id, None)

@@ -1,0 +1,50 @@
+"""The profiles that a database keeps, by digest."""
+
+import json
+
+from handrail.fsm.errors import StoreError
+from handrail.fsm.profile import Profile, default_profile, stored_profile
+from handrail.persistence.store import Transaction
+
+
+class Profiles:
+    """A cache over the `profiles` table. A digest always names the same profile."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, Profile] = {}
+
+    def get(self, tx: Transaction, digest: str) -> Profile:
+        if digest not in self._known:
+            rows = tx.execute("SELECT body FROM profiles WHERE digest = ?", (digest,))
+            try:
+                self._known[digest] = stored_profile(json.loads(rows[0][0]))
+            except (IndexError, ValueError, TypeError):
+                raise StoreError(
+                    f"the database is damaged: profile {digest} is unreadable"
+                ) from None
+        return self._known[digest]
+
+    def current(self, tx: Transaction) -> Profile:
+        digest, _ = in_force(tx)
+        return default_profile() if digest is None else self.get(tx, digest)
+
+    def adopt(self, tx: Transaction, profile: Profile | None, now: float) -> None:
+        """Puts a profile in force. With none, keeps the stored one, or stores the default."""
+        digest, _ = in_force(tx)
+        if digest is not None and (profile is None or profile.digest == digest):
+            return
+        profile = profile or default_profile()
+        tx.insert("profiles", ("digest", "body"), [(profile.digest, profile.as_json)], update=True)
+        # Each subject takes the change as a step of its own; making its timer due brings that on.
+        tx.execute("UPDATE timers SET due_at = ? WHERE due_at > ?", (now, now))
+        tx.execute("UPDATE timers SET parked = NULL WHERE parked IS NOT NULL")
+        tx.execute(
+            "UPDATE handrail_store SET profile = ?, profile_since = ?", (profile.digest, now)
+        )
+        self._known[profile.digest] = profile
+
+
+def in_force(tx: Transaction) -> tuple[str | None, float]:
+    """The digest of the profile in force, and since when."""
+    digest, since = tx.execute("SELECT profile, profile_since FROM handrail_store")[0]
+    return digest, since or 0.0

@@ -1,0 +1,175 @@
+"""Runs a history in order of arrival on a virtual clock: in memory, or into a database."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol
+
+from handrail.fsm.effects import Effect, Status
+from handrail.fsm.errors import InputError, SignalError
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import Signal
+from handrail.fsm.state import decode_state
+from handrail.handlers.decide import check, new_state
+from handrail.handlers.status import status_of
+from handrail.handlers.timers import next_due
+from handrail.importers import Arrival
+from handrail.persistence import queries
+from handrail.persistence.store import Transaction, chunks
+from handrail.runtime import journal
+from handrail.runtime.judging import Judge
+from handrail.runtime.ledger import Ledger
+from handrail.runtime.profiles import Profiles
+
+STEPS_BETWEEN_WRITES = 5000
+
+
+class Run(Protocol):
+    def next_due(self, subject: str) -> float | None: ...
+    def advance(self, subject: str, to: float) -> list[Effect]: ...
+    def receive(self, signal: Signal, now: float, at: float) -> list[Effect]: ...
+    def status(self, subject: str, now: float) -> Status: ...
+
+
+class Replayed(NamedTuple):
+    began: dict[str, float]  # each subject's first arrival
+    ended: float
+    statuses: list[Status]
+    signals: int
+
+
+def replay(
+    arrivals: Iterable[Arrival],
+    run: Run,
+    on_effect: Callable[[Effect], object],
+    *,
+    until: float | None = None,
+    on_arrival: Callable[[Arrival], object] | None = None,
+) -> Replayed:
+    """Gives `on_effect` every effect in the order of time, across all subjects."""
+    began: dict[str, float] = {}
+    due_at: dict[str, float | None] = {}
+    timers: list[tuple[float, str]] = []
+    now, signals = 0.0, 0
+
+    def deliver(subject: str, effects: list[Effect]) -> None:
+        for effect in effects:
+            on_effect(effect)
+        due = run.next_due(subject)
+        if due is not None and due != due_at.get(subject):
+            heapq.heappush(timers, (due, subject))
+        due_at[subject] = due
+
+    def fire_until(moment: float) -> None:
+        while timers and timers[0][0] <= moment:
+            due, subject = heapq.heappop(timers)
+            if due == due_at[subject]:
+                deliver(subject, run.advance(subject, due))
+
+    for arrival in arrivals:
+        if until is not None and arrival.received_at > until:
+            break
+        now, subject = arrival.received_at, arrival.signal.subject
+        fire_until(now)
+        try:
+            deliver(subject, run.receive(arrival.signal, now, arrival.at))
+        except SignalError as error:
+            raise InputError(f"{arrival.origin}: {error}") from None
+        began.setdefault(subject, now)
+        signals += 1
+        if on_arrival:
+            on_arrival(arrival)
+    now = now if until is None else until
+    fire_until(now)
+    return Replayed(began, now, [run.status(subject, now) for subject in began], signals)
+
+
+class StoredRun:
+    """A replay into one transaction, so that a bad row leaves nothing behind.
+
+    Its effects are history: no consumer is given them.
+    """
+
+    def __init__(self, tx: Transaction, profiles: Profiles, subjects: Iterable[str]) -> None:
+        tx.lock_subjects(list(subjects))
+        self.ledger = Ledger(tx, profiles, live=False)
+        self.already_stored = 0
+        self._judge = Judge()
+        self._steps = 0
+        self._sent_live: dict[str, Counter[tuple[float, str, str | None]]] = {}
+
+    def next_due(self, subject: str) -> float | None:
+        found = self.ledger.subject(subject)
+        return next_due(found.state) if found and not found.parked else None
+
+    def advance(self, subject: str, to: float) -> list[Effect]:
+        found = self.ledger.subject(subject)
+        if found is None or not self.ledger.is_behind(found, to):
+            return []
+        self._steps += 1
+        return self.ledger.with_words(self.ledger.catch_up(subject, to, punctual=True))
+
+    def receive(self, signal: Signal, now: float, at: float) -> list[Effect]:
+        ledger = self.ledger
+        if self._steps >= STEPS_BETWEEN_WRITES:
+            self._steps = 0
+            ledger.forget()
+        self._steps += 1
+        found = ledger.subject(signal.subject)
+        if self._was_sent_live(signal, at) or (found and ledger.repeat_of(signal, found.state, at)):
+            self.already_stored += 1
+            return []
+        earlier = self.advance(signal.subject, now)
+        state = found.state if found else new_state(signal.subject, now, ledger.profile)
+        check(state, signal, at)
+        judged = self._judge.blocking(signal, state.preferences, ledger.profile)
+        return earlier + ledger.receive(signal, judged, now, at)[0]
+
+    def _was_sent_live(self, signal: Signal, at: float) -> bool:
+        """A live signal may have had no id, yet its export must not add it a second time."""
+        if signal.subject not in self._sent_live:
+            self._sent_live[signal.subject] = Counter(
+                (min(entry.at, entry.received_at), entry.type, entry.body)
+                for entry in journal.read(self.ledger.tx, signal.subject)
+                if entry.at is not None and entry.signal_id is None
+            )
+        unmatched = self._sent_live[signal.subject]
+        if not unmatched or not unmatched[key := (at, signal.type, journal.body_of(signal))]:
+            return False
+        unmatched[key] -= 1
+        return True
+
+    def status(self, subject: str, now: float) -> Status:
+        found = self.ledger.subject(subject)
+        assert found is not None
+        return status_of(found.state, self.ledger.profile, now)
+
+
+def stored_zones(tx: Transaction) -> dict[str, str]:
+    """The zone of each subject who is being coached."""
+    return {
+        row.subject: state.preferences.timezone
+        for names in chunks(queries.subject_names(tx), 500)
+        for row in queries.load_subjects(tx, names)
+        if (state := decode_state(row.state)).coached
+    }
+
+
+def replay_into(
+    tx: Transaction,
+    arrivals: Iterable[Arrival],
+    subjects: Iterable[str],
+    on_effect: Callable[[Effect], object],
+    *,
+    profile: Profile | None,
+    now: float,
+    until: float | None = None,
+    on_arrival: Callable[[Arrival], object] | None = None,
+) -> tuple[Replayed, int]:
+    """Also says how many of the signals were there already. `now` dates a change of profile."""
+    profiles = Profiles()
+    profiles.adopt(tx, profile, now)
+    run = StoredRun(tx, profiles, subjects)
+    replayed = replay(arrivals, run, on_effect, until=until, on_arrival=on_arrival)
+    run.ledger.flush()
+    return replayed, run.already_stored

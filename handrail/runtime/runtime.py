@@ -1,0 +1,205 @@
+"""A store in use: group commit, the timer loop, and the scrubbing of deleted text."""
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import structlog
+
+from handrail.fsm.errors import HandrailError, StoreError
+from handrail.fsm.profile import Profile
+from handrail.persistence import queries
+from handrail.persistence.store import Store, Transaction
+from handrail.runtime.ledger import Ledger
+from handrail.runtime.profiles import Profiles, in_force
+from handrail.runtime.writes import Writes
+
+T = TypeVar("T")
+
+MOST_IN_A_COMMIT = 256
+# Few enough that a live signal never waits long behind a wave of timers.
+TIMERS_IN_A_COMMIT = 48
+# How soon the work of another process on the same database is noticed.
+POLL_SECONDS = 0.5
+
+
+class _Request(NamedTuple):
+    subject: str | None
+    work: Callable[[Ledger, float], Any]
+    result: asyncio.Future[Any]
+
+
+class Runtime:
+    def __init__(self, store: Store, now: Callable[[], float]) -> None:
+        self.store = store
+        self.now = now
+        self.profiles = Profiles()
+        self.is_open = False
+        self._queue: deque[_Request] = deque()
+        self._committer: asyncio.Task[None] | None = None
+        self._watcher: asyncio.Task[None] | None = None
+        self._effects_added = asyncio.Event()
+        self._scrub_lock = asyncio.Lock()
+        self.scrub_owed = False
+
+    async def open(self, profile: Profile | None, *, run_timers: bool) -> None:
+        await self.store.open()
+        try:
+            digest, parked, self.scrub_owed = await self.store.read(_condition)
+            if digest is None or (profile is not None and profile.digest != digest):
+                await self.store.write(lambda tx: self.profiles.adopt(tx, profile, self.now()))
+            elif parked and run_timers:
+                # Whatever made a timer raise may have been mended since.
+                sql = "UPDATE timers SET parked = NULL WHERE parked IS NOT NULL"
+                await self.store.write(lambda tx: tx.execute(sql))
+        except BaseException:
+            await self.store.close()
+            raise
+        self._effects_added, self._scrub_lock = asyncio.Event(), asyncio.Lock()
+        self.is_open = True
+        self._watcher = asyncio.create_task(self._watch(run_timers), name="handrail-timers")
+
+    async def close(self) -> None:
+        """Finishes what was accepted."""
+        if not self.is_open:
+            return
+        self.is_open = False
+        self._effects_added.set()
+        try:
+            if self._watcher:
+                self._watcher.cancel()
+                await asyncio.wait([self._watcher])
+            if self._committer:
+                await asyncio.wait([self._committer])
+            if self.scrub_owed:
+                await self.scrub()
+        finally:
+            await self.store.close()
+
+    def require_open(self) -> None:
+        if not self.is_open:
+            raise HandrailError("the controller is not open: use `async with Controller(...)`")
+
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        self.require_open()
+        return await self.store.read(work)
+
+    async def write(self, work: Callable[[Transaction], T]) -> T:
+        """A transaction of its own, for work that decides no step."""
+        self.require_open()
+        return await self.store.write(work)
+
+    def submit(self, subject: str | None, work: Callable[[Ledger, float], T]) -> asyncio.Future[T]:
+        """Queues work for the next commit. It is given the ledger and the time.
+
+        Work whose caller is cancelled is dropped if it has not begun, and else is stored whole.
+        """
+        self.require_open()
+        loop = asyncio.get_running_loop()
+        request = _Request(subject, work, loop.create_future())
+        self._queue.append(request)
+        if self._committer is None or self._committer.done():
+            self._committer = loop.create_task(self._commit_all(), name="handrail-commits")
+        return request.result
+
+    async def _commit_all(self) -> None:
+        queue = self._queue
+        while queue:
+            taken = [queue.popleft() for _ in range(min(len(queue), MOST_IN_A_COMMIT))]
+            await self._commit([request for request in taken if not request.result.cancelled()])
+
+    async def _commit(self, batch: list[_Request]) -> None:
+        if not batch:
+            return
+        try:
+            outcomes, writes = await self.store.write(lambda tx: self._decide(tx, batch))
+        except Exception as error:
+            # After a StoreError the commit may have landed, so it must not be tried again.
+            if len(batch) > 1 and not isinstance(error, StoreError):
+                for request in batch:
+                    await self._commit([request])
+                return
+            outcomes = [error] * len(batch)
+        else:
+            if writes.needs_scrub:
+                await self.scrub()
+            if writes.has_effects:
+                self._effects_added.set()
+                self._effects_added = asyncio.Event()
+        for request, outcome in zip(batch, outcomes, strict=True):
+            if request.result.done():
+                continue
+            if isinstance(outcome, Exception):
+                request.result.set_exception(outcome)
+            else:
+                request.result.set_result(outcome)
+
+    def _decide(self, tx: Transaction, batch: list[_Request]) -> tuple[list[Any], Writes]:
+        ledger = Ledger(tx, self.profiles)
+        ledger.load([request.subject for request in batch if request.subject is not None])
+        now = self.now()
+        outcomes = [ledger.attempt(request.subject, request.work, now) for request in batch]
+        ledger.flush()
+        return outcomes, ledger.writes
+
+    async def effects_added(self) -> None:
+        """Returns when this process has added effects, or another may have."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._effects_added.wait(), POLL_SECONDS)
+
+    async def fire_due(self, until: float | None = None) -> None:
+        """Fires what is due now; or, each at its own time, all that falls due by `until`."""
+
+        def sweep(ledger: Ledger, now: float) -> int:
+            due_by = now if until is None else until
+            subjects = ledger.tx.claim_due(due_by, TIMERS_IN_A_COMMIT)
+            ledger.load(subjects)
+            for subject in subjects:
+                ledger.catch_up(subject, due_by, punctual=until is not None)
+            return len(subjects)
+
+        while await self.submit(None, sweep) == TIMERS_IN_A_COMMIT:
+            pass
+
+    async def _watch(self, run_timers: bool) -> None:
+        failing = False
+        while True:
+            wait = POLL_SECONDS
+            try:
+                if self.scrub_owed:
+                    await self.scrub()
+                due = await self.store.read(queries.earliest_timer) if run_timers else None
+                if due is not None and due <= self.now():
+                    await self.fire_due()
+                elif due is not None:
+                    wait = min(wait, due - self.now())
+                failing = False
+            except Exception as error:
+                if not failing:
+                    cause = str(error) if isinstance(error, StoreError) else type(error).__name__
+                    structlog.get_logger("handrail").warning("timers_delayed", error=cause)
+                failing = True
+            await asyncio.sleep(wait)
+
+    async def scrub(self) -> bool:
+        """Clears deleted text out of the files. If a reader blocks that, it is tried again."""
+        async with self._scrub_lock:
+            self.scrub_owed = True
+            with contextlib.suppress(StoreError):
+                asked = await self.store.read(_scrub_asked)
+                if await self.store.scrub(thorough=asked % 2 == 1):
+                    sql = "UPDATE handrail_store SET scrub = 0 WHERE scrub = ?"
+                    await self.store.write(lambda tx: tx.execute(sql, (asked,)))
+                    self.scrub_owed = False
+            return not self.scrub_owed
+
+
+def _scrub_asked(tx: Transaction) -> int:
+    asked: int = tx.execute("SELECT scrub FROM handrail_store")[0][0]
+    return asked
+
+
+def _condition(tx: Transaction) -> tuple[str | None, bool, bool]:
+    return in_force(tx)[0], bool(queries.parked_timers(tx)), bool(_scrub_asked(tx))

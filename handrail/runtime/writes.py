@@ -1,0 +1,124 @@
+"""What a transaction's steps add, gathered so that each table is written once."""
+
+from collections.abc import Sequence
+
+from handrail.fsm.profile import Profile
+from handrail.fsm.state import State
+from handrail.fsm.turn import Turn
+from handrail.fsm.vocabulary import WORK_STRESS
+from handrail.handlers.offers import task_cap
+from handrail.persistence import queries
+from handrail.persistence.schema import TABLES
+from handrail.persistence.store import Row, Transaction
+from handrail.runtime import journal, outbox
+
+_SUBJECT_COLUMNS = tuple(TABLES["subjects"].columns)
+
+
+class Writes:
+    def __init__(self, tx: Transaction, live: bool) -> None:
+        self._tx = tx
+        self._live = live
+        self.has_effects = False
+        self.needs_scrub = False
+        self._clear()
+
+    def _clear(self) -> None:
+        self.by_signal_id: dict[tuple[str, str], journal.Entry] = {}
+        self._entries: list[journal.Entry] = []
+        self._effects: list[Row] = []
+        self._records: queries.RecordChanges = {}
+        self._texts: dict[tuple[str, int], str] = {}
+        self._dropped_texts: list[tuple[str, Sequence[int]]] = []
+        self._subjects: list[Row] = []
+        self._timers: dict[str, Row] = {}
+        self._closed_months: list[tuple[State, str, float]] = []
+
+    def add_entry(self, entry: journal.Entry) -> None:
+        self._entries.append(entry)
+        if entry.signal_id is not None:
+            self.by_signal_id[entry.subject, entry.signal_id] = entry
+
+    def add_text(self, subject: str, text_id: int, words: str) -> None:
+        self._texts[subject, text_id] = words
+
+    def texts(self, subject: str, ids: Sequence[int]) -> dict[int, str]:
+        texts = queries.load_texts(self._tx, subject, ids)
+        texts.update((i, self._texts[subject, i]) for i in ids if (subject, i) in self._texts)
+        return texts
+
+    def add_turn(self, turn: Turn) -> None:
+        subject = turn.state.subject
+        for effect in turn.effects:
+            self._effects.append(outbox.row_of(effect, self._live))
+        for (table, row), columns in turn.records.items():
+            known = self._records.get((table, subject, row))
+            if known is None or columns is None:
+                self._records[table, subject, row] = columns
+            else:
+                known.update(columns)
+        if turn.dropped_texts:
+            self._dropped_texts.append((subject, turn.dropped_texts))
+        for month in turn.closed_months:
+            self._closed_months.append((turn.state, month, turn.now))
+
+    def set_timer(self, subject: str, due_at: float | None, parked: str | None) -> None:
+        self._timers[subject] = (subject, due_at, parked)
+
+    def park(self, subject: str, error: str) -> None:
+        if self._tx.writable:
+            self._tx.execute("UPDATE timers SET parked = ? WHERE subject = ?", (error, subject))
+
+    def set_subject(
+        self, state: State, stored: bytes, revision: int, digest: str, profile: Profile
+    ) -> None:
+        failure_modes, offered_at = state.open_failure_modes(), state.keepsakes.kit_offered_at
+        self._subjects.append(
+            (
+                state.subject,
+                state.origin,
+                revision,
+                digest,
+                state.mode,
+                state.identity.status,
+                failure_modes[0] if failure_modes else None,
+                state.streak,
+                state.tally.breaks,
+                state.survival_days,
+                task_cap(state, profile),
+                float(state.day.building),
+                float(state.day.practice),
+                bool(state.weekend),
+                state.mode == WORK_STRESS,
+                state.ramp.id if state.ramp else None,
+                state.memory.get("mood_after_release"),
+                None if offered_at is None else self._tx.encoders["time"](offered_at),
+                stored,
+            )
+        )
+
+    def flush(self) -> None:
+        tx = self._tx
+        if not tx.writable:
+            return
+        tx.insert("journal", journal.Entry._fields, self._entries)
+        tx.insert("subjects", _SUBJECT_COLUMNS, self._subjects, update=True)
+        if self._timers:
+            tx.insert(
+                "timers", ("subject", "due_at", "parked"), [*self._timers.values()], update=True
+            )
+        if self._texts:
+            rows = [(*key, words) for key, words in self._texts.items()]
+            tx.insert("texts", ("subject", "id", "body"), rows)
+        queries.write_records(tx, self._records)
+        # The rest takes the store's one row, which every writer needs, so it comes last.
+        for subject, ids in self._dropped_texts:
+            tx.destroy_texts(subject, ids)
+            queries.request_scrub(tx, thorough=False)
+            self.needs_scrub = True
+        if self._effects:
+            first = queries.reserve_positions(tx, len(self._effects))
+            rows_in_order = [(first + n, *row) for n, row in enumerate(self._effects)]
+            tx.insert("outbox", outbox.COLUMNS, rows_in_order)
+            self.has_effects = True
+        self._clear()

@@ -1,0 +1,40 @@
+"""Creates the schema, or brings an older one up to date. The caller holds the write lock."""
+
+from collections.abc import Callable
+
+from handrail.fsm.errors import StoreError
+from handrail.persistence.schema import FORMAT_VERSION, create_statements
+from handrail.persistence.store import Transaction
+
+# MIGRATIONS[n] takes a store from format n to n + 1. It reshapes what is stored, and never
+# decides history again.
+MIGRATIONS: dict[int, Callable[[Transaction], None]] = {}
+
+
+def stored_version(tx: Transaction) -> int | None:
+    """The store's format, or None if there is no store. A newer one is refused."""
+    if not tx.has_table("handrail_store"):
+        return None
+    rows = tx.execute("SELECT format_version FROM handrail_store")
+    if not rows or not isinstance(rows[0][0], int) or rows[0][0] < 1:
+        raise StoreError("the database is damaged: its format version is missing")
+    version: int = rows[0][0]
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"the database has format {version}, which is newer than this Handrail reads "
+            f"({FORMAT_VERSION}); upgrade Handrail to open it"
+        )
+    return version
+
+
+def migrate(tx: Transaction) -> None:
+    version = stored_version(tx)
+    if version is None:
+        for statement in create_statements(tx.dialect):
+            tx.execute(statement)
+        columns = ("id", "format_version", "last_position", "scrub")
+        tx.insert("handrail_store", columns, [(1, FORMAT_VERSION, 0, 0)])
+        return
+    for step in range(version, FORMAT_VERSION):
+        MIGRATIONS[step](tx)
+        tx.execute("UPDATE handrail_store SET format_version = ?", (step + 1,))

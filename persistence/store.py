@@ -1,0 +1,133 @@
+"""The contract that each database keeps.
+
+Work is a blocking function of a `Transaction`. A store runs it on a thread, so a whole batch of
+steps costs the event loop one hop.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, ClassVar, TypeVar
+
+from handrail.fsm.errors import InputError
+from handrail.persistence.schema import TABLES, Dialect, Kind
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+
+MOST_PARAMETERS = 16_000
+
+
+def marks(count: int) -> str:
+    return ",".join("?" * count)
+
+
+def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+class Transaction(ABC):
+    """Reads see one snapshot, or at least the subjects that were locked. SQL takes `?` marks."""
+
+    dialect: ClassVar[Dialect]
+    # How a value of these kinds is bound, and how it is read back as epoch seconds or an object.
+    encoders: ClassVar[dict[Kind, Callable[[Any], Any]]]
+    decoders: ClassVar[dict[Kind, Callable[[Any], Any]]]
+
+    writable: bool
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def lock_subjects(self, subjects: Collection[str]) -> None:
+        """Keeps other writers off these subjects, known or new, until the transaction ends."""
+
+    @abstractmethod
+    def claim_due(self, now: float, limit: int) -> list[str]:
+        """Locks subjects whose timers are due, passing over any that another writer holds."""
+
+    @abstractmethod
+    def destroy_texts(self, subject: str, ids: Sequence[int] | None) -> None:
+        """Removes some of a subject's texts, or all of them."""
+
+    def insert(
+        self, table: str, columns: Sequence[str], rows: Sequence[Row], *, update: bool = False
+    ) -> None:
+        """Adds rows of bound values. With `update`, a row that exists has these columns set."""
+        conflict = ""
+        if update:
+            key = TABLES[table].key
+            changes = ",".join(f"{name}=excluded.{name}" for name in columns if name not in key)
+            conflict = f" ON CONFLICT({','.join(key)}) DO UPDATE SET {changes}"
+        one = f"({marks(len(columns))})"
+        # One statement for many rows: each statement gives up the GIL and must wait to get it back.
+        for chunk in chunks(rows, min(128, MOST_PARAMETERS // len(columns))):
+            values = ",".join([one] * len(chunk))
+            sql = f"INSERT INTO {table}({','.join(columns)}) VALUES {values}{conflict}"
+            self.execute(sql, [value for row in chunk for value in row])
+
+    def select(
+        self, table: str, columns: Sequence[str], where: str = "", parameters: Sequence[Any] = ()
+    ) -> list[Row]:
+        """Rows that read the same on every database: times as epoch seconds, JSON as objects."""
+        rows = self.execute(f"SELECT {','.join(columns)} FROM {table} {where}", parameters)
+        kinds = TABLES[table].columns
+        decoders = [self.decoders.get(kinds[name]) for name in columns]
+        if not any(decoders):
+            return rows
+        return [
+            tuple(
+                value if decode is None or value is None else decode(value)
+                for decode, value in zip(decoders, row, strict=True)
+            )
+            for row in rows
+        ]
+
+
+class Store(ABC):
+    """Raises `StoreError`, or `BusyError` where trying again may help."""
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Connects, and creates or migrates the schema under a lock."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Lets work that has begun finish first."""
+
+    @abstractmethod
+    async def write(self, work: Callable[[Transaction], T]) -> T:
+        """Returns once the work is durable. If it raises, nothing is stored."""
+
+    @abstractmethod
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        """Runs on one snapshot, without holding up writers."""
+
+    @abstractmethod
+    async def scrub(self, thorough: bool) -> bool:
+        """Clears deleted data out of logs and free space. False: blocked, try again later."""
+
+
+def is_postgres(location: object) -> bool:
+    return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
+
+
+def store_at(location: str | os.PathLike[str], *, create: bool = True) -> Store:
+    """The store for a path, ":memory:" or a postgresql:// URL. It is not open yet."""
+    if is_postgres(location):
+        try:
+            from handrail.persistence.postgres import PostgresStore
+        except ImportError:
+            raise InputError('PostgreSQL needs an extra: pip install ".[postgres]"') from None
+        return PostgresStore(str(location), create=create)
+    from handrail.persistence.sqlite import SqliteStore
+
+    path = os.fspath(location)
+    if "://" in path:
+        scheme = path.partition("://")[0]
+        raise InputError(f"{scheme}:// is not supported: give a file path or a postgresql:// URL")
+    return SqliteStore(path, create=create)
