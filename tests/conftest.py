@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,26 @@ def real_data(unavailable):
     if not folder.is_dir():
         unavailable("no real sample files: set HANDRAIL_TEST_DATA")
     return folder
+
+
+@pytest.fixture
+def postgres_url(unavailable):
+    """An empty schema of its own, in the database that HANDRAIL_TEST_POSTGRES names."""
+    server = os.environ.get("HANDRAIL_TEST_POSTGRES")
+    if not server:
+        unavailable("no PostgreSQL: set HANDRAIL_TEST_POSTGRES to a postgresql:// URL")
+    import psycopg
+
+    schema = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        yield f"{server}{'&' if '?' in server else '?'}options=-csearch_path%3D{schema}"
+        connection.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    """Where a controller can keep a new database, once for each store."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
+    return str(tmp_path / "coach.db")

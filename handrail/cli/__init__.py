@@ -1,0 +1,62 @@
+"""The command line. Each module in `commands` is one command, and only the one in use is loaded."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import structlog
+import typer
+
+from handrail.cli import commands
+from handrail.cli.terminal import printable
+from handrail.fsm.errors import HandrailError
+
+BAD_INPUT = 2
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"handrail {version('handrail')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A controller for the bad days of coaching apps and long-running agents.
+
+    Example: handrail demo
+    """
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    # Typer's own tracebacks show local variables, which may hold a person's words.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [name for name in arguments[:1] if name in names] or names:
+        module = import_module(f"{commands.__name__}.{name}")
+        app.command(name, rich_help_panel=module.PANEL)(module.command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    structlog.configure(logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        _app(arguments)(arguments, prog_name="handrail")
+    except HandrailError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`; this keeps the final flush from complaining.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

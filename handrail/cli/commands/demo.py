@@ -1,0 +1,18 @@
+from importlib.resources import as_file, files
+
+from handrail.cli import options as o
+from handrail.cli.histories import ReplayRequest, run_replay
+from handrail.importers import ReadOptions
+
+PANEL = "Try it"
+
+
+def command(
+    db: o.OptionalDb = None, profile: o.ProfileFile = None, as_json: o.Json = False
+) -> None:
+    """Replay a made-up month that passes through every mode and identity status.
+
+    Example: handrail demo --db demo.db
+    """
+    with as_file(files("handrail.cli") / "demo.jsonl") as story:
+        run_replay(ReplayRequest([story], ReadOptions(), db, profile, as_json=as_json))

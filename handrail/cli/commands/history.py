@@ -1,0 +1,45 @@
+from typing import Annotated
+
+from typer import Option
+
+from handrail.cli import options as o
+from handrail.cli.describe import is_notable
+from handrail.cli.terminal import console, print_json, warn
+from handrail.cli.timeline import print_effects
+from handrail.controller import Controller
+from handrail.fsm.effects import Effect
+
+PANEL = "Live use"
+
+
+def command(
+    subject: o.Subject = "me",
+    db: o.Db = o.DEFAULT_DB,
+    profile: o.ProfileFile = None,
+    kind: Annotated[
+        list[str] | None, Option(help="Only effects of this kind, such as message.")
+    ] = None,
+    since: Annotated[str | None, Option(metavar="TIME", help="Only from this time on.")] = None,
+    limit: Annotated[int | None, Option(min=0, help="Only the latest so many.")] = None,
+    everything: Annotated[bool, Option("--all", help="Include the routine ones.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Show what has happened to a subject, oldest first.
+
+    Example: handrail history --subject p1 --since 2025-03-01 --kind episode
+    """
+
+    async def look(controller: Controller) -> tuple[list[Effect], str]:
+        effects = await controller.history(subject, kinds=kind or None, since=since, limit=limit)
+        return effects, (await controller.status(subject)).timezone
+
+    effects, timezone = o.with_controller(db, profile, look)
+    if as_json:
+        print_json(effects)
+        return
+    shown = effects if everything or kind or limit else list(filter(is_notable, effects))
+    print_effects(console(), shown, timezone, {})
+    if hidden := len(effects) - len(shown):
+        warn(f"Routine effects left out: {hidden:,}. --all shows them.")
+    elif not effects:
+        warn("No effects to show.")

@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from handrail.cli import options as o
+from handrail.cli.histories import ReplayRequest, run_replay
+from handrail.importers import ReadOptions
+
+PANEL = "Try it"
+
+
+def command(
+    files: Annotated[
+        list[Path], Argument(help="JSON Lines, check-in tables, or Daylio or Loop exports.")
+    ],
+    db: o.OptionalDb = None,
+    profile: o.ProfileFile = None,
+    until: Annotated[
+        str | None, Option(metavar="TIME", help="Run through this time, not the last signal's.")
+    ] = None,
+    show: Annotated[
+        list[str] | None, Option(metavar="SUBJECT", help="Tell this subject day by day.")
+    ] = None,
+    as_json: o.Json = False,
+    file_format: o.Format = None,
+    subject: o.RowSubject = None,
+    timezone: o.Timezone = None,
+    columns: o.Columns = None,
+    scales: o.Scales = None,
+    moods: o.Moods = None,
+    watch: o.Watch = None,
+    date_order: o.DateOrder = None,
+    skip_bad: o.SkipBad = False,
+) -> None:
+    """Run files of signals on a virtual clock. Nothing is stored without --db.
+
+    Example: handrail replay daylio_export.csv --timezone Europe/Berlin
+    """
+    options = ReadOptions(
+        format=file_format,
+        subject=subject,
+        timezone=timezone,
+        columns=columns or (),
+        scales=scales or (),
+        moods=moods or (),
+        watch=watch or (),
+        date_order=date_order,
+        skip_bad=skip_bad,
+    )
+    run_replay(ReplayRequest(files, options, db, profile, until, show or (), as_json))

@@ -1,0 +1,120 @@
+"""Effects and statuses in words, for a terminal."""
+
+from datetime import datetime
+
+from rich.table import Table
+from rich.text import Text
+
+from handrail.cli.terminal import MODE_STYLES, STATUS_STYLES, printable
+from handrail.fsm.calendar import zone
+from handrail.fsm.effects import Effect, Event, IdentityResult, Status
+
+_STYLES = MODE_STYLES | STATUS_STYLES
+_EVENTS = {
+    "identity_critical": "identity is critical",
+    "possible_harm": "the programme may be doing harm",
+    "risk_language": "an entry spoke of suicide or self-harm",
+    "baseline_shift": "mood has sunk below this person's own baseline",
+    "evidence_deleted": "evidence was deleted",
+}
+
+
+def state_name(name: str) -> Text:
+    return Text(name, style=f"bold {_STYLES.get(name, '')}")
+
+
+def is_notable(effect: Effect) -> bool:
+    """Whether an effect belongs in the story, or is routine or said by another."""
+    match effect.kind:
+        case "transition":
+            return effect.machine in ("mode", "identity")
+        case "episode":
+            return effect.failure_mode != "weekend_regression"
+        case "message":
+            routine = ("briefing.", "cap.", "weekend.")
+            return not all(key.startswith(routine) for key in effect.keys)
+        case "protocol":
+            return effect.phase != "advanced"
+        case "withheld":
+            return effect.rule != "G9" and not effect.keys[0].startswith("weekend.")
+        case "answer":
+            return not effect.allowed
+    return effect.kind in ("event", "suggestion")
+
+
+def describe(effect: Effect) -> tuple[str, Text]:
+    """A short label, and what happened."""
+    match effect.kind:
+        case "transition":
+            move = Text.assemble((effect.source, "dim"), " → ", state_name(effect.target))
+            main = effect.machine in ("mode", "identity")
+            return (effect.machine, move) if main else ("phase", Text(f"{effect.machine}: ") + move)
+        case "episode":
+            ending = {"opened": "", "escalated": f" to level {effect.level}"}
+            how = ending.get(effect.phase, f" ({effect.resolution})")
+            return "episode", Text.assemble((effect.failure_mode, "bold"), f" {effect.phase}{how}")
+        case "protocol":
+            return "protocol", Text(f"{effect.protocol} {effect.phase}, day {effect.day}")
+        case "message":
+            words = printable(effect.text).replace("\n\n", "\n")
+            return "replies" if effect.channel == "reply" else "notifies", Text(words, "italic")
+        case "withheld":
+            return "holds back", Text(f"{', '.join(effect.keys)} (rule {effect.rule})", "dim")
+        case "answer":
+            return "allows" if effect.allowed else "declines", Text(effect.reason)
+        case "snapshot":
+            return "snapshot", Text(effect.context, "dim")
+        case "suggestion":
+            return "suggests", Text.assemble(
+                (effect.action.value, "bold"), f": {printable(effect.description)}"
+            )
+    return _describe_finding(effect)
+
+
+def _describe_finding(effect: Event | IdentityResult) -> tuple[str, Text]:
+    if isinstance(effect, Event):
+        return "event", Text.assemble((effect.event, "bold red"), f": {_EVENTS[effect.event]}")
+    detection = effect.detection
+    actions = ", ".join(action.action for action in effect.actions) or "nothing to do"
+    return "reading", Text(f"coherence {detection.identity_coherence:.4g}: {actions}", "dim")
+
+
+def local_time(moment: datetime, timezone: str) -> str:
+    return f"{moment.astimezone(zone(timezone)):%a %d %b %Y, %H:%M} ({timezone})"
+
+
+def streak_in_words(status: Status) -> str:
+    days = f"{status.streak_days} day{'' if status.streak_days == 1 else 's'}"
+    return f"{days}, paused" if status.streak_frozen else days
+
+
+def status_table(status: Status, *, with_help: bool = True) -> Table:
+    resting = " (paused)" if status.paused else " (dormant)" if status.dormant else ""
+    coherence = "" if status.coherence is None else f" (coherence {status.coherence:.4g})"
+    cap = "" if status.task_cap is None else f" of at most {status.task_cap}"
+    level = f"level {status.depression_level}, " if status.depression_level else ""
+    rows: dict[str, Text | str | None] = {
+        "subject": status.subject,
+        "mode": state_name(status.mode) + Text(resting, "not bold default"),
+        "identity": Text.assemble(state_name(status.identity_status.value), coherence),
+        "episodes": ", ".join(status.open_failure_modes),
+        "low days": f"{level}{status.survival_days} in a row"
+        if level or status.survival_days
+        else "",
+        "ramp": status.protocol and f"{status.protocol}, day {status.protocol_day}",
+        "streak": streak_in_words(status),
+        "tasks today": f"{status.tasks_today}{cap}",
+        "on offer": ", ".join(status.offered_tasks),
+        "practice owed": f"{status.practice_owed_minutes:g} minutes"
+        if status.practice_owed_minutes
+        else "",
+        "next timer": local_time(status.next_timer, status.timezone) if status.next_timer else "",
+        "help": "\n".join(status.help_resources) if with_help else "",
+    }
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, value in rows.items():
+        if value:
+            table.add_row(label, Text(printable(value)) if isinstance(value, str) else value)
+    return table

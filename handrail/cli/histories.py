@@ -1,0 +1,149 @@
+"""What `replay` and `demo` share: read the files, run them, and show what happened."""
+
+import asyncio
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from handrail.cli.options import database_exists
+from handrail.cli.terminal import console, json_line, print_json, progress, warn
+from handrail.cli.timeline import Timeline
+from handrail.fsm.calendar import zone_name
+from handrail.fsm.clock import instant_from
+from handrail.fsm.effects import Effect
+from handrail.fsm.errors import InputError, brief, nearest
+from handrail.fsm.profile import Profile
+from handrail.importers import Arrival, History, ReadOptions, read_history
+from handrail.persistence.store import Transaction, store_at
+from handrail.runtime.memory import MemoryRun
+from handrail.runtime.profiles import Profiles
+from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones
+from handrail.runtime.runtime import Runtime
+
+TOLD_IN_FULL = 3  # with more subjects than this, each gets a strip instead
+
+
+def read_files(
+    files: Sequence[Path], options: ReadOptions, known_zones: Mapping[str, str] | None = None
+) -> History:
+    """Reads and checks everything, and says on standard error what was used."""
+    with progress("Reading", None) as rows_read:
+        history = read_history(files, options, known_zones=known_zones or {}, progress=rows_read)
+    for report in history.reports:
+        warn(report.summary())
+        for warning in report.warnings:
+            warn(f"warning: {report.path.name}: {warning}")
+    return history
+
+
+@dataclass(frozen=True)
+class ReplayRequest:
+    files: Sequence[Path]
+    options: ReadOptions
+    db: str | None = None
+    profile: Path | None = None
+    until: str | None = None
+    show: Sequence[str] = ()
+    as_json: bool = False
+    report: Path | None = None
+
+
+def run_replay(request: ReplayRequest) -> None:
+    given = None if request.profile is None else Profile.load(request.profile)
+    zones, stored = asyncio.run(_look_into(request.db))
+    profile = given or stored or Profile.load()
+    options = replace(request.options, default_timezone=profile.defaults.timezone)
+    history = read_files(request.files, options, zones)
+    timeline = Timeline(() if request.as_json else _detailed(history.subjects, request.show))
+    until = None
+    if request.until is not None:
+        timezone = zone_name(options.timezone or options.default_timezone)
+        until = instant_from(request.until, "--until", timezone)
+    # Output is held back, so that a row which turns out to be bad leaves none.
+    with tempfile.SpooledTemporaryFile(max_size=32_000_000) as held:
+        with progress("Replaying", len(history)) as show_done:
+            done = count(1)
+
+            def on_arrival(arrival: Arrival) -> None:
+                timeline.add_signal(arrival.signal, arrival.at)
+                if (number := next(done)) % 500 == 0:
+                    show_done(number)
+
+            def on_effect(effect: Effect) -> None:
+                if request.as_json:
+                    held.write(json_line(effect).encode())
+                else:
+                    timeline.add_effect(effect)
+
+            if request.db is None and request.report is None:
+                run = MemoryRun(profile)
+                replayed = replay(history, run, on_effect, until=until, on_arrival=on_arrival)
+            else:
+                replayed = asyncio.run(
+                    _store(request, history, given, until, on_effect, on_arrival)
+                )
+        if left_out := len(history) - replayed.signals:
+            warn(f"{left_out:,} signals come after --until and were left out")
+        held.seek(0)
+        shutil.copyfileobj(held, sys.stdout.buffer)
+    if request.as_json:
+        print_json(replayed.statuses)
+    elif replayed.statuses:
+        timeline.print(console(), replayed.statuses, replayed.began, replayed.ended)
+        if len(replayed.statuses) > TOLD_IN_FULL and not request.show:
+            warn("For one subject day by day, add --show SUBJECT.")
+
+
+def _detailed(subjects: Sequence[str], show: Sequence[str]) -> Sequence[str]:
+    for name in set(show) - set(subjects):
+        raise InputError(f"--show: no subject is named {brief(name)}; {nearest(name, subjects)}")
+    return show or (subjects if len(subjects) <= TOLD_IN_FULL else ())
+
+
+async def _look_into(db: str | None) -> tuple[dict[str, str], Profile | None]:
+    """The zones and profile that a database has, without creating one."""
+    if db is None or not database_exists(db):
+        return {}, None
+    store = store_at(db)
+    await store.open()
+    try:
+        return await store.read(lambda tx: (stored_zones(tx), Profiles().current(tx)))
+    finally:
+        await store.close()
+
+
+async def _store(
+    request: ReplayRequest,
+    history: History,
+    profile: Profile | None,
+    until: float | None,
+    on_effect: Callable[[Effect], None],
+    on_arrival: Callable[[Arrival], None],
+) -> Replayed:
+    def work(tx: Transaction) -> tuple[Replayed, int]:
+        return replay_into(
+            tx,
+            history,
+            history.subjects,
+            on_effect,
+            profile=profile,
+            now=time.time(),
+            until=until,
+            on_arrival=on_arrival,
+        )
+
+    runtime = Runtime(store_at(request.db or ":memory:"), time.time)
+    await runtime.store.open()
+    try:
+        replayed, repeats = await runtime.store.write(work)
+        if request.db is not None:
+            warn(f"stored {replayed.signals - repeats:,} signals; {repeats:,} were there already")
+        await runtime.scrub()
+    finally:
+        await runtime.store.close()
+    return replayed

@@ -1,0 +1,88 @@
+"""The options that several commands share."""
+
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Option
+
+from handrail.fsm.errors import InputError
+
+if TYPE_CHECKING:
+    from handrail.controller import Controller
+
+T = TypeVar("T")
+
+DEFAULT_DB = "handrail.db"
+
+_DB_HELP = "A database file, or a postgresql:// URL."
+Db = Annotated[str, Option("--db", envvar="HANDRAIL_DB", metavar="DB", help=_DB_HELP)]
+OptionalDb = Annotated[str | None, Option("--db", metavar="DB", help=_DB_HELP)]
+ProfileFile = Annotated[
+    Path | None,
+    Option("--profile", metavar="TOML", help="Laid over the default. A database remembers it."),
+]
+Json = Annotated[bool, Option("--json", help="Write JSON instead.")]
+Subject = Annotated[str, Option("--subject", "-s", metavar="NAME", help="Whose it is.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to the terminal.")
+]
+Report = Annotated[
+    Path | None, Option("--report", metavar="FILE", help="Also write the dashboard, as HTML.")
+]
+
+
+def _reading(flag: str, metavar: str, text: str) -> object:
+    return Option(flag, metavar=metavar, help=text, rich_help_panel="Reading files")
+
+
+Format = Annotated[str | None, _reading("--format", "NAME", "jsonl, table, daylio or loop.")]
+RowSubject = Annotated[str | None, _reading("--subject", "NAME", "For rows that name nobody.")]
+Timezone = Annotated[str | None, _reading("--timezone", "ZONE", "The subjects' first zone.")]
+Columns = Annotated[list[str] | None, _reading("--column", "FIELD=COLUMN", "As in mood=Q6.")]
+Scales = Annotated[
+    list[str] | None, _reading("--scale", "FIELD=A:B", "Maps A to 1 and B to 10, as in mood=5:1.")
+]
+Moods = Annotated[list[str] | None, _reading("--mood", "NAME=SCORE", "Scores a mood's name.")]
+Watch = Annotated[list[str] | None, _reading("--watch", "HABIT", "Watches it for avoidance.")]
+DateOrder = Annotated[str | None, _reading("--date-order", "ORDER", "dmy, mdy or ymd.")]
+SkipBad = Annotated[
+    bool, Option("--skip-bad", help="Leave bad rows out.", rich_help_panel="Reading files")
+]
+
+
+def database_exists(db: str) -> bool:
+    return "://" in db or os.path.exists(os.path.expanduser(db))  # noqa: PTH110, PTH111
+
+
+def require_database(db: str) -> None:
+    """A command that only looks must not leave an empty database at a mistyped path."""
+    if not database_exists(db):
+        raise InputError(f"there is no database at {db}; name one with --db")
+
+
+def refuse_overwriting(db: str | None, output: Path | None) -> None:
+    if db and output and os.path.realpath(output) == os.path.realpath(db):
+        raise InputError(f"{output} is the database; write to another file")
+
+
+def with_controller(
+    db: str,
+    profile: Path | None,
+    work: Callable[["Controller"], Awaitable[T]],
+    *,
+    create: bool = False,
+) -> T:
+    """Runs some work on an open controller that leaves other subjects' timers alone."""
+    import asyncio
+
+    from handrail.controller import Controller
+
+    async def run() -> T:
+        async with Controller(db, profile=profile, run_timers=False) as controller:
+            return await work(controller)
+
+    if not create:
+        require_database(db)
+    return asyncio.run(run())

@@ -1,0 +1,168 @@
+"""A replay as a story: day by day for a few subjects, and as a strip for each of many."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
+from datetime import date
+from itertools import groupby, pairwise
+from statistics import fmean
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from handrail.cli.describe import describe, is_notable, state_name, status_table, streak_in_words
+from handrail.cli.terminal import MODE_STYLES, printable
+from handrail.fsm.calendar import DAY, HOUR, utc, zone
+from handrail.fsm.effects import Effect, Status
+from handrail.fsm.signals import CheckIn, Signal
+from handrail.fsm.vocabulary import DIRECTOR, MODES
+
+MOST_LINES = 1500
+MOST_MOODS = 20_000
+STRIP_WIDTH = 42
+# Each mode has a character of its own, so that the strip reads without colour.
+GLYPHS = {
+    "director": "─",
+    "caretaker": "█",
+    "work_stress": "▒",
+    "weekend": "·",
+    "recovery_ramp": "╱",
+}
+
+
+def print_effects(
+    out: Console, effects: Iterable[Effect], timezone: str, moods: Mapping[date, float]
+) -> None:
+    tz = zone(timezone)
+    for day, of_day in groupby(effects, key=lambda effect: effect.at.astimezone(tz).date()):
+        heading = Text(f"{day:%a} {day.day} {day:%b %Y}", "bold")
+        if day in moods:
+            heading.append(f"   mood {moods[day]:.3g}", "not bold dim")
+        table = Table.grid(padding=(0, 2), pad_edge=False)
+        table.add_column(style="dim", width=7, justify="right")
+        table.add_column(style="dim", width=10)
+        table.add_column(overflow="fold")
+        for time, at_once in groupby(of_day, key=lambda e: f"{e.at.astimezone(tz):%H:%M}"):
+            for number, effect in enumerate(at_once):
+                table.add_row("" if number else time, *describe(effect))
+        out.print(heading, table, sep="\n")
+
+
+class Timeline:
+    """Gathers a replay's effects. Only the subjects in `detailed` are told day by day."""
+
+    def __init__(self, detailed: Iterable[str]) -> None:
+        self._stories: dict[str, deque[Effect]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
+        self._moods: dict[str, deque[tuple[float, float]]] = {
+            subject: deque(maxlen=MOST_MOODS) for subject in self._stories
+        }
+        self._moves: dict[str, list[tuple[float, str, str]]] = {}
+        self._episodes: Counter[str] = Counter()
+
+    def add_effect(self, effect: Effect) -> None:
+        if effect.kind == "transition" and effect.machine == "mode":
+            move = (effect.at.timestamp(), effect.source, effect.target)
+            self._moves.setdefault(effect.subject, []).append(move)
+        elif effect.kind == "episode" and effect.phase == "opened":
+            self._episodes[effect.failure_mode] += 1
+        if effect.subject in self._stories and is_notable(effect):
+            self._stories[effect.subject].append(effect)
+
+    def add_signal(self, signal: Signal, at: float) -> None:
+        if (
+            isinstance(signal, CheckIn)
+            and signal.mood is not None
+            and signal.subject in self._moods
+        ):
+            self._moods[signal.subject].append((at, signal.mood))
+
+    def print(
+        self, out: Console, statuses: list[Status], began: Mapping[str, float], ended: float
+    ) -> None:
+        spans = {s.subject: self._spans(s, began[s.subject], ended) for s in statuses}
+        for status in statuses:
+            if status.subject in self._stories:
+                self._print_story(out, status)
+        out.rule(f"{_date(min(began.values()))} to {_date(ended)}", style="dim", align="left")
+        out.print(_strips(statuses, spans, min(began.values()), ended), "", sep="\n")
+        out.print(_time_in_modes(span for each in spans.values() for span in each))
+        if self._episodes:
+            counts = ", ".join(f"{name} {n}" for name, n in self._episodes.most_common())
+            out.print("", Text.assemble(("Episodes: ", "bold"), counts), sep="\n")
+
+    def _print_story(self, out: Console, status: Status) -> None:
+        story, tz = self._stories[status.subject], zone(status.timezone)
+        title = Text(f"{_name(status.subject)} ({status.timezone})", "bold")
+        out.rule(title, style="dim", align="left")
+        if len(story) == MOST_LINES:
+            out.print(
+                f"Only the last {MOST_LINES:,} entries are shown; --json has all.", style="dim"
+            )
+        elif not story:
+            out.print("Nothing out of the ordinary happened.", style="dim")
+        by_day: dict[date, list[float]] = {}
+        for at, mood in self._moods[status.subject]:
+            by_day.setdefault(utc(at).astimezone(tz).date(), []).append(mood)
+        print_effects(out, story, status.timezone, {day: fmean(m) for day, m in by_day.items()})
+        out.print(
+            "", Text("At the end", "bold"), status_table(status, with_help=False), "", sep="\n"
+        )
+
+    def _spans(self, status: Status, began: float, ended: float) -> list[tuple[float, float, str]]:
+        moves = self._moves.get(status.subject, [])
+        starts = [
+            (began, moves[0][1] if moves else status.mode),
+            *((at, to) for at, _, to in moves),
+        ]
+        return [
+            (start, max(start, end), mode)
+            for (start, mode), (end, _) in pairwise([*starts, (ended, DIRECTOR)])
+        ]
+
+
+def _name(subject: str) -> str:
+    return printable(subject).replace("\n", " ")
+
+
+def _date(instant: float) -> str:
+    moment = utc(instant)
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def _strips(
+    statuses: list[Status],
+    spans: Mapping[str, list[tuple[float, float, str]]],
+    start: float,
+    end: float,
+) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("subject", max_width=20, no_wrap=True)
+    for heading in ("modes over time", "now", "identity", "streak"):
+        table.add_column(heading, no_wrap=True)
+    for status in statuses:
+        strip = Text()
+        for cell in range(STRIP_WIDTH):
+            moment = start + (end - start) * (cell + 0.5) / STRIP_WIDTH
+            mode = next((m for a, b, m in spans[status.subject] if a <= moment <= b), None)
+            strip.append(GLYPHS[mode] if mode else " ", MODE_STYLES.get(mode or ""))
+        identity = state_name(status.identity_status.value)
+        name = Text(_name(status.subject))
+        table.add_row(name, strip, state_name(status.mode), identity, streak_in_words(status))
+    return table
+
+
+def _time_in_modes(spans: Iterable[tuple[float, float, str]]) -> Table:
+    seconds = dict.fromkeys(MODES, 0.0)
+    for start, end, mode in spans:
+        seconds[mode] += end - start
+    total = sum(seconds.values()) or 1.0
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("Time in each mode")
+    for _ in range(2):
+        table.add_column(justify="right")
+    table.add_column()
+    for mode, spent in seconds.items():
+        length = f"{spent / DAY:,.1f} days" if spent >= DAY else f"{spent / HOUR:.1f} hours"
+        bar = Text(GLYPHS[mode] * max(1, round(30 * spent / total)), MODE_STYLES[mode])
+        table.add_row(state_name(mode), length, f"{spent / total:.0%}", bar if spent else "")
+    return table
