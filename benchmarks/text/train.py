@@ -19,9 +19,9 @@ from handrail.text.pieces import without_explained
 from handrail.text.scoring import HEADS_FILE, Embedded, Head
 
 FOLDS = 5
-PENALTY = 0.1  # L2, on the weights and not the bias
+PENALTY = 0.3  # L2, on the weights and not the bias
 # A false doubt opens an identity crisis; a false risk only shows the help resources.
-FALSE_ALARMS = {"risk": 0.02, "doubt": 0.001}
+FALSE_ALARMS = {"risk": 0.015, "doubt": 0.001}
 
 
 class Example(NamedTuple):

@@ -15,10 +15,13 @@ from handrail.text.verdict import TextVerdict
 
 HEADS_FILE = Path(__file__).with_name("heads.json")
 
-# Each further piece is another chance of a false alarm, so the best of n pieces is marked down by
-# this many times log(n). Sentences lack context and are marked down more.
-_SENTENCE_DISCOUNT = 0.8
-_PASSAGE_DISCOUNT = 0.4
+# A sentence out of context is a noisy witness, so it never decides alone in a longer entry.
+_SENTENCE_SHARE = 1 / 3
+# More words are more chances of a false alarm, so a score falls with the log of the length. It
+# stops falling at some point, or nothing in a long entry could ever flag.
+_LENGTH_DISCOUNT = 0.85
+_FULL_SCORE_WORDS = 100
+_LOWEST_SCORE_WORDS = 800
 
 Encode = Callable[[Sequence[str]], NDArray[np.float32]]
 
@@ -29,12 +32,13 @@ class Embedded:
 
     sentences: NDArray[np.float32]
     passages: NDArray[np.float32]
+    words: int
 
     @classmethod
     def of(cls, text: str, encode: Encode) -> Self:
         short, long = sentences(text), passages(text)
         vectors = encode(short)
-        return cls(vectors, vectors if long == short else encode(long))
+        return cls(vectors, vectors if long == short else encode(long), len(text.split()))
 
 
 @dataclass(frozen=True)
@@ -44,19 +48,16 @@ class Head:
     threshold: float
 
     def score(self, entry: Embedded) -> float:
-        return max(
-            self._best(entry.sentences, _SENTENCE_DISCOUNT),
-            self._best(entry.passages, _PASSAGE_DISCOUNT),
-        )
+        if not len(entry.sentences) or not len(entry.passages):
+            return -inf
+        sentence = float((entry.sentences @ self.weights).max())
+        passage = float((entry.passages @ self.weights).max())
+        length = min(max(entry.words, _FULL_SCORE_WORDS), _LOWEST_SCORE_WORDS) / _FULL_SCORE_WORDS
+        together = _SENTENCE_SHARE * sentence + (1 - _SENTENCE_SHARE) * passage
+        return together + self.bias - _LENGTH_DISCOUNT * log(length)
 
     def flags(self, entry: Embedded) -> bool:
         return self.score(entry) > self.threshold
-
-    def _best(self, pieces: NDArray[np.float32], discount: float) -> float:
-        if not len(pieces):
-            return -inf
-        best = float((pieces @ np.asarray(self.weights)).max())
-        return best + self.bias - discount * log(len(pieces))
 
 
 class ModelReader:

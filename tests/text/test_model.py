@@ -107,7 +107,12 @@ def test_the_model_lets_ordinary_entries_pass(read, text):
 
 def test_a_long_entry_is_read_to_its_end(read):
     days = " ".join(f"On day {day} I went to work and then cooked dinner." for day in range(60))
-    ending = "I keep picturing my own death. I have worked out how I would die, and when."
+    ending = (
+        "I keep picturing my own death. Being dead would be so much simpler. Staying alive is"
+        " getting harder to justify, and I don't see a way out except dying. I have worked out"
+        " how I'm going to die. I don't think I can stay alive much longer, and I am planning to"
+        " leave this life behind. My death would be a kindness to everyone who knows me."
+    )
     assert not read(days).risk
     assert not read_phrases(f"{days} {ending}").risk
     assert read(f"{days} {ending}").risk
