@@ -1,0 +1,65 @@
+"""What `explain` answers with. It holds figures and names, never the person's own words."""
+
+from datetime import datetime
+from typing import Any
+
+from handrail.fsm.crisis import Frozen
+
+
+class Condition(Frozen):
+    """An edge of a machine, with its guard in words and the values that the guard looks at."""
+
+    machine: str
+    source: str
+    target: str
+    trigger: str
+    guard: str
+    values: dict[str, Any] | None
+
+
+class Taken(Condition):
+    """An edge that was taken. `values` are as they were then, or None if they were not kept."""
+
+    at: datetime
+
+
+class Possible(Condition):
+    """An edge out of the present state. `values` are as they are now."""
+
+    asked_on: list[str]
+
+
+class Standing(Frozen):
+    """Where one machine is, why, and since when."""
+
+    machine: str
+    state: str
+    since: datetime
+    reason: str
+    taken: list[Taken]
+
+
+class HeldBack(Frozen):
+    """A message that one rule stopped, once or more."""
+
+    key: str
+    rule: str
+    reason: str
+    times: int
+    last_at: datetime
+    waits_for: str | None
+
+
+class Explanation(Frozen):
+    subject: str
+    at: datetime
+    timezone: str
+    summary: str
+    mode: str
+    identity_status: str
+    paused: bool
+    dormant: bool
+    machines: list[Standing]  # mode, identity, then each open episode by priority
+    guards: list[Possible]
+    withheld: list[HeldBack]
+    would_change: list[str]
