@@ -1,0 +1,140 @@
+"""What a diagram says, whatever its format: states, a card for each edge, and notes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from handrail.diagrams import differences, occasions
+from handrail.diagrams.text import shorten
+from handrail.fsm.errors import InputError, brief
+from handrail.fsm.machine import Definition, Edge
+from handrail.fsm.profile import Profile
+
+# How often edges were taken, by (source, target) or by (source, target, trigger).
+Traffic = Mapping[tuple[str, str], int] | Mapping[tuple[str, str, str], int]
+
+LONGEST_NAME = 48
+
+
+class Row(NamedTuple):
+    label: str
+    text: str
+    differs: bool = False
+
+
+@dataclass(frozen=True)
+class Card:
+    """One declared edge. Without a target it is a reaction."""
+
+    trigger: str
+    sources: tuple[str, ...]
+    target: str | None
+    rows: tuple[Row, ...]
+    taken: Mapping[str, int]  # by source; empty where that is not known
+
+    @property
+    def differs(self) -> bool:
+        return any(row.differs for row in self.rows)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.trigger}  ≠ differs" if self.differs else self.trigger
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    states: tuple[str, ...]  # the initial one first
+    cards: tuple[Card, ...]
+    current: str | None
+    notes: tuple[str, ...]
+
+    @property
+    def moves(self) -> list[tuple[Card, str]]:
+        """Each card that has a target, with it."""
+        return [(card, card.target) for card in self.cards if card.target is not None]
+
+    @property
+    def reactions(self) -> list[Card]:
+        return [card for card in self.cards if card.target is None]
+
+
+class Comparison(NamedTuple):
+    """Profile B, and what to call the two."""
+
+    profile: Profile
+    names: tuple[str, str]
+
+
+def picture_of(
+    definition: Definition[Any],
+    profile: Profile,
+    *,
+    current: str | None = None,
+    traffic: Traffic | None = None,
+    subject: str | None = None,
+    comparison: Comparison | None = None,
+) -> Picture:
+    if current is not None and current not in definition.states:
+        raise InputError(f"current: the {definition.name} machine has no state {brief(current)}")
+    notes = []
+    if subject is not None and current is not None:
+        notes.append(f"Subject “{shorten(subject, LONGEST_NAME)}” is now in {current}.")
+    counts: dict[tuple[str, ...], int] | None = None
+    if traffic is not None:
+        counts, left_over = _attribute(definition, traffic)
+        notes += left_over
+    if comparison is not None:
+        a, b = (shorten(name, LONGEST_NAME) for name in comparison.names)
+        notes.append(f"Profile A is “{a}” and B is “{b}”.")
+        notes += differences.unshown(definition, profile, comparison.profile)
+    other = comparison.profile if comparison else profile
+    cards = tuple(_card(edge, profile, other, counts or {}) for edge in definition.edges)
+    return Picture(definition.name, definition.states, cards, current, tuple(notes))
+
+
+def times(count: int) -> str:
+    return f"{count:,}×"
+
+
+def _card(edge: Edge[Any], a: Profile, b: Profile, counts: Mapping[tuple[str, ...], int]) -> Card:
+    rows = _rows("on", occasions.describe(edge.on, a), occasions.describe(edge.on, b))
+    if edge.guard is not None:
+        rows += _rows("if", edge.guard.describe(a), edge.guard.describe(b))
+    if edge.do:
+        rows.append(Row("do", ", ".join(map(_callback_words, edge.callback_names))))
+    keys = {source: (source, edge.target or "", edge.trigger) for source in edge.sources}
+    taken = {source: counts[key] for source, key in keys.items() if key in counts}
+    return Card(edge.trigger, edge.sources, edge.target, tuple(rows), taken)
+
+
+def _rows(label: str, a: str, b: str) -> list[Row]:
+    return [Row(label, a)] if a == b else [Row(f"A {label}", a, True), Row(f"B {label}", b, True)]
+
+
+def _callback_words(name: str) -> str:
+    """A name with a space in it is words already, and may hold a message's key."""
+    return name if " " in name else name.strip("_").replace("_", " ")
+
+
+def _attribute(
+    definition: Definition[Any], traffic: Traffic
+) -> tuple[dict[tuple[str, ...], int], list[str]]:
+    """Counts by (source, target, trigger), and a note for each that fits no single edge."""
+    counts: dict[tuple[str, ...], int] = {
+        (source, edge.target, edge.trigger): 0
+        for edge in definition.edges
+        for source in edge.sources
+        if edge.target is not None
+    }
+    declared, notes = list(counts), []
+    for key, count in sorted((tuple(key), count) for key, count in traffic.items() if count):
+        fitting = [each for each in declared if each[: len(key)] == key]
+        if len(fitting) == 1:
+            counts[fitting[0]] = count
+            continue
+        for each in fitting:
+            counts.pop(each, None)
+        by = occasions.either(each[2] for each in fitting) if fitting else "an edge that is gone"
+        notes.append(f"{key[0]} → {key[1]} was taken {times(count)}, by {by}.")
+    return counts, notes
