@@ -1,13 +1,20 @@
 """The pulse: what an agent should do next, given its entropy and coherence."""
 
-from enum import StrEnum
+from enum import EnumType, StrEnum
 from typing import Any
 
 from handrail.fsm.profile import default_profile
 from handrail.fsm.thresholds import PulseRules
 
 
-class SuggestedAction(StrEnum):
+class _ContinueByDefault(EnumType):
+    def __call__(cls, value: Any = "continue", *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(value, *args, **kwargs)
+
+
+class SuggestedAction(StrEnum, metaclass=_ContinueByDefault):
+    """What an agent should do next. With no value it is `continue`."""
+
     READY = "ready"
     CONTINUE = "continue"
     EXPLORE = "explore"
@@ -19,10 +26,6 @@ class SuggestedAction(StrEnum):
     @classmethod
     def default(cls) -> "SuggestedAction":
         return cls.CONTINUE
-
-    @classmethod
-    def _missing_(cls, value: Any) -> "SuggestedAction | None":
-        return cls.default() if value is None else None
 
     @property
     def description(self) -> str:

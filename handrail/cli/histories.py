@@ -4,8 +4,9 @@ import asyncio
 import shutil
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -125,10 +126,19 @@ async def _store(
     on_effect: Callable[[Effect], None],
     on_arrival: Callable[[Arrival], None],
 ) -> Replayed:
+    interrupted = threading.Event()
+
+    def arrivals() -> Iterator[Arrival]:
+        # Ctrl-C does not reach the store's thread, which would go on to commit.
+        for arrival in history:
+            if interrupted.is_set():
+                raise InputError("interrupted")
+            yield arrival
+
     def work(tx: Transaction) -> tuple[Replayed, int]:
         return replay_into(
             tx,
-            history,
+            arrivals(),
             history.subjects,
             on_effect,
             profile=profile,
@@ -145,5 +155,6 @@ async def _store(
             warn(f"stored {replayed.signals - repeats:,} signals; {repeats:,} were there already")
         await runtime.scrub()
     finally:
+        interrupted.set()
         await runtime.store.close()
     return replayed

@@ -23,6 +23,7 @@ MOST_IN_A_COMMIT = 256
 TIMERS_IN_A_COMMIT = 48
 # How soon the work of another process on the same database is noticed.
 POLL_SECONDS = 0.5
+FIRST_LOOK_SECONDS = 0.02
 
 
 class _Request(NamedTuple):
@@ -164,8 +165,9 @@ class Runtime:
             pass
 
     async def _watch(self, run_timers: bool) -> None:
-        failing = False
+        failing, wait = False, FIRST_LOOK_SECONDS
         while True:
+            await asyncio.sleep(wait)
             wait = POLL_SECONDS
             try:
                 if self.scrub_owed:
@@ -181,7 +183,6 @@ class Runtime:
                     cause = str(error) if isinstance(error, StoreError) else type(error).__name__
                     structlog.get_logger("handrail").warning("timers_delayed", error=cause)
                 failing = True
-            await asyncio.sleep(wait)
 
     async def scrub(self) -> bool:
         """Clears deleted text out of the files. If a reader blocks that, it is tried again."""

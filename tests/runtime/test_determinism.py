@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from handrail import Controller, VirtualClock
+from handrail.fsm.fields import parse_moment
+from handrail.fsm.inputs import Received
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import parse_signal
+from handrail.fsm.state import encode_state
+from handrail.handlers.decide import decide, new_state
+from handrail.importers import read_history
+from handrail.runtime.memory import MemoryRun
+from handrail.runtime.replay import replay
+from tests.support import MONDAY, assert_journal_rebuilds, random_history
+
+
+async def run(db, history, *, reopen):
+    clock, results = VirtualClock(MONDAY), []
+    coach = await Controller(db, clock=clock).open()
+    for now, signal in history:
+        for step in (lambda: coach.advance(now), lambda: coach.send(signal)):  # noqa: B023
+            results.append(await step())
+            if reopen:
+                await coach.close()
+                coach = await Controller(db, clock=clock).open()
+    async with coach:
+        await assert_journal_rebuilds(coach)
+        return results, await coach.history(), await coach.status()
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_closing_between_any_two_steps_changes_nothing(seed, tmp_path):
+    history = list(random_history(seed, 100))
+    straight = await run(tmp_path / "straight.db", history, reopen=False)
+    assert len(straight[1]) > 100
+    assert await run(tmp_path / "reopened.db", history, reopen=True) == straight
+
+
+@pytest.mark.parametrize("seed", range(10, 14))
+async def test_every_store_and_memory_decide_alike(seed, database):
+    history = list(random_history(seed, 250))
+    _, stored_effects, stored_status = await run(database, history, reopen=False)
+    memory, effects = MemoryRun(Profile.load()), []
+    for now, signal in history:
+        at = parse_moment(signal.get("at", now)).timestamp()
+        effects += memory.receive(parse_signal(signal), now.timestamp(), at)
+    assert memory.status("me", history[-1][0].timestamp()) == stored_status
+    assert without_words(effects) == without_words(stored_effects)
+
+
+def without_words(effects):
+    """History shows words that were later deleted as deleted, so the wording is compared."""
+    return [(e.model_dump(exclude={"text"}), getattr(e, "sections", None)) for e in effects]
+
+
+@pytest.mark.parametrize("seed", range(20, 26))
+async def test_an_export_replays_to_the_same_effects(seed, tmp_path):
+    clock = VirtualClock(MONDAY)
+    async with Controller(":memory:", clock=clock) as coach:
+        for now, signal in random_history(seed, 200):
+            await coach.advance(now)
+            await coach.send(signal)
+        exported, lived = await coach.export(), await coach.history()
+    path = tmp_path / "me.jsonl"
+    path.write_text("\n".join(map(json.dumps, exported)))
+    replayed = []
+    replay(read_history([path]), MemoryRun(Profile.load()), replayed.append)
+    assert without_words(replayed) == without_words(lived)
+
+
+def test_decide_leaves_the_state_it_was_given_alone():
+    profile, now = Profile.load(), MONDAY.timestamp()
+    state = new_state("me", now, profile)
+    before = encode_state(state)
+    turn = decide(state, Received(now, now, parse_signal({"type": "release"})), profile)
+    assert list(turn.state.episodes) == ["post_release_crash"]
+    assert encode_state(state) == before
+
+
+def test_the_state_stays_bounded_over_years():
+    memory, sizes = MemoryRun(Profile.load()), []
+    for now, signal in random_history(1, 4000):
+        signal.pop("at", None)
+        memory.receive(parse_signal(signal), now.timestamp(), now.timestamp())
+        sizes.append(len(encode_state(memory.states["me"])))
+    assert (now - MONDAY).days > 5 * 365
+    assert max(sizes[2000:]) < 1.25 * max(sizes[:2000]) < 12_000

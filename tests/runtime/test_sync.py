@@ -1,0 +1,80 @@
+import inspect
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from handrail import (
+    Controller,
+    HandrailError,
+    SignalError,
+    StoreError,
+    SyncController,
+    VirtualClock,
+)
+from tests.support import MONDAY, keys
+
+
+def test_it_has_every_method_of_the_controller_with_the_same_parameters():
+    def methods(kind):
+        found = inspect.getmembers(kind, inspect.isfunction)
+        public = [(name, f) for name, f in found if name == "__init__" or name[0] != "_"]
+        return {name: list(inspect.signature(f).parameters.values()) for name, f in public}
+
+    assert methods(SyncController) == methods(Controller)
+
+
+def test_a_whole_life_with_no_event_loop(database):
+    with SyncController(database, clock=VirtualClock(MONDAY)) as coach:
+        assert coach.preview({"type": "work_stress_reported"}).status.mode == "work_stress"
+        coach.send({"type": "check_in", "mood": 6})
+        with pytest.raises(SignalError):
+            coach.send({"type": "check_in", "mood": 60})
+        coach.advance(timedelta(days=1))
+        for effect in coach.effects("pusher"):
+            coach.ack("pusher", effect.id)
+            break
+        assert keys([effect]) == keys(coach.history()) == ["briefing.plan"]
+        assert list(coach.effects("pusher", follow=False)) == []
+        assert coach.status().streak_days == len(coach.export()) == 1
+        assert coach.erase("me")
+        assert coach.subjects() == []
+    with pytest.raises(HandrailError, match="closed"):
+        coach.status()
+
+
+def test_many_threads_may_share_one(tmp_path):
+    coach = SyncController(tmp_path / "coach.db", clock=VirtualClock(MONDAY))
+    signals = [{"type": "task_completed", "task": f"task {n}"} for n in range(40)]
+    with ThreadPoolExecutor(8) as pool:
+        counts = [step.status.tasks_today for step in pool.map(coach.send, signals)]
+        consumer = pool.submit(list, coach.effects("pusher"))
+        coach.status()
+        coach.close()
+        assert consumer.exception(30) is None or "closed" in str(consumer.exception())
+    assert sorted(counts) == list(range(1, 41))
+
+
+def test_a_failed_open_is_reported(tmp_path):
+    with pytest.raises(StoreError, match="is a folder"):
+        SyncController(tmp_path).open()
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "handrail.SyncController('coach.db').send({'type': 'tick'})",
+        "asyncio.run(handrail.Controller('coach.db').open())",
+    ],
+)
+def test_one_left_open_does_not_hang_the_exit_or_configure_logging(program, tmp_path):
+    script = (
+        f"import asyncio, handrail, logging, structlog\n{program}\n"
+        "print(structlog.is_configured(), logging.getLogger().handlers)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=60
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, "False []\n", "")

@@ -1,0 +1,114 @@
+"""Helpers that tests of several parts share."""
+
+import random
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+from handrail.controller import runtime_of
+from handrail.fsm.state import decode_state
+from handrail.handlers.timers import next_due
+from handrail.persistence import queries
+from handrail.runtime import journal, outbox
+
+MONDAY = datetime(2025, 1, 6, 9, tzinfo=UTC)
+TASKS = ["hum", "skincare", "walk", "posture", "study", "cooking", "breathing", "own task"]
+ENTRIES = ["A good day by the sea.", "I am kidding myself.", "I want to die.", "Why bother."]
+ITEM_TYPES = ["journal_entry", "photo", "voice_recording", "commitment", "milestone"]
+ZONES = ["Europe/Berlin", "America/Los_Angeles", "Pacific/Kiritimati", "Australia/Lord_Howe"]
+
+
+def sql(path, query, *parameters):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(query, parameters).fetchall()
+
+
+def bytes_on_disk(path):
+    return b"".join(file.read_bytes() for file in path.parent.glob(path.name + "*"))
+
+
+def of_kind(effects, kind):
+    return [effect for effect in effects if effect.kind == kind]
+
+
+def keys(effects):
+    return [key for message in of_kind(effects, "message") for key in message.keys]
+
+
+def random_signal(rng, low=False):
+    """Any valid signal. With `low`, check-ins are those of a bad day."""
+    pick, score = rng.choice, lambda: rng.randint(1, 10)
+    item = f"item-{rng.randint(1, 12)}"
+    check_in = {"type": "check_in", "mood": rng.randint(1, 3) if low else rng.randint(4, 10)}
+    common = [
+        check_in,
+        {**check_in, "energy": score(), "note": pick(ENTRIES), "trigger": "family"},
+        {"type": "task_completed", "task": pick(TASKS)},
+        {"type": "task_completed", "task": pick(TASKS), "minutes": score()},
+        {"type": "app_opened"},
+    ]
+    rare = [
+        {**check_in, "anxiety": 8, "energy": 5, "exec_function": pick(["depleted", "high"])},
+        {**check_in, "identity_score": score(), "odometer": pick(["survival", "momentum"])},
+        {"type": "settings", "timezone": pick(ZONES)},
+        {"type": "settings", "day_start": pick(["00:00", "04:00"]), "briefing_at": "07:00"},
+        {"type": "settings", "tone": "firm", "reward_gating": True, "watched_domains": ["voice"]},
+        {"type": "settings", "private_hours": pick([["18:00", "23:00"], ["22:00", "02:00"], []])},
+        {"type": "settings", "cooling_off": pick([True, False]), "read_journal": rng.random() < 0.8},
+        {"type": "settings", "rest_days": ["sunday"], "old_self_terms": ["day", "myself"]},
+        {"type": pick(["task_requested", "task_skipped"]), "task": pick(TASKS)},
+        {"type": "activity", "activity": pick(["building", "offline"]), "minutes": 30 * score()},
+        {"type": "session_peak", "intensity": rng.randint(3, 5)},
+        {"type": "reward_requested", "reward": pick(["session", "content"])},
+        {"type": "journal", "text": pick(ENTRIES)},
+        {"type": "capsule_written", "text": f"Remember number {score()}."},
+        *[{"type": "evidence_added", "evidence_id": item, "item_type": pick(ITEM_TYPES),
+           "preview": f"Words of {item}.", "amount": score()}] * 3,
+        {"type": "deletion_requested", "evidence_ids": pick([None, [item]])},
+        {"type": "rating", "item": item, "score": rng.randint(1, 5)},
+        {"type": "dial_changed", "level": rng.randint(1, 5)},
+        {"type": "company", "present": pick([True, False])},
+        {"type": "day_excused", "domain": pick([None, "voice"])},
+        {"type": "recovery_planned", "protocol": "streak_break", "day_plans": [["hum"], ["walk"]]},
+        {"type": "identity_reading", "coherence": rng.random()},
+        {"type": "identity_reading", "purpose": [rng.uniform(0, 1) for _ in range(3)]},
+        {"type": "pulse", "entropy": rng.random(), "coherence": rng.random()},
+        {"type": pick(["pause", "resume", "resume", "tick", "support_contacted"])},
+        {"type": pick(["session_ended", "release", "work_stress_reported"])},
+        {"type": pick(["deletion_confirmed", "deletion_confirmed", "deletion_withdrawn"])},
+    ]  # fmt: skip
+    return dict(pick(common if rng.random() < 0.6 else rare))
+
+
+def random_history(seed, length):
+    """(arrival, signal) pairs, with low spells, long silences and late signals."""
+    rng, now, low = random.Random(seed), MONDAY, False
+    for _ in range(length):
+        now += timedelta(
+            minutes=rng.choices([0, 20, 300, 900, 3000, 60_000], [9, 30, 40, 16, 4, 1])[0]
+        )
+        low ^= rng.random() < 0.06
+        signal = random_signal(rng, low)
+        if rng.random() < 0.1:
+            signal["at"] = (now - timedelta(hours=rng.choice([2, 30, 100, 500]))).isoformat()
+        yield now, signal
+
+
+async def assert_journal_rebuilds(controller):
+    """Each subject's stored state, timer and effects are what deciding its journal again gives."""
+    runtime = runtime_of(controller)
+
+    def compare(tx):
+        for row in queries.load_subjects(tx, queries.subject_names(tx)):
+            turns = list(journal.rebuild(tx, runtime.profiles, row.subject))
+            state = turns[-1].state
+            assert decode_state(row.state) == state
+            assert (row.revision, row.parked) == (len(turns), None)
+            assert row.due_at == next_due(state)
+            decided = [outbox.row_of(e, True)[5] for turn in turns for e in turn.effects]
+            where = "WHERE subject = ? ORDER BY position"
+            assert [
+                body for (body,) in tx.select("outbox", ["body"], where, [row.subject])
+            ] == decided
+
+    await runtime.read(compare)
