@@ -1,0 +1,98 @@
+"""The way in for a script."""
+
+import os
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from handrail.fsm.errors import InputError
+from handrail.fsm.profile import Profile, ProfileSource
+from handrail.simulation.life import Life
+from handrail.simulation.personas import Assumptions, choose, load_personas
+from handrail.simulation.running import Plan, run
+from handrail.simulation.summary import Summary
+
+CAVEAT = "Simulated people show how the controller behaves, not that it helps."
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The outcome of a simulation. Printing it gives the tables of `handrail simulate`."""
+
+    days: int
+    seed: int
+    by_persona: dict[str, Summary] = field(repr=False)
+    lives: list[Life] = field(repr=False)
+
+    @property
+    def summary(self) -> Summary:
+        return sum(self.by_persona.values(), Summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "note": CAVEAT,
+            "days": self.days,
+            "seed": self.seed,
+            "summary": self.summary.to_dict(),
+            "by_persona": {name: each.to_dict() for name, each in self.by_persona.items()},
+        }
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        """Draws mood and mode over time for the first 30 subjects, as .svg or .png."""
+        from handrail.simulation.picture import draw
+
+        draw(self, Path(path))
+
+    def __str__(self) -> str:
+        from handrail.simulation.tables import as_text
+
+        return as_text(self)
+
+
+def gather(plan: Plan, lives: Iterable[Life], keep: int) -> Cohort:
+    """Adds up all the lives, and holds on to the first `keep`."""
+    cohort = Cohort(plan.days, plan.seed, {}, [])
+    for life in lives:
+        so_far = cohort.by_persona.get(life.persona, Summary())
+        cohort.by_persona[life.persona] = so_far + life.summary
+        if len(cohort.lives) < keep:
+            cohort.lives.append(life)
+    return cohort
+
+
+def simulate(
+    persona: str | Iterable[str] | None = None,
+    *,
+    days: int = 180,
+    subjects: int | None = None,
+    seed: int = 0,
+    profile: ProfileSource | None = None,
+    assumptions: Assumptions | None = None,
+    record: bool = False,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Cohort:
+    """Runs simulated subjects against the controller. The same seed gives the same cohort.
+
+    Simulated people show how the controller behaves, not that it helps.
+
+    Args:
+        persona: A name, or several to take turns. With none, all.
+        subjects: How many. With none, one for each persona.
+        profile: A TOML file or a mapping, laid over the default profile.
+        assumptions: A TOML file or a mapping, laid over the shipped personas.
+        record: Whether each life keeps its signals and effects.
+        workers: How many processes. With none, every core, unless the cohort is small.
+        executor: Runs the cohort instead, and is left open.
+        progress: Whether to show a bar in a terminal or notebook.
+    """
+    if workers is not None and executor is not None:
+        raise InputError("give either workers or executor, not both")
+    names = [persona] if isinstance(persona, str) else persona or ()
+    personas = choose(load_personas(assumptions), names)
+    size = len(personas) if subjects is None else subjects
+    plan = Plan(personas, size, days, seed, Profile.load(profile), record, workers)
+    return gather(plan, run(plan, executor, progress=progress), keep=size)

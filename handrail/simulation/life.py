@@ -1,0 +1,107 @@
+"""One simulated subject, from the first day to the last."""
+
+import json
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from handrail.fsm.calendar import DAY
+from handrail.fsm.effects import Effect, Status, parse_effect
+from handrail.fsm.errors import InputError
+from handrail.fsm.profile import Profile, stored_profile
+from handrail.simulation.agent import Agent
+from handrail.simulation.person import Person
+from handrail.simulation.personas import AgentHabits, AnyPersona
+from handrail.simulation.summary import Summary
+from handrail.simulation.world import World
+
+
+@dataclass(frozen=True)
+class Life:
+    """What became of one subject. Times are days since the simulation began."""
+
+    subject: str
+    persona: str
+    summary: Summary
+    status: Status = field(repr=False)  # at the end
+    moods: list[float] = field(repr=False)  # as each day began; an agent's coherence times 10
+    modes: list[tuple[float, float, str]] = field(repr=False)  # (from, to, mode)
+    episodes: list[tuple[float, str]] = field(repr=False)  # (when it opened, failure mode)
+    _is_agent: bool = field(repr=False)
+    _signal_lines: bytes | None = field(repr=False)
+    _effect_lines: bytes | None = field(repr=False)
+
+    def signals(self) -> list[dict[str, Any]]:
+        """What the subject sent, as JSON objects. Needs `simulate(record=True)`."""
+        return [json.loads(line) for line in _recorded(self._signal_lines).splitlines()]
+
+    def effects(self) -> list[Effect]:
+        """What the controller did. Needs `simulate(record=True)`."""
+        return [parse_effect(line) for line in _recorded(self._effect_lines).splitlines()]
+
+
+def _recorded(lines: bytes | None) -> bytes:
+    if lines is None:
+        raise InputError("signals and effects are kept only by simulate(record=True)")
+    return lines
+
+
+class Batch(NamedTuple):
+    """A worker's job. It holds all that its lives depend on, so it can run anywhere."""
+
+    subjects: list[tuple[str, AnyPersona]]
+    days: int
+    seed: int
+    profile_json: str
+    record: bool
+
+
+@lru_cache(maxsize=4)
+def _profile(as_json: str) -> Profile:
+    return stored_profile(json.loads(as_json))
+
+
+def live_all(batch: Batch) -> list[Life]:
+    lives = []
+    for subject, persona in batch.subjects:
+        world = World(subject, _profile(batch.profile_json), record=batch.record)
+        try:
+            lives.append(_live(world, persona, batch))
+        except Exception as error:
+            error.add_note(f"while simulating {subject} on day {world.day + 1}, seed {batch.seed}")
+            raise
+    return lives
+
+
+def _live(world: World, persona: AnyPersona, batch: Batch) -> Life:
+    began, seed = world.now, f"{batch.seed} {world.subject}"
+    actor = (
+        Agent(persona, world, seed)
+        if isinstance(persona.usual, AgentHabits)
+        else Person(persona, world, seed)
+    )
+    world.hear = actor.hear
+    moods = []
+    for _ in range(batch.days):
+        moods.append(actor.begin_day())
+        world.finish_day()
+    status, tally = world.end(), world.tally
+
+    def joined(lines: list[str]) -> bytes | None:
+        return "\n".join([*lines, ""]).encode() if batch.record else None
+
+    return Life(
+        world.subject,
+        persona.name,
+        tally.summary(world.now),
+        status,
+        moods,
+        [
+            ((a - began) / DAY, (b - began) / DAY, mode)
+            for a, b, mode in tally.spans("mode", world.now)
+        ],
+        [((at - began) / DAY, name) for at, name in tally.episodes],
+        isinstance(actor, Agent),
+        joined(world.signal_lines),
+        joined(world.effect_lines),
+    )

@@ -1,0 +1,118 @@
+"""Sharing a cohort out among workers. Its lives come back in order, whoever ran them."""
+
+import multiprocessing
+import signal
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import cycle, islice
+
+from handrail.fsm.errors import InputError
+from handrail.fsm.profile import Profile
+from handrail.simulation.life import Batch, Life, live_all
+from handrail.simulation.personas import AnyPersona
+
+MOST_DAYS = 3_660
+MOST_SUBJECTS = 100_000
+MOST_WORKERS = 256
+DAYS_IN_A_BATCH = 500
+DAYS_WORTH_A_WORKER = 2_000  # fewer are over before a new process has imported Handrail
+BATCHES_AHEAD = 3  # for each worker; this bounds what waits in memory for a slow reader
+IDLE_SECONDS = 30  # after which a worker leaves, so that none outlives a killed parent for long
+
+
+def _check_number(name: str, value: object, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
+        raise InputError(f"{name}: must be a whole number from 1 to {most:,}")
+
+
+@dataclass(frozen=True)
+class Plan:
+    personas: Sequence[AnyPersona]
+    subjects: int
+    days: int
+    seed: int
+    profile: Profile
+    record: bool = False
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_number("subjects", self.subjects, MOST_SUBJECTS)
+        _check_number("days", self.days, MOST_DAYS)
+        if self.workers is not None:
+            _check_number("workers", self.workers, MOST_WORKERS)
+        if isinstance(self.seed, bool) or not isinstance(self.seed, int):
+            raise InputError("seed: must be a whole number")
+
+    def cast(self) -> Iterator[tuple[str, AnyPersona]]:
+        """Each subject's name and persona. The personas take turns."""
+        seen: Counter[str] = Counter()
+        for persona in islice(cycle(self.personas), self.subjects):
+            seen[persona.name] += 1
+            yield f"{persona.name}-{seen[persona.name]}", persona
+
+    def batches(self) -> Iterator[Batch]:
+        cast, size = self.cast(), max(1, min(DAYS_IN_A_BATCH // self.days, self.subjects // 8))
+        while subjects := list(islice(cast, size)):
+            yield Batch(subjects, self.days, self.seed, self.profile.as_json, self.record)
+
+
+def run(plan: Plan, executor: Executor | None, *, progress: bool) -> Generator[Life, None, None]:
+    """The plan's lives, in order. Closing the generator stops the workers."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    visible = bool(find_spec("ipywidgets")) if console.is_jupyter else console.is_terminal
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not (progress and visible),
+    )
+    # How many workers a caller's executor has is unknown, so it is given everything at once.
+    lives = _on(executor, plan.batches(), plan.subjects) if executor else _on_own_workers(plan)
+    with closing(lives), bar:
+        task = bar.add_task("Simulating", total=plan.subjects)
+        for life in lives:
+            yield life
+            bar.advance(task)
+
+
+def _on(executor: Executor, batches: Iterable[Batch], ahead: int) -> Generator[Life, None, None]:
+    waiting: deque[Future[list[Life]]] = deque()
+    try:
+        for batch in batches:
+            waiting.append(executor.submit(live_all, batch))
+            if len(waiting) >= ahead:
+                yield from waiting.popleft().result()
+        while waiting:
+            yield from waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _on_own_workers(plan: Plan) -> Generator[Life, None, None]:
+    # The standard pool either forks, which can deadlock a program with threads, or runs the
+    # caller's script again in each worker. loky does neither.
+    import loky
+
+    worthwhile = min(loky.cpu_count(), plan.subjects * plan.days // DAYS_WORTH_A_WORKER)
+    workers = min(plan.workers or worthwhile, plan.subjects)
+    if workers <= 1 or multiprocessing.current_process().daemon:  # a daemon may have no children
+        for batch in plan.batches():
+            yield from live_all(batch)
+        return
+    with loky.ProcessPoolExecutor(
+        workers,
+        timeout=IDLE_SECONDS,
+        initializer=signal.signal,  # Ctrl-C is the parent's to handle
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    ) as pool:
+        yield from _on(pool, plan.batches(), BATCHES_AHEAD * workers)

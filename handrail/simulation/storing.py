@@ -1,0 +1,74 @@
+"""Putting a simulated cohort in a database, by replaying its signals."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO
+
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import parse_signal
+from handrail.importers import Arrival
+from handrail.persistence.store import Transaction, store_at
+from handrail.runtime.profiles import Profiles
+from handrail.runtime.replay import Replayed, replay_into
+from handrail.runtime.runtime import Runtime
+from handrail.simulation.running import Plan
+from handrail.simulation.world import day_begins
+
+_CLASH = "the database holds another history of {} (another seed, profile or assumptions?)"
+
+
+async def profile_in(db: str) -> Profile:
+    store = store_at(db)
+    await store.open()
+    try:
+        return await store.read(Profiles().current)
+    finally:
+        await store.close()
+
+
+def _arrivals(lines: IO[bytes], show_done: Callable[[int], None]) -> Iterator[Arrival]:
+    lines.seek(0)
+    done = 0
+    for line in lines:
+        signal = parse_signal(json.loads(line))
+        assert signal.at is not None
+        at = signal.at.timestamp()
+        yield Arrival(at, at, signal, _CLASH.format(signal.subject))
+        if signal.type == "tick":  # each subject's last
+            done += 1
+            show_done(done)
+
+
+async def store_cohort(
+    db: str, plan: Plan, signal_lines: IO[bytes], show_done: Callable[[int], None]
+) -> tuple[int, int]:
+    """All of it or none. Says how many signals were new, and how many were there already."""
+
+    def work(tx: Transaction) -> tuple[Replayed, int]:
+        subjects = [subject for subject, _ in plan.cast()]
+        arrivals = _arrivals(signal_lines, show_done)
+        return replay_into(
+            tx, arrivals, subjects, lambda _effect: None, profile=plan.profile, now=time.time()
+        )
+
+    runtime = Runtime(store_at(db), time.time)
+    await runtime.store.open()
+    try:
+        replayed, repeats = await runtime.store.write(work)
+        await runtime.scrub()
+    finally:
+        await runtime.store.close()
+    return replayed.signals - repeats, repeats
+
+
+async def write_report(db: str, plan: Plan, path: Path) -> None:
+    from handrail.reports.dashboard import write_dashboard
+
+    store, ended = store_at(db), day_begins(plan.days, plan.profile)
+    await store.open()
+    try:
+        await store.read(lambda tx: write_dashboard(tx, path, now=ended))
+    finally:
+        await store.close()

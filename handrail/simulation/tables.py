@@ -1,0 +1,77 @@
+"""A cohort's summary as tables that fit 80 columns."""
+
+from io import StringIO
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from handrail.fsm.vocabulary import FAILURE_MODES, MODES
+from handrail.simulation.cohort import CAVEAT, Cohort
+from handrail.simulation.summary import Summary
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def heading(cohort: Cohort) -> str:
+    subjects = _counted(cohort.summary.subjects, "simulated subject")
+    return f"{subjects}, {_counted(cohort.days, 'day')}, seed {cohort.seed}"
+
+
+def _figures(title: str, *columns: str) -> Table:
+    """A table with a column of names, then columns of numbers."""
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column(title, overflow="fold")
+    for column in columns:
+        table.add_column(column, justify="right", overflow="fold")
+    return table
+
+
+def _share(days: float, summary: Summary) -> str:
+    return f"{days / summary.days:.1%}" if days else "-"
+
+
+def tables(cohort: Cohort) -> Group:
+    total = cohort.summary
+    rows = [(Text(name), summary) for name, summary in cohort.by_persona.items()]
+    if len(rows) > 1:
+        rows.append((Text("all", "bold"), total))
+    modes = _figures("Time in each mode", *MODES)
+    identity = _figures("Time in each status", *total.days_in_status)
+    load = _figures("Messages a day", "subjects", "notifications", "replies", "withheld")
+    for name, each in rows:
+        modes.add_row(name, *(_share(days, each) for days in each.days_in_mode.values()))
+        counts = (each.notifications, each.replies, each.withheld)
+        load.add_row(name, f"{each.subjects:,}", *(f"{n / each.days:.2f}" for n in counts))
+        healthy, *others = each.days_in_status.values()
+        if any(others) and each is not total:
+            identity.add_row(name, *(_share(days, each) for days in (healthy, *others)))
+    parts: list[RenderableType] = [
+        Text(heading(cohort), "bold"),
+        modes,
+        identity,
+        _episodes(cohort),
+        load,
+        Text(CAVEAT),
+    ]
+    shown = [part for part in parts if not isinstance(part, Table) or part.rows]
+    return Group(*[item for part in shown for item in ("", part)][1:])
+
+
+def _episodes(cohort: Cohort) -> Table:
+    total, by_persona = cohort.summary, cohort.by_persona
+    table = _figures("Episodes", "in all", "a subject-year", "most in")
+    for name in FAILURE_MODES:
+        rates = {who: each.episodes[name] / each.days for who, each in by_persona.items()}
+        leaders = [who for who, rate in rates.items() if rate and rate == max(rates.values())]
+        count, leader = total.episodes[name], leaders[0] if len(leaders) == 1 else "-"
+        table.add_row(name, f"{count:,}", f"{365 * count / total.days:.1f}", Text(leader))
+    return table
+
+
+def as_text(cohort: Cohort) -> str:
+    page = StringIO()
+    Console(file=page, width=100, color_system=None, force_jupyter=False).print(tables(cohort))
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())

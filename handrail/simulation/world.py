@@ -1,0 +1,91 @@
+"""One subject, the controller and a virtual clock: whichever is due next goes next."""
+
+import heapq
+from collections.abc import Callable
+from datetime import date
+from itertools import count
+from typing import Any
+
+from handrail.fsm.calendar import HOUR, utc, wall_instant
+from handrail.fsm.effects import Effect, Status
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import Signal, Tick
+from handrail.handlers.offers import offered_tasks
+from handrail.runtime.memory import MemoryRun
+from handrail.simulation.summary import Tally
+
+FIRST_DAY = date(2024, 1, 1).toordinal()  # a Monday
+
+
+def day_begins(day: int, profile: Profile) -> float:
+    """Simulated subjects live in the profile's default zone. Their first day is day 0."""
+    return wall_instant(FIRST_DAY + day, 0, profile.defaults.timezone)
+
+
+class World:
+    def __init__(self, subject: str, profile: Profile, *, record: bool) -> None:
+        self.subject = subject
+        self.profile = profile
+        self.now = day_begins(0, profile)
+        self.day = 0
+        self.tally = Tally(self.now)
+        self.hear: Callable[[list[Effect]], None] = lambda _effects: None
+        self.signal_lines: list[str] = []
+        self.effect_lines: list[str] = []
+        self._record = record
+        self._run = MemoryRun(profile)
+        self._timer: float | None = None
+        self._agenda: list[tuple[float, int, Callable[..., object], tuple[Any, ...]]] = []
+        self._order = count()
+
+    def time_today(self, seconds: float) -> float:
+        # Counted from noon, so that waking hours are right on the days when the clocks change.
+        noon = wall_instant(FIRST_DAY + self.day, 12 * 60, self.profile.defaults.timezone)
+        return noon + seconds - 12 * HOUR
+
+    def plan(self, at: float, action: Callable[..., object], *arguments: Any) -> None:
+        heapq.heappush(self._agenda, (max(at, self.now), next(self._order), action, arguments))
+
+    def send(self, kind: type[Signal], **fields: Any) -> list[Effect]:
+        if self._record:
+            # With an id, storing the same simulation a second time adds nothing.
+            name = f"end-{self.day}" if kind is Tick else f"simulated-{len(self.signal_lines)}"
+            signal = kind(subject=self.subject, at=utc(self.now), id=name, **fields)
+            self.signal_lines.append(signal.model_dump_json(exclude_none=True))
+        else:
+            signal = kind(subject=self.subject, **fields)
+        effects = self._run.receive(signal, self.now, self.now)
+        self._deliver(effects)
+        return effects
+
+    def offer(self) -> list[str]:
+        """The status's `offered_tasks`, without the cost of the rest of it."""
+        return offered_tasks(self._run.states[self.subject], self.profile, self.now)
+
+    def finish_day(self) -> None:
+        """Runs what the subject has planned, and the controller's timers, up to midnight."""
+        midnight, agenda = day_begins(self.day + 1, self.profile), self._agenda
+        while True:
+            planned = agenda[0][0] if agenda and agenda[0][0] < midnight else midnight
+            if self._timer is not None and self._timer <= planned:
+                self.now = max(self.now, self._timer)
+                self._deliver(self._run.advance(self.subject, self.now))
+            elif planned < midnight:
+                self.now, _, action, arguments = heapq.heappop(agenda)
+                action(*arguments)
+            else:
+                break
+        self.now = midnight
+        self.day += 1
+
+    def end(self) -> Status:
+        self.send(Tick)  # takes a replay of the signals to this same moment
+        return self._run.status(self.subject, self.now)
+
+    def _deliver(self, effects: list[Effect]) -> None:
+        self._timer = self._run.next_due(self.subject)
+        if effects:
+            self.tally.add(effects)
+            if self._record:
+                self.effect_lines += [effect.model_dump_json() for effect in effects]
+            self.hear(effects)
