@@ -1,0 +1,14 @@
+"""Delivery from the outbox to webhooks and phones. docs/delivery.md describes it."""
+
+from handrail.delivery.backlog import Undelivered, delivery_counts, undelivered
+from handrail.delivery.destinations import Destination, load_destinations
+from handrail.delivery.dispatcher import Dispatcher
+
+__all__ = [
+    "Destination",
+    "Dispatcher",
+    "Undelivered",
+    "delivery_counts",
+    "load_destinations",
+    "undelivered",
+]

@@ -1,0 +1,129 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from handrail.cli import options as o
+from handrail.cli.terminal import console, print_json, printable, warn
+from handrail.controller import Controller, runtime_of
+from handrail.fsm.errors import InputError
+
+if TYPE_CHECKING:
+    from handrail.delivery import Destination, Dispatcher
+
+PANEL = "Service"
+_MOST_SHOWN = 1000
+
+
+def command(
+    destinations: Annotated[
+        Path | None, Option("--destinations", metavar="TOML", help="Where to deliver.")
+    ] = None,
+    db: o.Db = o.DEFAULT_DB,
+    profile: o.ProfileFile = None,
+    once: Annotated[bool, Option("--once", help="Deliver what is due, then stop.")] = False,
+    failed: Annotated[bool, Option("--failed", help="Only list what is undelivered.")] = False,
+    retry: Annotated[bool, Option("--retry", help="First make all that failed due again.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Fire timers, and deliver effects to webhooks and phones, with no server.
+
+    Example: handrail deliver --destinations destinations.toml --db coach.db
+    """
+    import asyncio
+
+    from handrail.delivery import load_destinations
+
+    if failed and (retry or once):
+        raise InputError("--failed only lists; run --retry or --once by itself")
+    if failed:
+        o.with_controller(db, None, lambda controller: _list(controller, as_json))
+        return
+    if destinations is None and (once or not retry):
+        raise InputError("say where to deliver with --destinations FILE")
+    targets = [] if destinations is None else load_destinations(destinations)
+    if retry:
+        warn(f"{o.with_controller(db, None, _retry)} due again")
+    if targets and once:
+        if not o.with_controller(db, profile, lambda c: _once(c, targets, as_json), create=True):
+            raise Exit(1)
+    elif targets:
+        asyncio.run(_until_stopped(Controller(db, profile=profile), targets))
+
+
+async def _retry(controller: Controller) -> int:
+    from handrail.delivery.backlog import retry
+
+    runtime = runtime_of(controller)
+    return await runtime.write(lambda tx: retry(tx, runtime.now()))
+
+
+async def _list(controller: Controller, as_json: bool) -> None:
+    from rich.table import Table
+
+    from handrail.delivery import delivery_counts, undelivered
+
+    rows, counts = await runtime_of(controller).read(
+        lambda tx: (undelivered(tx, limit=_MOST_SHOWN), delivery_counts(tx))
+    )
+    if (total := sum(counts.values())) > len(rows):
+        warn(f"showing {len(rows):,} of {total:,}")
+    if as_json:
+        print_json(rows)
+    elif not rows:
+        print("Nothing is undelivered.")
+    else:
+        table = Table(box=None, pad_edge=False)
+        for title in ("state", "destination", "subject", "effect", "attempts", "last error"):
+            table.add_column(title, overflow="fold")
+        for row in rows:
+            cells = (
+                row.state,
+                row.destination,
+                row.subject,
+                row.effect_id,
+                row.attempts,
+                row.error,
+            )
+            table.add_row(*(printable("" if cell is None else str(cell)) for cell in cells))
+        console().print(table)
+
+
+def _note_new(dispatcher: "Dispatcher") -> None:
+    for name in dispatcher.new_destinations:
+        warn(f"{name} is new: it gets what happens from now on")
+
+
+async def _once(controller: Controller, targets: list["Destination"], as_json: bool) -> bool:
+    import json
+
+    from handrail.delivery import Dispatcher, delivery_counts
+
+    runtime = runtime_of(controller)
+    async with Dispatcher(runtime, targets) as dispatcher:
+        _note_new(dispatcher)
+        await runtime.fire_due()
+        await dispatcher.idle()
+        for name in dispatcher.served_elsewhere:
+            warn(f"{name} is being served by another process")
+    counts = {outcome: dispatcher.outcomes[outcome] for outcome in ("delivered", "dropped")}
+    counts |= await runtime.read(delivery_counts)
+    print(json.dumps(counts) if as_json else ", ".join(f"{n} {of}" for of, n in counts.items()))
+    return not dispatcher.outcomes["refused"]
+
+
+async def _until_stopped(controller: Controller, targets: list["Destination"]) -> None:
+    import asyncio
+    import contextlib
+    import signal
+
+    from handrail.delivery import Dispatcher
+
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with contextlib.suppress(NotImplementedError):  # on Windows, Ctrl-C cancels the wait
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with controller, Dispatcher(runtime_of(controller), targets) as dispatcher:
+        _note_new(dispatcher)
+        warn(f"delivering to {', '.join(each.name for each in targets)}; Ctrl-C stops")
+        await stop.wait()

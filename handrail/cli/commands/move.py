@@ -1,0 +1,29 @@
+import json
+from typing import Annotated
+
+from typer import Argument
+
+from handrail.cli import options as o
+from handrail.cli.terminal import progress, warn
+
+PANEL = "Service"
+
+
+def command(
+    source: Annotated[str, Argument(metavar="SOURCE", help="A SQLite database.")],
+    target: Annotated[str, Argument(metavar="URL", help="An empty PostgreSQL database or schema.")],
+    as_json: o.Json = False,
+) -> None:
+    """Move a SQLite database into PostgreSQL, whole. Stop whatever uses it first.
+
+    Example: handrail move coach.db postgresql://handrail@localhost/coach
+    """
+    import asyncio
+
+    from handrail.persistence.transfer import move
+
+    with progress("Moving rows", None) as advance:
+        counts = asyncio.run(move(source, target, advance))
+    summary = f"Moved {sum(counts.values()):,} rows; subjects: {counts['subjects']:,}."
+    print(json.dumps(counts) if as_json else summary)
+    warn(f"{source} is unchanged. Erasing a subject will not reach it, so delete it when you can.")

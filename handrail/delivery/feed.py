@@ -1,0 +1,84 @@
+"""Feeds the backlog from the outbox. Each destination is a consumer, with a place and a lease."""
+
+import time
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from handrail.delivery import backlog
+from handrail.delivery.destinations import Destination
+from handrail.fsm.effects import parse_effect
+from handrail.persistence.store import Transaction, marks
+from handrail.runtime.consumers import drop_lease, take_lease
+
+PAGE = 200
+_PREFIX = "delivery:"
+
+
+class Batch(NamedTuple):
+    after: int
+    through: int
+    wanted: list[tuple[backlog.Queue, int, str]]  # with position and effect id
+
+
+def register(tx: Transaction, names: Collection[str]) -> list[str]:
+    """Starts each destination that is new at the outbox's end, and says which those are."""
+    sql = (
+        "INSERT INTO consumers (name, position) SELECT ?, last_position FROM handrail_store "
+        "WHERE true ON CONFLICT (name) DO NOTHING RETURNING name"
+    )
+    return [name for name in sorted(names) if tx.execute(sql, (_PREFIX + name,))]
+
+
+def take_leases(tx: Transaction, names: Collection[str], reader: str) -> dict[str, int]:
+    """The position of each destination that is now this reader's."""
+    sql = "SELECT name FROM consumers WHERE reader <> ? AND lease_until >= ?"
+    taken = {name for (name,) in tx.execute(sql, (reader, time.time()))}
+    return {
+        name: position
+        for name in sorted(names)
+        if _PREFIX + name not in taken
+        and (position := take_lease(tx, _PREFIX + name, reader)) is not None
+    }
+
+
+def drop_leases(tx: Transaction, names: Collection[str], reader: str) -> None:
+    for name in sorted(names):
+        drop_lease(tx, _PREFIX + name, reader)
+
+
+def read(tx: Transaction, destinations: Mapping[str, Destination], after: int) -> Batch:
+    """Whether a message still fits is left to its attempt: a damaged subject then fails alone."""
+    (through,) = tx.execute("SELECT last_position FROM handrail_store")[0]
+    sql = "SELECT position, body FROM outbox WHERE position > ? AND position <= ? AND live"
+    rows = tx.execute(f"{sql} ORDER BY position LIMIT {PAGE}", (after, through))
+    wanted = [
+        (backlog.Queue(effect.subject, name), position, effect.id)
+        for position, effect in ((position, parse_effect(body)) for position, body in rows)
+        for name, destination in destinations.items()
+        if destination.wants(effect)
+    ]
+    return Batch(after, rows[-1][0] if len(rows) == PAGE else through, wanted)
+
+
+def store(tx: Transaction, batch: Batch, reader: str, now: float) -> None:
+    """Queues a batch for the destinations that are still this reader's, and moves them past it."""
+    positions = list({position for _, position, _ in batch.wanted})
+    if positions:
+        tx.lock_subjects({queue.subject for queue, _, _ in batch.wanted})
+        # A subject may have been erased since the batch was read.
+        sql = f"SELECT position FROM outbox WHERE position IN ({marks(len(positions))})"
+        positions = [position for (position,) in tx.execute(sql, positions)]
+    mine = "WHERE reader = ? AND position >= ? AND position < ?"
+    bounds = (reader, batch.after, batch.through)
+    # An update, so that the rows are locked and the lease cannot change hands before the commit.
+    was: dict[str, int] = dict(
+        tx.execute(f"UPDATE consumers SET reader = reader {mine} RETURNING name, position", bounds)
+    )
+    tx.execute(f"UPDATE consumers SET position = ? {mine}", (batch.through, *bounds))
+    present = set(positions)
+    new = [
+        (queue, position, effect_id)
+        for queue, position, effect_id in batch.wanted
+        if position in present and position > was.get(_PREFIX + queue.destination, batch.through)
+    ]
+    backlog.add(tx, new, now)
