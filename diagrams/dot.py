@@ -1,5 +1,7 @@
 """Graphviz's DOT: a node for each state and an edge for each source, for other tools to read."""
 
+from html import escape
+
 from handrail.diagrams import palette
 from handrail.diagrams.picture import Card, Picture, times
 from handrail.diagrams.text import one_line, wrap
@@ -43,11 +45,14 @@ def _edge(picture: Picture, card: Card, source: str) -> str:
     return f"  {_identifier(source)} -> {_identifier(target)} [{settings}]"
 
 
+def plain_text(text: str) -> str:
+    """Graphviz reads backslash codes and HTML entities even in a label that is not HTML."""
+    return escape(one_line(text)).replace("&#x27;", "'").replace("\\", "\\\\")
+
+
 def _identifier(name: str) -> str:
-    return '"' + one_line(name).replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return f'"{plain_text(name)}"'
 
 
 def _label(lines: list[str]) -> str:
-    """Graphviz reads backslash codes and HTML entities even in a quoted label."""
-    safe = (_identifier(line.replace("&", "&amp;"))[1:-1] for line in lines)
-    return '"' + "".join(f"{line}\\l" for line in safe) + '"'
+    return '"' + "".join(f"{plain_text(line)}\\l" for line in lines) + '"'

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from html import escape
 
 from handrail.diagrams import palette
+from handrail.diagrams.dot import plain_text
 from handrail.diagrams.picture import Card, Picture, Row, times
-from handrail.diagrams.text import one_line, wrap
+from handrail.diagrams.text import one_line
 
-FONT = "Helvetica"
-WIDTH = 34  # characters
+# Three fonts with the same widths, so that a box sized by one fits the others.
+FONT = "Arial,Liberation Sans,Helvetica"
+CHARACTER = 5.8  # points; sets the least width of a card, even with no font to measure by
 
 
 def _text(text: str, colour: str = palette.INK, size: int = 12, *, bold: bool = False) -> str:
@@ -20,13 +22,12 @@ def _text(text: str, colour: str = palette.INK, size: int = 12, *, bold: bool = 
 
 def state_node(picture: Picture, state: str) -> dict[str, object]:
     colour, now = palette.colour_of(picture, state), state == picture.current
-    marks = ["start"] * (state == picture.states[0]) + ["NOW"] * now
-    rows = [_text(state, size=14, bold=True)]
-    if marks:
-        rows.append(_text(" · ".join(marks), palette.INK if now else palette.MUTED, 11, bold=now))
-    cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
+    marks = ["start"] * (state == picture.states[0]) + ["now"] * now
+    lines = [state, f"({', '.join(marks)})"] if marks else [state]
     return {
-        "label": f'<<table border="0" cellspacing="0" cellpadding="1">{cells}</table>>',
+        # A plain label, as only those are centred in whatever font the reader has.
+        "label": "\\n".join(map(plain_text, lines)),
+        "fontname": f"{FONT} Bold",
         "color": palette.INK if now else colour,
         "fillcolor": palette.tint(colour, 0.55 if now else 0.22),
         "penwidth": 4 if now else 2.5,
@@ -35,9 +36,9 @@ def state_node(picture: Picture, state: str) -> dict[str, object]:
 
 
 def card_node(
-    picture: Picture, cards: Sequence[Card], *, with_counts: bool, width: int = WIDTH
+    picture: Picture, cards: Sequence[Card], *, with_counts: bool, width: int
 ) -> dict[str, object]:
-    """One box that holds these cards, in the colour of the state that the first leads to."""
+    """One box for these cards, `width` characters wide, in the colour of the first's target."""
     target = cards[0].target
     colour = palette.colour_of(picture, target) if target else palette.GREY
     gap = '<tr><td colspan="2" height="6"></td></tr>'
@@ -58,20 +59,22 @@ def card_node(
 def _card_rows(picture: Picture, card: Card, with_counts: bool, width: int) -> str:
     rows = list(card.rows)
     if card.target is None:
-        rows.insert(0, Row("in", ", ".join(card.sources)))
+        rows.insert(0, Row("stay", f"in {', '.join(card.sources)}"))
     if with_counts and card.taken:
         rows.append(Row("taken", _taken(card)))
     heading = _text(card.heading, size=13, bold=True)
     html = f'<tr><td colspan="2" align="left">{heading}</td></tr>'
+    label_width = 7 * max(len(row.label) for row in rows) + 6
     for row in rows:
         colour = palette.MUTED if row.label == "do" else palette.INK
         back = f' bgcolor="{palette.MARKER}"' if row.differs else ""
-        labels = [_text(row.label, palette.MUTED, 11, bold=True)]
-        for line in wrap(row.text, width):
+        labels = [_text(row.label, palette.MUTED, bold=True)]
+        for line in row.lines(width):
             label = labels.pop() if labels else ""
             html += (
-                f'<tr><td align="left" width="22"{back}>{label}</td>'
-                f'<td align="left"{back}>{_text(line, colour, bold=row.label == "taken")}</td></tr>'
+                f'<tr><td align="left" width="{label_width}"{back}>{label}</td>'
+                f'<td align="left" width="{width * CHARACTER:.0f}"{back}>'
+                f"{_text(line, colour, bold=row.label == 'taken')}</td></tr>"
             )
     return html
 

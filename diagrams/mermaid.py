@@ -1,20 +1,21 @@
 """Mermaid's state diagram, with an arrow for each source of each edge."""
 
 import re
+from collections.abc import Iterable
 
 from handrail.diagrams import palette
 from handrail.diagrams.picture import Card, Picture, times
-from handrail.diagrams.text import one_line, wrap
-
-WIDTH = 36  # characters
+from handrail.diagrams.text import one_line
 
 _RESERVED = frozenset(
     {"acctitle", "accdescr", "as", "class", "classdef", "click", "current", "default", "direction"}
     | {"end", "hide", "href", "note", "notes", "root", "scale", "state", "statediagram", "style"}
 )
 # All but letters, digits and a little punctuation. An underscore inside a word is not Markdown,
-# and "direction LR" is obeyed wherever it stands in a line.
-_SYNTAX = re.compile(r"[^\w ,.()/?“”‘’→×≠•…-]|(?<![^\W_])_|_(?![^\W_])|(?<=direction) ", re.I)
+# "direction LR" is obeyed wherever it stands in a line, and "www." would start a link.
+_SYNTAX = re.compile(
+    r"[^\w ,.()/?“”‘’→×≠•…-]|(?<![^\W_])_|_(?![^\W_])|d(?=irection)|(?<=www)\.", re.IGNORECASE
+)
 
 
 def to_mermaid(picture: Picture) -> str:
@@ -34,8 +35,7 @@ def to_mermaid(picture: Picture) -> str:
         if note := _note(picture, state):
             lines.append(f"note right of {name}: {note}")
     if picture.notes:
-        notes = [line for note in picture.notes for line in wrap(note, 2 * WIDTH)]
-        lines.append(f'state "{_label(notes)}" as notes')
+        lines.append(f'state "{_label(picture.notes)}" as notes')
     for index, (state, name) in enumerate(names.items()):
         colour = palette.colour_of(picture, state)
         look = f"fill:{palette.tint(colour)},stroke:{colour},color:{palette.INK}"
@@ -53,18 +53,19 @@ def _note(picture: Picture, state: str) -> str:
         for card, target in picture.moves
         if target == state and len(card.sources) > 1
     ] + [
-        [card.heading, *wrap(f"stays in {', '.join(card.sources)}", WIDTH), *_details(card)]
+        [card.heading, f"stay in {', '.join(card.sources)}", *_details(card)]
         for card in picture.reactions
         if card.sources[0] == state
     ]
-    return "<br/><br/>".join(map(_label, paragraphs))
+    return "<br/>———<br/>".join(map(_label, paragraphs))
 
 
 def _details(card: Card) -> list[str]:
-    return [line for row in card.rows for line in wrap(f"{row.label} {row.text}", WIDTH)]
+    return [f"{row.label} {row.text}" for row in card.rows]
 
 
-def _label(lines: list[str]) -> str:
+def _label(lines: Iterable[str]) -> str:
+    """Mermaid wraps long lines by itself."""
     return "<br/>".join(map(_escaped, lines))
 
 

@@ -1,11 +1,12 @@
 """What a diagram says, whatever its format: states, a card for each edge, and notes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from handrail.diagrams import differences, occasions
-from handrail.diagrams.text import shorten
+from handrail.diagrams.text import shorten, wrap
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.machine import Definition, Edge
 from handrail.fsm.profile import Profile
@@ -20,6 +21,18 @@ class Row(NamedTuple):
     label: str
     text: str
     differs: bool = False
+
+    def lines(self, width: int) -> list[str]:
+        """A list of callbacks breaks between them, where it can."""
+        if self.label != "do":
+            return wrap(self.text, width)
+        lines: list[str] = []
+        for item in re.split("(?<=,) ", self.text):
+            if lines and len(lines[-1]) + len(item) < width:
+                lines[-1] += f" {item}"
+            else:
+                lines += wrap(item, width)
+        return lines
 
 
 @dataclass(frozen=True)

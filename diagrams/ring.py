@@ -7,17 +7,19 @@ are one declared edge, so its card is drawn once, beside that state.
 import cmath
 import math
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any
 
 from handrail.diagrams import labels, palette
 from handrail.diagrams.picture import Card, Picture, times
 
 # In points. Places are complex numbers, with up as positive.
-STATE_RADIUS = 60
-SIDE = 250  # from a state's centre to its neighbour's
+STATE_RADIUS = 62
+SIDE = 256  # from a state's centre to its neighbour's
 LANE = 8  # from the middle of a pair of arrows to each
 ARROWHEAD = 11
 CARD_GAP = 18
+CARD_WIDTH = 34  # characters
 LONGEST_STATE = 14  # characters that fit a circle
 
 
@@ -38,15 +40,19 @@ def key(picture: Picture) -> str:
 
 
 def draw(picture: Picture, new_graph: Callable[[], Any]) -> bytes:
-    graph, count = new_graph(), len(picture.states)
-    radius = SIDE / 2 / math.sin(math.pi / count)
-    first = math.pi / 2 + (0 if count % 2 else math.pi / count)
-    places = {
-        state: cmath.rect(radius, first - 2 * math.pi * index / count)
-        for index, state in enumerate(picture.states)
+    cards = {
+        state: labels.card_node(
+            picture,
+            [card, *(each for each in picture.reactions if state in each.sources)],
+            with_counts=False,
+            width=CARD_WIDTH,
+        )
+        for card, state in picture.moves
     }
+    sizes = {state: _size(cards[state], new_graph()) for state in picture.states}
+    graph, places = new_graph(), _places(sizes)
     names = {state: f"state{index}" for index, state in enumerate(picture.states)}
-    for card, state in picture.moves:
+    for state in picture.states:
         graph.add_node(
             names[state],
             **labels.state_node(picture, state),
@@ -56,10 +62,8 @@ def draw(picture: Picture, new_graph: Callable[[], Any]) -> bytes:
             width=2 * STATE_RADIUS / 72,
             pos=_point(places[state]),
         )
-        cards = [card, *(each for each in picture.reactions if state in each.sources)]
-        node = labels.card_node(picture, cards, with_counts=False)
-        place = _beside(places[state], _size(node, new_graph()))
-        graph.add_node(f"{names[state]}card", **node, pos=_point(place))
+        place = _beside(places[state], sizes[state])
+        graph.add_node(f"{names[state]}card", **cards[state], pos=_point(place))
         colour = palette.colour_of(picture, state)
         graph.add_edge(names[state], f"{names[state]}card", dir="none", color=colour)
     for card, target in picture.moves:
@@ -83,11 +87,28 @@ def _size(node: dict[str, object], graph: Any) -> complex:
     return 72 * complex(float(measured["width"]), float(measured["height"]))
 
 
+def _places(sizes: dict[str, complex]) -> dict[str, complex]:
+    """Clockwise from the top, on a ring that grows until no two of the cards touch."""
+    step, side = 2 * math.pi / len(sizes), SIDE
+    first = math.pi / 2 + (0 if len(sizes) % 2 else step / 2)
+    while True:
+        radius = side / 2 / math.sin(step / 2)
+        places = {state: cmath.rect(radius, first - step * n) for n, state in enumerate(sizes)}
+        boxes = [(_beside(places[state], size), size) for state, size in sizes.items()]
+        if all(
+            abs((a - b).real) > (size_a + size_b).real / 2 + LANE
+            or abs((a - b).imag) > (size_a + size_b).imag / 2 + LANE
+            for (a, size_a), (b, size_b) in combinations(boxes, 2)
+        ):
+            return places
+        side += CARD_GAP
+
+
 def _beside(place: complex, size: complex) -> complex:
-    """Outside the ring. The card of a state at the very top goes to its right, and a little up."""
+    """Outside the ring. The top state's card goes to its right, clear of the arrows."""
     reach = STATE_RADIUS + CARD_GAP + size.real / 2
     if abs(place.real) < 1:
-        return place + complex(reach + CARD_GAP, max(0, size.imag / 2 - STATE_RADIUS / 2))
+        return place + complex(reach + CARD_GAP, max(0, size.imag / 2 - STATE_RADIUS * 0.8))
     return place + math.copysign(reach, place.real)
 
 
@@ -111,7 +132,7 @@ def _arrow(
         return arrow, None
     return arrow, {
         "label": times(taken),
-        "pos": _point(start + along * 34 + aside * 0.5),
+        "pos": _point(start + along * 42 + aside * 0.5),
         "shape": "box",
         "style": "rounded,filled",
         "color": colour,

@@ -6,6 +6,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
 from handrail.diagrams import chart, labels, palette, ring
+from handrail.diagrams.occasions import either
 from handrail.diagrams.picture import Picture, picture_of
 from handrail.diagrams.text import one_line, wrap
 from handrail.fsm.errors import InputError
@@ -14,7 +15,8 @@ from handrail.fsm.profile import Profile
 
 # Fonts with Helvetica's widths, by which Graphviz sized the boxes.
 FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
-MARGIN, GAP, LINE, LEAST_WIDTH, CHARACTER = 24, 14, 19, 760, 6.5
+MARGIN, GAP, LINE, LEAST_WIDTH = 24, 14, 19, 760  # pixels
+LINE_LENGTH = 120  # characters
 NAMESPACE = "http://www.w3.org/2000/svg"
 
 _GRAPHVIZ = threading.Lock()  # it keeps global state
@@ -36,9 +38,9 @@ def to_svg(picture: Picture) -> str:
         if ring.fits(picture):
             key, drawings = ring.key(picture), [ring.draw(picture, _new_graph)]
         else:
-            key, drawings = chart.key(picture), chart.draw(picture, _new_graph)
-        parts = [fromstring(drawing) for drawing in drawings]
-    sheet = _sheet(picture, key, parts)
+            key, drawings = chart.key(picture), [chart.draw(picture, _new_graph())]
+            drawings += (chart.draw_reaction(picture, c, _new_graph()) for c in picture.reactions)
+    sheet = _sheet(picture, key, [fromstring(drawing) for drawing in drawings])
     indent(sheet, space="")
     return tostring(sheet, encoding="unicode") + "\n"
 
@@ -55,35 +57,48 @@ def _new_graph() -> Any:
 
 
 def _sheet(picture: Picture, key: str, parts: Sequence[Element]) -> Element:
-    sizes = [[float(number) for number in part.attrib["viewBox"].split()[2:]] for part in parts]
-    inner = max(LEAST_WIDTH, *(width for width, _ in sizes))
+    """The heading, the first part, the other parts in columns, and the notes."""
+    (main_width, main_height), *sizes = (
+        [float(number) for number in part.attrib["viewBox"].split()[2:]] for part in parts
+    )
+    column = max((width for width, _ in sizes), default=LEAST_WIDTH)
+    inner = max(LEAST_WIDTH, main_width, column * min(len(sizes), 3))
     sheet = Element("svg", {"xmlns": NAMESPACE, "role": "img", "font-family": FONTS})
-    SubElement(sheet, "title").text = one_line(f"The {picture.name} machine")
+    SubElement(sheet, "title").text = heading = one_line(f"The {picture.name} machine")
+    SubElement(sheet, "desc").text = " ".join(
+        one_line(f"{card.trigger}: from {either(card.sources)} to {target}.")
+        for card, target in picture.moves
+    )
     paper = SubElement(sheet, "rect", x="0.5", y="0.5", rx="12", fill=palette.PAPER)
-    y = _write(sheet, [picture.name], MARGIN, inner, palette.INK, size=20) + 4
-    y = _write(sheet, [key], y, inner, palette.MUTED)
-    for part, (width, height) in zip(parts, sizes, strict=True):
-        y += GAP
-        place = f"translate({MARGIN + (inner - width) / 2:.0f} {y:.0f})"
-        SubElement(sheet, "g", transform=place).extend(map(_plain, part))
-        y += height
-    y = _write(sheet, picture.notes, y + GAP * bool(picture.notes), inner, palette.INK)
+    y = _write(sheet, [heading], MARGIN, {"font-size": "20", "font-weight": "bold"}) + 4
+    y = _write(sheet, [key], y, {"fill": palette.MUTED}) + GAP
+    _place(sheet, parts[0], (inner - main_width) / 2, y)
+    y += main_height
+    feet = [y + GAP] * min(len(sizes), int(inner / column + 0.001))
+    left = (inner - column * len(feet)) / 2
+    for part, (_, part_height) in zip(parts[1:], sizes, strict=True):
+        shortest = feet.index(min(feet))
+        _place(sheet, part, left + shortest * column, feet[shortest])
+        feet[shortest] += part_height
+        y = max(feet)
+    y = _write(sheet, picture.notes, y + GAP * bool(picture.notes), {})
     width, height = round(inner + 2 * MARGIN), round(y + MARGIN)
     paper.attrib.update(width=str(width - 1), height=str(height - 1), stroke=palette.RULE)
     sheet.attrib.update(width=str(width), height=str(height), viewBox=f"0 0 {width} {height}")
     return sheet
 
 
-def _write(
-    sheet: Element, texts: Sequence[str], y: float, width: float, colour: str, size: int = 13
-) -> float:
+def _place(sheet: Element, part: Element, x: float, y: float) -> None:
+    group = SubElement(sheet, "g", transform=f"translate({MARGIN + x:.0f} {y:.0f})")
+    group.extend(map(_plain, part))
+
+
+def _write(sheet: Element, texts: Sequence[str], y: float, look: dict[str, str]) -> float:
     """Adds lines of text below `y`, and returns where they end."""
+    look = {"font-size": "13", "fill": palette.INK} | look
     for text in texts:
-        for line in wrap(text, int(LEAST_WIDTH / CHARACTER)):
+        for line in wrap(text, LINE_LENGTH):
             y += LINE
-            look = {"font-size": str(size), "fill": colour}
-            if size > 13:
-                look["font-weight"] = "bold"
             SubElement(sheet, "text", look, x=str(MARGIN), y=f"{y:.0f}").text = line
     return y
 
@@ -96,6 +111,8 @@ def _plain(element: Element) -> Element:
         if name not in ("id", "font-family") and not name.startswith("{")
     }
     copy = Element(element.tag.removeprefix(f"{{{NAMESPACE}}}"), kept)
-    copy.text = element.text
+    if element.get("font-family", "").endswith(" Bold"):
+        copy.set("font-weight", "bold")
+    copy.text = element.text and element.text.strip()
     copy.extend(_plain(child) for child in element if child.tag != f"{{{NAMESPACE}}}title")
     return copy

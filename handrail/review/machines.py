@@ -16,7 +16,9 @@ from handrail.runtime.ledger import Ledger, unknown_subject
 from handrail.runtime.profiles import Profiles
 
 MACHINES: Mapping[str, Definition[Any]] = {
-    machine.name: machine for machine in (MODE, IDENTITY, *(mode.machine for mode in BY_PRIORITY))
+    MODE.name: MODE,
+    IDENTITY.name: IDENTITY,
+    **{mode.name: mode.machine for mode in BY_PRIORITY},
 }
 
 
