@@ -91,9 +91,11 @@ def _episode_changes(state: State, profile: Profile, now: float) -> Iterator[str
             after = _mode_after(_scratch(state, profile, now, mode.name), mode.machine, edge)
             then = "" if after == state.mode else f" The mode would then be {after}."
             if episode:
-                yield f"{mode.name} ends on: {condition_of(edge, profile)}.{then}"
+                yield f"{mode.name} ends given this: {condition_of(edge, profile)}.{then}"
             elif then:
-                openings.append(f"{mode.name} opens on: {condition_of(edge, profile)}.{then}")
+                openings.append(
+                    f"{mode.name} opens given this: {condition_of(edge, profile)}.{then}"
+                )
     yield from openings
 
 
@@ -150,7 +152,7 @@ def would_change(state: State, profile: Profile, now: float) -> list[str]:
             changes.append(f"The weekend window opens on Friday {profile.calendar.weekend_starts}.")
     if state.identity.status != IDENTITY.initial:
         changes += (
-            f"Identity is {edge.target} again on: a reading of {condition_of(edge, profile)}."
+            f"A reading of {condition_of(edge, profile)} makes identity {edge.target} again."
             for edge in _ways_out(IDENTITY, state.identity.status)
             if edge.target == IDENTITY.initial
         )
