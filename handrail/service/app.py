@@ -1,34 +1,93 @@
-"""The HTTP application."""
+"""Puts one worker's application together."""
 
+import asyncio
+import multiprocessing
+import os
+import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache, partial
+from importlib.metadata import version
+from types import FrameType
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from pydantic_core import to_json
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
-from handrail.controller import Controller
-from handrail.fsm.errors import InputError, StoreError
+from handrail.fsm.errors import HandrailError
+from handrail.fsm.fields import cause_of
+from handrail.service import dashboard, effects, openapi, operations, subjects
+from handrail.service.gateway import Gateway
+from handrail.service.logs import configure_logging
+from handrail.service.refusals import Refusal, invalid, refusal_for, wrong_method
+from handrail.service.settings import Settings
+from handrail.service.worker import Worker
 
 
-def create_app(controller: Controller) -> FastAPI:
+def create_app(settings: Settings) -> ASGIApp:
+    configure_logging()
+    worker = Worker(settings)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with controller:
+        _notice_shutdown(worker.stopping)
+        async with worker.running():
             yield
 
-    app = FastAPI(lifespan=lifespan)
+    app = FastAPI(
+        title="Handrail",
+        summary="A durable state machine controller for coaching apps and long-running agents",
+        version=version("handrail"),
+        lifespan=lifespan,
+        docs_url=None,  # these pages would run scripts from another site
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.worker = worker
+    for routes in (subjects, effects, dashboard, operations):
+        app.include_router(routes.router)
+    for kind in (HTTPException, RequestValidationError, Refusal, HandrailError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(Exception, _leave_to_gateway)
+    describe = partial(openapi.document, app, needs_token=worker.keys is not None)
+    app.openapi = cache(describe)  # type: ignore[method-assign]
+    return Gateway(worker, app)
 
-    @app.post("/v1/signals")
-    async def send(request: Request) -> Response:
-        try:
-            body, code = (await controller.send(await request.json()))._asdict(), 200
-        except (InputError, StoreError) as error:
-            body = {"error": {"message": str(error)}}
-            code = 422 if isinstance(error, InputError) else 503
-        return Response(to_json(body), code, media_type="application/json")
 
-    @app.get("/healthz")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        error = invalid(str(fault["loc"][1]), cause_of(fault))
+    elif isinstance(error, HTTPException) and error.status_code == 405:
+        error = wrong_method((error.headers or {}).get("Allow", ""))
+    elif isinstance(error, HTTPException):
+        error = Refusal(404, "unknown_route", "no such route; a slash in a name is written %2F")
+    return refusal_for(error, request.scope.get("handrail.request_id", "")).response()
 
-    return app
+
+async def _leave_to_gateway(_: Request, error: Exception) -> Response:
+    raise error
+
+
+def _notice_shutdown(stopping: asyncio.Event) -> None:
+    """uvicorn waits for open requests before it tells the application, and streams never end."""
+    loop = asyncio.get_running_loop()
+
+    def stop(uvicorns: Any, number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(stopping.set)
+        uvicorns(number, frame)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, partial(stop, signal.getsignal(number)))
+
+    # A worker whose supervisor was killed would otherwise keep the port for ever.
+    if (parent := multiprocessing.parent_process()) and os.name == "posix":
+
+        def orphaned() -> None:
+            loop.remove_reader(parent.sentinel)
+            signal.raise_signal(signal.SIGTERM)
+
+        loop.add_reader(parent.sentinel, orphaned)

@@ -1,8 +1,12 @@
+import os
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from handrail.cli import options as o
+from handrail.fsm.errors import InputError
+from handrail.service.settings import Settings
 
 PANEL = "Service"
 
@@ -10,16 +14,25 @@ PANEL = "Service"
 def command(
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
-    host: str = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs HANDRAIL_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    workers: Annotated[int, Option(min=1, max=64, help="Processes that share the port.")] = 1,
+    destinations: Annotated[
+        Path | None, Option(metavar="TOML", help="Deliver to these webhooks and notifiers.")
+    ] = None,
 ) -> None:
-    """Run the HTTP service.
+    """Run the HTTP service. With HANDRAIL_TOKEN set, every route but /healthz needs a token.
 
     Example: handrail serve --db coach.db --port 8000
     """
-    import uvicorn
+    try:
+        from handrail.service.server import serve
+    except ModuleNotFoundError as missing:
+        if (missing.name or "").startswith("handrail"):
+            raise
+        raise InputError('the HTTP service needs an extra: pip install ".[server]"') from None
 
-    from handrail.controller import Controller
-    from handrail.service.app import create_app
-
-    uvicorn.run(create_app(Controller(db, profile=profile)), host=host, port=port, access_log=False)
+    token = os.environ.get("HANDRAIL_TOKEN", "").strip() or None
+    serve(Settings(db, profile, host, port, workers, destinations, token))

@@ -1,0 +1,23 @@
+from handrail.cli import options as o
+from handrail.fsm.errors import InputError
+from handrail.fsm.fields import check_name
+
+PANEL = "Service"
+
+
+def command(
+    db: o.Db = o.DEFAULT_DB, subject: o.Subject = "me", profile: o.ProfileFile = None
+) -> None:
+    """Give an agent its identity and pulse tools, as an MCP server on standard input and output.
+
+    Example: handrail mcp --db agent.db --subject planner
+    """
+    check_name("--subject", subject)
+    try:
+        from handrail.service.mcp_server import serve_stdio
+    except ModuleNotFoundError as missing:
+        if (missing.name or "").startswith("handrail"):
+            raise
+        raise InputError('the agent tools need an extra: pip install ".[mcp]"') from None
+
+    o.with_controller(db, profile, lambda controller: serve_stdio(controller, subject), create=True)

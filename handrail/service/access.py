@@ -1,0 +1,130 @@
+"""Who is asking: the operator, or the holder of a token for one subject."""
+
+import base64
+import hashlib
+import hmac
+import ipaddress
+import math
+import re
+import time
+from typing import Literal, NamedTuple
+
+from handrail.service.refusals import Refusal
+
+Headers = dict[bytes, bytes]
+Purpose = Literal["subject", "session"]
+
+COOKIE = "handrail_session"
+
+_HOST = re.compile(rb"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::[0-9]+)?")
+_SESSION = re.compile(rb"(?:^|;) *" + COOKIE.encode() + rb"=([^;]*)")
+
+
+class Caller(NamedTuple):
+    subject: str | None = None  # None: the operator
+    expires_at: float = math.inf
+
+    def require(self, subject: object) -> None:
+        """Decided by the name alone, so that it tells nothing of who exists."""
+        if self.subject is not None and subject != self.subject:
+            raise Refusal(403, "forbidden", "subject: this token is for another", "subject")
+
+    def require_operator(self) -> None:
+        if self.subject is not None:
+            raise Refusal(403, "forbidden", "a subject's token cannot use this route")
+
+    def narrow(self, subject: str | None) -> str | None:
+        """The subject that a listing is limited to, if any."""
+        if subject is None:
+            return self.subject
+        self.require(subject)
+        return subject
+
+
+OPERATOR = Caller()
+
+
+def _encoded(data: bytes) -> bytes:
+    return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+
+class Keys:
+    """Tokens are signed, not stored: each worker that has the operator's token can check them."""
+
+    def __init__(self, token: str) -> None:
+        secret = token.encode(errors="surrogateescape")
+        self._digest = hashlib.sha256(secret).digest()
+        # A signed token lets its holder test guesses at the operator's; scrypt makes each slow.
+        self._key = hashlib.scrypt(secret, salt=b"handrail tokens", n=2**14, r=8, p=1)
+
+    def _signature(self, claims: bytes) -> bytes:
+        return _encoded(hmac.digest(self._key, claims, "sha256"))
+
+    def sign(self, purpose: Purpose, subject: str | None, expires_at: int) -> str:
+        name = _encoded((subject or "").encode())
+        claims = b"%b.%b.%d" % (purpose.encode(), name, expires_at)
+        return (claims + b"." + self._signature(claims)).decode()
+
+    def _verify(self, purpose: Purpose, token: bytes) -> Caller | None:
+        claims, _, signature = token.rpartition(b".")
+        if not hmac.compare_digest(signature, self._signature(claims)):
+            return None
+        signed_for, name, expires_at = claims.split(b".")
+        if signed_for != purpose.encode() or int(expires_at) <= time.time():
+            return None
+        return Caller(base64.urlsafe_b64decode(name + b"==").decode() or None, int(expires_at))
+
+    def holder_of(self, token: bytes) -> Caller | None:
+        # Digests are compared, so that not even the length shows in the time taken.
+        if hmac.compare_digest(hashlib.sha256(token).digest(), self._digest):
+            return OPERATOR
+        return self._verify("subject", token)
+
+    def bearer(self, headers: Headers) -> Caller | None:
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        return self.holder_of(token.strip()) if scheme.lower() == b"bearer" else None
+
+    def session(self, headers: Headers) -> Caller | None:
+        cookie = _SESSION.search(headers.get(b"cookie", b""))
+        return self._verify("session", cookie[1]) if cookie else None
+
+
+def is_loopback(host: str) -> bool:
+    """By the name alone: whatever DNS says of a name now, it may say something else later."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def require_same_origin(headers: Headers) -> None:
+    """Browsers say where a request comes from. Other clients say nothing, and pass."""
+    if (site := headers.get(b"sec-fetch-site")) is not None:
+        foreign = site not in (b"same-origin", b"none")
+    else:
+        origin = headers.get(b"origin")
+        foreign = origin is not None and origin.partition(b"://")[2] != headers.get(b"host")
+    if foreign:
+        raise Refusal(403, "other_origin", "a page on another origin cannot use this service")
+
+
+class LocalOnly:
+    """The rules with no token: any program on this machine, and no web page but the service's."""
+
+    def __init__(self) -> None:
+        self._good_host: bytes | None = None
+
+    def check(self, method: str, headers: Headers) -> None:
+        host = headers.get(b"host", b"")
+        if host != self._good_host:
+            # A page can point its own name at 127.0.0.1, but that name is then in Host.
+            parts = _HOST.fullmatch(host.lower())
+            if not parts or not is_loopback((parts[1] or parts[2]).decode()):
+                cause = "with no token, Host must be localhost or a loopback address"
+                raise Refusal(403, "other_host", cause)
+            self._good_host = host
+        if b"x-forwarded-for" in headers or b"forwarded" in headers:
+            raise Refusal(403, "other_host", "behind a proxy, the service needs HANDRAIL_TOKEN")
+        # Following a link shows the page to the person, not to the site that had the link.
+        if not (headers.get(b"sec-fetch-dest") == b"document" and method == "GET"):
+            require_same_origin(headers)

@@ -1,0 +1,213 @@
+"""The tools that an agent is given: what each takes, what it gives, and how it is described."""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from handrail.controller import Controller, runtime_of
+from handrail.fsm import fields as f
+from handrail.fsm.calendar import utc
+from handrail.fsm.effects import IdentityResult, Status, Suggestion
+from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError, nearest
+from handrail.fsm.vocabulary import IdentityStatus
+from handrail.persistence.store import Transaction
+from handrail.review.explain import Explanation
+
+INSTRUCTIONS = (
+    "Handrail keeps track of whether you are still doing what you set out to do. When you start, "
+    "call report_purpose with anchor true; after each stage of the work, call it again, or call "
+    "report_coherence if you have no vector. If a result has event_emitted true, stop and re-read "
+    "your goal before going on. When unsure what to do next, call report_pulse. What you report "
+    "is stored, so get_status and get_trajectory still know it after a restart."
+)
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Report(Arguments):
+    id: f.Name | None = Field(
+        None, description="A key of your own. A retry with the same key counts only once."
+    )
+
+
+class Purpose(Report):
+    purpose: f.Vector = Field(
+        description="Your current purpose as numbers, such as an embedding of your goal as you "
+        "would state it now. Keep to one length."
+    )
+    anchor: bool = Field(
+        False,
+        description="True makes this the reference for all later vectors, which catches slow "
+        "drift. Use it at the start, and when your goal is changed on purpose.",
+    )
+    synchrony: f.Fraction | None = Field(
+        None,
+        description="How well your parts agree, from 0 to 1 (default 1). It scales the result.",
+    )
+    phases: f.Vector | None = Field(
+        None, description="In place of synchrony: the phase of each of your parts, in radians."
+    )
+
+
+class Coherence(Report):
+    coherence: f.Fraction = Field(description="From 0 (purpose lost) to 1 (wholly on purpose).")
+
+
+class Pulse(Report):
+    entropy: f.Fraction = Field(description="How new or noisy your context is, from 0 to 1.")
+    coherence: f.Fraction = Field(description="How well your context hangs together, from 0 to 1.")
+
+
+class Latest(Arguments):
+    limit: f.AtLeastOne | None = Field(None, description="Only the latest so many.")
+    vectors: bool = Field(True, description="False leaves out the vectors, which can be long.")
+
+
+class Moment(Arguments):
+    at: str | None = Field(None, description="A past moment in ISO 8601. The default is now.")
+
+
+class Point(BaseModel):
+    id: str
+    at: datetime
+    context: str
+    coherence: float | None
+    identity_status: IdentityStatus
+    purpose_vector: list[float] | None
+
+
+class Trajectory(BaseModel):
+    snapshots: list[Point] = Field(description="Oldest first.")
+
+
+class Agent(NamedTuple):
+    controller: Controller
+    subject: str
+
+    async def report(self, signal_type: str, report: Report, answer: type[BaseModel]) -> BaseModel:
+        signal = {"type": signal_type, "subject": self.subject}
+        step = await self.controller.send(signal | report.model_dump(exclude_defaults=True))
+        for effect in step.effects:
+            if isinstance(effect, answer):
+                return effect
+        raise SignalError("id", "was used by a signal from a file, which kept no result")
+
+    async def reading(self, report: Report) -> BaseModel:
+        return await self.report("identity_reading", report, IdentityResult)
+
+    async def pulse(self, report: Pulse) -> BaseModel:
+        return await self.report("pulse", report, Suggestion)
+
+    async def status(self, _: Arguments) -> BaseModel:
+        try:
+            return await self.controller.status(self.subject)
+        except UnknownSubjectError:
+            # An agent asks this first of all, and the answer is where it starts from.
+            step = await self.controller.preview({"type": "tick", "subject": self.subject})
+            return step.status
+
+    async def trajectory(self, latest: Latest) -> BaseModel:
+        runtime = runtime_of(self.controller)
+        columns = ("id", "at", "context", "state", "purpose_vector" if latest.vectors else "id")
+
+        def read(tx: Transaction) -> list[tuple[Any, ...]]:
+            length = runtime.profiles.current(tx).identity.trajectory_length
+            where = "WHERE subject = ? AND machine = 'identity' ORDER BY id DESC LIMIT ?"
+            count = min(length, latest.limit or length)
+            return tx.select("snapshots", columns, where, (self.subject, count))
+
+        points = [
+            Point(
+                id=row_id,
+                at=utc(at),
+                context=context,
+                coherence=state["coherence"],
+                identity_status=state["identity_status"],
+                purpose_vector=vector if latest.vectors else None,
+            )
+            for row_id, at, context, state, vector in reversed(await runtime.read(read))
+        ]
+        return Trajectory(snapshots=points)
+
+    async def explain(self, moment: Moment) -> BaseModel:
+        try:
+            return await self.controller.explain(self.subject, at=moment.at)
+        except UnknownSubjectError:
+            raise InputError("there is nothing to explain yet: report a reading first") from None
+
+
+class Tool(NamedTuple):
+    run: Callable[[Agent, Any], Awaitable[BaseModel]]
+    takes: type[Arguments]
+    gives: type[BaseModel]
+    description: str
+
+    def parse(self, arguments: dict[str, Any]) -> Arguments:
+        known = self.takes.model_fields
+        for name in arguments:
+            if name not in known:
+                raise SignalError(name[:60], f"unknown field; {nearest(name, known)}")
+        try:
+            return self.takes.model_validate(arguments)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            field, *within = error["loc"]
+            item = f"item {int(within[0]) + 1}: " if within else ""
+            raise SignalError(str(field), item + f.cause_of(error)) from None
+
+
+_READING = (
+    " `detection.current_status` is Healthy, Warning, Degraded or Critical. If `event_emitted` is "
+    "true, your identity is critical: stop and re-read your goal. During the cooldown after that, "
+    "a critical reading is recorded but not emitted again."
+)
+
+TOOLS = {
+    "report_purpose": Tool(
+        Agent.reading,
+        Purpose,
+        IdentityResult,
+        "Report your purpose as a vector, to learn whether you have drifted. Your coherence is "
+        "its cosine with your previous vector or your anchor, whichever is lower." + _READING,
+    ),
+    "report_coherence": Tool(
+        Agent.reading,
+        Coherence,
+        IdentityResult,
+        "Report how closely your work still matches your purpose, when you have a score and no "
+        "vector." + _READING,
+    ),
+    "report_pulse": Tool(
+        Agent.pulse,
+        Pulse,
+        Suggestion,
+        "Report the state of your working context, and get one suggested next action (ready, "
+        "continue, explore, consolidate, prune, stabilize or review), with what to do and hints "
+        "at tools. It does not change your identity status.",
+    ),
+    "get_status": Tool(
+        Agent.status,
+        Arguments,
+        Status,
+        "Read your `identity_status` and latest `coherence`, as after a restart. The other fields "
+        "matter only for a subject that is also coached.",
+    ),
+    "get_trajectory": Tool(
+        Agent.trajectory,
+        Latest,
+        Trajectory,
+        "Read the snapshots taken at each reading that was not Healthy, oldest first, to see when "
+        "and how you drifted. There can be many: a `limit` of 20 is a good start.",
+    ),
+    "explain": Tool(
+        Agent.explain,
+        Moment,
+        Explanation,
+        "Read why you are in your status and mode: each rule with its values, and what would "
+        "change things.",
+    ),
+}

@@ -1,0 +1,181 @@
+"""GET /v1/effects: the outbox, as pages or as server-sent events."""
+
+import asyncio
+import contextlib
+import re
+import time
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic_core import to_json
+from starlette.types import Receive, Scope, Send
+
+from handrail.fsm.effects import Effect
+from handrail.fsm.errors import StoreError
+from handrail.fsm.fields import check_name
+from handrail.persistence.queries import id_range
+from handrail.persistence.store import Transaction
+from handrail.runtime import outbox
+from handrail.runtime.runtime import POLL_SECONDS, Runtime
+from handrail.service import limits
+from handrail.service.access import Caller, Headers
+from handrail.service.feed import last_position
+from handrail.service.refusals import invalid
+from handrail.service.shapes import EffectsPage, json_response
+from handrail.service.worker import Asking, ThisWorker, Worker
+
+PATH = "/v1/effects"
+EVENT_STREAM = "text/event-stream"
+HEARTBEAT_SECONDS = 15
+STREAM_PAGE = 200
+
+_POSITION = re.compile(r"[0-9]{1,18}")
+_EFFECT_ID = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8,16}")
+
+router = APIRouter(tags=["effects"])
+
+
+def wants_stream(headers: Headers) -> bool:
+    return EVENT_STREAM.encode() in headers.get(b"accept", b"").lower()
+
+
+class Cursor:
+    """A reader's place in the outbox, and the `mark` by which it can come back there.
+
+    The operator's marks are positions. A subject's are its own effects' ids, because the gaps
+    between positions would tell it how busy the others are.
+    """
+
+    def __init__(self, runtime: Runtime, caller: Caller, subject: str | None) -> None:
+        self._runtime = runtime
+        self._by_id = caller.subject is not None
+        self.subject = subject
+        self._position, self.mark = 0, "0"
+
+    async def seek(self, after: str, field: str) -> None:
+        if _POSITION.fullmatch(after):
+            self._position, self.mark = int(after), after
+        elif after != "now" and not _EFFECT_ID.fullmatch(after):
+            raise invalid(field, 'expected a position, the id of an effect, or "now"')
+        elif found := await self._runtime.read(partial(self._find, after=after)):
+            self._move(*found)
+        elif not self._by_id:
+            # A subject's own effect is gone only if all were erased, so it reads from the start.
+            raise invalid(field, "no effect has this id; its subject may have been erased")
+
+    def _find(self, tx: Transaction, after: str) -> tuple[int, str] | None:
+        if not self._by_id:
+            position = last_position(tx) if after == "now" else outbox.position_of(tx, after)
+            return None if position is None else (position, after)
+        for (origin,) in tx.execute("SELECT id FROM subjects WHERE subject = ?", (self.subject,)):
+            sql = "SELECT position, id FROM outbox WHERE id > ? AND id < ? AND "
+            sql += "id <> ? ORDER BY id DESC LIMIT 1" if after == "now" else "id = ?"
+            for position, effect_id in tx.execute(sql, (*id_range(origin), after)):
+                return position, effect_id
+        return None
+
+    def _move(self, position: int, effect_id: str) -> str:
+        self._position, self.mark = position, effect_id if self._by_id else str(position)
+        return self.mark
+
+    async def read(self, limit: int) -> list[tuple[str, Effect]]:
+        """The next effects, with their marks. None at all means that it has caught up."""
+        runtime = self._runtime
+
+        def page(tx: Transaction) -> tuple[outbox.Page, int]:
+            last, now = last_position(tx), runtime.now()
+            found = outbox.read_page(tx, runtime.profiles, now, self._position, limit, self.subject)
+            return found, last
+
+        while True:
+            (entries, through), last = await runtime.read(page)
+            marked = [(self._move(position, effect.id), effect) for position, effect in entries]
+            self._position = through
+            if not self._by_id:
+                self.mark = str(through)
+            if marked or through >= last:
+                return marked
+
+
+class EventStream(Response):
+    """Ends when the client leaves, its token expires or the worker stops, even in mid-send."""
+
+    def __init__(self, worker: Worker, caller: Caller, cursor: Cursor) -> None:
+        super().__init__()
+        self._worker, self._caller, self._cursor = worker, caller, cursor
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = [(b"content-type", EVENT_STREAM.encode()), (b"x-accel-buffering", b"no")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        waits = (self._pour(send), _disconnected(receive), self._worker.stopping.wait())
+        tasks = [asyncio.ensure_future(each) for each in waits]
+        lasts = min(self._caller.expires_at - time.time(), 1e9)
+        try:
+            done, _ = await asyncio.wait(tasks, timeout=lasts, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+        for task in done:
+            task.result()
+        with contextlib.suppress(TimeoutError):  # a client that has stopped reading
+            await asyncio.wait_for(send({"type": "http.response.body"}), 1)
+
+    async def _pour(self, send: Send) -> None:
+        async def write(chunk: bytes) -> None:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+        cursor = self._cursor
+        with self._worker.feed.listening(cursor.subject) as news:
+            await write(b"retry: 1000\n\n")
+            while True:
+                news.clear()
+                try:
+                    entries = await cursor.read(STREAM_PAGE)
+                except StoreError:
+                    await asyncio.sleep(POLL_SECONDS)
+                    continue
+                if entries:
+                    await write(b"".join(_event(mark, effect) for mark, effect in entries))
+                    continue
+                while not news.is_set():
+                    try:
+                        async with asyncio.timeout(HEARTBEAT_SECONDS):
+                            await news.wait()
+                    except TimeoutError:
+                        await write(b": still here\n\n")
+
+
+def _event(mark: str, effect: Effect) -> bytes:
+    return b"id: %b\ndata: %b\n\n" % (mark.encode(), to_json(effect))
+
+
+async def _disconnected(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+@router.get(PATH, response_model=EffectsPage)
+async def get_effects(
+    request: Request,
+    worker: ThisWorker,
+    caller: Asking,
+    after: Annotated[
+        str, Query(description='A position, the id of an effect, an earlier `next`, or "now".')
+    ] = "0",
+    subject: Annotated[str | None, Query(description="Only this subject's.")] = None,
+    limit: Annotated[int, Query(ge=1, le=limits.EFFECTS_IN_A_PAGE)] = 200,
+    last_event_id: Annotated[str | None, Header(description="Overrides `after`.")] = None,
+) -> Response:
+    """Effects in the order they were committed, less the messages that may no longer be sent.
+
+    With `Accept: text/event-stream`, they come as server-sent events, and new ones follow.
+    """
+    if (subject := caller.narrow(subject)) is not None:
+        check_name("subject", subject)
+    cursor = Cursor(worker.runtime, caller, subject)
+    await cursor.seek(last_event_id or after, "Last-Event-ID" if last_event_id else "after")
+    if wants_stream(dict(request.scope["headers"])):
+        return EventStream(worker, caller, cursor)
+    effects = [effect for _, effect in await cursor.read(limit)]
+    return json_response({"effects": effects, "next": cursor.mark})

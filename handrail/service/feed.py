@@ -1,0 +1,69 @@
+"""One watcher of the outbox for each worker, so that an idle event stream costs no queries."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from functools import partial
+
+from handrail.fsm.errors import StoreError
+from handrail.persistence.store import Transaction
+from handrail.runtime.runtime import Runtime
+
+# Under load, effects gather for this long, and a stream reads them in one page.
+GATHER_SECONDS = 0.02
+
+
+def last_position(tx: Transaction) -> int:
+    last: int = tx.execute("SELECT last_position FROM handrail_store")[0][0]
+    return last
+
+
+def _news(tx: Transaction, after: int | None) -> tuple[int, list[str]]:
+    last = last_position(tx)
+    if after is None or after == last:
+        return last, []
+    sql = "SELECT DISTINCT subject FROM outbox WHERE position > ? AND position <= ?"
+    return last, [subject for (subject,) in tx.execute(sql, (after, last))]
+
+
+class Feed:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._listeners: dict[str | None, set[asyncio.Event]] = {}
+        self._watcher: asyncio.Task[None] | None = None
+
+    @contextlib.contextmanager
+    def listening(self, subject: str | None) -> Iterator[asyncio.Event]:
+        """An event that is set whenever the subject, or with None anyone, may have new effects."""
+        news = asyncio.Event()
+        self._listeners.setdefault(subject, set()).add(news)
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch(), name="handrail-feed")
+        try:
+            yield news
+        finally:
+            self._listeners[subject].discard(news)
+            if not self._listeners[subject]:
+                del self._listeners[subject]
+
+    async def _watch(self) -> None:
+        seen = None
+        while self._listeners:
+            try:
+                last, subjects = await self._runtime.read(partial(_news, after=seen))
+            except StoreError:
+                await self._runtime.effects_added()
+                continue
+            if last == seen:
+                await self._runtime.effects_added()
+                continue
+            for subject in list(self._listeners) if seen is None else [None, *subjects]:
+                for news in self._listeners.get(subject, ()):
+                    news.set()
+            seen = last
+            await asyncio.sleep(GATHER_SECONDS)
+
+    async def close(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+            await asyncio.wait([self._watcher])

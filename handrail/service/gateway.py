@@ -1,0 +1,126 @@
+"""What every request goes through: an id, access, admission, and then a log line and a count."""
+
+import re
+from random import getrandbits
+from time import perf_counter
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from handrail.service import dashboard, effects, limits, signals
+from handrail.service.access import OPERATOR, Caller, Headers, LocalOnly
+from handrail.service.bodies import JSON, read_body
+from handrail.service.limits import Claim, Held
+from handrail.service.refusals import Refusal, refusal_for, wrong_method
+from handrail.service.worker import Worker
+
+HEALTH = "/healthz"
+
+_REQUEST_ID = re.compile(rb"[A-Za-z0-9._:-]{1,64}")
+_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
+_PRIVATE = (
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+)
+
+
+class _Reply:
+    """Sends an answer with the headers that all of them have, and notes its status."""
+
+    __slots__ = ("_request_id", "_send", "status")
+
+    def __init__(self, send: Send, request_id: str) -> None:
+        self._send, self._request_id, self.status = send, request_id, 0
+
+    async def __call__(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            request_id = (b"x-request-id", self._request_id.encode())
+            message["headers"] = [*message["headers"], request_id, *_PRIVATE]
+        await self._send(message)
+
+
+class Gateway:
+    def __init__(self, worker: Worker, routes: ASGIApp) -> None:
+        self._worker, self._routes = worker, routes
+        self._local_only = LocalOnly()
+        self._held: Held = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._routes(scope, receive, send)
+            return
+        began, worker = perf_counter(), self._worker
+        headers: Headers = dict(scope["headers"])
+        given = headers.get(b"x-request-id")
+        request_id = (
+            given.decode() if given and _REQUEST_ID.fullmatch(given) else f"{getrandbits(64):016x}"
+        )
+        # Routes see the path still encoded, so that a slash in a name stays in the name.
+        path = scope["path"] = scope["raw_path"].decode("latin-1")
+        method = scope["method"] if scope["method"] in _METHODS else "OTHER"
+        reply = _Reply(send, request_id)
+        claim = None
+        try:
+            caller = self._identify(method, path, headers)
+            claim = Claim(self._held, caller.subject if caller else None)
+            if path == HEALTH:  # takes no room, so that a busy worker is not taken for a dead one
+                await self._routes(scope, receive, reply)
+            elif caller is None:
+                response = await dashboard.sign_in(worker.keys, claim, scope, receive)
+                await response(scope, receive, reply)
+            elif path == signals.PATH and method == "POST":
+                # The busiest route is answered here, without FastAPI's layers.
+                claim.take(limits.REQUESTS)
+                body = await read_body(headers, receive, claim, JSON, limits.BODY_BYTES)
+                body = await signals.answer(worker, caller, claim, body, request_id)
+                reply.status = 200
+                await send(_json_start(len(body), request_id))
+                await send({"type": "http.response.body", "body": body})
+            elif path == signals.PATH:
+                raise wrong_method("POST")
+            else:
+                streaming = path == effects.PATH and effects.wants_stream(headers)
+                claim.take(limits.STREAMS if streaming else limits.REQUESTS)
+                scope["handrail.caller"], scope["handrail.claim"] = caller, claim
+                scope["handrail.request_id"] = request_id
+                await self._routes(scope, receive, reply)
+        except Exception as error:
+            refusal = refusal_for(error, request_id)
+            if not reply.status:
+                await refusal.response()(scope, receive, reply)
+        finally:
+            if claim:
+                claim.release()
+            # The route's pattern, never the path, which may hold a name.
+            known = path in (signals.PATH, dashboard.PATH, HEALTH, "/openapi.json")
+            route = path if known else getattr(scope.get("route"), "path", "unrouted")
+            seconds = perf_counter() - began
+            worker.log.add(request_id, method, route, reply.status, seconds)
+            worker.metrics.observe(method, route, reply.status, seconds)
+
+    def _identify(self, method: str, path: str, headers: Headers) -> Caller | None:
+        """None for someone who may only see the health or sign in."""
+        keys = self._worker.keys
+        if keys is None:
+            self._local_only.check(method, headers)
+            return OPERATOR
+        if path == HEALTH or (path == dashboard.PATH and method == "POST"):
+            return None
+        caller = keys.bearer(headers)
+        if path == dashboard.PATH:
+            # The one place where the cookie counts, and all that it can do there is read.
+            return caller or keys.session(headers)
+        if caller is None:
+            cause = "send a valid, unexpired token as Authorization: Bearer TOKEN"
+            raise Refusal(401, "unauthorized", cause)
+        return caller
+
+
+def _json_start(length: int, request_id: str) -> Message:
+    headers = (
+        (b"content-type", b"application/json"),
+        (b"content-length", b"%d" % length),
+        (b"x-request-id", request_id.encode()),
+    )
+    return {"type": "http.response.start", "status": 200, "headers": headers}

@@ -1,0 +1,77 @@
+"""Prometheus metrics. No label holds a subject's name, or anything else that a client chose."""
+
+import os
+from collections.abc import Iterable
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from handrail.delivery import delivery_counts
+from handrail.persistence import queries
+from handrail.persistence.store import Transaction
+
+# With this set, each worker keeps its counts in a file there, and any of them can add them up.
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+
+_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class _Gathered(Collector):
+    def __init__(self, metrics: list[Metric]) -> None:
+        self._metrics = metrics
+
+    def collect(self) -> Iterable[Metric]:
+        return self._metrics
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        self._seconds = Histogram(
+            "handrail_http_request_duration_seconds",
+            "Requests, and how long they took.",
+            ("method", "route", "status"),
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        self._series: dict[tuple[str, str, int], Histogram] = {}
+        signals = Counter(
+            "handrail_signals", "Signals sent over HTTP.", ("outcome",), registry=self._registry
+        )
+        self.accepted, self.refused = signals.labels("accepted"), signals.labels("refused")
+
+    def observe(self, method: str, route: str, status: int, seconds: float) -> None:
+        labels = (method, route, status)
+        if (series := self._series.get(labels)) is None:
+            series = self._series[labels] = self._seconds.labels(*labels)
+        series.observe(seconds)
+
+    def text(self, stored: list[Metric]) -> bytes:
+        counted: Collector = self._registry
+        if SHARED_FOLDER in os.environ:
+            counted = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
+        up = GaugeMetricFamily("handrail_database_up", "1 if it answers.", int(bool(stored)))
+        return generate_latest(_Gathered([*counted.collect(), up, *stored]))
+
+
+def _by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Metric:
+    family = GaugeMetricFamily(name, meaning, labels=[label])
+    for value, count in sorted(counts.items()):
+        family.add_metric([value], count)
+    return family
+
+
+def stored_metrics(tx: Transaction, now: float) -> list[Metric]:
+    """What the database says, which is the same on every worker."""
+    sql = "SELECT handler_mode, COUNT(*) FROM subjects GROUP BY handler_mode"
+    modes: dict[str, int] = dict(tx.execute(sql))
+    parked, due = len(queries.parked_timers(tx)), queries.earliest_timer(tx)
+    lag = 0.0 if due is None else max(0.0, now - due)
+    return [
+        _by("mode", "handrail_subjects", "Subjects in each mode.", modes),
+        _by("state", "handrail_undelivered", "Effects not yet delivered.", delivery_counts(tx)),
+        GaugeMetricFamily("handrail_timers_parked", "Timers set aside after an error.", parked),
+        GaugeMetricFamily("handrail_timer_lag_seconds", "How overdue the oldest timer is.", lag),
+    ]

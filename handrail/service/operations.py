@@ -1,0 +1,78 @@
+"""The routes for whoever runs the service: tokens, what is undelivered, health and metrics."""
+
+import math
+import time
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import ValidationError
+from starlette.responses import PlainTextResponse
+
+from handrail.delivery import Undelivered, undelivered
+from handrail.fsm.calendar import utc
+from handrail.fsm.fields import cause_of, check_name
+from handrail.service import limits
+from handrail.service.bodies import JSON, parse_json, read_body
+from handrail.service.metrics import stored_metrics
+from handrail.service.refusals import Refusal, invalid
+from handrail.service.shapes import Token, TokenRequest, json_response
+from handrail.service.worker import Asking, Room, ThisWorker
+
+HEALTH_SECONDS = 2
+
+router = APIRouter(tags=["operations"])
+
+
+@router.post("/v1/tokens")
+async def mint_token(request: Request, worker: ThisWorker, caller: Asking, room: Room) -> Token:
+    """A token that is good for one subject, until it expires. Only the operator can mint."""
+    caller.require_operator()
+    if worker.keys is None:
+        raise Refusal(403, "forbidden", "start the service with HANDRAIL_TOKEN to mint tokens")
+    headers = dict(request.scope["headers"])
+    body = await read_body(headers, request.receive, room, JSON, limits.FORM_BYTES)
+    try:
+        wanted = TokenRequest.model_validate(parse_json(body))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise invalid(str((*fault["loc"], "body")[0])[:60], cause_of(fault)) from None
+    expires_at = math.ceil(time.time()) + wanted.expires_in
+    token = worker.keys.sign("subject", wanted.subject, expires_at)
+    return Token(token=token, subject=wanted.subject, expires_at=utc(expires_at))
+
+
+@router.get("/v1/undelivered", response_model=list[Undelivered])
+async def get_undelivered(
+    worker: ThisWorker,
+    caller: Asking,
+    subject: Annotated[str | None, Query(description="Only this subject's.")] = None,
+    limit: Annotated[int, Query(ge=1, le=limits.EFFECTS_IN_A_PAGE)] = 100,
+) -> Response:
+    """What a destination has yet to accept, or never did. For the operator only."""
+    caller.require_operator()
+    if subject is not None:
+        check_name("subject", subject)
+    return json_response(
+        await worker.runtime.read(lambda tx: undelivered(tx, subject=subject, limit=limit))
+    )
+
+
+@router.head("/healthz", include_in_schema=False)
+@router.get("/healthz")
+async def get_health(worker: ThisWorker) -> dict[str, Literal["ok"]]:
+    """200 if the database answers, else 503. It needs no token."""
+    if not await worker.database_answers(HEALTH_SECONDS):
+        raise Refusal(503, "unavailable", "the database does not answer")
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(worker: ThisWorker, caller: Asking) -> Response:
+    """Prometheus metrics, summed over the workers. For the operator only."""
+    caller.require_operator()
+    stored = []
+    # The counts of failing requests matter most while the database is away.
+    if await worker.database_answers(HEALTH_SECONDS):
+        stored = await worker.read_at_length(lambda tx: stored_metrics(tx, worker.runtime.now()))
+    return Response(worker.metrics.text(stored), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,130 @@
+"""Starts the service: checks what it was given, binds, and runs one worker or several."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import tempfile
+from dataclasses import replace
+from functools import partial
+
+import structlog
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from handrail.controller import Controller
+from handrail.delivery import load_destinations
+from handrail.fsm.errors import HandrailError, InputError, brief
+from handrail.service import limits
+from handrail.service.access import is_loopback
+from handrail.service.app import create_app
+from handrail.service.logs import configure_logging
+from handrail.service.metrics import SHARED_FOLDER
+from handrail.service.settings import Settings
+
+STRONG_TOKEN = 16  # characters
+BACKLOG = 2048
+
+
+def check(settings: Settings) -> None:
+    if settings.token is None and not is_loopback(settings.host):
+        raise InputError(
+            f"--host {brief(settings.host)} is not a loopback address, so it needs a token: "
+            "set HANDRAIL_TOKEN to a long random secret"
+        )
+    if settings.token is not None and not (
+        settings.token.isascii() and settings.token.isprintable()
+    ):
+        raise InputError("HANDRAIL_TOKEN must be printable ASCII, as it travels in a header")
+    if settings.in_memory and settings.workers > 1:
+        raise InputError("workers cannot share :memory:; give --db a file or a postgresql:// URL")
+    if settings.destinations is not None:
+        load_destinations(settings.destinations)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        if os.name == "posix":
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(("127.0.0.1" if host.lower() == "localhost" else host, port))
+    except (OSError, TypeError) as error:
+        listener.close()
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot listen on {brief(host)}, port {port}: {cause}") from None
+    return listener
+
+
+async def _prepare(controller: Controller) -> None:
+    """Creates or migrates the database and stores the profile, once, where errors read well."""
+    async with controller:
+        pass
+
+
+def _worker_app(settings: Settings) -> ASGIApp:
+    app = create_app(settings)
+    gc.freeze()  # or each full collection would walk everything that was imported
+    return app
+
+
+def serve(settings: Settings) -> None:
+    """Returns after SIGINT or SIGTERM, once the requests that were accepted are answered."""
+    check(settings)
+    controller = Controller(settings.db, profile=settings.profile, run_timers=False)
+    with _bind(settings.host, settings.port) as listener:
+        configure_logging()
+        asyncio.run(_prepare(controller))
+        if not settings.in_memory:
+            # A worker that restarts must not take up a profile that has since been half edited.
+            settings = replace(settings, profile=None)
+        config = uvicorn.Config(
+            partial(_worker_app, settings),
+            factory=True,
+            interface="asgi3",
+            workers=settings.workers,
+            backlog=BACKLOG,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=limits.IDLE_SECONDS,
+            timeout_graceful_shutdown=limits.SHUTDOWN_SECONDS,
+            timeout_worker_healthcheck=30,
+        )
+        listener.listen(BACKLOG)
+        _announce(settings, listener)
+        (_run_one if settings.workers == 1 else _run_several)(config, listener)
+    structlog.get_logger("handrail").info("stopped")
+
+
+def _announce(settings: Settings, listener: socket.socket) -> None:
+    log = structlog.get_logger("handrail")
+    host, port = listener.getsockname()[:2]
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    access = "this machine, no token" if settings.token is None else "token"
+    log.info("listening", url=url, workers=settings.workers, access=access)
+    if settings.token is not None and len(settings.token) < STRONG_TOKEN:
+        log.warning("weak_token", advice=f"use {STRONG_TOKEN} or more random characters")
+
+
+def _run_one(config: uvicorn.Config, listener: socket.socket) -> None:
+    server = uvicorn.Server(config)
+    # uvicorn raises the signal again once it has stopped; with this, that is a clean exit.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
+    server.run([listener])
+
+
+def _run_several(config: uvicorn.Config, listener: socket.socket) -> None:
+    with tempfile.TemporaryDirectory(prefix="handrail-metrics-") as folder:
+        os.environ[SHARED_FOLDER] = folder
+        supervisor = Multiprocess(config, [listener])
+        supervisor.run()
+    if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
+        raise HandrailError("a worker could not start; the log above says why")

@@ -1,0 +1,55 @@
+"""The bodies that the routes take and give, beyond the controller's own."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
+from starlette.responses import Response
+
+from handrail.fsm.effects import Effect, Status
+from handrail.fsm.fields import Name
+from handrail.service import limits
+
+AnyEffect = Annotated[Effect, Field(discriminator="kind")]
+
+
+class Step(BaseModel):
+    """What one signal did. It is committed."""
+
+    effects: list[AnyEffect]
+    status: Status
+
+
+class Fault(BaseModel):
+    status: int
+    code: str
+    field: str | None = Field(description="The field or parameter at fault, if one is.")
+    message: str
+
+
+class Refused(BaseModel):
+    error: Fault
+
+
+class EffectsPage(BaseModel):
+    effects: list[AnyEffect]
+    next: str = Field(description="Send this as `after` to read on.")
+
+
+class TokenRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    subject: Name
+    expires_in: int = Field(3600, ge=1, le=limits.TOKEN_SECONDS, description="Seconds.")
+
+
+class Token(BaseModel):
+    token: str
+    subject: str
+    expires_at: datetime
+
+
+def json_response(content: Any, status: int = 200) -> Response:
+    """For what is valid already, which FastAPI would check again."""
+    return Response(to_json(content), status, media_type="application/json")

@@ -1,0 +1,53 @@
+"""POST /v1/signals. Signals are checked once, by the controller."""
+
+import asyncio
+from typing import Any
+
+from pydantic_core import to_json
+
+from handrail.service import limits
+from handrail.service.access import Caller
+from handrail.service.bodies import parse_json
+from handrail.service.limits import Claim
+from handrail.service.refusals import Refusal, refusal_for
+from handrail.service.worker import Worker
+
+PATH = "/v1/signals"
+
+
+async def answer(
+    worker: Worker, caller: Caller, claim: Claim, body: bytes, request_id: str
+) -> bytes:
+    sent = parse_json(body)
+    if not isinstance(sent, list):
+        claim.take(limits.SIGNALS)
+        return to_json(await _send(worker, caller, sent))
+    if len(sent) > limits.SIGNALS_IN_A_LIST:
+        raise Refusal(413, "too_large", f"a list may hold {limits.SIGNALS_IN_A_LIST:,} signals")
+    claim.take(limits.SIGNALS, len(sent))
+    return to_json(await _send_all(worker, caller, sent, request_id))
+
+
+async def _send(worker: Worker, caller: Caller, signal: Any) -> dict[str, Any]:
+    try:
+        if caller.subject is not None and isinstance(signal, dict):
+            caller.require(signal.setdefault("subject", caller.subject))
+        effects, status = await worker.controller.send(signal)
+    except Exception:
+        worker.metrics.refused.inc()
+        raise
+    worker.metrics.accepted.inc()
+    return {"effects": effects, "status": status}
+
+
+async def _send_all(
+    worker: Worker, caller: Caller, signals: list[Any], request_id: str
+) -> list[dict[str, Any]]:
+    # Tasks start in this order, and the controller keeps the order of a subject's signals.
+    outcomes = await asyncio.gather(
+        *(_send(worker, caller, signal) for signal in signals), return_exceptions=True
+    )
+    # A failed commit gives all its signals the same error, which is logged once.
+    errors = {each for each in outcomes if isinstance(each, BaseException)}
+    bodies = {error: refusal_for(error, request_id).body() for error in errors}
+    return [bodies[each] if isinstance(each, BaseException) else each for each in outcomes]

@@ -1,0 +1,91 @@
+"""What the requests of one worker process share."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from handrail.controller import Controller, runtime_of
+from handrail.delivery import Dispatcher, load_destinations
+from handrail.fsm.errors import HandrailError
+from handrail.persistence.store import Transaction, is_postgres, store_at
+from handrail.runtime.profiles import in_force
+from handrail.service.access import Caller, Keys
+from handrail.service.feed import Feed
+from handrail.service.limits import Claim
+from handrail.service.logs import RequestLog
+from handrail.service.metrics import Metrics
+from handrail.service.settings import Settings
+
+T = TypeVar("T")
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.controller = Controller(settings.db, profile=settings.profile)
+        self.runtime = runtime_of(self.controller)
+        self.keys = None if settings.token is None else Keys(settings.token)
+        self.feed = Feed(self.runtime)
+        self.log = RequestLog()
+        self.metrics = Metrics()
+        self.drawing = asyncio.Lock()
+        self.stopping = asyncio.Event()
+        self._probe: asyncio.Task[bool] | None = None
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            stack.callback(self.log.flush)
+            await stack.enter_async_context(self.controller)
+            if self._settings.destinations is not None:
+                destinations = load_destinations(self._settings.destinations)
+                await stack.enter_async_context(Dispatcher(self.runtime, destinations))
+            stack.push_async_callback(self.feed.close)
+            yield
+
+    async def read_at_length(self, work: Callable[[Transaction], T]) -> T:
+        """On an SQLite connection of its own, so that status reads don't wait behind it."""
+        if self._settings.in_memory or is_postgres(self._settings.db):
+            return await self.runtime.read(work)
+        store = store_at(self._settings.db, create=False)
+        await store.open()
+        try:
+            return await store.read(work)
+        finally:
+            await store.close()
+
+    async def database_answers(self, seconds: float) -> bool:
+        """Anyone may ask, so all who ask at once share one query."""
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(self._ask_database())
+        done, _ = await asyncio.wait([self._probe], timeout=seconds)
+        return any(probe.result() for probe in done)
+
+    async def _ask_database(self) -> bool:
+        try:
+            return bool(await self.runtime.read(in_force))
+        except HandrailError:
+            return False
+
+
+async def _worker(request: Request) -> Worker:
+    worker: Worker = request.app.state.worker
+    return worker
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["handrail.caller"]
+    return caller
+
+
+async def _claim(request: Request) -> Claim:
+    claim: Claim = request.scope["handrail.claim"]
+    return claim
+
+
+ThisWorker = Annotated[Worker, Depends(_worker)]
+Asking = Annotated[Caller, Depends(_caller)]
+Room = Annotated[Claim, Depends(_claim)]

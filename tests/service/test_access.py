@@ -1,0 +1,186 @@
+import base64
+import time
+
+import pytest
+
+from tests.service.running import PULSE, TOKEN, bearer, events, fault, path_of
+
+OF_A_SUBJECT = [
+    ("GET", "/v1/subjects/{subject}"),
+    ("GET", "/v1/subjects/{subject}/history"),
+    ("GET", "/v1/subjects/{subject}/explain"),
+    ("GET", "/v1/subjects/{subject}/export"),
+    ("GET", "/v1/effects?subject={subject}"),
+    ("GET", "/dashboard?subject={subject}"),
+    ("DELETE", "/v1/subjects/{subject}"),
+]
+OF_THE_OPERATOR = [("GET", "/metrics"), ("GET", "/v1/undelivered"), ("POST", "/v1/tokens")]
+OTHERS = [("POST", "/v1/signals"), ("GET", "/healthz")]
+
+
+def test_these_tests_know_every_route(guarded):
+    paths = guarded.http.get("/openapi.json").json()["paths"]
+    served = {(method.upper(), path) for path in paths for method in paths[path]}
+    known = [*OF_A_SUBJECT, *OF_THE_OPERATOR, *OTHERS]
+    assert served == {(method, path.partition("?")[0]) for method, path in known}
+
+
+def test_everything_but_health_needs_the_token(guarded):
+    routes = [*OF_A_SUBJECT, *OF_THE_OPERATOR, OTHERS[0], ("GET", "/openapi.json"), ("GET", "/x")]
+    for headers in ({}, bearer(TOKEN[:-1]), bearer(TOKEN + "x"), {"Authorization": TOKEN}):
+        for method, path in routes:
+            response = guarded.anonymous.request(method, path.format(subject="p"), headers=headers)
+            assert response.status_code == 401, path
+            assert response.headers["www-authenticate"].startswith("Bearer")
+    assert guarded.anonymous.get("/healthz").json() == {"status": "ok"}
+
+
+def test_a_subjects_token_does_everything_for_that_subject(guarded):
+    with guarded.client(bearer(guarded.mint("Zoë/1.0"))) as own:
+        assert own.post("/v1/signals", json=PULSE).json()["status"]["subject"] == "Zoë/1.0"
+        for method, path in OF_A_SUBJECT:
+            assert own.request(method, path.format(subject="Zo%C3%AB%2F1.0")).is_success, path
+    assert guarded.http.get(path_of("Zoë/1.0")).status_code == 404
+
+
+def test_a_subjects_token_cannot_tell_who_else_exists(guarded, name):
+    before = guarded.send("present", PULSE)["status"]
+    with guarded.client(bearer(guarded.mint(name))) as own:
+        for method, path in OF_A_SUBJECT:
+            real, absent = (own.request(method, path.format(subject=s)) for s in ("present", "no"))
+            assert (real.status_code, real.text) == (403, absent.text), path
+        for method, path in OF_THE_OPERATOR:
+            assert fault(own.request(method, path, json={"subject": name})) == (403, "forbidden")
+    assert guarded.http.get(path_of("present")).json() == before
+
+
+def test_a_subjects_token_sends_for_no_other(guarded, name):
+    guarded.send("neighbour", {**PULSE, "id": "theirs"})
+    others = [{**PULSE, "subject": s, "id": "theirs"} for s in ("neighbour", "me", None, [name])]
+    with guarded.client(bearer(guarded.mint(name))) as own:
+        assert fault(own.post("/v1/signals", json=others[0])) == (403, "subject")
+        mine, *refused = own.post("/v1/signals", json=[PULSE, *others]).json()
+    assert mine["status"]["subject"] == name
+    assert [each["error"]["status"] for each in refused] == [403] * 4
+    assert len(guarded.http.get(path_of("neighbour", "/history")).json()) == 1
+
+
+def test_a_subjects_listings_show_nothing_of_the_others(guarded, name):
+    headers = bearer(guarded.mint(name))
+    (first,) = guarded.send(name, PULSE)["effects"]
+    with guarded.stream(headers) as response:
+        stream = events(response)
+        assert next(stream) == (first["id"], first)
+        theirs = guarded.send("somebody-else", {"type": "journal", "text": "I want to kill myself"})
+        (second,) = guarded.send(name, PULSE)["effects"]
+        assert next(stream) == (second["id"], second)
+    # Another's effect is no better known than one that never was, and no position shows.
+    for after in ("0", theirs["effects"][0]["id"], "0123456789abcdef-00000001"):
+        page = guarded.http.get("/v1/effects", params={"after": after}, headers=headers).json()
+        assert page == {"effects": [first, second], "next": second["id"]}
+    assert "somebody-else" in guarded.http.get("/dashboard").text
+    assert "somebody-else" not in guarded.http.get("/dashboard", headers=headers).text
+
+
+def test_a_token_expires_and_takes_its_stream_with_it(guarded, name):
+    headers, minted = bearer(guarded.mint(name, expires_in=2)), time.time()
+    with guarded.stream(headers) as response:
+        assert response.status_code == 200
+        assert list(events(response)) == []
+    assert time.time() > minted + 1
+    time.sleep(0.05)
+    assert guarded.http.get("/v1/effects", headers=headers).status_code == 401
+
+
+def test_a_changed_token_is_worthless(guarded, name):
+    purpose, subject, expiry, signature = guarded.mint(name).split(".")
+    other = base64.urlsafe_b64encode(b"someone").decode().rstrip("=")
+    for parts in (
+        (purpose, other, expiry, signature),
+        (purpose, "", expiry, signature),
+        (purpose, subject, expiry + "0", signature),
+        (purpose, subject, expiry, ""),
+    ):
+        assert guarded.http.get("/v1/effects", headers=bearer(".".join(parts))).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("body", "field"),
+    [
+        ({}, "subject"),
+        ({"subject": ""}, "subject"),
+        ({"subject": "p", "expires_in": 0}, "expires_in"),
+        ({"subject": "p", "expires_in": 30 * 86400 + 1}, "expires_in"),
+        ({"subject": "p", "ttl": 5}, "ttl"),
+        ([], "body"),
+    ],
+)
+def test_a_bad_request_for_a_token_names_the_field(guarded, body, field):
+    assert fault(guarded.http.post("/v1/tokens", json=body)) == (422, field)
+
+
+def test_the_cookie_reads_the_dashboard_and_does_nothing_else(guarded, name):
+    guarded.send(name, PULSE)
+    with guarded.client() as browser:
+        assert browser.post("/dashboard", data={"token": TOKEN}).status_code == 303
+        cookie = browser.cookies["handrail_session"]
+        assert TOKEN not in cookie
+        assert browser.get("/dashboard", params={"subject": name}).status_code == 200
+    for headers in ({"Cookie": f"handrail_session={cookie}"}, bearer(cookie)):
+        for method, path in [*OF_A_SUBJECT, *OF_THE_OPERATOR, OTHERS[0]]:
+            if "dashboard" not in path:
+                response = guarded.anonymous.request(
+                    method, path.format(subject=name), headers=headers
+                )
+                assert response.status_code == 401, path
+
+
+def test_signing_in_with_a_subjects_token_stays_with_that_subject(guarded, name):
+    with guarded.client() as browser:
+        browser.post("/dashboard", data={"token": guarded.mint(name)})
+        assert fault(browser.get("/dashboard?subject=other")) == (403, "subject")
+
+
+def test_sign_in_is_from_the_services_own_page_and_secure_on_tls(guarded):
+    def sign_in(origin):
+        with guarded.client({"Origin": origin, "Host": "coach.example"}) as browser:
+            return browser.post("/dashboard", data={"token": TOKEN})
+
+    assert fault(sign_in("https://elsewhere.example")) == (403, "other_origin")
+    assert "Secure" in sign_in("https://coach.example").headers["set-cookie"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "code"),
+    [
+        ({"Host": "rebound.example"}, "other_host"),
+        ({"Host": "localhost.rebound.example:8000"}, "other_host"),
+        ({"Host": "127.0.0.1.rebound.example"}, "other_host"),
+        ({"X-Forwarded-For": "203.0.113.9"}, "other_host"),
+        ({"Origin": "https://elsewhere.example"}, "other_origin"),
+        ({"Origin": "http://127.0.0.1:1"}, "other_origin"),
+        ({"Origin": "null"}, "other_origin"),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"}, "other_origin"),
+        ({"Sec-Fetch-Site": "same-site"}, "other_origin"),
+    ],
+)
+def test_with_no_token_another_origin_can_neither_read_nor_post(local, headers, code):
+    local.send("private", PULSE)
+    for method, path in [*OF_A_SUBJECT, *OF_THE_OPERATOR, OTHERS[0], ("OPTIONS", "/v1/signals")]:
+        response = local.http.request(method, path.format(subject="private"), headers=headers)
+        assert fault(response) == (403, code)
+        assert "access-control-allow-origin" not in response.headers
+
+
+@pytest.mark.parametrize("kind", [None, "text/plain", "text/plain; application/json"])
+def test_what_a_form_can_send_is_not_a_signal(local, kind):
+    headers = {"Content-Type": kind} if kind else {}
+    response = local.http.post("/v1/signals", content=b'{"type": "tick"}', headers=headers)
+    assert fault(response) == (415, "wrong_type")
+
+
+def test_with_no_token_local_callers_get_in_but_cannot_mint(local):
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    for headers in ({"Host": "LocalHost:1"}, {"Host": "[::1]:1"}, {"Origin": local.url}, link):
+        assert local.http.get("/v1/effects?after=now", headers=headers).status_code == 200
+    assert fault(local.http.post("/v1/tokens", json={"subject": "p"})) == (403, "forbidden")
