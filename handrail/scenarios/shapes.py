@@ -1,0 +1,142 @@
+"""What can be expected: each field, its kind, and the names that it can hold.
+
+It is all read from the models, machines and tables that run. A misspelt name is refused against
+it, because `expect no …` would otherwise hold for ever.
+"""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from enum import Enum
+from typing import Any, Literal, NamedTuple, get_args, get_origin
+
+from pydantic import BaseModel
+
+from handrail.fsm import fields
+from handrail.fsm.crisis import IdentityCrisisEvent
+from handrail.fsm.effects import Effect, Status
+from handrail.fsm.identity import IDENTITY
+from handrail.fsm.modes import MODE
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import Activity, CheckIn
+from handrail.fsm.vocabulary import FAILURE_MODES, MODES, IdentityStatus
+from handrail.handlers.failure_modes import BY_PRIORITY
+from handrail.persistence.schema import RECORDS, USER_STATE, Kind
+
+
+class Shape(NamedTuple):
+    kind: Literal["text", "number", "flag", "time", "json", "record"]
+    many: bool = False
+    names: Collection[str] | None = None
+    fields: Mapping[str, "Shape"] = {}
+
+
+def _view(table: str, *without: str, **added: Kind) -> dict[str, Kind]:
+    kept = {name: kind for name, kind in RECORDS[table].columns.items() if name not in without}
+    return kept | added
+
+
+_ROW: dict[str, Kind] = {"id": "id", "subject": "text"}
+_SCORES = ("mood", "energy", "anxiety", "identity_score")
+_CHOICES = ("exec_function", "odometer", "context", "triggered_by")
+_PLAIN_TABLES = (
+    *("snapshots", "failure_mode_events", "activity_classification", "weekend_plans"),
+    *("recovery_protocols", "days", "monthly_analyses"),
+)
+COLUMNS: dict[str, Mapping[str, Kind]] = {
+    "user_state": _ROW | USER_STATE,
+    **{table: RECORDS[table].columns for table in _PLAIN_TABLES},
+    "time_capsules": _view("capsules", "text_id", content="text", effectiveness_ratings="json"),
+    "crisis_kit": _view("kit_items", "text_id", "label", content_preview="text"),
+    "sessions": _view("aftermaths", "kind", "mood_before"),
+    "mood_checkins": {
+        **_ROW,
+        "at": "time",
+        **dict.fromkeys(_SCORES, "real"),
+        **dict.fromkeys(_CHOICES, "text"),
+    },
+}
+
+_TEXT, _NUMBER, _FLAG, _TIME = Shape("text"), Shape("number"), Shape("flag"), Shape("time")
+_OF_TYPE: dict[object, Shape] = {int: _NUMBER, float: _NUMBER, bool: _FLAG, datetime: _TIME}
+_OF_KIND = {"int": _NUMBER, "real": _NUMBER, "bool": _FLAG, "time": _TIME, "json": Shape("json")}
+_EVENT_FIGURES = (
+    *("episodes", "episodes_before", "mean_days", "mean_days_before"),
+    *("baseline", "average", "limit", "count"),
+)
+
+
+def _shape_of(annotation: Any) -> Shape:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return Shape("text", names=arguments)
+    if origin is list:
+        return _shape_of(arguments[0])._replace(many=True)
+    if arguments:  # optional
+        return _shape_of(arguments[0])
+    if isinstance(annotation, type) and issubclass(annotation, Enum):
+        return Shape("text", names=[member.value for member in annotation])
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return Shape("record", fields=_fields_of(annotation))
+    return _OF_TYPE.get(annotation, _TEXT)
+
+
+def _fields_of(model: type[BaseModel]) -> dict[str, Shape]:
+    shown = {name: field for name, field in model.model_fields.items() if not field.exclude}
+    return {name: _shape_of(field.annotation) for name, field in shown.items()}
+
+
+def _names_by_field(profile: Profile, tasks: Collection[str]) -> dict[str, Collection[str]]:
+    machines: list[Any] = [MODE, IDENTITY, *(mode.machine for mode in BY_PRIORITY)]
+    edges = [edge for machine in machines for edge in machine.edges]
+    callbacks = {name for edge in edges for name in edge.callback_names}
+    groups: dict[str, Collection[str]] = {
+        "mode handler_mode handler_mode_at_detection": MODES,
+        "identity_status": [status.value for status in IdentityStatus],
+        "failure_mode open_failure_modes current_failure_mode": FAILURE_MODES,
+        "protocol protocol_type": [*get_args(fields.RampName), "post_crisis"],
+        "machine": [machine.name for machine in machines],
+        "source target": {str(state) for machine in machines for state in machine.states},
+        "trigger": {edge.trigger for edge in edges},
+        "resolution resolution_signal": {
+            name.removeprefix("resolve as ") for name in callbacks if name.startswith("resolve as ")
+        },
+        "rule": [f"G{number}" for number in range(1, 11)],
+        "keys intervention_key": profile.messages,
+        "tasks offered_tasks": tasks,
+        "capsule_type": get_args(fields.CapsuleType),
+        "item_type": get_args(fields.ItemType),
+        "activity_type": get_args(Activity.model_fields["activity"].annotation),
+        "authored_during": ("peak", "high_momentum", "session", "manual"),
+        "generated_by": ("handler", "manual"),
+        "curated_by": ("handler", "user", "both"),
+    }
+    return {field: names for group, names in groups.items() for field in group.split()}
+
+
+def shapes(
+    profile: Profile, tasks: Collection[str], evidence: Collection[str], subjects: Collection[str]
+) -> dict[str, Mapping[str, Shape]]:
+    """The fields of `status`, of each kind of effect and of each table.
+
+    `tasks`, `evidence` and `subjects` are the names that the story knows, and may still grow.
+    """
+    names = _names_by_field(profile, tasks) | {"items": evidence, "subject": subjects}
+    found = {"status": _fields_of(Status)}
+    found |= {model.model_fields["kind"].default: _fields_of(model) for model in get_args(Effect)}
+    for table, columns in COLUMNS.items():
+        found[table] = {name: _OF_KIND.get(kind, _TEXT) for name, kind in columns.items()}
+    for name in _CHOICES:
+        found["mood_checkins"][name] = _shape_of(CheckIn.model_fields[name].annotation)
+    for name in RECORDS["weekend_plans"].columns:
+        if name.startswith(("planned_", "completed_")):
+            found["weekend_plans"][name] = Shape("text", many=True, names=tasks)
+    found["event"] |= _fields_of(IdentityCrisisEvent) | dict.fromkeys(_EVENT_FIGURES, _NUMBER)
+    found["event"]["evidence_ids"] = Shape("text", many=True, names=evidence)
+    found["event"]["source"] = Shape("text", names=("journal", "check_in"))
+    return {
+        thing: {
+            name: shape._replace(names=names.get(name)) if shape[::2] == ("text", None) else shape
+            for name, shape in its_fields.items()
+        }
+        for thing, its_fields in found.items()
+    }
