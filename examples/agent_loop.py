@@ -30,7 +30,8 @@ def main() -> None:
     agent = Agent()
     with SyncController(":memory:") as handrail:
         # Each step is close to the last one. Only an anchor shows how far they have led.
-        handrail.send(IdentityReading(subject="agent", purpose=agent.purpose(), anchor=True))
+        brief = IdentityReading(subject="agent", purpose=agent.purpose(), anchor=True)
+        handrail.send(brief)
         for number in range(1, 9):
             agent.work()
             effects, status = handrail.send(
@@ -46,6 +47,7 @@ def main() -> None:
             if any(e.kind == "event" and e.event == "identity_critical" for e in effects):
                 print("   reads its brief again")
                 agent.degrees_off = 0
+                handrail.send(brief)
 
 
 if __name__ == "__main__":

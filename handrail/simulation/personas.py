@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
@@ -23,6 +23,12 @@ TOO_MANY = "too_many"
 LONGEST_NAME = 40
 
 
+def _pair(value: object) -> object:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise ValueError("expected a range such as [1, 3]")
+    return value
+
+
 def _in_order(ends: tuple[int, int]) -> tuple[int, int]:
     if ends[0] > ends[1]:
         raise ValueError("expected the smaller number first")
@@ -31,8 +37,8 @@ def _in_order(ends: tuple[int, int]) -> tuple[int, int]:
 
 _Days = Annotated[int, Field(ge=1, le=10_000)]
 _Few = Annotated[int, Field(ge=0, le=23)]
-DayRange = Annotated[tuple[_Days, _Days], AfterValidator(_in_order)]
-Range = Annotated[tuple[_Few, _Few], AfterValidator(_in_order)]
+DayRange = Annotated[tuple[_Days, _Days], BeforeValidator(_pair), AfterValidator(_in_order)]
+Range = Annotated[tuple[_Few, _Few], BeforeValidator(_pair), AfterValidator(_in_order)]
 Points = Annotated[float, Field(ge=0, le=9)]
 
 

@@ -1,7 +1,10 @@
 """Sharing a cohort out among workers. Its lives come back in order, whoever ran them."""
 
 import multiprocessing
+import os
 import signal
+import threading
+import time
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
@@ -21,7 +24,6 @@ MOST_WORKERS = 256
 DAYS_IN_A_BATCH = 500
 DAYS_WORTH_A_WORKER = 2_000  # fewer are over before a new process has imported Handrail
 BATCHES_AHEAD = 3  # for each worker; this bounds what waits in memory for a slow reader
-IDLE_SECONDS = 30  # after which a worker leaves, so that none outlives a killed parent for long
 
 
 def _check_number(name: str, value: object, most: int) -> None:
@@ -98,6 +100,19 @@ def _on(executor: Executor, batches: Iterable[Batch], ahead: int) -> Generator[L
             future.cancel()
 
 
+def _serve(parent: int) -> None:
+    """Sets a worker up: Ctrl-C is the parent's to handle, and it must not outlive the parent."""
+
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere, a process's parent id tells nothing
+        threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
 def _on_own_workers(plan: Plan) -> Generator[Life, None, None]:
     # The standard pool either forks, which can deadlock a program with threads, or runs the
     # caller's script again in each worker. loky does neither.
@@ -109,10 +124,5 @@ def _on_own_workers(plan: Plan) -> Generator[Life, None, None]:
         for batch in plan.batches():
             yield from live_all(batch)
         return
-    with loky.ProcessPoolExecutor(
-        workers,
-        timeout=IDLE_SECONDS,
-        initializer=signal.signal,  # Ctrl-C is the parent's to handle
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    ) as pool:
+    with loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),)) as pool:
         yield from _on(pool, plan.batches(), BATCHES_AHEAD * workers)
