@@ -1,7 +1,7 @@
 """The `deliveries` table: for each destination and subject, a queue of effects in outbox order.
 
 Only the first of a queue has a `next_attempt_at`. A delivered effect's row is removed, and a failed
-one's is kept outside the queue. Whoever changes a subject's rows holds that subject's lock.
+or expired one's is kept outside the queue. Whoever changes a subject's rows holds its lock.
 """
 
 from collections.abc import Collection, Iterable
@@ -11,11 +11,14 @@ from typing import Literal, NamedTuple, get_args
 from pydantic import BaseModel
 
 from handrail.fsm.calendar import utc
+from handrail.fsm.effects import Effect, parse_effect
 from handrail.persistence.store import Transaction
 
-State = Literal["waiting", "retrying", "failed"]
+State = Literal["waiting", "retrying", "failed", "expired"]
 
-_QUEUE = "FROM deliveries WHERE subject = ? AND destination = ? AND state <> 'failed'"
+_QUEUE = (
+    "FROM deliveries WHERE subject = ? AND destination = ? AND state IN ('waiting', 'retrying')"
+)
 _ROW = "WHERE destination = ? AND position = ?"
 
 
@@ -45,12 +48,12 @@ class Head(NamedTuple):
 
 
 def undelivered(tx: Transaction, subject: str | None = None, limit: int = 100) -> list[Undelivered]:
-    """What has failed, then what is being retried, then what waits its turn; oldest first."""
+    """What failed, what is being retried, what waits its turn, and last what expired."""
     where, parameters = ("", []) if subject is None else ("WHERE d.subject = ?", [subject])
     rows = tx.execute(
         "SELECT destination, d.subject, effect_id, kind, at, state, attempts, next_attempt_at, "
         f"error FROM deliveries d JOIN outbox o ON o.position = d.position {where} "
-        "ORDER BY state, d.position, destination LIMIT ?",
+        "ORDER BY state = 'expired', state, d.position, destination LIMIT ?",
         (*parameters, max(limit, 0)),
     )
     listed = [dict(zip(Undelivered.model_fields, row, strict=True)) for row in rows]
@@ -61,7 +64,7 @@ def undelivered(tx: Transaction, subject: str | None = None, limit: int = 100) -
 
 
 def delivery_counts(tx: Transaction) -> dict[str, int]:
-    """How many effects are `waiting`, `retrying` and `failed`."""
+    """How many effects are `waiting`, `retrying`, `failed` and `expired`."""
     sql = "SELECT state, COUNT(*) FROM deliveries GROUP BY state"
     counts: dict[str, int] = dict(tx.execute(sql))
     return {state: counts.get(state, 0) for state in get_args(State)}
@@ -110,6 +113,22 @@ def remove(tx: Transaction, queue: Queue, position: int, now: float) -> None:
     _start(tx, [queue], now)
 
 
+def has_expired(effect: Effect, now: float) -> bool:
+    return effect.kind == "message" and now >= effect.expires_at.timestamp()
+
+
+def drop(tx: Transaction, queue: Queue, position: int, now: float) -> None:
+    """For an effect that may no longer be sent. If it only ran out of time, that is kept."""
+    tx.lock_subjects([queue.subject])
+    rows = tx.execute("SELECT body FROM outbox WHERE position = ?", (position,))
+    if rows and has_expired(parse_effect(rows[0][0]), now):
+        sql = f"UPDATE deliveries SET state = 'expired', next_attempt_at = NULL {_ROW}"
+        tx.execute(sql, (queue.destination, position))
+        _start(tx, [queue], now)
+    else:
+        remove(tx, queue, position, now)
+
+
 def note_refusal(
     tx: Transaction, queue: Queue, tried: Head, cause: str, again_at: float | None, now: float
 ) -> None:
@@ -126,14 +145,15 @@ def note_refusal(
 
 def retry(tx: Transaction, now: float) -> int:
     """Makes all that failed or is backing off due now, in order. Says how many that is."""
-    refused = "FROM deliveries WHERE state <> 'waiting'"
-    queues = [Queue(*row) for row in tx.execute(f"SELECT DISTINCT subject, destination {refused}")]
+    refused = "state IN ('failed', 'retrying')"
+    sql = f"SELECT DISTINCT subject, destination FROM deliveries WHERE {refused}"
+    queues = [Queue(*row) for row in tx.execute(sql)]
     tx.lock_subjects({queue.subject for queue in queues})
     count = 0
     for queue in queues:
         mine = "WHERE subject = ? AND destination = ?"
         tx.execute(f"UPDATE deliveries SET next_attempt_at = NULL {mine}", queue)
         again = f"UPDATE deliveries SET state = 'waiting', attempts = 0 {mine}"
-        count += len(tx.execute(f"{again} AND state <> 'waiting' RETURNING 1", queue))
+        count += len(tx.execute(f"{again} AND {refused} RETURNING 1", queue))
     _start(tx, queues, now)
     return count

@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Self
 
-import structlog
-
 from handrail.delivery import backlog, feed
 from handrail.delivery.attempt import Refusal, Sender, next_attempt
 from handrail.delivery.backlog import Head, Queue
 from handrail.delivery.destinations import Destination, Webhook
 from handrail.fsm.effects import Effect
 from handrail.fsm.errors import BusyError, StoreError
+from handrail.log import logger
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox
 from handrail.runtime.consumers import LEASE_SECONDS
@@ -55,7 +54,6 @@ class Dispatcher:
         self._runtime = runtime
         self._destinations = {each.name: each for each in destinations}
         self._reader = uuid.uuid4().hex
-        self._log = structlog.get_logger("handrail")
         self._positions: dict[str, int] = {}  # of the destinations that are leased
         self._leased_at = -float("inf")
         self._turns: dict[Queue, tuple[backlog.State, asyncio.Task[None]]] = {}
@@ -109,7 +107,7 @@ class Dispatcher:
                 quiet = await self._round()
             except Exception as raised:
                 if not failing:
-                    self._log.warning("delivery_delayed", error=_cause(raised))
+                    logger().warning("delivery_delayed", error=_cause(raised))
                 quiet, error = True, raised
             failing = error is not None
             for idler in idlers if quiet else ():
@@ -153,7 +151,7 @@ class Dispatcher:
     async def _feed(self) -> bool:
         runtime, after = self._runtime, min(self._positions.values())
         mine = {name: self._destinations[name] for name in self._positions}
-        batch = await runtime.read(lambda tx: feed.read(tx, mine, after))
+        batch = await runtime.read(lambda tx: feed.read(tx, mine, after, runtime.now()))
         if batch.through <= after:
             return False
         await runtime.write(lambda tx: feed.store(tx, batch, self._reader, runtime.now()))
@@ -171,7 +169,7 @@ class Dispatcher:
                 if not await self._attempt(queue):
                     break
         except Exception as error:
-            self._log.warning("delivery_delayed", error=_cause(error))
+            logger().warning("delivery_delayed", error=_cause(error))
             await asyncio.sleep(POLL_SECONDS)
         finally:
             del self._turns[queue]
@@ -189,15 +187,15 @@ class Dispatcher:
             return False
         # Asked again, since the file may have given this name to another person meanwhile.
         if effect is None or not destination.wants(effect):
-            outcome = "dropped"
+            outcome, settle = "dropped", backlog.drop
         elif refusal := await self._send(queue, effect):
             give_up_at = effect.at.timestamp() + destination.give_up_after_hours * 3600
             await self._refused(queue, head, refusal, give_up_at)
             return False
         else:
-            outcome = "delivered"
+            outcome, settle = "delivered", backlog.remove
         self.outcomes[outcome] += 1
-        await self._record(queue, lambda tx, now: backlog.remove(tx, queue, head.position, now))
+        await self._record(queue, lambda tx, now: settle(tx, queue, head.position, now))
         return True
 
     def _first_due(
@@ -221,7 +219,7 @@ class Dispatcher:
         attempts = head.attempts + 1
         again_at = next_attempt(refusal, attempts, self._runtime.now(), give_up_at)
         self.outcomes["refused"] += 1
-        self._log.warning(
+        logger().warning(
             "delivery_failed" if again_at is None else "delivery_refused",
             destination=queue.destination,
             position=head.position,

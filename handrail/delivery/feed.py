@@ -46,7 +46,19 @@ def drop_leases(tx: Transaction, names: Collection[str], reader: str) -> None:
         drop_lease(tx, _PREFIX + name, reader)
 
 
-def read(tx: Transaction, destinations: Mapping[str, Destination], after: int) -> Batch:
+def discard(tx: Transaction, name: str) -> int | None:
+    """Forgets all that a destination has not accepted, and says how much. None: no such name."""
+    tx.lock_all()
+    sql = "UPDATE consumers SET position = (SELECT last_position FROM handrail_store)"
+    if not tx.execute(f"{sql} WHERE name = ? RETURNING 1", (_PREFIX + name,)):
+        return None
+    rows = "FROM deliveries WHERE destination = ?"
+    count: int = tx.execute(f"SELECT COUNT(*) {rows}", (name,))[0][0]
+    tx.execute(f"DELETE {rows}", (name,))
+    return count
+
+
+def read(tx: Transaction, destinations: Mapping[str, Destination], after: int, now: float) -> Batch:
     """Whether a message still fits is left to its attempt: a damaged subject then fails alone."""
     (through,) = tx.execute("SELECT last_position FROM handrail_store")[0]
     sql = "SELECT position, body FROM outbox WHERE position > ? AND position <= ? AND live"
@@ -54,6 +66,7 @@ def read(tx: Transaction, destinations: Mapping[str, Destination], after: int) -
     wanted = [
         (backlog.Queue(effect.subject, name), position, effect.id)
         for position, effect in ((position, parse_effect(body)) for position, body in rows)
+        if not backlog.has_expired(effect, now)
         for name, destination in destinations.items()
         if destination.wants(effect)
     ]

@@ -6,7 +6,8 @@ from typer import Exit, Option
 from handrail.cli import options as o
 from handrail.cli.terminal import console, print_json, printable, warn
 from handrail.controller import Controller, runtime_of
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import InputError, brief
+from handrail.fsm.fields import check_name
 
 if TYPE_CHECKING:
     from handrail.delivery import Destination, Dispatcher
@@ -24,6 +25,10 @@ def command(
     once: Annotated[bool, Option("--once", help="Deliver what is due, then stop.")] = False,
     failed: Annotated[bool, Option("--failed", help="Only list what is undelivered.")] = False,
     retry: Annotated[bool, Option("--retry", help="First make all that failed due again.")] = False,
+    discard: Annotated[
+        str | None,
+        Option("--discard", metavar="NAME", help="Only forget what NAME has not accepted."),
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """Fire timers, and deliver effects to webhooks and phones, with no server.
@@ -34,8 +39,11 @@ def command(
 
     from handrail.delivery import load_destinations
 
-    if failed and (retry or once):
-        raise InputError("--failed only lists; run --retry or --once by itself")
+    if failed + (discard is not None) + (retry or once) > 1:
+        raise InputError("--failed and --discard each run by themselves")
+    if discard is not None:
+        warn(f"{o.with_controller(db, None, lambda c: _discard(c, discard))} discarded")
+        return
     if failed:
         o.with_controller(db, None, lambda controller: _list(controller, as_json))
         return
@@ -56,6 +64,15 @@ async def _retry(controller: Controller) -> int:
 
     runtime = runtime_of(controller)
     return await runtime.write(lambda tx: retry(tx, runtime.now()))
+
+
+async def _discard(controller: Controller, name: str) -> int:
+    from handrail.delivery.feed import discard
+
+    check_name("--discard", name)
+    if (count := await runtime_of(controller).write(lambda tx: discard(tx, name))) is None:
+        raise InputError(f"no destination named {brief(name)} has been used with this database")
+    return count
 
 
 async def _list(controller: Controller, as_json: bool) -> None:
@@ -106,8 +123,7 @@ async def _once(controller: Controller, targets: list["Destination"], as_json: b
         await dispatcher.idle()
         for name in dispatcher.served_elsewhere:
             warn(f"{name} is being served by another process")
-    counts = {outcome: dispatcher.outcomes[outcome] for outcome in ("delivered", "dropped")}
-    counts |= await runtime.read(delivery_counts)
+    counts = {"delivered": dispatcher.outcomes["delivered"], **await runtime.read(delivery_counts)}
     print(json.dumps(counts) if as_json else ", ".join(f"{n} {of}" for of, n in counts.items()))
     return not dispatcher.outcomes["refused"]
 

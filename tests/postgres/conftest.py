@@ -1,0 +1,12 @@
+import pytest
+
+from handrail.persistence.store import store_at
+from tests.postgres.cluster import cluster  # noqa: F401
+
+
+@pytest.fixture
+async def store(postgres_url):
+    opened = store_at(postgres_url)
+    await opened.open()
+    yield opened
+    await opened.close()
