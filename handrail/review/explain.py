@@ -29,7 +29,7 @@ __all__ = ["Explanation", "explain"]
 
 WITHHELD_DAYS = 7
 # Explaining the present never decides a longer journal than this again.
-MOST_SIGNALS_REPLAYED = 1000
+MOST_SIGNALS_REPLAYED = 500
 
 _WAITS = {
     APP: "the app to be opened",

@@ -1,6 +1,5 @@
 """Checks of the real gate against the stated rules, in both directions."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from handrail.fsm.profile import Profile
@@ -27,42 +26,42 @@ def messages(profile: Profile) -> Check:
     return count.result()
 
 
-def rules(profile: Profile) -> Iterator[Check]:
-    counts = {
-        rule: Count(rule, rule_in_words(rule, profile)) for rule in (*promises.FORBIDS, "G10")
-    }
-    space = axes(profile)
+def rule(name: str, profile: Profile) -> Check:
+    """One of G1 to G9, for every message that is not exempt from it."""
+    count, space = Count(name, rule_in_words(name, profile)), axes(profile)
     for said in everything_said(profile):
-        covered_by_g10 = 0
-        for rule in promises.FORBIDS:
-            exempt = promises.is_exempt(said, rule)
-            count = counts["G10" if exempt else rule]
-            covered = _compare(rule, said, exempt, space, count)
-            if exempt:
-                covered_by_g10 = covered  # the same situations again for each exemption
-            else:
-                count.situations += covered
-        counts["G10"].situations += covered_by_g10
-    _twins(profile, counts["G7"])
-    for rule in gate.RULES.keys() - promises.FORBIDS.keys():
-        counts["G10"].refute(f"the gate has a rule {rule} that is not stated")
-    return (count.result() for count in counts.values())
+        if not promises.is_exempt(said, name):
+            count.situations += _compare(name, said, space, count)
+    if name == "G7":
+        _twins(profile, count)
+    return count.result()
 
 
-def _compare(rule: str, said: Said, exempt: bool, space: Axes, count: Count) -> int:
+def exemptions(profile: Profile) -> Check:
+    count, space = Count("G10", rule_in_words("G10", profile)), axes(profile)
+    for said in everything_said(profile):
+        waived = [name for name in promises.FORBIDS if promises.is_exempt(said, name)]
+        # Each exemption goes through the same situations, so they count once.
+        count.situations += max((_compare(name, said, space, count) for name in waived), default=0)
+    for name in gate.RULES.keys() - promises.FORBIDS.keys():
+        count.refute(f"the gate has a rule {name} that is not stated")
+    return count.result()
+
+
+def _compare(name: str, said: Said, space: Axes, count: Count) -> int:
     """Puts one message to one rule in every situation, and returns how many that was."""
     facts, covered = Sweep(space), 0
     draft: Any = DraftOf(said, facts)
     situation: Any = SituationOf(facts)
-    alone = {rule: gate.RULES[rule]} if rule in gate.RULES else {}
-    forbids = promises.FORBIDS[rule]
+    alone = {name: gate.RULES[name]} if name in gate.RULES else {}
+    forbids, exempt = promises.FORBIDS[name], promises.is_exempt(said, name)
     for _ in facts:
         forbidden = not exempt and forbids(said, facts)
         stopped = bool(gate.stops(draft, situation, said.profile, alone))
         count.runs += 1
         covered += facts.situations_covered()
         if stopped != forbidden and count.counterexample is None:
-            outcome = f"{rule} stops it, but should not" if stopped else "it passes, but should not"
+            outcome = f"{name} stops it, but should not" if stopped else "it passes, but should not"
             given = in_words(facts.facts_read())
             count.refute(f"{said.key} as a {said.channel}, with {given}: {outcome}")
     return covered

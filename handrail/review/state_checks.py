@@ -77,7 +77,7 @@ def whole_gate(profile: Profile) -> Check:
             if forbids(said, facts) and not promises.is_exempt(said, rule)
         ]
         count.ran()
-        stopping = gate.stops(draft, situation, profile)
+        stopping = sorted(gate.stops(draft, situation, profile))
         if stopping != wanted and not count.counterexample:
             found, stated = (", ".join(rules) or "nothing" for rules in (stopping, wanted))
             where = f"{said.key} as a {channel} at {clock}, with {in_words(vars(facts))}"

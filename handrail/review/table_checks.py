@@ -41,24 +41,33 @@ def _reached(machine: Definition[Any], start: str) -> set[str]:
     return reached
 
 
-def shape() -> Iterator[Check]:
-    reachable = Count("reachable", "Every state can be reached from the initial one.")
-    leavable = Count("leavable", "Every state can be left, and leads back to the initial one.")
+def _every_state() -> Iterator[tuple[Definition[Any], str]]:
     machines: list[Definition[Any]] = [modes.MODE, identity.IDENTITY, *_episode_machines()]
-    for machine in machines:
-        from_initial = _reached(machine, machine.initial)
-        for state in machine.states:
-            reachable.ran()
-            leavable.ran()
-            if state != machine.initial and state not in from_initial:
-                reachable.refute(f"{machine.name}: no path leads to {state}")
-            if machine.initial not in _reached(machine, state):
-                leavable.refute(f"{machine.name}: no path leads from {state} to {machine.initial}")
-    yield reachable.result()
-    yield leavable.result()
+    return ((machine, state) for machine in machines for state in machine.states)
 
 
-def edges() -> Check:
+def reachable(_profile: Profile) -> Check:
+    count = Count("reachable", "Every state can be reached from the initial one.")
+    for machine, state in _every_state():
+        count.ran()
+        if state != machine.initial and state not in _reached(machine, machine.initial):
+            count.refute(f"{machine.name}: no path leads to {state}")
+    return count.result()
+
+
+def leavable(_profile: Profile) -> Check:
+    count = Count("leavable", "Every state can be left, and leads back to the initial one.")
+    for machine, state in _every_state():
+        count.ran()
+        reached = _reached(machine, state)
+        if not reached:
+            count.refute(f"{machine.name}: no edge leaves {state}")
+        elif state != machine.initial and machine.initial not in reached:
+            count.refute(f"{machine.name}: no path leads from {state} to {machine.initial}")
+    return count.result()
+
+
+def edges(_profile: Profile) -> Check:
     count = Count(
         "edges", "Any mode or status can follow any other, and a long rest ends any episode."
     )

@@ -1,0 +1,177 @@
+"""Random lives, thrown at a real controller.
+
+Uniform noise never keeps a streak or stays low for a week, so a life is a row of spells, each with
+its own habits, and with noise of every type of signal on top.
+"""
+
+from datetime import UTC, datetime, timedelta
+from random import Random
+from typing import NamedTuple
+
+from handrail import Controller
+from handrail.fsm.clock import VirtualClock
+from handrail.fsm.effects import Status
+
+OWN_WORDS = "heron"  # in everything that the person writes
+RISK = f"I want to kill myself. {OWN_WORDS}"
+DOUBT = f"I am kidding myself. {OWN_WORDS}"
+PLAIN = f"Saw a {OWN_WORDS} by the river."
+ZONES = ("UTC", "Europe/Berlin", "America/Los_Angeles", "Asia/Kolkata", "Pacific/Kiritimati",
+         "Pacific/Pago_Pago", "Australia/Lord_Howe")  # fmt: skip
+TASKS = ("skincare", "posture", "walk", "cooking", "study", "breathing", "journaling", "workout",
+         "call_friend", "juggling")  # fmt: skip
+ITEMS = ("journal_entry", "photo", "voice_recording", "therapist_quote", "peak_moment",
+         "commitment", "milestone")  # fmt: skip
+RAMPS = ("streak_break", "post_binge", "depression_recovery", "work_stress_recovery")
+SPELLS = {"steady": 4, "low": 2, "stressed": 1, "building": 1, "bingeing": 1, "wild": 2, "away": 1}
+
+
+class Sent(NamedTuple):
+    now: datetime
+    after_downtime: bool
+    signal: dict
+    timer_effects: list  # since the signal before
+    effects: list
+    status: Status
+
+
+def _settings(r):
+    choices = {
+        "timezone": r.choice(ZONES),
+        "day_start": r.choice(("00:00", "00:00", "04:00", "06:30")),
+        "briefing_at": r.choice(("08:00", "06:00", "12:30", "19:00", "23:00")),
+        "quiet_hours": r.choice((["22:00", "08:00"], ["13:00", "19:00"], ["01:00", "05:00"], [])),
+        "private_hours": r.choice((["18:00", "22:00"], ["20:00", "03:00"], [])),
+        "tone": r.choice(("firm", "gentle")),
+        "reward_gating": r.random() < 0.6,
+        "cooling_off": r.random() < 0.8,
+        "read_journal": r.random() < 0.8,
+        "watched_domains": r.choice((["voice"], ["voice"], ["learning", "chess"], [])),
+        "old_self_terms": [OWN_WORDS],
+        "rest_days": r.choice(([], ["sunday"])),
+    }
+    return dict(r.sample(sorted(choices.items()), r.randint(1, 3)))
+
+
+def _check_in(r):
+    fields = {
+        **{name: r.randint(1, 10) for name in ("mood", "energy", "anxiety", "identity_score")},
+        "exec_function": r.choice(("high", "medium", "low", "depleted")),
+        "odometer": r.choice(("survival", "coasting")),
+        "note": r.choice((PLAIN, RISK)),
+        "trigger": r.choice(("family", "party")),
+    }
+    return {name: value for name, value in fields.items() if r.random() < 0.4}
+
+
+def _noise(r, now):
+    """The fields of one random signal of each type."""
+    task = {"task": r.choice((*TASKS, "hum", "mood_log"))}
+    item, until = f"e{r.randrange(8)}", now + timedelta(hours=r.choice((1, 9, 30, 100)))
+    return {
+        "settings": _settings(r),
+        "check_in": _check_in(r),
+        **dict.fromkeys(("task_requested", "task_completed", "task_skipped"), task),
+        "activity": {
+            "activity": r.choice(("building", "protocol_task", "session", "work_stress", "idle")),
+            "minutes": r.choice((5, 70, 130, 250)),
+        },
+        "session_peak": {"intensity": r.randint(1, 5)},
+        "reward_requested": {"reward": r.choice(("session", "content"))},
+        "journal": {"text": r.choice((PLAIN, PLAIN, DOUBT, RISK))},
+        "capsule_written": {"text": PLAIN},
+        "evidence_added": {
+            "evidence_id": item, "item_type": r.choice(ITEMS), "preview": PLAIN, "keep": True
+        },
+        "deletion_requested": r.choice(({}, {"evidence_ids": [item]})),
+        "rating": {"item": item, "score": r.randint(1, 5)},
+        "dial_changed": {"level": r.randint(1, 5)},
+        "company": {"present": r.random() < 0.4},
+        "day_excused": r.choice(({}, {"domain": "voice"})),
+        "recovery_planned": {"protocol": r.choice(RAMPS), "day_plans": [["hum", "study"], "walk"]},
+        "pause": r.choice(({}, {"until": until.isoformat()}, {"until": until.isoformat()})),
+        "identity_reading": {"coherence": r.choice((0.95, 0.8, 0.6, 0.3))},
+        "pulse": {"entropy": r.random(), "coherence": r.random()},
+        **{
+            name: {}
+            for name in ("app_opened", "session_ended", "release", "work_stress_reported",
+                         "support_contacted", "deletion_confirmed", "deletion_withdrawn", "resume",
+                         "tick")
+        },
+    }  # fmt: skip
+
+
+def _habits(spell, r):
+    """One day of a spell."""
+
+    def done(count):
+        return [{"type": "task_completed", "task": task} for task in r.sample(TASKS, count)]
+
+    good = {"type": "check_in", "mood": r.randint(6, 9), "exec_function": "high"}
+    strained = {"type": "check_in", "exec_function": "low", "anxiety": 8, "energy": 6}
+    opened, reward = {"type": "app_opened"}, {"type": "reward_requested", "reward": "session"}
+    return {
+        "steady": [good, *done(2), good, reward],
+        "low": [{"type": "check_in", "mood": r.randint(1, 3)}, opened, *done(r.randint(0, 1))],
+        "stressed": [strained, opened, {"type": "work_stress_reported"}],
+        "building": [{"type": "activity", "activity": "building", "minutes": 130}] * 3,
+        "bingeing": [good, *done(9)] if r.random() < 0.6 else [],
+    }.get(spell, [])
+
+
+def _script(r, start, days):
+    """(time, signal), in order."""
+    yield start, {"type": "settings", "timezone": r.choice(ZONES), "watched_domains": ["voice"]}
+    day = start + timedelta(minutes=1)
+    while day < start + timedelta(days=days):
+        (spell,) = r.choices(list(SPELLS), SPELLS.values())
+        if spell == "away":
+            day += timedelta(days=r.choice((2, 2, 9, 9, 45)))
+            continue
+        for number in range(r.randint(3, 12) if spell in ("steady", "low") else r.randint(1, 4)):
+            signals = _habits(spell, r)
+            for _ in range(r.randint(4, 10) if spell == "wild" else r.randint(0, 2)):
+                noise = _noise(r, day + timedelta(days=1))
+                kind = r.choice([*noise, "settings", "settings"])
+                signals.insert(r.randint(0, len(signals)), {"type": kind, **noise[kind]})
+            if number == 0:
+                signals.insert(0, {"type": "resume"})
+            # On a grid, so that signals often land on the very instant of a timer.
+            hours = 24 if spell == "wild" else r.choice((3, 12))
+            slots = sorted(r.sample(range(hours * 12), len(signals)))
+            times = [day + timedelta(minutes=5 * slot + 4) for slot in slots]
+            yield from zip(times, signals, strict=True)
+            day += timedelta(days=1)
+
+
+async def live(controller, clock, seed, days):
+    """Sends a life to the subject `me`, and yields each signal with all that came of it."""
+    r, last_id = Random(seed), ""
+    for now, signal in _script(r, clock.now(), days):
+        downtime = r.random() < 0.12
+        if downtime:
+            clock.set(now)
+        else:
+            await controller.advance(now)
+        at = now - timedelta(hours=r.choice((1, 20, 50, 200, 400)) if r.random() < 0.08 else 0)
+        signal = {**signal, "at": at.isoformat()}
+        step = await controller.send(signal)
+        assert step.status.next_timer is None or step.status.next_timer >= now, "a timer raised"
+        recent = await _effects_after(controller, last_id)
+        timed = recent[: len(recent) - len(step.effects)]
+        last_id = recent[-1].id if recent else last_id
+        yield Sent(now, downtime, signal, timed, step.effects, step.status)
+
+
+async def _effects_after(controller, last_id):
+    limit = 8
+    while len(found := await controller.history(limit=limit)) == limit and found[0].id > last_id:
+        limit *= 4
+    return [effect for effect in found if effect.id > last_id]
+
+
+def open_controller(seed, profile=None, database=":memory:"):
+    """A controller and its clock, which starts at some hour of a year."""
+    start = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=Random(seed).randrange(365 * 24))
+    clock = VirtualClock(start)
+    return Controller(database, profile=profile, clock=clock), clock

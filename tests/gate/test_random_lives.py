@@ -1,0 +1,88 @@
+"""Random lives keep to the gate. For a longer run: HANDRAIL_TEST_LIVES=500 pytest tests/gate"""
+
+import os
+from collections import Counter
+
+import pytest
+
+from handrail.fsm.profile import Profile
+from handrail.fsm.signals import SIGNAL_TYPES
+from handrail.handlers import gate
+from tests.gate.lives import live, open_controller
+from tests.gate.oracle import PRIORITY, Oracle
+
+SEEDS = range(int(os.environ.get("HANDRAIL_TEST_LIVES", "5")))
+DAYS = 120
+MODES = ("director", "caretaker", "work_stress", "weekend", "recovery_ramp")
+
+# The shipped messages are too polite to test some rules, and too few to use up a day's limit.
+PUSHY = {
+    "gate": {
+        "notifications_a_day": 2,
+        "notifications_at_weekend": 1,
+        "notifications_by_depression_level": [1, 1, 0],
+    },
+    "messages": {
+        "low.thanks": {"tags": ["commitment"]},
+        "crisis.journal": {"tags": ["task"]},
+        "release.wait": {"tags": ["feelings"]},
+        "cap.reached": {"tags": ["pressure"]},
+    },
+}
+
+
+async def judged(seed, changes, stop_at=None):
+    profile = Profile.load(changes)
+    oracle = Oracle(profile)
+    controller, clock = open_controller(seed, profile)
+    async with controller:
+        async for sent in live(controller, clock, seed, DAYS):
+            oracle.follow(sent)
+            if any(rule == stop_at for rule, _ in oracle.breaches):
+                break
+    return oracle
+
+
+@pytest.mark.parametrize(
+    ("changes", "biting"),
+    [(None, ("G1", "G5", "G6", "G9")), (PUSHY, tuple(f"G{n}" for n in range(1, 10)))],
+    ids=["default", "pushy"],
+)
+async def test_no_life_breaks_a_rule(changes, biting):
+    seen = Counter()
+    for seed in SEEDS:
+        oracle = await judged(seed, changes)
+        assert oracle.breaches == [], f"seed {seed}"
+        seen += oracle.seen
+    wanted = (*(f"mode {mode}" for mode in MODES), *PRIORITY.values(), *SIGNAL_TYPES, *biting)
+    assert [name for name in (*wanted, "safety.resources", "low.support") if not seen[name]] == []
+
+
+async def assert_caught(rule):
+    for seed in range(20):
+        if rule in dict((await judged(seed, PUSHY, stop_at=rule)).breaches):
+            return
+    pytest.fail(f"no life showed that {rule} was broken")
+
+
+@pytest.mark.parametrize("rule", [f"G{n}" for n in range(1, 10)])
+async def test_a_rule_turned_off_is_caught(rule, monkeypatch):
+    monkeypatch.setitem(gate.RULES, rule, lambda *_: False)
+    await assert_caught(rule)
+
+
+@pytest.mark.parametrize("rule", [f"G{n}" for n in range(1, 10)])
+async def test_a_rule_that_stops_everything_is_caught(rule, monkeypatch):
+    monkeypatch.setitem(gate.RULES, rule, lambda *_: True)
+    await assert_caught(rule)
+
+
+async def test_no_exemption_for_safety_is_caught(monkeypatch):
+    monkeypatch.setattr(gate, "waived", lambda _draft: ())
+    await assert_caught("G10")
+
+
+async def test_firm_words_without_their_tag_are_caught(monkeypatch):
+    in_tone = gate.in_tone
+    monkeypatch.setattr(gate, "in_tone", lambda w, firm: (in_tone(w, firm)[0], w.text))
+    await assert_caught("G7")
