@@ -183,10 +183,11 @@ def main() -> None:
     print(f"{'':30}{'requests/s':>11}{'p99 ms':>8}{'of empty':>10}{'errors':>8}{'wrk CPU':>9}")
     rates = {name: statistics.median(run.rate for run in each) for name, each in runs.items()}
     for name, each in runs.items():
-        p99 = statistics.median(run.p99_ms for run in each)
+        # The empty route's loop never rests, so its p99 is only the wait to be accepted.
+        p99 = "" if name == EMPTY else f"{statistics.median(run.p99_ms for run in each):.1f}"
         errors, cores = sum(run.errors for run in each), max(run.wrk_cores for run in each)
         share = rates[name] / rates[EMPTY]
-        print(f"{name:30}{rates[name]:11,.0f}{p99:8.1f}{share:10.2f}{errors:8}{cores:9.0%}")
+        print(f"{name:30}{rates[name]:11,.0f}{p99:>8}{share:10.2f}{errors:8}{cores:9.0%}")
     share = rates[ONE_ON_SQLITE] / rates[EMPTY]
     met = share >= TARGET and not any(run.errors for run in runs[ONE_ON_SQLITE])
     verdict = "met" if met else "NOT met"

@@ -3,7 +3,6 @@
 from importlib.metadata import version
 from typing import Any
 
-import structlog
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -11,6 +10,7 @@ from mcp.server.stdio import stdio_server
 
 from handrail.controller import Controller
 from handrail.fsm.errors import HandrailError, brief, nearest
+from handrail.log import logger
 from handrail.service.agent_tools import INSTRUCTIONS, TOOLS, Agent, Report, Tool
 from handrail.service.logs import trace_of
 
@@ -54,7 +54,7 @@ def _server(agent: Agent) -> Server[Any]:
         except HandrailError as error:
             return _failed(str(error))
         except Exception as error:
-            structlog.get_logger("handrail").error("tool_failed", tool=call.name, **trace_of(error))
+            logger().error("tool_failed", tool=call.name, **trace_of(error))
             return _failed("the tool failed; the server's log says where")
         return types.CallToolResult(
             content=[types.TextContent(text=result.model_dump_json())],

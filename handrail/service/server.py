@@ -67,7 +67,9 @@ async def _prepare(controller: Controller) -> None:
 
 def _worker_app(settings: Settings) -> ASGIApp:
     app = create_app(settings)
-    gc.freeze()  # or each full collection would walk everything that was imported
+    # By default, the collector would keep walking the imports and the requests under way.
+    gc.freeze()
+    gc.set_threshold(50_000)
     return app
 
 

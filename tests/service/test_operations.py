@@ -3,7 +3,9 @@ import signal
 import socket
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -132,6 +134,30 @@ def test_two_workers_are_one_service(tmp_path, database):
             service.process.send_signal(signal.SIGTERM if postgres else signal.SIGKILL)
             assert list(stream) == []
     assert service.process.returncode == (0 if postgres else -signal.SIGKILL)
+
+
+def test_what_a_destination_refuses_is_shown(tmp_path):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(503)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as receiver:
+        threading.Thread(target=receiver.serve_forever, daemon=True).start()
+        destinations = tmp_path / "destinations.toml"
+        destinations.write_text(
+            f'[webhooks.app]\nurl = "http://127.0.0.1:{receiver.server_port}/secret-path"\n'
+            f'secret = "whsec_{"A" * 44}"\n'
+        )
+        with Service(tmp_path, "--destinations", str(destinations)) as service:
+            (effect,) = service.send("p", PULSE)["effects"]
+            eventually(lambda: metric(service, "handrail_undelivered", state="retrying") == 1)
+            (shown,) = service.http.get("/v1/undelivered").json()
+            assert (shown["destination"], shown["effect_id"]) == ("app", effect["id"])
+            assert service.http.get("/v1/undelivered?subject=other").json() == []
+        receiver.shutdown()
+    assert service.process.returncode == 0
+    assert "secret-path" not in service.log_file.read_text()
 
 
 def refusal(capsys, *arguments):
