@@ -1,0 +1,155 @@
+"""Reads a database one subject at a time, and adds it up into a report."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Any
+
+from handrail.fsm.calendar import day_of, iso_date, utc
+from handrail.fsm.errors import InputError, brief
+from handrail.fsm.state import decode_state
+from handrail.fsm.vocabulary import CARETAKER, DIRECTOR, RANK
+from handrail.persistence.queries import load_subjects, subject_names
+from handrail.persistence.store import Transaction, chunks
+from handrail.reports.cases import MONTH, Case
+from handrail.reports.flags import FLAGS, flags_of
+from handrail.reports.history import History
+from handrail.reports.metrics import Scorecard, cases_of
+from handrail.reports.totals import Mean, Totals, health, troubled_days
+from handrail.runtime.ledger import unknown_subject
+from handrail.runtime.monthly import PREVENTIVE, days_of_month
+from handrail.runtime.profiles import Profiles
+
+Report = dict[str, Any]
+OnSubject = Callable[[History, range, list[list[Case]]], None]
+
+_URGENCY = {name: place for place, name in enumerate(FLAGS)}
+
+
+def day_named(given: date | str | None, name: str) -> int | None:
+    if given is None:
+        return None
+    try:
+        day = given if isinstance(given, date) else date.fromisoformat(given.strip())
+    except (ValueError, AttributeError):
+        raise InputError(f"{name}: {brief(given)} is not a date such as 2025-03-31") from None
+    if not 1970 <= day.year <= 2100:
+        raise InputError(f"{name}: the year must be from 1970 to 2100")
+    return day.toordinal()
+
+
+def _latest_step(tx: Transaction, subject: str | None) -> float | None:
+    sql = (
+        "SELECT MAX((SELECT received_at FROM journal j WHERE j.subject = s.subject "
+        "ORDER BY j.revision DESC LIMIT 1)) FROM subjects s"
+    )
+    rows = tx.execute(sql) if subject is None else tx.execute(f"{sql} WHERE subject = ?", [subject])
+    latest: float | None = rows[0][0]
+    return latest
+
+
+def _last_day(tx: Transaction, names: list[str], latest: float) -> int:
+    """The date of the latest step, on the clock that is furthest ahead."""
+    clocks = (
+        decode_state(row.state).preferences
+        for chunk in chunks(names, 100)
+        for row in load_subjects(tx, chunk)
+    )
+    days = (day_of(latest, each.timezone, each.day_start) for each in clocks)
+    return max(days, default=day_of(latest, "UTC"))
+
+
+def build(
+    tx: Transaction,
+    *,
+    now: float,
+    subject: str | None = None,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    on_subject: OnSubject | None = None,
+) -> Report:
+    """docs/dashboard.md describes the result. `now` only dates it."""
+    first, last = day_named(since, "since"), day_named(until, "until")
+    if first and last and first > last:
+        raise InputError(f"since ({iso_date(first)}) is after until ({iso_date(last)})")
+    names = subject_names(tx)
+    if subject is not None and subject not in names:
+        raise unknown_subject(subject)
+    names = names if subject is None else [subject]
+    latest = _latest_step(tx, subject) or now
+    last_day = _last_day(tx, names, latest)
+    if names and first and first > last_day:
+        raise InputError(f"since is after the latest stored step, on {iso_date(last_day)}")
+    last_day = min(last_day, last or last_day)
+    month = days_of_month(last_day)
+    totals, scorecard = Totals(month, days_of_month(month.start - 1)), Scorecard()
+    profiles, people, flags = Profiles(), [], []
+    for name in names:
+        history = History(tx, profiles, name, latest, last)
+        if not history.coached and not history.days:
+            continue  # an agent that sends only readings, or someone who began after the range
+        days, cases = range(first or 1, history.last_day + 1), cases_of(history)
+        scorecard.add(cases, days)
+        totals.add(history, days)
+        raised = list(flags_of(history, days))
+        flags += raised
+        people.append((_urgency(person := _person(history, days, raised), raised), person))
+        if on_subject:
+            on_subject(history, days, cases)
+    people.sort(key=lambda entry: entry[0])
+    flags.sort(key=lambda flag: flag["date"], reverse=True)
+    flags.sort(key=lambda flag: (not flag["recent"], _URGENCY[flag["flag"]]))
+    added = totals.result()
+    began = added["timeline"][0]["date"] if added["timeline"] else None
+    return {
+        "generated_at": _iso(now),
+        "latest_step_at": _iso(latest) if names else None,
+        "subject": subject if subject is not None or len(names) != 1 else names[0],
+        "since": iso_date(first) if first else began,
+        "until": iso_date(last_day) if names else None,
+        "not_coached": len(names) - len(people),
+        "red_flags": flags,
+        "subjects": [person for _, person in people],
+        "metrics": scorecard.results(),
+        **added,
+    }
+
+
+def _iso(instant: float) -> str:
+    moment: datetime = utc(instant)
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _person(h: History, days: range, flags: list[dict[str, Any]]) -> dict[str, Any]:
+    troubled, mood = troubled_days(h), Mean()
+    closed = [day for day in h.present if day.day in days]
+    latest = [h.by_day.get(day) for day in range(h.last_day - MONTH + 1, h.last_day + 1)]
+    moods = [None if day is None or day.mood is None else round(day.mood, 1) for day in latest]
+    for value in filter(None, moods):
+        mood.add(value)
+    setbacks = [each for each in h.episodes if each.mode != PREVENTIVE]
+    still_open = sorted((e.mode for e in setbacks if e.resolved_at is None), key=RANK.__getitem__)
+    mode = h.moves[-1][2] if h.moves else DIRECTOR
+    return {
+        "subject": h.subject,
+        "needs_attention": mode == CARETAKER or any(flag["recent"] for flag in flags),
+        "red_flags": [flag["flag"] for flag in flags],
+        "mode": mode,
+        "open_failure_modes": still_open,
+        "last_engaged": iso_date(h.day_of(h.engagements[-1])) if h.engagements else None,
+        "days": len(closed),
+        "episodes": sum(each.day in days for each in setbacks),
+        "health": health(sum(day.day not in troubled for day in closed), len(closed)),
+        "latest_mood": mood.value(),
+        "latest_moods": moods,
+        "signals_too_late": h.too_late,
+    }
+
+
+def _urgency(person: dict[str, Any], flags: list[dict[str, Any]]) -> tuple[float, ...]:
+    """Recent flags by urgency, then caretaker, then older flags, then the least healthy."""
+    recent, older = (
+        min((_URGENCY[f["flag"]] for f in flags if f["recent"] is wanted), default=len(FLAGS))
+        for wanted in (True, False)
+    )
+    score = 1 if person["health"] is None else person["health"]
+    return recent, person["mode"] != CARETAKER, older, score, person["latest_mood"] or 10

@@ -1,0 +1,87 @@
+"""The dashboard: one HTML page with no script, which loads nothing else."""
+
+from collections import Counter, defaultdict
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from handrail.diagrams.svg import machine_svg
+from handrail.fsm.errors import InputError
+from handrail.fsm.modes import MODE
+from handrail.fsm.profile import Profile
+from handrail.persistence.store import Transaction
+from handrail.reports import charts, wording
+from handrail.reports.build import Report, build
+from handrail.reports.files import replacing
+from handrail.reports.flags import FLAGS
+from handrail.reports.metrics import METRICS
+from handrail.runtime.monthly import SETBACKS
+from handrail.runtime.profiles import Profiles
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+
+@cache
+def template() -> "Template":
+    try:
+        import jinja2
+    except ImportError:
+        raise InputError('the dashboard needs an extra: pip install ".[report]"') from None
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(
+            lambda name: (files("handrail.reports") / name).read_text("utf-8")
+        ),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        amount=wording.amount,
+        counted=wording.counted,
+        date=wording.long_date,
+        duration=wording.duration,
+        month=wording.month_name,
+        named=wording.title,
+        number=wording.number,
+        mood_line=charts.line,
+    )
+    environment.globals.update(
+        FLAGS=FLAGS,
+        FAILURE_MODES=wording.FAILURE_MODES,
+        SETBACKS=SETBACKS,
+        DEFINITIONS={metric.id: metric.definition for metric in METRICS},
+        findings=wording.findings,
+    )
+    return environment.get_template("dashboard.html")
+
+
+def render(report: Report, profile: Profile) -> str:
+    page, alone = template(), report["subject"] is not None
+    flagged = [flag["date"] for flag in report["red_flags"]] if alone else []
+    traffic = {(move["source"], move["target"]): move["count"] for move in report["traffic"]}
+    current = report["subjects"][0]["mode"] if alone and report["subjects"] else None
+    flags_by_subject = defaultdict(list)
+    for flag in report["red_flags"]:
+        flags_by_subject[flag["subject"]].append(flag)
+    return page.render(
+        flags_by_subject=flags_by_subject,
+        r=report,
+        alone=alone,
+        verdicts=Counter(metric["verdict"] for metric in report["metrics"]),
+        timeline=charts.timeline(report["timeline"], flagged) if report["timeline"] else None,
+        follows={(pair["first"], pair["then"]): pair for pair in report["follows"]},
+        diagram=report["subjects"] and machine_svg(MODE, profile, current=current, traffic=traffic),
+    )
+
+
+def dashboard_html(tx: Transaction, *, now: float, subject: str | None = None) -> str:
+    template()  # a missing extra is reported before the work, not after it
+    return render(build(tx, now=now, subject=subject), Profiles().current(tx))
+
+
+def write_dashboard(tx: Transaction, path: Path, *, now: float) -> None:
+    with replacing(path) as file:
+        file.write(dashboard_html(tx, now=now))

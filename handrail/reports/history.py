@@ -1,0 +1,254 @@
+"""One subject's stored past, as the metrics need it. The table of texts is never read."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+
+from handrail.fsm import calendar
+from handrail.fsm.calendar import DAY
+from handrail.fsm.profile import Profile
+from handrail.fsm.state import decode_state
+from handrail.fsm.vocabulary import MOOD_LOG
+from handrail.persistence.queries import id_range, load_subjects
+from handrail.persistence.store import Row, Transaction
+from handrail.runtime.monthly import Occurrence
+from handrail.runtime.profiles import Profiles
+
+SATURDAY = 5
+INSTANT = 0.001  # stored times keep milliseconds
+# What shows that the person came back. Settings, and what a host measures by itself, do not.
+ENGAGEMENT = (
+    "check_in",
+    "task_completed",
+    "task_requested",
+    "task_skipped",
+    "journal",
+    "app_opened",
+    "capsule_written",
+    "evidence_added",
+    "rating",
+    "reward_requested",
+    "support_contacted",
+)
+
+
+class Day(msgspec.Struct, gc=False):
+    """A closed day. After `day`, the fields are the columns of `days`."""
+
+    day: int
+    started_at: float
+    mode: str | None
+    tasks: int
+    task_cap: int | None
+    check_ins: int
+    mood: float | None
+    survival: bool
+    streak_days: int
+    building_minutes: float
+    practice_minutes: float
+    excused: bool
+    excused_domains: list[str] | None
+    sheltered: bool
+    away: bool
+    protocol: str | None
+    plan_done: bool | None
+
+    @property
+    def at_weekend(self) -> bool:
+        return (self.day - 1) % 7 >= SATURDAY
+
+
+class Episode(NamedTuple):
+    mode: str
+    at: float
+    day: int
+    signals: dict[str, Any]
+    intervention: str | None
+    level: int
+    engaged_at: float | None
+    resolved_at: float | None
+    resolution: str | None
+    score: int | None
+
+
+class Task(NamedTuple):
+    at: float
+    name: str
+    domain: str
+    level: float | None
+
+
+class Effect(msgspec.Struct, gc=False):
+    """The fields of a message, transition or event that hold no wording."""
+
+    keys: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    machine: str = ""
+    source: str = ""
+    target: str = ""
+    event: str = ""
+
+
+class _Body(msgspec.Struct, gc=False):
+    mood: float | None = None
+    task: str = ""
+    domain: str | None = None
+    level: float | None = None
+    watched_domains: tuple[str, ...] | None = None
+
+
+_decode_body = msgspec.json.Decoder(_Body).decode
+_decode_effect = msgspec.json.Decoder(Effect).decode
+
+
+class History:
+    """Everything before `end`, oldest first. Days are date ordinals on the subject's own clock."""
+
+    def __init__(
+        self, tx: Transaction, profiles: Profiles, subject: str, latest: float, until: int | None
+    ) -> None:
+        (stored,) = load_subjects(tx, [subject])
+        state = decode_state(stored.state)
+        self._tx, self.subject = tx, subject
+        self.profile: Profile = profiles.get(tx, stored.profile)
+        self.timezone, self._day_start = state.preferences.timezone, state.preferences.day_start
+        self.end = latest + INSTANT
+        self.last_day = calendar.day_of(latest, self.timezone, self._day_start)
+        self._load_days(until)
+        if until is not None and until < self.last_day:
+            self.last_day, self.end = until, self.start_of(until + 1)
+        self._load_signals()
+        self._load_effects(state.origin)
+        self._load_episodes()
+        # The days that a rate of episodes is counted over. Today has no row yet.
+        self.coached = {day.day for day in self.present} | {each.day for each in self.episodes}
+        if state.coached and not state.resting and state.day.day <= self.last_day:
+            self.coached.add(state.day.day)
+
+    def rows(self, table: str, *columns: str) -> list[Row]:
+        return self._tx.select(table, columns, "WHERE subject = ? ORDER BY id", (self.subject,))
+
+    def _load_days(self, until: int | None) -> None:
+        rows = self.rows("days", "date", *Day.__struct_fields__[1:])
+        days = [Day(date.fromisoformat(row[0]).toordinal(), *row[1:]) for row in rows]
+        self.days = [day for day in days if until is None or day.day <= until]
+        self.by_day = {day.day: day for day in self.days}
+        self._starts = [day.started_at for day in self.days]
+        self.present = [day for day in self.days if not day.away]
+
+    def _load_signals(self) -> None:
+        sql = "SELECT at, received_at, type, body FROM journal WHERE subject = ? AND at < ?"
+        rows = self._tx.execute(
+            f"{sql} AND type NOT IN ('tick', 'pulse', 'identity_reading')", (self.subject, self.end)
+        )
+        self.times: defaultdict[str, list[float]] = defaultdict(list)  # by type of signal
+        self.moods: list[tuple[float, float]] = []
+        self.tasks: list[Task] = []
+        self.watching: list[tuple[int, tuple[str, ...]]] = []  # (from this day, these domains)
+        self.too_late = 0
+        reach = self.profile.calendar.backfill_days
+        for at, received_at, kind, body in sorted(rows):
+            if received_at - at > DAY and self.day_of(received_at) - self.day_of(at) > reach:
+                self.too_late += 1
+                continue
+            self.times[kind].append(at)
+            if kind == "check_in":
+                if (mood := _decode_body(body).mood) is not None:
+                    self.moods.append((at, mood))
+            elif kind == "task_completed":
+                done = _decode_body(body)
+                if done.task != MOOD_LOG:
+                    domain = done.domain or self.domain_of(done.task)
+                    self.tasks.append(Task(at, done.task, domain, done.level))
+            elif kind == "settings" and (names := _decode_body(body).watched_domains) is not None:
+                self.watching.append((self.day_of(at), names))
+
+    def _load_effects(self, origin: str) -> None:
+        sql = (
+            "SELECT at, body FROM outbox WHERE id > ? AND id < ? AND at < ? "
+            "AND kind IN ('message', 'transition', 'event') ORDER BY id"
+        )
+        self.messages: list[tuple[float, Effect]] = []
+        self.moves: list[tuple[float, str, str]] = []  # of the mode machine
+        self.events: defaultdict[str, list[float]] = defaultdict(list)
+        self._by_key: defaultdict[str, list[int]] = defaultdict(list)
+        for at, body in self._tx.execute(sql, (*id_range(origin), self.end)):
+            effect = _decode_effect(body)
+            if effect.keys:
+                for key in effect.keys:
+                    self._by_key[key].append(len(self.messages))
+                self.messages.append((at, effect))
+            elif effect.event:
+                self.events[effect.event].append(at)
+            elif effect.machine == "mode":
+                self.moves.append((at, effect.source, effect.target))
+
+    def _load_episodes(self) -> None:
+        self.episodes: list[Episode] = []
+        for mode, at, signals, key, level, *ending in self.rows(
+            "failure_mode_events",
+            *("failure_mode", "detected_at", "detection_signals", "intervention_key", "level"),
+            *("engaged_at", "resolved_at", "resolution_signal", "effectiveness_score"),
+        ):
+            _, resolved_at, resolution, _ = ending
+            if at < self.end and resolution != "corrected":
+                if resolved_at is None or resolved_at > self.end:
+                    ending = [None] * len(ending)
+                day = self.day_of(at)
+                self.episodes.append(Episode(mode, at, day, signals or {}, key, level, *ending))
+
+    def domain_of(self, task: str) -> str:
+        known = self.profile.catalogue.get(task)
+        return known.domain if known else task
+
+    def day_of(self, at: float) -> int:
+        """Stored days come first, since they keep the zone that the person was in."""
+        index = bisect_right(self._starts, at)
+        if 0 < index < len(self.days) and self.days[index].day == self.days[index - 1].day + 1:
+            return self.days[index - 1].day
+        return calendar.day_of(at, self.timezone, self._day_start)
+
+    def start_of(self, day: int) -> float:
+        closed = self.by_day.get(day)
+        return (
+            closed.started_at
+            if closed
+            else calendar.wall_instant(day, self._day_start, self.timezone)
+        )
+
+    def of(self, mode: str) -> list[Episode]:
+        return [each for each in self.episodes if each.mode == mode]
+
+    def said(self, *keys: str) -> list[tuple[float, Effect]]:
+        found = {index for key in keys for index in self._by_key[key]}
+        return [self.messages[index] for index in sorted(found)]
+
+    def days_during(self, episode: Episode) -> range:
+        ended = self.end if episode.resolved_at is None else episode.resolved_at
+        return range(episode.day, self.day_of(max(episode.at, ended - INSTANT)) + 1)
+
+    def present_on(self, days: Sequence[int]) -> Iterator[Day]:
+        return (day for number in days if (day := self.by_day.get(number)) and not day.away)
+
+    @cached_property
+    def occurrences(self) -> list[Occurrence]:
+        return [Occurrence(e.mode, e.at, e.day, e.intervention, e.score) for e in self.episodes]
+
+    @cached_property
+    def engagements(self) -> list[float]:
+        return sorted(at for kind in ENGAGEMENT for at in self.times[kind])
+
+    @cached_property
+    def task_times(self) -> list[float]:
+        """Every completed task. The first check-in of a day is one."""
+        check_ins, firsts, index = self.times["check_in"], [], 0
+        while index < len(check_ins):
+            firsts.append(at := check_ins[index])
+            index = bisect_left(check_ins, self.start_of(self.day_of(at) + 1), index + 1)
+        return sorted(firsts + self.times["task_completed"])

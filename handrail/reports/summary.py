@@ -1,0 +1,95 @@
+"""The report on one screen of a terminal."""
+
+from collections import Counter
+
+from rich.console import Console
+from rich.table import Table
+
+from handrail.cli.terminal import printable
+from handrail.reports.build import Report
+from handrail.reports.targets import MET, NOT_MET, TOO_LITTLE
+from handrail.reports.wording import amount, counted, duration, findings, long_date, month_name
+
+MOST_LISTED = 8
+
+
+def _table(*headings: str, numbers: range = range(0)) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for place, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if place in numbers else "left", overflow="fold")
+    return table
+
+
+def _name(subject: str) -> str:
+    return printable(subject).replace("\n", " ")
+
+
+def print_summary(console: Console, report: Report) -> None:
+    if not report["subjects"] or not report["since"]:
+        console.print("Too little data: nobody has a coached day in this range.")
+        if report["red_flags"]:
+            _print_flags(console, report)
+        return
+    who = report["subject"] or counted(len(report["subjects"]), "subject")
+    span = f"{long_date(report['since'])} to {long_date(report['until'])}"
+    console.print(f"{_name(who)}, {span}\n", style="bold")
+    _print_flags(console, report)
+    _print_episodes(console, report)
+    _print_metrics(console, report)
+    if found := [each for each in findings(report["analysis"]) if each[0] != "Most effective"]:
+        console.print(f"\n{month_name(report['analysis']['month'])}", style="bold")
+        for heading, text in found:
+            console.print(f"{heading}: {text}")
+
+
+def _print_flags(console: Console, report: Report) -> None:
+    flags = report["red_flags"]
+    if not flags:
+        console.print("No red flag was raised, which does not mean that all is well.")
+    else:
+        table = _table("Red flag", "Subject", "Latest", "Seen")
+        for flag in flags[:MOST_LISTED]:
+            cells = flag["title"], _name(flag["subject"]), flag["date"], flag["detail"]
+            table.add_row(*cells, style="red" if flag["recent"] else None)
+        console.print(table)
+    if more := len(flags[MOST_LISTED:]):
+        console.print(f"and {more:,} more")
+    sheltered = [_name(p["subject"]) for p in report["subjects"] if p["mode"] == "caretaker"]
+    if sheltered:
+        rest = f" and {more:,} more" if (more := len(sheltered[MOST_LISTED:])) else ""
+        console.print(f"In caretaker: {', '.join(sheltered[:MOST_LISTED])}{rest}")
+
+
+def _print_episodes(console: Console, report: Report) -> None:
+    overview = report["overview"]
+    score = TOO_LITTLE if overview["health"] is None else amount(overview["health"], "share")
+    clear = f"{overview['clear_days']:,} of {counted(overview['days'], 'day')} had no episode"
+    console.print(f"\nHealth score: {score} ({clear})\n")
+    headings = ("Episodes", "To resolve", "Effectiveness", "Re-engaged")
+    table = _table("Failure mode", *headings, "Trend", numbers=range(1, 5))
+    for mode in report["failure_modes"]:
+        if mode["episodes"]:
+            table.add_row(
+                mode["failure_mode"],
+                f"{mode['episodes']:,}",
+                duration(mode["mean_hours_to_resolve"]),
+                amount(mode["mean_effectiveness"], "level"),
+                amount(mode["re_engaged"], "share"),
+                mode["trend"],
+            )
+    console.print(table if table.rows else "No episodes.")
+
+
+def _print_metrics(console: Console, report: Report) -> None:
+    verdicts = Counter(metric["verdict"] for metric in report["metrics"])
+    counts = f"{verdicts[MET]} met, {verdicts[NOT_MET]} not met, {verdicts[TOO_LITTLE]} with"
+    console.print(f"\nTargets: {counts} {TOO_LITTLE}")
+    table = _table("Not met", "Value", "Target", "Cases", numbers=range(3, 4))
+    for metric in report["metrics"]:
+        if metric["verdict"] == NOT_MET:
+            value = amount(metric["value"], metric["unit"])
+            if metric["against"] is not None:
+                value += f" against {amount(metric['against'], metric['unit'])}"
+            table.add_row(metric["id"], value, metric["target"], f"{metric['cases']:,}")
+    if table.rows:
+        console.print(table)

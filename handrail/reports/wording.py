@@ -1,0 +1,92 @@
+"""Names and numbers as the report's readers see them."""
+
+from datetime import date
+from typing import Any
+
+# In the order of the report: a title, and what the failure mode is.
+FAILURE_MODES = {
+    "post_release_crash": ("Post-release crash", "The low after a session or a release."),
+    "build_not_do": ("Building, not doing", "Tinkering with the system in place of practice."),
+    "depression_collapse": ("Collapse", "Several very low days in a row."),
+    "voice_avoidance": ("Avoidance", "One watched domain keeps being skipped."),
+    "everything_at_once": ("Everything at once", "A binge of tasks, which can precede burnout."),
+    "weekend_regression": ("Weekend", "Preventive: it opens every weekend, and is no setback."),
+    "streak_catastrophize": ("Broken streak", "A broken streak can feel like losing everything."),
+    "work_stress": ("Work stress", "Functioning, with nothing to spare."),
+    "identity_crisis": ("Identity crisis", "Doubt about the whole undertaking."),
+}
+
+_SUFFIXES = {"minutes": " min", "hours": " h", "to 1": ":1", "level": ""}
+_SINGULARS = {"days": "day", "points": "point", "tasks": "task"}
+
+
+def title(failure_mode: str) -> str:
+    return FAILURE_MODES[failure_mode][0] if failure_mode in FAILURE_MODES else failure_mode
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float) -> str:
+    """One decimal, or two where one would show something as nothing."""
+    places = 0 if abs(value) >= 100 else 2 if abs(value) < 1 else 1
+    text = f"{round(value, places) + 0:,.{places}f}"
+    return (text.rstrip("0").rstrip(".") if places else text).replace("-", "−")
+
+
+def amount(value: float | str | None, unit: str) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, str):
+        return value
+    if unit == "share":
+        return f"{value:.0%}" if value >= 0.01 or not value else "under 1%"
+    text = number(value)
+    return text + _SUFFIXES.get(unit, f" {_SINGULARS.get(unit, unit) if text == '1' else unit}")
+
+
+def duration(hours: float | None) -> str:
+    if hours is not None and hours >= 48:
+        return amount(hours / 24, "days")
+    return amount(hours, "hours")
+
+
+def long_date(iso_date: str) -> str:
+    day = date.fromisoformat(iso_date)
+    return f"{day.day} {day:%b %Y}"
+
+
+def month_name(month: str) -> str:
+    return f"{date.fromisoformat(f'{month}-01'):%b %Y}"
+
+
+def _moves(moving: dict[str, Any]) -> str:
+    earlier = {"month_before": "the month before", "first_half": "in the month's first half"}
+    return "; ".join(
+        f"{title(name)} ({move['episodes']:,}, at a pace of {number(move['before'])} "
+        f"{earlier.get(move['against'], 'before')})"
+        for name, move in moving.items()
+    )
+
+
+def findings(analysis: dict[str, Any]) -> list[tuple[str, str]]:
+    """Those of the monthly analysis's five results that it found."""
+    effective = (
+        f"{title(name)}: {best['intervention']} ({number(best['mean_score'])} of 5, "
+        f"{counted(best['episodes'], 'episode')})"
+        for name, best in analysis["most_effective"].items()
+    )
+    pairs = (
+        f"{title(pair['then'])} after {title(pair['first']).lower()} "
+        f"({pair['count']:,} of {pair['of']:,})"
+        for pair in analysis["follows"][:3]
+    )
+    found = {
+        "Most frequent": title(analysis["most_frequent"] or ""),
+        "Rising": _moves(analysis["rising"]),
+        "Falling": _moves(analysis["falling"]),
+        "Tends to follow": "; ".join(pairs),
+        "Most effective": "; ".join(effective),
+    }
+    return [(heading, text) for heading, text in found.items() if text]
