@@ -8,6 +8,8 @@ holds or it is back in its initial state.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from transitions import Machine
@@ -113,11 +115,10 @@ class Definition(Generic[C]):
         self.routes: dict[str, dict[str, tuple[list[Edge[C]], list[Edge[C]]]]] = {
             state: {} for state in self.states
         }
-        self._machine = Machine(
-            model=None, states=list(states), initial=self.initial, auto_transitions=False
-        )
         for edge in self.edges:
-            self._add(edge)
+            for source, occasion in product(edge.sources, edge.on):
+                route = self.routes[source].setdefault(occasion, ([], []))
+                route[edge.target is not None].append(edge)
 
     def _check(self) -> None:
         declared: set[tuple[str, str]] = set()
@@ -135,18 +136,17 @@ class Definition(Generic[C]):
                     raise ValueError(f"{where} is declared twice from {source!r}")
                 declared.add((source, edge.trigger))
 
-    def _add(self, edge: Edge[C]) -> None:
-        self._machine.add_transition(
-            edge.trigger,
-            list(edge.sources),
-            edge.target,
-            conditions=[edge.guard.holds] if edge.guard else None,
-            after=list(edge.do),
+    @cached_property
+    def _machine(self) -> Machine:
+        machine = Machine(
+            model=None, states=list(self.states), initial=self.initial, auto_transitions=False
         )
-        for source in edge.sources:
-            for occasion in edge.on:
-                route = self.routes[source].setdefault(occasion, ([], []))
-                route[edge.target is not None].append(edge)
+        for edge in self.edges:
+            conditions = [edge.guard.holds] if edge.guard else None
+            machine.add_transition(
+                edge.trigger, list(edge.sources), edge.target, conditions, after=list(edge.do)
+            )
+        return machine
 
     def run(self, context: C, state: str, occasion: str, *, may_move: bool = True) -> str:
         """Lets the machine answer an occasion, and returns the state that it ends in."""

@@ -131,8 +131,13 @@ class Profile(t.Rules):
 
         return {(n, d): pool(n, d) for n in range(1, 6) for d in (False, True)}
 
+    @cached_property
+    def _by_mark(self) -> dict[str, list[str]]:
+        marks = ("discreet", "restorative", "shared", "anchor")
+        return {m: [n for n, task in self.catalogue.items() if getattr(task, m)] for m in marks}
+
     def tasks_marked(self, mark: str) -> list[str]:
-        return [name for name, task in self.catalogue.items() if getattr(task, mark)]
+        return list(self._by_mark[mark])
 
     def title(self, task: str) -> str:
         known = self.catalogue.get(task)

@@ -32,7 +32,15 @@ class Preferences(Stored):
     watched: dict[str, int] = {}  # domain -> the day on which watching began
     old_self_terms: tuple[str, ...] = ()
     rest_days: tuple[int, ...] = ()
-    chosen: list[str] = []  # set by the person, so a change of profile leaves them alone
+    # When the person last chose each thing. Neither a profile nor an older signal overrides it.
+    chosen_at: dict[str, float] = {}
+
+    def accepts(self, choice: str, at: float) -> bool:
+        """Whether a choice made at this time is the latest, which it then becomes."""
+        if at < self.chosen_at.get(choice, 0):
+            return False
+        self.chosen_at[choice] = at
+        return True
 
 
 class Day(Stored):

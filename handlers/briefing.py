@@ -1,6 +1,7 @@
 """The daily briefing, and every line that the Handler can say."""
 
 from handrail.fsm.effects import Section
+from handrail.fsm.state import State
 from handrail.fsm.turn import Turn
 from handrail.fsm.vocabulary import CARETAKER, WORK_STRESS
 from handrail.handlers import capsules, deletion, kit
@@ -42,4 +43,9 @@ LINES: dict[str, Line] = {
         Line("briefing.plan", _plan, _plan_sent, in_briefing=True),
     )
 }
-BRIEFING = tuple(key for key, line in LINES.items() if line.in_briefing)
+_IN_BRIEFING = tuple(line for line in LINES.values() if line.in_briefing)
+
+
+def briefing_keys(state: State) -> list[str]:
+    episodes = state.episodes
+    return [line.key for line in _IN_BRIEFING if not line.needs_episode or line.owner in episodes]

@@ -78,6 +78,7 @@ def check_for_harm(turn: Turn) -> None:
     recent, before = quarters[0], quarters[1]
     if before and len(recent) > len(before) and fmean(recent) > fmean(before):
         state.preferences.firm = state.preferences.reward_gating = False
+        state.preferences.chosen_at.update(tone=turn.now, reward_gating=turn.now)
         turn.emit(
             Event,
             event="possible_harm",

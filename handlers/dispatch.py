@@ -8,6 +8,7 @@ from handrail.handlers.episodes import CLOSED, FailureMode
 from handrail.handlers.failure_modes import BY_PRIORITY
 
 NO_EPISODE = Episode()
+_STILL_HOLDS = {edge.target: edge.guard.holds for edge in MODE.edges if edge.guard}
 
 _LISTENERS: dict[str, list[FailureMode]] = {}
 for _mode in BY_PRIORITY:
@@ -30,5 +31,8 @@ def announce(turn: Turn, occasion: str) -> None:
 
 def settle_mode(turn: Turn) -> None:
     state = turn.state
-    if MODE.run(turn, state.mode, "change") in SHELTERED_MODES:
+    # The modes' guards exclude one another, so while its own holds no edge out can be taken.
+    if turn.trace is not None or not _STILL_HOLDS[state.mode](turn):
+        MODE.run(turn, state.mode, "change")
+    if state.mode in SHELTERED_MODES:
         state.day.sheltered = True

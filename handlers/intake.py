@@ -120,9 +120,11 @@ def _be_present(turn: Turn, signal: s.Signal) -> None:
     state = turn.state
     if not state.coached:
         if isinstance(signal, s.Settings):
-            preferences.choose_clock(state.preferences, signal)
+            preferences.choose_clock(state.preferences, signal, turn.at)
         timers.begin_coaching(turn)
-    elif state.dormant or (state.paused and signal.type == "resume"):
+    elif state.dormant or (
+        state.paused and signal.type == "resume" and state.preferences.accepts("pause", turn.at)
+    ):
         timers.wake(turn)
     elif state.paused:
         days.catch_up(turn)
@@ -166,12 +168,14 @@ def _rate(turn: Turn, signal: s.Rating, _day: Day) -> None:
 
 def _turn_dial(turn: Turn, signal: s.DialChanged, _day: Day) -> None:
     state = turn.state
-    state.earlier_dials = [*state.earlier_dials, (turn.at, state.dial)][-DIALS_KEPT:]
-    state.dial = signal.level
+    if state.preferences.accepts("dial", turn.at):
+        state.earlier_dials = [*state.earlier_dials, (turn.at, state.dial)][-DIALS_KEPT:]
+        state.dial = signal.level
 
 
 def _set_company(turn: Turn, signal: s.Company, _day: Day) -> None:
-    turn.state.company = signal.present
+    if turn.state.preferences.accepts("company", turn.at):
+        turn.state.company = signal.present
 
 
 def _excuse(_turn: Turn, signal: s.DayExcused, day: Day) -> None:

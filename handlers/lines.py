@@ -33,6 +33,7 @@ class Line:
     compose: Callable[[Turn], Content | None] = lambda _: PLAIN
     sent: Callable[[Turn, Section, int], None] | None = None  # also given the variant
     in_briefing: bool = False  # considered at every briefing
+    needs_episode: bool = False  # and only while its owner has one open
     retry: bool = False  # if stopped, tried again at each briefing and evening round
     with_next_signal: bool = False  # if stopped, also tried when the person next sends something
     rare: bool = False

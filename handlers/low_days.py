@@ -102,11 +102,11 @@ def _still_here(turn: Turn, episode: Episode) -> Content | None:
 _awaited = collapse_review.await_a_response
 
 LINES = (
-    Line("low.morning", _morning, _awaited, in_briefing=True),
-    Line("low.still_here", _still_here, _awaited, in_briefing=True),
-    Line("low.keepsake", _keepsake, _keepsake_sent, in_briefing=True),
-    Line("low.support", _support, _awaited, in_briefing=True, retry=True),
-    Line("low.concern", _concern, _concern_sent, in_briefing=True, retry=True),
+    Line("low.morning", _morning, _awaited, in_briefing=True, needs_episode=True),
+    Line("low.still_here", _still_here, _awaited, in_briefing=True, needs_episode=True),
+    Line("low.keepsake", _keepsake, _keepsake_sent, in_briefing=True, needs_episode=True),
+    Line("low.support", _support, _awaited, in_briefing=True, needs_episode=True, retry=True),
+    Line("low.concern", _concern, _concern_sent, in_briefing=True, needs_episode=True, retry=True),
     Line("low.thanks", _thanks, _thanks_sent, lasts_hours=0),
     Line("safety.reassess", retry=True, rare=True, lasts_hours=WHILE_IT_APPLIES),
 )

@@ -11,6 +11,7 @@ from handrail.fsm.vocabulary import (
     SHELTERED_MODES,
     WEEKEND,
     WORK_STRESS,
+    WORKING_HOURS,
 )
 
 
@@ -65,20 +66,20 @@ def from_catalogue(state: State, profile: Profile, count: int, intensity: int = 
     """Tasks not done today: one from each domain, the most neglected first, then round again."""
     limit = min(intensity, intensity_limit(state, profile))
     pool = profile.pools[limit, bool(state.weekend or state.company)]
-    if not pool:
-        return []
     today, done, last = state.day.day, state.day.tasks, state.last_practised
     domains = _rotated(list(pool), today)
-    domains.sort(key=lambda domain: last.get(domain, 0))
+    domains.sort(key=(dict.fromkeys(pool, 0) | last).__getitem__)
     chosen: list[str] = []
-    for round_number in range(max(map(len, pool.values()))):
+    round_number = 0
+    while domains:
         for domain in domains:
             tasks = pool[domain]
-            task = tasks[(today + round_number) % len(tasks)]
-            if round_number < len(tasks) and task not in done:
+            if (task := tasks[(today + round_number) % len(tasks)]) not in done:
                 chosen.append(task)
                 if len(chosen) == count:
                     return chosen
+        round_number += 1
+        domains = [domain for domain in domains if len(pool[domain]) > round_number]
     return chosen
 
 
@@ -93,7 +94,9 @@ def _evening_task(state: State, profile: Profile, now: float) -> list[str]:
     starts = calendar.instant_in_day(
         state.day.day, evening, preferences.timezone, preferences.day_start
     )
-    if now < starts or state.last_task_at >= starts:
+    # A day that starts late runs on into the next morning.
+    part = profile.calendar.parts_by_minute[calendar.minute_of(now, preferences.timezone)]
+    if now < starts or part in WORKING_HOURS or state.last_task_at >= starts:
         return []
     restorative = _rotated(profile.tasks_marked("restorative"), state.day.day)
     return [task for task in restorative if task not in state.day.tasks][:1]

@@ -13,6 +13,7 @@ from handrail.handlers.offers import task_cap
 
 MOODS_KEPT = 2
 MOST_TASKS_A_DAY = 100
+_MOOD_LOGGED = TaskCompleted.model_construct(task=MOOD_LOG)
 
 
 def add_check_in(turn: Turn, signal: CheckIn, day: Day) -> None:
@@ -37,7 +38,7 @@ def add_check_in(turn: Turn, signal: CheckIn, day: Day) -> None:
         _measure_aftermath(turn, state.aftermath, signal)
     evidence.review_candidates(turn)
     if MOOD_LOG not in day.tasks:
-        add_task(turn, TaskCompleted.model_construct(task=MOOD_LOG), day)
+        add_task(turn, _MOOD_LOGGED, day)
 
 
 def _when(entry: tuple[float, float]) -> float:

@@ -26,31 +26,32 @@ def _set_clock(preferences: Preferences, name: str, value: str | tuple[str, ...]
 
 def take_defaults(preferences: Preferences, profile: Profile) -> None:
     for name in _CLOCK_SETTINGS:
-        if name not in preferences.chosen:
+        if name not in preferences.chosen_at:
             _set_clock(preferences, name, getattr(profile.defaults, name))
 
 
-def choose_clock(preferences: Preferences, signal: Settings) -> None:
+def choose_clock(preferences: Preferences, signal: Settings, at: float) -> None:
     for name in _CLOCK_SETTINGS:
-        if (value := getattr(signal, name)) is not None:
+        if (value := getattr(signal, name)) is not None and preferences.accepts(name, at):
             _set_clock(preferences, name, value)
-            if name not in preferences.chosen:
-                preferences.chosen.append(name)
 
 
 def choose(turn: Turn, signal: Settings, day: Day) -> None:
     state, preferences = turn.state, turn.state.preferences
-    choose_clock(preferences, signal)
-    for name in ("reward_gating", "cooling_off", "read_journal", "old_self_terms"):
-        if (value := getattr(signal, name)) is not None:
-            setattr(preferences, name, value)
-    if signal.tone is not None:
+    choose_clock(preferences, signal, turn.at)
+
+    def is_new(name: str) -> bool:
+        return getattr(signal, name) is not None and preferences.accepts(name, turn.at)
+
+    for name in filter(is_new, ("reward_gating", "cooling_off", "read_journal", "old_self_terms")):
+        setattr(preferences, name, getattr(signal, name))
+    if is_new("tone"):
         preferences.firm = signal.tone == "firm"
-    if signal.private_hours is not None:
-        preferences.private_hours = _span(signal.private_hours)
-    if signal.rest_days is not None:
-        preferences.rest_days = tuple(map(calendar.WEEKDAYS.index, signal.rest_days))
-    if signal.watched_domains is not None:
+    if is_new("private_hours"):
+        preferences.private_hours = _span(signal.private_hours or ())
+    if is_new("rest_days"):
+        preferences.rest_days = tuple(map(calendar.WEEKDAYS.index, signal.rest_days or ()))
+    if signal.watched_domains is not None and is_new("watched_domains"):
         watched = {name: preferences.watched.get(name, day.day) for name in signal.watched_domains}
         preferences.watched = watched
         state.skips = _only(state.skips, watched)
@@ -92,6 +93,7 @@ def pause(turn: Turn, signal: Pause, first: Day) -> None:
         state.paused = True
         state.resting_since = turn.now
     state.paused_at_id = state.ids
+    state.preferences.accepts("pause", turn.at)  # a pause always holds; an older resume will not
     state.timers.pop(timers.PAUSE_END, None)
     if until is not None:
         state.timers[timers.PAUSE_END] = until

@@ -6,7 +6,7 @@ from handrail.fsm import calendar
 from handrail.fsm.state import State
 from handrail.fsm.turn import Turn
 from handrail.handlers import building, days, deletion, ramps
-from handrail.handlers.briefing import BRIEFING
+from handrail.handlers.briefing import briefing_keys
 from handrail.handlers.dispatch import announce, settle_mode
 from handrail.handlers.speaker import QUIET_END, RETRY, recall, speak
 
@@ -143,7 +143,7 @@ def _brief(turn: Turn) -> None:
     turn.state.today.briefed = True
     announce(turn, "briefing")
     recall(turn, RETRY, QUIET_END)
-    turn.to_say = list(dict.fromkeys((*turn.to_say, *BRIEFING)))
+    turn.to_say = list(dict.fromkeys((*turn.to_say, *briefing_keys(turn.state))))
 
 
 def _evening_round(turn: Turn) -> None:

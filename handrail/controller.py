@@ -207,6 +207,7 @@ class Controller:
             await runtime.submit(None, lambda *_: None)  # lets signals that came first land first
             erased = await runtime.write(lambda tx: queries.erase_subject(tx, subject))
         if erased:
+            runtime.states.forget(subject)
             await runtime.scrub()
         return erased
 
@@ -219,13 +220,13 @@ class Controller:
         Delivery is at least once, and in order. A message that has expired or been overtaken is
         left out. With `follow=False` the loop ends when it has caught up.
         """
-        check_name("consumer", consumer)
+        _check_consumer(consumer)
         self._runtime.require_open()
         return self._consumers.effects(consumer, follow)
 
     async def ack(self, consumer: str, effect_id: str) -> None:
         """Marks an effect, and all before it, as handled by a consumer."""
-        check_name("consumer", consumer)
+        _check_consumer(consumer)
         if not isinstance(effect_id, str) or not _EFFECT_ID.fullmatch(effect_id):
             raise InputError(f"effect_id: {brief(effect_id)} is not the id of an effect")
 
@@ -251,6 +252,12 @@ class Controller:
         else:
             await runtime.fire_due(until)
             self._advanced_to = max(self._advanced_to, until)
+
+
+def _check_consumer(name: str) -> None:
+    check_name("consumer", name)
+    if name.startswith("delivery:"):
+        raise InputError("consumer: names that start with 'delivery:' belong to destinations")
 
 
 def _settings(ledger: Ledger, signal: Signal) -> tuple[Preferences, Profile] | None:

@@ -32,8 +32,8 @@ def migrate(tx: Transaction) -> None:
     if version is None:
         for statement in create_statements(tx.dialect):
             tx.execute(statement)
-        columns = ("id", "format_version", "last_position", "scrub")
-        tx.insert("handrail_store", columns, [(1, FORMAT_VERSION, 0, 0)])
+        columns = ("id", "format_version", "last_position", "deletions", "last_erasure", "scrubbed")
+        tx.insert("handrail_store", columns, [(1, FORMAT_VERSION, 0, 0, 0, 0)])
         return
     for step in range(version, FORMAT_VERSION):
         MIGRATIONS[step](tx)

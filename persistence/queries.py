@@ -48,6 +48,11 @@ def parked_timers(tx: Transaction) -> list[Row]:
     return tx.execute("SELECT subject, due_at, parked FROM timers WHERE parked IS NOT NULL")
 
 
+def unpark_timers(tx: Transaction) -> None:
+    tx.lock_all()
+    tx.execute("UPDATE timers SET parked = NULL WHERE parked IS NOT NULL")
+
+
 def load_texts(tx: Transaction, subject: str, ids: Collection[int] | None) -> dict[int, str]:
     sql = "SELECT id, body FROM texts WHERE subject = ?"
     if ids is None:
@@ -115,13 +120,26 @@ def encoded(tx: Transaction, table: str, columns: Sequence[str], rows: Sequence[
     return result
 
 
-def request_scrub(tx: Transaction, *, thorough: bool) -> None:
-    """Noted in the same transaction as the deletion, so that a crash cannot skip the scrub.
+class Scrub(NamedTuple):
+    deletions: int  # how many there had been when it began
+    thorough: bool
 
-    The number grows with each request, so a scrub clears only the requests that came before it.
-    It is odd if any of them was thorough.
-    """
-    tx.execute("UPDATE handrail_store SET scrub = (scrub + 2) | ?", (int(thorough),))
+
+def request_scrub(tx: Transaction, *, thorough: bool) -> None:
+    """Counted in the same transaction as the deletion, so that a crash cannot skip the scrub."""
+    also = ", last_erasure = deletions + 1" if thorough else ""
+    tx.execute(f"UPDATE handrail_store SET deletions = deletions + 1{also}")
+
+
+def scrub_owed(tx: Transaction) -> Scrub | None:
+    sql = "SELECT deletions, last_erasure, scrubbed FROM handrail_store"
+    deletions, last_erasure, scrubbed = tx.execute(sql)[0]
+    return Scrub(deletions, last_erasure > scrubbed) if deletions > scrubbed else None
+
+
+def mark_scrubbed(tx: Transaction, scrub: Scrub) -> None:
+    through = (scrub.deletions, scrub.deletions)
+    tx.execute("UPDATE handrail_store SET scrubbed = ? WHERE scrubbed < ?", through)
 
 
 def erase_subject(tx: Transaction, subject: str) -> bool:

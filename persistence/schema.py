@@ -161,7 +161,9 @@ TABLES: dict[str, Table] = {
             "profile": "text",
             "profile_since": "real",
             "last_position": "int",
-            "scrub": "int",
+            "deletions": "int",
+            "last_erasure": "int",
+            "scrubbed": "int",
         },
     ),
     "profiles": Table(("digest",), {"digest": "text", "body": "text"}),
@@ -238,6 +240,8 @@ INDEXES = (
     "CREATE UNIQUE INDEX outbox_id ON outbox (id)",
     "CREATE INDEX evidence_id ON evidence (subject, evidence_id)",
     "CREATE INDEX deliveries_subject ON deliveries (subject, destination, position)",
+    "CREATE INDEX deliveries_due ON deliveries (destination, next_attempt_at) "
+    "WHERE next_attempt_at IS NOT NULL",
 )
 
 

@@ -21,10 +21,19 @@ from handrail.persistence.store import Row, Store, T, Transaction, chunks, marks
 
 MEMORY = ":memory:"
 BUSY_SECONDS = 10.0
+SMALLEST_PAGE = 512
 SCRUB_WAIT_MILLISECONDS = 500
 # Rewriting the file stops every writer, so it is done only while that takes a moment.
 VACUUM_UP_TO_BYTES = 64_000_000
 
+_PRAGMAS = (
+    "synchronous = FULL",
+    "secure_delete = ON",
+    "cache_size = -32000",
+    # A page that several commits change is copied from the log once, so a longer log writes less.
+    "wal_autocheckpoint = 4000",
+    "journal_size_limit = 32000000",
+)
 _CAUSES = {
     sqlite3.SQLITE_NOTADB: "is not a Handrail database (it is not an SQLite file)",
     sqlite3.SQLITE_CORRUPT: "is damaged or cut short; restore it from a backup",
@@ -76,6 +85,9 @@ class SqliteTransaction(Transaction):
 
     def lock_subjects(self, subjects: Collection[str]) -> None:
         """BEGIN IMMEDIATE has locked them all."""
+
+    def lock_all(self) -> None:
+        """BEGIN IMMEDIATE has."""
 
     def claim_due(self, now: float, limit: int) -> list[str]:
         sql = "SELECT subject FROM timers WHERE due_at <= ? AND parked IS NULL ORDER BY due_at"
@@ -176,7 +188,7 @@ class SqliteStore(Store):
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
-        for pragma in ("synchronous = FULL", "secure_delete = ON", "cache_size = -32000"):
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         if version != FORMAT_VERSION:
             _transact(connection, migrate, write=True)
@@ -185,9 +197,10 @@ class SqliteStore(Store):
         version = stored_version(tx)
         if version is None and tx.execute("SELECT 1 FROM sqlite_master LIMIT 1"):
             raise StoreError(f"{self._path} is not a Handrail database (it holds other tables)")
-        if version is None and self._path != MEMORY and Path(self._path).stat().st_size == 1:
-            # SQLite takes a file of one byte for an empty database.
-            raise StoreError(f"{self._path} {_CAUSES[sqlite3.SQLITE_NOTADB]}")
+        # SQLite takes one stray byte for an empty database, and pads a last page with zeros.
+        if self._path != MEMORY and Path(self._path).stat().st_size % SMALLEST_PAGE:
+            cause = sqlite3.SQLITE_NOTADB if version is None else sqlite3.SQLITE_CORRUPT
+            raise StoreError(f"{self._path} {_CAUSES[cause]}")
         return version
 
     async def close(self) -> None:

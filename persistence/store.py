@@ -47,6 +47,10 @@ class Transaction(ABC):
         """Keeps other writers off these subjects, known or new, until the transaction ends."""
 
     @abstractmethod
+    def lock_all(self) -> None:
+        """Waits for the writers that hold subjects, and keeps all others off."""
+
+    @abstractmethod
     def claim_due(self, now: float, limit: int) -> list[str]:
         """Locks subjects whose timers are due, passing over any that another writer holds."""
 

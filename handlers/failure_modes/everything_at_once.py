@@ -53,10 +53,10 @@ def _last_break(turn: Turn) -> dict[str, object]:
 
 
 @guard(
-    "{p.everything_at_once.tasks} tasks today; or {p.everything_at_once.spread_tasks} across "
-    "{p.everything_at_once.spread_domains} domains; or {p.everything_at_once.early_tasks} by streak "
-    "day {p.everything_at_once.early_streak_days}; and above both the cap and "
-    "{p.everything_at_once.usual_times:g} times the usual",
+    "today is above both the cap and {p.everything_at_once.usual_times:g} times the usual, with "
+    "{p.everything_at_once.tasks} tasks, or {p.everything_at_once.spread_tasks} across "
+    "{p.everything_at_once.spread_domains} domains, or {p.everything_at_once.early_tasks} by "
+    "streak day {p.everything_at_once.early_streak_days}",
     _today,
 )
 def is_bingeing(turn: Turn) -> bool:
@@ -135,7 +135,8 @@ def _cycles(turn: Turn) -> list[int]:
         if len(big.tasks) >= rules.tasks and not (after.tasks or after.away or after.paused)
     ]
     cycles = [day for day in cycles if state.day.day - day <= rules.pattern_days]
-    state.memory["binge_cycles"] = cycles
+    if cycles or "binge_cycles" in state.memory:
+        state.memory["binge_cycles"] = cycles
     return cycles
 
 

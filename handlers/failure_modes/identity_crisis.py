@@ -105,7 +105,7 @@ def has_written(turn: Turn) -> bool:
 
 
 @guard(
-    "one of the {p.identity_crisis.commonest_triggers} commonest triggers is reported",
+    "one of the person's {p.identity_crisis.commonest_triggers} commonest triggers is reported",
     _known_triggers,
 )
 def is_familiar(turn: Turn) -> bool:

@@ -1,12 +1,12 @@
 """The command line. Each module in `commands` is one command, and only the one in use is loaded."""
 
+import gc
 import os
 import pkgutil
 import sys
 from importlib import import_module
 from typing import Annotated
 
-import structlog
 import typer
 
 from handrail.cli import commands
@@ -40,15 +40,18 @@ def _app(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    # Importing makes no garbage, and looking for some is a tenth of a short command's time.
+    gc.disable()
     for name in [name for name in arguments[:1] if name in names] or names:
         module = import_module(f"{commands.__name__}.{name}")
         app.command(name, rich_help_panel=module.PANEL)(module.command)
+    gc.freeze()
+    gc.enable()
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    structlog.configure(logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

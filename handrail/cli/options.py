@@ -77,10 +77,13 @@ def with_controller(
     """Runs some work on an open controller that leaves other subjects' timers alone."""
     import asyncio
 
-    from handrail.controller import Controller
+    from handrail.controller import Controller, runtime_of
+    from handrail.persistence.store import store_at
 
     async def run() -> T:
-        async with Controller(db, profile=profile, run_timers=False) as controller:
+        controller = Controller(db, profile=profile, run_timers=False)
+        runtime_of(controller).store = store_at(db, create=create)
+        async with controller:
             return await work(controller)
 
     if not create:

@@ -95,7 +95,7 @@ class Consumers:
                     raise
                 await asyncio.sleep(POLL_SECONDS)
                 continue
-            caught_up, position = page.through == position, page.through
+            caught_up, position = page.through == position and not page.entries, page.through
             if caught_up and not follow:
                 return
             if caught_up:

@@ -27,7 +27,7 @@ ON_TIME, LATE, REPROFILED = "_timers", "_late_timers", "_profile"
 _ENVELOPE = {"type", "subject", "at", "id", "received_at"}
 _PAGE = 5000
 
-_encode_json = msgspec.json.Encoder().encode
+_encode_json = msgspec.json.Encoder(enc_hook=lambda part: part.model_dump(exclude_none=True)).encode
 _decode_judgement = msgspec.json.Decoder(Judgement).decode
 
 
@@ -48,8 +48,10 @@ class Entry(NamedTuple):
 
 
 def body_of(signal: Signal) -> str:
-    left_out = _ENVELOPE | {signal.text_field} if signal.own_words else _ENVELOPE
-    return signal.model_dump_json(exclude=left_out, exclude_none=True)  # type: ignore[arg-type]
+    fields = {k: v for k, v in vars(signal).items() if v is not None and k not in _ENVELOPE}
+    if signal.text_field and fields.get(signal.text_field):
+        del fields[signal.text_field]
+    return _encode_json(fields).decode()
 
 
 def judgement_column(judgement: Judgement) -> str | None:

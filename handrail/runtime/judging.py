@@ -5,12 +5,11 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-import structlog
-
 from handrail.fsm.inputs import UNJUDGED, Judgement
 from handrail.fsm.profile import Profile
 from handrail.fsm.signals import EvidenceAdded, Signal
 from handrail.fsm.state import Preferences
+from handrail.log import logger
 from handrail.text import TextReader, TextVerdict, count_terms, make_reader, read_phrases
 
 Reader = Callable[[str], TextVerdict | Awaitable[TextVerdict]]
@@ -109,6 +108,6 @@ async def _ask(role: str, function: Callable[[Any], Any], argument: object, expe
             raise TypeError
     except Exception as error:
         # Only the type is logged: the message could quote the person.
-        structlog.get_logger("handrail").warning(f"{role}_failed", error=type(error).__name__)
+        logger().warning(f"{role}_failed", error=type(error).__name__)
         return _FAILED
     return answer

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TypeVar
 
-import structlog
 from msgspec.structs import replace
 
 from handrail.fsm.calendar import instant_of
@@ -20,11 +19,13 @@ from handrail.handlers.deletion import evidence_wanted
 from handrail.handlers.messages import texts_wanted, with_words
 from handrail.handlers.status import status_of
 from handrail.handlers.timers import next_due
+from handrail.log import logger
 from handrail.persistence import queries
 from handrail.persistence.store import Transaction
 from handrail.runtime import journal, outbox
 from handrail.runtime.judging import NOT_READ, Judged
 from handrail.runtime.profiles import Profiles, in_force
+from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
 
 T = TypeVar("T")
@@ -51,9 +52,17 @@ def unknown_subject(name: str) -> UnknownSubjectError:
 class Ledger:
     """With a read-only transaction, everything is decided and nothing is kept."""
 
-    def __init__(self, tx: Transaction, profiles: Profiles, *, live: bool = True) -> None:
+    def __init__(
+        self,
+        tx: Transaction,
+        profiles: Profiles,
+        *,
+        live: bool = True,
+        states: States | None = None,
+    ) -> None:
         self.tx = tx
         self._profiles = profiles
+        self._states = states or States()
         digest, self._profile_since = in_force(tx)
         assert digest is not None, "a profile is adopted before any step"
         self._digest, self.profile = digest, profiles.get(tx, digest)
@@ -78,7 +87,7 @@ class Ledger:
             if (row := self._rows[name]) is None:
                 return None
             timer = (row.due_at, row.parked)
-            state = decode_state(row.state)
+            state = self._states.take(name, row.state)
             self._subjects[name] = Subject(state, row.state, row.revision, row.profile, timer)
         return self._subjects[name]
 
@@ -109,7 +118,7 @@ class Ledger:
             self.writes.park(name, str(damage))
             return effects
         if subject is None:
-            self.writes.set_timer(name, None, None)
+            self.writes.drop_timer(name)  # it was erased meanwhile
             return effects
         self._changed[name] = subject
         try:
@@ -123,9 +132,7 @@ class Ledger:
             raise
         except Exception as error:
             subject.parked = type(error).__name__
-            structlog.get_logger("handrail").error(
-                "timer_parked", subject_id=subject.state.origin, error=subject.parked
-            )
+            logger().error("timer_parked", subject_id=subject.state.origin, error=subject.parked)
         return effects
 
     def _fire(self, subject: Subject, now: float, punctual: bool) -> list[Effect]:
@@ -271,8 +278,10 @@ class Ledger:
         self._changed.clear()
         self.writes.flush()
 
-    def forget(self) -> None:
-        """Flushes, and lets go of the subjects, so that a long import stays small."""
+    def finish(self) -> None:
+        """Flushes, and lets go of the subjects. A long import does this often, to stay small."""
         self.flush()
+        for subject in self._subjects.values():
+            self._states.give_back(subject.stored, subject.state)
         self._rows.clear()
         self._subjects.clear()

@@ -1,6 +1,6 @@
 """The outbox: every effect, in one order for all subjects."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
@@ -82,13 +82,16 @@ def read_page(
     Left out: imported history, and messages that have expired or been overtaken.
     """
     (through,) = tx.execute("SELECT last_position FROM handrail_store")[0]
-    sql = (
-        "SELECT position, body, sections FROM outbox WHERE position > ? AND position <= ? AND live"
-    )
-    parameters: Sequence[object] = (after, through)
-    if subject is not None:
-        sql, parameters = f"{sql} AND subject = ?", (after, through, subject)
-    rows = tx.execute(f"{sql} ORDER BY position LIMIT {int(limit)}", parameters)
+    sql = "SELECT position, body, sections FROM outbox WHERE live AND"
+    if subject is None:
+        where = "position > ? AND position <= ? ORDER BY position"
+        rows = tx.execute(f"{sql} {where} LIMIT {int(limit)}", (after, through))
+    else:
+        # "+ 0" keeps the planner on the subject's range of ids, off everybody's positions.
+        where = "id > ? AND id < ? AND position + 0 > ? AND position + 0 <= ? ORDER BY id"
+        origins = tx.execute("SELECT id FROM subjects WHERE subject = ?", (subject,))
+        bounds = id_range(origins[0][0] if origins else "")
+        rows = tx.execute(f"{sql} {where} LIMIT {int(limit)}", (*bounds, after, through))
     entries = [
         (position, effect)
         for position, body, sections in rows

@@ -4,6 +4,7 @@ import json
 
 from handrail.fsm.errors import StoreError
 from handrail.fsm.profile import Profile, default_profile, stored_profile
+from handrail.persistence.queries import unpark_timers
 from handrail.persistence.store import Transaction
 
 
@@ -30,18 +31,25 @@ class Profiles:
 
     def adopt(self, tx: Transaction, profile: Profile | None, now: float) -> None:
         """Puts a profile in force. With none, keeps the stored one, or stores the default."""
-        digest, _ = in_force(tx)
-        if digest is not None and (profile is None or profile.digest == digest):
+        if not would_change(tx, profile):
+            return
+        tx.lock_all()
+        if not would_change(tx, profile):  # another worker was first
             return
         profile = profile or default_profile()
         tx.insert("profiles", ("digest", "body"), [(profile.digest, profile.as_json)], update=True)
         # Each subject takes the change as a step of its own; making its timer due brings that on.
         tx.execute("UPDATE timers SET due_at = ? WHERE due_at > ?", (now, now))
-        tx.execute("UPDATE timers SET parked = NULL WHERE parked IS NOT NULL")
+        unpark_timers(tx)
         tx.execute(
             "UPDATE handrail_store SET profile = ?, profile_since = ?", (profile.digest, now)
         )
         self._known[profile.digest] = profile
+
+
+def would_change(tx: Transaction, profile: Profile | None) -> bool:
+    digest, _ = in_force(tx)
+    return digest is None or (profile is not None and profile.digest != digest)
 
 
 def in_force(tx: Transaction) -> tuple[str | None, float]:

@@ -113,7 +113,7 @@ class StoredRun:
         ledger = self.ledger
         if self._steps >= STEPS_BETWEEN_WRITES:
             self._steps = 0
-            ledger.forget()
+            ledger.finish()
         self._steps += 1
         found = ledger.subject(signal.subject)
         if self._was_sent_live(signal, at) or (found and ledger.repeat_of(signal, found.state, at)):

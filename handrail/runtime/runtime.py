@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-import structlog
-
 from handrail.fsm.errors import HandrailError, StoreError
 from handrail.fsm.profile import Profile
+from handrail.log import logger
 from handrail.persistence import queries
 from handrail.persistence.store import Store, Transaction
 from handrail.runtime.ledger import Ledger
-from handrail.runtime.profiles import Profiles, in_force
+from handrail.runtime.profiles import Profiles, would_change
+from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
 
 T = TypeVar("T")
@@ -37,6 +37,7 @@ class Runtime:
         self.store = store
         self.now = now
         self.profiles = Profiles()
+        self.states = States()
         self.is_open = False
         self._queue: deque[_Request] = deque()
         self._committer: asyncio.Task[None] | None = None
@@ -48,13 +49,18 @@ class Runtime:
     async def open(self, profile: Profile | None, *, run_timers: bool) -> None:
         await self.store.open()
         try:
-            digest, parked, self.scrub_owed = await self.store.read(_condition)
-            if digest is None or (profile is not None and profile.digest != digest):
+            changes, parked, self.scrub_owed = await self.store.read(
+                lambda tx: (
+                    would_change(tx, profile),
+                    queries.parked_timers(tx),
+                    bool(queries.scrub_owed(tx)),
+                )
+            )
+            if changes:
                 await self.store.write(lambda tx: self.profiles.adopt(tx, profile, self.now()))
             elif parked and run_timers:
                 # Whatever made a timer raise may have been mended since.
-                sql = "UPDATE timers SET parked = NULL WHERE parked IS NOT NULL"
-                await self.store.write(lambda tx: tx.execute(sql))
+                await self.store.write(queries.unpark_timers)
         except BaseException:
             await self.store.close()
             raise
@@ -138,11 +144,13 @@ class Runtime:
                 request.result.set_result(outcome)
 
     def _decide(self, tx: Transaction, batch: list[_Request]) -> tuple[list[Any], Writes]:
-        ledger = Ledger(tx, self.profiles)
-        ledger.load([request.subject for request in batch if request.subject is not None])
+        subjects = [request.subject for request in batch if request.subject is not None]
+        tx.lock_subjects(subjects)  # first, so that the profile cannot change under the ledger
+        ledger = Ledger(tx, self.profiles, states=self.states)
+        ledger.load(subjects)
         now = self.now()
         outcomes = [ledger.attempt(request.subject, request.work, now) for request in batch]
-        ledger.flush()
+        ledger.finish()
         return outcomes, ledger.writes
 
     async def effects_added(self) -> None:
@@ -181,7 +189,7 @@ class Runtime:
             except Exception as error:
                 if not failing:
                     cause = str(error) if isinstance(error, StoreError) else type(error).__name__
-                    structlog.get_logger("handrail").warning("timers_delayed", error=cause)
+                    logger().warning("timers_delayed", error=cause)
                 failing = True
 
     async def scrub(self) -> bool:
@@ -189,18 +197,10 @@ class Runtime:
         async with self._scrub_lock:
             self.scrub_owed = True
             with contextlib.suppress(StoreError):
-                asked = await self.store.read(_scrub_asked)
-                if await self.store.scrub(thorough=asked % 2 == 1):
-                    sql = "UPDATE handrail_store SET scrub = 0 WHERE scrub = ?"
-                    await self.store.write(lambda tx: tx.execute(sql, (asked,)))
+                owed = await self.store.read(queries.scrub_owed)
+                if owed is None:
+                    self.scrub_owed = False
+                elif await self.store.scrub(thorough=owed.thorough):
+                    await self.store.write(lambda tx: queries.mark_scrubbed(tx, owed))
                     self.scrub_owed = False
             return not self.scrub_owed
-
-
-def _scrub_asked(tx: Transaction) -> int:
-    asked: int = tx.execute("SELECT scrub FROM handrail_store")[0][0]
-    return asked
-
-
-def _condition(tx: Transaction) -> tuple[str | None, bool, bool]:
-    return in_force(tx)[0], bool(queries.parked_timers(tx)), bool(_scrub_asked(tx))

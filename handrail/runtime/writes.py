@@ -11,6 +11,7 @@ from handrail.persistence import queries
 from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Row, Transaction
 from handrail.runtime import journal, outbox
+from handrail.runtime.monthly import analyse_month
 
 _SUBJECT_COLUMNS = tuple(TABLES["subjects"].columns)
 
@@ -32,7 +33,7 @@ class Writes:
         self._dropped_texts: list[tuple[str, Sequence[int]]] = []
         self._subjects: list[Row] = []
         self._timers: dict[str, Row] = {}
-        self._closed_months: list[tuple[State, str, float]] = []
+        self._closed_months: list[tuple[str, str, str, str, float]] = []
 
     def add_entry(self, entry: journal.Entry) -> None:
         self._entries.append(entry)
@@ -60,10 +61,15 @@ class Writes:
         if turn.dropped_texts:
             self._dropped_texts.append((subject, turn.dropped_texts))
         for month in turn.closed_months:
-            self._closed_months.append((turn.state, month, turn.now))
+            row, zone = f"{turn.state.origin}-{month}", turn.state.preferences.timezone
+            self._closed_months.append((subject, row, month, zone, turn.now))
 
     def set_timer(self, subject: str, due_at: float | None, parked: str | None) -> None:
         self._timers[subject] = (subject, due_at, parked)
+
+    def drop_timer(self, subject: str) -> None:
+        if self._tx.writable:
+            self._tx.execute("DELETE FROM timers WHERE subject = ?", (subject,))
 
     def park(self, subject: str, error: str) -> None:
         if self._tx.writable:
@@ -111,6 +117,8 @@ class Writes:
             rows = [(*key, words) for key, words in self._texts.items()]
             tx.insert("texts", ("subject", "id", "body"), rows)
         queries.write_records(tx, self._records)
+        if self._closed_months:
+            self._analyse_months()
         # The rest takes the store's one row, which every writer needs, so it comes last.
         for subject, ids in self._dropped_texts:
             tx.destroy_texts(subject, ids)
@@ -122,3 +130,15 @@ class Writes:
             tx.insert("outbox", outbox.COLUMNS, rows_in_order)
             self.has_effects = True
         self._clear()
+
+    def _analyse_months(self) -> None:
+        """This reads a month of records, which `decide` may not, so it is done here."""
+        analyses: queries.RecordChanges = {
+            ("monthly_analyses", subject, row): {
+                "month": month,
+                "analysed_at": now,
+                "result": analyse_month(self._tx, subject, month, zone),
+            }
+            for subject, row, month, zone, now in self._closed_months
+        }
+        queries.write_records(self._tx, analyses)

@@ -5,6 +5,7 @@ from threading import Lock, Thread
 from time import monotonic
 
 from handrail.fsm.errors import InputError, brief, nearest
+from handrail.log import logger
 from handrail.text import model_files
 from handrail.text.phrases import read_phrases
 from handrail.text.verdict import TextReader, TextVerdict
@@ -84,6 +85,4 @@ class _PhrasesAndModel:
 
 
 def _warn(event: str, **details: object) -> None:
-    import structlog  # late: it would be most of this package's import time
-
-    structlog.get_logger("handrail.text").warning(event, reading_with="phrases", **details)
+    logger().warning(event, reading_with="phrases", **details)

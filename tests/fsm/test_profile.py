@@ -103,7 +103,13 @@ def test_every_message_has_wording_and_all_wording_is_used():
 def test_every_pressure_message_has_a_gentle_twin():
     pressing = {key for key, wording in DEFAULT.messages.items() if "pressure" in wording.tags}
     assert pressing == {key for key, wording in DEFAULT.messages.items() if wording.gentle}
-    assert pressing == {"build.firm", "build.pattern", "avoid.pairing", "avoid.floor", "binge.pattern"}  # fmt: skip
+    assert pressing == {
+        "build.firm",
+        "build.pattern",
+        "avoid.pairing",
+        "avoid.floor",
+        "binge.pattern",
+    }
 
 
 def test_the_catalogue_has_what_the_failure_modes_need():

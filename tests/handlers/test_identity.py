@@ -169,7 +169,9 @@ async def test_an_agent_has_no_calendar_and_gets_no_messages():
 
 def test_suggested_actions():
     assert SuggestedAction.default() is SuggestedAction() is SuggestedAction.CONTINUE
-    assert [SuggestedAction(json.loads(json.dumps(a))) for a in SuggestedAction] == list(SuggestedAction)  # fmt: skip
+    assert [SuggestedAction(json.loads(json.dumps(a))) for a in SuggestedAction] == list(
+        SuggestedAction
+    )
     assert len({action.description for action in SuggestedAction}) == 7
     assert SuggestedAction.PRUNE.tools == ("curation_tasks",)
 

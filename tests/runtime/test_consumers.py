@@ -36,6 +36,11 @@ async def test_what_is_not_acknowledged_comes_again_after_a_restart(database, cl
         assert await waiting(coach, "another") == sent
 
 
+async def test_a_long_backlog_is_read_to_its_end(coach):
+    await asyncio.gather(*(coach.send(PULSE) for _ in range(450)))
+    assert len(await waiting(coach)) == 450
+
+
 async def test_a_following_consumer_gets_new_effects_and_ends_when_the_controller_closes(coach):
     got, arrived = [], asyncio.Event()
 

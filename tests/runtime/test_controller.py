@@ -256,3 +256,27 @@ async def test_two_controllers_share_a_database(database, clock):
         await asyncio.gather(*(each.send(activity) for each in (one, two) * 20))
         assert (await two.status()).practice_owed_minutes == 60
         await assert_journal_rebuilds(one)
+
+
+async def test_an_older_signal_never_overrides_a_newer_choice(coach):
+    earlier = {"at": "2025-01-06T08:00Z"}
+    await coach.send({"type": "settings", "tone": "gentle", "timezone": "Europe/London"})
+    await coach.send({"type": "company", "present": True})
+    await coach.send({"type": "settings", "tone": "firm", "timezone": "Asia/Tokyo", **earlier})
+    await coach.send({"type": "company", "present": False, **earlier})
+    step = await coach.send({"type": "activity", "activity": "building", "minutes": 240})
+    assert (step.effects[-1].keys, step.effects[-1].tags) == (["build.firm"], ["task"])
+    assert step.status.timezone == "Europe/London"
+    await coach.send({"type": "task_completed", "task": "hum", "minutes": 15})
+    await coach.send({"type": "evidence_added", "evidence_id": "e", "item_type": "milestone"})
+    crisis = await coach.send({"type": "identity_reading", "coherence": 0.1})
+    assert "pointer.waiting" in keys(crisis.effects)  # company is still present
+    await coach.send({"type": "pause"})
+    assert (await coach.send({"type": "resume", **earlier})).status.paused
+
+
+async def test_a_day_that_starts_late_offers_no_evening_task_the_next_morning(coach):
+    await coach.send({"type": "settings", "day_start": "06:00"})
+    await coach.send({"type": "work_stress_reported"})
+    await coach.advance("2025-01-07T05:30")
+    assert (await coach.status()).offered_tasks == []

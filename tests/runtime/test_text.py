@@ -16,7 +16,13 @@ SECRET = "zebra-lantern"
 
 
 def evidence(name, words, item_type="commitment", **more):
-    return {"type": "evidence_added", "evidence_id": name, "item_type": item_type, "preview": words, **more}  # fmt: skip
+    return {
+        "type": "evidence_added",
+        "evidence_id": name,
+        "item_type": item_type,
+        "preview": words,
+        **more,
+    }
 
 
 @pytest.fixture
@@ -53,7 +59,10 @@ async def test_deleted_words_leave_the_files_and_replay_decides_the_same(coach, 
     await coach.send({"type": "deletion_confirmed"})
     assert SECRET.encode() not in bytes_on_disk(path)
     assert SECRET not in repr([await coach.history(), await coach.export()])
-    assert "[deleted]" in (await coach.send({"type": "session_ended", "id": "kept-result"})).effects[-1].text  # fmt: skip
+    assert (
+        "[deleted]"
+        in (await coach.send({"type": "session_ended", "id": "kept-result"})).effects[-1].text
+    )
     assert sql(path, "SELECT * FROM crisis_kit") == sql(path, "SELECT * FROM time_capsules") == []
     await assert_journal_rebuilds(coach)
 

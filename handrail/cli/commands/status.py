@@ -1,6 +1,9 @@
+from functools import partial
+
 from handrail.cli import options as o
 from handrail.cli.describe import status_table
 from handrail.cli.terminal import console, print_json
+from handrail.controller import Controller
 
 PANEL = "Live use"
 
@@ -15,7 +18,7 @@ def command(
 
     Example: handrail status --subject p1 --db coach.db
     """
-    status = o.with_controller(db, profile, lambda controller: controller.status(subject))
+    status = o.with_controller(db, profile, partial(Controller.status, subject=subject))
     if as_json:
         print_json([status])
     else:
