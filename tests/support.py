@@ -2,6 +2,8 @@
 
 import random
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -16,6 +18,12 @@ TASKS = ["hum", "skincare", "walk", "posture", "study", "cooking", "breathing", 
 ENTRIES = ["A good day by the sea.", "I am kidding myself.", "I want to die.", "Why bother."]
 ITEM_TYPES = ["journal_entry", "photo", "voice_recording", "commitment", "milestone"]
 ZONES = ["Europe/Berlin", "America/Los_Angeles", "Pacific/Kiritimati", "Australia/Lord_Howe"]
+
+
+def handrail(*arguments, prefix=(), **options):
+    """Runs the command line in a process of its own."""
+    command = [*prefix, sys.executable, "-m", "handrail", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
 def sql(path, query, *parameters):
