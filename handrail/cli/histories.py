@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from handrail.cli.options import database_exists
+from handrail.cli.options import database_exists, refuse_overwriting
 from handrail.cli.terminal import console, json_line, print_json, progress, warn
 from handrail.cli.timeline import Timeline
 from handrail.fsm.calendar import zone_name
@@ -55,6 +55,8 @@ class ReplayRequest:
 
 
 def run_replay(request: ReplayRequest) -> None:
+    for kept in (request.db, *request.files):
+        refuse_overwriting(kept, request.report)
     given = None if request.profile is None else Profile.load(request.profile)
     zones, stored = asyncio.run(_look_into(request.db))
     profile = given or stored or Profile.load()
@@ -154,6 +156,11 @@ async def _store(
         if request.db is not None:
             warn(f"stored {replayed.signals - repeats:,} signals; {repeats:,} were there already")
         await runtime.scrub()
+        if report := request.report:
+            from handrail.reports.dashboard import write_dashboard
+
+            await runtime.store.read(lambda tx: write_dashboard(tx, report, now=replayed.ended))
+            warn(f"wrote {report}")
     finally:
         interrupted.set()
         await runtime.store.close()

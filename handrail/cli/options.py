@@ -62,9 +62,9 @@ def require_database(db: str) -> None:
         raise InputError(f"there is no database at {db}; name one with --db")
 
 
-def refuse_overwriting(db: str | None, output: Path | None) -> None:
-    if db and output and os.path.realpath(output) == os.path.realpath(db):
-        raise InputError(f"{output} is the database; write to another file")
+def refuse_overwriting(kept: str | Path | None, output: Path | None) -> None:
+    if kept and output and os.path.realpath(output) == os.path.realpath(kept):
+        raise InputError(f"{output} is the database or an input; write to another file")
 
 
 def with_controller(

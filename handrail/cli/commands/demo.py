@@ -8,11 +8,16 @@ PANEL = "Try it"
 
 
 def command(
-    db: o.OptionalDb = None, profile: o.ProfileFile = None, as_json: o.Json = False
+    db: o.OptionalDb = None,
+    profile: o.ProfileFile = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
 ) -> None:
     """Replay a made-up month that passes through every mode and identity status.
 
     Example: handrail demo --db demo.db
     """
     with as_file(files("handrail.cli") / "demo.jsonl") as story:
-        run_replay(ReplayRequest([story], ReadOptions(), db, profile, as_json=as_json))
+        run_replay(
+            ReplayRequest([story], ReadOptions(), db, profile, as_json=as_json, report=report)
+        )

@@ -22,6 +22,7 @@ def command(
     show: Annotated[
         list[str] | None, Option(metavar="SUBJECT", help="Tell this subject day by day.")
     ] = None,
+    report: o.Report = None,
     as_json: o.Json = False,
     file_format: o.Format = None,
     subject: o.RowSubject = None,
@@ -48,4 +49,4 @@ def command(
         date_order=date_order,
         skip_bad=skip_bad,
     )
-    run_replay(ReplayRequest(files, options, db, profile, until, show or (), as_json))
+    run_replay(ReplayRequest(files, options, db, profile, until, show or (), as_json, report))

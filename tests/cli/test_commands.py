@@ -1,0 +1,197 @@
+import json
+import pkgutil
+import subprocess
+import sys
+from io import StringIO
+
+import pytest
+
+from handrail import SyncController, VirtualClock
+from handrail.cli import commands, main
+from tests.support import bytes_on_disk, handrail, sql
+
+WEEK = [
+    {"type": "check_in", "mood": mood, "at": f"2025-01-{day:02}T09:00"}
+    for day, mood in [(6, 7), (7, 2), (8, 2), (9, 6)]
+]
+FRIED = "--column subject=ID --column at=time --column mood=Q6 --scale mood=5:1"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in this process, and returns its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("HANDRAIL_DB", raising=False)
+
+    def invoke(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main([str(argument) for argument in arguments])
+        return (ending.value.code, *capsys.readouterr())
+
+    return invoke
+
+
+def lines(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def write(path, signals):
+    path.write_text("\n".join(map(json.dumps, signals)))
+    return path
+
+
+@pytest.mark.parametrize(
+    "name", [module.name for module in pkgutil.iter_modules(commands.__path__)]
+)
+def test_every_help_has_an_example(run, name):
+    code, output, _ = run(name, "--help")
+    assert (code, "Example" in output) == (0, True)
+
+
+def test_live_use_from_first_signal_to_erasure(run, tmp_path, monkeypatch):
+    assert (
+        run("send", "settings", "timezone=europe/berlin", "quiet_hours=", "rest_days=sunday")[0]
+        == 0
+    )
+    sent = lines(run("send", "journal", "text=I am kidding myself, x=1", "--json")[1])
+    assert (sent[-1]["kind"], sent[-1]["mode"]) == ("status", "caretaker")
+    assert lines(run("status", "--json")[1])[0]["timezone"] == "Europe/Berlin"
+    assert "988" in run("status")[1]
+    assert lines(run("history", "--json")[1])[1 - len(sent) :] == sent[:-1]
+    assert "identity_crisis opened" in run("history")[1]
+    assert lines(run("export")[1])[1]["text"] == "I am kidding myself, x=1"
+
+    monkeypatch.setattr(sys, "stdin", StringIO("n\n"))
+    assert run("erase")[0] == 1
+    assert run("status")[0] == 0
+    monkeypatch.setattr(sys, "stdin", StringIO("y\n"))
+    assert run("erase")[0] == 0
+    assert b"kidding" not in bytes_on_disk(tmp_path / "handrail.db")
+    assert run("status") == (2, "", "error: no subject named 'me' is stored\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        ("send check_in mood=11", "mood: should be less than or equal to 10"),
+        ("send checkin", "did you mean 'check_in'?"),
+        ("send check_in mood", "field 1 is not FIELD=VALUE"),
+        ("send check_in mood=1 mood=2", "mood: is given twice"),
+        ("send identity_reading purpose=[1,", "purpose: is not a valid JSON list"),
+        ("send tick --profile none.toml", "none.toml: No such file"),
+        ("send tick --db none/coach.db", "cannot be created: No such file"),
+        ("send tick --db mysql://x", "mysql:// is not supported"),
+        ("status", "there is no database at handrail.db"),
+        ("replay none.csv --db coach.db", "none.csv"),
+        ("profile -o none/mine.toml", "cannot be written"),
+    ],
+)
+def test_bad_input_exits_2_and_leaves_nothing(run, tmp_path, arguments, error):
+    code, output, errors = run(*arguments.split())
+    assert (code, output, error in errors) == (2, "", True), errors
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_preview_creates_nothing(run, tmp_path):
+    assert (
+        lines(run("send", "work_stress_reported", "--preview", "--json")[1])[-1]["mode"]
+        == "work_stress"
+    )
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_output_never_overwrites_the_database(run):
+    run("send", "tick")
+    assert "is the database" in run("export", "-o", "./handrail.db")[2]
+    assert run("status")[0] == 0
+
+
+def test_replay_tells_the_story_and_stores_nothing(run, tmp_path):
+    code, output, errors = run("replay", write(tmp_path / "week.jsonl", WEEK))
+    assert (code, errors) == (0, "week.jsonl (JSON): read 4 rows, used 4, skipped 0\n")
+    assert "Thu 9 Jan 2025   mood 6" in output
+    assert "director → caretaker" in output
+    spent = [
+        line.split()[:4] for line in output.partition("Time in each mode")[2].splitlines()[1:3]
+    ]
+    assert spent == [["director", "2.6", "days", "88%"], ["caretaker", "9.0", "hours", "12%"]]
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_replay_until(run, tmp_path):
+    week = write(tmp_path / "week.jsonl", WEEK)
+    _, output, errors = run("replay", week, "--until", "2025-01-07T10:00", "--json")
+    assert (lines(output)[-1]["streak_days"], "2 signals come after" in errors) == (2, True)
+    assert lines(run("replay", week, "--until", "2025-06-01", "--json")[1])[-1]["dormant"]
+
+
+def test_replay_into_a_database_adds_each_row_once_and_delivers_nothing(run, tmp_path, database):
+    week = write(tmp_path / "week.jsonl", WEEK)
+    options = ("--timezone", "Asia/Tokyo", "--json")
+    whole = lines(run("replay", week, *options)[1])
+    first = lines(
+        run("replay", write(tmp_path / "half.jsonl", WEEK[:2]), "--db", database, *options)[1]
+    )
+    second = lines(run("replay", week, "--db", database, *options)[1])
+    assert first[:-1] + second == whole
+    assert lines(run("replay", week, "--db", database, *options)[1]) == whole[-1:]
+    with SyncController(database, clock=VirtualClock("2025-01-09T00:00Z")) as coach:
+        assert list(coach.effects("pusher", follow=False)) == []
+
+
+def test_replaying_an_export_into_its_own_database_adds_nothing(run, tmp_path):
+    for signal in ("check_in mood=5", "check_in mood=5", "journal text=Tea id=k"):
+        run("send", *signal.split())
+    run("send", "evidence_added", "evidence_id=e", "item_type=photo", "preview=Sea", "id=gone")
+    run("send", "deletion_requested", "evidence_ids=e")
+    run("export", "-o", "me.jsonl")
+    assert "stored 0 signals; 5 were there" in run("replay", "me.jsonl", "--db", "handrail.db")[2]
+
+
+def test_a_row_that_turns_out_bad_leaves_no_output_and_no_rows(run, tmp_path):
+    readings = [
+        {"type": "identity_reading", "purpose": [1] * n, "at": f"2025-02-0{n}"} for n in (2, 3)
+    ]
+    file = write(tmp_path / "drift.jsonl", WEEK + readings)
+    code, output, errors = run("replay", file, "--db", "coach.db", "--json")
+    assert (code, output) == (2, "")
+    assert "line 6: purpose: has 3 numbers, but the last had 2" in errors
+    assert sql(tmp_path / "coach.db", "SELECT * FROM journal") == []
+
+
+def test_replay_writes_the_dashboard_with_no_database(run, tmp_path):
+    assert run("replay", write(tmp_path / "week.jsonl", WEEK), "--report", "report.html")[0] == 0
+    assert "depression_collapse" in (tmp_path / "report.html").read_text("utf-8")
+    assert {file.name for file in tmp_path.iterdir()} == {"week.jsonl", "report.html"}
+
+
+def test_names_and_words_cannot_drive_the_terminal(run, tmp_path):
+    hostile = "[bold]\x1b[2J\x07:smile:"
+    signals = [{"type": "capsule_written", "text": hostile}, {"type": "release"}]
+    file = write(
+        tmp_path / "x.jsonl", [{**s, "subject": hostile, "at": "2025-01-06"} for s in signals]
+    )
+    output = run("replay", file)[1]
+    assert output.count("[bold] [2J :smile:") == 4
+    assert "\x1b" not in output
+
+
+def test_a_closed_pipe_is_no_error(tmp_path):
+    script = f"{sys.executable} -m handrail profile | head -c 1; {sys.executable} -m handrail demo | true"
+    done = subprocess.run(script, shell=True, capture_output=True, text=True)
+    assert done.stderr == "demo.jsonl (JSON): read 47 rows, used 47, skipped 0\n"
+
+
+def test_the_fried_study_replays(real_data):
+    done = handrail("replay", real_data / "fried2021_ema.csv", *FRIED.split(), "--json")
+    statuses = [line for line in lines(done.stdout) if line["kind"] == "status"]
+    assert len(statuses) == 79
+    assert "read 4,372 rows, used 3,946" in done.stderr
+
+
+def test_every_daylio_and_loop_sample_replays(run, real_data):
+    samples = [*(real_data / "daylio").iterdir(), *(real_data / "loop").iterdir()]
+    assert len(samples) == 7
+    for sample in samples:
+        code, output, _ = run("replay", sample)
+        assert (code, "Time in each mode" in output) == (0, True), sample.name
