@@ -12,6 +12,7 @@ EFFECTS_IN_A_PAGE = 1_000
 TOKEN_SECONDS = 30 * 24 * 3600
 SESSION_SECONDS = 12 * 3600
 SHUTDOWN_SECONDS = 20
+STALLED_SECONDS = 15
 # Longer than proxies and load balancers commonly keep a connection, so that they close first.
 IDLE_SECONDS = 75
 

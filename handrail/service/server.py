@@ -51,6 +51,10 @@ def _bind(host: str, port: int) -> socket.socket:
     try:
         if os.name == "posix":
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):
+            # Connections inherit this. A client that vanished would otherwise keep its stream.
+            stalled = limits.STALLED_SECONDS * 1000
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, stalled)
         listener.bind(("127.0.0.1" if host.lower() == "localhost" else host, port))
     except (OSError, TypeError) as error:
         listener.close()

@@ -92,7 +92,8 @@ class Service:
         )
 
     def logged(self, **wanted):
-        lines = [json.loads(line) for line in self.log_file.read_text().split("\n")[:-1]]
+        written = self.log_file.read_text().split("\n")[:-1]
+        lines = [json.loads(line) for line in written if not line.startswith("Fontconfig ")]
         return [line for line in lines if wanted.items() <= line.items()]
 
     def send(self, subject, signal):

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import signal
 import socket
@@ -12,6 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from handrail import SyncController
 from handrail.cli import main
+from handrail.service.settings import Settings
+from handrail.service.worker import Worker
 from tests.service.running import (
     HANDRAIL,
     PULSE,
@@ -158,6 +161,22 @@ def test_what_a_destination_refuses_is_shown(tmp_path):
         receiver.shutdown()
     assert service.process.returncode == 0
     assert "secret-path" not in service.log_file.read_text()
+
+
+async def test_a_long_report_holds_up_no_status_read(database):
+    worker, begun, done = Worker(Settings(database)), threading.Event(), threading.Event()
+
+    def report(tx):
+        begun.set()
+        return done.wait(20)
+
+    async with worker.running():
+        await worker.controller.send(PULSE)
+        reporting = asyncio.create_task(worker.read_at_length(report))
+        await asyncio.to_thread(begun.wait)
+        await worker.controller.status()
+        done.set()
+        assert await reporting
 
 
 def refusal(capsys, *arguments):
