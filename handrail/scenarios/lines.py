@@ -100,7 +100,7 @@ class Words:
         self._variables = variables
         self._tokens: list[tuple[str, str]] = []
         self._position = 0
-        for match in _TOKEN.finditer(text):
+        for match in _TOKEN.finditer(text.strip()):
             kind = str(match.lastgroup)
             if kind == "stray":
                 opens = match[kind] in '"“”'

@@ -185,8 +185,10 @@ class Story:
         tasks = listed(words.value())
         while words.skip(","):
             tasks += listed(words.value())
+        if not tasks:
+            raise InputError("`done` needs a task")
         fields = self._read_fields(words)
-        self._budget.spend(max(len(tasks) - 1, 0), len(tasks) * len(str(fields)))
+        self._budget.spend(len(tasks) - 1, len(tasks) * len(str(fields)))
         signals = [fields | {"type": "task_completed", "task": _plain(task)} for task in tasks]
         self._send(line, signals)
 

@@ -101,7 +101,7 @@ class Timeline:
 
     def _day(self, words: Words) -> int:
         word = words.peek()
-        if word[:1].isdigit() and "-" not in word:
+        if word[:1].isdigit() and not re.search("[-/]", word):
             return self.today
         if _DATE.fullmatch(word):
             noon = instant_from(words.word("a date"), "the date")
