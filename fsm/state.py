@@ -56,7 +56,7 @@ class Day(Stored):
     odometer_at: int | float = 0
     building: int | float = 0
     practice: int | float = 0
-    sessions: int = 0
+    had_session: bool = False
     old_self: int = 0
     active_hours: int = 0  # a bit for each hour with a signal
     excused_domains: tuple[str, ...] = ()

@@ -40,7 +40,7 @@ LINES: dict[str, Line] = {
         *kit.LINES,
         Line("cap.reached", lasts_hours=0),
         Line(POINTER, lasts_hours=0),
-        Line("briefing.plan", _plan, _plan_sent, in_briefing=True),
+        Line("briefing.plan", _plan, _plan_sent, in_briefing=True, lasts_hours=12),
     )
 }
 _IN_BRIEFING = tuple(line for line in LINES.values() if line.in_briefing)

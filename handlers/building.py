@@ -6,6 +6,7 @@ from handrail.fsm.signals import Activity
 from handrail.fsm.state import Day
 from handrail.fsm.turn import Turn
 from handrail.fsm.vocabulary import CARETAKER
+from handrail.handlers import days
 
 TIMER = "stretch"
 ACTIVITIES = "activity_classification"
@@ -31,9 +32,21 @@ def add_activity(turn: Turn, signal: Activity, day: Day) -> None:
     _replace_guess(turn, start)
     if signal.activity == "building":
         state.last_building = row
-        day.building += signal.minutes
-    elif signal.activity == "protocol_task":
-        day.practice += signal.minutes
+    elif signal.activity == "session":
+        day.had_session = True
+    earlier = max(0.0, day.started_at - start) / MINUTE
+    _add_minutes(day, signal.activity, signal.minutes - earlier)
+    if earlier:
+        before = days.day_of_signal(state, day.started_at - 1)
+        _add_minutes(before, signal.activity, earlier)
+        days.add_up_again(turn, before)
+
+
+def _add_minutes(day: Day, activity: str, minutes: float) -> None:
+    if activity == "building":
+        day.building += minutes
+    elif activity == "protocol_task":
+        day.practice += minutes
 
 
 def _replace_guess(turn: Turn, start: float) -> None:

@@ -11,7 +11,7 @@ from handrail.fsm.signals import DeletionConfirmed, DeletionRequested, EvidenceA
 from handrail.fsm.state import Hold, State
 from handrail.fsm.turn import Turn
 from handrail.handlers import capsules, evidence
-from handrail.handlers.lines import PLAIN, WHILE_IT_APPLIES, Content, Line, counted
+from handrail.handlers.lines import PLAIN, Content, Line, counted
 
 TIMER = "deletion"
 MOST_HELD = 5000
@@ -120,11 +120,5 @@ def _reminder(turn: Turn) -> Content | None:
 
 LINES = (
     Line("deletion.held", _held),
-    Line(
-        "deletion.reminder",
-        _reminder,
-        retry=True,
-        with_next_signal=True,
-        lasts_hours=WHILE_IT_APPLIES,
-    ),
+    Line("deletion.reminder", _reminder, retry=True, with_next_signal=True),
 )

@@ -95,6 +95,13 @@ def note(turn: Turn, **signals: Any) -> None:
         turn.record(EVENTS, turn.episode.id, detection_signals=dict(turn.episode.signals))
 
 
+def note_mood_drop(turn: Turn, drop: float, least: float) -> bool:
+    """Keeps the deepest drop of at least `least`, and says whether this is one."""
+    if drop >= least:
+        note(turn, mood_drop=max(drop, turn.episode.signals.get("mood_drop", 0)))
+    return drop >= least
+
+
 def escalate(level: int) -> Callback:
     def callback(turn: Turn) -> None:
         turn.episode.level = level

@@ -1,5 +1,6 @@
 """How a message is declared: its key, what fills its wording, and what happens if it is stopped."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,8 +11,6 @@ from handrail.fsm.turn import Turn
 from handrail.fsm.vocabulary import QUOTE
 
 QUOTED = f"“{QUOTE}”"
-# For a message whose `compose` alone says how long it applies.
-WHILE_IT_APPLIES = 24 * 366
 
 
 class Content(NamedTuple):
@@ -37,7 +36,7 @@ class Line:
     retry: bool = False  # if stopped, tried again at each briefing and evening round
     with_next_signal: bool = False  # if stopped, also tried when the person next sends something
     rare: bool = False
-    lasts_hours: float = 12  # how long it stays worth sending
+    lasts_hours: float = math.inf  # a limit on how long it may wait, besides `compose`
     owner: str | None = None
 
 

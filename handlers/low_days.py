@@ -6,7 +6,7 @@ from handrail.fsm.effects import Section
 from handrail.fsm.state import Episode
 from handrail.fsm.turn import Turn
 from handrail.handlers import capsules, collapse_review, kit
-from handrail.handlers.lines import PLAIN, WHILE_IT_APPLIES, Content, Line, offering
+from handrail.handlers.lines import PLAIN, Content, Line, offering
 
 NAME = "depression_collapse"
 
@@ -108,5 +108,5 @@ LINES = (
     Line("low.support", _support, _awaited, in_briefing=True, needs_episode=True, retry=True),
     Line("low.concern", _concern, _concern_sent, in_briefing=True, needs_episode=True, retry=True),
     Line("low.thanks", _thanks, _thanks_sent, lasts_hours=0),
-    Line("safety.reassess", retry=True, rare=True, lasts_hours=WHILE_IT_APPLIES),
+    Line("safety.reassess", retry=True, rare=True),
 )

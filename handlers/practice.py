@@ -108,7 +108,7 @@ def add_ending(turn: Turn, signal: Signal, day: Day) -> None:
         state.aftermath = Aftermath(row, turn.at, before)
         state.peak = None
     if not released:
-        day.sessions += 1
+        day.had_session = True
     elif day.day >= state.memory.get("released_on", 0):
         since = state.abstaining_since
         state.last_abstinence = 0 if since is None else max(0, day.day - since)

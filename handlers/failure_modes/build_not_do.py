@@ -81,7 +81,7 @@ def day_is_over(turn: Turn) -> bool:
 
 def _sessions_giving_way(state: State) -> bool:
     earlier, recent = state.days[-2 * WEEK : -WEEK], state.days[-WEEK:]
-    rarer = sum(day.sessions for day in recent) < sum(day.sessions for day in earlier)
+    rarer = sum(day.had_session for day in recent) < sum(day.had_session for day in earlier)
     return rarer and sum(day.building for day in recent) > sum(day.building for day in earlier)
 
 

@@ -9,6 +9,7 @@ from handrail.handlers.episodes import (
     CLOSED,
     FailureMode,
     escalate,
+    note,
     open_episode,
     recent_episodes,
     resolve,
@@ -80,16 +81,17 @@ def is_steady(turn: Turn) -> bool:
 
 
 def open_the_episode(turn: Turn) -> None:
+    before = recent_episodes(turn.state, turn.state.day.day)
+    turn.episode.facts.update(episodes_before=before, good=[], low_at=turn.now)
+    content = "The minimum tasks, a soft morning line and a frozen streak."
+    open_episode(turn, "caretaker_mode", content, **_run(turn))
+
+
+def note_the_signs(turn: Turn) -> None:
     state, rules = turn.state, turn.profile.depression_collapse
     moods, days = [mood for _, mood in state.moods[-2:]], state.days[-2:]
-    turn.episode.facts.update(
-        episodes_before=recent_episodes(state, state.day.day), good=[], low_at=turn.now
-    )
-    open_episode(
+    note(
         turn,
-        "caretaker_mode",
-        "The minimum tasks, a soft morning line and a frozen streak.",
-        **_run(turn),
         two_low_check_ins=len(moods) == 2 and max(moods) <= rules.survival_mood,
         low_energy=any(0 < day.energy_sum <= rules.drained_energy * day.energies for day in days),
         two_days_without_a_task=len(days) == 2 and not any(day.tasks for day in days),
@@ -124,10 +126,11 @@ ENDED = (end_the_run, start_the_ramp, collapse_review.check_for_harm, collapse_r
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("collapse", (CLOSED,),  LEVEL_1, JUDGED,        is_low,      (open_the_episode,)),
+    Edge("collapse", (CLOSED,),  LEVEL_1, JUDGED,        is_low,      (open_the_episode, note_the_signs)),
     Edge("deepen",   (LEVEL_1,), LEVEL_2, JUDGED,        is_very_low, (escalate(2), *DEEPENED)),
     Edge("persist",  (LEVEL_1,), LEVEL_3, JUDGED,        stays_low,   (escalate(3), *DEEPENED)),
     Edge("persist",  (LEVEL_2,), LEVEL_3, JUDGED,        stays_low,   (escalate(3),)),
+    Edge("go_on",    OPEN,       None,    JUDGED,        None,        (note_the_signs,)),
     Edge("engage",   OPEN,       None,    ENGAGED,       None,        (follow_the_mood, collapse_review.note_the_response, say("low.thanks"))),
     Edge("lift",     OPEN,       CLOSED,  ("check_in",), has_lifted,  (resolve("mood_lifted", well=True), *ENDED)),
     Edge("time_out", OPEN,       CLOSED,  JUDGED,        is_steady,   (resolve("timeout", well=False), *ENDED)),

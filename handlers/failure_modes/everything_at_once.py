@@ -100,8 +100,7 @@ def open_the_episode(turn: Turn) -> None:
         "enough_for_today",
         "Says that this is enough for today.",
         **_today(turn),
-        session_too=state.day.sessions > 0
-        and count >= turn.profile.everything_at_once.spread_tasks,
+        session_too=state.day.had_session and count >= turn.profile.everything_at_once.spread_tasks,
         last_streak_ended_after_binge=state.memory.get("broke_after_binge", False),
     )
 

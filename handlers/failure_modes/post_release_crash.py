@@ -11,6 +11,7 @@ from handrail.handlers.episodes import (
     CLOSED,
     FailureMode,
     note,
+    note_mood_drop,
     open_episode,
     resolve,
     say,
@@ -99,8 +100,7 @@ def note_the_response(turn: Turn) -> None:
     before = state.aftermath.mood_before if state.aftermath else None
     if signal.mood is None or before is None or _has_lasted(turn, rules.lasts_minutes + 1):
         return
-    if (drop := round(before - signal.mood, 9)) >= rules.mood_drop:
-        note(turn, mood_drop=drop)
+    if note_mood_drop(turn, round(before - signal.mood, 9), rules.mood_drop):
         state.memory.setdefault("morning_after", {"day": state.day.day})
 
 

@@ -13,6 +13,7 @@ from handrail.handlers.episodes import (
     FailureMode,
     mood_drop,
     note,
+    note_mood_drop,
     open_episode,
     recent_episodes,
     resolve,
@@ -79,10 +80,10 @@ def open_the_episode(turn: Turn) -> None:
 
 
 def note_the_mood(turn: Turn) -> None:
-    drop, state = mood_drop(turn.state), turn.state
+    state = turn.state
+    note_mood_drop(turn, mood_drop(state), turn.profile.streak_catastrophize.mood_drop)
     note(
         turn,
-        mood_drop=drop >= turn.profile.streak_catastrophize.mood_drop and drop,
         all_or_nothing=state.memory.get("all_or_nothing_on", 0) >= state.memory[LAST]["day"] - 1,
     )
 

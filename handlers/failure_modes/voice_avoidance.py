@@ -19,7 +19,7 @@ from handrail.handlers.episodes import (
     say,
     start_afresh,
 )
-from handrail.handlers.lines import WHILE_IT_APPLIES, Content, Line, counted, offering, plain
+from handrail.handlers.lines import Content, Line, counted, offering, plain
 
 NAME = "voice_avoidance"
 OPEN = GENTLE, PAIRING, FLOOR = "gentle", "pairing", "floor"
@@ -139,9 +139,9 @@ FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge("entrench", (PAIRING,), FLOOR,   REVIEWED,             long_avoided,  (escalate(3), say("avoid.floor"))),
     start_afresh(OPEN),
 ], lines=[
-    Line("avoid.gentle", _step(GENTLE), retry=True, lasts_hours=WHILE_IT_APPLIES),
-    Line("avoid.pairing", _step(PAIRING), retry=True, lasts_hours=WHILE_IT_APPLIES),
-    Line("avoid.floor", _step(FLOOR), _stop_outranking, retry=True, lasts_hours=WHILE_IT_APPLIES),
+    Line("avoid.gentle", _step(GENTLE), retry=True),
+    Line("avoid.pairing", _step(PAIRING), retry=True),
+    Line("avoid.floor", _step(FLOOR), _stop_outranking, retry=True),
     Line("avoid.gated", _gated, lasts_hours=0),
 ])
 # fmt: on

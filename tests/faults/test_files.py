@@ -1,16 +1,19 @@
 """Real trouble with the database's file: a clear error, and what was stored stays intact."""
 
+import asyncio
 import json
 import os
 import resource
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from handrail import BusyError, Controller, StoreError, SyncController, VirtualClock
 from handrail.persistence import sqlite
+from tests.service.running import Service
 from tests.support import MONDAY, assert_journal_rebuilds, handrail, sql
 
 
@@ -120,3 +123,23 @@ async def test_the_file_is_private_and_every_commit_is_synced(path):
             lambda tx: [tx.execute(f"PRAGMA {p}") for p in pragmas]
         )
     assert settings == [[("wal",)], [(2,)], [(1,)]]
+
+
+def test_a_server_and_the_command_line_write_to_one_file_at_once(tmp_path):
+    with Service(tmp_path) as service, ThreadPoolExecutor(3) as pool:
+        commands = [
+            pool.submit(handrail, "send", "app_opened", "--db", service.db) for _ in range(6)
+        ]
+        posted = 0
+        while not all(command.done() for command in commands):
+            service.http.post("/v1/signals", json={"type": "check_in"}).raise_for_status()
+            posted += 1
+    assert [command.result().returncode for command in commands] == [0] * 6
+    counts = "SELECT type, count(*) FROM journal WHERE at IS NOT NULL GROUP BY type"
+    assert sql(service.db, counts) == [("app_opened", 6), ("check_in", posted)]
+
+    async def reopen():
+        async with Controller(service.db) as coach:
+            await assert_journal_rebuilds(coach)
+
+    asyncio.run(reopen())

@@ -280,3 +280,11 @@ async def test_a_day_that_starts_late_offers_no_evening_task_the_next_morning(co
     await coach.send({"type": "work_stress_reported"})
     await coach.advance("2025-01-07T05:30")
     assert (await coach.status()).offered_tasks == []
+
+
+async def test_an_activity_across_midnight_counts_on_both_days(coach):
+    await coach.advance("2025-01-07T00:30")
+    step = await coach.send({"type": "activity", "activity": "building", "minutes": 130})
+    assert (step.status.failure_mode, step.status.practice_owed_minutes) == (None, 0)
+    days = await runtime_of(coach).read(lambda tx: tx.select("days", ["date", "building_minutes"]))
+    assert days == [("2025-01-06", 100)]
