@@ -1,7 +1,7 @@
 """Reads a database one subject at a time, and adds it up into a report."""
 
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 from handrail.fsm.calendar import day_of, iso_date, utc
@@ -16,7 +16,7 @@ from handrail.reports.history import History
 from handrail.reports.metrics import Scorecard, cases_of
 from handrail.reports.totals import Mean, Totals, health, troubled_days
 from handrail.runtime.ledger import unknown_subject
-from handrail.runtime.monthly import PREVENTIVE, days_of_month
+from handrail.runtime.monthly import PREVENTIVE
 from handrail.runtime.profiles import Profiles
 
 Report = dict[str, Any]
@@ -80,12 +80,11 @@ def build(
     if names and first and first > last_day:
         raise InputError(f"since is after the latest stored step, on {iso_date(last_day)}")
     last_day = min(last_day, last or last_day)
-    month = days_of_month(last_day)
-    totals, scorecard = Totals(month, days_of_month(month.start - 1)), Scorecard()
+    totals, scorecard = Totals(last_day), Scorecard()
     profiles, people, flags = Profiles(), [], []
     for name in names:
         history = History(tx, profiles, name, latest, last)
-        if not history.coached and not history.days:
+        if not any(history.times.values()) and not history.events["risk_language"]:
             continue  # an agent that sends only readings, or someone who began after the range
         days, cases = range(first or 1, history.last_day + 1), cases_of(history)
         scorecard.add(cases, days)
@@ -115,8 +114,7 @@ def build(
 
 
 def _iso(instant: float) -> str:
-    moment: datetime = utc(instant)
-    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+    return utc(instant).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def _person(h: History, days: range, flags: list[dict[str, Any]]) -> dict[str, Any]:

@@ -68,7 +68,8 @@ def next_after(times: Sequence[float], at: float) -> float | None:
 def _paused(history: History, start: float, stop: float) -> bool:
     """A pause is the person's right, so a wait that meets one is no case at all."""
     pauses, day = history.times["pause"], history.by_day.get(history.day_of(start))
-    return bool(day and day.away) or bisect_left(pauses, start) < bisect_right(pauses, stop)
+    began_paused = start >= history.paused_since or bool(day and day.away)
+    return began_paused or bisect_left(pauses, start) < bisect_right(pauses, stop)
 
 
 def wait(

@@ -60,7 +60,7 @@ def template() -> "Template":
 
 def render(report: Report, profile: Profile) -> str:
     page, alone = template(), report["subject"] is not None
-    flagged = [flag["date"] for flag in report["red_flags"]] if alone else []
+    flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     traffic = {(move["source"], move["target"]): move["count"] for move in report["traffic"]}
     current = report["subjects"][0]["mode"] if alone and report["subjects"] else None
     flags_by_subject = defaultdict(list)

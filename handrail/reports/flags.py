@@ -15,7 +15,7 @@ SURVIVAL_DAYS = 14
 CRASH_DAYS = 90
 GOOD_SCORE = 4
 
-Found = tuple[int, str] | None  # the latest day of it, and what was seen
+Found = tuple[list[int], str] | None  # the days of it, and what was seen
 
 
 class Flag(NamedTuple):
@@ -29,7 +29,7 @@ def _occurred(times: Callable[[History], Sequence[float]]) -> Callable[[History,
         seen = [day for day in map(h.day_of, times(h)) if day in days]
         if not seen:
             return None
-        return max(seen), "Once." if len(seen) == 1 else f"{len(seen):,} times."
+        return sorted(set(seen)), "Once." if len(seen) == 1 else f"{len(seen):,} times."
 
     return find
 
@@ -39,7 +39,7 @@ def _long_survival(h: History, days: range) -> Found:
     for day in h.present:
         run = run + 1 if day.survival else 0
         if run >= SURVIVAL_DAYS and day.day in days:
-            found = day.day, f"{run} in a row."
+            found = [day.day], f"{run} in a row."
     return found
 
 
@@ -51,9 +51,8 @@ def _more_frequent(mode: str) -> Callable[[History, range], Found]:
             now, then = (sum(day in span for day in opened) for span in (latest, before))
             seen_before = len(before) >= period // 2 - 1
             if seen_before and now >= 2 and now > then and now * len(before) > then * len(latest):
-                return opened[
-                    -1
-                ], f"{now} in the latest {period} days, {then} in the {period} before."
+                seen = f"{now} in the latest {period} days, {then} in the {period} before."
+                return opened[-1:], seen
         return None
 
     return find
@@ -90,7 +89,7 @@ def _crashes_no_better(h: History, _days: range) -> Found:
         seen = f"Effectiveness is {number(now)} of 5; at first it was {number(then)}."
     else:
         return None
-    return (crashes[-1].day, seen) if no_better else None
+    return ([crashes[-1].day], seen) if no_better else None
 
 
 # Most urgent first.
@@ -145,7 +144,8 @@ def flags_of(history: History, days: range) -> Iterator[dict[str, Any]]:
                 "subject": history.subject,
                 "flag": name,
                 "title": flag.title,
-                "date": iso_date(found[0]),
-                "recent": found[0] > history.last_day - MONTH,
+                "date": iso_date(found[0][-1]),
+                "dates": [iso_date(day) for day in found[0]],
+                "recent": found[0][-1] > history.last_day - MONTH,
                 "detail": found[1],
             }

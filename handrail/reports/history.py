@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
+from math import inf
 from typing import Any, NamedTuple
 
 import msgspec
@@ -118,6 +119,7 @@ class History:
         self._tx, self.subject = tx, subject
         self.profile: Profile = profiles.get(tx, stored.profile)
         self.timezone, self._day_start = state.preferences.timezone, state.preferences.day_start
+        self.paused_since = state.resting_since if state.paused else inf
         self.end = latest + INSTANT
         self.last_day = calendar.day_of(latest, self.timezone, self._day_start)
         self._load_days(until)

@@ -1,6 +1,8 @@
 """The 45 metrics in the report's order, and the table of them in docs/metrics.md."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from handrail.reports import metrics_lows, metrics_practice, metrics_routine
@@ -47,3 +49,9 @@ def reference() -> str:
             if m.failure_mode == failure_mode
         ]
     return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":  # rewrites the last section of the page that is named
+    page = Path(sys.argv[1])
+    start, heading, _ = page.read_text("utf-8").partition("## Definitions\n")
+    page.write_text(start + heading + reference(), "utf-8")

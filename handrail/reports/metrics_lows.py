@@ -66,10 +66,14 @@ def mood_drop(h: History) -> Cases:
             yield h.day_of(at), round(before - after, 2), ""
 
 
-@crash("Mood gain after a capsule", "points", TWO_POINTS)
+@crash(
+    "Mood gain after a capsule",
+    "points",
+    t.also(TWO_POINTS, lambda _: (True, "The mood before may predate the crash itself.")),
+)
 def capsule_gain(h: History) -> Cases:
     """Mean of the first mood 15 to 120 minutes after a capsule is delivered, minus the last one
-    before."""
+    before. That may be from before the session, so the crash itself can hide a gain."""
     for at, before, after in h.rows("capsule_feedback", "at", "mood_before", "mood_after"):
         if at < h.end and before is not None and after is not None:
             yield h.day_of(at), round(after - before, 2), ""
@@ -79,9 +83,10 @@ def capsule_gain(h: History) -> Cases:
 def next_day_task(h: History) -> Cases:
     """Of the days with a session's end or a release, those whose next day had a task."""
     for day in sorted({h.day_of(at) for at in (*h.times["session_ended"], *h.times["release"])}):
-        after = h.by_day.get(day + 1)
-        if after is None or not after.away:
-            yield day, None if after is None else after.tasks > 0, ""
+        if h.start_of(day + 2) > h.end:
+            yield day, None, ""
+        else:
+            yield from ((day, after.tasks > 0, "") for after in h.present_on([day + 1]))
 
 
 def _never_over_one(pool: Pool) -> tuple[bool, str]:

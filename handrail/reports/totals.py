@@ -15,6 +15,7 @@ from handrail.runtime.monthly import (
     PREVENTIVE,
     SETBACKS,
     Analysis,
+    days_of_month,
     direction,
     followers,
 )
@@ -104,8 +105,8 @@ def troubled_days(history: History) -> set[int]:
 
 
 class Totals:
-    def __init__(self, month: range, month_before: range) -> None:
-        self._month, self._month_before = month, month_before
+    def __init__(self, last_day: int) -> None:
+        self._month = days_of_month(last_day)
         self._modes = {name: ModeTotals(name) for name in FAILURE_MODES}
         self._days: defaultdict[int, DayTotals] = defaultdict(DayTotals)
         self._coached_days = 0
@@ -113,7 +114,9 @@ class Totals:
         self._traffic: Counter[tuple[str, str]] = Counter()
         self._breaks: Counter[str] = Counter()  # by weekday
         self._breaks_after_release = 0
-        self._analysis = Analysis()
+        self._analyses = {self._month: Analysis()}
+        if last_day - self._month.start < LEAST_DAYS:  # so early, last month may say more
+            self._analyses[days_of_month(self._month.start - 1)] = Analysis()
 
     def add(self, h: History, days: range) -> None:
         self._coached_days += sum(day in days for day in h.coached)
@@ -127,7 +130,8 @@ class Totals:
             self._follows.update((first, then) for then in after)
         start = h.start_of(days.start) if days.start > 1 else 0
         self._traffic.update((source, target) for at, source, target in h.moves if at >= start)
-        self._analysis.add(h.occurrences, h.coached, self._month, self._month_before)
+        for month, analysis in self._analyses.items():
+            analysis.add(h.occurrences, h.coached, month, days_of_month(month.start - 1))
 
     def _add_days(self, h: History, days: range) -> None:
         troubled = troubled_days(h)
@@ -192,15 +196,20 @@ class Totals:
         modes = self._modes
         seen = [name for name in SETBACKS if modes[name].episodes]
         this_month = (self._days[day].opened for day in self._month if day in self._days)
+        analysed = max(self._analyses, key=lambda month: sum(day in self._days for day in month))
         return {
             "overview": {
+                "month": iso_date(self._month.start)[:7],
                 **_health(list(self._days.values())),
                 "episodes": sum(modes[name].episodes for name in SETBACKS),
                 "episodes_this_month": sum(day[name] for day in this_month for name in SETBACKS),
                 "most_common": max(seen, key=lambda name: modes[name].episodes, default=None),
             },
             "failure_modes": [totals.result(self._coached_days) for totals in modes.values()],
-            "analysis": {"month": iso_date(self._month.start)[:7], **self._analysis.result()},
+            "analysis": {
+                "month": iso_date(analysed.start)[:7],
+                **self._analyses[analysed].result(),
+            },
             "strengthen": self._strengthen(),
             "months": self._months(),
             "follows": [

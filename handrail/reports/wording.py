@@ -42,6 +42,8 @@ def amount(value: float | str | None, unit: str) -> str:
         return value
     if unit == "share":
         return f"{value:.0%}" if value >= 0.01 or not value else "under 1%"
+    if unit == "minutes" and abs(value) >= 180:
+        return amount(value / 60, "hours")
     text = number(value)
     return text + _SUFFIXES.get(unit, f" {_SINGULARS.get(unit, unit) if text == '1' else unit}")
 
@@ -64,7 +66,7 @@ def month_name(month: str) -> str:
 def _moves(moving: dict[str, Any]) -> str:
     earlier = {"month_before": "the month before", "first_half": "in the month's first half"}
     return "; ".join(
-        f"{title(name)} ({move['episodes']:,}, at a pace of {number(move['before'])} "
+        f"{title(name)} ({move['episodes']:,}, against {number(move['before'])} "
         f"{earlier.get(move['against'], 'before')})"
         for name, move in moving.items()
     )

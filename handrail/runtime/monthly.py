@@ -14,8 +14,8 @@ from handrail.persistence.store import Transaction
 PREVENTIVE = "weekend_regression"
 SETBACKS = tuple(name for name in FAILURE_MODES if name != PREVENTIVE)
 FOLLOWS_WITHIN_DAYS = 7
-LEAST_FOLLOWS = 2
-# Each side of a comparison needs this many coached days, and a half needs half as many.
+LEAST_FOLLOWS = 2  # a tendency needs this many, and a third of the first mode's episodes
+# A month needs this many coached days to be compared. With no month before, its halves are.
 LEAST_DAYS = 14
 
 
@@ -93,7 +93,7 @@ class Analysis:
             "follows": [
                 {"first": first, "then": then, "count": count, "of": self._counts[first]}
                 for (first, then), count in pairs
-                if count >= LEAST_FOLLOWS and first != then
+                if count >= max(LEAST_FOLLOWS, self._counts[first] / 3) and first != then
             ],
         }
 
