@@ -33,7 +33,8 @@ class PostgresStore(Store):
     def __init__(self, url: str, *, create: bool = True) -> None:
         self._server = Server(url, CONNECT_SECONDS)
         self._create = create
-        self._schema = 0
+        self._schema = ""
+        self._out_of_reach = False
         self._pool: ConnectionPool[Connection] | None = None
 
     async def open(self) -> None:
@@ -141,11 +142,14 @@ class PostgresStore(Store):
         """A connection in a new transaction. Only this is retried: work may have side effects."""
         dead = 0
         while True:
+            # Work that is late only because it queued still gets time for the pool to grow.
+            hopeless = self._out_of_reach and time.monotonic() >= deadline
             try:
-                connection = pool.getconn(timeout=0.25)
+                connection = pool.getconn(timeout=0.002 if hopeless else 0.5)
             except psycopg.Error:
                 if time.monotonic() < deadline:
                     continue
+                self._out_of_reach = True
                 raise BusyError(f"{self._server} is out of reach; nothing was stored") from None
             try:
                 begin(connection, write)
@@ -156,4 +160,5 @@ class PostgresStore(Store):
                 if dead > pool.max_size:
                     raise self._server.explained(error) from None
             else:
+                self._out_of_reach = False
                 return connection

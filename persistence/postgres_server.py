@@ -67,15 +67,15 @@ class Server:
             kind = StoreError if _LASTING.search(cause) else BusyError
             raise kind(f"{self} cannot be reached: {cause.removeprefix('FATAL: ')}") from None
 
-    def schema_of(self, connection: psycopg.Connection[Row]) -> int:
-        """The oid of the schema that holds the store: the first on the search path."""
+    def schema_of(self, connection: psycopg.Connection[Row]) -> str:
+        """The schema that holds the store: the first on the search path."""
         encoding = connection.info.parameter_status("server_encoding")
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise StoreError(f"{self} has the encoding {encoding}; Handrail needs UTF8")
-        sql = "SELECT oid FROM pg_namespace WHERE nspname = current_schema()"
-        if (row := connection.execute(sql).fetchone()) is None:
-            raise StoreError(f"{self} has no schema of the name in search_path; create it first")
-        return int(row[0])
+        [(schema,)] = connection.execute("SELECT current_schema()")
+        if schema is None:
+            raise StoreError(f"{self} has no schema on the search_path that this user may use")
+        return str(schema)
 
     def explained(self, error: psycopg.Error) -> StoreError:
         """The server's own words may quote a row, so they are passed on only where they cannot."""

@@ -10,6 +10,7 @@ are advisory, which lets them cover a subject that has no row yet, and are taken
 
 import json
 import re
+import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
@@ -110,9 +111,11 @@ class PostgresTransaction(Transaction):
         "json": json.loads,
     }
 
-    def __init__(self, connection: Connection, schema: int, writable: bool) -> None:
+    def __init__(self, connection: Connection, schema: str, writable: bool) -> None:
         self._cursor = psycopg.RawCursor(connection)
-        self._schema = schema  # its oid, which is part of every lock's key
+        self._schema = schema
+        # Part of every lock's key. From the name, since a restored schema has a new oid.
+        self._key = zlib.crc32(schema.encode()) >> 1
         self.writable = writable
         self._locked: set[str | None] = set()
         self._locked_all = False
@@ -128,13 +131,16 @@ class PostgresTransaction(Transaction):
                 stream.write_row(row)
 
     def has_table(self, name: str) -> bool:
-        sql = "SELECT 1 FROM pg_class WHERE relnamespace = ?::oid AND relname = ?"
+        sql = (
+            "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+            "WHERE nspname = ? AND relname = ?"
+        )
         return bool(self.execute(sql, (self._schema, name)))
 
     def lock_all(self) -> None:
         """Waits for the writers that hold subjects, and keeps all others off."""
         if not self._locked_all:
-            self.execute("SELECT pg_advisory_xact_lock(?)", (_STORE_LOCK | self._schema,))
+            self.execute("SELECT pg_advisory_xact_lock(?)", (_STORE_LOCK | self._key,))
             self.execute(_silence(LONG_SILENCE_SECONDS))
             self._locked_all = True
 
@@ -146,16 +152,16 @@ class PostgresTransaction(Transaction):
         elif wanted:
             self.execute(
                 "SELECT CASE WHEN key IS NULL THEN pg_advisory_xact_lock_shared(?) "
-                "ELSE pg_advisory_xact_lock(?::oid::int, key) END FROM ("
+                "ELSE pg_advisory_xact_lock(?::int, key) END FROM ("
                 "SELECT hashtext(name) AS key FROM unnest(?::text[]) name "
                 "ORDER BY key NULLS FIRST OFFSET 0) sorted",
-                (_STORE_LOCK | self._schema, self._schema, list(wanted)),
+                (_STORE_LOCK | self._key, self._key, list(wanted)),
             )
             self._locked |= wanted
 
     def claim_due(self, now: float, limit: int) -> list[str]:
         share = "SELECT pg_try_advisory_xact_lock_shared(?)"
-        if not self.execute(share, (_STORE_LOCK | self._schema,))[0][0]:
+        if not self.execute(share, (_STORE_LOCK | self._key,))[0][0]:
             return []
         due = "SELECT subject FROM timers WHERE due_at <= ? AND parked IS NULL"
         claimed: list[str] = []
@@ -164,8 +170,8 @@ class PostgresTransaction(Transaction):
             rows = self.execute(
                 f"SELECT subject FROM ({due} AND subject <> ALL(?::text[]) "
                 "ORDER BY due_at OFFSET 0) due "
-                "WHERE pg_try_advisory_xact_lock(?::oid::int, hashtext(subject)) LIMIT ?",
-                (now, claimed, self._schema, limit - len(claimed)),
+                "WHERE pg_try_advisory_xact_lock(?::int, hashtext(subject)) LIMIT ?",
+                (now, claimed, self._key, limit - len(claimed)),
             )
             if not rows:
                 break

@@ -16,9 +16,7 @@ from handrail.persistence.store import Transaction
 
 State = Literal["waiting", "retrying", "failed", "expired"]
 
-_QUEUE = (
-    "FROM deliveries WHERE subject = ? AND destination = ? AND state IN ('waiting', 'retrying')"
-)
+_QUEUE = "subject = ? AND destination = ? AND state IN ('waiting', 'retrying')"
 _ROW = "WHERE destination = ? AND position = ?"
 
 
@@ -86,8 +84,8 @@ def _start(tx: Transaction, queues: Iterable[Queue], now: float) -> None:
 
 
 def head(tx: Transaction, queue: Queue) -> Head | None:
-    sql = f"SELECT position, attempts, next_attempt_at {_QUEUE} ORDER BY position LIMIT 1"
-    rows = tx.execute(sql, queue)
+    columns = ("position", "attempts", "next_attempt_at")
+    rows = tx.select("deliveries", columns, f"WHERE {_QUEUE} ORDER BY position LIMIT 1", queue)
     return Head._make(rows[0]) if rows else None
 
 

@@ -106,6 +106,7 @@ async def test_a_killed_worker_and_a_crashed_database_lose_nothing(cluster, work
             workers[victim].kill()
             traffic.addresses = survivors
             await traffic.served_by(survivors)
+            assert not traffic.setbacks["busy"], "only the database's crash may refuse a signal"
             await asyncio.to_thread(cluster.crash)
             await asyncio.to_thread(cluster.start)
             await traffic.served_by(survivors)
