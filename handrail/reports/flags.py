@@ -120,7 +120,7 @@ FLAGS = {
         _more_frequent(CRISIS),
     ),
     "baseline_shift": Flag(
-        "Mood has sunk below the person's own baseline",
+        "Mood fell below their own baseline",
         "The Handler says nothing about this, so it is yours to follow up.",
         _occurred(lambda h: h.events["baseline_shift"]),
     ),

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
+from itertools import pairwise
 from math import inf
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,6 +18,7 @@ from handrail.fsm.profile import Profile
 from handrail.fsm.state import decode_state
 from handrail.fsm.vocabulary import MOOD_LOG
 from handrail.persistence.queries import id_range, load_subjects
+from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Row, Transaction
 from handrail.runtime.monthly import Occurrence
 from handrail.runtime.profiles import Profiles
@@ -134,11 +137,22 @@ class History:
             self.coached.add(state.day.day)
 
     def rows(self, table: str, *columns: str) -> list[Row]:
-        return self._tx.select(table, columns, "WHERE subject = ? ORDER BY id", (self.subject,))
+        return list(zip(*self._columns(table, columns), strict=True))
+
+    def _columns(self, table: str, names: Sequence[str]) -> list[Sequence[Any]]:
+        """As `Transaction.select`, but a column at a time, which is several times faster."""
+        sql = f"SELECT {','.join(names)} FROM {table} WHERE subject = ? ORDER BY id"
+        rows = self._tx.execute(sql, (self.subject,))
+        columns: list[Sequence[Any]] = [*zip(*rows, strict=True)] or [()] * len(names)
+        decoders = {"time": self._tx.decoders["time"], "json": msgspec.json.decode}
+        for place, name in enumerate(names):
+            if decode := decoders.get(TABLES[table].columns[name]):
+                columns[place] = [value and decode(value) for value in columns[place]]
+        return columns
 
     def _load_days(self, until: int | None) -> None:
-        rows = self.rows("days", "date", *Day.__struct_fields__[1:])
-        days = [Day(date.fromisoformat(row[0]).toordinal(), *row[1:]) for row in rows]
+        dates, *columns = self._columns("days", ("date", *Day.__struct_fields__[1:]))
+        days = map(Day, map(date.toordinal, map(date.fromisoformat, dates)), *columns)
         self.days = [day for day in days if until is None or day.day <= until]
         self.by_day = {day.day: day for day in self.days}
         self._starts = [day.started_at for day in self.days]
@@ -155,7 +169,8 @@ class History:
         self.watching: list[tuple[int, tuple[str, ...]]] = []  # (from this day, these domains)
         self.too_late = 0
         reach = self.profile.calendar.backfill_days
-        for at, received_at, kind, body in sorted(rows):
+        rows.sort(key=itemgetter(0))
+        for at, received_at, kind, body in rows:
             if received_at - at > DAY and self.day_of(received_at) - self.day_of(at) > reach:
                 self.too_late += 1
                 continue
@@ -174,13 +189,13 @@ class History:
     def _load_effects(self, origin: str) -> None:
         sql = (
             "SELECT at, body FROM outbox WHERE id > ? AND id < ? AND at < ? "
-            "AND kind IN ('message', 'transition', 'event') ORDER BY id"
+            "AND (kind IN ('message', 'event') OR kind = 'transition' AND body LIKE ?) ORDER BY id"
         )
         self.messages: list[tuple[float, Effect]] = []
         self.moves: list[tuple[float, str, str]] = []  # of the mode machine
         self.events: defaultdict[str, list[float]] = defaultdict(list)
         self._by_key: defaultdict[str, list[int]] = defaultdict(list)
-        for at, body in self._tx.execute(sql, (*id_range(origin), self.end)):
+        for at, body in self._tx.execute(sql, (*id_range(origin), self.end, '%"mode"%')):
             effect = _decode_effect(body)
             if effect.keys:
                 for key in effect.keys:
@@ -212,8 +227,8 @@ class History:
     def day_of(self, at: float) -> int:
         """Stored days come first, since they keep the zone that the person was in."""
         index = bisect_right(self._starts, at)
-        if 0 < index < len(self.days) and self.days[index].day == self.days[index - 1].day + 1:
-            return self.days[index - 1].day
+        if index and (day := self.days[index - 1].day) + 1 in self.by_day:
+            return day
         return calendar.day_of(at, self.timezone, self._day_start)
 
     def start_of(self, day: int) -> float:
@@ -237,6 +252,12 @@ class History:
 
     def present_on(self, days: Sequence[int]) -> Iterator[Day]:
         return (day for number in days if (day := self.by_day.get(number)) and not day.away)
+
+    @cached_property
+    def saturdays(self) -> list[int]:
+        """Of the weekends that are over, and of which neither day was paused or dormant."""
+        pairs = pairwise(day.day for day in self.present)
+        return [day for day, after in pairs if (day - 1) % 7 == SATURDAY and after == day + 1]
 
     @cached_property
     def occurrences(self) -> list[Occurrence]:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice, pairwise
 from statistics import fmean
 
-from handrail.fsm.calendar import DAY, HOUR, MINUTE, weekday
+from handrail.fsm.calendar import DAY, HOUR, MINUTE
 from handrail.reports import targets as t
 from handrail.reports.cases import (
     MONTH,
@@ -20,7 +20,7 @@ from handrail.reports.cases import (
     wait,
     wait_in_days,
 )
-from handrail.reports.history import INSTANT, SATURDAY, Day, History
+from handrail.reports.history import INSTANT, Day, History
 
 BREAK, STRESS = "streak_catastrophize", "work_stress"
 weekend, broken, stress = (partial(t.metric, n) for n in ("weekend_regression", BREAK, STRESS))
@@ -29,14 +29,9 @@ WEEKEND_DAYS, WEEKDAYS, NORMAL_DAYS = "weekend days", "weekdays", "normal days"
 FORTNIGHT = 14
 
 
-def _saturdays(h: History) -> list[int]:
-    """Of the weekends that are over, and of which neither day was paused or dormant."""
-    pairs = pairwise(h.present)
-    return [a.day for a, b in pairs if b.day == a.day + 1 and weekday(a.day) == SATURDAY]
-
-
 def _was_off(h: History, saturday: int) -> bool:
-    return all(day.excused or day.sheltered for day in h.present_on((saturday, saturday + 1)))
+    first, second = h.by_day[saturday], h.by_day[saturday + 1]
+    return (first.excused or first.sheltered) and (second.excused or second.sheltered)
 
 
 @weekend(
@@ -53,7 +48,7 @@ def weekend_tasks(h: History) -> Cases:
 def discreet_done(h: History) -> Cases:
     """Of the discreet tasks planned for weekends that are over, those that were done. Wholly
     excused or sheltered weekends are left out."""
-    over = set(_saturdays(h)) if h.tasks else set()
+    over = set(h.saturdays) if h.tasks else set()
     columns = ("weekend_date", "planned_covert_tasks", "completed_covert_tasks")
     for text, planned, done in h.rows("weekend_plans", *columns):
         saturday = date.fromisoformat(text).toordinal()
@@ -75,7 +70,7 @@ def _first_task_minute(h: History, day: int) -> float | None:
 def monday_shift(h: History) -> Cases:
     """Median distance in time of day between the first task of a Monday and that of the Friday
     before, where both had one."""
-    for saturday in _saturdays(h):
+    for saturday in h.saturdays:
         friday, monday = _first_task_minute(h, saturday - 1), _first_task_minute(h, saturday + 2)
         if friday is not None and monday is not None:
             yield saturday + 2, round(abs(monday - friday)), ""
@@ -89,7 +84,7 @@ def _moods(h: History, days: range) -> list[float]:
 def weekend_mood_gap(h: History) -> Cases:
     """Mean of each weekend's mood minus that of the five days before it. A gap is significant by
     a paired t test at 5%."""
-    for saturday in _saturdays(h):
+    for saturday in h.saturdays:
         week, end = (
             _moods(h, range(saturday - 5, saturday)),
             _moods(h, range(saturday, saturday + 2)),
@@ -102,7 +97,7 @@ def weekend_mood_gap(h: History) -> Cases:
 def empty_weekends(h: History) -> Cases:
     """Weekends with no task on either day, for each 30 days. Wholly excused or sheltered
     weekends are left out."""
-    for saturday in _saturdays(h):
+    for saturday in h.saturdays:
         if not _was_off(h, saturday):
             yield saturday, not (h.by_day[saturday].tasks or h.by_day[saturday + 1].tasks), ""
 

@@ -191,7 +191,7 @@ def no_gap(least: int) -> Target:
         gap = _of(mean, gaps)
         variance = sum(n * (value - gap) ** 2 for value, n in gaps.items()) / (cases - 1)
         margin = _t_critical(cases - 1) * math.sqrt(variance / cases)
-        note = f"95% interval {gap - margin:+.2f} to {gap + margin:+.2f}."
+        note = f"95% interval {gap - margin:+.2f} to {gap + margin:+.2f}.".replace("-", "−")
         return Outcome(verdict(abs(gap) <= margin), cases, gap, note=note)
 
     return Target("no significant gap", counted(least, "case"), judge)

@@ -4,6 +4,7 @@ from calendar import monthrange
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
+from math import sqrt
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY, day_of, iso_date, wall_instant
@@ -28,8 +29,11 @@ class Occurrence(NamedTuple):
 
 
 def direction(now: float, before: float) -> int:
-    """1 or -1 if two counts differ by two episodes (rounded) and by a fifth; otherwise 0."""
-    if abs(now - before) < max(1.5, before / 5):
+    """1 or -1 if two counts differ by more than noise would explain; otherwise 0.
+
+    That takes two episodes (rounded), a fifth, and the Poisson standard error of the difference.
+    """
+    if abs(now - before) < max(1.5, before / 5, sqrt(now + before)):
         return 0
     return 1 if now > before else -1
 

@@ -1,0 +1,116 @@
+"""The dashboard in real Chromium."""
+
+import shutil
+
+import pytest
+
+from handrail import SyncController
+
+HOSTILE = [
+    "<script>document.title='ran'</script>",
+    '"><img src=x onerror=alert(1)>',
+    "{{ 7 * 7 }}</style></svg>",
+    "W" * 256,
+]
+FRIED = (
+    "--timezone Europe/Amsterdam --column subject=ID --column at=time --column mood=Q6 "
+    "--scale mood=5:1 --column energy=Q7 --scale energy=5:1 --column anxiety=Q4 --scale anxiety=1:5"
+)
+
+
+@pytest.fixture(scope="module")
+def browser(unavailable):
+    if not (chromium := shutil.which("chromium")):
+        unavailable("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def open_page(browser, handrail, tmp_path):
+    """Opens a database's dashboard, and checks what must hold for every page."""
+    context = browser.new_context(offline=True)
+
+    def opened(db, *options):
+        path = tmp_path / "report.html"
+        assert handrail("report", "--db", db, "-o", path, *options)[0] == 0
+        page, complaints, requests = context.new_page(), [], []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        for width in (320, 390, 740, 1280):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert (complaints, requests) == ([], [path.as_uri()])
+        assert page.locator("script, img, iframe, [onerror]").count() == 0
+        return page
+
+    yield opened
+    context.close()
+
+
+def test_an_empty_database(open_page, tmp_path):
+    with SyncController(tmp_path / "empty.db"):
+        pass
+    page = open_page(tmp_path / "empty.db")
+    assert page.inner_text("h1") == "Nothing to report yet"
+    assert "too little data" in page.inner_text("main")
+
+
+def test_one_subject(open_page, story):
+    story.moods_with_collapses(range(70), {20: 2, 45: 3, 60: 4})
+    story.send([17, 42, 57], "12:00", "session_ended")
+    story.end(69)
+    page = open_page(story.db)
+    assert page.locator("h2").all_inner_texts() == [
+        "Red flags",
+        "How it went",
+        "The nine failure modes",
+        "Months side by side",
+        "Which follows which",
+        "The Handler's modes",
+    ]
+    assert "Collapses are getting more frequent" in page.inner_text("#flags")
+    assert page.locator(".metrics tbody tr").count() == 45
+    assert page.locator("#next_day_task td").all_inner_texts() == ["100%", "over 80%", "3", "✓ met"]
+    assert page.locator("#kit_gain td").all_inner_texts()[::3] == ["–", "too little data"]
+    assert page.locator(".matrix tbody td").all_inner_texts() == ["0", "3", "0", "0"]
+    assert page.get_attribute(".dots", "d").count("M") == 70
+    # Days 47, 62 and 63 close in caretaker; the first collapse lifts on the day that it opens.
+    assert page.get_attribute(".lane.caretaker path", "d") == (
+        "M47 100v-100h1v100zM62 100v-100h2v100z"
+    )
+    assert "3×" in page.text_content(".diagram")
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4 within its margins
+    assert page.evaluate("document.documentElement.scrollWidth") == 688
+
+
+def test_hostile_names_stay_text(open_page, story):
+    for story.subject in HOSTILE:
+        story.mood(range(3), 6)
+        story.doubt(1, trigger="<img src=x>")
+    story.end(3)
+    page = open_page(story.db)
+    assert sorted(page.locator(".people bdi").all_inner_texts()) == sorted(HOSTILE)
+    assert page.inner_text("#crisis_precursors .value") == "<img src=x>"
+    for name in (HOSTILE[0], HOSTILE[-1]):
+        page = open_page(story.db, "--subject", name)
+        assert (page.inner_text("h1"), page.title()) == (name, f"Handrail report: {name}")
+
+
+def test_the_fried_cohort(open_page, handrail, real_data, tmp_path):
+    db = tmp_path / "fried.db"
+    assert handrail("replay", real_data / "fried2021_ema.csv", "--db", db, *FRIED.split())[0] == 0
+    page = open_page(db)
+    assert page.inner_text("h1") == "79 subjects"
+    assert page.locator("h2").all_inner_texts()[:2] == ["Red flags", "Who needs attention"]
+    assert page.locator(".people tbody tr").count() == 79
+    # Two weeks hold no trend.
+    assert page.locator(".improving, .worsening, .stable").count() == 0
