@@ -144,10 +144,15 @@ def _person(h: History, days: range, flags: list[dict[str, Any]]) -> dict[str, A
 
 
 def _urgency(person: dict[str, Any], flags: list[dict[str, Any]]) -> tuple[float, ...]:
-    """Recent flags by urgency, then caretaker, then older flags, then the least healthy."""
+    """Recent flags by urgency, then caretaker, then older flags, then the lowest health or mood."""
     recent, older = (
         min((_URGENCY[f["flag"]] for f in flags if f["recent"] is wanted), default=len(FLAGS))
         for wanted in (True, False)
     )
     score = 1 if person["health"] is None else person["health"]
-    return recent, person["mode"] != CARETAKER, older, score, person["latest_mood"] or 10
+    return (
+        recent,
+        person["mode"] != CARETAKER,
+        older,
+        min(score, (person["latest_mood"] or 10) / 10),
+    )

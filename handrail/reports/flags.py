@@ -29,7 +29,7 @@ def _occurred(times: Callable[[History], Sequence[float]]) -> Callable[[History,
         seen = [day for day in map(h.day_of, times(h)) if day in days]
         if not seen:
             return None
-        return sorted(set(seen)), "Once." if len(seen) == 1 else f"{len(seen):,} times."
+        return sorted(set(seen)), {1: "Once.", 2: "Twice."}.get(len(seen), f"{len(seen):,} times.")
 
     return find
 

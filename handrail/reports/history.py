@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
@@ -144,7 +144,10 @@ class History:
         sql = f"SELECT {','.join(names)} FROM {table} WHERE subject = ? ORDER BY id"
         rows = self._tx.execute(sql, (self.subject,))
         columns: list[Sequence[Any]] = [*zip(*rows, strict=True)] or [()] * len(names)
-        decoders = {"time": self._tx.decoders["time"], "json": msgspec.json.decode}
+        decoders: dict[str, Callable[[Any], Any]] = {
+            "time": self._tx.decoders["time"],
+            "json": msgspec.json.decode,
+        }
         for place, name in enumerate(names):
             if decode := decoders.get(TABLES[table].columns[name]):
                 columns[place] = [value and decode(value) for value in columns[place]]
@@ -252,6 +255,11 @@ class History:
 
     def present_on(self, days: Sequence[int]) -> Iterator[Day]:
         return (day for number in days if (day := self.by_day.get(number)) and not day.away)
+
+    @cached_property
+    def follows_the_catalogue(self) -> bool:
+        """False for an imported diary or habit tracker, whose owner never saw what was offered."""
+        return any(task.name in self.profile.catalogue for task in self.tasks)
 
     @cached_property
     def saturdays(self) -> list[int]:

@@ -136,8 +136,10 @@ def collapse_length(h: History) -> Cases:
     t.falling("not rising", per(QUARTER), least=QUARTER // 2, period=QUARTER, or_level=True),
 )
 def deep_collapses(h: History) -> Cases:
-    """Collapses that reached level 2, for each 91 coached days. A case is a day."""
-    return each_day(h, (each.day for each in h.of(COLLAPSE) if each.level >= 2))
+    """Collapses that reached level 2, for each 91 coached days of someone who checks in. A case is
+    a day."""
+    if h.times["check_in"]:
+        yield from each_day(h, (each.day for each in h.of(COLLAPSE) if each.level >= 2))
 
 
 @collapse("Ramp days with the plan done", "share", t.limit("over 60%", mean, lambda v: v > 0.6))
@@ -215,8 +217,10 @@ def _rare_by_month_six(pool: Pool) -> tuple[bool, str]:
     ),
 )
 def crises_a_month(h: History) -> Cases:
-    """Crises for each 30 coached days. A case is a day. From a person's 151st day, 1 or fewer
-    meets the target and more misses it."""
+    """Crises for each 30 coached days of someone who checks in, writes or has had one. A case is a
+    day. From a person's 151st day, 1 or fewer meets the target and more misses it."""
+    if not (h.times["check_in"] or h.times["journal"] or h.of(CRISIS)):
+        return
     settled_from = min(h.coached, default=0) + 5 * MONTH
     for case in each_day(h, (each.day for each in h.of(CRISIS))):
         yield case

@@ -48,7 +48,7 @@ def weekend_tasks(h: History) -> Cases:
 def discreet_done(h: History) -> Cases:
     """Of the discreet tasks planned for weekends that are over, those that were done. Wholly
     excused or sheltered weekends are left out."""
-    over = set(h.saturdays) if h.tasks else set()
+    over = set(h.saturdays) if h.follows_the_catalogue else set()
     columns = ("weekend_date", "planned_covert_tasks", "completed_covert_tasks")
     for text, planned, done in h.rows("weekend_plans", *columns):
         saturday = date.fromisoformat(text).toordinal()
@@ -182,7 +182,7 @@ def stress_to_collapse(h: History) -> Cases:
 @stress("Evening tasks done", "share", t.limit("over 50%", mean, lambda v: v > 0.5))
 def evening_done(h: History) -> Cases:
     """Of `work.evening` messages, those whose task was done before the day closed."""
-    for at, message in h.said("work.evening") if h.tasks else ():
+    for at, message in h.said("work.evening") if h.follows_the_catalogue else ():
         done = [task.at for task in h.tasks if task.name in message.tasks]
         yield from followed(h, at, done, h.start_of(h.day_of(at) + 1))
 

@@ -16,8 +16,8 @@ PREVENTIVE = "weekend_regression"
 SETBACKS = tuple(name for name in FAILURE_MODES if name != PREVENTIVE)
 FOLLOWS_WITHIN_DAYS = 7
 LEAST_FOLLOWS = 2  # a tendency needs this many, and a third of the first mode's episodes
-# A month needs this many coached days to be compared. With no month before, its halves are.
-LEAST_DAYS = 14
+LEAST_DAYS = 14  # coached, in each of two months that are compared
+LEAST_DAYS_TO_HALVE = 21  # with no month before, a month's own halves are compared
 
 
 class Occurrence(NamedTuple):
@@ -77,6 +77,8 @@ class Analysis:
             return
         if len(earlier) >= LEAST_DAYS:
             self._against.add("month_before")
+        elif len(later) < LEAST_DAYS_TO_HALVE:
+            return
         else:
             self._against.add("first_half")
             earlier, later = later[: len(later) // 2], later[len(later) // 2 :]

@@ -13,7 +13,7 @@ def test_risk_language_is_flagged_within_the_range(story):
     story.send([2, 4], "12:00", "journal", text="I want to kill myself.")
     story.end(39)
     flag = story.flags["risk_language"]
-    assert (flag["date"], flag["detail"], flag["recent"]) == (story.date(4), "2 times.", False)
+    assert (flag["date"], flag["detail"], flag["recent"]) == (story.date(4), "Twice.", False)
     story.look(until=story.date(3))
     assert story.flags["risk_language"]["detail"] == "Once."
     assert story.look(since=story.date(5))["red_flags"] == []

@@ -100,3 +100,10 @@ def test_a_mood_diary_is_not_judged_on_tasks_that_it_cannot_report(story):
         "building_only_days",
     ):
         assert story[name] == (None, 0, "too little data")
+
+
+def test_a_habit_tracker_is_not_credited_with_moods_that_it_cannot_report(story):
+    story.tasks(range(182), 1)
+    story.end(181)
+    for name in ("deep_collapses", "crises_a_month", "discreet_done"):
+        assert story[name] == (None, 0, "too little data")

@@ -44,7 +44,7 @@ def open_page(browser, handrail, tmp_path):
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        for width in (320, 390, 740, 1280):
+        for width in (320, 390, 740, 970, 1280):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") == width
         assert (complaints, requests) == ([], [path.as_uri()])
@@ -114,3 +114,4 @@ def test_the_fried_cohort(open_page, handrail, real_data, tmp_path):
     assert page.locator(".people tbody tr").count() == 79
     # Two weeks hold no trend.
     assert page.locator(".improving, .worsening, .stable").count() == 0
+    assert "Rising" not in page.inner_text("#months")
