@@ -142,7 +142,7 @@ class Definition(Generic[C]):
             model=None, states=list(self.states), initial=self.initial, auto_transitions=False
         )
         for edge in self.edges:
-            conditions = [edge.guard.holds] if edge.guard else None
+            conditions = edge.guard.holds if edge.guard else None
             machine.add_transition(
                 edge.trigger, list(edge.sources), edge.target, conditions, after=list(edge.do)
             )

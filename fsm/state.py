@@ -81,6 +81,29 @@ class Day(Stored):
         return bool(self.tasks) or self.showed_up
 
 
+class ClosedDays:
+    """Over half of a state's bytes, which most steps never look at. They stay packed until then."""
+
+    __slots__ = ("_days", "_packed")
+
+    def __init__(self, packed: bytes = b"") -> None:
+        self._packed = packed
+        self._days: list[Day] | None = None if packed else []
+
+    def unpacked(self) -> list[Day]:
+        if self._days is None:
+            self._days = _decode_days(self._packed)
+        return self._days
+
+    def packed(self) -> bytes:
+        if self._days is not None:
+            self._packed, self._days = _encode_days(self._days), None
+        return self._packed
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ClosedDays) and self.unpacked() == other.unpacked()
+
+
 class Tally(Stored):
     """What a sequence of closed days adds up to."""
 
@@ -239,7 +262,7 @@ class State(Stored):
     # The calendar. Until coaching begins, `day.day` is 0.
     day: Day = field(default_factory=Day)
     today: Today = field(default_factory=Today)
-    days: list[Day] = []  # the closed days that a late signal can still reach, oldest first
+    closed: ClosedDays = field(default_factory=ClosedDays)
     base: Tally = field(default_factory=Tally)  # through the day before those
     base_through: int = 0
     tally: Tally = field(default_factory=Tally)  # through yesterday
@@ -282,6 +305,11 @@ class State(Stored):
     baseline_shifts_told: int = 0
 
     @property
+    def days(self) -> list[Day]:
+        """The closed days that a late signal can still reach, oldest first."""
+        return self.closed.unpacked()
+
+    @property
     def coached(self) -> bool:
         return self.day.day != 0
 
@@ -314,8 +342,10 @@ class State(Stored):
         return sorted(episodes, key=lambda name: (episodes[name].yielded, RANK[name]))
 
 
-encode_state = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(State).decode
+_encode_days = msgspec.msgpack.Encoder().encode
+_decode_days = msgspec.msgpack.Decoder(list[Day]).decode
+encode_state = msgspec.msgpack.Encoder(enc_hook=ClosedDays.packed).encode
+_decode = msgspec.msgpack.Decoder(State, dec_hook=lambda _, packed: ClosedDays(packed)).decode
 
 
 def decode_state(stored: bytes) -> State:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from handrail.handlers.monitor import CrisisProtocol as CrisisProtocol
     from handrail.handlers.monitor import IdentityContinuityMonitor as IdentityContinuityMonitor
     from handrail.handlers.monitor import SelfEgoNode as SelfEgoNode
+    from handrail.review.explanation import Explanation as Explanation
     from handrail.sync import SyncController as SyncController
     from handrail.text import TextVerdict as TextVerdict
 
@@ -56,6 +57,7 @@ _EXPORTS = {
     "fsm.pulse": ("SuggestedAction",),
     "fsm.vocabulary": ("IdentityStatus",),
     "handlers.monitor": ("CrisisProtocol", "IdentityContinuityMonitor", "SelfEgoNode"),
+    "review.explanation": ("Explanation",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

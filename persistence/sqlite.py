@@ -30,6 +30,8 @@ _PRAGMAS = (
     "synchronous = FULL",
     "secure_delete = ON",
     "cache_size = -32000",
+    # Otherwise a statement of many rows copies its pages, words and all, to a temporary file.
+    "temp_store = MEMORY",
     # A page that several commits change is copied from the log once, so a longer log writes less.
     "wal_autocheckpoint = 4000",
     "journal_size_limit = 32000000",

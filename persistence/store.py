@@ -7,6 +7,7 @@ steps costs the event loop one hop.
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
 from handrail.fsm.errors import InputError
@@ -72,7 +73,7 @@ class Transaction(ABC):
         for chunk in chunks(rows, min(128, MOST_PARAMETERS // len(columns))):
             values = ",".join([one] * len(chunk))
             sql = f"INSERT INTO {table}({','.join(columns)}) VALUES {values}{conflict}"
-            self.execute(sql, [value for row in chunk for value in row])
+            self.execute(sql, list(chain.from_iterable(chunk)))
 
     def select(
         self, table: str, columns: Sequence[str], where: str = "", parameters: Sequence[Any] = ()
