@@ -1,11 +1,13 @@
 """Putting a simulated cohort in a database, by replaying its signals."""
 
 import json
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
+from handrail.fsm.errors import InputError
 from handrail.fsm.profile import Profile
 from handrail.fsm.signals import parse_signal
 from handrail.importers import Arrival
@@ -13,6 +15,7 @@ from handrail.persistence.store import Transaction, store_at
 from handrail.runtime.profiles import Profiles
 from handrail.runtime.replay import Replayed, replay_into
 from handrail.runtime.runtime import Runtime
+from handrail.simulation.cohort import CAVEAT
 from handrail.simulation.running import Plan
 from handrail.simulation.world import day_begins
 
@@ -46,11 +49,24 @@ async def store_cohort(
 ) -> tuple[int, int]:
     """All of it or none. Says how many signals were new, and how many were there already."""
 
+    abandoned = threading.Event()
+
+    def on_arrival(_arrival: Arrival) -> None:
+        # The work is on the store's thread, which Ctrl-C does not reach.
+        if abandoned.is_set():
+            raise InputError("interrupted; nothing was stored")
+
     def work(tx: Transaction) -> tuple[Replayed, int]:
         subjects = [subject for subject, _ in plan.cast()]
         arrivals = _arrivals(signal_lines, show_done)
         return replay_into(
-            tx, arrivals, subjects, lambda _effect: None, profile=plan.profile, now=time.time()
+            tx,
+            arrivals,
+            subjects,
+            lambda _effect: None,
+            profile=plan.profile,
+            now=time.time(),
+            on_arrival=on_arrival,
         )
 
     runtime = Runtime(store_at(db), time.time)
@@ -59,16 +75,21 @@ async def store_cohort(
         replayed, repeats = await runtime.store.write(work)
         await runtime.scrub()
     finally:
+        abandoned.set()
         await runtime.store.close()
     return replayed.signals - repeats, repeats
 
 
 async def write_report(db: str, plan: Plan, path: Path) -> None:
-    from handrail.reports.dashboard import write_dashboard
+    from handrail.reports.dashboard import dashboard_html
+    from handrail.reports.files import replacing
 
     store, ended = store_at(db), day_begins(plan.days, plan.profile)
     await store.open()
     try:
-        await store.read(lambda tx: write_dashboard(tx, path, now=ended))
+        page = await store.read(lambda tx: dashboard_html(tx, now=ended))
     finally:
         await store.close()
+    # The page gets passed around, and must not be taken for real people's results.
+    with replacing(path) as file:
+        file.write(page.replace("</header>", f"<p><strong>{CAVEAT}</strong></p></header>", 1))

@@ -76,6 +76,10 @@ def command(
     _check_outputs([path for path in outputs if path], [db, profile, assumptions])
     if plot:
         picture.check_drawable(plot)
+    if report:
+        from handrail.reports.dashboard import template
+
+        template()  # names a missing extra before the run
     cast = personas.choose(personas.load_personas(assumptions), persona or ())
     rules = Profile.load(profile)
     if db and profile is None and o.database_exists(db):
