@@ -117,7 +117,8 @@ def in_memory(_folder: Path, scale: float, rounds: int) -> None:
         ours.append(_rate(steps, replay, arrivals, MemoryRun(Profile.load()), id))
         theirs.append(_rate(steps // 2, transitions, steps // 2))
     print(
-        f"  Handrail: {median(ours):,.0f} decisions a second, {counting.timer_steps / steps:.0%} of them timers"
+        f"  Handrail: {median(ours):,.0f} decisions a second, "
+        f"{counting.timer_steps / steps:.0%} of them timers"
     )
     print(f"  python-statemachine: {median(theirs):,.0f} bare transitions a second")
     ratio = median(ours) / median(theirs)

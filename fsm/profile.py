@@ -18,7 +18,7 @@ from handrail.fsm.errors import InputError, ProfileError, brief, nearest
 from handrail.fsm.vocabulary import MOOD_LOG
 from handrail.fsm.wording import Wording, check_wording
 
-MAX_TOML_BYTES = 1_000_000
+MAX_FILE_BYTES = 1_000_000
 SHIPPED_FILES = ("default_profile.toml", "default_wording.toml")
 
 
@@ -147,20 +147,24 @@ class Profile(t.Rules):
 ProfileSource = Profile | Mapping[str, Any] | str | os.PathLike[str]
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    """A TOML file, in any encoding that an editor is likely to have saved it in."""
+def read_text(path: Path) -> str:
+    """A file of up to 1 MB, in any encoding that an editor is likely to have saved it in."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_TOML_BYTES + 1)
+            content = file.read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(content) > MAX_TOML_BYTES:
+    if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is over 1 MB")
     try:
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        return content.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
+        return content.decode("cp1252", errors="replace")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
         return tomllib.loads(text)
     except ValueError as error:

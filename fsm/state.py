@@ -37,7 +37,7 @@ class Preferences(Stored):
 
     def accepts(self, choice: str, at: float) -> bool:
         """Whether a choice made at this time is the latest, which it then becomes."""
-        if at < self.chosen_at.get(choice, 0):
+        if at < self.chosen_at.get(choice, at):
             return False
         self.chosen_at[choice] = at
         return True
@@ -66,7 +66,7 @@ class Day(Stored):
     paused: bool = False  # wholly or partly
     cut_short: bool = False
     unseen: bool = False  # before the first signal arrived, so its silence means nothing
-    away: bool = False  # closed while paused or dormant
+    away: bool = False  # paused or dormant from start to end
     ends_run: bool = False
     binged: bool = False
     proud: bool = False  # had a high identity score
@@ -243,7 +243,7 @@ class Identity(Stored):
     coherence: float | None = None
     purpose: list[float] | None = None
     anchor: list[float] | None = None
-    read_at: float = 0.0
+    read_at: float = float("-inf")
     last_event_at: float | None = None
 
 

@@ -198,6 +198,7 @@ class AvoidanceRules(EpisodeRules):
     pairing_day: f.AtLeastOne
     floor_day: f.AtLeastOne
     floor_seconds: f.AtLeastOne
+    unlisted_task: f.Name
     skips: f.AtLeastOne
     offer_left_hours: f.Positive
 

@@ -3,7 +3,7 @@
 from handrail.fsm.effects import Section
 from handrail.fsm.state import State
 from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import CARETAKER, WORK_STRESS
+from handrail.fsm.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
 from handrail.handlers import capsules, deletion, kit
 from handrail.handlers.failure_modes import BY_PRIORITY
 from handrail.handlers.lines import Content, Line, offering
@@ -16,8 +16,10 @@ POINTER = "pointer.waiting"
 def _plan(turn: Turn) -> Content | None:
     state = turn.state
     tasks = offered_tasks(state, turn.profile, turn.now)
-    # Under work stress it is drafted all the same, so that the gate records the silence.
-    if state.mode == CARETAKER or not (tasks or state.mode == WORK_STRESS):
+    if state.mode == WORK_STRESS:
+        # By day it is drafted so that the gate records the silence. The evening has its own line.
+        return offering(tasks, turn.profile) if turn.part_of_day() in WORKING_HOURS else None
+    if state.mode == CARETAKER or not tasks:
         return None
     if state.ramp and (note := state.ramp.days[state.ramp.day - 1].note):
         return offering(tasks, turn.profile, note=note)._replace(case="ramp")

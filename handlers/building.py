@@ -84,8 +84,9 @@ def count_silence(turn: Turn) -> bool:
     if span is None or state.resting or state.mode == CARETAKER:
         return False
     opens, closes = _latest_window(turn, span)
-    start, end = max(opens, state.last_heard_at), min(closes, turn.now)
-    if end - start < turn.profile.build_not_do.stretch_minutes * MINUTE:
+    start, end = max(opens, state.last_heard_at), turn.now
+    # A window that has closed was dealt with by its timers.
+    if turn.now > closes or end - start < turn.profile.build_not_do.stretch_minutes * MINUTE:
         return False
     if state.stretch is None or state.stretch[1] != start:
         state.stretch = (turn.new_id(), start, start)

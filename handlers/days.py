@@ -37,10 +37,10 @@ def close_day(turn: Turn, next_day: int | None = None) -> bool:
     state, profile = turn.state, turn.profile
     day, ramp, breaks = state.day, state.ramp, state.tally.breaks
     day.excused = day.excused or calendar.weekday(day.day) in state.preferences.rest_days
-    day.away = state.resting
+    day.away = state.resting and state.resting_since <= day.started_at
     day.paused = day.paused or state.paused
     columns: dict[str, object] = {"mode": state.mode, "task_cap": task_cap(state, profile)}
-    if not day.away:
+    if not state.resting:
         state.silent_days = 0 if state.today.heard else state.silent_days + 1
         ramp_day = ramp.day if ramp else None
         if ramp and (plan_done := ramps.close_day(turn)) is not None:
@@ -167,16 +167,20 @@ def weekend_starts_at(turn: Turn) -> float:
     return turn.time_today(calendar.minutes(turn.profile.calendar.weekend_starts))
 
 
+def is_weekend(turn: Turn) -> bool:
+    weekday = calendar.weekday(turn.state.day.day)
+    return weekday > FRIDAY or (weekday == FRIDAY and turn.now >= weekend_starts_at(turn))
+
+
 def follow_weekend(turn: Turn) -> None:
     """Opens or closes the weekend window. Travel never closes one that has opened."""
     state = turn.state
-    weekday = calendar.weekday(state.day.day)
-    saturday = state.day.day + SATURDAY - weekday
+    saturday = state.day.day + SATURDAY - calendar.weekday(state.day.day)
     if state.weekend == saturday:
         return
     if state.weekend:
         state.weekend = 0
         announce(turn, "weekend_ended")
-    if weekday > FRIDAY or (weekday == FRIDAY and turn.now >= weekend_starts_at(turn)):
+    if is_weekend(turn):
         state.weekend = saturday
         announce(turn, "weekend_began")

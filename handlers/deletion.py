@@ -36,11 +36,18 @@ def evidence_wanted(state: State, signal: Signal) -> EvidenceQuery | None:
     return None
 
 
+def sweeping(turn: Turn, signal: DeletionRequested) -> bool:
+    ids = signal.evidence_ids
+    return ids is None or len(set(ids)) >= turn.profile.identity_crisis.deleted_items
+
+
 def request(turn: Turn, signal: DeletionRequested) -> None:
     state = turn.state
     if signal.evidence_ids == ():
         return
-    if "identity_crisis" not in state.episodes or not state.preferences.cooling_off:
+    # A late request opens no crisis, but being offline at midnight must not skip the hold.
+    in_crisis = "identity_crisis" in state.episodes or (turn.late and sweeping(turn, signal))
+    if not in_crisis or not state.preferences.cooling_off:
         _delete(turn)
         return
     due_at = turn.now + turn.profile.identity_crisis.hold_hours * HOUR

@@ -17,16 +17,24 @@ for _mode in BY_PRIORITY:
 
 
 def announce(turn: Turn, occasion: str) -> None:
-    """Runs each failure mode that cares, highest priority first. None runs during a rest."""
+    """Runs each failure mode that cares, highest priority first.
+
+    During a pause an open episode still takes note of the person's signals, so that it can end
+    when they resume, but it neither moves nor speaks.
+    """
     state = turn.state
-    if state.paused or state.dormant:
+    if state.dormant or (state.paused and not turn.replying):
         return
+    said = len(turn.to_say)
     for mode in _LISTENERS.get(occasion, ()):
         episode = state.episodes.get(mode.name, NO_EPISODE)
         if occasion in mode.machine.routes[episode.phase]:
             turn.episode = episode
-            may_move = not turn.late or episode.phase != CLOSED or mode.opens_late
+            may_open = not turn.late or mode.opens_late
+            may_move = not state.paused and (may_open or episode.phase != CLOSED)
             mode.machine.run(turn, episode.phase, occasion, may_move=may_move)
+    if state.paused:
+        del turn.to_say[said:]
 
 
 def settle_mode(turn: Turn) -> None:

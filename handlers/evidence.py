@@ -4,13 +4,14 @@ from copy import copy
 
 from handrail.fsm.inputs import composed_id, words_id
 from handrail.fsm.signals import CapsuleWritten, EvidenceAdded, Journal
-from handrail.fsm.state import Day, KitItem
+from handrail.fsm.state import Day, KitItem, State
 from handrail.fsm.turn import Turn
 from handrail.fsm.vocabulary import CARETAKER
 from handrail.handlers import capsules, kit
 from handrail.handlers.lines import Content, counted
 
 ALWAYS_KEPT = frozenset({"milestone", "commitment", "therapist_quote"})
+OWN_IDS = "handrail:"  # keeps the Handler's items apart from those that a host names
 MILESTONES_KEPT = 6
 CANDIDATES_KEPT = 10
 
@@ -42,8 +43,25 @@ def item_of(turn: Turn, signal: EvidenceAdded) -> KitItem:
     return KitItem(signal.evidence_id, signal.item_type, text)
 
 
+def journal_item(state: State) -> KitItem:
+    return KitItem(f"{OWN_IDS}journal-{state.signals}", "journal", words_id(state.signals))
+
+
 def _is_good(turn: Turn, day: Day) -> bool:
     return day.proud or (day.mood or 0) >= turn.profile.kit.good_mood
+
+
+def _is_low(turn: Turn) -> bool:
+    state = turn.state
+    today = bool(state.moods) and state.moods[-1][0] >= state.day.started_at
+    return today and state.moods[-1][1] <= turn.profile.depression_collapse.drained_mood
+
+
+def _is_untroubled(turn: Turn) -> bool:
+    """Whether an entry is fit to hand back in a crisis. One that nobody read could say anything."""
+    judgement = turn.judgement
+    troubled = judgement.risk or judgement.doubt or judgement.all_or_nothing
+    return judgement.read and not (troubled or _is_low(turn) or turn.state.mode == CARETAKER)
 
 
 def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
@@ -55,6 +73,8 @@ def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
         return
     if is_new:
         _highlight(turn, item)
+    if item.type == "journal_entry" and item.text and not (signal.keep or _is_untroubled(turn)):
+        return
     deserved = item.type in ALWAYS_KEPT or _is_good(turn, day)
     if signal.keep:
         item.curated_by = "both" if deserved else "user"
@@ -71,12 +91,9 @@ def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
 def add_journal_entry(turn: Turn, signal: Journal, day: Day) -> None:
     if not signal.text:
         return
-    state, judgement = turn.state, turn.judgement
-    item = KitItem(f"journal-{state.signals}", "journal", words_id(state.signals))
+    item = journal_item(turn.state)
     row = register(turn, item)
-    troubled = judgement.risk or judgement.doubt or judgement.all_or_nothing
-    # An entry that nobody has read could say anything, so it is not handed back in a crisis.
-    if judgement.read and not troubled and state.mode != CARETAKER:
+    if _is_untroubled(turn):
         item.type = "journal_entry"
         if _is_good(turn, day):
             _curate(turn, row, item)
@@ -99,7 +116,9 @@ def _await_a_good_day(turn: Turn, row: str, item: KitItem) -> None:
 def review_candidates(turn: Turn) -> None:
     """After a check-in: what was added earlier today joins the kit if the day is good."""
     today = turn.state.today
-    if today.candidates and _is_good(turn, turn.state.day):
+    if today.candidates and _is_low(turn):
+        today.candidates = [each for each in today.candidates if each[1].type != "journal_entry"]
+    elif today.candidates and _is_good(turn, turn.state.day):
         for row, item in today.candidates:
             _curate(turn, row, item)
         today.candidates = []
@@ -146,7 +165,7 @@ def mark_streak(turn: Turn) -> None:
     for days in turn.profile.kit.streak_milestones:
         if keepsakes.longest_marked_streak < days <= streak:
             keepsakes.longest_marked_streak = days
-            item = KitItem(f"streak-{days}", "milestone", label=f"{days} days in a row")
+            item = KitItem(f"{OWN_IDS}streak-{days}", "milestone", label=f"{days} days in a row")
             _highlight(turn, item)
             _curate(turn, register(turn, item), item)
 

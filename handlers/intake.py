@@ -6,9 +6,8 @@ from typing import Any
 from handrail.fsm import signals as s
 from handrail.fsm.calendar import HOUR
 from handrail.fsm.effects import Answer, Event, Suggestion
-from handrail.fsm.inputs import words_id
 from handrail.fsm.pulse import suggest
-from handrail.fsm.state import Day, KitItem
+from handrail.fsm.state import Day
 from handrail.fsm.turn import Turn
 from handrail.fsm.vocabulary import CARETAKER
 from handrail.handlers import (
@@ -26,10 +25,12 @@ from handrail.handlers import (
 from handrail.handlers.crisis_protocol import take_reading
 from handrail.handlers.dispatch import announce, settle_mode
 from handrail.handlers.episodes import mark_engaged
+from handrail.handlers.gate import DELETION_REMINDER
 from handrail.handlers.speaker import APP, recall, speak
 
 DIALS_KEPT = 16
 MOST_EXCUSED_DOMAINS = 100
+_NOT_ENGAGEMENT = ("pause", "settings", "company", "deletion_requested", "deletion_confirmed")
 
 
 def receive(turn: Turn, signal: s.Signal) -> None:
@@ -56,10 +57,7 @@ def _set_aside(turn: Turn, signal: s.Signal) -> None:
     if isinstance(signal, s.EvidenceAdded):
         evidence.register(turn, evidence.item_of(turn, signal), counts=False)
     elif isinstance(signal, s.Journal):
-        number = turn.state.signals
-        evidence.register(
-            turn, KitItem(f"journal-{number}", "journal", words_id(number)), counts=False
-        )
+        evidence.register(turn, evidence.journal_item(turn.state), counts=False)
     reason = (
         f"It is dated over {turn.profile.calendar.backfill_days} days back, so it was stored "
         "and changed no state."
@@ -75,6 +73,9 @@ def _observe(turn: Turn, signal: s.Signal) -> None:
         action = suggest(signal.entropy, signal.coherence, rules)
         advice = rules.actions[action]
         turn.emit(Suggestion, action=action, description=advice.description, tools=advice.tools)
+    elif isinstance(signal, s.IdentityReading) and turn.at < state.identity.read_at:
+        reason = "A later reading has been taken, so it was stored and changed no state."
+        turn.emit(Answer, allowed=False, code="too_late", reason=reason)
     elif isinstance(signal, s.IdentityReading) and take_reading(turn, signal) and state.coached:
         turn.late = turn.at < state.day.started_at
         announce(turn, "identity_critical")
@@ -110,6 +111,8 @@ def _hear(turn: Turn, signal: s.Signal) -> None:
         respond(turn, signal)
     if state.pending and not state.paused:
         recall(turn, *((APP,) if signal.type == "app_opened" else ()), for_signal=True)
+    if signal.type == "app_opened" and DELETION_REMINDER in state.pending:
+        turn.say(DELETION_REMINDER)  # even in a pause, or the request would never be finished
     state.last_heard_at = turn.now
     if state.preferences.private_hours:
         building.schedule(turn)
@@ -118,13 +121,12 @@ def _hear(turn: Turn, signal: s.Signal) -> None:
 def _be_present(turn: Turn, signal: s.Signal) -> None:
     """Brings the calendar up to the moment at which the person is heard from."""
     state = turn.state
+    resumes = signal.type == "resume" and state.preferences.accepts("pause", turn.at)
     if not state.coached:
         if isinstance(signal, s.Settings):
-            preferences.choose_clock(state.preferences, signal, turn.at)
+            preferences.choose_clock(turn, signal)
         timers.begin_coaching(turn)
-    elif state.dormant or (
-        state.paused and signal.type == "resume" and state.preferences.accepts("pause", turn.at)
-    ):
+    elif state.dormant or (state.paused and resumes):
         timers.wake(turn)
     elif state.paused:
         days.catch_up(turn)
@@ -132,7 +134,7 @@ def _be_present(turn: Turn, signal: s.Signal) -> None:
         announce(turn, "stretch")
     state.today.heard = True
     state.day.active_hours |= 1 << min(47, int((turn.now - state.day.started_at) // HOUR))
-    if state.episodes:
+    if state.episodes and signal.type not in _NOT_ENGAGEMENT:
         mark_engaged(state, turn.now)
 
 

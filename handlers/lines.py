@@ -23,6 +23,7 @@ class Content(NamedTuple):
 
 
 PLAIN = Content()
+Sent = Callable[[Turn, Section, int], None]  # also given the number of the variant
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Line:
     key: str
     # Called after the machines have settled, and again at each retry. None: it no longer applies.
     compose: Callable[[Turn], Content | None] = lambda _: PLAIN
-    sent: Callable[[Turn, Section, int], None] | None = None  # also given the variant
+    sent: Sent | None = None
     in_briefing: bool = False  # considered at every briefing
     needs_episode: bool = False  # and only while its owner has one open
     retry: bool = False  # if stopped, tried again at each briefing and evening round

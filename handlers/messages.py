@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from handrail.fsm.calendar import HOUR
 from handrail.fsm.effects import Message, Section, id_number
 from handrail.fsm.profile import Profile
 from handrail.fsm.state import State
 from handrail.fsm.vocabulary import DELETED, QUOTE
 from handrail.handlers import gate
 
-# The budget was spent when the message was decided, and its expiry covers quiet hours.
+# Priority and the budget were settled when the message was decided.
 _RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7")
 
 
@@ -46,22 +47,33 @@ def _excerpt(words: str, most: int) -> str:
     return words[:most].rstrip() + "…" if 0 < most < len(words) else words
 
 
-def deliverable(message: Message, state: State, profile: Profile, now: float) -> Message | None:
+def deliverable(
+    message: Message, state: State, profile: Profile, now: float, texts: Mapping[int, str]
+) -> Message | None:
     """What is left of a stored message, once expiry and later events have had their say."""
     if now >= message.expires_at.timestamp():
         return None
     number = id_number(message.id)
     situation = gate.situation_of(state, profile, now)
     rules = {name: gate.RULES[name] for name in _RULES_AT_DELIVERY}
+    # An ordinary section does not get the longer life of a safety section beside it.
+    outlived = now - message.at.timestamp() >= profile.gate.message_lifetime_hours * HOUR or (
+        situation.quiet_hours and message.channel == "notification"
+    )
 
     def still_fits(section: Section) -> bool:
         if "safety" in section.tags and message.channel == "reply":
             return True
+        if section.key == gate.DELETION_REMINDER:
+            unpaused = not state.paused or message.channel == "reply"
+            return unpaused and any(hold.ripe for hold in state.holds)
+        if "safety" in section.tags:
+            return not state.paused
         about_the_break = section.owner == "streak_catastrophize" or section.key == "briefing.plan"
         if number <= state.paused_at_id or (about_the_break and number <= state.corrected_at_id):
             return False
-        if section.key == gate.DELETION_REMINDER:
-            return any(hold.ripe for hold in state.holds)
+        if outlived or any(text not in texts for text, _ in section.quotes):
+            return False
         draft = gate.Draft(section.key, section.owner, message.channel, section.tags, section.tasks)
         return not gate.stops(draft, situation, profile, rules)
 

@@ -29,6 +29,11 @@ def task_cap(state: State, profile: Profile) -> int | None:
     return cap
 
 
+def is_at_cap(state: State, profile: Profile) -> bool:
+    cap = task_cap(state, profile)
+    return cap is not None and len(state.day.tasks) >= cap
+
+
 def offered_tasks(state: State, profile: Profile, now: float) -> list[str]:
     """What is left of today's offer, in the order to suggest it."""
     if not state.coached or state.resting or "identity_crisis" in state.episodes:

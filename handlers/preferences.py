@@ -6,7 +6,7 @@ from handrail.fsm.signals import Pause, Settings
 from handrail.fsm.state import Day, Preferences, State
 from handrail.fsm.turn import Turn
 from handrail.handlers import days, timers
-from handrail.handlers.dispatch import settle_mode
+from handrail.handlers.dispatch import announce, settle_mode
 
 _CLOCK_SETTINGS = ("timezone", "day_start", "briefing_at", "quiet_hours")
 
@@ -28,17 +28,25 @@ def take_defaults(preferences: Preferences, profile: Profile) -> None:
     for name in _CLOCK_SETTINGS:
         if name not in preferences.chosen_at:
             _set_clock(preferences, name, getattr(profile.defaults, name))
+    if "briefing_at" not in preferences.chosen_at:
+        # Before a late day start, the day's plan would come as that day was ending.
+        preferences.briefing_at = max(preferences.briefing_at, preferences.day_start)
 
 
-def choose_clock(preferences: Preferences, signal: Settings, at: float) -> None:
+def choose_clock(turn: Turn, signal: Settings) -> None:
+    preferences = turn.state.preferences
     for name in _CLOCK_SETTINGS:
-        if (value := getattr(signal, name)) is not None and preferences.accepts(name, at):
+        if (value := getattr(signal, name)) is not None and preferences.accepts(name, turn.at):
             _set_clock(preferences, name, value)
+    take_defaults(preferences, turn.profile)
 
 
 def choose(turn: Turn, signal: Settings, day: Day) -> None:
     state, preferences = turn.state, turn.state.preferences
-    choose_clock(preferences, signal, turn.at)
+    first_zone = signal.timezone is not None and "timezone" not in preferences.chosen_at
+    choose_clock(turn, signal)
+    if first_zone and not (state.days or state.base_through or state.resting):
+        _correct_the_date(turn)
 
     def is_new(name: str) -> bool:
         return getattr(signal, name) is not None and preferences.accepts(name, turn.at)
@@ -56,6 +64,19 @@ def choose(turn: Turn, signal: Settings, day: Day) -> None:
         preferences.watched = watched
         state.skips = _only(state.skips, watched)
         state.older_days_without = _only(state.older_days_without, watched)
+
+
+def _correct_the_date(turn: Turn) -> None:
+    """A zone first given on the first day is not travel: the default was never right."""
+    state = turn.state
+    today = state.abstaining_since = days.day_at(state, turn.now)
+    state.day.day, state.day.started_at = today, min(turn.at, days.day_starts_at(state, today))
+    state.today.ends_at = days.day_starts_at(state, today + 1)
+    for episode in state.episodes.values():
+        episode.opened_day = today
+    if state.weekend and not days.is_weekend(turn):
+        state.weekend = 0
+        announce(turn, "weekend_ended")
 
 
 def _only(counts: dict[str, int], domains: dict[str, int]) -> dict[str, int]:
@@ -84,6 +105,9 @@ def pause_ends_at(state: State, signal: Pause) -> float | None:
 def pause(turn: Turn, signal: Pause, first: Day) -> None:
     state = turn.state
     until = pause_ends_at(state, signal)
+    if not state.preferences.accepts("pause", turn.at):  # a later resume or pause has ended it
+        later = state.preferences.chosen_at["pause"]
+        until = later if until is None else min(until, later)
     for day in (*state.days, state.day):
         if day.day >= first.day and (until is None or day.started_at < until):
             day.paused = True
@@ -93,7 +117,6 @@ def pause(turn: Turn, signal: Pause, first: Day) -> None:
         state.paused = True
         state.resting_since = turn.now
     state.paused_at_id = state.ids
-    state.preferences.accepts("pause", turn.at)  # a pause always holds; an older resume will not
     state.timers.pop(timers.PAUSE_END, None)
     if until is not None:
         state.timers[timers.PAUSE_END] = until

@@ -43,6 +43,10 @@ def speak(turn: Turn) -> list[str]:
     situation = gate.situation_of(turn.state, turn.profile, turn.now, turn.delay)
     sections: list[Section] = []
     for line, content in drafts:
+        # Beside words about self-harm, a kind line about stopping or resting reads as permission.
+        if turn.judgement.risk and not line.key.startswith(("safety.", "deletion.")):
+            turn.emit(Withheld, keys=[line.key], rule="G10")
+            continue
         section = _through_gate(turn, line, content, channel, situation)
         if section and section.key not in (each.key for each in sections):
             sections.append(section)

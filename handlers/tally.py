@@ -14,8 +14,9 @@ PAST_STREAKS_KEPT = 8
 
 def add_day(tally: Tally, day: Day, profile: Profile) -> bool:
     """Adds a closed day, and says whether it was a survival day."""
-    survival = not day.away and _is_survival(day, tally, profile.depression_collapse)
-    if day.ends_run or not (survival or day.away):
+    counts = not day.away and not (day.paused and not day.tasks)
+    survival = counts and _is_survival(day, tally, profile.depression_collapse)
+    if day.ends_run or (counts and not survival):
         tally.run = tally.run_moods = 0
         tally.run_mood_sum = 0.0
     if survival:

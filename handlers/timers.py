@@ -8,6 +8,7 @@ from handrail.fsm.turn import Turn
 from handrail.handlers import building, days, deletion, ramps
 from handrail.handlers.briefing import briefing_keys
 from handrail.handlers.dispatch import announce, settle_mode
+from handrail.handlers.gate import DELETION_REMINDER
 from handrail.handlers.speaker import QUIET_END, RETRY, recall, speak
 
 PAUSE_END = "pause_end"
@@ -113,8 +114,10 @@ def wake(turn: Turn) -> None:
         announce(turn, "fresh_start")
         ramps.cancel(turn)
         state.day.ends_run = True
-        state.pending = {k: p for k, p in state.pending.items() if k == "deletion.reminder"}
+        state.pending = {k: p for k, p in state.pending.items() if k == DELETION_REMINDER}
     announce(turn, "woke")
+    if rested_days == 1:
+        announce(turn, "day_closed")  # a pause overnight must not hide yesterday
     for name in sorted(state.timers, key=state.timers.__getitem__):
         if name != deletion.TIMER and state.timers.get(name, float("inf")) <= turn.now:
             _fire(turn, name)

@@ -17,7 +17,7 @@ from handrail.handlers.episodes import (
     start_afresh,
 )
 from handrail.handlers.lines import Content, Line, counted, offering
-from handrail.handlers.offers import from_catalogue, practice_owed
+from handrail.handlers.offers import from_catalogue, is_at_cap, practice_owed
 
 NAME = "build_not_do"
 OPEN = SOFT, FIRM = "soft", "firm"
@@ -108,7 +108,7 @@ def _step(phase: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
         state, profile = turn.state, turn.profile
         episode = state.episodes.get(NAME)
-        if episode is None or episode.phase != phase:
+        if episode is None or episode.phase != phase or is_at_cap(state, profile):
             return None
         return offering(
             from_catalogue(state, profile, 1, intensity=1) or profile.tasks.minimum[-1:],
@@ -121,7 +121,7 @@ def _step(phase: str) -> Callable[[Turn], Content | None]:
 
 
 def _owed(turn: Turn) -> Content | None:
-    if NAME not in turn.state.episodes:
+    if NAME not in turn.state.episodes or is_at_cap(turn.state, turn.profile):
         return None
     owed = counted(practice_owed(turn.state, turn.profile), "minute")
     return Content({"owed": owed}, case=_asking(turn))
@@ -157,10 +157,10 @@ def _pattern(turn: Turn) -> Content | None:
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge("tinker",    (CLOSED,), SOFT,   BUILT,                     only_building,  (open_the_episode, count_the_hours, say("build.soft"))),
-    Edge("practise",  OPEN,      CLOSED, ("task_done", "activity"), has_practised,  (resolve("practised", well=True),)),
+    Edge("close_day", OPEN,      CLOSED, ("day_closed", "woke"),    day_is_over,    (resolve("day_closed", well=False),)),
+    Edge("practise",  OPEN,      CLOSED, ("task_done", "activity", "woke"), has_practised,  (resolve("practised", well=True),)),
     Edge("keep_on",   (SOFT,),   FIRM,   BUILT,                     still_building, (escalate(2), count_the_hours, say("build.firm"))),
     Edge("owe",       OPEN,      None,   BUILT,                     owes_more,      (count_the_hours, say("build.owed"))),
-    Edge("close_day", OPEN,      CLOSED, ("day_closed", "woke"),    day_is_over,    (resolve("day_closed", well=False),)),
     start_afresh(OPEN),
 ], lines=[
     Line("build.soft", _step(SOFT), _interrupted, retry=True),

@@ -1,5 +1,7 @@
 """Several very low days: ask for almost nothing, stay close, and point towards real help."""
 
+from copy import copy
+
 from handrail.fsm.calendar import HOUR, MINUTE
 from handrail.fsm.machine import Edge, guard
 from handrail.fsm.signals import CheckIn
@@ -16,6 +18,7 @@ from handrail.handlers.episodes import (
     say,
     start_afresh,
 )
+from handrail.handlers.tally import add_day
 
 NAME = "depression_collapse"
 OPEN = LEVEL_1, LEVEL_2, LEVEL_3 = "level_1", "level_2", "level_3"
@@ -80,8 +83,24 @@ def is_steady(turn: Turn) -> bool:
     return turn.state.tally.steady_days >= turn.profile.depression_collapse.timeout_days
 
 
+@guard("it opened on silent days, and late signals show that they were not low", _run)
+def was_only_offline(turn: Turn) -> bool:
+    state, episode = turn.state, turn.episode
+    if not episode.facts.get("presumed") or episode.opened_day - 1 <= state.base_through:
+        return False
+    tally = copy(state.base)
+    for day in state.days:
+        add_day(tally, day, turn.profile)
+        long_run = tally.run >= turn.profile.depression_collapse.level_1_days
+        if long_run and day.day >= episode.opened_day - 1:
+            return False
+    return True
+
+
 def open_the_episode(turn: Turn) -> None:
-    before = recent_episodes(turn.state, turn.state.day.day)
+    state = turn.state
+    before, run = recent_episodes(state, state.day.day), state.days[-state.survival_days :]
+    turn.episode.facts["presumed"] = not all(day.check_ins for day in run)
     turn.episode.facts.update(episodes_before=before, good=[], low_at=turn.now)
     content = "The minimum tasks, a soft morning line and a frozen streak."
     open_episode(turn, "caretaker_mode", content, **_run(turn))
@@ -127,12 +146,13 @@ ENDED = (end_the_run, start_the_ramp, collapse_review.check_for_harm, collapse_r
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge("collapse", (CLOSED,),  LEVEL_1, JUDGED,        is_low,      (open_the_episode, note_the_signs)),
+    Edge("correct",  OPEN,       CLOSED,  ("backfill", "woke"), was_only_offline, (resolve("corrected", well=None),)),
     Edge("deepen",   (LEVEL_1,), LEVEL_2, JUDGED,        is_very_low, (escalate(2), *DEEPENED)),
     Edge("persist",  (LEVEL_1,), LEVEL_3, JUDGED,        stays_low,   (escalate(3), *DEEPENED)),
     Edge("persist",  (LEVEL_2,), LEVEL_3, JUDGED,        stays_low,   (escalate(3),)),
     Edge("go_on",    OPEN,       None,    JUDGED,        None,        (note_the_signs,)),
     Edge("engage",   OPEN,       None,    ENGAGED,       None,        (follow_the_mood, collapse_review.note_the_response, say("low.thanks"))),
-    Edge("lift",     OPEN,       CLOSED,  ("check_in",), has_lifted,  (resolve("mood_lifted", well=True), *ENDED)),
+    Edge("lift",     OPEN,       CLOSED,  ("check_in", "woke"), has_lifted,  (resolve("mood_lifted", well=True), *ENDED)),
     Edge("time_out", OPEN,       CLOSED,  JUDGED,        is_steady,   (resolve("timeout", well=False), *ENDED)),
     start_afresh(OPEN, collapse_review.review),
 ], lines=low_days.LINES, opens_late=True)

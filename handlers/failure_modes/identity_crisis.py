@@ -6,7 +6,7 @@ from handrail.fsm.machine import Edge, guard
 from handrail.fsm.signals import CheckIn, DeletionRequested, DialChanged, Journal
 from handrail.fsm.state import Pending, PlanDay
 from handrail.fsm.turn import Turn, emit_transition
-from handrail.handlers import capsules, kit, ramps
+from handrail.handlers import capsules, deletion, kit, ramps
 from handrail.handlers.episodes import (
     CLOSED,
     FailureMode,
@@ -50,9 +50,8 @@ def _signs(turn: Turn) -> dict[str, object]:
         drop = _dial_drop(turn)
         return {"dial_drop": drop >= rules.dial_drop and drop}
     if isinstance(signal, DeletionRequested):
-        ids = signal.evidence_ids
-        many = ids is not None and len(set(ids)) >= rules.deleted_items and len(set(ids))
-        return {"deletion_requested": "all" if ids is None else many}
+        what = "all" if signal.evidence_ids is None else len(set(signal.evidence_ids))
+        return {"deletion_requested": deletion.sweeping(turn, signal) and what}
     return {
         "doubt_language": turn.judgement.doubt and isinstance(signal, Journal),
         "old_self_terms_and_mood_drop": _old_self_returns(turn),
@@ -124,7 +123,8 @@ def open_the_episode(turn: Turn) -> None:
         identity_critical=turn.move.trigger == "lose_coherence",
         unresolved_crash="post_release_crash" in state.episodes,
     )
-    state.timers[NO_DEADLINE] = turn.now + turn.profile.identity_crisis.no_deadline_hours * HOUR
+    if not turn.judgement.risk:
+        state.timers[NO_DEADLINE] = turn.now + turn.profile.identity_crisis.no_deadline_hours * HOUR
 
 
 def note_the_signs(turn: Turn) -> None:

@@ -18,6 +18,7 @@ from handrail.handlers.episodes import (
     start_afresh,
 )
 from handrail.handlers.lines import PLAIN, Content, Line, counted, offering
+from handrail.handlers.offers import is_at_cap
 
 NAME = "post_release_crash"
 OPEN = FRESH, WAITING, STEADIED = "fresh", "waiting", "steadied"
@@ -136,6 +137,8 @@ def _template(turn: Turn) -> Content | None:
     state = turn.state
     if NAME not in state.episodes or capsules.next_capsule(state, "post_release"):
         return None
+    if is_at_cap(state, turn.profile):
+        return Content(case="at_cap")
     # Self-care before the mood log: nobody is asked how they feel just now.
     tasks = sorted(turn.profile.tasks.minimum, key=lambda t: (t == MOOD_LOG, t in state.day.tasks))
     return offering(tasks[:1], turn.profile)
@@ -175,8 +178,8 @@ FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge("time_out",  OPEN,                CLOSED,   (TIMEOUT, "woke"), has_timed_out, (resolve("timeout", well=False), stop_the_clocks)),
     Edge("settle",    (FRESH,),            WAITING,  (SETTLED,),       has_settled,   (emit_transition,)),
     Edge("stay_away", (WAITING,),          None,     (SILENCE,),       is_silent,     (note_the_absences, say("release.wait"))),
-    Edge("steady",    (WAITING,),          STEADIED, (SETTLED, *ACTS), has_acted,     (emit_transition, say("release.enough"))),
-    Edge("pass",      (STEADIED,),         CLOSED,   (OVER, *ACTS),    has_passed,    (resolve("re_engaged", well=True), stop_the_clocks)),
+    Edge("steady",    (WAITING,),          STEADIED, (SETTLED, *ACTS, "woke"), has_acted,     (emit_transition, say("release.enough"))),
+    Edge("pass",      (STEADIED,),         CLOSED,   (OVER, *ACTS, "woke"), has_passed,    (resolve("re_engaged", well=True), stop_the_clocks)),
     start_afresh(OPEN, stop_the_clocks),
 ], lines=[
     Line("release.capsule", _capsule, _capsule_sent, retry=True),

@@ -142,7 +142,7 @@ def _trend(turn: Turn) -> Content | None:
 FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge("break",     (CLOSED,), OPEN[0], ("streak_broke",),       was_long,    (open_the_episode, start_the_ramp, say("streak.evidence"), say("streak.trend"))),
     Edge("react",     OPEN,      None,    ("check_in", "journal"), None,        (note_the_mood,)),
-    Edge("correct",   OPEN,      CLOSED,  ("backfill",),           never_broke, (resolve("corrected", well=None), forget_the_break)),
+    Edge("correct",   OPEN,      CLOSED,  ("backfill", "woke"),    never_broke, (resolve("corrected", well=None), forget_the_break)),
     Edge("correct",   (CLOSED,), None,    ("backfill",),           never_broke, (forget_the_break,)),
     Edge("come_back", OPEN,      CLOSED,  ("task_done", "woke"),   is_back,     (resolve("re_engaged", well=True), review)),
     start_afresh(OPEN, review),

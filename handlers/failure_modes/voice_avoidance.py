@@ -1,7 +1,5 @@
 """One watched domain keeps being skipped: make the way back very small."""
 
-from collections.abc import Callable
-
 from handrail.fsm.calendar import HOUR
 from handrail.fsm.effects import Section
 from handrail.fsm.machine import Edge, guard
@@ -18,8 +16,10 @@ from handrail.handlers.episodes import (
     resolve,
     say,
     start_afresh,
+    untold,
 )
-from handrail.handlers.lines import Content, Line, counted, offering, plain
+from handrail.handlers.lines import Content, Line, Sent, counted, offering, plain
+from handrail.handlers.offers import is_at_cap
 
 NAME = "voice_avoidance"
 OPEN = GENTLE, PAIRING, FLOOR = "gentle", "pairing", "floor"
@@ -62,12 +62,11 @@ def long_avoided(turn: Turn) -> bool:
 
 @guard("a task in that domain is done", _watched)
 def is_practised(turn: Turn) -> bool:
-    signal = turn.signal
-    return (
-        isinstance(signal, TaskCompleted)
-        and domain_of(signal, turn.profile) == turn.episode.facts["domain"]
-        and _days(turn) < turn.profile.voice_avoidance.gentle_day
-    )
+    state, signal, domain = turn.state, turn.signal, turn.episode.facts["domain"]
+    if isinstance(signal, TaskCompleted) and domain_of(signal, turn.profile) != domain:
+        return False
+    watched = domain in state.preferences.watched
+    return watched and _days(turn) < turn.profile.voice_avoidance.gentle_day
 
 
 @guard("the domain is no longer watched", _watched)
@@ -97,21 +96,27 @@ def _way_back(turn: Turn, episode: Episode) -> Content:
     profile, domain = turn.profile, episode.facts["domain"]
     tasks = profile.tasks_by_domain.get(domain, ())
     smallest = [name for name, task in tasks if task.intensity == tasks[0][1].intensity]
-    return offering(
+    content = offering(
         [smallest[turn.state.day.day % len(smallest)] if smallest else domain],
         profile,
         domain=plain(domain),
         days=counted(days_without(turn.state, domain), "day"),
         seconds=profile.voice_avoidance.floor_seconds,
     )
+    # A domain that the catalogue lacks is its own task, and naming it twice reads as nonsense.
+    unnamed = {**content.values, "task": profile.voice_avoidance.unlisted_task}
+    return content if smallest else content._replace(values=unnamed)
 
 
-def _step(phase: str) -> Callable[[Turn], Content | None]:
+def _step(key: str, phase: str, sent: Sent | None = None) -> Line:
+    """At the cap nothing is offered, so a step that is still untold waits for a briefing."""
+
     def compose(turn: Turn) -> Content | None:
-        episode = turn.state.episodes.get(NAME)
-        return _way_back(turn, episode) if episode and episode.phase == phase else None
+        episode = untold(turn, NAME, key, phase)
+        ready = episode is not None and not is_at_cap(turn.state, turn.profile)
+        return _way_back(turn, episode) if episode and ready else None
 
-    return compose
+    return Line(key, compose, sent, in_briefing=True, needs_episode=True, retry=True)
 
 
 def _stop_outranking(turn: Turn, _section: Section, _variant: int) -> None:
@@ -124,6 +129,8 @@ def _gated(turn: Turn) -> Content | None:
     episode = state.episodes.get(NAME)
     if episode is None or not state.preferences.reward_gating or state.paused:
         return None
+    if is_at_cap(state, turn.profile):
+        return None  # the task that would earn it would be declined
     applies = isinstance(signal, RewardRequested) and (
         signal.reward == "session" or episode.phase == FLOOR
     )
@@ -133,15 +140,15 @@ def _gated(turn: Turn) -> Content | None:
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge("avoid",    (CLOSED,),  GENTLE,  ("task_completed",),  is_avoided,    (open_the_episode, say("avoid.gentle"))),
-    Edge("practise", OPEN,       CLOSED,  ("task_completed",),  is_practised,  (resolve("practised", well=True),)),
+    Edge("practise", OPEN,       CLOSED,  ("task_completed", "woke"), is_practised,  (resolve("practised", well=True),)),
     Edge("unwatch",  OPEN,       CLOSED,  ("settings", "woke"), is_unwatched,  (resolve("unwatched", well=None),)),
     Edge("linger",   (GENTLE,),  PAIRING, REVIEWED,             still_avoided, (escalate(2), say("avoid.pairing"))),
     Edge("entrench", (PAIRING,), FLOOR,   REVIEWED,             long_avoided,  (escalate(3), say("avoid.floor"))),
     start_afresh(OPEN),
 ], lines=[
-    Line("avoid.gentle", _step(GENTLE), retry=True),
-    Line("avoid.pairing", _step(PAIRING), retry=True),
-    Line("avoid.floor", _step(FLOOR), _stop_outranking, retry=True),
+    _step("avoid.gentle", GENTLE),
+    _step("avoid.pairing", PAIRING),
+    _step("avoid.floor", FLOOR, _stop_outranking),
     Line("avoid.gated", _gated, lasts_hours=0),
 ])
 # fmt: on

@@ -80,9 +80,10 @@ def is_confirmed(turn: Turn) -> bool:
 
 @guard("executive function is medium or high", _check_in)
 def has_eased(turn: Turn) -> bool:
-    signal = turn.signal
-    better = isinstance(signal, CheckIn) and signal.exec_function in ("medium", "high")
-    return better and bool(turn.at >= turn.episode.facts["confirmed_at"])
+    signal, today = turn.signal, turn.state.today
+    latest = (today.exec_function, today.exec_function_at)
+    level, at = (signal.exec_function, turn.at) if isinstance(signal, CheckIn) else latest
+    return level in ("medium", "high") and bool(at >= turn.episode.facts["confirmed_at"])
 
 
 @guard("{p.work_stress.timeout_days} closed days with nothing that confirms it", _days)
@@ -165,7 +166,7 @@ FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge("look_in", (STRAINED,),  None,      ("app_opened",),        None,         (say("work.passive"),)),
     Edge("look_in", (PROLONGED,), None,      ("app_opened",),        None,         (say("work.anchors_only"),)),
     Edge("unwind",  OPEN,         None,      ("evening",),           None,         (say("work.evening"),)),
-    Edge("ease",    OPEN,         CLOSED,    ("check_in",),          has_eased,    (resolve("eased", well=True), *EASED)),
+    Edge("ease",    OPEN,         CLOSED,    ("check_in", "woke"),   has_eased,    (resolve("eased", well=True), *EASED)),
     Edge("fade",    OPEN,         CLOSED,    NEW_DAY,                has_faded,    (resolve("timeout", well=False), *EASED)),
     Edge("prolong", (STRAINED,),  PROLONGED, NEW_DAY,                goes_on,      (escalate(2),)),
     start_afresh(OPEN),

@@ -14,13 +14,15 @@ from pathlib import Path
 from handrail.cli.options import database_exists, refuse_overwriting
 from handrail.cli.terminal import console, json_line, print_json, progress, warn
 from handrail.cli.timeline import Timeline
-from handrail.fsm.calendar import zone_name
+from handrail.fsm.calendar import utc, zone_name
 from handrail.fsm.clock import instant_from
 from handrail.fsm.effects import Effect
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.profile import Profile
+from handrail.handlers.decide import MOST_AHEAD
 from handrail.importers import Arrival, History, ReadOptions, read_history
 from handrail.persistence.store import Transaction, store_at
+from handrail.runtime import journal
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.profiles import Profiles
 from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones
@@ -138,7 +140,7 @@ async def _store(
             yield arrival
 
     def work(tx: Transaction) -> tuple[Replayed, int]:
-        return replay_into(
+        replayed, repeats = replay_into(
             tx,
             arrivals(),
             history.subjects,
@@ -148,6 +150,13 @@ async def _store(
             until=until,
             on_arrival=on_arrival,
         )
+        if request.db is not None and replayed.ended > time.time() + MOST_AHEAD:
+            # A subject's clock never runs backwards, so live signals would be dated then.
+            ends = f"the replay ends in the future, on {utc(replayed.ended):%Y-%m-%d}"
+            if any(journal.has_live_signals(tx, subject) for subject in history.subjects):
+                raise InputError(f"{ends}, which would stop the clock of a subject in live use")
+            warn(f"warning: {ends}; these subjects' clocks stand still until then")
+        return replayed, repeats
 
     runtime = Runtime(store_at(request.db or ":memory:"), time.time)
     await runtime.store.open()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
@@ -73,19 +73,31 @@ def with_controller(
     work: Callable[["Controller"], Awaitable[T]],
     *,
     create: bool = False,
+    rehearsal: Callable[["Controller"], Awaitable[object]] | None = None,
 ) -> T:
-    """Runs some work on an open controller that leaves other subjects' timers alone."""
+    """Runs some work on an open controller that leaves other subjects' timers alone.
+
+    Work that would be refused neither creates the database nor changes its profile. Work that may
+    `create` one gives a `rehearsal` for that, which stores nothing; other work is its own.
+    """
     import asyncio
 
     from handrail.controller import Controller, runtime_of
     from handrail.persistence.store import store_at
 
-    async def run() -> T:
-        controller = Controller(db, profile=profile, run_timers=False)
-        runtime_of(controller).store = store_at(db, create=create)
+    async def run(
+        where: str, changes: Path | None, what: Callable[[Controller], Awaitable[Any]]
+    ) -> Any:
+        controller = Controller(where, profile=changes, run_timers=False)
+        runtime_of(controller).store = store_at(where, create=create)
         async with controller:
-            return await work(controller)
+            return await what(controller)
 
     if not create:
         require_database(db)
-    return asyncio.run(run())
+    if rehearsal and not database_exists(db):
+        asyncio.run(run(":memory:", profile, rehearsal))
+    elif profile is not None and (rehearsal or not create):
+        asyncio.run(run(db, None, rehearsal or work))
+    result: T = asyncio.run(run(db, profile, work))
+    return result

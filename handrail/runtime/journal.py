@@ -99,6 +99,14 @@ def find(tx: Transaction, subject: str, signal_id: str) -> Entry | None:
     return found[0] if found else None
 
 
+def has_live_signals(tx: Transaction, subject: str) -> bool:
+    """A replayed signal always has an id, and never a result."""
+    live = "at IS NOT NULL AND (signal_id IS NULL OR result IS NOT NULL)"
+    return bool(
+        tx.execute(f"SELECT 1 FROM journal WHERE subject = ? AND {live} LIMIT 1", (subject,))
+    )
+
+
 def read(tx: Transaction, subject: str) -> Iterator[Entry]:
     where = f"WHERE subject = ? AND revision > ? ORDER BY revision LIMIT {_PAGE}"
     after = 0

@@ -113,8 +113,9 @@ def _as_of_now(tx: Transaction, profiles: Profiles, now: float, effect: Effect) 
         return None
     for row in load_subjects(tx, [effect.subject]):
         state = decode_state(row.state)
-        if message := deliverable(effect, state, profiles.get(tx, row.profile), now):
-            return _filled(tx, message)
+        texts = load_texts(tx, effect.subject, texts_wanted(effect))
+        if message := deliverable(effect, state, profiles.get(tx, row.profile), now, texts):
+            return with_words(message, texts)
     return None
 
 

@@ -10,6 +10,7 @@ from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.profile import Profile
 from handrail.fsm.signals import Signal
 from handrail.fsm.state import decode_state
+from handrail.fsm.vocabulary import DELETED
 from handrail.handlers.decide import check, new_state
 from handrail.handlers.status import status_of
 from handrail.handlers.timers import next_due
@@ -96,7 +97,7 @@ class StoredRun:
         self.already_stored = 0
         self._judge = Judge()
         self._steps = 0
-        self._sent_live: dict[str, Counter[tuple[float, str, str | None]]] = {}
+        self._sent_live: dict[str, Counter[tuple[object, ...]]] = {}
 
     def next_due(self, subject: str) -> float | None:
         found = self.ledger.subject(subject)
@@ -127,17 +128,27 @@ class StoredRun:
 
     def _was_sent_live(self, signal: Signal, at: float) -> bool:
         """A live signal may have had no id, yet its export must not add it a second time."""
-        if signal.subject not in self._sent_live:
-            self._sent_live[signal.subject] = Counter(
-                (min(entry.at, entry.received_at), entry.type, entry.body)
-                for entry in journal.read(self.ledger.tx, signal.subject)
+        subject, tx = signal.subject, self.ledger.tx
+        if subject not in self._sent_live:
+            texts = queries.load_texts(tx, subject, None)
+            self._sent_live[subject] = Counter(
+                (
+                    min(entry.at, entry.received_at),
+                    entry.type,
+                    entry.body,
+                    None if entry.text_id is None else texts.get(entry.text_id, DELETED),
+                )
+                for entry in journal.read(tx, subject)
                 if entry.at is not None and entry.signal_id is None
             )
-        unmatched = self._sent_live[signal.subject]
-        if not unmatched or not unmatched[key := (at, signal.type, journal.body_of(signal))]:
+        if not (unmatched := self._sent_live[subject]):
             return False
-        unmatched[key] -= 1
-        return True
+        # An export from before a deletion must not bring the words back.
+        for words in (signal.own_words or None, DELETED):
+            if unmatched[key := (at, signal.type, journal.body_of(signal), words)]:
+                unmatched[key] -= 1
+                return True
+        return False
 
     def status(self, subject: str, now: float) -> Status:
         found = self.ledger.subject(subject)

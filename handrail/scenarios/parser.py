@@ -1,6 +1,5 @@
 """Reads scenario files. Whatever can be refused is refused here, before anything runs."""
 
-import codecs
 import os
 import re
 import tomllib
@@ -9,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.fsm.profile import Profile, read_toml
-from handrail.scenarios.lines import MOST_CHARACTERS, Line, ScenarioError, nested_lines
+from handrail.fsm.profile import Profile, read_text, read_toml
+from handrail.scenarios.lines import Line, ScenarioError, nested_lines
 from handrail.scenarios.steps import Scenario
 from handrail.scenarios.story import Budget, Story, placed
 
@@ -30,7 +29,7 @@ def read_scenarios(path: FilePath, *, profile: FilePath | None = None) -> list[S
     Their own `profile` lines are laid over the TOML file `profile`, and that over the default.
     """
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-        return parse_scenarios(_read_text(Path(path)), str(path), profile=profile)
+        return parse_scenarios(read_text(Path(path)), str(path), profile=profile)
     files = sorted(each for each in Path(path).rglob("*") if _is_scenario_file(each))
     if not files:
         raise InputError(f"{path}: holds no {SUFFIX} file")
@@ -41,21 +40,6 @@ def _is_scenario_file(path: Path) -> bool:
     # Notepad adds .txt; macOS leaves ._ twins on shared drives.
     named = path.name.lower().removesuffix(".txt").endswith(SUFFIX)
     return named and not path.name.startswith(".") and path.is_file()
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MOST_CHARACTERS + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(content) > MOST_CHARACTERS:
-        raise InputError(f"{path}: is over 1 MB")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if wide else "utf-8")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def parse_scenarios(

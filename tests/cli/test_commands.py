@@ -78,6 +78,7 @@ def test_live_use_from_first_signal_to_erasure(run, tmp_path, monkeypatch):
         ("send check_in mood", "field 1 is not FIELD=VALUE"),
         ("send check_in mood=1 mood=2", "mood: is given twice"),
         ("send identity_reading purpose=[1,", "purpose: is not a valid JSON list"),
+        ("send tick at=2099-01-01", "at: is over 5 minutes in the future"),
         ("send tick --profile none.toml", "none.toml: No such file"),
         ("send tick --db none/coach.db", "cannot be created: No such file"),
         ("send tick --db mysql://x", "mysql:// is not supported"),
@@ -195,3 +196,23 @@ def test_every_daylio_and_loop_sample_replays(run, real_data):
     for sample in samples:
         code, output, _ = run("replay", sample)
         assert (code, "Time in each mode" in output) == (0, True), sample.name
+
+
+def test_a_refused_command_leaves_the_profile_as_it_was(run, tmp_path):
+    (tmp_path / "own.toml").write_text("tasks.caps = [{ from_day = 1, cap = 9 }]")
+    run("send", "check_in")
+    assert run("status", "--subject", "nobody", "--profile", "own.toml")[0] == 2
+    assert run("send", "tick", "at=2099-01-01", "--profile", "own.toml")[0] == 2
+    assert lines(run("status", "--json")[1])[0]["task_cap"] == 3
+    assert lines(run("status", "--json", "--profile", "own.toml")[1])[0]["task_cap"] == 9
+
+
+def test_a_replay_keeps_other_words_of_the_same_moment_and_stays_out_of_the_future(run, tmp_path):
+    run("send", "journal", "text=One")
+    (exported,) = lines(run("export")[1])
+    other = write(tmp_path / "other.jsonl", [{**exported, "text": "Two"}])
+    assert (
+        "in the future" in run("replay", other, "--db", "handrail.db", "--until", "2099-01-01")[2]
+    )
+    run("replay", other, "--db", "handrail.db")
+    assert [signal["text"] for signal in lines(run("export")[1])] == ["One", "Two"]

@@ -118,10 +118,14 @@ class Oracle:
         self.seen[signal["type"]] += 1
         if not any(each.kind == "answer" and each.code == "too_late" for each in sent.effects):
             person.tell(signal)
+        at_risk = RISK in signal.values() and person.settings["read_journal"]
         for effect in sent.effects:
+            if at_risk and effect.kind == "withheld" and effect.rule == "G10":
+                continue  # the help resources go alone
             self._take(effect, arrives=sent.now, may_reply=signal["type"] not in NOT_THE_PERSON)
         replies = [e.keys for e in sent.effects if e.kind == "message" and e.channel == "reply"]
-        at_risk = RISK in signal.values() and person.settings["read_journal"]
+        if at_risk and any(not keys[0].startswith(("safety.", "deletion.")) for keys in replies):
+            self.breach("G10", f"risk language was answered with {replies}")
         if at_risk and ["safety.resources"] not in replies:
             self.breach("G10", "risk language got no help resources")
         if self.sheltering() != (self.mode if self.mode in ("caretaker", "work_stress") else None):
@@ -258,5 +262,5 @@ class Oracle:
             exempt = (key, rule) == ("deletion.reminder", "G8")
         if exempt:
             self.breach("G10", f"{key} was withheld by {rule}")
-        elif not reasons[rule]:
+        elif not reasons.get(rule):
             self.breach(rule, f"{key} was withheld for no reason")

@@ -64,7 +64,10 @@ async def test_why_now_since_when_and_what_each_guard_saw(database, clock):
     assert identity.reason.startswith("The latest reading was 0.75, and Warning means")
     assert identity.taken[0].values["coherence"] == 0.8
     lift = next(guard for guard in found.guards if guard.trigger == "lift")
-    assert (lift.values["latest_mood"], lift.asked_on) == (1, ["a check_in signal"])
+    assert (lift.values["latest_mood"], lift.asked_on) == (
+        1,
+        ["a check_in signal", "the end of a rest"],
+    )
     assert found.would_change[0].endswith("60 minutes. The mode would then be recovery_ramp.")
 
 

@@ -146,3 +146,24 @@ async def test_ack_survives_an_erasure_but_refuses_nonsense(coach):
     assert await waiting(coach) == later
     with pytest.raises(InputError, match="not the id of an effect"):
         await coach.ack("pusher", "7")
+
+
+async def test_a_message_that_quotes_deleted_words_is_not_delivered(coach):
+    item = {"evidence_id": "e", "item_type": "commitment", "preview": "Keep going."}
+    await coach.send({"type": "evidence_added", **item})
+    assert keys((await coach.send({"type": "release"})).effects) == ["release.capsule"]
+    await coach.send({"type": "deletion_requested", "evidence_ids": ["e"]})
+    assert keys(await waiting(coach)) == []
+
+
+async def test_only_the_safety_section_of_a_briefing_outlasts_a_pause_and_the_hours(coach):
+    for _ in range(3):
+        await coach.send({"type": "check_in", "mood": 2})
+        await coach.advance(24 * HOUR)
+    assert keys(await waiting(coach)) == ["low.morning", "low.support"]
+    await coach.advance(4 * HOUR)
+    assert keys(await waiting(coach)) == ["low.support"]
+    await coach.send({"type": "pause"})
+    assert keys(await waiting(coach)) == []
+    await coach.send({"type": "resume"})
+    assert keys(await waiting(coach)) == ["low.support"]

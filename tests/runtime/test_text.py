@@ -175,3 +175,10 @@ async def test_words_and_names_stay_text_in_a_message(coach):
     words = "{words} {0.__class__} \ufffc '; DROP TABLE texts; --"
     await coach.send({"type": "capsule_written", "text": words})
     assert words in (await coach.send({"type": "release"})).effects[-1].text
+
+
+async def test_a_hosts_ids_do_not_reach_the_handlers_own_items(coach):
+    await coach.send({"type": "journal", "text": SECRET})
+    await coach.send(evidence("journal-1", "A photo.", "photo"))
+    await coach.send({"type": "deletion_requested", "evidence_ids": ["journal-1"]})
+    assert (await coach.export())[0]["text"] == SECRET

@@ -66,7 +66,9 @@ def command(
         if profile is not None and o.database_exists(db):
             raise InputError("--preview uses the database's own profile; try `handrail compare`")
         db = db if o.database_exists(db) else ":memory:"
-    effects, status = o.with_controller(db, profile, send, create=True)
+    effects, status = o.with_controller(
+        db, profile, send, create=True, rehearsal=lambda c: c.preview(signal)
+    )
     if as_json:
         print_json([*effects, status])
         return
