@@ -1,6 +1,7 @@
 """Handrail's rates beside its peers', in interleaved rounds. Each figure is a median of rounds."""
 
 import asyncio
+import gc
 import random
 import time
 from collections import defaultdict
@@ -50,6 +51,7 @@ def durable(folder: Path, scale: float, rounds: int) -> None:
         coach = loop.run(Controller(folder / "handrail.db", clock=VirtualClock(NOW)).open())
         stack.callback(lambda: loop.run(coach.close()))
         others = [make(folder, subjects, stack) for make in peers.DURABLE]
+        gc.freeze()  # or everyone pays to scan the other libraries' modules at each collection
         for _ in range(rounds):
             for name, clients, steps in (
                 ("Handrail", CLIENTS, 8000),

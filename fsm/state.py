@@ -128,7 +128,7 @@ class KitItem(Stored):
     id: str
     type: str
     text: int | None = None  # the id of its words in the table of texts
-    label: str | None = None  # in place of words, for a milestone that the Handler made
+    streak: int = 0  # in place of words, for a milestone that the Handler made
     curated_by: str = "handler"
     times_shown: int = 0
     last_shown_at: int | float = 0

@@ -127,6 +127,7 @@ class KitRules(Rules):
     good_mood: f.Score
     good_identity_score: f.Score
     streak_milestones: tuple[f.AtLeastOne, ...]
+    streak_words: f.Name
     prompt_after_days: f.Count
     enough_items: f.Count
     enough_types: f.Count

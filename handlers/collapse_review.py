@@ -11,7 +11,7 @@ from handrail.handlers.episodes import write_notes
 NAME = "depression_collapse"
 # The variant answered fastest leads, and then returns this often, so the rest still get a turn.
 PREFERRED_EVERY_DAYS = 3
-EARLIER_KEPT = 40
+EARLIER_COMPARED = 5
 
 
 def await_a_response(turn: Turn, section: Section, variant: int) -> None:
@@ -53,14 +53,16 @@ def review(turn: Turn) -> None:
     write_notes(
         turn,
         days=_length(turn),
-        earlier_episodes_days=[days for _, days, _ in earlier],
+        earlier_episodes_days=[days for _, days, _ in earlier[-EARLIER_COMPARED:]],
         episodes_in_the_week_before=facts["episodes_before"],
         season=season(episode.opened_day, state.preferences.timezone),
         first_response=facts.get("first_response"),
         ignored=ignored,
     )
     this = [episode.opened_day, _length(turn), episode.level]
-    state.memory["collapses"] = [*earlier, this][-EARLIER_KEPT:]
+    oldest_checked = state.day.day - 2 * turn.profile.depression_collapse.self_check_days
+    older = [each for each in earlier[:-EARLIER_COMPARED] if each[0] > oldest_checked]
+    state.memory["collapses"] = [*older, *earlier[-EARLIER_COMPARED:], this]
     known = state.memory.setdefault("fastest_variants", {})
     for key, answer in facts.get("fastest", {}).items():
         known[key] = min(known.get(key, answer), answer)

@@ -10,10 +10,18 @@ from handrail.handlers.failure_modes import BY_PRIORITY
 NO_EPISODE = Episode()
 _STILL_HOLDS = {edge.target: edge.guard.holds for edge in MODE.edges if edge.guard}
 
-_LISTENERS: dict[str, list[FailureMode]] = {}
-for _mode in BY_PRIORITY:
-    for _occasion in dict.fromkeys(on for edge in _mode.machine.edges for on in edge.on):
-        _LISTENERS.setdefault(_occasion, []).append(_mode)
+
+def _listeners(*, while_closed: bool) -> dict[str, list[FailureMode]]:
+    """By occasion: the failure modes with an edge on it, from `closed` or from any phase."""
+    found: dict[str, list[FailureMode]] = {}
+    for mode in BY_PRIORITY:
+        edges = [edge for edge in mode.machine.edges if not while_closed or CLOSED in edge.sources]
+        for occasion in dict.fromkeys(on for edge in edges for on in edge.on):
+            found.setdefault(occasion, []).append(mode)
+    return found
+
+
+_LISTENERS, _WHILE_ALL_CLOSED = _listeners(while_closed=False), _listeners(while_closed=True)
 
 
 def announce(turn: Turn, occasion: str) -> None:
@@ -23,10 +31,11 @@ def announce(turn: Turn, occasion: str) -> None:
     when they resume, but it neither moves nor speaks.
     """
     state = turn.state
-    if state.dormant or (state.paused and not turn.replying):
+    listeners = (_LISTENERS if state.episodes else _WHILE_ALL_CLOSED).get(occasion)
+    if listeners is None or state.dormant or (state.paused and not turn.replying):
         return
     said = len(turn.to_say)
-    for mode in _LISTENERS.get(occasion, ()):
+    for mode in listeners:
         episode = state.episodes.get(mode.name, NO_EPISODE)
         if occasion in mode.machine.routes[episode.phase]:
             turn.episode = episode

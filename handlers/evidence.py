@@ -165,7 +165,7 @@ def mark_streak(turn: Turn) -> None:
     for days in turn.profile.kit.streak_milestones:
         if keepsakes.longest_marked_streak < days <= streak:
             keepsakes.longest_marked_streak = days
-            item = KitItem(f"{OWN_IDS}streak-{days}", "milestone", label=f"{days} days in a row")
+            item = KitItem(f"{OWN_IDS}streak-{days}", "milestone", streak=days)
             _highlight(turn, item)
             _curate(turn, register(turn, item), item)
 

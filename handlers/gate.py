@@ -32,7 +32,7 @@ class Draft(NamedTuple):
     tasks: tuple[str, ...] = ()
 
     def tagged(self, *tags: Tag) -> bool:
-        return any(tag in self.tags for tag in tags)
+        return not set(tags).isdisjoint(self.tags)
 
 
 class Situation(NamedTuple):
@@ -166,6 +166,11 @@ RULES: dict[str, Rule] = {
 }
 
 
+def is_protected(key: str, tags: tuple[Tag, ...]) -> bool:
+    """Whether a message is too important to count against the budget, or to expire soon."""
+    return "safety" in tags or key == DELETION_REMINDER
+
+
 def waived(draft: Draft) -> tuple[str, ...]:
     """G10: the rules that do not apply to this message."""
     if "safety" in draft.tags:
@@ -177,10 +182,8 @@ def stops(
     draft: Draft, now: Situation, profile: Profile, rules: Mapping[str, Rule] = RULES
 ) -> list[str]:
     """The rules that stop a message; none if it may go."""
-    exempt = waived(draft)
-    return [
-        name for name, rule in rules.items() if rule(draft, now, profile) and name not in exempt
-    ]
+    against = [name for name, rule in rules.items() if rule(draft, now, profile)]
+    return against and [name for name in against if name not in waived(draft)]
 
 
 def in_tone(wording: Wording, firm: bool) -> tuple[tuple[Tag, ...], tuple[str, ...]]:

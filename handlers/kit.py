@@ -29,6 +29,10 @@ def _row(state: State, item: KitItem) -> str:
     return f"{state.origin}-k-{item.id}"
 
 
+def _streak_in_words(item: KitItem, profile: Profile) -> str | None:
+    return f"{item.streak} {profile.kit.streak_words}" if item.streak else None
+
+
 def add(turn: Turn, item: KitItem) -> None:
     kit = turn.state.keepsakes.kit
     kit[:] = [*(each for each in kit if each.id != item.id), item]
@@ -38,7 +42,7 @@ def add(turn: Turn, item: KitItem) -> None:
         item_type=item.type,
         source_id=item.id,
         text_id=item.text,
-        label=item.label,
+        label=_streak_in_words(item, turn.profile),
         curated_by=item.curated_by,
         added_at=turn.now,
         times_shown=0,
@@ -96,7 +100,7 @@ def selection(state: State, profile: Profile) -> list[KitItem]:
 
 def describe(item: KitItem, profile: Profile) -> str:
     label = profile.kit.labels[item.type]  # type: ignore[index]
-    detail = QUOTED if item.text is not None else item.label
+    detail = QUOTED if item.text is not None else _streak_in_words(item, profile)
     return f"{label}: {detail}" if detail else label
 
 

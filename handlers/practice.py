@@ -68,8 +68,9 @@ def add_task(turn: Turn, signal: TaskCompleted, day: Day) -> None:
 def after_new_task(turn: Turn) -> None:
     """Once the machines have settled on a task that had not been counted that day."""
     state = turn.state
-    ramps.plan_ahead(turn)
-    evidence.mark_streak(turn)
+    if turn.late or len(state.day.tasks) == 1:  # only these can lengthen the streak
+        ramps.plan_ahead(turn)
+        evidence.mark_streak(turn)
     at_cap = len(state.day.tasks) == task_cap(state, turn.profile)
     if at_cap and not turn.late and not state.paused:
         turn.say("cap.reached")

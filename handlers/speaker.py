@@ -57,12 +57,12 @@ def speak(turn: Turn) -> list[str]:
 
 
 def _compose(turn: Turn, key: str) -> Content | None:
-    state, line = turn.state, LINES[key]
-    said_lately = line.rare and (
-        turn.now - state.last_said.get(key, -1e18) < turn.profile.gate.rare_message_days * DAY
+    state = turn.state
+    said_lately = key in state.last_said and (
+        turn.now - state.last_said[key] < turn.profile.gate.rare_message_days * DAY
     )
-    content = None if said_lately else line.compose(turn)
-    if content is None:
+    content = None if said_lately else LINES[key].compose(turn)
+    if content is None and state.pending:
         state.pending.pop(key, None)
     return content
 
@@ -117,8 +117,7 @@ def _withhold(
 
 def _send(turn: Turn, sections: list[Section], channel: Channel) -> None:
     state, rules = turn.state, turn.profile.gate
-    drafts = [gate.Draft(each.key, each.owner, channel, each.tags) for each in sections]
-    protected = ["G8" in gate.waived(draft) for draft in drafts]
+    protected = [gate.is_protected(each.key, each.tags) for each in sections]
     hours = rules.safety_lifetime_hours if any(protected) else rules.message_lifetime_hours
     expires_at = turn.now + hours * HOUR
     state.today.messages += 1

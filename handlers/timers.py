@@ -24,9 +24,14 @@ def next_due(state: State) -> float | None:
 
 
 def _first_due(state: State, now: float) -> str | None:
-    names = _WHILE_RESTING if state.resting else state.timers
-    due = [name for name in names if state.timers.get(name, float("inf")) <= now]
-    return min(due, key=lambda name: (state.timers[name], _ORDER.get(name, 4), name), default=None)
+    due = [name for name, at in state.timers.items() if at <= now]
+    if due and state.resting:
+        due = [name for name in due if name in _WHILE_RESTING]
+    if len(due) > 1:
+        due.sort(
+            key=lambda name: (state.timers[name], _ORDER.get(name, _ORDER["briefing"] - 1), name)
+        )
+    return due[0] if due else None
 
 
 def fire_due(turn: Turn, punctual: bool) -> None:

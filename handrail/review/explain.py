@@ -22,7 +22,7 @@ from handrail.persistence.store import Transaction
 from handrail.review.explanation import Explanation, HeldBack, Standing, Taken
 from handrail.review.outlook import condition_of, next_guards, would_change
 from handrail.review.past import Past, Sightings, move_of, replay
-from handrail.review.wording import rule_in_words, wall_time
+from handrail.review.wording import HELP_COMES_ALONE, rule_in_words, wall_time
 from handrail.runtime.profiles import Profiles
 
 __all__ = ["Explanation", "explain"]
@@ -190,7 +190,7 @@ def _withheld(state: State, profile: Profile, past: Past, moment: float) -> list
         HeldBack(
             key=key,
             rule=rule,
-            reason=rule_in_words(rule, profile),
+            reason=HELP_COMES_ALONE if rule == "G10" else rule_in_words(rule, profile),
             times=count,
             last_at=last_at[key, rule],
             waits_for=waiting.pop(key, None),

@@ -23,6 +23,7 @@ _RULES = {
     "it stale.",
     "G10": "Safety messages and deletion reminders pass the rules that they are exempt from.",
 }
+HELP_COMES_ALONE = "Words about self-harm are answered with the help resources alone."
 
 _OCCASIONS = {
     "change": "any change",

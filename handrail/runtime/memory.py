@@ -13,7 +13,7 @@ from handrail.handlers.deletion import evidence_wanted
 from handrail.handlers.messages import with_words
 from handrail.handlers.status import status_of
 from handrail.handlers.timers import next_due
-from handrail.runtime.judging import Judge
+from handrail.runtime.judging import NOT_READ, Judge
 
 
 class MemoryRun:
@@ -46,7 +46,9 @@ class MemoryRun:
         state = self.states.get(subject) or new_state(subject, now, self.profile)
         check(state, signal, at)
         self.states[subject] = state
-        judgement, composed = self._judge.blocking(signal, state.preferences, self.profile)
+        words, (judgement, composed) = signal.own_words, NOT_READ
+        if words:
+            judgement, composed = self._judge.blocking(signal, state.preferences, self.profile)
         if (query := evidence_wanted(state, signal)) is not None:
             items = self._evidence.get(subject, {})
             names = items if query.through else query.ids
@@ -55,7 +57,7 @@ class MemoryRun:
             judgement = replace(judgement, evidence=tuple(found))
         turn = decide_in_place(state, Received(now, at, signal, judgement), self.profile)
         # A check-in's note is never quoted, so it need not be held.
-        if signal.type != "check_in" and (words := signal.own_words):
+        if words and signal.type != "check_in":
             texts, text_id = self._texts.setdefault(subject, {}), words_id(state.signals)
             texts[text_id] = words
             if composed and turn.keeps_composed:
