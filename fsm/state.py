@@ -131,7 +131,7 @@ class KitItem(Stored):
     streak: int = 0  # in place of words, for a milestone that the Handler made
     curated_by: str = "handler"
     times_shown: int = 0
-    last_shown_at: int | float = 0
+    last_shown_at: int = 0
     rating: int = 0
 
 

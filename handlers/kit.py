@@ -126,7 +126,7 @@ def mark_shown(turn: Turn, section: Section, _variant: int = 0) -> None:
     for item in keepsakes.kit:
         if item.id in section.items:
             item.times_shown += 1
-            item.last_shown_at = keepsakes.kit_offered_at = turn.now
+            item.last_shown_at, keepsakes.kit_offered_at = round(turn.now), turn.now
             row = _row(turn.state, item)
             turn.record("kit_items", row, times_shown=item.times_shown, last_shown_at=turn.now)
 

@@ -1,5 +1,6 @@
 """Damaged scenarios give a result or an `InputError` with a place, and nothing else."""
 
+import os
 import random
 import re
 from pathlib import Path
@@ -64,4 +65,5 @@ async def fuzz(seed, rounds, run_every):
 
 
 async def test_damaged_scenarios_are_read_or_refused():
-    assert 50 < await fuzz(seed=0, rounds=800, run_every=8) < 750
+    rounds = int(os.environ.get("HANDRAIL_FUZZ_ROUNDS", "800"))
+    assert rounds / 16 < await fuzz(seed=0, rounds=rounds, run_every=8) < rounds * 15 / 16
