@@ -14,6 +14,7 @@ from handrail.cli.terminal import printable
 from handrail.fsm.errors import HandrailError
 
 BAD_INPUT = 2
+PANELS = ("Try it", "Live use", "Review", "Service")
 
 
 def _show_version(wanted: bool) -> None:
@@ -42,8 +43,9 @@ def _app(arguments: list[str]) -> typer.Typer:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     # Importing makes no garbage, and looking for some is a tenth of a short command's time.
     gc.disable()
-    for name in [name for name in arguments[:1] if name in names] or names:
-        module = import_module(f"{commands.__name__}.{name}")
+    wanted = [name for name in arguments[:1] if name in names] or names
+    modules = {name: import_module(f"{commands.__name__}.{name}") for name in wanted}
+    for name, module in sorted(modules.items(), key=lambda entry: PANELS.index(entry[1].PANEL)):
         app.command(name, rich_help_panel=module.PANEL)(module.command)
     gc.freeze()
     gc.enable()

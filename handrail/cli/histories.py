@@ -59,6 +59,10 @@ class ReplayRequest:
 def run_replay(request: ReplayRequest) -> None:
     for kept in (request.db, *request.files):
         refuse_overwriting(kept, request.report)
+    if request.report is not None:
+        from handrail.reports.dashboard import template
+
+        template()  # a missing extra is reported before anything is stored
     given = None if request.profile is None else Profile.load(request.profile)
     zones, stored = asyncio.run(_look_into(request.db))
     profile = given or stored or Profile.load()
@@ -99,7 +103,7 @@ def run_replay(request: ReplayRequest) -> None:
     if request.as_json:
         print_json(replayed.statuses)
     elif replayed.statuses:
-        timeline.print(console(), replayed.statuses, replayed.began, replayed.ended)
+        timeline.print(console(), replayed)
         if len(replayed.statuses) > TOLD_IN_FULL and not request.show:
             warn("For one subject day by day, add --show SUBJECT.")
 

@@ -1,5 +1,6 @@
 """A replay as a story: day by day for a few subjects, and as a strip for each of many."""
 
+from bisect import bisect
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from datetime import date
@@ -15,11 +16,13 @@ from handrail.cli.terminal import MODE_STYLES, printable
 from handrail.fsm.calendar import DAY, HOUR, utc, zone
 from handrail.fsm.effects import Effect, Status
 from handrail.fsm.signals import CheckIn, Signal
-from handrail.fsm.vocabulary import DIRECTOR, MODES
+from handrail.fsm.vocabulary import MODES
+from handrail.runtime.replay import Replayed
 
 MOST_LINES = 1500
 MOST_MOODS = 20_000
 STRIP_WIDTH = 42
+RESTING = "paused or dormant"
 # Each mode has a character of its own, so that the strip reads without colour.
 GLYPHS = {
     "director": "─",
@@ -76,10 +79,9 @@ class Timeline:
         ):
             self._moods[signal.subject].append((at, signal.mood))
 
-    def print(
-        self, out: Console, statuses: list[Status], began: Mapping[str, float], ended: float
-    ) -> None:
-        spans = {s.subject: self._spans(s, began[s.subject], ended) for s in statuses}
+    def print(self, out: Console, replayed: Replayed) -> None:
+        statuses, began, ended = replayed.statuses, replayed.began, replayed.ended
+        spans = {status.subject: self._spans(status, replayed) for status in statuses}
         for status in statuses:
             if status.subject in self._stories:
                 self._print_story(out, status)
@@ -108,15 +110,16 @@ class Timeline:
             "", Text("At the end", "bold"), status_table(status, with_help=False), "", sep="\n"
         )
 
-    def _spans(self, status: Status, began: float, ended: float) -> list[tuple[float, float, str]]:
-        moves = self._moves.get(status.subject, [])
-        starts = [
-            (began, moves[0][1] if moves else status.mode),
-            *((at, to) for at, _, to in moves),
-        ]
+    def _spans(self, status: Status, replayed: Replayed) -> list[tuple[float, float, str]]:
+        """A subject keeps its mode during a rest, but that is not time spent in it."""
+        began, ended = replayed.began[status.subject], replayed.ended
+        moves, rests = self._moves.get(status.subject, []), replayed.rests.get(status.subject, [])
+        times = [at for at, _, _ in moves]
+        modes = [moves[0][1] if moves else status.mode, *(target for _, _, target in moves)]
+        edges = sorted({began, ended, *(at for at in (*times, *rests) if began < at < ended)})
         return [
-            (start, max(start, end), mode)
-            for (start, mode), (end, _) in pairwise([*starts, (ended, DIRECTOR)])
+            (start, end, RESTING if bisect(rests, start) % 2 else modes[bisect(times, start)])
+            for start, end in pairwise(edges)
         ]
 
 
@@ -144,7 +147,7 @@ def _strips(
         for cell in range(STRIP_WIDTH):
             moment = start + (end - start) * (cell + 0.5) / STRIP_WIDTH
             mode = next((m for a, b, m in spans[status.subject] if a <= moment <= b), None)
-            strip.append(GLYPHS[mode] if mode else " ", MODE_STYLES.get(mode or ""))
+            strip.append(GLYPHS.get(mode or "", " "), MODE_STYLES.get(mode or ""))
         identity = state_name(status.identity_status.value)
         name = Text(_name(status.subject))
         table.add_row(name, strip, state_name(status.mode), identity, streak_in_words(status))
@@ -154,7 +157,7 @@ def _strips(
 def _time_in_modes(spans: Iterable[tuple[float, float, str]]) -> Table:
     seconds = dict.fromkeys(MODES, 0.0)
     for start, end, mode in spans:
-        seconds[mode] += end - start
+        seconds[mode] = seconds.get(mode, 0.0) + end - start
     total = sum(seconds.values()) or 1.0
     table = Table(box=None, pad_edge=False, header_style="bold")
     table.add_column("Time in each mode")
@@ -163,6 +166,8 @@ def _time_in_modes(spans: Iterable[tuple[float, float, str]]) -> Table:
     table.add_column()
     for mode, spent in seconds.items():
         length = f"{spent / DAY:,.1f} days" if spent >= DAY else f"{spent / HOUR:.1f} hours"
-        bar = Text(GLYPHS[mode] * max(1, round(30 * spent / total)), MODE_STYLES[mode])
+        bar = Text(
+            GLYPHS.get(mode, "") * max(1, round(30 * spent / total)), MODE_STYLES.get(mode, "")
+        )
         table.add_row(state_name(mode), length, f"{spent / total:.0%}", bar if spent else "")
     return table

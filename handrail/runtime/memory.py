@@ -29,6 +29,9 @@ class MemoryRun:
         self._texts: dict[str, dict[int, str]] = {}
         self._evidence: dict[str, dict[str, dict[str, EvidenceRow]]] = {}  # by item, then by row
 
+    def state_of(self, subject: str) -> State | None:
+        return self.states.get(subject)
+
     def next_due(self, subject: str) -> float | None:
         state = self.states.get(subject)
         return next_due(state) if state else None

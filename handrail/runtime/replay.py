@@ -9,7 +9,7 @@ from handrail.fsm.effects import Effect, Status
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.profile import Profile
 from handrail.fsm.signals import Signal
-from handrail.fsm.state import decode_state
+from handrail.fsm.state import State, decode_state
 from handrail.fsm.vocabulary import DELETED
 from handrail.handlers.decide import check, new_state
 from handrail.handlers.status import status_of
@@ -26,6 +26,7 @@ STEPS_BETWEEN_WRITES = 5000
 
 
 class Run(Protocol):
+    def state_of(self, subject: str) -> State | None: ...
     def next_due(self, subject: str) -> float | None: ...
     def advance(self, subject: str, to: float) -> list[Effect]: ...
     def receive(self, signal: Signal, now: float, at: float) -> list[Effect]: ...
@@ -37,6 +38,7 @@ class Replayed(NamedTuple):
     ended: float
     statuses: list[Status]
     signals: int
+    rests: dict[str, list[float]]  # when each pause or dormancy began and ended, in turn
 
 
 def replay(
@@ -51,11 +53,15 @@ def replay(
     began: dict[str, float] = {}
     due_at: dict[str, float | None] = {}
     timers: list[tuple[float, str]] = []
+    rests: dict[str, list[float]] = {}
     now, signals = 0.0, 0
 
     def deliver(subject: str, effects: list[Effect]) -> None:
         for effect in effects:
             on_effect(effect)
+        state = run.state_of(subject)
+        if state and state.resting != len(rests.get(subject, ())) % 2:
+            rests.setdefault(subject, []).append(state.clock)
         due = run.next_due(subject)
         if due is not None and due != due_at.get(subject):
             heapq.heappush(timers, (due, subject))
@@ -82,7 +88,7 @@ def replay(
             on_arrival(arrival)
     now = now if until is None else until
     fire_until(now)
-    return Replayed(began, now, [run.status(subject, now) for subject in began], signals)
+    return Replayed(began, now, [run.status(subject, now) for subject in began], signals, rests)
 
 
 class StoredRun:
@@ -98,6 +104,10 @@ class StoredRun:
         self._judge = Judge()
         self._steps = 0
         self._sent_live: dict[str, Counter[tuple[object, ...]]] = {}
+
+    def state_of(self, subject: str) -> State | None:
+        found = self.ledger.subject(subject)
+        return found.state if found else None
 
     def next_due(self, subject: str) -> float | None:
         found = self.ledger.subject(subject)

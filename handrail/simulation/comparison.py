@@ -9,6 +9,7 @@ from handrail.fsm.calendar import utc
 from handrail.fsm.effects import Effect, Status
 from handrail.fsm.profile import Profile
 from handrail.fsm.signals import Signal
+from handrail.fsm.state import State
 from handrail.importers import Arrival
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
@@ -118,6 +119,9 @@ class _Pair:
         self.tallies: dict[str, tuple[Tally, Tally]] = {}
         self.partings: dict[str, Parting] = {}
         self._last_apart: dict[str, datetime] = {}
+
+    def state_of(self, subject: str) -> State | None:
+        return self._runs[0].state_of(subject)
 
     def next_due(self, subject: str) -> float | None:
         dues = (run.next_due(subject) for run in self._runs)

@@ -119,6 +119,13 @@ def test_replay_tells_the_story_and_stores_nothing(run, tmp_path):
     assert len(list(tmp_path.iterdir())) == 1
 
 
+def test_a_gap_in_a_history_is_not_time_in_a_mode(run, tmp_path):
+    gap = [{"type": "check_in", "at": at} for at in ("2025-01-06T00:00", "2025-02-03T00:00")]
+    output = run("replay", write(tmp_path / "gap.jsonl", gap))[1]
+    # The day of the check-in and seven silent ones, out of 28.
+    assert "paused or dormant 20.0 days 71%" in " ".join(output.split())
+
+
 def test_replay_until(run, tmp_path):
     week = write(tmp_path / "week.jsonl", WEEK)
     _, output, errors = run("replay", week, "--until", "2025-01-07T10:00", "--json")

@@ -11,13 +11,13 @@ from tests.support import keys, of_kind, sql
 
 WRITTEN_AT = "2025-02-02T09:00Z"
 ROWS = {
-    **{"handrail_store": 1, "profiles": 1, "subjects": 2, "timers": 1, "journal": 38, "texts": 5},
-    **{"outbox": 73, "consumers": 1, "deliveries": 1, "snapshots": 6, "failure_mode_events": 9},
-    **{"days": 10, "activity_classification": 11, "weekend_plans": 2, "recovery_protocols": 3},
-    **{"capsules": 2, "capsule_feedback": 1, "kit_items": 2, "evidence": 3, "aftermaths": 1},
-    **{"monthly_analyses": 1, "user_state": 2, "mood_checkins": 9, "sessions": 1},
-    **{"time_capsules": 2, "crisis_kit": 2},
-}
+    "handrail_store": 1, "profiles": 1, "subjects": 2, "timers": 1, "journal": 38, "texts": 5,
+    "outbox": 73, "consumers": 1, "deliveries": 1, "snapshots": 6, "failure_mode_events": 9,
+    "days": 10, "activity_classification": 11, "weekend_plans": 2, "recovery_protocols": 3,
+    "capsules": 2, "capsule_feedback": 1, "kit_items": 2, "evidence": 3, "aftermaths": 1,
+    "monthly_analyses": 1, "user_state": 2, "mood_checkins": 9, "sessions": 1,
+    "time_capsules": 2, "crisis_kit": 2,
+}  # fmt: skip
 
 
 @pytest.fixture
