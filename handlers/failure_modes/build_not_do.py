@@ -156,11 +156,11 @@ def _pattern(turn: Turn) -> Content | None:
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("tinker",    (CLOSED,), SOFT,   BUILT,                     only_building,  (open_the_episode, count_the_hours, say("build.soft"))),
-    Edge("close_day", OPEN,      CLOSED, ("day_closed", "woke"),    day_is_over,    (resolve("day_closed", well=False),)),
+    Edge("tinker",    (CLOSED,), SOFT,   BUILT,                             only_building,  (open_the_episode, count_the_hours, say("build.soft"))),
+    Edge("close_day", OPEN,      CLOSED, ("day_closed", "woke"),            day_is_over,    (resolve("day_closed", well=False),)),
     Edge("practise",  OPEN,      CLOSED, ("task_done", "activity", "woke"), has_practised,  (resolve("practised", well=True),)),
-    Edge("keep_on",   (SOFT,),   FIRM,   BUILT,                     still_building, (escalate(2), count_the_hours, say("build.firm"))),
-    Edge("owe",       OPEN,      None,   BUILT,                     owes_more,      (count_the_hours, say("build.owed"))),
+    Edge("keep_on",   (SOFT,),   FIRM,   BUILT,                             still_building, (escalate(2), count_the_hours, say("build.firm"))),
+    Edge("owe",       OPEN,      None,   BUILT,                             owes_more,      (count_the_hours, say("build.owed"))),
     start_afresh(OPEN),
 ], lines=[
     Line("build.soft", _step(SOFT), _interrupted, retry=True),

@@ -145,14 +145,14 @@ ENDED = (end_the_run, start_the_ramp, collapse_review.check_for_harm, collapse_r
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("collapse", (CLOSED,),  LEVEL_1, JUDGED,        is_low,      (open_the_episode, note_the_signs)),
-    Edge("deepen",   (LEVEL_1,), LEVEL_2, JUDGED,        is_very_low, (escalate(2), *DEEPENED)),
-    Edge("persist",  (LEVEL_1,), LEVEL_3, JUDGED,        stays_low,   (escalate(3), *DEEPENED)),
-    Edge("persist",  (LEVEL_2,), LEVEL_3, JUDGED,        stays_low,   (escalate(3),)),
-    Edge("go_on",    OPEN,       None,    JUDGED,        None,        (note_the_signs,)),
-    Edge("engage",   OPEN,       None,    ENGAGED,       None,        (follow_the_mood, collapse_review.note_the_response, say("low.thanks"))),
-    Edge("lift",     OPEN,       CLOSED,  ("check_in", "woke"), has_lifted,  (resolve("mood_lifted", well=True), *ENDED)),
-    Edge("time_out", OPEN,       CLOSED,  JUDGED,        is_steady,   (resolve("timeout", well=False), *ENDED)),
+    Edge("collapse", (CLOSED,),  LEVEL_1, JUDGED,               is_low,           (open_the_episode, note_the_signs)),
+    Edge("deepen",   (LEVEL_1,), LEVEL_2, JUDGED,               is_very_low,      (escalate(2), *DEEPENED)),
+    Edge("persist",  (LEVEL_1,), LEVEL_3, JUDGED,               stays_low,        (escalate(3), *DEEPENED)),
+    Edge("persist",  (LEVEL_2,), LEVEL_3, JUDGED,               stays_low,        (escalate(3),)),
+    Edge("go_on",    OPEN,       None,    JUDGED,               None,             (note_the_signs,)),
+    Edge("engage",   OPEN,       None,    ENGAGED,              None,             (follow_the_mood, collapse_review.note_the_response, say("low.thanks"))),
+    Edge("lift",     OPEN,       CLOSED,  ("check_in", "woke"), has_lifted,       (resolve("mood_lifted", well=True), *ENDED)),
+    Edge("time_out", OPEN,       CLOSED,  JUDGED,               is_steady,        (resolve("timeout", well=False), *ENDED)),
     Edge("correct",  OPEN,       CLOSED,  ("backfill", "woke"), was_only_offline, (resolve("corrected", well=None),)),
     start_afresh(OPEN, collapse_review.review),
 ], lines=low_days.LINES, opens_late=True)

@@ -84,8 +84,6 @@ def start_the_clocks(turn: Turn) -> None:
         state.timers[timer] = turn.now + after * MINUTE
     if released:
         state.memory["morning_after"] = {"day": state.day.day, "target": state.last_abstinence + 1}
-    turn.say("release.capsule")
-    turn.say("release.template")
 
 
 def note_the_response(turn: Turn) -> None:
@@ -169,17 +167,20 @@ def _morning_sent(turn: Turn, _section: Section, _variant: int) -> None:
     del turn.state.memory["morning_after"]
 
 
+# The template composes to nothing when there is a capsule to give.
+BEGUN = (start_the_clocks, say("release.capsule"), say("release.template"))
+
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("dip",       (CLOSED,),           FRESH,    ENDINGS,          None,          (open_the_episode, start_the_clocks)),
-    Edge("dip_again", (FRESH,),            None,     ENDINGS,          None,          (start_the_clocks,)),
-    Edge("dip_again", (WAITING, STEADIED), FRESH,    ENDINGS,          None,          (emit_transition, start_the_clocks)),
-    Edge("respond",   OPEN,                None,     ACTS,             None,          (note_the_response,)),
-    Edge("time_out",  OPEN,                CLOSED,   (TIMEOUT, "woke"), has_timed_out, (resolve("timeout", well=False), stop_the_clocks)),
-    Edge("settle",    (FRESH,),            WAITING,  (SETTLED,),       has_settled,   (emit_transition,)),
-    Edge("stay_away", (WAITING,),          None,     (SILENCE,),       is_silent,     (note_the_absences, say("release.wait"))),
+    Edge("dip",       (CLOSED,),           FRESH,    ENDINGS,                  None,          (open_the_episode, *BEGUN)),
+    Edge("dip_again", (FRESH,),            None,     ENDINGS,                  None,          BEGUN),
+    Edge("dip_again", (WAITING, STEADIED), FRESH,    ENDINGS,                  None,          (emit_transition, *BEGUN)),
+    Edge("respond",   OPEN,                None,     ACTS,                     None,          (note_the_response,)),
+    Edge("time_out",  OPEN,                CLOSED,   (TIMEOUT, "woke"),        has_timed_out, (resolve("timeout", well=False), stop_the_clocks)),
+    Edge("settle",    (FRESH,),            WAITING,  (SETTLED,),               has_settled,   (emit_transition,)),
+    Edge("stay_away", (WAITING,),          None,     (SILENCE,),               is_silent,     (note_the_absences, say("release.wait"))),
     Edge("steady",    (WAITING,),          STEADIED, (SETTLED, *ACTS, "woke"), has_acted,     (emit_transition, say("release.enough"))),
-    Edge("pass",      (STEADIED,),         CLOSED,   (OVER, *ACTS, "woke"), has_passed,    (resolve("re_engaged", well=True), stop_the_clocks)),
+    Edge("pass",      (STEADIED,),         CLOSED,   (OVER, *ACTS, "woke"),    has_passed,    (resolve("re_engaged", well=True), stop_the_clocks)),
     start_afresh(OPEN, stop_the_clocks),
 ], lines=[
     Line("release.capsule", _capsule, _capsule_sent, retry=True),

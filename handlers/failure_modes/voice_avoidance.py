@@ -139,11 +139,11 @@ def _gated(turn: Turn) -> Content | None:
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("avoid",    (CLOSED,),  GENTLE,  ("task_completed",),  is_avoided,    (open_the_episode, say("avoid.gentle"))),
+    Edge("avoid",    (CLOSED,),  GENTLE,  ("task_completed",),        is_avoided,    (open_the_episode, say("avoid.gentle"))),
     Edge("practise", OPEN,       CLOSED,  ("task_completed", "woke"), is_practised,  (resolve("practised", well=True),)),
-    Edge("unwatch",  OPEN,       CLOSED,  ("settings", "woke"), is_unwatched,  (resolve("unwatched", well=None),)),
-    Edge("linger",   (GENTLE,),  PAIRING, REVIEWED,             still_avoided, (escalate(2), say("avoid.pairing"))),
-    Edge("entrench", (PAIRING,), FLOOR,   REVIEWED,             long_avoided,  (escalate(3), say("avoid.floor"))),
+    Edge("unwatch",  OPEN,       CLOSED,  ("settings", "woke"),       is_unwatched,  (resolve("unwatched", well=None),)),
+    Edge("linger",   (GENTLE,),  PAIRING, REVIEWED,                   still_avoided, (escalate(2), say("avoid.pairing"))),
+    Edge("entrench", (PAIRING,), FLOOR,   REVIEWED,                   long_avoided,  (escalate(3), say("avoid.floor"))),
     start_afresh(OPEN),
 ], lines=[
     _step("avoid.gentle", GENTLE),
