@@ -45,7 +45,7 @@ def test_metrics_count_requests_signals_and_parked_timers(guarded, name):
             metric(guarded, "handrail_signals_total", outcome="accepted"),
             metric(guarded, "handrail_signals_total", outcome="refused"),
             metric(guarded, "handrail_http_request_duration_seconds_count", route="/v1/signals"),
-            metric(guarded, "handrail_subjects", mode="director"),
+            metric(guarded, "handrail_subjects"),
             metric(guarded, "handrail_timers_parked"),
         ]
 
