@@ -39,6 +39,15 @@ def utc(instant: float) -> datetime:
     return datetime.fromtimestamp(instant, UTC)
 
 
+def iso_time(moment: datetime, timespec: str = "auto") -> str:
+    """ISO 8601, with Z for UTC."""
+    return moment.isoformat(timespec=timespec).replace("+00:00", "Z")
+
+
+def wall_time(moment: datetime, timezone: str) -> str:
+    return f"{moment.astimezone(zone(timezone)):%a %d %b %Y, %H:%M}"
+
+
 def instant_of(moment: datetime, timezone: str) -> float:
     """With no offset, a repeated wall time is the first and a skipped one moves forward."""
     if moment.tzinfo is None:

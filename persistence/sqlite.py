@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import aiosqlite
 import msgspec
 
-from handrail.fsm.calendar import utc
+from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.persistence.migrations import migrate, stored_version
 from handrail.persistence.schema import FORMAT_VERSION, RECORDS, Dialect, Kind
@@ -47,7 +47,7 @@ _CAUSES = {
 
 
 def _timestamp(instant: float) -> str:
-    return utc(instant).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return iso_time(utc(instant), "milliseconds")
 
 
 class SqliteTransaction(Transaction):

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.terminal import MODE_STYLES, STATUS_STYLES, printable
-from handrail.fsm.calendar import zone
+from handrail.fsm.calendar import wall_time
 from handrail.fsm.effects import Effect, Event, IdentityResult, Status
 
 _STYLES = MODE_STYLES | STATUS_STYLES
@@ -80,7 +80,7 @@ def _describe_finding(effect: Event | IdentityResult) -> tuple[str, Text]:
 
 
 def local_time(moment: datetime, timezone: str) -> str:
-    return f"{moment.astimezone(zone(timezone)):%a %d %b %Y, %H:%M} ({timezone})"
+    return f"{wall_time(moment, timezone)} ({timezone})"
 
 
 def streak_in_words(status: Status) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import date
 from typing import Any
 
-from handrail.fsm.calendar import day_of, iso_date, utc
+from handrail.fsm.calendar import day_of, iso_date, iso_time, utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.state import decode_state
 from handrail.fsm.vocabulary import CARETAKER, DIRECTOR, RANK
@@ -100,8 +100,8 @@ def build(
     added = totals.result()
     began = added["timeline"][0]["date"] if added["timeline"] else None
     return {
-        "generated_at": _iso(now),
-        "latest_step_at": _iso(latest) if names else None,
+        "generated_at": iso_time(utc(now), "seconds"),
+        "latest_step_at": iso_time(utc(latest), "seconds") if names else None,
         "subject": subject if subject is not None or len(names) != 1 else names[0],
         "since": iso_date(first) if first else began,
         "until": iso_date(last_day) if names else None,
@@ -111,10 +111,6 @@ def build(
         "metrics": scorecard.results(),
         **added,
     }
-
-
-def _iso(instant: float) -> str:
-    return utc(instant).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def _person(h: History, days: range, flags: list[dict[str, Any]]) -> dict[str, Any]:

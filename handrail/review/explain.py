@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from handrail.fsm.calendar import DAY, utc
+from handrail.fsm.calendar import DAY, utc, wall_time
 from handrail.fsm.clock import instant_from
 from handrail.fsm.effects import Transition, Withheld
 from handrail.fsm.errors import InputError
@@ -22,7 +22,7 @@ from handrail.persistence.store import Transaction
 from handrail.review.explanation import Explanation, HeldBack, Standing, Taken
 from handrail.review.outlook import condition_of, next_guards, would_change
 from handrail.review.past import Past, Sightings, move_of, replay
-from handrail.review.wording import HELP_COMES_ALONE, rule_in_words, wall_time
+from handrail.review.wording import HELP_COMES_ALONE, rule_in_words
 from handrail.runtime.profiles import Profiles
 
 __all__ = ["Explanation", "explain"]

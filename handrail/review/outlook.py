@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from handrail.fsm.calendar import utc
+from handrail.fsm.calendar import utc, wall_time
 from handrail.fsm.identity import IDENTITY, Reading
 from handrail.fsm.machine import Definition, Edge, Move
 from handrail.fsm.modes import MODE
@@ -16,7 +16,7 @@ from handrail.handlers.dispatch import settle_mode
 from handrail.handlers.episodes import CLOSED
 from handrail.handlers.failure_modes import BY_PRIORITY
 from handrail.review.explanation import Possible
-from handrail.review.wording import occasion_in_words, wall_time
+from handrail.review.wording import occasion_in_words
 
 
 def condition_of(edge: Edge[Any], profile: Profile) -> str:

@@ -1,8 +1,5 @@
 """The gate's rules and the machines' occasions in plain words."""
 
-from datetime import datetime
-
-from handrail.fsm.calendar import zone
 from handrail.fsm.profile import Profile
 from handrail.fsm.signals import SIGNAL_TYPES
 
@@ -51,7 +48,3 @@ def occasion_in_words(occasion: str) -> str:
     if occasion in SIGNAL_TYPES:
         return f"{'an' if occasion[0] in 'aeiou' else 'a'} {occasion} signal"
     return _OCCASIONS.get(occasion, "its timer")
-
-
-def wall_time(moment: datetime, timezone: str) -> str:
-    return f"{moment.astimezone(zone(timezone)):%a %d %b %Y, %H:%M}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from handrail.fsm.calendar import utc
+from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.effects import Status
 from handrail.fsm.errors import StoreError
 from handrail.fsm.inputs import UNJUDGED, Elapsed, Input, Judgement, Received, Reprofiled
@@ -164,14 +164,10 @@ def export(tx: Transaction, subject: str) -> list[dict[str, Any]]:
         if entry.at is None:
             continue
         signal = _as_sent(entry, texts.get(entry.text_id or 0, DELETED))
-        signal["at"] = _iso(min(entry.at, entry.received_at))
+        signal["at"] = iso_time(utc(min(entry.at, entry.received_at)))
         if entry.received_at > entry.at:
-            signal["received_at"] = _iso(entry.received_at)
+            signal["received_at"] = iso_time(utc(entry.received_at))
         if entry.signal_id is not None:
             signal["id"] = entry.signal_id
         signals.append(signal)
     return signals
-
-
-def _iso(instant: float) -> str:
-    return utc(instant).isoformat().replace("+00:00", "Z")

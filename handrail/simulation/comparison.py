@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from handrail.fsm.calendar import utc
+from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.effects import Effect, Status
 from handrail.fsm.profile import Profile
 from handrail.fsm.signals import Signal
@@ -56,11 +56,11 @@ class Parting:
             "subject": self.subject,
             "moments": self.moments,
             "first_differences": [
-                {"at": _iso(at), "only_a": dumped(a), "only_b": dumped(b)}
+                {"at": iso_time(at), "only_a": dumped(a), "only_b": dumped(b)}
                 for at, a, b in self.first
             ],
             "periods": [
-                {"from": _iso(start), "to": _iso(end), "a": a, "b": b}
+                {"from": iso_time(start), "to": iso_time(end), "a": a, "b": b}
                 for start, end, a, b in self.periods
             ],
             "status": {name: {"a": a, "b": b} for name, (a, b) in self.at_the_end.items()},
@@ -76,10 +76,6 @@ class Comparison(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         partings = [parting.to_dict() for parting in self.partings]
         return {"a": self.a.to_dict(), "b": self.b.to_dict(), "partings": partings}
-
-
-def _iso(moment: datetime) -> str:
-    return moment.isoformat().replace("+00:00", "Z")
 
 
 def _content_of(effect: Effect) -> dict[str, Any]:
