@@ -93,7 +93,7 @@ class Controller:
         parsed = parse_signal(signal)
         subject, submit = parsed.subject, self._runtime.submit
         if not parsed.own_words and subject not in self._reading:
-            return await submit(subject, lambda ledger, now: ledger.send(parsed, NOT_READ, now))
+            return await self._submit(parsed, NOT_READ)
         # Words take a while to read; the lock keeps the subject's later signals behind them.
         async with self._reading.setdefault(subject, asyncio.Lock()):
             while True:
