@@ -22,7 +22,7 @@ from benchmarks.workload import (
     verdict,
 )
 from handrail import Controller, VirtualClock
-from handrail.fsm.profile import Profile
+from handrail.handlers.profile.profile import Profile
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
 

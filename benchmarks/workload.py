@@ -11,8 +11,8 @@ from pathlib import Path
 
 from handrail import Controller
 from handrail.fsm.calendar import DAY, HOUR
-from handrail.fsm.signals import CheckIn, TaskCompleted
-from handrail.fsm.state import decode_state, encode_state
+from handrail.handlers.model.person import decode_state, encode_state
+from handrail.handlers.model.signals import CheckIn, TaskCompleted
 from handrail.importers import Arrival
 from handrail.persistence.store import store_at
 from handrail.runtime.replay import replay_into

@@ -7,8 +7,8 @@ from typing import Any
 
 from handrail.diagrams import occasions
 from handrail.diagrams.text import shorten
-from handrail.fsm.machine import Definition
-from handrail.fsm.profile import Profile
+from handrail.handlers.model.table import Definition
+from handrail.handlers.profile.profile import Profile
 
 MOST_LISTED = 6
 LONGEST_VALUE = 32

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from handrail.fsm.profile import Profile
+from handrail.handlers.profile.profile import Profile
 
 WORDS = {
     "activity": "reported activity",

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from handrail.diagrams import differences, occasions
 from handrail.diagrams.text import shorten, wrap
 from handrail.fsm.errors import InputError, brief
-from handrail.fsm.machine import Definition, Edge
-from handrail.fsm.profile import Profile
+from handrail.handlers.model.table import Definition, Edge
+from handrail.handlers.profile.profile import Profile
 
 # How often edges were taken, by (source, target) or by (source, target, trigger).
 Traffic = Mapping[tuple[str, str], int] | Mapping[tuple[str, str, str], int]

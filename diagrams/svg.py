@@ -10,8 +10,8 @@ from handrail.diagrams.occasions import either
 from handrail.diagrams.picture import Picture, picture_of
 from handrail.diagrams.text import one_line, wrap
 from handrail.fsm.errors import InputError
-from handrail.fsm.machine import Definition
-from handrail.fsm.profile import Profile
+from handrail.handlers.model.table import Definition
+from handrail.handlers.profile.profile import Profile
 
 # Fonts with Helvetica's widths, by which Graphviz sized the boxes.
 FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"

@@ -1,27 +1,13 @@
-"""What comes out of a step: effects, and the subject's status."""
+"""The effects that any machine can cause."""
 
 from datetime import datetime
-from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Literal
 
-from pydantic import ConfigDict, Field, TypeAdapter
-from pydantic.json_schema import SkipJsonSchema
-
-from handrail.fsm.crisis import CrisisProtocolResult, Frozen
-from handrail.fsm.pulse import SuggestedAction
-from handrail.fsm.vocabulary import Channel, IdentityStatus, Tag
+from pydantic import BaseModel, ConfigDict
 
 
-class Section(NamedTuple):
-    """One part of a message as it is stored: with references in place of the person's words."""
-
-    key: str
-    owner: str | None
-    tags: tuple[Tag, ...]
-    wording: str
-    tasks: tuple[str, ...]
-    items: tuple[str, ...]
-    quotes: tuple[tuple[int, int], ...]  # (text id, most characters to show; 0 for all)
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class BaseEffect(Frozen):
@@ -63,107 +49,8 @@ class Protocol(BaseEffect):
     day: int
 
 
-class EpisodeChange(BaseEffect):
-    kind: Literal["episode"] = "episode"
-    failure_mode: str
-    phase: Literal["opened", "escalated", "resolved"]
-    level: int
-    resolution: str | None = None
-
-
-class Message(BaseEffect):
-    kind: Literal["message"] = "message"
-    channel: Channel
-    keys: list[str]
-    tags: list[Tag]
-    text: str
-    tasks: list[str]
-    items: list[str]
-    expires_at: datetime
-    sections: SkipJsonSchema[Any] = Field(default=(), exclude=True, repr=False)
-
-    def __eq__(self, other: object) -> bool:
-        # The sections are bookkeeping, which a message read back from JSON does not have.
-        return isinstance(other, Message) and self.model_dump() == other.model_dump()
-
-
-class Withheld(BaseEffect):
-    kind: Literal["withheld"] = "withheld"
-    keys: list[str]
-    rule: str
-
-
 class Answer(BaseEffect):
     kind: Literal["answer"] = "answer"
     allowed: bool
     reason: str
     code: Literal["ok", "cap_reached", "gated", "cooling_off", "nothing_held", "too_late"]
-
-
-class IdentityResult(CrisisProtocolResult, BaseEffect):
-    kind: Literal["identity"] = "identity"
-
-
-class Suggestion(BaseEffect):
-    kind: Literal["suggestion"] = "suggestion"
-    action: SuggestedAction = SuggestedAction.CONTINUE
-    description: str
-    tools: list[str]
-
-
-Effect = (
-    Transition | Snapshot | Event | Protocol | EpisodeChange | Message | Withheld | Answer
-    | IdentityResult | Suggestion
-)  # fmt: skip
-
-EFFECT_KINDS: tuple[str, ...] = tuple(
-    model.model_fields["kind"].default for model in get_args(Effect)
-)
-
-
-@cache
-def _effect_adapter() -> TypeAdapter[Effect]:
-    return TypeAdapter(Annotated[Effect, Field(discriminator="kind")])
-
-
-def parse_effect(stored: str | bytes) -> Effect:
-    return _effect_adapter().validate_json(stored)
-
-
-def id_number(effect_id: str) -> int:
-    """Where an id comes among those of its subject."""
-    return int(effect_id.rpartition("-")[2], 16)
-
-
-class Status(Frozen):
-    subject: str
-    mode: str
-    identity_status: IdentityStatus
-    coherence: float | None
-    failure_mode: str | None
-    open_failure_modes: list[str]
-    depression_level: int
-    survival_days: int
-    streak_days: int
-    streak_frozen: bool
-    streak_break_count: int
-    tasks_today: int
-    task_cap: int | None
-    offered_tasks: list[str]
-    protocol: str | None
-    protocol_day: int | None
-    weekend: bool
-    paused: bool
-    dormant: bool
-    practice_owed_minutes: float
-    abstinence_days: int
-    help_resources: list[str]
-    next_timer: datetime | None
-    timezone: str
-
-
-class Step(NamedTuple):
-    """What one signal did."""
-
-    effects: list[Effect]
-    status: Status

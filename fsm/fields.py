@@ -77,25 +77,6 @@ ClockTime = Annotated[str, BeforeValidator(_clock_time)]
 Span = Annotated[tuple[ClockTime, ...], Field(max_length=2), AfterValidator(_span)]
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-ExecFunction = Literal["high", "medium", "low", "depleted"]
-RampName = Literal["streak_break", "post_binge", "depression_recovery", "work_stress_recovery"]
-ItemType = Literal[
-    "journal_entry",
-    "photo",
-    "voice_recording",
-    "therapist_quote",
-    "peak_moment",
-    "commitment",
-    "milestone",
-]
-CapsuleType = Literal[
-    "post_release",
-    "identity_crisis",
-    "streak_break",
-    "depression",
-    "motivation_letter",
-    "peak_moment_capture",
-]
 
 
 def check_name(argument: str, value: object) -> None:

@@ -1,21 +1,20 @@
-"""What can be sent to the controller, and how it is checked."""
+"""What every signal has, and how one is checked."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import ClassVar, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import SignalError, brief, nearest
 
-Names = Annotated[tuple[f.Name, ...], Field(max_length=64)]
-_STRICT = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
+STRICT = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
 
 
 class Signal(BaseModel):
     """What every signal has."""
 
-    model_config = _STRICT
+    model_config = STRICT
 
     # The field that holds the person's own words. It is stored apart from the rest.
     text_field: ClassVar[str | None] = None
@@ -37,255 +36,20 @@ class Signal(BaseModel):
         return self
 
 
-class Settings(Signal):
-    type: Literal["settings"] = "settings"
-    timezone: f.Zone | None = None
-    day_start: f.ClockTime | None = None
-    briefing_at: f.ClockTime | None = None
-    quiet_hours: f.Span | None = None
-    private_hours: f.Span | None = None
-    tone: Literal["gentle", "firm"] | None = None
-    reward_gating: bool | None = None
-    cooling_off: bool | None = None
-    read_journal: bool | None = None
-    watched_domains: Names | None = None
-    old_self_terms: Names | None = None
-    rest_days: Annotated[tuple[f.Weekday, ...], Field(max_length=7)] | None = None
-
-
-class CheckIn(Signal):
-    text_field = "note"
-    type: Literal["check_in"] = "check_in"
-    mood: f.Score | None = None
-    energy: f.Score | None = None
-    anxiety: f.Score | None = None
-    identity_score: f.Score | None = None
-    exec_function: f.ExecFunction | None = None
-    odometer: (
-        Literal["survival", "caution", "coasting", "progress", "momentum", "breakthrough"] | None
-    ) = None
-    context: Literal["post_release", "morning", "random", "crisis"] | None = None
-    triggered_by: Literal["handler", "user", "scheduled", "post_session"] | None = None
-    note: f.Text | None = None
-    trigger: f.Label | None = None
-
-
-class TaskSignal(Signal):
-    task: f.Name
-    domain: f.Name | None = None
-    minutes: f.Minutes | None = None
-    level: f.Amount | None = None
-
-
-class TaskRequested(TaskSignal):
-    type: Literal["task_requested"] = "task_requested"
-
-
-class TaskCompleted(TaskSignal):
-    type: Literal["task_completed"] = "task_completed"
-
-
-class TaskSkipped(TaskSignal):
-    type: Literal["task_skipped"] = "task_skipped"
-
-
-class Activity(Signal):
-    type: Literal["activity"] = "activity"
-    activity: Literal["protocol_task", "building", "session", "idle", "work_stress", "offline"]
-    minutes: f.Minutes
-
-
-class SessionPeak(Signal):
-    type: Literal["session_peak"] = "session_peak"
-    intensity: f.OneToFive
-
-
-class RewardRequested(Signal):
-    type: Literal["reward_requested"] = "reward_requested"
-    reward: Literal["session", "content"]
-
-
-class Journal(Signal):
-    text_field = "text"
-    type: Literal["journal"] = "journal"
-    text: f.Text
-    trigger: f.Label | None = None
-
-
-class CapsuleWritten(Signal):
-    text_field = "text"
-    type: Literal["capsule_written"] = "capsule_written"
-    text: Annotated[f.Text, Field(min_length=1)]
-    capsule_type: f.CapsuleType = "post_release"
-
-
-class EvidenceAdded(Signal):
-    text_field = "preview"
-    type: Literal["evidence_added"] = "evidence_added"
-    evidence_id: f.Name
-    item_type: f.ItemType
-    preview: f.Text | None = None
-    amount: f.Amount | None = None
-    keep: bool | None = None
-
-
-class DeletionRequested(Signal):
-    type: Literal["deletion_requested"] = "deletion_requested"
-    evidence_ids: Annotated[tuple[f.Name, ...], Field(max_length=2000)] | None = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._within_size()
-
-
-class Rating(Signal):
-    type: Literal["rating"] = "rating"
-    item: f.Name
-    score: f.OneToFive
-
-
-class DialChanged(Signal):
-    type: Literal["dial_changed"] = "dial_changed"
-    level: f.OneToFive
-
-
-class Company(Signal):
-    type: Literal["company"] = "company"
-    present: bool
-
-
-class DayExcused(Signal):
-    type: Literal["day_excused"] = "day_excused"
-    domain: f.Name | None = None
-
-
-class DayPlan(BaseModel):
-    """One day of a manual ramp. A bare list of tasks, or one task's name, will do."""
-
-    model_config = _STRICT
-
-    day: f.AtLeastOne | None = None
-    tasks: Annotated[tuple[f.Name, ...], Field(max_length=16)] = ()
-    cap: f.AtLeastOne | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_shorthand(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return {"tasks": [value]}
-        return {"tasks": value} if isinstance(value, list | tuple) else value
-
-
-class RecoveryPlanned(Signal):
-    type: Literal["recovery_planned"] = "recovery_planned"
-    protocol: f.RampName
-    day_plans: Annotated[tuple[DayPlan, ...], Field(min_length=1, max_length=31)]
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        for number, plan in enumerate(self.day_plans, 1):
-            if plan.day not in (None, number):
-                raise SignalError("day_plans", f"entry {number} is marked as day {plan.day}")
-        return self
-
-
-class Pause(Signal):
-    type: Literal["pause"] = "pause"
-    until: f.Moment | None = None
-
-
-class IdentityReading(Signal):
-    from_person = False
-    type: Literal["identity_reading"] = "identity_reading"
-    coherence: f.Fraction | None = None
-    purpose: f.Vector | None = None
-    synchrony: f.Fraction | None = None
-    phases: f.Vector | None = None
-    anchor: bool = False
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (self.coherence is None) == (self.purpose is None):
-            which = "not both" if self.purpose else "as neither was given"
-            raise SignalError("coherence", f"give either coherence or purpose, {which}")
-        if self.synchrony is not None and self.phases is not None:
-            raise SignalError("synchrony", "give either synchrony or phases, not both")
-        if self.purpose is None:
-            for name in ("synchrony", "phases", "anchor"):
-                if getattr(self, name) is not None and getattr(self, name) is not False:
-                    raise SignalError(name, "goes with purpose, not with coherence")
-        return self
-
-
-class Pulse(Signal):
-    from_person = False
-    type: Literal["pulse"] = "pulse"
-    entropy: f.Fraction
-    coherence: f.Fraction
-
-
-class Tick(Signal):
-    from_person = False
-    type: Literal["tick"] = "tick"
-
-
-class AppOpened(Signal):
-    type: Literal["app_opened"] = "app_opened"
-
-
-class SessionEnded(Signal):
-    type: Literal["session_ended"] = "session_ended"
-
-
-class Release(Signal):
-    type: Literal["release"] = "release"
-
-
-class WorkStressReported(Signal):
-    type: Literal["work_stress_reported"] = "work_stress_reported"
-
-
-class SupportContacted(Signal):
-    type: Literal["support_contacted"] = "support_contacted"
-
-
-class DeletionConfirmed(Signal):
-    type: Literal["deletion_confirmed"] = "deletion_confirmed"
-
-
-class DeletionWithdrawn(Signal):
-    type: Literal["deletion_withdrawn"] = "deletion_withdrawn"
-
-
-class Resume(Signal):
-    type: Literal["resume"] = "resume"
-
-
-AnySignal = (
-    Settings | CheckIn | TaskRequested | TaskCompleted | TaskSkipped | Activity | SessionPeak
-    | RewardRequested | Journal | CapsuleWritten | EvidenceAdded | DeletionRequested | Rating
-    | DialChanged | Company | DayExcused | RecoveryPlanned | Pause | IdentityReading | Pulse | Tick
-    | AppOpened | SessionEnded | Release | WorkStressReported | SupportContacted
-    | DeletionConfirmed | DeletionWithdrawn | Resume
-)  # fmt: skip
-
-SIGNAL_TYPES: dict[str, type[Signal]] = {
-    model.model_fields["type"].default: model for model in get_args(AnySignal)
-}
-
-
-def parse_signal(raw: object) -> Signal:
+def parse(raw: object, types: Mapping[str, type[Signal]]) -> Signal:
     """A typed signal from a JSON object, or a `SignalError` that names the field and the cause."""
-    if isinstance(raw, Signal) and SIGNAL_TYPES.get(raw.type):
-        return raw
+    if isinstance(raw, Signal):
+        if isinstance(raw, types.get(raw.type, ())):
+            return raw
+        raw = raw.model_dump(exclude_none=True)  # machines have added fields to its type
     if not isinstance(raw, dict | Mapping):
         raise SignalError("signal", f"expected a JSON object, not {type(raw).__name__}")
     kind = raw.get("type")
     if not isinstance(kind, str):
         raise SignalError("type", 'is required, as text such as "check_in"')
-    model = SIGNAL_TYPES.get(kind)
+    model = types.get(kind)
     if model is None:
-        raise SignalError("type", f"unknown type {brief(kind)}; {nearest(kind, SIGNAL_TYPES)}")
+        raise SignalError("type", f"unknown type {brief(kind)}; {nearest(kind, types)}")
     if len(raw) > len(model.__pydantic_fields__):
         # Refused here because pydantic would list every stray field, however many there are.
         raise _unknown_field(model, next(k for k in raw if k not in model.model_fields))
@@ -310,7 +74,8 @@ def _first_fault(model: type[Signal], invalid: ValidationError) -> SignalError:
     location = error["loc"]
     if error["type"] == "extra_forbidden":
         if len(location) > 1:
-            return _unknown_field(DayPlan, location[-1], within=f"{location[0]}.")
+            entry = get_args(model.model_fields[str(location[0])].annotation)[0]
+            return _unknown_field(entry, location[-1], within=f"{location[0]}.")
         return _unknown_field(model, location[0])
     cause = f.cause_of(error)
     if len(location) > 1 and isinstance(location[1], int):

@@ -1,34 +1,35 @@
 """The daily briefing, and every line that the Handler can say."""
 
-from handrail.fsm.effects import Section
-from handrail.fsm.state import State
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
-from handrail.handlers import capsules, deletion, kit
-from handrail.handlers.failure_modes import BY_PRIORITY
-from handrail.handlers.lines import Content, Line, offering
-from handrail.handlers.low_days import resources
-from handrail.handlers.offers import offered_tasks
+from handrail.handlers.daily.offers import offered_tasks
+from handrail.handlers.failure_modes.low_days import resources
+from handrail.handlers.failure_modes.priority import BY_PRIORITY
+from handrail.handlers.keepsakes import capsules, kit
+from handrail.handlers.machines import deletion_hold as deletion
+from handrail.handlers.model.effects import Section
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import Content, Line, offering
+from handrail.handlers.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
 
 POINTER = "pointer.waiting"
 
 
 def _plan(turn: Turn) -> Content | None:
-    state = turn.state
-    tasks = offered_tasks(state, turn.profile, turn.now)
-    if state.mode == WORK_STRESS:
+    person = turn.person
+    tasks = offered_tasks(person, turn.profile, turn.now)
+    if person.mode == WORK_STRESS:
         # By day it is drafted so that the gate records the silence. The evening has its own line.
         return offering(tasks, turn.profile) if turn.part_of_day() in WORKING_HOURS else None
-    if state.mode == CARETAKER or not tasks:
+    if person.mode == CARETAKER or not tasks:
         return None
-    if state.ramp and (note := state.ramp.days[state.ramp.day - 1].note):
+    if person.ramp and (note := person.ramp.days[person.ramp.day - 1].note):
         return offering(tasks, turn.profile, note=note)._replace(case="ramp")
     content = offering(tasks, turn.profile)
-    return content._replace(case="weekend") if state.weekend else content
+    return content._replace(case="weekend") if person.weekend else content
 
 
 def _plan_sent(turn: Turn, section: Section, _variant: int) -> None:
-    turn.state.last_offer = (turn.now, section.tasks)
+    turn.person.last_offer = (turn.now, section.tasks)
 
 
 # A briefing's sections come in this order, with the day's plan last.
@@ -48,6 +49,6 @@ LINES: dict[str, Line] = {
 _IN_BRIEFING = tuple(line for line in LINES.values() if line.in_briefing)
 
 
-def briefing_keys(state: State) -> list[str]:
-    episodes = state.episodes
+def briefing_keys(person: Person) -> list[str]:
+    episodes = person.episodes
     return [line.key for line in _IN_BRIEFING if not line.needs_episode or line.owner in episodes]

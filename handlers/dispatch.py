@@ -1,11 +1,11 @@
 """Tells the machines what has happened."""
 
-from handrail.fsm.modes import MODE
-from handrail.fsm.state import Episode
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import SHELTERED_MODES
-from handrail.handlers.episodes import CLOSED, FailureMode
-from handrail.handlers.failure_modes import BY_PRIORITY
+from handrail.handlers.failure_modes.episodes import CLOSED, FailureMode
+from handrail.handlers.failure_modes.priority import BY_PRIORITY
+from handrail.handlers.machines.mode import MODE
+from handrail.handlers.model.person import Episode
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.vocabulary import SHELTERED_MODES
 
 NO_EPISODE = Episode()
 _STILL_HOLDS = {edge.target: edge.guard.holds for edge in MODE.edges if edge.guard}
@@ -30,26 +30,26 @@ def announce(turn: Turn, occasion: str) -> None:
     During a pause an open episode still takes note of the person's signals, so that it can end
     when they resume, but it neither moves nor speaks.
     """
-    state = turn.state
-    listeners = (_LISTENERS if state.episodes else _WHILE_ALL_CLOSED).get(occasion)
-    if listeners is None or state.dormant or (state.paused and not turn.replying):
+    person = turn.person
+    listeners = (_LISTENERS if person.episodes else _WHILE_ALL_CLOSED).get(occasion)
+    if listeners is None or person.dormant or (person.paused and not turn.replying):
         return
     said = len(turn.to_say)
     for mode in listeners:
-        episode = state.episodes.get(mode.name, NO_EPISODE)
+        episode = person.episodes.get(mode.name, NO_EPISODE)
         if occasion in mode.machine.routes[episode.phase]:
             turn.episode = episode
             may_open = not turn.late or mode.opens_late
-            may_move = not state.paused and (may_open or episode.phase != CLOSED)
+            may_move = not person.paused and (may_open or episode.phase != CLOSED)
             mode.machine.run(turn, episode.phase, occasion, may_move=may_move)
-    if state.paused:
+    if person.paused:
         del turn.to_say[said:]
 
 
 def settle_mode(turn: Turn) -> None:
-    state = turn.state
+    person = turn.person
     # The modes' guards exclude one another, so while its own holds no edge out can be taken.
-    if turn.trace is not None or not _STILL_HOLDS[state.mode](turn):
-        MODE.run(turn, state.mode, "change")
-    if state.mode in SHELTERED_MODES:
-        state.day.sheltered = True
+    if turn.trace is not None or not _STILL_HOLDS[person.mode](turn):
+        MODE.run(turn, person.mode, "change")
+    if person.mode in SHELTERED_MODES:
+        person.day.sheltered = True

@@ -3,38 +3,32 @@
 from collections.abc import Callable
 from typing import Any
 
-from handrail.fsm import signals as s
 from handrail.fsm.calendar import HOUR
-from handrail.fsm.effects import Answer, Event, Suggestion
-from handrail.fsm.pulse import suggest
-from handrail.fsm.state import Day
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import CARETAKER
-from handrail.handlers import (
-    building,
-    capsules,
-    days,
-    deletion,
-    evidence,
-    kit,
-    practice,
-    preferences,
-    ramps,
-    timers,
-)
-from handrail.handlers.crisis_protocol import take_reading
+from handrail.fsm.effects import Answer, Event
+from handrail.fsm.signals import Signal
+from handrail.handlers.daily import building, days, practice, preferences, timers
 from handrail.handlers.dispatch import announce, settle_mode
-from handrail.handlers.episodes import mark_engaged
-from handrail.handlers.gate import DELETION_REMINDER
-from handrail.handlers.speaker import APP, recall, speak
+from handrail.handlers.failure_modes.episodes import mark_engaged
+from handrail.handlers.identity.crisis_protocol import take_reading
+from handrail.handlers.keepsakes import capsules, evidence, kit
+from handrail.handlers.machines import deletion_hold as deletion
+from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model import signals as s
+from handrail.handlers.model.effects import Suggestion
+from handrail.handlers.model.person import Day
+from handrail.handlers.model.pulse import suggest
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.gate import DELETION_REMINDER
+from handrail.handlers.speaking.speaker import APP, recall, speak
+from handrail.handlers.vocabulary import CARETAKER
 
 DIALS_KEPT = 16
 MOST_EXCUSED_DOMAINS = 100
 _NOT_ENGAGEMENT = ("pause", "settings", "company", "deletion_requested", "deletion_confirmed")
 
 
-def receive(turn: Turn, signal: s.Signal) -> None:
-    turn.state.signals += 1
+def receive(turn: Turn, signal: Signal) -> None:
+    turn.person.signals += 1
     turn.replying = signal.from_person
     if days.is_too_late(turn):
         _set_aside(turn, signal)
@@ -53,11 +47,11 @@ def receive(turn: Turn, signal: s.Signal) -> None:
         timers.fire_due(turn, punctual=True)  # travel east can end the day at once
 
 
-def _set_aside(turn: Turn, signal: s.Signal) -> None:
+def _set_aside(turn: Turn, signal: Signal) -> None:
     if isinstance(signal, s.EvidenceAdded):
         evidence.register(turn, evidence.item_of(turn, signal), counts=False)
     elif isinstance(signal, s.Journal):
-        evidence.register(turn, evidence.journal_item(turn.state), counts=False)
+        evidence.register(turn, evidence.journal_item(turn.person), counts=False)
     reason = (
         f"It is dated over {turn.profile.calendar.backfill_days} days back, so it was stored "
         "and changed no state."
@@ -65,31 +59,31 @@ def _set_aside(turn: Turn, signal: s.Signal) -> None:
     turn.emit(Answer, allowed=False, code="too_late", reason=reason)
 
 
-def _observe(turn: Turn, signal: s.Signal) -> None:
+def _observe(turn: Turn, signal: Signal) -> None:
     """A signal that does not come from the person."""
-    state = turn.state
+    person = turn.person
     if isinstance(signal, s.Pulse):
         rules = turn.profile.pulse
         action = suggest(signal.entropy, signal.coherence, rules)
         advice = rules.actions[action]
         turn.emit(Suggestion, action=action, description=advice.description, tools=advice.tools)
-    elif isinstance(signal, s.IdentityReading) and turn.at < state.identity.read_at:
+    elif isinstance(signal, s.IdentityReading) and turn.at < person.identity.read_at:
         reason = "A later reading has been taken, so it was stored and changed no state."
         turn.emit(Answer, allowed=False, code="too_late", reason=reason)
-    elif isinstance(signal, s.IdentityReading) and take_reading(turn, signal) and state.coached:
-        turn.late = turn.at < state.day.started_at
+    elif isinstance(signal, s.IdentityReading) and take_reading(turn, signal) and person.coached:
+        turn.late = turn.at < person.day.started_at
         announce(turn, "identity_critical")
         settle_mode(turn)
 
 
-def _hear(turn: Turn, signal: s.Signal) -> None:
-    state = turn.state
+def _hear(turn: Turn, signal: Signal) -> None:
+    person = turn.person
     _be_present(turn, signal)
-    day = days.day_of_signal(state, turn.at)
-    turn.late = day is not state.day
+    day = days.day_of_signal(person, turn.at)
+    turn.late = day is not person.day
     tasks_before = len(day.tasks)
-    if state.abstaining_since is None:
-        state.abstaining_since = max(day.day, state.memory.get("released_on", 0))
+    if person.abstaining_since is None:
+        person.abstaining_since = max(day.day, person.memory.get("released_on", 0))
     if signal.text_field:
         _note_words(turn, signal, day)
     if take_in := _TAKE_IN.get(signal.type):
@@ -97,7 +91,7 @@ def _hear(turn: Turn, signal: s.Signal) -> None:
     if turn.late:
         days.add_up_again(turn, day)
     if isinstance(signal, s.CheckIn) and signal.identity_score is not None:
-        current = turn.at >= state.identity.read_at
+        current = turn.at >= person.identity.read_at
         if current and take_reading(turn, signal.identity_score / 10):
             announce(turn, "identity_critical")
     announce(turn, signal.type)
@@ -109,47 +103,47 @@ def _hear(turn: Turn, signal: s.Signal) -> None:
         practice.after_new_task(turn)
     if respond := _RESPOND.get(signal.type):
         respond(turn, signal)
-    if state.pending and not state.paused:
+    if person.pending and not person.paused:
         recall(turn, *((APP,) if signal.type == "app_opened" else ()), for_signal=True)
-    if signal.type == "app_opened" and DELETION_REMINDER in state.pending:
+    if signal.type == "app_opened" and DELETION_REMINDER in person.pending:
         turn.say(DELETION_REMINDER)  # even in a pause, or the request would never be finished
-    state.last_heard_at = turn.now
-    if state.preferences.private_hours:
+    person.last_heard_at = turn.now
+    if person.preferences.private_hours:
         building.schedule(turn)
 
 
-def _be_present(turn: Turn, signal: s.Signal) -> None:
+def _be_present(turn: Turn, signal: Signal) -> None:
     """Brings the calendar up to the moment at which the person is heard from."""
-    state = turn.state
-    resumes = signal.type == "resume" and state.preferences.accepts("pause", turn.at)
-    if not state.coached:
+    person = turn.person
+    resumes = signal.type == "resume" and person.preferences.accepts("pause", turn.at)
+    if not person.coached:
         if isinstance(signal, s.Settings):
             preferences.choose_clock(turn, signal)
         timers.begin_coaching(turn)
-    elif state.dormant or (state.paused and resumes):
+    elif person.dormant or (person.paused and resumes):
         timers.wake(turn)
-    elif state.paused:
+    elif person.paused:
         days.catch_up(turn)
-    elif state.preferences.private_hours and building.count_silence(turn):
+    elif person.preferences.private_hours and building.count_silence(turn):
         announce(turn, "stretch")
-    state.today.heard = True
-    state.day.active_hours |= 1 << min(47, int((turn.now - state.day.started_at) // HOUR))
-    if state.episodes and signal.type not in _NOT_ENGAGEMENT:
-        mark_engaged(state, turn.now)
+    person.today.heard = True
+    person.day.active_hours |= 1 << min(47, int((turn.now - person.day.started_at) // HOUR))
+    if person.episodes and signal.type not in _NOT_ENGAGEMENT:
+        mark_engaged(person, turn.now)
 
 
-def _note_words(turn: Turn, signal: s.Signal, day: Day) -> None:
-    state, judgement = turn.state, turn.judgement
+def _note_words(turn: Turn, signal: Signal, day: Day) -> None:
+    person, judgement = turn.person, turn.judgement
     if isinstance(signal, s.CheckIn | s.Journal):
         day.old_self += judgement.old_self
         if signal.trigger:
-            state.last_trigger = (turn.at, signal.trigger)
+            person.last_trigger = (turn.at, signal.trigger)
         if judgement.all_or_nothing:
-            state.memory["all_or_nothing_on"] = day.day
+            person.memory["all_or_nothing_on"] = day.day
 
 
 def _show_up(turn: Turn, day: Day) -> None:
-    if turn.state.mode == CARETAKER and day.sheltered and not turn.state.paused:
+    if turn.person.mode == CARETAKER and day.sheltered and not turn.person.paused:
         day.showed_up = True
 
 
@@ -169,15 +163,15 @@ def _rate(turn: Turn, signal: s.Rating, _day: Day) -> None:
 
 
 def _turn_dial(turn: Turn, signal: s.DialChanged, _day: Day) -> None:
-    state = turn.state
-    if state.preferences.accepts("dial", turn.at):
-        state.earlier_dials = [*state.earlier_dials, (turn.at, state.dial)][-DIALS_KEPT:]
-        state.dial = signal.level
+    person = turn.person
+    if person.preferences.accepts("dial", turn.at):
+        person.earlier_dials = [*person.earlier_dials, (turn.at, person.dial)][-DIALS_KEPT:]
+        person.dial = signal.level
 
 
 def _set_company(turn: Turn, signal: s.Company, _day: Day) -> None:
-    if turn.state.preferences.accepts("company", turn.at):
-        turn.state.company = signal.present
+    if turn.person.preferences.accepts("company", turn.at):
+        turn.person.company = signal.present
 
 
 def _excuse(_turn: Turn, signal: s.DayExcused, day: Day) -> None:

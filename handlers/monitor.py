@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, cast
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, seconds_from
-from handrail.fsm.coherence import check_length, measure
-from handrail.fsm.crisis import CrisisDetectionResult, CrisisProtocolResult
-from handrail.fsm.identity import IDENTITY, Reading, cooldown_left, detect
-from handrail.fsm.profile import Profile, ProfileSource
-from handrail.fsm.signals import IdentityReading, parse_signal
-from handrail.fsm.state import Identity
-from handrail.fsm.vocabulary import IdentityStatus
-from handrail.handlers.crisis_protocol import plan_response
+from handrail.handlers.identity.coherence import check_length, measure
+from handrail.handlers.identity.crisis_protocol import plan_response
+from handrail.handlers.machines.identity import IDENTITY, Reading, cooldown_left, detect
+from handrail.handlers.model.crisis import CrisisDetectionResult, CrisisProtocolResult
+from handrail.handlers.model.person import Identity
+from handrail.handlers.model.signals import IdentityReading, parse_signal
+from handrail.handlers.profile.profile import Profile, ProfileSource
+from handrail.handlers.vocabulary import IdentityStatus
 
 USUAL_DIMENSIONS = 13
 

@@ -10,12 +10,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from handrail.controller import Controller as Controller
     from handrail.fsm.clock import VirtualClock as VirtualClock
-    from handrail.fsm.crisis import CrisisAction as CrisisAction
-    from handrail.fsm.crisis import CrisisDetectionResult as CrisisDetectionResult
-    from handrail.fsm.crisis import CrisisProtocolResult as CrisisProtocolResult
-    from handrail.fsm.crisis import IdentityCrisisEvent as IdentityCrisisEvent
-    from handrail.fsm.effects import Status as Status
-    from handrail.fsm.effects import Step as Step
     from handrail.fsm.errors import BusyError as BusyError
     from handrail.fsm.errors import HandrailError as HandrailError
     from handrail.fsm.errors import InputError as InputError
@@ -23,11 +17,17 @@ if TYPE_CHECKING:
     from handrail.fsm.errors import SignalError as SignalError
     from handrail.fsm.errors import StoreError as StoreError
     from handrail.fsm.errors import UnknownSubjectError as UnknownSubjectError
-    from handrail.fsm.pulse import SuggestedAction as SuggestedAction
-    from handrail.fsm.vocabulary import IdentityStatus as IdentityStatus
+    from handrail.handlers.model.crisis import CrisisAction as CrisisAction
+    from handrail.handlers.model.crisis import CrisisDetectionResult as CrisisDetectionResult
+    from handrail.handlers.model.crisis import CrisisProtocolResult as CrisisProtocolResult
+    from handrail.handlers.model.crisis import IdentityCrisisEvent as IdentityCrisisEvent
+    from handrail.handlers.model.effects import Status as Status
+    from handrail.handlers.model.effects import Step as Step
+    from handrail.handlers.model.pulse import SuggestedAction as SuggestedAction
     from handrail.handlers.monitor import CrisisProtocol as CrisisProtocol
     from handrail.handlers.monitor import IdentityContinuityMonitor as IdentityContinuityMonitor
     from handrail.handlers.monitor import SelfEgoNode as SelfEgoNode
+    from handrail.handlers.vocabulary import IdentityStatus as IdentityStatus
     from handrail.review.explanation import Explanation as Explanation
     from handrail.sync import SyncController as SyncController
     from handrail.text import TextVerdict as TextVerdict
@@ -38,13 +38,13 @@ _EXPORTS = {
     "sync": ("SyncController",),
     "text": ("TextVerdict",),
     "fsm.clock": ("VirtualClock",),
-    "fsm.crisis": (
+    "handlers.model.crisis": (
         "CrisisAction",
         "CrisisDetectionResult",
         "CrisisProtocolResult",
         "IdentityCrisisEvent",
     ),
-    "fsm.effects": ("Status", "Step"),
+    "handlers.model.effects": ("Status", "Step"),
     "fsm.errors": (
         "BusyError",
         "HandrailError",
@@ -54,8 +54,8 @@ _EXPORTS = {
         "StoreError",
         "UnknownSubjectError",
     ),
-    "fsm.pulse": ("SuggestedAction",),
-    "fsm.vocabulary": ("IdentityStatus",),
+    "handlers.model.pulse": ("SuggestedAction",),
+    "handlers.vocabulary": ("IdentityStatus",),
     "handlers.monitor": ("CrisisProtocol", "IdentityContinuityMonitor", "SelfEgoNode"),
     "review.explanation": ("Explanation",),
 }

@@ -10,12 +10,13 @@ from weakref import WeakValueDictionary
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, VirtualClock, instant_from, seconds_from
-from handrail.fsm.effects import EFFECT_KINDS, Effect, Status, Step
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.fields import check_name
-from handrail.fsm.profile import Profile, ProfileSource
-from handrail.fsm.signals import Signal, parse_signal
-from handrail.fsm.state import Preferences
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.effects import EFFECT_KINDS, Effect, Status, Step
+from handrail.handlers.model.person import Preferences
+from handrail.handlers.model.signals import parse_signal
+from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.handlers.status import status_of
 from handrail.persistence import queries
 from handrail.persistence.store import Transaction, store_at

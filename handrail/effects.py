@@ -1,16 +1,12 @@
 """The types of the effects that a step returns and a consumer receives."""
 
-from handrail.fsm.effects import (
-    Answer,
+from handrail.fsm.effects import Answer, Event, Protocol, Snapshot, Transition
+from handrail.handlers.model.effects import (
     Effect,
     EpisodeChange,
-    Event,
     IdentityResult,
     Message,
-    Protocol,
-    Snapshot,
     Suggestion,
-    Transition,
     Withheld,
 )
 

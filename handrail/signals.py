@@ -1,6 +1,7 @@
 """Typed signals, which `send` takes as well as plain dictionaries."""
 
-from handrail.fsm.signals import (
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.signals import (
     Activity,
     AppOpened,
     CapsuleWritten,
@@ -25,7 +26,6 @@ from handrail.fsm.signals import (
     SessionEnded,
     SessionPeak,
     Settings,
-    Signal,
     SupportContacted,
     TaskCompleted,
     TaskRequested,

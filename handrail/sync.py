@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast
 
 from handrail.controller import Controller
 from handrail.fsm.clock import Clock
-from handrail.fsm.effects import Effect, Status, Step
 from handrail.fsm.errors import HandrailError
-from handrail.fsm.profile import Profile, ProfileSource
 from handrail.fsm.signals import Signal
+from handrail.handlers.model.effects import Effect, Status, Step
+from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.runtime.judging import Composer, Reader
 
 if TYPE_CHECKING:

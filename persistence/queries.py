@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from handrail.fsm.inputs import EvidenceQuery, EvidenceRow
+from handrail.handlers.model.inputs import EvidenceQuery, EvidenceRow
 from handrail.persistence.schema import RECORDS, TABLES
 from handrail.persistence.store import Row, Transaction, chunks, marks
 

@@ -8,8 +8,8 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from handrail.controller import runtime_of
-from handrail.fsm.state import decode_state
-from handrail.handlers.timers import next_due
+from handrail.handlers.daily.timers import next_due
+from handrail.handlers.model.person import decode_state
 from handrail.persistence import queries
 from handrail.runtime import journal, outbox
 
@@ -109,7 +109,7 @@ async def assert_journal_rebuilds(controller):
     def compare(tx):
         for row in queries.load_subjects(tx, queries.subject_names(tx)):
             turns = list(journal.rebuild(tx, runtime.profiles, row.subject))
-            state = turns[-1].state
+            state = turns[-1].person
             assert decode_state(row.state) == state
             assert (row.revision, row.parked) == (len(turns), None)
             assert row.due_at == next_due(state)

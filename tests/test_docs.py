@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import SIGNAL_TYPES
 from handrail.handlers.briefing import LINES
+from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.handlers.profile.profile import Profile
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from handrail import IdentityStatus
-from handrail.fsm.vocabulary import MODES
+from handrail.handlers.vocabulary import MODES
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("fsm", "handlers", "persistence", "diagrams")

@@ -2,12 +2,8 @@
 
 from collections.abc import Callable
 
-from handrail.fsm.effects import Section
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.state import State
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import CARETAKER
-from handrail.handlers.episodes import (
+from handrail.handlers.daily.offers import from_catalogue, is_at_cap, practice_owed
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     escalate,
@@ -16,8 +12,12 @@ from handrail.handlers.episodes import (
     say,
     start_afresh,
 )
-from handrail.handlers.lines import Content, Line, counted, offering
-from handrail.handlers.offers import from_catalogue, is_at_cap, practice_owed
+from handrail.handlers.model.effects import Section
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import Content, Line, counted, offering
+from handrail.handlers.vocabulary import CARETAKER
 
 NAME = "build_not_do"
 OPEN = SOFT, FIRM = "soft", "firm"
@@ -26,7 +26,7 @@ WEEK = 7
 
 
 def _today(turn: Turn) -> dict[str, object]:
-    day = turn.state.day
+    day = turn.person.day
     return {
         "building_minutes": day.building,
         "practice_minutes": day.practice,
@@ -35,12 +35,12 @@ def _today(turn: Turn) -> dict[str, object]:
 
 
 def _practised(turn: Turn) -> bool:
-    day, rules = turn.state.day, turn.profile.build_not_do
+    day, rules = turn.person.day, turn.profile.build_not_do
     return day.practice >= rules.practice_minutes or len(day.tasks) >= rules.tasks
 
 
 def _hours_built(turn: Turn) -> int:
-    return int(turn.state.day.building // turn.profile.build_not_do.owed_every_minutes)
+    return int(turn.person.day.building // turn.profile.build_not_do.owed_every_minutes)
 
 
 @guard(
@@ -49,13 +49,13 @@ def _hours_built(turn: Turn) -> int:
     _today,
 )
 def only_building(turn: Turn) -> bool:
-    enough = turn.state.day.building >= turn.profile.build_not_do.soft_minutes
+    enough = turn.person.day.building >= turn.profile.build_not_do.soft_minutes
     return enough and not _practised(turn)
 
 
 @guard("{p.build_not_do.firm_minutes:g} minutes of building today", _today)
 def still_building(turn: Turn) -> bool:
-    return turn.state.day.building >= turn.profile.build_not_do.firm_minutes
+    return turn.person.day.building >= turn.profile.build_not_do.firm_minutes
 
 
 @guard("a further {p.build_not_do.owed_every_minutes:g} minutes of building, unpaid", _today)
@@ -76,11 +76,11 @@ def has_practised(turn: Turn) -> bool:
 
 @guard("its day has closed", _today)
 def day_is_over(turn: Turn) -> bool:
-    return turn.state.day.day > turn.episode.opened_day
+    return turn.person.day.day > turn.episode.opened_day
 
 
-def _sessions_giving_way(state: State) -> bool:
-    earlier, recent = state.days[-2 * WEEK : -WEEK], state.days[-WEEK:]
+def _sessions_giving_way(person: Person) -> bool:
+    earlier, recent = person.days[-2 * WEEK : -WEEK], person.days[-WEEK:]
     rarer = sum(day.had_session for day in recent) < sum(day.had_session for day in earlier)
     return rarer and sum(day.building for day in recent) > sum(day.building for day in earlier)
 
@@ -91,8 +91,8 @@ def open_the_episode(turn: Turn) -> None:
         "practice_break",
         "One named task, offered as a break.",
         **_today(turn),
-        inferred=turn.state.today.inferred_building > 0,
-        sessions_getting_rarer=_sessions_giving_way(turn.state),
+        inferred=turn.person.today.inferred_building > 0,
+        sessions_getting_rarer=_sessions_giving_way(turn.person),
     )
 
 
@@ -101,43 +101,43 @@ def count_the_hours(turn: Turn) -> None:
 
 
 def _asking(turn: Turn) -> str | None:
-    return "inferred" if turn.state.today.inferred_building else None
+    return "inferred" if turn.person.today.inferred_building else None
 
 
 def _step(phase: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
-        state, profile = turn.state, turn.profile
-        episode = state.episodes.get(NAME)
-        if episode is None or episode.phase != phase or is_at_cap(state, profile):
+        person, profile = turn.person, turn.profile
+        episode = person.episodes.get(NAME)
+        if episode is None or episode.phase != phase or is_at_cap(person, profile):
             return None
         return offering(
-            from_catalogue(state, profile, 1, intensity=1) or profile.tasks.minimum[-1:],
+            from_catalogue(person, profile, 1, intensity=1) or profile.tasks.minimum[-1:],
             profile,
-            building=counted(state.day.building, "minute"),
-            practice=counted(state.day.practice, "minute"),
+            building=counted(person.day.building, "minute"),
+            practice=counted(person.day.practice, "minute"),
         )._replace(case=_asking(turn))
 
     return compose
 
 
 def _owed(turn: Turn) -> Content | None:
-    if NAME not in turn.state.episodes or is_at_cap(turn.state, turn.profile):
+    if NAME not in turn.person.episodes or is_at_cap(turn.person, turn.profile):
         return None
-    owed = counted(practice_owed(turn.state, turn.profile), "minute")
+    owed = counted(practice_owed(turn.person, turn.profile), "minute")
     return Content({"owed": owed}, case=_asking(turn))
 
 
 def _interrupted(turn: Turn, section: Section, _variant: int) -> None:
-    if row := turn.state.last_building:
+    if row := turn.person.last_building:
         turn.record(
             "activity_classification", row, was_interrupted=True, interrupted_by=section.key
         )
 
 
 def _pattern(turn: Turn) -> Content | None:
-    state, rules = turn.state, turn.profile.build_not_do
-    days = state.days[-rules.pattern_days :]
-    if len(days) < rules.pattern_days or state.mode == CARETAKER:
+    person, rules = turn.person, turn.profile.build_not_do
+    days = person.days[-rules.pattern_days :]
+    if len(days) < rules.pattern_days or person.mode == CARETAKER:
         return None
     for day in days:
         if (
@@ -150,7 +150,7 @@ def _pattern(turn: Turn) -> Content | None:
         "building": counted(sum(day.building for day in days), "minute"),
         "practice": counted(sum(day.practice for day in days), "minute"),
     }
-    guessed = state.stretch is not None and state.stretch[2] > days[0].started_at
+    guessed = person.stretch is not None and person.stretch[2] > days[0].started_at
     return Content(values, case="inferred" if guessed else None)
 
 

@@ -3,11 +3,9 @@
 from copy import copy
 
 from handrail.fsm.calendar import HOUR, MINUTE
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.signals import CheckIn
-from handrail.fsm.turn import Turn
-from handrail.handlers import collapse_review, low_days, ramps
-from handrail.handlers.episodes import (
+from handrail.handlers.daily.tally import add_day
+from handrail.handlers.failure_modes import collapse_review, low_days
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     escalate,
@@ -18,7 +16,10 @@ from handrail.handlers.episodes import (
     say,
     start_afresh,
 )
-from handrail.handlers.tally import add_day
+from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model.signals import CheckIn
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn
 
 NAME = "depression_collapse"
 OPEN = LEVEL_1, LEVEL_2, LEVEL_3 = "level_1", "level_2", "level_3"
@@ -27,12 +28,12 @@ ENGAGED = ("check_in", "task_completed", "app_opened", "journal")
 
 
 def _run_mood(turn: Turn) -> float | None:
-    tally = turn.state.tally
+    tally = turn.person.tally
     return round(tally.run_mood_sum / tally.run_moods, 9) if tally.run_moods else None
 
 
 def _run(turn: Turn) -> dict[str, object]:
-    return {"survival_days": turn.state.survival_days, "mean_mood": _run_mood(turn)}
+    return {"survival_days": turn.person.survival_days, "mean_mood": _run_mood(turn)}
 
 
 def _good_minutes(turn: Turn) -> float:
@@ -42,15 +43,15 @@ def _good_minutes(turn: Turn) -> float:
 
 def _recovery(turn: Turn) -> dict[str, object]:
     return {
-        "latest_mood": turn.state.last_mood,
+        "latest_mood": turn.person.last_mood,
         "minutes_spanned_by_good_check_ins": round(_good_minutes(turn)),
-        "steady_days": turn.state.tally.steady_days,
+        "steady_days": turn.person.tally.steady_days,
     }
 
 
 @guard("{p.depression_collapse.level_1_days} survival days in a row", _run)
 def is_low(turn: Turn) -> bool:
-    return turn.state.survival_days >= turn.profile.depression_collapse.level_1_days
+    return turn.person.survival_days >= turn.profile.depression_collapse.level_1_days
 
 
 @guard(
@@ -60,13 +61,13 @@ def is_low(turn: Turn) -> bool:
 )
 def is_very_low(turn: Turn) -> bool:
     rules, mood = turn.profile.depression_collapse, _run_mood(turn)
-    long_enough = turn.state.survival_days >= rules.level_2_days
+    long_enough = turn.person.survival_days >= rules.level_2_days
     return long_enough and mood is not None and mood <= rules.level_2_mood
 
 
 @guard("{p.depression_collapse.level_3_days} survival days in a row", _run)
 def stays_low(turn: Turn) -> bool:
-    return turn.state.survival_days >= turn.profile.depression_collapse.level_3_days
+    return turn.person.survival_days >= turn.profile.depression_collapse.level_3_days
 
 
 @guard(
@@ -80,16 +81,16 @@ def has_lifted(turn: Turn) -> bool:
 
 @guard("{p.depression_collapse.timeout_days} days with a task, and no survival day", _recovery)
 def is_steady(turn: Turn) -> bool:
-    return turn.state.tally.steady_days >= turn.profile.depression_collapse.timeout_days
+    return turn.person.tally.steady_days >= turn.profile.depression_collapse.timeout_days
 
 
 @guard("it opened on silent days, and late signals show that they were not low", _run)
 def was_only_offline(turn: Turn) -> bool:
-    state, episode = turn.state, turn.episode
-    if not episode.facts.get("presumed") or episode.opened_day - 1 <= state.base_through:
+    person, episode = turn.person, turn.episode
+    if not episode.facts.get("presumed") or episode.opened_day - 1 <= person.base_through:
         return False
-    tally = copy(state.base)
-    for day in state.days:
+    tally = copy(person.base)
+    for day in person.days:
         add_day(tally, day, turn.profile)
         long_run = tally.run >= turn.profile.depression_collapse.level_1_days
         if long_run and day.day >= episode.opened_day - 1:
@@ -98,8 +99,8 @@ def was_only_offline(turn: Turn) -> bool:
 
 
 def open_the_episode(turn: Turn) -> None:
-    state = turn.state
-    before, run = recent_episodes(state, state.day.day), state.days[-state.survival_days :]
+    person = turn.person
+    before, run = recent_episodes(person, person.day.day), person.days[-person.survival_days :]
     turn.episode.facts["presumed"] = not all(day.check_ins for day in run)
     turn.episode.facts.update(episodes_before=before, good=[], low_at=turn.now)
     content = "The minimum tasks, a soft morning line and a frozen streak."
@@ -107,14 +108,14 @@ def open_the_episode(turn: Turn) -> None:
 
 
 def note_the_signs(turn: Turn) -> None:
-    state, rules = turn.state, turn.profile.depression_collapse
-    moods, days = [mood for _, mood in state.moods[-2:]], state.days[-2:]
+    person, rules = turn.person, turn.profile.depression_collapse
+    moods, days = [mood for _, mood in person.moods[-2:]], person.days[-2:]
     note(
         turn,
         two_low_check_ins=len(moods) == 2 and max(moods) <= rules.survival_mood,
         low_energy=any(0 < day.energy_sum <= rules.drained_energy * day.energies for day in days),
         two_days_without_a_task=len(days) == 2 and not any(day.tasks for day in days),
-        silent_for_a_day=turn.now - state.last_heard_at >= 24 * HOUR,
+        silent_for_a_day=turn.now - person.last_heard_at >= 24 * HOUR,
     )
 
 
@@ -133,7 +134,7 @@ def follow_the_mood(turn: Turn) -> None:
 
 
 def end_the_run(turn: Turn) -> None:
-    turn.state.day.ends_run = True
+    turn.person.day.ends_run = True
 
 
 def start_the_ramp(turn: Turn) -> None:

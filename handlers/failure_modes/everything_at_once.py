@@ -2,12 +2,8 @@
 
 from itertools import pairwise
 
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.state import State
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import CARETAKER
-from handrail.handlers import ramps
-from handrail.handlers.episodes import (
+from handrail.handlers.daily.offers import task_cap
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     open_episode,
@@ -15,40 +11,44 @@ from handrail.handlers.episodes import (
     say,
     start_afresh,
 )
-from handrail.handlers.lines import PLAIN, Content, Line, counted
-from handrail.handlers.offers import task_cap
+from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted
+from handrail.handlers.vocabulary import CARETAKER
 
 NAME = "everything_at_once"
 OPEN = ("bingeing",)
 USUAL_DAYS = 14
 
 
-def _usual(state: State) -> float:
-    active = [len(day.tasks) for day in state.days[-USUAL_DAYS:] if day.tasks]
+def _usual(person: Person) -> float:
+    active = [len(day.tasks) for day in person.days[-USUAL_DAYS:] if day.tasks]
     return sum(active) / len(active) if active else 0.0
 
 
 def _today(turn: Turn) -> dict[str, object]:
-    state = turn.state
+    person = turn.person
     return {
-        "tasks_today": len(state.day.tasks),
-        "domains_today": len(set(state.day.tasks.values())),
-        "streak_day": state.tally.streak + 1,
-        "cap": task_cap(state, turn.profile),
-        "usual_tasks": round(_usual(state), 2),
+        "tasks_today": len(person.day.tasks),
+        "domains_today": len(set(person.day.tasks.values())),
+        "streak_day": person.tally.streak + 1,
+        "cap": task_cap(person, turn.profile),
+        "usual_tasks": round(_usual(person), 2),
     }
 
 
-def _broke_after_binge(state: State) -> bool:
-    past = state.tally.past_streaks
-    return bool(past) and any(day.binged and day.day == past[-1][0] - 1 for day in state.days)
+def _broke_after_binge(person: Person) -> bool:
+    past = person.tally.past_streaks
+    return bool(past) and any(day.binged and day.day == past[-1][0] - 1 for day in person.days)
 
 
 def _last_break(turn: Turn) -> dict[str, object]:
-    past = turn.state.tally.past_streaks
+    past = turn.person.tally.past_streaks
     return {
         "broken_streak_days": past[-1][1] if past else None,
-        "the_day_after_a_binge": _broke_after_binge(turn.state),
+        "the_day_after_a_binge": _broke_after_binge(turn.person),
     }
 
 
@@ -60,26 +60,26 @@ def _last_break(turn: Turn) -> dict[str, object]:
     _today,
 )
 def is_bingeing(turn: Turn) -> bool:
-    state, rules = turn.state, turn.profile.everything_at_once
-    count = len(state.day.tasks)
+    person, rules = turn.person, turn.profile.everything_at_once
+    count = len(person.day.tasks)
     many = (
         count >= rules.tasks
-        or (count >= rules.early_tasks and state.tally.streak < rules.early_streak_days)
+        or (count >= rules.early_tasks and person.tally.streak < rules.early_streak_days)
         or (
             count >= rules.spread_tasks
-            and len(set(state.day.tasks.values())) >= rules.spread_domains
+            and len(set(person.day.tasks.values())) >= rules.spread_domains
         )
     )
     return (
         many
-        and count > (task_cap(state, turn.profile) or 0)
-        and count > rules.usual_times * _usual(state)
+        and count > (task_cap(person, turn.profile) or 0)
+        and count > rules.usual_times * _usual(person)
     )
 
 
 @guard("its day has closed", _today)
 def day_is_over(turn: Turn) -> bool:
-    return turn.state.day.day > turn.episode.opened_day
+    return turn.person.day.day > turn.episode.opened_day
 
 
 @guard(
@@ -87,61 +87,62 @@ def day_is_over(turn: Turn) -> bool:
     _last_break,
 )
 def burnt_out(turn: Turn) -> bool:
-    state, long_days = turn.state, turn.profile.streak_catastrophize.long_days
-    return _broke_after_binge(state) and state.tally.past_streaks[-1][1] < long_days
+    person, long_days = turn.person, turn.profile.streak_catastrophize.long_days
+    return _broke_after_binge(person) and person.tally.past_streaks[-1][1] < long_days
 
 
 def open_the_episode(turn: Turn) -> None:
-    state = turn.state
-    state.day.binged = True
-    count = turn.episode.facts["tasks"] = len(state.day.tasks)
+    person = turn.person
+    person.day.binged = True
+    count = turn.episode.facts["tasks"] = len(person.day.tasks)
     open_episode(
         turn,
         "enough_for_today",
         "Says that this is enough for today.",
         **_today(turn),
-        session_too=state.day.had_session and count >= turn.profile.everything_at_once.spread_tasks,
-        last_streak_ended_after_binge=state.memory.get("broke_after_binge", False),
+        session_too=person.day.had_session
+        and count >= turn.profile.everything_at_once.spread_tasks,
+        last_streak_ended_after_binge=person.memory.get("broke_after_binge", False),
     )
 
 
 def remember_the_break(turn: Turn) -> None:
-    turn.state.memory["broke_after_binge"] = _broke_after_binge(turn.state)
+    turn.person.memory["broke_after_binge"] = _broke_after_binge(turn.person)
 
 
 def start_the_ramp(turn: Turn) -> None:
-    ramps.start(turn, "post_binge", break_day=turn.state.tally.past_streaks[-1][0])
+    ramps.start(turn, "post_binge", break_day=turn.person.tally.past_streaks[-1][0])
 
 
 def _stopped(turn: Turn) -> bool:
     episode = turn.episode
-    counts = (len(day.tasks) for day in turn.state.days if day.day == episode.opened_day)
+    counts = (len(day.tasks) for day in turn.person.days if day.day == episode.opened_day)
     return bool(next(counts, None) == episode.facts["tasks"])
 
 
 def _enough(turn: Turn) -> Content | None:
-    return PLAIN if NAME in turn.state.episodes else None
+    return PLAIN if NAME in turn.person.episodes else None
 
 
 def _cycles(turn: Turn) -> list[int]:
     """The recent big days that a day of nothing followed, some too old to be in the state."""
-    state, rules = turn.state, turn.profile.everything_at_once
-    oldest_seen = state.days[0].day if state.days else state.day.day
-    cycles = [day for day in state.memory.get("binge_cycles", ()) if day < oldest_seen]
+    person, rules = turn.person, turn.profile.everything_at_once
+    oldest_seen = person.days[0].day if person.days else person.day.day
+    cycles = [day for day in person.memory.get("binge_cycles", ()) if day < oldest_seen]
     cycles += [
         big.day
-        for big, after in pairwise(state.days)
+        for big, after in pairwise(person.days)
         if len(big.tasks) >= rules.tasks and not (after.tasks or after.away or after.paused)
     ]
-    cycles = [day for day in cycles if state.day.day - day <= rules.pattern_days]
-    if cycles or "binge_cycles" in state.memory:
-        state.memory["binge_cycles"] = cycles
+    cycles = [day for day in cycles if person.day.day - day <= rules.pattern_days]
+    if cycles or "binge_cycles" in person.memory:
+        person.memory["binge_cycles"] = cycles
     return cycles
 
 
 def _pattern(turn: Turn) -> Content | None:
     rules, cycles = turn.profile.everything_at_once, len(_cycles(turn))
-    if cycles < rules.pattern_cycles or turn.state.mode == CARETAKER:
+    if cycles < rules.pattern_cycles or turn.person.mode == CARETAKER:
         return None
     days = counted(rules.pattern_days, "day")
     return Content({"cycles": cycles, "days": days, "tasks": rules.tasks})

@@ -1,13 +1,8 @@
 """Doubt about the whole undertaking: show the person's own evidence, and leave the choice theirs."""
 
 from handrail.fsm.calendar import HOUR, iso_date
-from handrail.fsm.effects import Protocol, Section
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.signals import CheckIn, DeletionRequested, DialChanged, Journal
-from handrail.fsm.state import Pending, PlanDay
-from handrail.fsm.turn import Turn, emit_transition
-from handrail.handlers import capsules, deletion, kit, ramps
-from handrail.handlers.episodes import (
+from handrail.fsm.effects import Protocol
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     mood_drop,
@@ -19,7 +14,15 @@ from handrail.handlers.episodes import (
     untold,
     write_notes,
 )
-from handrail.handlers.lines import PLAIN, QUOTED, Content, Line
+from handrail.handlers.keepsakes import capsules, kit
+from handrail.handlers.machines import deletion_hold as deletion
+from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model.effects import Section
+from handrail.handlers.model.person import Pending, PlanDay
+from handrail.handlers.model.signals import CheckIn, DeletionRequested, DialChanged, Journal
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn, emit_transition
+from handrail.handlers.speaking.lines import PLAIN, QUOTED, Content, Line
 
 NAME = "identity_crisis"
 OPEN = INVITED, WRITING = "invited", "writing"
@@ -30,18 +33,20 @@ POST_CRISIS = (PlanDay(cap=0, note="The kit, an invitation to write, and no task
 
 
 def _dial_drop(turn: Turn) -> int:
-    state, hours = turn.state, turn.profile.identity_crisis.dial_hours
-    recent = [level for left_at, level in state.earlier_dials if turn.now - left_at <= hours * HOUR]
-    turned_down = bool(recent) and recent[-1] > state.dial
-    return max(recent) - state.dial if turned_down else 0
+    person, hours = turn.person, turn.profile.identity_crisis.dial_hours
+    recent = [
+        level for left_at, level in person.earlier_dials if turn.now - left_at <= hours * HOUR
+    ]
+    turned_down = bool(recent) and recent[-1] > person.dial
+    return max(recent) - person.dial if turned_down else 0
 
 
 def _old_self_returns(turn: Turn) -> bool:
-    state, rules = turn.state, turn.profile.identity_crisis
-    if state.day.old_self < rules.old_self_terms:
+    person, rules = turn.person, turn.profile.identity_crisis
+    if person.day.old_self < rules.old_self_terms:
         return False
-    usual = sum(day.old_self for day in state.days) / max(1, len(state.days))
-    return state.day.old_self >= 2 * usual and mood_drop(state) >= rules.mood_drop
+    usual = sum(day.old_self for day in person.days) / max(1, len(person.days))
+    return person.day.old_self >= 2 * usual and mood_drop(person) >= rules.mood_drop
 
 
 def _signs(turn: Turn) -> dict[str, object]:
@@ -60,11 +65,11 @@ def _signs(turn: Turn) -> dict[str, object]:
 
 def _timing(turn: Turn) -> dict[str, object]:
     day = turn.episode.facts.get("triggered_on")
-    return {"last_trigger": day and iso_date(day), "today": iso_date(turn.state.day.day)}
+    return {"last_trigger": day and iso_date(day), "today": iso_date(turn.person.day.day)}
 
 
 def _entries(turn: Turn) -> dict[str, object]:
-    return {"signals_since_it_opened": turn.state.signals - turn.episode.facts.get("signal", 0)}
+    return {"signals_since_it_opened": turn.person.signals - turn.episode.facts.get("signal", 0)}
 
 
 def _known_triggers(turn: Turn) -> dict[str, object]:
@@ -77,7 +82,7 @@ def _trigger(turn: Turn) -> str | None:
 
 
 def _commonest(turn: Turn) -> list[str]:
-    counts: dict[str, int] = turn.state.memory.get("crisis_triggers", {})
+    counts: dict[str, int] = turn.person.memory.get("crisis_triggers", {})
     ranked = sorted(counts, key=lambda trigger: -counts[trigger])
     return ranked[: turn.profile.identity_crisis.commonest_triggers]
 
@@ -94,13 +99,13 @@ def is_in_doubt(turn: Turn) -> bool:
 
 @guard("it is briefing time on the day after the last trigger", _timing)
 def is_next_morning(turn: Turn) -> bool:
-    days_ahead = turn.episode.facts["triggered_on"] + 1 - turn.state.day.day
-    return turn.now >= turn.time_today(turn.state.preferences.briefing_at, days_ahead)
+    days_ahead = turn.episode.facts["triggered_on"] + 1 - turn.person.day.day
+    return turn.now >= turn.time_today(turn.person.preferences.briefing_at, days_ahead)
 
 
 @guard("this is not the entry that opened it", _entries)
 def has_written(turn: Turn) -> bool:
-    return bool(turn.state.signals > turn.episode.facts["signal"])
+    return bool(turn.person.signals > turn.episode.facts["signal"])
 
 
 @guard(
@@ -113,33 +118,35 @@ def is_familiar(turn: Turn) -> bool:
 
 
 def open_the_episode(turn: Turn) -> None:
-    state = turn.state
-    turn.episode.facts["signal"] = state.signals
-    state.memory.pop("offer_kit", None)
+    person = turn.person
+    turn.episode.facts["signal"] = person.signals
+    person.memory.pop("offer_kit", None)
     open_episode(
         turn,
         "crisis_kit",
         "Items from the kit, an invitation to write, and no tasks.",
         identity_critical=turn.move.trigger == "lose_coherence",
-        unresolved_crash="post_release_crash" in state.episodes,
+        unresolved_crash="post_release_crash" in person.episodes,
     )
     if not turn.judgement.risk:
-        state.timers[NO_DEADLINE] = turn.now + turn.profile.identity_crisis.no_deadline_hours * HOUR
+        person.timers[NO_DEADLINE] = (
+            turn.now + turn.profile.identity_crisis.no_deadline_hours * HOUR
+        )
 
 
 def note_the_signs(turn: Turn) -> None:
-    turn.episode.facts["triggered_on"] = turn.state.day.day
+    turn.episode.facts["triggered_on"] = turn.person.day.day
     note(turn, **_signs(turn))
     note_the_trigger(turn)
 
 
 def note_the_trigger(turn: Turn) -> None:
-    state = turn.state
-    reported_at, trigger = state.last_trigger or (0.0, "")
+    person = turn.person
+    reported_at, trigger = person.last_trigger or (0.0, "")
     if "trigger" in turn.episode.signals or turn.now - reported_at > 24 * HOUR or not trigger:
         return
     note(turn, trigger=trigger)
-    counts = state.memory.setdefault("crisis_triggers", {})
+    counts = person.memory.setdefault("crisis_triggers", {})
     if len(counts) >= TRIGGERS_KEPT and trigger.casefold() not in counts:
         del counts[min(counts, key=counts.get)]
     counts[trigger.casefold()] = counts.get(trigger.casefold(), 0) + 1
@@ -152,18 +159,18 @@ def activate_protocol(turn: Turn) -> None:
 
 
 def complete_protocol(turn: Turn) -> None:
-    state, episode = turn.state, turn.episode
-    state.timers.pop(NO_DEADLINE, None)
+    person, episode = turn.person, turn.episode
+    person.timers.pop(NO_DEADLINE, None)
     turn.record(
         "recovery_protocols", episode.facts["protocol"], completed_at=turn.now, completion_rate=1.0
     )
-    day = state.day.day - episode.opened_day + 1
+    day = person.day.day - episode.opened_day + 1
     turn.emit(Protocol, protocol="post_crisis", phase="completed", day=day)
     write_notes(turn, wrote=turn.move.source == WRITING, messages=list(episode.told))
 
 
 def plan_to_offer_the_kit(turn: Turn) -> None:
-    turn.state.memory["offer_kit"] = turn.state.day.day
+    turn.person.memory["offer_kit"] = turn.person.day.day
 
 
 def _kit(turn: Turn) -> Content | None:
@@ -173,16 +180,16 @@ def _kit(turn: Turn) -> Content | None:
 
 
 def _while_invited(turn: Turn) -> Content | None:
-    episode = turn.state.episodes.get(NAME)
+    episode = turn.person.episodes.get(NAME)
     return PLAIN if episode and episode.phase == INVITED else None
 
 
 def _reflect(turn: Turn) -> Content | None:
-    state = turn.state
-    if NAME not in state.episodes:
+    person = turn.person
+    if NAME not in person.episodes:
         return None
-    own = [item for item in state.keepsakes.kit if item.type in kit.OWN_WORDS and item.text]
-    capsule = capsules.next_capsule(state, "identity_crisis")
+    own = [item for item in person.keepsakes.kit if item.type in kit.OWN_WORDS and item.text]
+    capsule = capsules.next_capsule(person, "identity_crisis")
     if capsule and capsule.source is None and (capsule.type == NAME or not own):
         return capsules.content_of(capsule)
     if not own:
@@ -197,17 +204,17 @@ def _reflected(turn: Turn, section: Section, _variant: int) -> None:
 
 
 def _offer(turn: Turn) -> Content | None:
-    state = turn.state
-    if state.day.day - state.memory.get("offer_kit", 0) > 1:
+    person = turn.person
+    if person.day.day - person.memory.get("offer_kit", 0) > 1:
         return None
-    return PLAIN if state.keepsakes.kit else Content(case="empty")
+    return PLAIN if person.keepsakes.kit else Content(case="empty")
 
 
 def _offered(turn: Turn, _section: Section, _variant: int) -> None:
-    state = turn.state
-    del state.memory["offer_kit"]
-    state.keepsakes.kit_offered_at = turn.now
-    state.pending["kit.items"] = Pending("app", turn.now + 24 * HOUR)
+    person = turn.person
+    del person.memory["offer_kit"]
+    person.keepsakes.kit_offered_at = turn.now
+    person.pending["kit.items"] = Pending("app", turn.now + 24 * HOUR)
 
 
 OPENED = (

@@ -1,13 +1,8 @@
 """The low after a session or a release: say that it passes, and ask for next to nothing."""
 
 from handrail.fsm.calendar import HOUR, MINUTE, utc
-from handrail.fsm.effects import Section
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.signals import CheckIn, Release
-from handrail.fsm.turn import Turn, emit_transition
-from handrail.fsm.vocabulary import MOOD_LOG
-from handrail.handlers import capsules
-from handrail.handlers.episodes import (
+from handrail.handlers.daily.offers import is_at_cap
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     note,
@@ -17,8 +12,13 @@ from handrail.handlers.episodes import (
     say,
     start_afresh,
 )
-from handrail.handlers.lines import PLAIN, Content, Line, counted, offering
-from handrail.handlers.offers import is_at_cap
+from handrail.handlers.keepsakes import capsules
+from handrail.handlers.model.effects import Section
+from handrail.handlers.model.signals import CheckIn, Release
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn, emit_transition
+from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted, offering
+from handrail.handlers.vocabulary import MOOD_LOG
 
 NAME = "post_release_crash"
 OPEN = FRESH, WAITING, STEADIED = "fresh", "waiting", "steadied"
@@ -75,19 +75,22 @@ def open_the_episode(turn: Turn) -> None:
 
 
 def start_the_clocks(turn: Turn) -> None:
-    state, rules = turn.state, turn.profile.post_release_crash
+    person, rules = turn.person, turn.profile.post_release_crash
     released = isinstance(turn.signal, Release)
     note(turn, ended_at=utc(turn.at).isoformat(), release=released, session_ended=not released)
     turn.episode.facts.update(began=turn.now, ended=turn.at, acted=False, checked_in=False)
     minutes = rules.settle_minutes, rules.silence_minutes, rules.lasts_minutes
     for timer, after in zip(TIMERS, (*minutes, rules.timeout_hours * 60), strict=True):
-        state.timers[timer] = turn.now + after * MINUTE
+        person.timers[timer] = turn.now + after * MINUTE
     if released:
-        state.memory["morning_after"] = {"day": state.day.day, "target": state.last_abstinence + 1}
+        person.memory["morning_after"] = {
+            "day": person.day.day,
+            "target": person.last_abstinence + 1,
+        }
 
 
 def note_the_response(turn: Turn) -> None:
-    state, facts, signal = turn.state, turn.episode.facts, turn.signal
+    person, facts, signal = turn.person, turn.episode.facts, turn.signal
     rules = turn.profile.post_release_crash
     if turn.at < facts["ended"]:
         return
@@ -96,16 +99,16 @@ def note_the_response(turn: Turn) -> None:
     if not isinstance(signal, CheckIn):
         return
     facts["checked_in"] = True
-    before = state.aftermath.mood_before if state.aftermath else None
+    before = person.aftermath.mood_before if person.aftermath else None
     if signal.mood is None or before is None or _has_lasted(turn, rules.lasts_minutes + 1):
         return
     if note_mood_drop(turn, round(before - signal.mood, 9), rules.mood_drop):
-        state.memory.setdefault("morning_after", {"day": state.day.day})
+        person.memory.setdefault("morning_after", {"day": person.day.day})
 
 
 def note_the_absences(turn: Turn) -> None:
     facts, rules = turn.episode.facts, turn.profile.post_release_crash
-    no_task = turn.state.last_task_at < facts["ended"] or not facts["acted"]
+    no_task = turn.person.last_task_at < facts["ended"] or not facts["acted"]
     note(
         turn,
         no_check_in=not facts["checked_in"] and _has_lasted(turn, rules.check_in_expected_minutes),
@@ -116,47 +119,47 @@ def note_the_absences(turn: Turn) -> None:
 def stop_the_clocks(turn: Turn) -> None:
     note_the_absences(turn)
     for timer in TIMERS:
-        turn.state.timers.pop(timer, None)
+        turn.person.timers.pop(timer, None)
 
 
 def _capsule(turn: Turn) -> Content | None:
-    capsule = capsules.next_capsule(turn.state, "post_release")
-    return capsules.content_of(capsule) if capsule and NAME in turn.state.episodes else None
+    capsule = capsules.next_capsule(turn.person, "post_release")
+    return capsules.content_of(capsule) if capsule and NAME in turn.person.episodes else None
 
 
 def _capsule_sent(turn: Turn, section: Section, _variant: int) -> None:
     capsules.mark_delivered(turn, section)
-    turn.state.pending.pop("release.template", None)
-    if aftermath := turn.state.aftermath:
+    turn.person.pending.pop("release.template", None)
+    if aftermath := turn.person.aftermath:
         turn.record("aftermaths", aftermath.id, time_capsule_delivered=True)
 
 
 def _template(turn: Turn) -> Content | None:
-    state = turn.state
-    if NAME not in state.episodes or capsules.next_capsule(state, "post_release"):
+    person = turn.person
+    if NAME not in person.episodes or capsules.next_capsule(person, "post_release"):
         return None
-    if is_at_cap(state, turn.profile):
+    if is_at_cap(person, turn.profile):
         return Content(case="at_cap")
     # Self-care before the mood log: nobody is asked how they feel just now.
-    tasks = sorted(turn.profile.tasks.minimum, key=lambda t: (t == MOOD_LOG, t in state.day.tasks))
+    tasks = sorted(turn.profile.tasks.minimum, key=lambda t: (t == MOOD_LOG, t in person.day.tasks))
     return offering(tasks[:1], turn.profile)
 
 
 def _template_sent(turn: Turn, _section: Section, _variant: int) -> None:
-    turn.state.keepsakes.last_capsule = None  # so an only capsule has its turn again
+    turn.person.keepsakes.last_capsule = None  # so an only capsule has its turn again
 
 
 def _wait(turn: Turn) -> Content | None:
-    episode = turn.state.episodes.get(NAME)
+    episode = turn.person.episodes.get(NAME)
     return PLAIN if episode and not episode.facts["acted"] else None
 
 
 def _morning(turn: Turn) -> Content | None:
-    due = turn.state.memory.get("morning_after")
-    if due is None or turn.state.day.day == due["day"]:
+    due = turn.person.memory.get("morning_after")
+    if due is None or turn.person.day.day == due["day"]:
         return None
-    if turn.state.day.day - due["day"] > MORNING_AFTER_DAYS:
-        del turn.state.memory["morning_after"]
+    if turn.person.day.day - due["day"] > MORNING_AFTER_DAYS:
+        del turn.person.memory["morning_after"]
         return None
     if "target" not in due:
         return PLAIN
@@ -164,7 +167,7 @@ def _morning(turn: Turn) -> Content | None:
 
 
 def _morning_sent(turn: Turn, _section: Section, _variant: int) -> None:
-    del turn.state.memory["morning_after"]
+    del turn.person.memory["morning_after"]
 
 
 # The template composes to nothing when there is a capsule to give.

@@ -3,11 +3,7 @@
 from itertools import pairwise
 
 from handrail.fsm.calendar import HOUR, WEEKDAYS, iso_date, weekday
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.state import State
-from handrail.fsm.turn import Turn
-from handrail.handlers import evidence, ramps
-from handrail.handlers.episodes import (
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     EVENTS,
     FailureMode,
@@ -21,7 +17,12 @@ from handrail.handlers.episodes import (
     start_afresh,
     write_notes,
 )
-from handrail.handlers.lines import Content, Line
+from handrail.handlers.keepsakes import evidence
+from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import Content, Line
 
 NAME = "streak_catastrophize"
 OPEN = ("broken",)
@@ -30,42 +31,42 @@ STREAKS_NAMED = 6
 
 
 def _last_break(turn: Turn) -> dict[str, object]:
-    state = turn.state
-    day, length = (state.tally.past_streaks or ((0, 0),))[-1]
+    person = turn.person
+    day, length = (person.tally.past_streaks or ((0, 0),))[-1]
     return {
-        "streak_days": state.streak,
+        "streak_days": person.streak,
         "last_broken_streak_days": length,
         "missed_day": iso_date(day) if day else None,
-        "tasks_today": len(state.day.tasks),
+        "tasks_today": len(person.day.tasks),
     }
 
 
 @guard("a streak of {p.streak_catastrophize.long_days} days or more broke", _last_break)
 def was_long(turn: Turn) -> bool:
-    past = turn.state.tally.past_streaks
+    past = turn.person.tally.past_streaks
     return bool(past) and past[-1][1] >= turn.profile.streak_catastrophize.long_days
 
 
 @guard("a task is done", _last_break)
 def is_back(turn: Turn) -> bool:
-    state, missed = turn.state, turn.state.memory[LAST]["day"]
-    return any(day.tasks for day in (state.day, *state.days) if day.day > missed)
+    person, missed = turn.person, turn.person.memory[LAST]["day"]
+    return any(day.tasks for day in (person.day, *person.days) if day.day > missed)
 
 
 @guard("a late signal shows that the streak did not break", _last_break)
 def never_broke(turn: Turn) -> bool:
-    state = turn.state
-    last = state.memory.get(LAST)
-    if last is None or last["day"] <= state.base_through:
+    person = turn.person
+    last = person.memory.get(LAST)
+    if last is None or last["day"] <= person.base_through:
         return False
-    return all(day != last["day"] for day, _ in state.tally.past_streaks)
+    return all(day != last["day"] for day, _ in person.tally.past_streaks)
 
 
 def open_the_episode(turn: Turn) -> None:
-    state = turn.state
-    day, length = state.tally.past_streaks[-1]
-    state.memory[LAST] = {"episode": turn.episode.id, "day": day}
-    alongside = dict.fromkeys([*recent_episodes(state, day), *state.episodes])
+    person = turn.person
+    day, length = person.tally.past_streaks[-1]
+    person.memory[LAST] = {"episode": turn.episode.id, "day": day}
+    alongside = dict.fromkeys([*recent_episodes(person, day), *person.episodes])
     open_episode(
         turn,
         "evidence_and_ramp",
@@ -74,22 +75,22 @@ def open_the_episode(turn: Turn) -> None:
         missed_day=iso_date(day),
         weekday=WEEKDAYS[weekday(day)],
         alongside=[name for name in alongside if name not in (NAME, "weekend_regression")],
-        after_release=state.memory.get("released_on", 0) >= day - 1,
+        after_release=person.memory.get("released_on", 0) >= day - 1,
     )
     note_the_mood(turn)
 
 
 def note_the_mood(turn: Turn) -> None:
-    state = turn.state
-    note_mood_drop(turn, mood_drop(state), turn.profile.streak_catastrophize.mood_drop)
+    person = turn.person
+    note_mood_drop(turn, mood_drop(person), turn.profile.streak_catastrophize.mood_drop)
     note(
         turn,
-        all_or_nothing=state.memory.get("all_or_nothing_on", 0) >= state.memory[LAST]["day"] - 1,
+        all_or_nothing=person.memory.get("all_or_nothing_on", 0) >= person.memory[LAST]["day"] - 1,
     )
 
 
 def start_the_ramp(turn: Turn) -> None:
-    ramps.start(turn, "streak_break", break_day=turn.state.memory[LAST]["day"])
+    ramps.start(turn, "streak_break", break_day=turn.person.memory[LAST]["day"])
 
 
 def review(turn: Turn) -> None:
@@ -104,14 +105,14 @@ def review(turn: Turn) -> None:
 
 
 def forget_the_break(turn: Turn) -> None:
-    state = turn.state
-    episode = state.memory.pop(LAST)["episode"]
-    state.corrected_at_id = state.ids
+    person = turn.person
+    episode = person.memory.pop(LAST)["episode"]
+    person.corrected_at_id = person.ids
     turn.record(EVENTS, episode, resolution_signal="corrected", effectiveness_score=None)
 
 
 def _evidence(turn: Turn) -> Content | None:
-    return evidence.what_remains(turn) if LAST in turn.state.memory else None
+    return evidence.what_remains(turn) if LAST in turn.person.memory else None
 
 
 def _trend_of(lengths: list[int]) -> str | None:
@@ -127,13 +128,13 @@ def _trend_of(lengths: list[int]) -> str | None:
     return "lows_rising" if rising else None
 
 
-def _lengths(state: State) -> list[int]:
-    return [length for _, length in state.tally.past_streaks[-STREAKS_NAMED:]]
+def _lengths(person: Person) -> list[int]:
+    return [length for _, length in person.tally.past_streaks[-STREAKS_NAMED:]]
 
 
 def _trend(turn: Turn) -> Content | None:
-    state, lengths = turn.state, _lengths(turn.state)
-    if LAST not in state.memory or len(lengths) < turn.profile.streak_catastrophize.trend_streaks:
+    person, lengths = turn.person, _lengths(turn.person)
+    if LAST not in person.memory or len(lengths) < turn.profile.streak_catastrophize.trend_streaks:
         return None
     return Content({"streaks": ", ".join(map(str, lengths))}, case=_trend_of(lengths))
 

@@ -1,14 +1,9 @@
 """One watched domain keeps being skipped: make the way back very small."""
 
 from handrail.fsm.calendar import HOUR
-from handrail.fsm.effects import Section
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.signals import RewardRequested, TaskCompleted
-from handrail.fsm.state import Episode
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import MOOD_LOG
-from handrail.handlers.domains import days_without, domain_of
-from handrail.handlers.episodes import (
+from handrail.handlers.daily.domains import days_without, domain_of
+from handrail.handlers.daily.offers import is_at_cap
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     escalate,
@@ -18,8 +13,13 @@ from handrail.handlers.episodes import (
     start_afresh,
     untold,
 )
-from handrail.handlers.lines import Content, Line, Sent, counted, offering, plain
-from handrail.handlers.offers import is_at_cap
+from handrail.handlers.model.effects import Section
+from handrail.handlers.model.person import Episode
+from handrail.handlers.model.signals import RewardRequested, TaskCompleted
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import Content, Line, Sent, counted, offering, plain
+from handrail.handlers.vocabulary import MOOD_LOG
 
 NAME = "voice_avoidance"
 OPEN = GENTLE, PAIRING, FLOOR = "gentle", "pairing", "floor"
@@ -27,16 +27,16 @@ REVIEWED = ("task_completed", "briefing")
 
 
 def _avoided(turn: Turn) -> dict[str, int]:
-    return {domain: days_without(turn.state, domain) for domain in turn.state.preferences.watched}
+    return {domain: days_without(turn.person, domain) for domain in turn.person.preferences.watched}
 
 
 def _watched(turn: Turn) -> dict[str, object]:
-    others = sum(task != MOOD_LOG for task in turn.state.day.tasks)
+    others = sum(task != MOOD_LOG for task in turn.person.day.tasks)
     return {"days_without": _avoided(turn), "other_tasks_today": others}
 
 
 def _days(turn: Turn) -> int:
-    return days_without(turn.state, turn.episode.facts["domain"])
+    return days_without(turn.person, turn.episode.facts["domain"])
 
 
 @guard(
@@ -44,8 +44,8 @@ def _days(turn: Turn) -> int:
     _watched,
 )
 def is_avoided(turn: Turn) -> bool:
-    state = turn.state
-    if not state.preferences.watched or all(task == MOOD_LOG for task in state.day.tasks):
+    person = turn.person
+    if not person.preferences.watched or all(task == MOOD_LOG for task in person.day.tasks):
         return False
     return max(_avoided(turn).values()) >= turn.profile.voice_avoidance.gentle_day
 
@@ -62,25 +62,25 @@ def long_avoided(turn: Turn) -> bool:
 
 @guard("a task in that domain is done", _watched)
 def is_practised(turn: Turn) -> bool:
-    state, signal, domain = turn.state, turn.signal, turn.episode.facts["domain"]
+    person, signal, domain = turn.person, turn.signal, turn.episode.facts["domain"]
     if isinstance(signal, TaskCompleted) and domain_of(signal, turn.profile) != domain:
         return False
-    watched = domain in state.preferences.watched
+    watched = domain in person.preferences.watched
     return watched and _days(turn) < turn.profile.voice_avoidance.gentle_day
 
 
 @guard("the domain is no longer watched", _watched)
 def is_unwatched(turn: Turn) -> bool:
-    return turn.episode.facts["domain"] not in turn.state.preferences.watched
+    return turn.episode.facts["domain"] not in turn.person.preferences.watched
 
 
 def open_the_episode(turn: Turn) -> None:
-    state, rules, catalogue = turn.state, turn.profile.voice_avoidance, turn.profile.catalogue
+    person, rules, catalogue = turn.person, turn.profile.voice_avoidance, turn.profile.catalogue
     domain, days = max(_avoided(turn).items(), key=lambda entry: entry[1])
     turn.episode.facts["domain"] = domain
-    offered_at, offered = state.last_offer or (turn.now, ())
+    offered_at, offered = person.last_offer or (turn.now, ())
     was_offered = any(task in catalogue and catalogue[task].domain == domain for task in offered)
-    skips = state.skips.get(domain, 0)
+    skips = person.skips.get(domain, 0)
     open_episode(
         turn,
         "tiny_task",
@@ -97,10 +97,10 @@ def _way_back(turn: Turn, episode: Episode) -> Content:
     tasks = profile.tasks_by_domain.get(domain, ())
     smallest = [name for name, task in tasks if task.intensity == tasks[0][1].intensity]
     content = offering(
-        [smallest[turn.state.day.day % len(smallest)] if smallest else domain],
+        [smallest[turn.person.day.day % len(smallest)] if smallest else domain],
         profile,
         domain=plain(domain),
-        days=counted(days_without(turn.state, domain), "day"),
+        days=counted(days_without(turn.person, domain), "day"),
         seconds=profile.voice_avoidance.floor_seconds,
     )
     # A domain that the catalogue lacks is its own task, and naming it twice reads as nonsense.
@@ -113,23 +113,23 @@ def _step(key: str, phase: str, sent: Sent | None = None) -> Line:
 
     def compose(turn: Turn) -> Content | None:
         episode = untold(turn, NAME, key, phase)
-        ready = episode is not None and not is_at_cap(turn.state, turn.profile)
+        ready = episode is not None and not is_at_cap(turn.person, turn.profile)
         return _way_back(turn, episode) if episode and ready else None
 
     return Line(key, compose, sent, in_briefing=True, needs_episode=True, retry=True)
 
 
 def _stop_outranking(turn: Turn, _section: Section, _variant: int) -> None:
-    turn.state.episodes[NAME].yielded = True
+    turn.person.episodes[NAME].yielded = True
 
 
 def _gated(turn: Turn) -> Content | None:
     """The reward waits only if this passes the gate, so the gate's rules decide that too."""
-    state, signal = turn.state, turn.signal
-    episode = state.episodes.get(NAME)
-    if episode is None or not state.preferences.reward_gating or state.paused:
+    person, signal = turn.person, turn.signal
+    episode = person.episodes.get(NAME)
+    if episode is None or not person.preferences.reward_gating or person.paused:
         return None
-    if is_at_cap(state, turn.profile):
+    if is_at_cap(person, turn.profile):
         return None  # the task that would earn it would be declined
     applies = isinstance(signal, RewardRequested) and (
         signal.reward == "session" or episode.phase == FLOOR

@@ -4,11 +4,8 @@ from collections.abc import Callable
 from statistics import fmean
 
 from handrail.fsm.calendar import iso_date, weekday
-from handrail.fsm.effects import Section
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.state import Day, State
-from handrail.fsm.turn import Turn
-from handrail.handlers.episodes import (
+from handrail.handlers.daily.offers import weekend_plan
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     note,
@@ -17,8 +14,11 @@ from handrail.handlers.episodes import (
     say,
     start_afresh,
 )
-from handrail.handlers.lines import PLAIN, Content, Line, offering
-from handrail.handlers.offers import weekend_plan
+from handrail.handlers.model.effects import Section
+from handrail.handlers.model.person import Day, Person
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import PLAIN, Content, Line, offering
 
 NAME = "weekend_regression"
 OPEN = ("weekend",)
@@ -27,58 +27,58 @@ LAST = "last_weekend"
 
 
 def _window(turn: Turn) -> dict[str, object]:
-    return {"weekend_window": bool(turn.state.weekend)}
+    return {"weekend_window": bool(turn.person.weekend)}
 
 
 @guard("it is Friday {p.calendar.weekend_starts} to Monday", _window)
 def has_begun(turn: Turn) -> bool:
-    return bool(turn.state.weekend)
+    return bool(turn.person.weekend)
 
 
 @guard("Monday has started", _window)
 def has_ended(turn: Turn) -> bool:
-    return bool(turn.state.weekend != turn.episode.facts["saturday"])
+    return bool(turn.person.weekend != turn.episode.facts["saturday"])
 
 
-def _days_of(state: State, saturday: int) -> list[Day]:
-    return [day for day in (*state.days, state.day) if 0 <= day.day - saturday <= 1]
+def _days_of(person: Person, saturday: int) -> list[Day]:
+    return [day for day in (*person.days, person.day) if 0 <= day.day - saturday <= 1]
 
 
-def _lower_weekend_mood(state: State) -> bool:
+def _lower_weekend_mood(person: Person) -> bool:
     moods: tuple[list[float], list[float]] = ([], [])
-    for day in state.days:
+    for day in person.days:
         if day.mood is not None:
             moods[weekday(day.day) >= SATURDAY].append(day.mood)
     return all(moods) and fmean(moods[True]) < fmean(moods[False])
 
 
 def open_the_episode(turn: Turn) -> None:
-    state, thin = turn.state, turn.profile.weekend_regression.thin_tasks
-    turn.episode.facts["saturday"] = state.weekend
-    earlier = filter(None, (_days_of(state, state.weekend - days) for days in (7, 14)))
+    person, thin = turn.person, turn.profile.weekend_regression.thin_tasks
+    turn.episode.facts["saturday"] = person.weekend
+    earlier = filter(None, (_days_of(person, person.weekend - days) for days in (7, 14)))
     open_episode(
         turn,
         "weekend_plan",
         "Discreet tasks and shared activities for Saturday and Sunday.",
-        weekend_date=iso_date(state.weekend),
-        company=state.company,
+        weekend_date=iso_date(person.weekend),
+        company=person.company,
         thin_weekends=sum(sum(len(d.tasks) for d in days) < thin for days in earlier) or None,
-        lower_weekend_mood=_lower_weekend_mood(state),
+        lower_weekend_mood=_lower_weekend_mood(person),
     )
 
 
 def note_the_company(turn: Turn) -> None:
-    note(turn, company=turn.state.company)
+    note(turn, company=turn.person.company)
 
 
 def store_the_plan(turn: Turn) -> None:
-    state = turn.state
-    discreet, shared = weekend_plan(state.weekend, turn.profile)
-    state.memory[LAST] = {"row": turn.episode.id, "saturday": state.weekend}
+    person = turn.person
+    discreet, shared = weekend_plan(person.weekend, turn.profile)
+    person.memory[LAST] = {"row": turn.episode.id, "saturday": person.weekend}
     turn.record(
         "weekend_plans",
         turn.episode.id,
-        weekend_date=iso_date(state.weekend),
+        weekend_date=iso_date(person.weekend),
         planned_covert_tasks=discreet,
         planned_shared_activities=shared,
         completed_covert_tasks=[],
@@ -87,7 +87,7 @@ def store_the_plan(turn: Turn) -> None:
 
 
 def _done(turn: Turn) -> list[str]:
-    days = _days_of(turn.state, turn.state.memory[LAST]["saturday"])
+    days = _days_of(turn.person, turn.person.memory[LAST]["saturday"])
     return [task for day in days for task in day.tasks]
 
 
@@ -103,8 +103,8 @@ def _floor_met(turn: Turn) -> bool:
 
 def score_the_weekend(turn: Turn) -> None:
     """1, plus 1 for each task up to 6, plus 3 for meeting the floor."""
-    last = turn.state.memory.get(LAST)
-    if last is None or not _days_of(turn.state, last["saturday"]):
+    last = turn.person.memory.get(LAST)
+    if last is None or not _days_of(turn.person, last["saturday"]):
         return
     done, floor_met = _done(turn), _floor_met(turn)
     turn.record(
@@ -118,22 +118,22 @@ def score_the_weekend(turn: Turn) -> None:
 
 
 def _plan(turn: Turn) -> Content | None:
-    state = turn.state
+    person = turn.person
     # By Saturday's briefing the day's own plan says the same.
-    if NAME not in state.episodes or (state.today.briefed and state.day.day >= state.weekend):
+    if NAME not in person.episodes or (person.today.briefed and person.day.day >= person.weekend):
         return None
-    discreet, shared = weekend_plan(state.weekend, turn.profile)
+    discreet, shared = weekend_plan(person.weekend, turn.profile)
     tasks = [*discreet[:2], *shared[:1]]
     return offering(tasks, turn.profile) if tasks else None
 
 
 def _monday(outcome: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
-        state = turn.state
-        last = state.memory.get(LAST)
-        if last is None or state.day.day != last["saturday"] + 2 or last.get("told"):
+        person = turn.person
+        last = person.memory.get(LAST)
+        if last is None or person.day.day != last["saturday"] + 2 or last.get("told"):
             return None
-        days = _days_of(state, last["saturday"])
+        days = _days_of(person, last["saturday"])
         # A weekend that was meant to be free is not a gap.
         was_off = all(day.excused or day.paused or day.sheltered or day.away for day in days)
         actual = (
@@ -145,7 +145,7 @@ def _monday(outcome: str) -> Callable[[Turn], Content | None]:
 
 
 def _told(turn: Turn, _section: Section, _variant: int) -> None:
-    turn.state.memory[LAST]["told"] = True
+    turn.person.memory[LAST]["told"] = True
 
 
 # fmt: off

@@ -3,13 +3,8 @@
 from collections.abc import Callable
 
 from handrail.fsm.calendar import HOUR, WEEKDAYS, minutes, weekday
-from handrail.fsm.machine import Edge, guard
-from handrail.fsm.signals import Activity, CheckIn, WorkStressReported
-from handrail.fsm.state import State
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import WORK_STRESS, WORKING_HOURS
-from handrail.handlers import ramps
-from handrail.handlers.episodes import (
+from handrail.handlers.daily.offers import offered_tasks
+from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     escalate,
@@ -18,8 +13,13 @@ from handrail.handlers.episodes import (
     say,
     start_afresh,
 )
-from handrail.handlers.lines import Content, Line, listed, offering
-from handrail.handlers.offers import offered_tasks
+from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.signals import Activity, CheckIn, WorkStressReported
+from handrail.handlers.model.table import Edge, guard
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import Content, Line, listed, offering
+from handrail.handlers.vocabulary import WORK_STRESS, WORKING_HOURS
 
 NAME = "work_stress"
 OPEN = STRAINED, PROLONGED = "strained", "prolonged"
@@ -42,13 +42,13 @@ def _check_in(turn: Turn) -> dict[str, object]:
 
 
 def _unconfirmed_days(turn: Turn) -> int:
-    today = turn.state.day.day
+    today = turn.person.day.day
     return max(0, today - int(turn.episode.facts.get("confirmed_on", today)) - 1)
 
 
 def _days(turn: Turn) -> dict[str, object]:
     return {
-        "day_of_episode": turn.state.day.day - turn.episode.opened_day + 1,
+        "day_of_episode": turn.person.day.day - turn.episode.opened_day + 1,
         "closed_days_unconfirmed": _unconfirmed_days(turn),
     }
 
@@ -80,7 +80,7 @@ def is_confirmed(turn: Turn) -> bool:
 
 @guard("executive function is medium or high", _check_in)
 def has_eased(turn: Turn) -> bool:
-    signal, today = turn.signal, turn.state.today
+    signal, today = turn.signal, turn.person.today
     latest = (today.exec_function, today.exec_function_at)
     level, at = (signal.exec_function, turn.at) if isinstance(signal, CheckIn) else latest
     return level in ("medium", "high") and bool(at >= turn.episode.facts["confirmed_at"])
@@ -93,13 +93,13 @@ def has_faded(turn: Turn) -> bool:
 
 @guard("it is day {p.work_stress.prolonged_from_day} of the episode", _days)
 def goes_on(turn: Turn) -> bool:
-    day = turn.state.day.day - turn.episode.opened_day + 1
+    day = turn.person.day.day - turn.episode.opened_day + 1
     return day >= turn.profile.work_stress.prolonged_from_day
 
 
-def _missed_usual_hours(state: State, now: float) -> int:
+def _missed_usual_hours(person: Person, now: float) -> int:
     """Hours earlier today that had no signal, though on most recent days they did."""
-    days, today = state.days, state.day
+    days, today = person.days, person.day
     return sum(
         not today.active_hours >> hour & 1
         and 2 * sum(day.active_hours >> hour & 1 for day in days) > max(len(days), 2)
@@ -108,15 +108,15 @@ def _missed_usual_hours(state: State, now: float) -> int:
 
 
 def open_the_episode(turn: Turn) -> None:
-    state = turn.state
-    today, earlier = weekday(state.day.day), state.memory.get("stress_weekdays", [])
-    state.memory["stress_weekdays"] = [*earlier, today][-WEEKDAYS_KEPT:]
+    person = turn.person
+    today, earlier = weekday(person.day.day), person.memory.get("stress_weekdays", [])
+    person.memory["stress_weekdays"] = [*earlier, today][-WEEKDAYS_KEPT:]
     open_episode(
         turn,
         "daytime_silence",
         "No notifications or tasks by day, and one restorative task in the evening.",
         **_check_in(turn),
-        silent_usual_hours=_missed_usual_hours(state, turn.now) or None,
+        silent_usual_hours=_missed_usual_hours(person, turn.now) or None,
         recurring_weekday=today in earlier and WEEKDAYS[today],
     )
     if turn.now >= turn.time_today(minutes(turn.profile.calendar.evening_round)):
@@ -124,10 +124,12 @@ def open_the_episode(turn: Turn) -> None:
 
 
 def confirm(turn: Turn) -> None:
-    state, facts = turn.state, turn.episode.facts
+    person, facts = turn.person, turn.episode.facts
     if turn.at >= facts.get("confirmed_at", 0):
-        days = (day.day for day in (state.day, *reversed(state.days)) if day.started_at <= turn.at)
-        facts.update(confirmed_at=turn.at, confirmed_on=next(days, state.day.day))
+        days = (
+            day.day for day in (person.day, *reversed(person.days)) if day.started_at <= turn.at
+        )
+        facts.update(confirmed_at=turn.at, confirmed_on=next(days, person.day.day))
 
 
 def start_the_ramp(turn: Turn) -> None:
@@ -136,7 +138,7 @@ def start_the_ramp(turn: Turn) -> None:
 
 def _by_day(phase: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
-        episode, profile = turn.state.episodes.get(NAME), turn.profile
+        episode, profile = turn.person.episodes.get(NAME), turn.profile
         if episode is None or episode.phase != phase or turn.part_of_day() not in WORKING_HOURS:
             return None
         return Content({"anchors": listed(map(profile.title, profile.tasks_marked("anchor")))})
@@ -145,16 +147,16 @@ def _by_day(phase: str) -> Callable[[Turn], Content | None]:
 
 
 def _evening(turn: Turn) -> Content | None:
-    state = turn.state
-    tasks = offered_tasks(state, turn.profile, turn.now) if state.mode == WORK_STRESS else []
+    person = turn.person
+    tasks = offered_tasks(person, turn.profile, turn.now) if person.mode == WORK_STRESS else []
     if not tasks:
         return None
-    optional = state.episodes[NAME].phase == PROLONGED
+    optional = person.episodes[NAME].phase == PROLONGED
     return offering(tasks, turn.profile)._replace(case="optional" if optional else None)
 
 
 def _eased(turn: Turn) -> Content | None:
-    return None if NAME in turn.state.episodes else Content()
+    return None if NAME in turn.person.episodes else Content()
 
 
 EASED = (start_the_ramp, say("work.eased"))

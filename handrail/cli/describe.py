@@ -7,7 +7,8 @@ from rich.text import Text
 
 from handrail.cli.terminal import MODE_STYLES, STATUS_STYLES, printable
 from handrail.fsm.calendar import wall_time
-from handrail.fsm.effects import Effect, Event, IdentityResult, Status
+from handrail.fsm.effects import Event
+from handrail.handlers.model.effects import Effect, IdentityResult, Status
 
 _STYLES = MODE_STYLES | STATUS_STYLES
 _EVENTS = {

@@ -16,10 +16,10 @@ from handrail.cli.terminal import console, json_line, print_json, progress, warn
 from handrail.cli.timeline import Timeline
 from handrail.fsm.calendar import utc, zone_name
 from handrail.fsm.clock import instant_from
-from handrail.fsm.effects import Effect
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.fsm.profile import Profile
 from handrail.handlers.decide import MOST_AHEAD
+from handrail.handlers.model.effects import Effect
+from handrail.handlers.profile.profile import Profile
 from handrail.importers import Arrival, History, ReadOptions, read_history
 from handrail.persistence.store import Transaction, store_at
 from handrail.runtime import journal

@@ -14,9 +14,10 @@ from rich.text import Text
 from handrail.cli.describe import describe, is_notable, state_name, status_table, streak_in_words
 from handrail.cli.terminal import MODE_STYLES, printable
 from handrail.fsm.calendar import DAY, HOUR, utc, zone
-from handrail.fsm.effects import Effect, Status
-from handrail.fsm.signals import CheckIn, Signal
-from handrail.fsm.vocabulary import MODES
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.signals import CheckIn
+from handrail.handlers.vocabulary import MODES
 from handrail.runtime.replay import Replayed
 
 MOST_LINES = 1500

@@ -3,7 +3,7 @@
 import random
 from typing import NamedTuple, Protocol
 
-from handrail.fsm.effects import Effect
+from handrail.handlers.model.effects import Effect
 
 FIRST_WAIT_SECONDS = 5.0
 LONGEST_WAIT_SECONDS = 3600.0

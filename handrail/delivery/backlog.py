@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args
 from pydantic import BaseModel
 
 from handrail.fsm.calendar import utc
-from handrail.fsm.effects import Effect, parse_effect
+from handrail.handlers.model.effects import Effect, parse_effect
 from handrail.persistence.store import Transaction
 
 State = Literal["waiting", "retrying", "failed", "expired"]

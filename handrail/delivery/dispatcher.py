@@ -13,8 +13,8 @@ from handrail.delivery import backlog, feed
 from handrail.delivery.attempt import Refusal, Sender, next_attempt
 from handrail.delivery.backlog import Head, Queue
 from handrail.delivery.destinations import Destination, Webhook
-from handrail.fsm.effects import Effect
 from handrail.fsm.errors import BusyError, StoreError
+from handrail.handlers.model.effects import Effect
 from handrail.log import logger
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from handrail.delivery import backlog
 from handrail.delivery.destinations import Destination
-from handrail.fsm.effects import parse_effect
+from handrail.handlers.model.effects import parse_effect
 from handrail.persistence.store import Transaction, marks
 from handrail.runtime.consumers import drop_lease, take_lease
 

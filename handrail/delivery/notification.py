@@ -8,7 +8,7 @@ from apprise.logger import quiet_logs
 
 from handrail.delivery.attempt import Refusal
 from handrail.delivery.destinations import Notification
-from handrail.fsm.effects import Effect, Message
+from handrail.handlers.model.effects import Effect, Message
 
 
 def service_at(url: str) -> Apprise | None:

@@ -13,7 +13,7 @@ import standardwebhooks
 
 from handrail.delivery.attempt import Refusal
 from handrail.delivery.destinations import Webhook
-from handrail.fsm.effects import Effect
+from handrail.handlers.model.effects import Effect
 
 _MOST_REPLY_BYTES = 65_536
 _trusted = cache(httpx.create_ssl_context)

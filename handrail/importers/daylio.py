@@ -7,7 +7,7 @@ from collections.abc import Set
 from typing import NamedTuple
 
 from handrail.fsm.errors import InputError, SignalError, brief
-from handrail.fsm.signals import parse_signal
+from handrail.handlers.model.signals import parse_signal
 from handrail.importers.cells import is_absent, name_key, number
 from handrail.importers.dates import Dates, is_date, is_time_of_day
 from handrail.importers.ledger import Ledger, Place

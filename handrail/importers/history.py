@@ -12,7 +12,8 @@ from typing import NamedTuple
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import SignalError
 from handrail.fsm.fields import FIRST_YEAR, LAST_YEAR
-from handrail.fsm.signals import Signal, parse_signal
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.signals import parse_signal
 from handrail.importers.clocks import Instants
 from handrail.importers.ledger import FROM_PERSON, HAS_ID, SAME_ROW, SETTINGS, TIMELESS, Ledger
 from handrail.importers.options import Choices

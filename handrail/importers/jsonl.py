@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from handrail.fsm.errors import InputError, SignalError
-from handrail.fsm.signals import parse_signal
+from handrail.handlers.model.signals import parse_signal
 from handrail.importers.cells import column_key, number, tidy
 from handrail.importers.dates import ISO_TIME, Dates
 from handrail.importers.ledger import Ledger, Place

@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 from typing import Literal
 
 from handrail.fsm.errors import InputError, SignalError, brief
-from handrail.fsm.signals import parse_signal
+from handrail.handlers.model.signals import parse_signal
 from handrail.importers.cells import column_key, is_absent, name_key, number, tidy
 from handrail.importers.dates import Dates
 from handrail.importers.ledger import Ledger, Place

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from handrail.fsm.calendar import zone_name
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
-from handrail.fsm.signals import CheckIn, parse_signal
+from handrail.handlers.model.signals import CheckIn, parse_signal
 from handrail.importers.cells import column_key, name_key, number, tidy
 
 FORMATS = ("jsonl", "table", "daylio", "loop")

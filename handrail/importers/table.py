@@ -1,7 +1,8 @@
 """Any table of check-ins: research data, or a spreadsheet of one's own."""
 
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
-from handrail.fsm.signals import SIGNAL_TYPES, Signal, parse_signal
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.signals import SIGNAL_TYPES, parse_signal
 from handrail.importers.cells import column_key, is_absent, name_key, number
 from handrail.importers.dates import Dates
 from handrail.importers.ledger import Ledger, Place

@@ -6,8 +6,8 @@ from typing import Any
 
 from handrail.fsm.calendar import day_of, iso_date, iso_time, utc
 from handrail.fsm.errors import InputError, brief
-from handrail.fsm.state import decode_state
-from handrail.fsm.vocabulary import CARETAKER, DIRECTOR, RANK
+from handrail.handlers.model.person import decode_state
+from handrail.handlers.vocabulary import CARETAKER, DIRECTOR, RANK
 from handrail.persistence.queries import load_subjects, subject_names
 from handrail.persistence.store import Transaction, chunks
 from handrail.reports.cases import MONTH, Case

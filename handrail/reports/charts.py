@@ -9,7 +9,7 @@ from datetime import date
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from handrail.fsm.vocabulary import MODES
+from handrail.handlers.vocabulary import MODES
 from handrail.reports.wording import FAILURE_MODES, title
 
 HEIGHT = 100

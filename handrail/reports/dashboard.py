@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from handrail.diagrams.svg import machine_svg
 from handrail.fsm.errors import InputError
-from handrail.fsm.modes import MODE
-from handrail.fsm.profile import Profile
+from handrail.handlers.machines.mode import MODE
+from handrail.handlers.profile.profile import Profile
 from handrail.persistence.store import Transaction
 from handrail.reports import charts, wording
 from handrail.reports.build import Report, build

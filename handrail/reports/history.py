@@ -14,9 +14,9 @@ import msgspec
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY
-from handrail.fsm.profile import Profile
-from handrail.fsm.state import decode_state
-from handrail.fsm.vocabulary import MOOD_LOG
+from handrail.handlers.model.person import decode_state
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import MOOD_LOG
 from handrail.persistence.queries import id_range, load_subjects
 from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Row, Transaction

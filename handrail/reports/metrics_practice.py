@@ -8,7 +8,7 @@ from itertools import pairwise
 from math import sqrt
 
 from handrail.fsm.calendar import DAY, MINUTE, weekday
-from handrail.fsm.vocabulary import MOOD_LOG
+from handrail.handlers.vocabulary import MOOD_LOG
 from handrail.reports import targets as t
 from handrail.reports.cases import (
     MONTH,

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from handrail.fsm.calendar import HOUR, iso_date
-from handrail.fsm.vocabulary import MODES
+from handrail.handlers.vocabulary import MODES
 from handrail.reports.cases import MONTH
 from handrail.reports.flags import periods
 from handrail.reports.history import Episode, History

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import computed_field
 
-from handrail.fsm.crisis import Frozen
+from handrail.fsm.effects import Frozen
 
 
 class Check(Frozen):

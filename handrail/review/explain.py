@@ -7,17 +7,18 @@ from typing import Any
 
 from handrail.fsm.calendar import DAY, utc, wall_time
 from handrail.fsm.clock import instant_from
-from handrail.fsm.effects import Transition, Withheld
+from handrail.fsm.effects import Transition
 from handrail.fsm.errors import InputError
-from handrail.fsm.identity import IDENTITY
-from handrail.fsm.machine import Definition
-from handrail.fsm.modes import MODE
-from handrail.fsm.profile import Profile
-from handrail.fsm.state import Episode, State
-from handrail.fsm.vocabulary import CARETAKER, RECOVERY_RAMP, WEEKEND, WORK_STRESS
-from handrail.handlers.episodes import CLOSED
-from handrail.handlers.failure_modes import BY_PRIORITY
-from handrail.handlers.speaker import APP, QUIET_END, RETRY
+from handrail.handlers.failure_modes.episodes import CLOSED
+from handrail.handlers.failure_modes.priority import BY_PRIORITY
+from handrail.handlers.machines.identity import IDENTITY
+from handrail.handlers.machines.mode import MODE
+from handrail.handlers.model.effects import Withheld
+from handrail.handlers.model.person import Episode, Person
+from handrail.handlers.model.table import Definition
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking.speaker import APP, QUIET_END, RETRY
+from handrail.handlers.vocabulary import CARETAKER, RECOVERY_RAMP, WEEKEND, WORK_STRESS
 from handrail.persistence.store import Transaction
 from handrail.review.explanation import Explanation, HeldBack, Standing, Taken
 from handrail.review.outlook import condition_of, next_guards, would_change
@@ -39,7 +40,7 @@ _WAITS = {
 
 
 def explain(
-    tx: Transaction, profiles: Profiles, state: State, now: float, at: datetime | str | None = None
+    tx: Transaction, profiles: Profiles, state: Person, now: float, at: datetime | str | None = None
 ) -> Explanation:
     """`state` is the subject's present one, with its due timers fired."""
     profile, moment = profiles.current(tx), max(now, state.clock)
@@ -79,7 +80,7 @@ def explain(
     )
 
 
-def _past_moment(at: datetime | str, state: State, now: float) -> float:
+def _past_moment(at: datetime | str, state: Person, now: float) -> float:
     timezone = state.preferences.timezone
     moment = instant_from(at, "at", timezone)
     if moment > now:
@@ -103,7 +104,7 @@ def _taken(
     )
 
 
-def _why_this_mode(state: State) -> str:
+def _why_this_mode(state: Person) -> str:
     if not state.coached:
         return "Coaching has not begun: nothing has come from the person."
     if state.mode == CARETAKER:
@@ -119,7 +120,7 @@ def _why_this_mode(state: State) -> str:
     return "Nothing calls for care, and there is no work stress, ramp or weekend."
 
 
-def _mode(state: State, profile: Profile, past: Past, first_seen: datetime) -> Standing:
+def _mode(state: Person, profile: Profile, past: Past, first_seen: datetime) -> Standing:
     move = past.last_move(MODE.name) if state.coached else None
     return Standing(
         machine=MODE.name,
@@ -130,7 +131,7 @@ def _mode(state: State, profile: Profile, past: Past, first_seen: datetime) -> S
     )
 
 
-def _identity(state: State, profile: Profile, past: Past, first_seen: datetime) -> Standing:
+def _identity(state: Person, profile: Profile, past: Past, first_seen: datetime) -> Standing:
     status, coherence = state.identity.status, state.identity.coherence
     if coherence is None:
         move, reason = None, f"There has been no reading, and every subject starts {status}."
@@ -152,7 +153,7 @@ def _stored_signs(episode: Episode) -> dict[str, Any]:
     return {name: value for name, value in episode.signals.items() if name != "trigger"}
 
 
-def _episode(name: str, state: State, profile: Profile, past: Past, saw: Sightings) -> Standing:
+def _episode(name: str, state: Person, profile: Profile, past: Past, saw: Sightings) -> Standing:
     episode = state.episodes[name]
     machine = next(mode.machine for mode in BY_PRIORITY if mode.name == name)
     taken: list[Taken] = []
@@ -174,7 +175,7 @@ def _episode(name: str, state: State, profile: Profile, past: Past, saw: Sightin
     )
 
 
-def _withheld(state: State, profile: Profile, past: Past, moment: float) -> list[HeldBack]:
+def _withheld(state: Person, profile: Profile, past: Past, moment: float) -> list[HeldBack]:
     """Latest first."""
     times: Counter[tuple[str, str]] = Counter()
     last_at: dict[tuple[str, str], datetime] = {}

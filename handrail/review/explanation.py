@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from handrail.fsm.crisis import Frozen
+from handrail.fsm.effects import Frozen
 
 
 class Condition(Frozen):

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from handrail.fsm.profile import Profile
-from handrail.handlers import gate
 from handrail.handlers.briefing import LINES
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking import gate
 from handrail.review import promises
 from handrail.review.checks import Check, Count
 from handrail.review.promises import Said

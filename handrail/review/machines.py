@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.fsm.identity import IDENTITY
-from handrail.fsm.machine import Definition
-from handrail.fsm.modes import MODE
-from handrail.fsm.profile import Profile
-from handrail.handlers.failure_modes import BY_PRIORITY
+from handrail.handlers.failure_modes.priority import BY_PRIORITY
+from handrail.handlers.machines.identity import IDENTITY
+from handrail.handlers.machines.mode import MODE
+from handrail.handlers.model.table import Definition
+from handrail.handlers.profile.profile import Profile
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox
 from handrail.runtime.ledger import Ledger, unknown_subject

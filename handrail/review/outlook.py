@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from handrail.fsm.calendar import utc, wall_time
-from handrail.fsm.identity import IDENTITY, Reading
-from handrail.fsm.machine import Definition, Edge, Move
-from handrail.fsm.modes import MODE
-from handrail.fsm.profile import Profile
-from handrail.fsm.state import Episode, State, decode_state, encode_state
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import RECOVERY_RAMP, SHELTERED_MODES
-from handrail.handlers import days, ramps, timers
+from handrail.handlers.daily import days, timers
 from handrail.handlers.dispatch import settle_mode
-from handrail.handlers.episodes import CLOSED
-from handrail.handlers.failure_modes import BY_PRIORITY
+from handrail.handlers.failure_modes.episodes import CLOSED
+from handrail.handlers.failure_modes.priority import BY_PRIORITY
+from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.machines.identity import IDENTITY, Reading
+from handrail.handlers.machines.mode import MODE
+from handrail.handlers.model.person import Episode, Person, decode_state, encode_state
+from handrail.handlers.model.table import Definition, Edge, Move
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import RECOVERY_RAMP, SHELTERED_MODES
 from handrail.review.explanation import Possible
 from handrail.review.wording import occasion_in_words
 
@@ -34,9 +35,9 @@ def _ways_out(machine: Definition[Any], source: str) -> list[Edge[Any]]:
     ]
 
 
-def _scratch(state: State, profile: Profile, now: float, machine: str = "") -> Turn:
+def _scratch(state: Person, profile: Profile, now: float, machine: str = "") -> Turn:
     turn = Turn(decode_state(encode_state(state)), profile, now)
-    turn.episode = turn.state.episodes.get(machine) or Episode()
+    turn.episode = turn.person.episodes.get(machine) or Episode()
     return turn
 
 
@@ -53,7 +54,7 @@ def _possible(machine: Definition[Any], source: str, context: Any) -> Iterator[P
         )
 
 
-def next_guards(state: State, profile: Profile, now: float) -> list[Possible]:
+def next_guards(state: Person, profile: Profile, now: float) -> list[Possible]:
     guards: list[Possible] = []
     if state.coached:
         guards += _possible(MODE, state.mode, _scratch(state, profile, now))
@@ -75,10 +76,10 @@ def _mode_after(turn: Turn, machine: Definition[Turn], edge: Edge[Turn]) -> str:
     for callback in edge.do if edge.target == CLOSED else ():
         callback(turn)
     settle_mode(turn)
-    return turn.state.mode
+    return turn.person.mode
 
 
-def _episode_changes(state: State, profile: Profile, now: float) -> Iterator[str]:
+def _episode_changes(state: Person, profile: Profile, now: float) -> Iterator[str]:
     """How each open episode can end, then each opening that would change the mode."""
     openings = []
     for mode in BY_PRIORITY:
@@ -99,7 +100,7 @@ def _episode_changes(state: State, profile: Profile, now: float) -> Iterator[str
     yield from openings
 
 
-def _ramp_changes(state: State, profile: Profile) -> Iterator[str]:
+def _ramp_changes(state: Person, profile: Profile) -> Iterator[str]:
     ramp = state.ramp
     if ramp is None:
         if state.mode not in SHELTERED_MODES and (
@@ -119,7 +120,7 @@ def _ramp_changes(state: State, profile: Profile) -> Iterator[str]:
         yield f"{where}. It moves on as each day closes, and ends after the last."
 
 
-def _rest_changes(state: State, profile: Profile) -> Iterator[str]:
+def _rest_changes(state: Person, profile: Profile) -> Iterator[str]:
     until = state.timers.get(timers.PAUSE_END)
     if state.paused:
         ends = "" if until is None else f", or on {_wall(state, until)}"
@@ -132,11 +133,11 @@ def _rest_changes(state: State, profile: Profile) -> Iterator[str]:
     )
 
 
-def _wall(state: State, instant: float) -> str:
+def _wall(state: Person, instant: float) -> str:
     return wall_time(utc(instant), state.preferences.timezone)
 
 
-def would_change(state: State, profile: Profile, now: float) -> list[str]:
+def would_change(state: Person, profile: Profile, now: float) -> list[str]:
     changes: list[str] = []
     if not state.coached:
         changes.append("Coaching begins with any signal but identity_reading, pulse or tick.")

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from handrail.fsm.effects import Effect, IdentityResult, Transition, parse_effect
-from handrail.fsm.machine import Move
-from handrail.fsm.profile import Profile
-from handrail.fsm.state import State
+from handrail.fsm.effects import Transition
+from handrail.handlers.model.effects import Effect, IdentityResult, parse_effect
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.table import Move
+from handrail.handlers.profile.profile import Profile
 from handrail.persistence.queries import id_range
 from handrail.persistence.store import Transaction
 from handrail.runtime import journal
@@ -18,7 +19,7 @@ Sightings = dict[tuple[Move, datetime], Mapping[str, object]]
 
 
 class Replayed(NamedTuple):
-    state: State
+    state: Person
     profile: Profile
     saw: Sightings  # what the guard of each move saw
 
@@ -39,13 +40,13 @@ def replay(tx: Transaction, profiles: Profiles, subject: str, until: float) -> R
                 if reading := next((each for each in held if each.move == move), None):
                     held.remove(reading)
                     saw[move, effect.at] = reading.saw
-    return None if turn is None else Replayed(turn.state, turn.profile, saw)
+    return None if turn is None else Replayed(turn.person, turn.profile, saw)
 
 
 class Past:
     """A subject's stored effects up to a moment, read backwards and no further than needed."""
 
-    def __init__(self, tx: Transaction, state: State, until: float) -> None:
+    def __init__(self, tx: Transaction, state: Person, until: float) -> None:
         self._tx, self._subject, self._until = tx, state.subject, until
         self._first_id, self._last_id = id_range(state.origin)
 

@@ -6,7 +6,7 @@ This file must import nothing from the gate, the machines or their vocabulary.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from handrail.fsm.profile import Profile
+from handrail.handlers.profile.profile import Profile
 
 Facts = Any  # has each fact of `situations.axes` as an attribute
 

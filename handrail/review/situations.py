@@ -10,10 +10,10 @@ from itertools import combinations
 from math import prod
 from typing import Any
 
-from handrail.fsm.profile import Profile
-from handrail.fsm.state import Episode, State
-from handrail.handlers import gate
 from handrail.handlers.briefing import LINES
+from handrail.handlers.model.person import Episode, Person
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking import gate
 from handrail.review import promises
 from handrail.review.promises import EPISODES, PAST_ITS_LAST_STEP, Facts, Said
 
@@ -169,7 +169,7 @@ class DraftOf:
         return tuple(self._facts.tasks)
 
 
-def open_episodes(state: State, facts: Facts) -> None:
+def open_episodes(state: Person, facts: Facts) -> None:
     """Gives a real state the episodes that the facts name."""
     state.episodes = {}
     for name in reversed(EPISODES):

@@ -7,12 +7,13 @@ from random import Random
 from types import SimpleNamespace
 
 from handrail.fsm import calendar
-from handrail.fsm.profile import Profile
-from handrail.fsm.state import PlanDay, Ramp, State
-from handrail.fsm.vocabulary import Channel
-from handrail.handlers import gate, offers
 from handrail.handlers.briefing import LINES
+from handrail.handlers.daily import offers
 from handrail.handlers.decide import new_state
+from handrail.handlers.model.person import Person, PlanDay, Ramp
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking import gate
+from handrail.handlers.vocabulary import Channel
 from handrail.review import promises
 from handrail.review.checks import Check, Count
 from handrail.review.gate_checks import everything_said
@@ -25,7 +26,7 @@ SATURDAY = WEDNESDAY + 3
 SAMPLES_A_MINUTE = 10
 
 
-def _state(profile: Profile, facts: Facts, ramp: Ramp | None, day: int) -> State:
+def _state(profile: Profile, facts: Facts, ramp: Ramp | None, day: int) -> Person:
     state = new_state("verify", 0.0, profile)
     state.preferences.timezone = "UTC"
     open_episodes(state, facts)
@@ -92,7 +93,7 @@ def _ramps(profile: Profile) -> Iterator[Ramp | None]:
         yield from (Ramp(name, "ramp", plan, day=day + 1) for day in range(len(plan)))
 
 
-def _fault_in(tasks: list[str], facts: Facts, state: State, profile: Profile) -> str | None:
+def _fault_in(tasks: list[str], facts: Facts, state: Person, profile: Profile) -> str | None:
     beyond_minimum = not set(tasks) <= set(profile.tasks.minimum)
     private = any(promises.is_private(task, profile) for task in tasks)
     sheltered = state.mode in ("caretaker", "work_stress")

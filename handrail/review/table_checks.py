@@ -5,13 +5,14 @@ from itertools import permutations, product
 from types import SimpleNamespace
 from typing import Any
 
-from handrail.fsm import identity, modes
-from handrail.fsm.machine import Definition
-from handrail.fsm.profile import Profile
-from handrail.fsm.state import Identity, PlanDay, Ramp
-from handrail.fsm.turn import Turn
-from handrail.handlers import failure_modes
 from handrail.handlers.decide import new_state
+from handrail.handlers.failure_modes import priority as failure_modes
+from handrail.handlers.machines import identity
+from handrail.handlers.machines import mode as modes
+from handrail.handlers.model.person import Identity, PlanDay, Ramp
+from handrail.handlers.model.table import Definition
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
 from handrail.review import promises
 from handrail.review.checks import Check, Count
 from handrail.review.situations import EITHER, EPISODE_AXES, Axes, in_words, open_episodes

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from handrail.fsm.profile import Profile, ProfileSource
+from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.review import gate_checks, promises, state_checks, table_checks
 from handrail.review.checks import Check, Verification
 

@@ -1,7 +1,7 @@
 """The gate's rules and the machines' occasions in plain words."""
 
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import SIGNAL_TYPES
+from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.handlers.profile.profile import Profile
 
 _RULES = {
     "G1": "Only the most important open episode speaks.",

@@ -7,8 +7,8 @@ import uuid
 from collections.abc import AsyncIterator
 from functools import partial
 
-from handrail.fsm.effects import Effect
 from handrail.fsm.errors import BusyError, StoreError
+from handrail.handlers.model.effects import Effect
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox
 from handrail.runtime.runtime import POLL_SECONDS, Runtime

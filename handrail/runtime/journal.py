@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from handrail.fsm.calendar import iso_time, utc
-from handrail.fsm.effects import Status
 from handrail.fsm.errors import StoreError
-from handrail.fsm.inputs import UNJUDGED, Elapsed, Input, Judgement, Received, Reprofiled
-from handrail.fsm.machine import GuardReading
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import SIGNAL_TYPES, Signal, parse_signal
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import DELETED
+from handrail.fsm.signals import Signal
 from handrail.handlers.decide import decide_in_place, new_state
+from handrail.handlers.model.effects import Status
+from handrail.handlers.model.inputs import UNJUDGED, Elapsed, Input, Judgement, Received, Reprofiled
+from handrail.handlers.model.signals import SIGNAL_TYPES, parse_signal
+from handrail.handlers.model.table import GuardReading
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.queries import load_texts
 from handrail.persistence.store import Transaction
 from handrail.runtime.profiles import Profiles

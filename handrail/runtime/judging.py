@@ -5,10 +5,11 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from handrail.fsm.inputs import UNJUDGED, Judgement
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import EvidenceAdded, Signal
-from handrail.fsm.state import Preferences
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.inputs import UNJUDGED, Judgement
+from handrail.handlers.model.person import Preferences
+from handrail.handlers.model.signals import EvidenceAdded
+from handrail.handlers.profile.profile import Profile
 from handrail.log import logger
 from handrail.text import TextReader, TextVerdict, count_terms, make_reader, read_phrases
 

@@ -7,18 +7,25 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from handrail.fsm.calendar import instant_of
-from handrail.fsm.effects import Effect, Message, Status, Step
 from handrail.fsm.errors import InputError, SignalError, StoreError, UnknownSubjectError, brief
-from handrail.fsm.inputs import Elapsed, Input, Received, Reprofiled, composed_id, words_id
-from handrail.fsm.profile import Profile
 from handrail.fsm.signals import Signal
-from handrail.fsm.state import State, decode_state, encode_state
-from handrail.fsm.turn import Turn
+from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, decide_in_place, new_state, time_of
-from handrail.handlers.deletion import evidence_wanted
-from handrail.handlers.messages import texts_wanted, with_words
+from handrail.handlers.machines.deletion_hold import evidence_wanted
+from handrail.handlers.model.effects import Effect, Message, Status, Step
+from handrail.handlers.model.inputs import (
+    Elapsed,
+    Input,
+    Received,
+    Reprofiled,
+    composed_id,
+    words_id,
+)
+from handrail.handlers.model.person import Person, decode_state, encode_state
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking.messages import texts_wanted, with_words
 from handrail.handlers.status import status_of
-from handrail.handlers.timers import next_due
 from handrail.log import logger
 from handrail.persistence import queries
 from handrail.persistence.store import Transaction
@@ -37,7 +44,7 @@ class UnreadError(Exception):
 
 @dataclass(slots=True)
 class Subject:
-    state: State
+    state: Person
     stored: bytes  # the state after its last good step
     revision: int
     profile: str
@@ -162,7 +169,7 @@ class Ledger:
         return Subject(state, encode_state(state), 0, self._digest, (None, None))
 
     def repeat_of(
-        self, signal: Signal, state: State, at: float | None = None
+        self, signal: Signal, state: Person, at: float | None = None
     ) -> journal.Entry | None:
         """The step that this signal's id has had. One with other content is refused."""
         if signal.id is None or not state.signals:

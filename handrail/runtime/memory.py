@@ -2,17 +2,17 @@
 
 from msgspec.structs import replace
 
-from handrail.fsm.effects import Effect, Status
-from handrail.fsm.inputs import Elapsed, EvidenceRow, Received, composed_id, words_id
-from handrail.fsm.profile import Profile
 from handrail.fsm.signals import Signal
-from handrail.fsm.state import State
-from handrail.fsm.turn import Turn
+from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, decide_in_place, new_state
-from handrail.handlers.deletion import evidence_wanted
-from handrail.handlers.messages import with_words
+from handrail.handlers.machines.deletion_hold import evidence_wanted
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.inputs import Elapsed, EvidenceRow, Received, composed_id, words_id
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking.messages import with_words
 from handrail.handlers.status import status_of
-from handrail.handlers.timers import next_due
 from handrail.runtime.judging import NOT_READ, Judge
 
 
@@ -24,12 +24,12 @@ class MemoryRun:
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
-        self.states: dict[str, State] = {}
+        self.states: dict[str, Person] = {}
         self._judge = Judge()
         self._texts: dict[str, dict[int, str]] = {}
         self._evidence: dict[str, dict[str, dict[str, EvidenceRow]]] = {}  # by item, then by row
 
-    def state_of(self, subject: str) -> State | None:
+    def state_of(self, subject: str) -> Person | None:
         return self.states.get(subject)
 
     def next_due(self, subject: str) -> float | None:
@@ -71,7 +71,7 @@ class MemoryRun:
         return status_of(self.states[subject], self.profile, now)
 
     def _kept(self, turn: Turn) -> list[Effect]:
-        subject = turn.state.subject
+        subject = turn.person.subject
         if turn.records:
             self._follow_evidence(turn)
         texts = self._texts.get(subject)
@@ -85,7 +85,7 @@ class MemoryRun:
         for (table, row), columns in turn.records.items():
             if table != "evidence":
                 continue
-            items = self._evidence.setdefault(turn.state.subject, {})
+            items = self._evidence.setdefault(turn.person.subject, {})
             if columns is None:
                 continue
             if "evidence_id" in columns:
@@ -97,4 +97,4 @@ class MemoryRun:
                 rows[row] = replace(rows[row], **columns)
         for found in turn.judgement.evidence:
             if turn.records.get(("evidence", found.id), True) is None:
-                self._evidence[turn.state.subject].pop(found.evidence_id, None)
+                self._evidence[turn.person.subject].pop(found.evidence_id, None)

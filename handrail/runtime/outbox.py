@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from handrail.fsm.effects import Effect, Message, Section, parse_effect
-from handrail.fsm.state import decode_state
-from handrail.handlers.messages import deliverable, texts_wanted, with_words
+from handrail.handlers.model.effects import Effect, Message, Section, parse_effect
+from handrail.handlers.model.person import decode_state
+from handrail.handlers.speaking.messages import deliverable, texts_wanted, with_words
 from handrail.persistence.queries import id_range, load_subjects, load_texts
 from handrail.persistence.store import Row, Transaction, marks
 from handrail.runtime.profiles import Profiles

@@ -3,7 +3,7 @@
 import json
 
 from handrail.fsm.errors import StoreError
-from handrail.fsm.profile import Profile, default_profile, stored_profile
+from handrail.handlers.profile.profile import Profile, default_profile, stored_profile
 from handrail.persistence.queries import unpark_timers
 from handrail.persistence.store import Transaction
 

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
-from handrail.fsm.effects import Effect, Status
 from handrail.fsm.errors import InputError, SignalError
-from handrail.fsm.profile import Profile
 from handrail.fsm.signals import Signal
-from handrail.fsm.state import State, decode_state
-from handrail.fsm.vocabulary import DELETED
+from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, new_state
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.person import Person, decode_state
+from handrail.handlers.profile.profile import Profile
 from handrail.handlers.status import status_of
-from handrail.handlers.timers import next_due
+from handrail.handlers.vocabulary import DELETED
 from handrail.importers import Arrival
 from handrail.persistence import queries
 from handrail.persistence.store import Transaction, chunks
@@ -26,7 +26,7 @@ STEPS_BETWEEN_WRITES = 5000
 
 
 class Run(Protocol):
-    def state_of(self, subject: str) -> State | None: ...
+    def state_of(self, subject: str) -> Person | None: ...
     def next_due(self, subject: str) -> float | None: ...
     def advance(self, subject: str, to: float) -> list[Effect]: ...
     def receive(self, signal: Signal, now: float, at: float) -> list[Effect]: ...
@@ -105,7 +105,7 @@ class StoredRun:
         self._steps = 0
         self._sent_live: dict[str, Counter[tuple[object, ...]]] = {}
 
-    def state_of(self, subject: str) -> State | None:
+    def state_of(self, subject: str) -> Person | None:
         found = self.ledger.subject(subject)
         return found.state if found else None
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from handrail.fsm.errors import HandrailError, StoreError
-from handrail.fsm.profile import Profile
+from handrail.handlers.profile.profile import Profile
 from handrail.log import logger
 from handrail.persistence import queries
 from handrail.persistence.store import Store, Transaction

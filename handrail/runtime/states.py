@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from handrail.fsm.state import State, decode_state
+from handrail.handlers.model.person import Person, decode_state
 
 MOST_KEPT = 2048  # about 25 MB
 
@@ -11,14 +11,14 @@ class States:
     """The store stays the truth: a state is reused only if its bytes are the ones just read."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[str, tuple[bytes, State]] = OrderedDict()
+        self._kept: OrderedDict[str, tuple[bytes, Person]] = OrderedDict()
 
-    def take(self, subject: str, stored: bytes) -> State:
+    def take(self, subject: str, stored: bytes) -> Person:
         """The caller owns the result, and may change it."""
         kept = self._kept.pop(subject, None)
         return kept[1] if kept and kept[0] == stored else decode_state(stored)
 
-    def give_back(self, stored: bytes, state: State) -> None:
+    def give_back(self, stored: bytes, state: Person) -> None:
         self._kept[state.subject] = (stored, state)
         if len(self._kept) > MOST_KEPT:
             self._kept.popitem(last=False)

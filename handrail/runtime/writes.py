@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from handrail.fsm.profile import Profile
-from handrail.fsm.state import State
-from handrail.fsm.turn import Turn
-from handrail.fsm.vocabulary import WORK_STRESS
-from handrail.handlers.offers import task_cap
+from handrail.handlers.daily.offers import task_cap
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import WORK_STRESS
 from handrail.persistence import queries
 from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Row, Transaction
@@ -49,7 +49,7 @@ class Writes:
         return texts
 
     def add_turn(self, turn: Turn) -> None:
-        subject = turn.state.subject
+        subject = turn.person.subject
         for effect in turn.effects:
             self._effects.append(outbox.row_of(effect, self._live))
         for (table, row), columns in turn.records.items():
@@ -61,7 +61,7 @@ class Writes:
         if turn.dropped_texts:
             self._dropped_texts.append((subject, turn.dropped_texts))
         for month in turn.closed_months:
-            row, zone = f"{turn.state.origin}-{month}", turn.state.preferences.timezone
+            row, zone = f"{turn.person.origin}-{month}", turn.person.preferences.timezone
             self._closed_months.append((subject, row, month, zone, turn.now))
 
     def set_timer(self, subject: str, due_at: float | None, parked: str | None) -> None:
@@ -76,7 +76,7 @@ class Writes:
             self._tx.execute("UPDATE timers SET parked = ? WHERE subject = ?", (error, subject))
 
     def set_subject(
-        self, state: State, stored: bytes, revision: int, digest: str, profile: Profile
+        self, state: Person, stored: bytes, revision: int, digest: str, profile: Profile
     ) -> None:
         failure_modes, offered_at = state.open_failure_modes(), state.keepsakes.kit_offered_at
         self._subjects.append(

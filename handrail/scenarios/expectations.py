@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from handrail.fsm.effects import EFFECT_KINDS
 from handrail.fsm.errors import InputError
+from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.scenarios.conditions import Condition, read_condition
 from handrail.scenarios.lines import Words
 from handrail.scenarios.shapes import COLUMNS, Shape

@@ -11,15 +11,21 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel
 
-from handrail.fsm import fields
-from handrail.fsm.crisis import IdentityCrisisEvent
-from handrail.fsm.effects import Effect, Status
-from handrail.fsm.identity import IDENTITY
-from handrail.fsm.modes import MODE
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import Activity, CheckIn
-from handrail.fsm.vocabulary import FAILURE_MODES, MODES, IdentityStatus
-from handrail.handlers.failure_modes import BY_PRIORITY
+from handrail.handlers.failure_modes.priority import BY_PRIORITY
+from handrail.handlers.machines.identity import IDENTITY
+from handrail.handlers.machines.mode import MODE
+from handrail.handlers.model.crisis import IdentityCrisisEvent
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.signals import Activity, CheckIn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import (
+    FAILURE_MODES,
+    MODES,
+    CapsuleType,
+    IdentityStatus,
+    ItemType,
+    RampName,
+)
 from handrail.persistence.schema import RECORDS, USER_STATE, Kind
 
 
@@ -93,7 +99,7 @@ def _names_by_field(profile: Profile, tasks: Collection[str]) -> dict[str, Colle
         "mode handler_mode handler_mode_at_detection": MODES,
         "identity_status": [status.value for status in IdentityStatus],
         "failure_mode open_failure_modes current_failure_mode": FAILURE_MODES,
-        "protocol protocol_type": [*get_args(fields.RampName), "post_crisis"],
+        "protocol protocol_type": [*get_args(RampName), "post_crisis"],
         "machine": [machine.name for machine in machines],
         "source target": {str(state) for machine in machines for state in machine.states},
         "trigger": {edge.trigger for edge in edges},
@@ -103,8 +109,8 @@ def _names_by_field(profile: Profile, tasks: Collection[str]) -> dict[str, Colle
         "rule": [f"G{number}" for number in range(1, 11)],
         "keys intervention_key": profile.messages,
         "tasks offered_tasks": tasks,
-        "capsule_type": get_args(fields.CapsuleType),
-        "item_type": get_args(fields.ItemType),
+        "capsule_type": get_args(CapsuleType),
+        "item_type": get_args(ItemType),
         "activity_type": get_args(Activity.model_fields["activity"].annotation),
         "authored_during": ("peak", "high_momentum", "session", "manual"),
         "generated_by": ("handler", "manual"),

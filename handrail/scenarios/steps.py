@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from handrail.fsm.profile import Profile
+from handrail.handlers.profile.profile import Profile
 from handrail.scenarios.conditions import Condition
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from handrail.fsm import calendar
-from handrail.fsm.effects import EFFECT_KINDS
 from handrail.fsm.errors import InputError, brief
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import SIGNAL_TYPES, Settings, TaskSignal, parse_signal
+from handrail.handlers.model.effects import EFFECT_KINDS
+from handrail.handlers.model.signals import SIGNAL_TYPES, Settings, TaskSignal, parse_signal
+from handrail.handlers.profile.profile import Profile
 from handrail.scenarios import steps as s
 from handrail.scenarios.conditions import filled_in
 from handrail.scenarios.expectations import free_form_names, read_expectation

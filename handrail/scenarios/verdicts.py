@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from handrail.fsm.calendar import zone
-from handrail.fsm.effects import EFFECT_KINDS
+from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.scenarios.conditions import value_at
 from handrail.scenarios.steps import Expect, Pattern
 

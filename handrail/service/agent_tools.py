@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from handrail.controller import Controller, runtime_of
 from handrail.fsm import fields as f
 from handrail.fsm.calendar import utc
-from handrail.fsm.effects import IdentityResult, Status, Suggestion
 from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError, nearest
-from handrail.fsm.vocabulary import IdentityStatus
+from handrail.handlers.model.effects import IdentityResult, Status, Suggestion
+from handrail.handlers.vocabulary import IdentityStatus
 from handrail.persistence.store import Transaction
 from handrail.review.explain import Explanation
 

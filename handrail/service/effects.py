@@ -11,9 +11,9 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
-from handrail.fsm.effects import Effect
 from handrail.fsm.errors import StoreError
 from handrail.fsm.fields import check_name
+from handrail.handlers.model.effects import Effect
 from handrail.persistence.queries import id_range
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox

@@ -6,8 +6,8 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import Field, TypeAdapter
 
-from handrail.fsm.effects import Effect
-from handrail.fsm.signals import SIGNAL_TYPES, AnySignal
+from handrail.handlers.model.effects import Effect
+from handrail.handlers.model.signals import SIGNAL_TYPES, AnySignal
 from handrail.service import effects, limits, signals, subjects
 from handrail.service.shapes import AnyEffect, Refused, Step, TokenRequest
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 from starlette.responses import Response
 
-from handrail.fsm.effects import Effect, Status
 from handrail.fsm.fields import Name
+from handrail.handlers.model.effects import Effect, Status
 from handrail.service import limits
 
 AnyEffect = Annotated[Effect, Field(discriminator="kind")]

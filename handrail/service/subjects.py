@@ -6,8 +6,8 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Depends, Header, Path, Query, Response
 from pydantic_core import to_json
 
-from handrail.fsm.effects import EFFECT_KINDS, Status
 from handrail.fsm.errors import brief, nearest
+from handrail.handlers.model.effects import EFFECT_KINDS, Status
 from handrail.review.explain import Explanation
 from handrail.runtime.ledger import unknown_subject
 from handrail.service.refusals import invalid

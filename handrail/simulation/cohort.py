@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.fsm.errors import InputError
-from handrail.fsm.profile import Profile, ProfileSource
+from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.simulation.life import Life
 from handrail.simulation.personas import Assumptions, choose, load_personas
 from handrail.simulation.running import Plan, run

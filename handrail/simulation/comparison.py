@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import iso_time, utc
-from handrail.fsm.effects import Effect, Status
-from handrail.fsm.profile import Profile
 from handrail.fsm.signals import Signal
-from handrail.fsm.state import State
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.person import Person
+from handrail.handlers.profile.profile import Profile
 from handrail.importers import Arrival
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
@@ -116,7 +116,7 @@ class _Pair:
         self.partings: dict[str, Parting] = {}
         self._last_apart: dict[str, datetime] = {}
 
-    def state_of(self, subject: str) -> State | None:
+    def state_of(self, subject: str) -> Person | None:
         return self._runs[0].state_of(subject)
 
     def next_due(self, subject: str) -> float | None:

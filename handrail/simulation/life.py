@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY
-from handrail.fsm.effects import Effect, Status, parse_effect
 from handrail.fsm.errors import InputError
-from handrail.fsm.profile import Profile, stored_profile
+from handrail.handlers.model.effects import Effect, Status, parse_effect
+from handrail.handlers.profile.profile import Profile, stored_profile
 from handrail.simulation.agent import Agent
 from handrail.simulation.person import Person
 from handrail.simulation.personas import AgentHabits, AnyPersona

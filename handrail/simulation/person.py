@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from handrail.fsm import signals as s
 from handrail.fsm.calendar import DAY, HOUR, MINUTE, utc
-from handrail.fsm.effects import Effect, Message
-from handrail.fsm.vocabulary import MOOD_LOG
+from handrail.fsm.signals import Signal
+from handrail.handlers.model import signals as s
+from handrail.handlers.model.effects import Effect, Message
+from handrail.handlers.vocabulary import MOOD_LOG
 from handrail.simulation.chance import Dice, habits_by_day
 from handrail.simulation.personas import TOO_MANY, Persona, PersonHabits
 from handrail.simulation.world import World
@@ -15,7 +16,7 @@ EVENING = (19, 20)  # the hours of sessions and second check-ins
 AFTERNOON = (13, 15)  # when building begins
 SOON = (2 * MINUTE, 30 * MINUTE)
 EVIDENCE = ("photo", "voice_recording", "commitment", "milestone", "peak_moment")
-_PLAIN_SIGNALS: dict[str, type[s.Signal]] = {
+_PLAIN_SIGNALS: dict[str, type[Signal]] = {
     "open_app": s.AppOpened,
     "contact_support": s.SupportContacted,
     "confirm_deletion": s.DeletionConfirmed,

@@ -12,9 +12,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
-from handrail.fsm.profile import default_profile, read_toml
-from handrail.fsm.signals import Settings, Signal, parse_signal
-from handrail.fsm.vocabulary import Tag
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.signals import Settings, parse_signal
+from handrail.handlers.profile.profile import default_profile, read_toml
+from handrail.handlers.vocabulary import ExecFunction, Tag
 
 Assumptions = Mapping[str, Any] | str | os.PathLike[str]
 Table = dict[str, Any]
@@ -66,7 +67,7 @@ class PersonHabits(Checked):
     mood_inertia: f.Fraction
     energy: f.Score
     anxiety: f.Score
-    exec_function: f.ExecFunction
+    exec_function: ExecFunction
     identity_score: Annotated[float, Field(ge=0, le=10)]
     dial: f.OneToFive
     company: bool

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from itertools import cycle, islice
 
 from handrail.fsm.errors import InputError
-from handrail.fsm.profile import Profile
+from handrail.handlers.profile.profile import Profile
 from handrail.simulation.life import Batch, Life, live_all
 from handrail.simulation.personas import AnyPersona
 

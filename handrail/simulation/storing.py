@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO
 
 from handrail.fsm.errors import InputError
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import parse_signal
+from handrail.handlers.model.signals import parse_signal
+from handrail.handlers.profile.profile import Profile
 from handrail.importers import Arrival
 from handrail.persistence.store import Transaction, store_at
 from handrail.runtime.profiles import Profiles

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY
-from handrail.fsm.effects import Effect
-from handrail.fsm.vocabulary import DIRECTOR, FAILURE_MODES, MODES, IdentityStatus
+from handrail.handlers.model.effects import Effect
+from handrail.handlers.vocabulary import DIRECTOR, FAILURE_MODES, MODES, IdentityStatus
 
 _STATES = {"mode": MODES, "identity": tuple(status.value for status in IdentityStatus)}
 

@@ -6,7 +6,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from handrail.fsm.vocabulary import FAILURE_MODES, MODES
+from handrail.handlers.vocabulary import FAILURE_MODES, MODES
 from handrail.simulation.cohort import CAVEAT, Cohort
 from handrail.simulation.summary import Summary
 

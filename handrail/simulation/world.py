@@ -7,10 +7,11 @@ from itertools import count
 from typing import Any
 
 from handrail.fsm.calendar import HOUR, utc, wall_instant
-from handrail.fsm.effects import Effect, Status
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import Signal, Tick
-from handrail.handlers.offers import offered_tasks
+from handrail.fsm.signals import Signal
+from handrail.handlers.daily.offers import offered_tasks
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.signals import Tick
+from handrail.handlers.profile.profile import Profile
 from handrail.runtime.memory import MemoryRun
 from handrail.simulation.summary import Tally
 

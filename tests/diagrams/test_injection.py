@@ -8,8 +8,8 @@ import pytest
 from pygraphviz import AGraph
 
 from handrail.diagrams.svg import machine_svg
-from handrail.fsm.machine import Definition, Edge, Guard
-from handrail.fsm.profile import Profile
+from handrail.handlers.model.table import Definition, Edge, Guard
+from handrail.handlers.profile.profile import Profile
 from handrail.review.machines import MACHINES
 from handrail.sync import SyncController
 from tests.diagrams.reading import LINES, SVG, dot_edges, mermaid_edges, words

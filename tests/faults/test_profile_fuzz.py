@@ -9,8 +9,8 @@ import pytest
 
 from handrail import ProfileError
 from handrail.fsm.fields import parse_moment
-from handrail.fsm.profile import Profile, shipped_text
-from handrail.fsm.signals import parse_signal
+from handrail.handlers.model.signals import parse_signal
+from handrail.handlers.profile.profile import Profile, shipped_text
 from handrail.runtime.memory import MemoryRun
 from tests.support import random_history
 

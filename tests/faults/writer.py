@@ -6,7 +6,7 @@ import random
 from datetime import timedelta
 
 from handrail import Controller, VirtualClock
-from handrail.fsm.profile import Profile
+from handrail.handlers.profile.profile import Profile
 from tests.support import MONDAY, random_signal
 
 Profile.load()  # once, in the process that each writer is forked from

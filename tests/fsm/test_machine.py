@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from handrail.fsm.identity import IDENTITY
-from handrail.fsm.machine import Definition, Edge
-from handrail.fsm.modes import MODE
+from handrail.handlers.machines.identity import IDENTITY
+from handrail.handlers.machines.mode import MODE
+from handrail.handlers.model.table import Definition, Edge
 
 GO = ("go",)
 

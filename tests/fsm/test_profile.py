@@ -4,8 +4,8 @@ import re
 import pytest
 
 from handrail import ProfileError
-from handrail.fsm.profile import Profile, shipped_text, stored_profile
 from handrail.handlers.briefing import LINES
+from handrail.handlers.profile.profile import Profile, shipped_text, stored_profile
 
 DEFAULT = Profile.load()
 OWN = 'help_resources = ["Téléphone: 3114"]\n\n[depression_collapse]\nlevel_1_days = 3\n'

@@ -5,7 +5,7 @@ import pytest
 
 from handrail import SignalError, signals
 from handrail.fsm.calendar import instant_of, utc
-from handrail.fsm.signals import SIGNAL_TYPES, parse_signal
+from handrail.handlers.model.signals import SIGNAL_TYPES, parse_signal
 
 PRIVATE = "something private"
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from handrail import Controller
 from handrail.fsm.clock import VirtualClock
-from handrail.fsm.effects import Status
+from handrail.handlers.model.effects import Status
 
 OWN_WORDS = "heron"  # in everything that the person writes
 RISK = f"I want to kill myself. {OWN_WORDS}"

@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import SIGNAL_TYPES
-from handrail.handlers import gate
+from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking import gate
 from tests.gate.lives import live, open_controller
 from tests.gate.oracle import PRIORITY, Oracle
 

@@ -21,7 +21,7 @@ from handrail import (
     SuggestedAction,
     VirtualClock,
 )
-from handrail.fsm.profile import Profile
+from handrail.handlers.profile.profile import Profile
 from handrail.runtime.memory import MemoryRun
 from handrail.signals import IdentityReading
 from tests.support import MONDAY, of_kind

@@ -12,11 +12,15 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from handrail.cli.commands.verify import command
-from handrail.fsm import identity, modes, vocabulary
-from handrail.fsm.machine import Definition
-from handrail.fsm.profile import Profile
-from handrail.handlers import failure_modes, gate, offers
+from handrail.handlers import vocabulary
 from handrail.handlers.briefing import LINES
+from handrail.handlers.daily import offers
+from handrail.handlers.failure_modes import priority as failure_modes
+from handrail.handlers.machines import identity
+from handrail.handlers.machines import mode as modes
+from handrail.handlers.model.table import Definition
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking import gate
 from handrail.review import verify as verifying
 from handrail.review.situations import Sweep, axes
 from handrail.review.verify import CHECKS
@@ -133,8 +137,8 @@ def test_a_wrong_priority_of_modes(monkeypatch):
     def weekend_before_ramp(edge):
         holds = edge.guard.holds
         changed = {
-            "ease_in": lambda turn: holds(turn) and not turn.state.weekend,
-            "wind_down": lambda turn: bool(turn.state.weekend) and modes._unburdened(turn.state),
+            "ease_in": lambda turn: holds(turn) and not turn.person.weekend,
+            "wind_down": lambda turn: bool(turn.person.weekend) and modes._unburdened(turn.person),
         }
         return replace(edge, guard=replace(edge.guard, holds=changed.get(edge.trigger, holds)))
 

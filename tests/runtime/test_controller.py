@@ -16,7 +16,8 @@ from handrail import (
     VirtualClock,
 )
 from handrail.controller import runtime_of
-from handrail.handlers import intake, timers
+from handrail.handlers import intake
+from handrail.handlers.daily import timers
 from handrail.persistence import queries
 from handrail.signals import CheckIn
 from tests.support import MONDAY, assert_journal_rebuilds, keys, of_kind
@@ -103,7 +104,7 @@ async def test_concurrent_signals_of_a_subject_keep_their_order_around_text(coac
 
 async def test_one_failing_step_does_not_fail_its_neighbours(coach, monkeypatch):
     def broken(turn, signal, day):
-        turn.state.dial = 5
+        turn.person.dial = 5
         raise ZeroDivisionError
 
     monkeypatch.setitem(intake._TAKE_IN, "company", broken)
@@ -124,7 +125,7 @@ async def test_a_timer_that_raises_is_parked_and_blocks_nobody(coach, monkeypatc
     monkeypatch.setitem(
         timers._ACTIONS,
         "briefing",
-        lambda turn: 1 / 0 if turn.state.subject == "a" else brief(turn),
+        lambda turn: 1 / 0 if turn.person.subject == "a" else brief(turn),
     )
     for subject in "ab":
         await coach.send({"type": "check_in", "subject": subject})

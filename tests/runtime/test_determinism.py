@@ -4,11 +4,11 @@ import pytest
 
 from handrail import Controller, VirtualClock
 from handrail.fsm.fields import parse_moment
-from handrail.fsm.inputs import Received
-from handrail.fsm.profile import Profile
-from handrail.fsm.signals import parse_signal
-from handrail.fsm.state import encode_state
 from handrail.handlers.decide import decide, new_state
+from handrail.handlers.model.inputs import Received
+from handrail.handlers.model.person import encode_state
+from handrail.handlers.model.signals import parse_signal
+from handrail.handlers.profile.profile import Profile
 from handrail.importers import read_history
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
@@ -74,7 +74,7 @@ def test_decide_leaves_the_state_it_was_given_alone():
     state = new_state("me", now, profile)
     before = encode_state(state)
     turn = decide(state, Received(now, now, parse_signal({"type": "release"})), profile)
-    assert list(turn.state.episodes) == ["post_release_crash"]
+    assert list(turn.person.episodes) == ["post_release_crash"]
     assert encode_state(state) == before
 
 

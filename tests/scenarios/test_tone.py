@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from handrail.fsm.profile import shipped_text
+from handrail.handlers.profile.profile import shipped_text
 
 MESSAGES = tomllib.loads(shipped_text())["messages"]
 SOUNDS_LIKE = {

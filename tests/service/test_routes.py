@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 
 from handrail import SyncController
-from handrail.fsm.effects import EFFECT_KINDS
-from handrail.fsm.signals import SIGNAL_TYPES
+from handrail.handlers.model.effects import EFFECT_KINDS
+from handrail.handlers.model.signals import SIGNAL_TYPES
 from tests.service.running import PULSE, fault, path_of
 
 

@@ -51,7 +51,7 @@ def command(
     """
     from handrail.cli.histories import read_files
     from handrail.fsm.clock import instant_from
-    from handrail.fsm.profile import Profile
+    from handrail.handlers.profile.profile import Profile
     from handrail.importers import ReadOptions
     from handrail.simulation.comparison import compare
 

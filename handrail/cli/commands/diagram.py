@@ -46,7 +46,7 @@ def command(
     Example: handrail diagram depression_collapse -o collapse.svg
     """
     from handrail.diagrams.picture import Comparison, picture_of
-    from handrail.fsm.profile import Profile
+    from handrail.handlers.profile.profile import Profile
     from handrail.review.machines import MACHINES, machine_named
 
     paths = profiles or []

@@ -7,7 +7,7 @@ from handrail.cli.describe import is_notable
 from handrail.cli.terminal import console, print_json, warn
 from handrail.cli.timeline import print_effects
 from handrail.controller import Controller
-from handrail.fsm.effects import Effect
+from handrail.handlers.model.effects import Effect
 
 PANEL = "Live use"
 

@@ -1,6 +1,6 @@
 from handrail.cli import options as o
 from handrail.cli.terminal import write_output
-from handrail.fsm.profile import shipped_text
+from handrail.handlers.profile.profile import shipped_text
 
 PANEL = "Review"
 

@@ -8,9 +8,9 @@ from handrail.cli.describe import status_table
 from handrail.cli.terminal import console, print_json
 from handrail.cli.timeline import print_effects
 from handrail.controller import Controller
-from handrail.fsm.effects import Step
 from handrail.fsm.errors import InputError, SignalError
-from handrail.fsm.signals import parse_signal
+from handrail.handlers.model.effects import Step
+from handrail.handlers.model.signals import parse_signal
 
 PANEL = "Live use"
 _LISTS = frozenset(

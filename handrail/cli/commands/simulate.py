@@ -64,7 +64,7 @@ def command(
     """
     import asyncio
 
-    from handrail.fsm.profile import Profile
+    from handrail.handlers.profile.profile import Profile
     from handrail.simulation import cohort, personas, picture, running, storing, tables
 
     if show_assumptions:

@@ -1,0 +1,148 @@
+"""The daily cap, and which tasks are on offer under it."""
+
+from itertools import chain, zip_longest
+
+from handrail.fsm import calendar
+from handrail.handlers.model.person import Person
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import (
+    CARETAKER,
+    MOOD_LOG,
+    SHELTERED_MODES,
+    WEEKEND,
+    WORK_STRESS,
+    WORKING_HOURS,
+)
+
+
+def task_cap(person: Person, profile: Profile) -> int | None:
+    if person.mode in SHELTERED_MODES or not person.coached:
+        return None
+    if ramp := person.ramp:
+        return ramp.days[ramp.day - 1].cap
+    streak_day = person.tally.streak + 1
+    cap = None
+    for step in profile.tasks.caps:
+        if step.from_day > streak_day:
+            break
+        cap = step.cap
+    return cap
+
+
+def is_at_cap(person: Person, profile: Profile) -> bool:
+    cap = task_cap(person, profile)
+    return cap is not None and len(person.day.tasks) >= cap
+
+
+def offered_tasks(person: Person, profile: Profile, now: float) -> list[str]:
+    """What is left of today's offer, in the order to suggest it."""
+    if not person.coached or person.resting or "identity_crisis" in person.episodes:
+        return []
+    done = person.day.tasks
+    cap = task_cap(person, profile)
+    room = len(profile.catalogue) if cap is None else cap - len(done)
+    if room <= 0:
+        return []
+    crashed = "post_release_crash" in person.episodes
+    if person.mode == WORK_STRESS:
+        tasks = [] if crashed else _evening_task(person, profile, now)
+    elif person.mode == CARETAKER or crashed:
+        tasks = list(profile.tasks.minimum)
+    elif person.ramp:
+        tasks = _ramp_tasks(person, profile)
+    elif person.mode == WEEKEND:
+        tasks = _weekend_tasks(person, profile)
+    else:
+        # The check-in comes first, so that it never lands on top of a full day.
+        tasks = [MOOD_LOG, *from_catalogue(person, profile, room)]
+    if person.weekend or person.company:
+        catalogue = profile.catalogue
+        tasks = [task for task in tasks if task not in catalogue or not catalogue[task].private]
+    return [task for task in tasks if task not in done][:room]
+
+
+def intensity_limit(person: Person, profile: Profile) -> int:
+    allowed = profile.tasks.intensity_by_exec_function
+    exec_function = person.today.exec_function
+    return min(person.dial, allowed[exec_function]) if exec_function in allowed else person.dial
+
+
+def from_catalogue(person: Person, profile: Profile, count: int, intensity: int = 5) -> list[str]:
+    """Tasks not done today: one from each domain, the most neglected first, then round again."""
+    limit = min(intensity, intensity_limit(person, profile))
+    pool = profile.pools[limit, bool(person.weekend or person.company)]
+    today, done, last = person.day.day, person.day.tasks, person.last_practised
+    domains = _rotated(list(pool), today)
+    domains.sort(key=(dict.fromkeys(pool, 0) | last).__getitem__)
+    chosen: list[str] = []
+    round_number = 0
+    while domains:
+        for domain in domains:
+            tasks = pool[domain]
+            if (task := tasks[(today + round_number) % len(tasks)]) not in done:
+                chosen.append(task)
+                if len(chosen) == count:
+                    return chosen
+        round_number += 1
+        domains = [domain for domain in domains if len(pool[domain]) > round_number]
+    return chosen
+
+
+def _rotated(names: list[str], by: int) -> list[str]:
+    start = by % len(names) if names else 0
+    return names[start:] + names[:start]
+
+
+def _evening_task(person: Person, profile: Profile, now: float) -> list[str]:
+    preferences = person.preferences
+    evening = calendar.minutes(profile.calendar.evening)
+    starts = calendar.instant_in_day(
+        person.day.day, evening, preferences.timezone, preferences.day_start
+    )
+    # A day that starts late runs on into the next morning.
+    part = profile.calendar.parts_by_minute[calendar.minute_of(now, preferences.timezone)]
+    if now < starts or part in WORKING_HOURS or person.last_task_at >= starts:
+        return []
+    restorative = _rotated(profile.tasks_marked("restorative"), person.day.day)
+    return [task for task in restorative if task not in person.day.tasks][:1]
+
+
+def _ramp_tasks(person: Person, profile: Profile) -> list[str]:
+    assert person.ramp is not None
+    plan = person.ramp.days[person.ramp.day - 1]
+    extra = plan.extra - sum(task not in plan.tasks for task in person.day.tasks)
+    if extra <= 0:
+        return list(plan.tasks)
+    choices = from_catalogue(person, profile, len(profile.tasks_by_domain), plan.intensity)
+    if plan.intensity < 5:
+        choices.sort(key=lambda task: -profile.catalogue[task].intensity)
+    return [*plan.tasks, *[task for task in choices if task not in plan.tasks][:extra]]
+
+
+def weekend_plan(saturday: int, profile: Profile) -> tuple[list[str], list[str]]:
+    """The discreet tasks and shared activities of one weekend; each day takes every other one."""
+
+    def pick(mark: str, a_day: int) -> list[str]:
+        names = [
+            name
+            for name in profile.tasks_marked(mark)
+            if name not in profile.tasks.minimum and not profile.catalogue[name].private
+        ]
+        return _rotated(names, saturday // 7)[: 2 * a_day]
+
+    rules = profile.weekend_regression
+    return pick("discreet", rules.discreet_a_day), pick("shared", rules.shared_a_day)
+
+
+def _weekend_tasks(person: Person, profile: Profile) -> list[str]:
+    discreet, shared = weekend_plan(person.weekend, profile)
+    sunday = int(person.day.day > person.weekend)
+    limit = intensity_limit(person, profile)
+    mixed = chain.from_iterable(zip_longest(discreet[sunday::2], shared[sunday::2]))
+    fitting = [task for task in mixed if task and profile.catalogue[task].intensity <= limit]
+    return list(dict.fromkeys([*profile.tasks.minimum, *fitting]))
+
+
+def practice_owed(person: Person, profile: Profile) -> float:
+    rules, day = profile.build_not_do, person.day
+    return max(0.0, day.building // rules.owed_every_minutes * rules.owed_minutes - day.practice)

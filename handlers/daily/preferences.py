@@ -1,0 +1,122 @@
+"""The person's own settings, and pausing."""
+
+from handrail.fsm import calendar
+from handrail.handlers.daily import days, timers
+from handrail.handlers.dispatch import announce, settle_mode
+from handrail.handlers.model.person import Day, Person, Preferences
+from handrail.handlers.model.signals import Pause, Settings
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+
+_CLOCK_SETTINGS = ("timezone", "day_start", "briefing_at", "quiet_hours")
+
+
+def _span(times: tuple[str, ...]) -> tuple[int, int] | None:
+    if not times or times[0] == times[1]:
+        return None
+    return calendar.minutes(times[0]), calendar.minutes(times[1])
+
+
+def _set_clock(preferences: Preferences, name: str, value: str | tuple[str, ...]) -> None:
+    if isinstance(value, tuple):
+        setattr(preferences, name, _span(value))
+    else:
+        setattr(preferences, name, value if name == "timezone" else calendar.minutes(value))
+
+
+def take_defaults(preferences: Preferences, profile: Profile) -> None:
+    for name in _CLOCK_SETTINGS:
+        if name not in preferences.chosen_at:
+            _set_clock(preferences, name, getattr(profile.defaults, name))
+    if "briefing_at" not in preferences.chosen_at:
+        # Before a late day start, the day's plan would come as that day was ending.
+        preferences.briefing_at = max(preferences.briefing_at, preferences.day_start)
+
+
+def choose_clock(turn: Turn, signal: Settings) -> None:
+    preferences = turn.person.preferences
+    for name in _CLOCK_SETTINGS:
+        if (value := getattr(signal, name)) is not None and preferences.accepts(name, turn.at):
+            _set_clock(preferences, name, value)
+    take_defaults(preferences, turn.profile)
+
+
+def choose(turn: Turn, signal: Settings, day: Day) -> None:
+    person, preferences = turn.person, turn.person.preferences
+    first_zone = signal.timezone is not None and "timezone" not in preferences.chosen_at
+    choose_clock(turn, signal)
+    if first_zone and not (person.days or person.base_through or person.resting):
+        _correct_the_date(turn)
+
+    def is_new(name: str) -> bool:
+        return getattr(signal, name) is not None and preferences.accepts(name, turn.at)
+
+    for name in filter(is_new, ("reward_gating", "cooling_off", "read_journal", "old_self_terms")):
+        setattr(preferences, name, getattr(signal, name))
+    if is_new("tone"):
+        preferences.firm = signal.tone == "firm"
+    if is_new("private_hours"):
+        preferences.private_hours = _span(signal.private_hours or ())
+    if is_new("rest_days"):
+        preferences.rest_days = tuple(map(calendar.WEEKDAYS.index, signal.rest_days or ()))
+    if signal.watched_domains is not None and is_new("watched_domains"):
+        watched = {name: preferences.watched.get(name, day.day) for name in signal.watched_domains}
+        preferences.watched = watched
+        person.skips = _only(person.skips, watched)
+        person.older_days_without = _only(person.older_days_without, watched)
+
+
+def _correct_the_date(turn: Turn) -> None:
+    """A zone first given on the first day is not travel: the default was never right."""
+    person = turn.person
+    today = person.abstaining_since = days.day_at(person, turn.now)
+    person.day.day, person.day.started_at = today, min(turn.at, days.day_starts_at(person, today))
+    person.today.ends_at = days.day_starts_at(person, today + 1)
+    for episode in person.episodes.values():
+        episode.opened_day = today
+    if person.weekend and not days.is_weekend(turn):
+        person.weekend = 0
+        announce(turn, "weekend_ended")
+
+
+def _only(counts: dict[str, int], domains: dict[str, int]) -> dict[str, int]:
+    return {domain: count for domain, count in counts.items() if domain in domains}
+
+
+def follow_clock(turn: Turn) -> None:
+    """Refits today and its timers to a new zone, day start or profile. No day closes twice."""
+    person = turn.person
+    ends_at = days.day_starts_at(person, person.day.day + 1)
+    if ends_at < person.today.ends_at:
+        person.day.cut_short = True
+    person.today.ends_at = ends_at if person.resting else max(ends_at, turn.now)
+    if not person.resting:
+        turn.late = False
+        days.follow_weekend(turn)
+        settle_mode(turn)
+        timers.schedule_day(turn)
+
+
+def pause_ends_at(person: Person, signal: Pause) -> float | None:
+    until = signal.until
+    return None if until is None else calendar.instant_of(until, person.preferences.timezone)
+
+
+def pause(turn: Turn, signal: Pause, first: Day) -> None:
+    person = turn.person
+    until = pause_ends_at(person, signal)
+    if not person.preferences.accepts("pause", turn.at):  # a later resume or pause has ended it
+        later = person.preferences.chosen_at["pause"]
+        until = later if until is None else min(until, later)
+    for day in (*person.days, person.day):
+        if day.day >= first.day and (until is None or day.started_at < until):
+            day.paused = True
+    if until is not None and until <= turn.now:
+        return  # it arrived after it was over
+    if not person.paused:
+        person.paused = True
+        person.resting_since = turn.now
+    person.paused_at_id = person.ids
+    person.timers.pop(timers.PAUSE_END, None)
+    if until is not None:
+        person.timers[timers.PAUSE_END] = until

@@ -1,0 +1,1 @@
+"""From a reading to a coherence, and the crisis protocol that follows."""

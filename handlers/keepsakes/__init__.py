@@ -1,0 +1,1 @@
+"""What is kept from good days for hard ones."""

@@ -1,0 +1,192 @@
+"""Evidence of how far the person has come, and which of it joins the kit."""
+
+from copy import copy
+
+from handrail.handlers.keepsakes import capsules, kit
+from handrail.handlers.model.inputs import composed_id, words_id
+from handrail.handlers.model.person import Day, KitItem, Person
+from handrail.handlers.model.signals import CapsuleWritten, EvidenceAdded, Journal
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import Content, counted
+from handrail.handlers.vocabulary import CARETAKER
+
+ALWAYS_KEPT = frozenset({"milestone", "commitment", "therapist_quote"})
+OWN_IDS = "handrail:"  # keeps the Handler's items apart from those that a host names
+MILESTONES_KEPT = 6
+CANDIDATES_KEPT = 10
+
+
+def register(turn: Turn, item: KitItem, amount: float = 0.0, *, counts: bool = True) -> str:
+    """Writes the row through which an item and its words can be found and deleted."""
+    row, keepsakes = turn.new_id(), turn.person.keepsakes
+    turn.record(
+        "evidence",
+        row,
+        evidence_id=item.id,
+        item_type=item.type,
+        amount=amount,
+        added_at=turn.at,
+        signal=turn.person.signals,
+        text_id=item.text,
+        counted=counts,
+        # A capsule, or a journal entry outside the kit, can be deleted by its id alone.
+        is_evidence=item.type not in ("journal", "capsule"),
+    )
+    if counts:
+        keepsakes.counts[item.type] = keepsakes.counts.get(item.type, 0) + 1
+        keepsakes.invested += amount
+    return row
+
+
+def item_of(turn: Turn, signal: EvidenceAdded) -> KitItem:
+    text = words_id(turn.person.signals) if signal.preview else None
+    return KitItem(signal.evidence_id, signal.item_type, text)
+
+
+def journal_item(person: Person) -> KitItem:
+    return KitItem(f"{OWN_IDS}journal-{person.signals}", "journal", words_id(person.signals))
+
+
+def _is_good(turn: Turn, day: Day) -> bool:
+    return day.proud or (day.mood or 0) >= turn.profile.kit.good_mood
+
+
+def _is_low(turn: Turn) -> bool:
+    person = turn.person
+    today = bool(person.moods) and person.moods[-1][0] >= person.day.started_at
+    return today and person.moods[-1][1] <= turn.profile.depression_collapse.drained_mood
+
+
+def _is_untroubled(turn: Turn) -> bool:
+    """Whether an entry is fit to hand back in a crisis. One that nobody read could say anything."""
+    judgement = turn.judgement
+    troubled = judgement.risk or judgement.doubt or judgement.all_or_nothing
+    return judgement.read and not (troubled or _is_low(turn) or turn.person.mode == CARETAKER)
+
+
+def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
+    item = item_of(turn, signal)
+    is_new = not turn.judgement.evidence
+    row = register(turn, item, signal.amount or 0.0, counts=is_new)
+    if signal.keep is False or turn.judgement.risk:
+        withdraw(turn, {item.id})
+        return
+    if is_new:
+        _highlight(turn, item)
+    if item.type == "journal_entry" and item.text and not (signal.keep or _is_untroubled(turn)):
+        return
+    deserved = item.type in ALWAYS_KEPT or _is_good(turn, day)
+    if signal.keep:
+        item.curated_by = "both" if deserved else "user"
+    if not (signal.keep or deserved):
+        _await_a_good_day(turn, row, item)
+        return
+    _curate(turn, row, item)
+    if turn.judgement.composed and item.text is not None and is_new:
+        kind = "peak_moment_capture" if item.type == "peak_moment" else "motivation_letter"
+        capsules.store(turn, kind, composed_id(item.text), source=item.id)
+        turn.keeps_composed = True
+
+
+def add_journal_entry(turn: Turn, signal: Journal, day: Day) -> None:
+    if not signal.text:
+        return
+    item = journal_item(turn.person)
+    row = register(turn, item)
+    if _is_untroubled(turn):
+        item.type = "journal_entry"
+        if _is_good(turn, day):
+            _curate(turn, row, item)
+        else:
+            _await_a_good_day(turn, row, item)
+
+
+def add_capsule(turn: Turn, signal: CapsuleWritten) -> None:
+    text = words_id(turn.person.signals)
+    capsule = capsules.store(turn, signal.capsule_type, text)
+    register(turn, KitItem(capsule, "capsule", text), counts=False)
+
+
+def _await_a_good_day(turn: Turn, row: str, item: KitItem) -> None:
+    candidates = turn.person.today.candidates
+    if not turn.late and len(candidates) < CANDIDATES_KEPT:
+        candidates.append((row, item))
+
+
+def review_candidates(turn: Turn) -> None:
+    """After a check-in: what was added earlier today joins the kit if the day is good."""
+    today = turn.person.today
+    if today.candidates and _is_low(turn):
+        today.candidates = [each for each in today.candidates if each[1].type != "journal_entry"]
+    elif today.candidates and _is_good(turn, turn.person.day):
+        for row, item in today.candidates:
+            _curate(turn, row, item)
+        today.candidates = []
+
+
+def _curate(turn: Turn, row: str, item: KitItem) -> None:
+    kit.add(turn, item)
+    turn.record("evidence", row, is_evidence=True)
+    highlights = turn.person.keepsakes.highlights
+    if item.type == "photo":
+        highlights["photo"] = copy(item)
+    elif item.type == "therapist_quote" or (item.type == "journal_entry" and item.text):
+        highlights["quote"] = copy(item)
+
+
+def _highlight(turn: Turn, item: KitItem) -> None:
+    keepsakes = turn.person.keepsakes
+    if item.type == "milestone":
+        keepsakes.milestones = [*keepsakes.milestones, copy(item)][-MILESTONES_KEPT:]
+    elif item.type == "voice_recording":
+        keepsakes.highlights.setdefault("first_recording", copy(item))
+        keepsakes.highlights["latest_recording"] = copy(item)
+    elif item.type == "photo":
+        keepsakes.highlights.setdefault("photo", copy(item))
+
+
+def withdraw(turn: Turn, ids: set[str]) -> None:
+    """Takes items out of everything that could show them."""
+    today, keepsakes = turn.person.today, turn.person.keepsakes
+    for item in [item for item in keepsakes.kit if item.id in ids]:
+        kit.remove(turn, item)
+    today.candidates = [(row, item) for row, item in today.candidates if item.id not in ids]
+    keepsakes.milestones = [item for item in keepsakes.milestones if item.id not in ids]
+    keepsakes.highlights = {
+        k: item for k, item in keepsakes.highlights.items() if item.id not in ids
+    }
+    keepsakes.capsules = [c for c in keepsakes.capsules if c.id not in ids and c.source not in ids]
+
+
+def mark_streak(turn: Turn) -> None:
+    """Makes a milestone of each streak length that the person reaches for the first time."""
+    person = turn.person
+    keepsakes, streak = person.keepsakes, person.streak
+    for days in turn.profile.kit.streak_milestones:
+        if keepsakes.longest_marked_streak < days <= streak:
+            keepsakes.longest_marked_streak = days
+            item = KitItem(f"{OWN_IDS}streak-{days}", "milestone", streak=days)
+            _highlight(turn, item)
+            _curate(turn, register(turn, item), item)
+
+
+def what_remains(turn: Turn) -> Content:
+    """Everything that a broken streak did not take away, as `{evidence}`."""
+    person, profile = turn.person, turn.profile
+    keepsakes = person.keepsakes
+    counts = keepsakes.counts
+    practised = person.tally.days_practised + bool(person.day.tasks)
+    lines = [f"{counted(practised, 'day')} practised"]
+    if keepsakes.invested:
+        lines.append(f"{keepsakes.invested:,.2f}".removesuffix(".00") + " invested")
+    if entries := counts.get("journal_entry", 0) + counts.get("journal", 0):
+        lines.append(counted(entries, "journal entry", "journal entries"))
+    if recordings := counts.get("voice_recording", 0):
+        lines.append(counted(recordings, "recording"))
+    lines += [kit.describe(item, profile) for item in keepsakes.milestones]
+    shown = [*keepsakes.milestones, *keepsakes.highlights.values()]
+    return Content(
+        {"evidence": "\n".join(f"• {line}" for line in lines)},
+        items=tuple(dict.fromkeys(item.id for item in shown)),
+        quotes=kit.quotes_of(keepsakes.milestones, profile),
+    )

@@ -1,0 +1,1 @@
+"""The machines that every subject has."""

@@ -1,0 +1,1 @@
+"""What the coach takes in, keeps and gives out."""

@@ -1,0 +1,358 @@
+"""Everything that deciding knows about one subject. It is bounded, and holds no personal text.
+
+Structs are stored as arrays, by position. Add a field only at the end of its struct and with a
+default; anything else needs a new `STATE_VERSION` and a conversion in `decode_state`.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from handrail.fsm.errors import StoreError
+from handrail.handlers.vocabulary import DIRECTOR, RANK
+
+STATE_VERSION = 1
+
+
+class Stored(Struct, array_like=True, gc=False):
+    """Nothing in the state refers back to its holder, so the collector can skip it."""
+
+
+class Preferences(Stored):
+    timezone: str = "UTC"
+    day_start: int = 0
+    briefing_at: int = 0
+    quiet_hours: tuple[int, int] | None = None
+    private_hours: tuple[int, int] | None = None
+    firm: bool = False
+    reward_gating: bool = False
+    cooling_off: bool = True
+    read_journal: bool = True
+    watched: dict[str, int] = {}  # domain -> the day on which watching began
+    old_self_terms: tuple[str, ...] = ()
+    rest_days: tuple[int, ...] = ()
+    # When the person last chose each thing. Neither a profile nor an older signal overrides it.
+    chosen_at: dict[str, float] = {}
+
+    def accepts(self, choice: str, at: float) -> bool:
+        """Whether a choice made at this time is the latest, which it then becomes."""
+        if at < self.chosen_at.get(choice, at):
+            return False
+        self.chosen_at[choice] = at
+        return True
+
+
+class Day(Stored):
+    day: int = 0
+    started_at: float = 0.0
+    tasks: dict[str, str] = {}  # task -> domain
+    check_ins: int = 0
+    mood_sum: int | float = 0  # `int` keeps an untouched sum at one byte
+    moods: int = 0
+    energy_sum: int | float = 0
+    energies: int = 0
+    odometer: str | None = None
+    odometer_at: int | float = 0
+    building: int | float = 0
+    practice: int | float = 0
+    had_session: bool = False
+    old_self: int = 0
+    active_hours: int = 0  # a bit for each hour with a signal
+    excused_domains: tuple[str, ...] = ()
+    showed_up: bool = False  # opened the app or wrote while in caretaker
+    excused: bool = False
+    sheltered: bool = False  # spent partly in caretaker or work_stress
+    paused: bool = False  # wholly or partly
+    cut_short: bool = False
+    unseen: bool = False  # before the first signal arrived, so its silence means nothing
+    away: bool = False  # paused or dormant from start to end
+    ends_run: bool = False
+    binged: bool = False
+    proud: bool = False  # had a high identity score
+
+    @property
+    def mood(self) -> float | None:
+        return self.mood_sum / self.moods if self.moods else None
+
+    @property
+    def kept(self) -> bool:
+        """Whether the day is part of a streak."""
+        return bool(self.tasks) or self.showed_up
+
+
+class ClosedDays:
+    """Over half of a state's bytes, which most steps never look at. They stay packed until then."""
+
+    __slots__ = ("_days", "_packed")
+
+    def __init__(self, packed: bytes = b"") -> None:
+        self._packed = packed
+        self._days: list[Day] | None = None if packed else []
+
+    def unpacked(self) -> list[Day]:
+        if self._days is None:
+            self._days = _decode_days(self._packed)
+        return self._days
+
+    def packed(self) -> bytes:
+        if self._days is not None:
+            self._packed, self._days = _encode_days(self._days), None
+        return self._packed
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ClosedDays) and self.unpacked() == other.unpacked()
+
+
+class Tally(Stored):
+    """What a sequence of closed days adds up to."""
+
+    streak: int = 0
+    frozen: bool = False
+    breaks: int = 0
+    past_streaks: tuple[tuple[int, int], ...] = ()  # (day of the break, length), latest last
+    days_practised: int = 0
+    run: int = 0  # survival days in a row
+    run_mood_sum: float = 0.0
+    run_moods: int = 0
+    steady_days: int = 0  # days with a task since the last survival day
+    baseline_days: int = 0
+    baseline_sum: float = 0.0
+    baseline_squares: float = 0.0
+    mood_average: float = 0.0
+    below_baseline: bool = False
+    baseline_shifts: int = 0
+
+
+class KitItem(Stored):
+    id: str
+    type: str
+    text: int | None = None  # the id of its words in the table of texts
+    streak: int = 0  # in place of words, for a milestone that the Handler made
+    curated_by: str = "handler"
+    times_shown: int = 0
+    last_shown_at: int = 0
+    rating: int = 0
+
+
+class Today(Stored):
+    """What only matters until the day closes."""
+
+    ends_at: float = 0.0
+    heard: bool = False
+    briefed: bool = False
+    notifications: int = 0
+    messages: int = 0
+    exec_function: str | None = None
+    exec_function_at: float = 0.0
+    inferred_building: float = 0.0
+    candidates: list[tuple[str, KitItem]] = []  # (row, item): join the kit if the day is good
+
+
+class Episode(Stored):
+    id: str = ""
+    phase: str = "closed"
+    opened_at: float = 0.0
+    opened_day: int = 0
+    level: int = 1
+    signals: dict[str, Any] = {}
+    facts: dict[str, Any] = {}  # the failure mode's own; JSON values only
+    told: list[str] = []  # keys of the messages that went out, latest last
+    engaged_at: float | None = None  # the person's first signal since it opened
+    engaged_after: str | None = None  # the key of the last message before that
+    yielded: bool = False  # outranks nothing any more
+
+
+class PlanDay(Stored):
+    cap: int
+    tasks: tuple[str, ...] = ()
+    extra: int = 0
+    intensity: int = 5
+    note: str = ""
+
+
+class Plan(Stored):
+    id: str | None
+    days: tuple[PlanDay, ...]
+    manual: bool = False
+
+
+class Ramp(Stored):
+    name: str
+    id: str
+    days: tuple[PlanDay, ...]
+    break_day: int | None = None  # the missed day that it answers
+    day: int = 1
+    days_closed: int = 0
+    days_done: int = 0
+    activated: bool = False
+
+
+class Capsule(Stored):
+    id: str
+    type: str
+    text: int
+    source: str | None = None  # the evidence that it was composed from; None if the person's own
+    delivered: int = 0
+    help_sum: int | float = 0
+    help_count: int = 0
+
+
+class Keepsakes(Stored):
+    """The crisis kit, the capsules, and a summary of all evidence."""
+
+    kit: list[KitItem] = []
+    capsules: list[Capsule] = []
+    last_capsule: str | None = None
+    awaiting_mood: tuple[str, str, float, float | None] | None = None  # row, capsule, at, before
+    counts: dict[str, int] = {}
+    invested: float = 0.0
+    milestones: list[KitItem] = []
+    highlights: dict[str, KitItem] = {}
+    longest_marked_streak: int = 0
+    kit_offered_at: float | None = None
+
+
+class Hold(Stored):
+    """A deletion that is cooling off."""
+
+    ids: tuple[str, ...] | None  # None: all evidence up to the signal numbered `through`
+    through: int
+    due_at: float
+    ripe: bool = False
+
+
+class Pending(Stored):
+    """A stopped message. Only its key is kept: it is composed anew when it is tried again."""
+
+    waits_for: str
+    until: float
+
+
+class Aftermath(Stored):
+    """The latest end of a session or release."""
+
+    id: str
+    at: float
+    mood_before: float | None
+    measured: bool = False
+
+
+class Identity(Stored):
+    status: str = "Healthy"
+    coherence: float | None = None
+    purpose: list[float] | None = None
+    anchor: list[float] | None = None
+    read_at: float = float("-inf")
+    last_event_at: float | None = None
+
+
+class Person(Stored):
+    version: int
+    subject: str
+    origin: str  # starts every id of this subject; differs after an erasure
+    clock: float
+    preferences: Preferences
+    ids: int = 0
+    signals: int = 0
+    mode: str = DIRECTOR
+    identity: Identity = field(default_factory=Identity)
+    timers: dict[str, float] = {}
+
+    # The calendar. Until coaching begins, `day.day` is 0.
+    day: Day = field(default_factory=Day)
+    today: Today = field(default_factory=Today)
+    closed: ClosedDays = field(default_factory=ClosedDays)
+    base: Tally = field(default_factory=Tally)  # through the day before those
+    base_through: int = 0
+    tally: Tally = field(default_factory=Tally)  # through yesterday
+    weekend: int = 0  # the Saturday of the open weekend window
+    silent_days: int = 0
+    paused: bool = False
+    dormant: bool = False
+    resting_since: float = 0.0
+    older_days_without: dict[str, int] = {}  # by watched domain, through the day before `days`
+
+    episodes: dict[str, Episode] = {}
+    memory: dict[str, Any] = {}  # what failure modes keep between episodes; JSON values only
+    ramp: Ramp | None = None
+    plans: dict[str, Plan] = {}
+    pending: dict[str, Pending] = {}
+    last_said: dict[str, float] = {}  # for the messages that must stay rare
+    last_message: str | None = None
+    paused_at_id: int = 0  # messages up to these ids were overtaken
+    corrected_at_id: int = 0
+
+    keepsakes: Keepsakes = field(default_factory=Keepsakes)
+    holds: list[Hold] = []
+
+    dial: int = 3
+    earlier_dials: list[tuple[float, int]] = []  # (when it was left, level)
+    company: bool = False
+    moods: list[tuple[float, float]] = []  # the latest (at, mood), oldest first
+    last_heard_at: float = 0.0
+    last_task_at: float = 0.0  # other than a check-in
+    last_practised: dict[str, int] = {}  # catalogue domain -> day
+    skips: dict[str, int] = {}  # watched domain -> skips in a row
+    last_offer: tuple[float, tuple[str, ...]] | None = None
+    last_trigger: tuple[float, str] | None = None
+    last_building: str | None = None  # its row in activity_classification
+    stretch: tuple[str, float, float] | None = None  # row, start, end of inferred building
+    peak: tuple[float, int] | None = None  # (at, highest intensity) of the running session
+    aftermath: Aftermath | None = None
+    abstaining_since: int | None = None
+    last_abstinence: int = 0
+    baseline_shifts_told: int = 0
+
+    @property
+    def days(self) -> list[Day]:
+        """The closed days that a late signal can still reach, oldest first."""
+        return self.closed.unpacked()
+
+    @property
+    def coached(self) -> bool:
+        return self.day.day != 0
+
+    @property
+    def resting(self) -> bool:
+        return self.paused or self.dormant
+
+    @property
+    def streak(self) -> int:
+        return self.tally.streak + self.day.kept
+
+    @property
+    def survival_days(self) -> int:
+        return 0 if self.day.ends_run else self.tally.run
+
+    @property
+    def depression_level(self) -> int:
+        episode = self.episodes.get("depression_collapse")
+        return episode.level if episode else 0
+
+    @property
+    def last_mood(self) -> float | None:
+        return self.moods[-1][1] if self.moods else None
+
+    def open_failure_modes(self) -> list[str]:
+        """Highest priority first."""
+        episodes = self.episodes
+        if len(episodes) < 2:
+            return list(episodes)
+        return sorted(episodes, key=lambda name: (episodes[name].yielded, RANK[name]))
+
+
+_encode_days = msgspec.msgpack.Encoder().encode
+_decode_days = msgspec.msgpack.Decoder(list[Day]).decode
+encode_state = msgspec.msgpack.Encoder(enc_hook=ClosedDays.packed).encode
+_decode = msgspec.msgpack.Decoder(Person, dec_hook=lambda _, packed: ClosedDays(packed)).decode
+
+
+def decode_state(stored: bytes) -> Person:
+    try:
+        person = _decode(stored)
+    except msgspec.DecodeError as error:
+        raise StoreError(f"a subject's stored state is damaged: {error}") from None
+    if person.version > STATE_VERSION:
+        raise StoreError("a subject's state was stored by a newer Handrail; upgrade to open it")
+    return person

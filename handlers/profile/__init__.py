@@ -1,0 +1,1 @@
+"""The numbers and the wording that a host may change."""

@@ -1,0 +1,239 @@
+"""The profile: thresholds, catalogue, ramps and wording, laid over the shipped default."""
+
+import codecs
+import hashlib
+import os
+import tomllib
+from collections.abc import Mapping
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from handrail.fsm import fields as f
+from handrail.fsm.errors import InputError, ProfileError, brief, nearest
+from handrail.handlers.profile import thresholds as t
+from handrail.handlers.profile.wording import Wording, check_wording
+from handrail.handlers.vocabulary import MOOD_LOG, RampName
+
+MAX_FILE_BYTES = 1_000_000
+SHIPPED_FILES = ("default_profile.toml", "default_wording.toml")
+
+
+class Task(t.Rules):
+    title: f.Name
+    domain: f.Name
+    intensity: f.OneToFive = 1
+    minutes: f.Minutes | None = None
+    private: bool = False
+    discreet: bool = False
+    restorative: bool = False
+    shared: bool = False
+    anchor: bool = False
+
+
+class RampDay(t.Rules):
+    cap: f.AtLeastOne
+    tasks: tuple[f.Name, ...] = ()
+    extra: f.Count = 0
+    intensity: f.OneToFive = 5
+    note: f.Text = ""
+
+
+class Profile(t.Rules):
+    """A whole, valid profile. `Profile.load` makes one."""
+
+    text_reader: Literal["phrases", "model"]
+    text_model_path: f.Text
+    help_resources: Annotated[tuple[f.Text, ...], Field(min_length=1)]
+    defaults: t.Defaults
+    calendar: t.CalendarRules
+    tasks: t.TaskRules
+    gate: t.GateRules
+    identity: t.IdentityRules
+    pulse: t.PulseRules
+    baseline: t.BaselineRules
+    kit: t.KitRules
+    capsules: t.CapsuleRules
+    post_release_crash: t.CrashRules
+    build_not_do: t.BuildRules
+    depression_collapse: t.CollapseRules
+    voice_avoidance: t.AvoidanceRules
+    everything_at_once: t.BingeRules
+    weekend_regression: t.WeekendRules
+    streak_catastrophize: t.StreakRules
+    work_stress: t.WorkRules
+    identity_crisis: t.CrisisRules
+    ramps: dict[RampName, Annotated[tuple[RampDay, ...], Field(min_length=1, max_length=31)]]
+    catalogue: Annotated[dict[f.Name, Task], Field(max_length=500)]
+    messages: dict[str, Wording]
+
+    @classmethod
+    def load(cls, source: "ProfileSource | None" = None) -> "Profile":
+        """The default profile, with a TOML file or a mapping of the same shape laid over it."""
+        if source is None:
+            return default_profile()
+        if isinstance(source, Profile):
+            return source
+        if isinstance(source, Mapping):
+            return _resolve(source, "profile")
+        try:
+            changes = read_toml(Path(source))
+        except InputError as error:
+            raise ProfileError(str(error)) from None
+        return _resolve(changes, str(source))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        needed = {MOOD_LOG: "the check-in"} | dict.fromkeys(self.tasks.minimum, "tasks.minimum")
+        for name, days in self.ramps.items():
+            needed |= {task: f"ramps.{name}" for day in days for task in day.tasks}
+        for task in needed.keys() - self.catalogue.keys():
+            raise ValueError(f"{needed[task]} needs {brief(task)}, which the catalogue lacks")
+        return self
+
+    @cached_property
+    def as_json(self) -> str:
+        return self.model_dump_json()
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.as_json.encode()).hexdigest()[:16]
+
+    @cached_property
+    def tasks_by_domain(self) -> dict[str, tuple[tuple[str, Task], ...]]:
+        """What can be offered, gentlest first within each domain."""
+        domains: dict[str, list[tuple[str, Task]]] = {}
+        for name, task in self.catalogue.items():
+            if not task.anchor and name != MOOD_LOG:
+                domains.setdefault(task.domain, []).append((name, task))
+        return {
+            domain: tuple(sorted(tasks, key=lambda entry: entry[1].intensity))
+            for domain, tasks in domains.items()
+        }
+
+    @cached_property
+    def pools(self) -> dict[tuple[int, bool], dict[str, tuple[str, ...]]]:
+        """(highest intensity, whether private tasks are left out) -> domain -> tasks."""
+
+        def pool(limit: int, discreet: bool) -> dict[str, tuple[str, ...]]:
+            fitting = {
+                domain: tuple(
+                    name
+                    for name, task in tasks
+                    if task.intensity <= limit and not (discreet and task.private)
+                )
+                for domain, tasks in self.tasks_by_domain.items()
+            }
+            return {domain: names for domain, names in fitting.items() if names}
+
+        return {(n, d): pool(n, d) for n in range(1, 6) for d in (False, True)}
+
+    @cached_property
+    def _by_mark(self) -> dict[str, list[str]]:
+        marks = ("discreet", "restorative", "shared", "anchor")
+        return {m: [n for n, task in self.catalogue.items() if getattr(task, m)] for m in marks}
+
+    def tasks_marked(self, mark: str) -> list[str]:
+        return list(self._by_mark[mark])
+
+    def title(self, task: str) -> str:
+        known = self.catalogue.get(task)
+        return known.title if known else task.replace("_", " ")
+
+
+ProfileSource = Profile | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def read_text(path: Path) -> str:
+    """A file of up to 1 MB, in any encoding that an editor is likely to have saved it in."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: is over 1 MB")
+    try:
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: not valid TOML: it is nested too deeply") from None
+
+
+def shipped_text() -> str:
+    """The default profile as one commented TOML document."""
+    folder = files("handrail.handlers.profile")
+    return "\n".join(folder.joinpath(name).read_text("utf-8") for name in SHIPPED_FILES)
+
+
+@cache
+def _shipped() -> dict[str, Any]:
+    return tomllib.loads(shipped_text())
+
+
+@cache
+def default_profile() -> Profile:
+    return Profile.model_validate(_shipped())
+
+
+def stored_profile(stored: Mapping[str, Any]) -> Profile:
+    """A profile from a database. What later versions have added takes its shipped value."""
+    try:
+        return Profile.model_validate(stored)
+    except ValidationError:
+        kept = {"catalogue": stored.get("catalogue")}
+        return Profile.model_validate(_overlay(_shipped(), stored) | kept)
+
+
+def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _overlay(base[key], value) if both_tables else value
+    return merged
+
+
+def _refuse_unknown(changes: Mapping[str, Any], known: Mapping[str, Any], path: str = "") -> None:
+    for key, value in changes.items():
+        if key not in known:
+            raise ValueError(f"{path}{str(key)[:60]}: unknown name; {nearest(key, known)}")
+        own_names = key == "catalogue" or path == "messages."
+        if isinstance(value, Mapping) and isinstance(known[key], Mapping) and not own_names:
+            _refuse_unknown(value, known[key], f"{path}{key}.")
+
+
+def _resolve(changes: Mapping[str, Any], name: str) -> Profile:
+    shipped = _shipped()
+    try:
+        _refuse_unknown(changes, shipped)
+        merged = _overlay(shipped, changes)
+        if isinstance(merged["catalogue"], Mapping):
+            tasks = merged["catalogue"].items()
+            merged["catalogue"] = {key: task for key, task in tasks if task is not False}
+        profile = Profile.model_validate(merged)
+    except ValidationError as invalid:
+        error = invalid.errors(include_input=False)[0]
+        where = "".join(f"{str(part)[:60]}." for part in error["loc"]).removesuffix(".")
+        cause = "unknown name" if error["type"] == "extra_forbidden" else f.cause_of(error)
+        raise ProfileError(": ".join(filter(None, (name, where, cause)))) from None
+    except ValueError as error:
+        raise ProfileError(f"{name}: {error}") from None
+    for key in changes.get("messages", ()):
+        try:
+            check_wording(profile.messages[key], shipped["messages"][key])
+        except ValueError as error:
+            raise ProfileError(f'{name}: messages."{key}": {error}') from None
+    return profile

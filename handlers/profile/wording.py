@@ -1,0 +1,62 @@
+"""A profile's messages, and what a profile may not do to them."""
+
+from collections.abc import Iterator, Mapping
+from string import Formatter
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from handrail.fsm import fields as f
+from handrail.fsm.errors import nearest
+from handrail.handlers.profile.thresholds import Rules
+from handrail.handlers.vocabulary import Tag
+
+# The gate knows a message only by its tags, so these may be added to one but never taken off.
+PROTECTIVE_TAGS = frozenset({"pressure", "reward", "commitment", "personal", "safety"})
+
+Variants = Annotated[
+    tuple[Annotated[f.Text, Field(min_length=1)], ...],
+    Field(min_length=1),
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+
+
+class Wording(Rules):
+    tags: tuple[Tag, ...] = ()
+    text: Variants
+    gentle: Variants | None = None  # sent in place of a `pressure` text, without that tag
+    when: dict[str, Variants] = Field(default_factory=dict)  # for special cases, in either tone
+
+    def variants(self) -> Iterator[str]:
+        yield from self.text
+        yield from self.gentle or ()
+        for special in self.when.values():
+            yield from special
+
+
+def _placeholders(variant: str) -> set[str]:
+    names = set()
+    for _, name, specification, conversion in Formatter().parse(variant):
+        if name is not None:
+            names.add(name + (":" if specification or conversion else ""))
+    return names
+
+
+def check_wording(wording: Wording, shipped: Mapping[str, Any]) -> None:
+    """Raises ValueError if a message cannot stand in for the shipped one with the same key."""
+    original = Wording.model_validate(shipped)
+    tags, original_tags = set(wording.tags), set(original.tags)
+    if dropped := (original_tags & PROTECTIVE_TAGS) - tags:
+        raise ValueError(f"the tag {min(dropped)!r} protects the person and cannot be removed")
+    if "safety" in tags and ("safety" not in original_tags or tags != {"safety"}):
+        raise ValueError("'safety' passes the gate, so it cannot be added or given other tags")
+    for case in wording.when.keys() - original.when.keys():
+        raise ValueError(f"unknown case when.{case}; {nearest(case, original.when)}")
+    known = set().union(*map(_placeholders, original.variants()))
+    for variant in wording.variants():
+        used = _placeholders(variant)
+        for name in used - known:
+            offered = ", ".join(f"{{{each}}}" for each in sorted(known)) or "none"
+            raise ValueError(f"unknown placeholder {{{name}}}; this message has: {offered}")
+        if "resources" in known - used:
+            raise ValueError("every variant must give the help resources, as {resources}")

@@ -1,0 +1,1 @@
+"""From a message's key, through the gate, to the person."""

@@ -1,0 +1,62 @@
+"""How a message is declared: its key, what fills its wording, and what happens if it is stopped."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from handrail.handlers.model.effects import Section
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import QUOTE
+
+QUOTED = f"“{QUOTE}”"
+
+
+class Content(NamedTuple):
+    values: Mapping[str, object] = {}
+    tasks: tuple[str, ...] = ()
+    items: tuple[str, ...] = ()
+    quotes: tuple[tuple[int, int], ...] = ()
+    case: str | None = None  # a `when.*` list of the wording
+    variant: int | None = None  # otherwise they take turns
+
+
+PLAIN = Content()
+Sent = Callable[[Turn, Section, int], None]  # also given the number of the variant
+
+
+@dataclass(frozen=True)
+class Line:
+    key: str
+    # Called after the machines have settled, and again at each retry. None: it no longer applies.
+    compose: Callable[[Turn], Content | None] = lambda _: PLAIN
+    sent: Sent | None = None
+    in_briefing: bool = False  # considered at every briefing
+    needs_episode: bool = False  # and only while its owner has one open
+    retry: bool = False  # if stopped, tried again at each briefing and evening round
+    with_next_signal: bool = False  # if stopped, also tried when the person next sends something
+    rare: bool = False
+    lasts_hours: float = math.inf  # a limit on how long it may wait, besides `compose`
+    owner: str | None = None
+
+
+def plain(name: str) -> str:
+    """A name from a signal, made safe to stand in a message."""
+    return name.replace(QUOTE, "")
+
+
+def listed(parts: Iterable[str]) -> str:
+    return "; ".join(parts)
+
+
+def offering(tasks: Iterable[str], profile: Profile, **values: object) -> Content:
+    """Content that names tasks, as `{tasks}` or as `{task}`."""
+    names = tuple(tasks)
+    titles = plain(listed(map(profile.title, names)))
+    return Content({"tasks": titles, "task": titles, **values}, names)
+
+
+def counted(number: float, unit: str, plural: str | None = None) -> str:
+    whole = round(number)
+    return f"{whole} {unit if whole == 1 else plural or unit + 's'}"

@@ -1,0 +1,83 @@
+"""A message on its way to the person: filling in their words, and checking that it still fits."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from handrail.fsm.calendar import HOUR
+from handrail.handlers.model.effects import Message, Section, id_number
+from handrail.handlers.model.person import Person
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking import gate
+from handrail.handlers.vocabulary import DELETED, QUOTE
+
+# Priority and the budget were settled when the message was decided.
+_RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7")
+
+
+def joined(sections: Sequence[Section]) -> dict[str, Any]:
+    """The fields of a message made of these sections."""
+    return {
+        "keys": [section.key for section in sections],
+        "tags": sorted({tag for section in sections for tag in section.tags}),
+        "text": "\n\n".join(section.wording for section in sections),
+        "tasks": list(dict.fromkeys(task for section in sections for task in section.tasks)),
+        "items": list(dict.fromkeys(item for section in sections for item in section.items)),
+        "sections": tuple(sections),
+    }
+
+
+def texts_wanted(message: Message) -> list[int]:
+    return [text for section in message.sections for text, _ in section.quotes]
+
+
+def with_words(message: Message, texts: Mapping[int, str]) -> Message:
+    """The message with the person's own words in place of the references to them."""
+    if QUOTE not in message.text:
+        return message
+    parts = []
+    for section in message.sections:
+        first, *rest = section.wording.split(QUOTE)
+        words = [_excerpt(texts.get(text, DELETED), most) for text, most in section.quotes]
+        words += [""] * len(rest)
+        parts.append(first + "".join(map("".join, zip(words, rest, strict=False))))
+    return message.model_copy(update={"text": "\n\n".join(parts)})
+
+
+def _excerpt(words: str, most: int) -> str:
+    return words[:most].rstrip() + "…" if 0 < most < len(words) else words
+
+
+def deliverable(
+    message: Message, person: Person, profile: Profile, now: float, texts: Mapping[int, str]
+) -> Message | None:
+    """What is left of a stored message, once expiry and later events have had their say."""
+    if now >= message.expires_at.timestamp():
+        return None
+    number = id_number(message.id)
+    situation = gate.situation_of(person, profile, now)
+    rules = {name: gate.RULES[name] for name in _RULES_AT_DELIVERY}
+    # An ordinary section does not get the longer life of a safety section beside it.
+    outlived = now - message.at.timestamp() >= profile.gate.message_lifetime_hours * HOUR or (
+        situation.quiet_hours and message.channel == "notification"
+    )
+
+    def still_fits(section: Section) -> bool:
+        if "safety" in section.tags and message.channel == "reply":
+            return True
+        if section.key == gate.DELETION_REMINDER:
+            unpaused = not person.paused or message.channel == "reply"
+            return unpaused and any(hold.ripe for hold in person.holds)
+        if "safety" in section.tags:
+            return not person.paused
+        about_the_break = section.owner == "streak_catastrophize" or section.key == "briefing.plan"
+        if number <= person.paused_at_id or (about_the_break and number <= person.corrected_at_id):
+            return False
+        if outlived or any(text not in texts for text, _ in section.quotes):
+            return False
+        draft = gate.Draft(section.key, section.owner, message.channel, section.tags, section.tasks)
+        return not gate.stops(draft, situation, profile, rules)
+
+    fitting = [section for section in message.sections if still_fits(section)]
+    if len(fitting) == len(message.sections):
+        return message
+    return message.model_copy(update=joined(fitting)) if fitting else None

@@ -1,0 +1,130 @@
+"""The only way out for a message: compose it, put it to the gate, then send it or keep it."""
+
+from handrail.fsm import calendar
+from handrail.fsm.calendar import DAY, HOUR
+from handrail.handlers.briefing import LINES, POINTER
+from handrail.handlers.failure_modes.episodes import mark_told
+from handrail.handlers.model.effects import Message, Section, Withheld
+from handrail.handlers.model.person import Pending
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking import gate
+from handrail.handlers.speaking.lines import PLAIN, Content, Line
+from handrail.handlers.speaking.messages import joined
+from handrail.handlers.vocabulary import Channel
+
+QUIET_END, RETRY, APP = "quiet_end", "retry", "app"
+APP_WAIT_HOURS = 72
+_ORDER = {key: position for position, key in enumerate(LINES)}
+
+
+def recall(turn: Turn, *waits: str, for_signal: bool = False) -> None:
+    """Tries again the stopped messages that were waiting for this moment."""
+    for key, pending in list(turn.person.pending.items()):
+        if pending.until < turn.now:
+            del turn.person.pending[key]
+        elif pending.waits_for in waits or (for_signal and _answers_any_signal(key, pending)):
+            turn.say(key)
+
+
+def _answers_any_signal(key: str, pending: Pending) -> bool:
+    return pending.waits_for == QUIET_END and LINES[key].with_next_signal
+
+
+def speak(turn: Turn) -> list[str]:
+    """Sends what the step has to say, and returns the keys that went out."""
+    if not turn.to_say:
+        return []
+    keys, turn.to_say = sorted(turn.to_say, key=_ORDER.__getitem__), []
+    channel: Channel = "reply" if turn.replying else "notification"
+    # All are composed first, so that sending one cannot change what the next one says.
+    drafts = [(LINES[key], content) for key in keys if (content := _compose(turn, key))]
+    if not drafts:
+        return []
+    situation = gate.situation_of(turn.person, turn.profile, turn.now, turn.delay)
+    sections: list[Section] = []
+    for line, content in drafts:
+        # Beside words about self-harm, a kind line about stopping or resting reads as permission.
+        if turn.judgement.risk and not line.key.startswith(("safety.", "deletion.")):
+            turn.emit(Withheld, keys=[line.key], rule="G10")
+            continue
+        section = _through_gate(turn, line, content, channel, situation)
+        if section and section.key not in (each.key for each in sections):
+            sections.append(section)
+    # Each reply stands alone. Notifications of one moment share a single buzz.
+    for group in [[each] for each in sections] if turn.replying else filter(None, [sections]):
+        _send(turn, group, channel)
+    return [section.key for section in sections]
+
+
+def _compose(turn: Turn, key: str) -> Content | None:
+    person = turn.person
+    said_lately = key in person.last_said and (
+        turn.now - person.last_said[key] < turn.profile.gate.rare_message_days * DAY
+    )
+    content = None if said_lately else LINES[key].compose(turn)
+    if content is None and person.pending:
+        person.pending.pop(key, None)
+    return content
+
+
+def _through_gate(
+    turn: Turn, line: Line, content: Content, channel: Channel, situation: gate.Situation
+) -> Section | None:
+    person, profile = turn.person, turn.profile
+    wording = profile.messages[line.key]
+    tags, variants = gate.in_tone(wording, situation.firm)
+    draft = gate.Draft(line.key, line.owner, channel, tags, content.tasks)
+    if rules := gate.stops(draft, situation, profile):
+        return _withhold(turn, line, draft, rules, situation)
+    variants = wording.when.get(content.case or "", variants)
+    variant = person.day.day + person.today.messages if content.variant is None else content.variant
+    variant %= len(variants)
+    text = variants[variant].format_map(content.values)
+    section = Section(
+        line.key, line.owner, tags, text, content.tasks, content.items, content.quotes
+    )
+    person.pending.pop(line.key, None)
+    person.last_message = line.key
+    if line.rare:
+        person.last_said[line.key] = turn.now
+    if episode := person.episodes.get(line.owner or ""):
+        mark_told(turn, episode, section)
+    if line.sent:
+        line.sent(turn, section, variant)
+    return section
+
+
+def _withhold(
+    turn: Turn, line: Line, draft: gate.Draft, rules: list[str], situation: gate.Situation
+) -> Section | None:
+    """Records why, decides what the message now waits for, and returns its stand-in if any."""
+    pending = turn.person.pending
+    impersonal = draft._replace(tags=tuple(tag for tag in draft.tags if tag != "personal"))
+    otherwise = gate.stops(impersonal, situation, turn.profile)
+    only_asleep = otherwise == ["G9"] and not (situation.resting or situation.stale)
+    turn.emit(Withheld, keys=[line.key], rule="G9" if only_asleep else rules[0])
+    earlier = pending.pop(line.key, None)
+    until = earlier.until if earlier else turn.now + line.lasts_hours * HOUR
+    if "G6" in rules and otherwise in ([], ["G8"]):
+        pending[line.key] = Pending(APP, turn.now + APP_WAIT_HOURS * HOUR)
+        # One pointer is enough, however many things wait behind it.
+        if not otherwise and not (earlier and earlier.waits_for == APP):
+            return _through_gate(turn, LINES[POINTER], PLAIN, draft.channel, situation)
+    elif line.lasts_hours and (only_asleep or line.retry):
+        pending[line.key] = Pending(QUIET_END if only_asleep else RETRY, until)
+    return None
+
+
+def _send(turn: Turn, sections: list[Section], channel: Channel) -> None:
+    person, rules = turn.person, turn.profile.gate
+    protected = [gate.is_protected(each.key, each.tags) for each in sections]
+    hours = rules.safety_lifetime_hours if any(protected) else rules.message_lifetime_hours
+    expires_at = turn.now + hours * HOUR
+    person.today.messages += 1
+    if channel == "notification":
+        person.today.notifications += not all(protected)
+        quiet = person.preferences.quiet_hours
+        if quiet and not any(protected):
+            quiet_from = calendar.next_instant(turn.now, quiet[0], person.preferences.timezone)
+            expires_at = min(expires_at, quiet_from)
+    turn.emit(Message, channel=channel, expires_at=calendar.utc(expires_at), **joined(sections))

@@ -1,0 +1,67 @@
+"""The names that the machines, the gate and the records share."""
+
+from enum import StrEnum
+from typing import Final, Literal
+
+DIRECTOR: Final = "director"
+CARETAKER: Final = "caretaker"
+WORK_STRESS: Final = "work_stress"
+WEEKEND: Final = "weekend"
+RECOVERY_RAMP: Final = "recovery_ramp"
+MODES = (DIRECTOR, CARETAKER, WORK_STRESS, WEEKEND, RECOVERY_RAMP)
+# No cap applies in these, ramps stand still, and a day without a task breaks no streak.
+SHELTERED_MODES = frozenset({CARETAKER, WORK_STRESS})
+
+# Highest priority first. Each has a file of the same name in handlers/failure_modes.
+FAILURE_MODES = (
+    "identity_crisis",
+    "depression_collapse",
+    "work_stress",
+    "post_release_crash",
+    "streak_catastrophize",
+    "voice_avoidance",
+    "build_not_do",
+    "everything_at_once",
+    "weekend_regression",
+)
+RANK = {name: rank for rank, name in enumerate(FAILURE_MODES)}
+
+MOOD_LOG: Final = "mood_log"
+
+ExecFunction = Literal["high", "medium", "low", "depleted"]
+RampName = Literal["streak_break", "post_binge", "depression_recovery", "work_stress_recovery"]
+ItemType = Literal[
+    "journal_entry",
+    "photo",
+    "voice_recording",
+    "therapist_quote",
+    "peak_moment",
+    "commitment",
+    "milestone",
+]
+CapsuleType = Literal[
+    "post_release",
+    "identity_crisis",
+    "streak_break",
+    "depression",
+    "motivation_letter",
+    "peak_moment_capture",
+]
+
+Tag = Literal["pressure", "reward", "commitment", "personal", "task", "feelings", "safety"]
+Channel = Literal["reply", "notification"]
+PartOfDay = Literal["morning", "daytime", "evening", "night"]
+WORKING_HOURS = frozenset({"morning", "daytime"})
+
+# Marks where a person's own words go in a message, until it is shown.
+QUOTE: Final = "\ufffc"
+DELETED: Final = "[deleted]"
+
+
+class IdentityStatus(StrEnum):
+    """How coherent a subject's identity is, best first."""
+
+    HEALTHY = "Healthy"
+    WARNING = "Warning"
+    DEGRADED = "Degraded"
+    CRITICAL = "Critical"
