@@ -1,1 +1,1 @@
-"""The vocabulary (signals, effects, state, profile, calendar) and the two main machines."""
+"""The engine: machines, programs and steps. `fsm/api.py` lists its public names."""

@@ -28,6 +28,25 @@ class ProfileError(InputError):
     """A profile could not be read or is not valid."""
 
 
+class MachineError(InputError):
+    """A machine's definition was refused. `mistakes` has a line for each, with its place."""
+
+    def __init__(self, mistakes: list[str]) -> None:
+        super().__init__(mistakes)
+        self.mistakes = mistakes
+
+    def __str__(self) -> str:
+        return "\n".join(self.mistakes)
+
+
+class MachineFailedError(SignalError):
+    """A machine could not finish a step, which was therefore refused. `field` is its name."""
+
+
+class MachineMissingError(MachineFailedError):
+    """The step needs a Python machine that this process was not given."""
+
+
 class UnknownSubjectError(HandrailError, LookupError):
     """The store holds nothing about this subject."""
 
@@ -42,11 +61,35 @@ class BusyError(StoreError):
 
 def nearest(word: object, known: Iterable[str]) -> str:
     """A hint that names the known word closest to a mistyped one."""
-    matches = get_close_matches(str(word)[:64].lower(), list(known), n=1, cutoff=0.0)
-    return f"did you mean {matches[0]!r}?" if matches else "none is expected here"
+    spelling = {name.lower(): name for name in known}
+    matches = get_close_matches(str(word)[:64].lower(), spelling, n=1, cutoff=0.0)
+    return f"did you mean {spelling[matches[0]]!r}?" if matches else "none is expected here"
 
 
 def brief(value: object) -> str:
     """A name, quoted and cut to a length that suits an error message."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+class Mistakes:
+    """Gathers what is wrong with definitions, so that their author sees it all at once."""
+
+    MOST_LISTED = 50
+
+    def __init__(self) -> None:
+        self.found: dict[str, None] = {}
+
+    def add(self, place: str, cause: str) -> None:
+        # A place is made of keys from the file, which could hold a terminal's escapes.
+        line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in f"{place}: {cause}")
+        self.found[line] = None
+        if len(self.found) >= self.MOST_LISTED:
+            raise MachineError([*self.found, "there may be more; mend these first"])
+
+    def unknown(self, place: str, what: str, name: object, known: Iterable[str]) -> None:
+        self.add(place, f"unknown {what} {brief(name)}; {nearest(name, known)}")
+
+    def refuse(self) -> None:
+        if self.found:
+            raise MachineError(list(self.found))

@@ -12,6 +12,7 @@ from handrail.fsm.errors import InputError
 
 MAX_NAME = 256
 MAX_TEXT = 100_000
+MAX_INTEGER = 2**53  # beyond it, JSON's readers lose digits
 MAX_VECTOR = 8_192
 MAX_SIGNAL_BYTES = 1_000_000
 FIRST_YEAR, LAST_YEAR = 1970, 2100
@@ -62,6 +63,7 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=_NO_NUL)]
 Label = Annotated[str, Field(max_length=MAX_NAME, pattern=_NO_NUL)]
 Text = Annotated[str, Field(max_length=MAX_TEXT, pattern=_NO_NUL)]
 Number = Annotated[float, Field(allow_inf_nan=False), _Numeric]
+Integer = Annotated[int, Field(ge=-MAX_INTEGER, le=MAX_INTEGER), _Numeric]
 Score = Annotated[float, Field(ge=1, le=10, allow_inf_nan=False), _Numeric]
 Fraction = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _Numeric]
 Minutes = Annotated[float, Field(ge=0, le=1440, allow_inf_nan=False), _Numeric]

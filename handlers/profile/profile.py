@@ -1,6 +1,5 @@
 """The profile: thresholds, catalogue, ramps and wording, laid over the shipped default."""
 
-import codecs
 import hashlib
 import os
 import tomllib
@@ -14,11 +13,11 @@ from pydantic import Field, ValidationError, model_validator
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import InputError, ProfileError, brief, nearest
+from handrail.fsm.files import read_toml
 from handrail.handlers.profile import thresholds as t
 from handrail.handlers.profile.wording import Wording, check_wording
 from handrail.handlers.vocabulary import MOOD_LOG, RampName
 
-MAX_FILE_BYTES = 1_000_000
 SHIPPED_FILES = ("default_profile.toml", "default_wording.toml")
 
 
@@ -145,32 +144,6 @@ class Profile(t.Rules):
 
 
 ProfileSource = Profile | Mapping[str, Any] | str | os.PathLike[str]
-
-
-def read_text(path: Path) -> str:
-    """A file of up to 1 MB, in any encoding that an editor is likely to have saved it in."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: is over 1 MB")
-    try:
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    try:
-        return tomllib.loads(text)
-    except ValueError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{path}: not valid TOML: it is nested too deeply") from None
 
 
 def shipped_text() -> str:

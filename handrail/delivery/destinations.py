@@ -20,8 +20,8 @@ from pydantic import (
 
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.fields import Label, Name, Positive, cause_of
+from handrail.fsm.files import read_toml
 from handrail.handlers.model.effects import EFFECT_KINDS, Effect
-from handrail.handlers.profile.profile import read_toml
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

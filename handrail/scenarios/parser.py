@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.handlers.profile.profile import Profile, read_text, read_toml
+from handrail.fsm.files import read_text, read_toml
+from handrail.handlers.profile.profile import Profile
 from handrail.scenarios.lines import Line, ScenarioError, nested_lines
 from handrail.scenarios.steps import Scenario
 from handrail.scenarios.story import Budget, Story, placed

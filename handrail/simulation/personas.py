@@ -12,9 +12,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
+from handrail.fsm.files import read_toml
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.signals import Settings, parse_signal
-from handrail.handlers.profile.profile import default_profile, read_toml
+from handrail.handlers.profile.profile import default_profile
 from handrail.handlers.vocabulary import ExecFunction, Tag
 
 Assumptions = Mapping[str, Any] | str | os.PathLike[str]

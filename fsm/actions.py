@@ -1,0 +1,90 @@
+"""Guards and actions. Any function of a turn will do; these also say what they are."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+
+from handrail.fsm.triggers import literally
+
+if TYPE_CHECKING:
+    from handrail.fsm.turn import Turn
+
+T = TypeVar("T")
+
+
+def _nothing(_turn: object) -> Mapping[str, object]:
+    return {}
+
+
+@dataclass(frozen=True)
+class Guard(Generic[T]):
+    """A condition, with the words that diagrams show and the values that `explain` shows."""
+
+    holds: Callable[[T], bool]
+    words: str
+    sees: Callable[[T], Mapping[str, object]] = _nothing
+
+    def describe(self, params: object) -> str:
+        return self.words.format(p=params)
+
+
+def guard(
+    words: str, sees: Callable[[T], Mapping[str, object]] = _nothing
+) -> Callable[[Callable[[T], bool]], Guard[T]]:
+    """Declares a guard. Its `words` may quote the machine's params, as in `{p.limit}`."""
+    return lambda holds: Guard(holds, words, sees)
+
+
+def guard_of(when: Guard[T] | Callable[[T], bool]) -> Guard[T]:
+    """A plain function is described by the first line of its docstring, or else by its name."""
+    if isinstance(when, Guard):
+        return when
+    summary = (inspect.getdoc(when) or "").partition("\n")[0] if inspect.isroutine(when) else ""
+    return Guard(when, literally(summary.removesuffix(".") or words_of(when)))
+
+
+@dataclass(frozen=True)
+class Action(Generic[T]):
+    """An action whose `target`, such as a message's key, is checked when the program is built."""
+
+    run: Callable[[T], object]
+    words: str
+    kind: Literal["say", "emit", "snapshot", "activate", "set", "other"] = "other"
+    target: str = ""
+    fields: tuple[str, ...] = ()  # of an event
+    place: str = ""  # in its file
+
+    def __call__(self, turn: T) -> None:
+        self.run(turn)
+
+
+def words_of(action: Callable[[Any], object]) -> str:
+    if isinstance(action, Action):
+        return action.words
+    return str(getattr(action, "__name__", type(action).__name__)).strip("_<>").replace("_", " ")
+
+
+def say(key: str) -> Action[Any]:
+    """Sends a message through the gate."""
+    return Action(lambda turn: turn.say(key), f"say {key}", "say", key)
+
+
+def emit(event: str, /, **fields: Callable[[Any], object]) -> Action[Any]:
+    """Gives an `event` effect. Each field's value comes from a function of the turn."""
+
+    def run(turn: "Turn[Any]") -> None:
+        turn.emit(event, **{name: read(turn) for name, read in fields.items()})
+
+    return Action(run, f"emit {event}", "emit", event, tuple(fields))
+
+
+def snapshot(context: str) -> Action[Any]:
+    """Records the subject's state as it is now."""
+    return Action(lambda turn: turn.snapshot(context), f"snapshot {context}", "snapshot", context)
+
+
+def activate(protocol: str) -> Action[Any]:
+    """Starts a protocol."""
+    words = f"activate {protocol}"
+    return Action(lambda turn: turn.activate(protocol), words, "activate", protocol)

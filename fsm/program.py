@@ -1,0 +1,157 @@
+"""Every machine, signal, message and protocol in use, checked against one another."""
+
+from collections.abc import Collection, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from handrail.fsm import values
+from handrail.fsm.actions import Action
+from handrail.fsm.effects import Event
+from handrail.fsm.errors import InputError, Mistakes, brief, nearest
+from handrail.fsm.machine import Machine
+from handrail.fsm.signals import Signal, parse
+from handrail.fsm.triggers import Entered, Heard, seconds_in
+from handrail.fsm.values import Type
+
+
+class Program:
+    """Machines hear of a trigger in the order in which they are given.
+
+    Args:
+        signals, messages, protocols: Those that exist before any machine adds its own.
+        params: By machine, what its guards see in place of the params that it declares.
+        mistakes: What was found wrong so far. Everything is raised together.
+    """
+
+    def __init__(
+        self,
+        machines: Sequence[Machine[Any]],
+        *,
+        signals: Mapping[str, type[Signal]] | None = None,
+        messages: Collection[str] = (),
+        protocols: Collection[str] = (),
+        params: Mapping[str, object] | None = None,
+        mistakes: Mistakes | None = None,
+    ) -> None:
+        found = mistakes or Mistakes()
+        self.machines: dict[str, Machine[Any]] = {}
+        for machine in machines:
+            if self.machines.setdefault(machine.name, machine) is not machine:
+                found.add(machine.place("name"), "another machine has this name")
+        declared = {name: SimpleNamespace(**each.params) for name, each in self.machines.items()}
+        self.params: dict[str, Any] = {**declared, **(params or {})}
+        self.messages = _gathered(messages, machines, "messages", found)
+        self.protocols = _gathered(protocols, machines, "protocols", found)
+        self.signals = _signal_types(signals or {}, machines, found)
+        for machine in machines:
+            self._check_triggers(machine, found)
+            self._check_actions(machine, found)
+        found.refuse()
+        # By a trigger's key: the machines that have an edge on it, or that declare it.
+        self.listeners: dict[str, list[Machine[Any]]] = {}
+        for machine in machines:
+            keys = [on.key for edge in machine.edges for on in edge.on]
+            for key in dict.fromkeys((*keys, *machine.signals)):
+                self.listeners.setdefault(key, []).append(machine)
+
+    def machine(self, name: str) -> Machine[Any]:
+        if name not in self.machines:
+            hint = nearest(name, self.machines)
+            raise InputError(f"there is no machine named {brief(name)}; {hint}")
+        return self.machines[name]
+
+    def parse(self, raw: object) -> Signal:
+        """A typed signal from a JSON object, or a `SignalError` that names the field at fault."""
+        return parse(raw, self.signals)
+
+    def _check_triggers(self, machine: Machine[Any], found: Mistakes) -> None:
+        for edge in machine.edges:
+            place = machine.place_of(edge)
+            for on in edge.on:
+                if isinstance(on, Heard) and on.name not in self.signals:
+                    found.unknown(place, "signal", on.name, self.triggers_named())
+                elif isinstance(on, Entered) and on.machine not in self.machines:
+                    found.unknown(place, "machine", on.machine, self.machines)
+                elif isinstance(on, Entered) and on.state not in self.machines[on.machine].paths:
+                    found.unknown(place, "state", on.state, self.machines[on.machine].paths)
+            if edge.guard:
+                try:
+                    edge.guard.describe(self.params[machine.name])
+                except (AttributeError, LookupError, ValueError) as error:
+                    found.add(place, f"its guard's words name no param: {error}")
+        params = vars(self.params[machine.name])
+        for name, state in machine.states.items():
+            place = f"{machine.place_of(name)}.after"
+            for timer in state.timers:
+                duration = params.get(timer.param) if timer.param else timer.duration
+                if timer.param and timer.param not in params:
+                    found.unknown(place, "param", timer.param, params)
+                elif duration is not None and not callable(duration) and not seconds_in(duration):
+                    rule = 'like "90s", "10m", "2h" or "3d", from a second to ten years'
+                    found.add(place, f"{brief(duration)} is not a duration {rule}")
+
+    def triggers_named(self) -> Collection[str]:
+        """What a mistyped trigger may have been meant as."""
+        return self.signals
+
+    def _check_actions(self, machine: Machine[Any], found: Mistakes) -> None:
+        for where, action in machine.actions():
+            if not callable(action):
+                found.add(where, f"{brief(action)} is not a function")
+            if not isinstance(action, Action):
+                continue
+            place = action.place or where
+            if action.kind == "say" and action.target not in self.messages:
+                found.unknown(place, "message", action.target, machine.messages or self.messages)
+            elif action.kind == "activate" and action.target not in self.protocols:
+                found.unknown(place, "protocol", action.target, self.protocols)
+            elif action.kind == "emit":
+                check_event(action.target, action.fields, place, found)
+
+
+def check_event(name: str, fields: Collection[str], place: str, found: Mistakes) -> None:
+    values.check_name(name, place, found)
+    for field in fields:
+        if values.check_name(field, place, found) and (
+            field in Event.model_fields or hasattr(Event, field)
+        ):
+            found.add(place, f"every event has a use for {field!r}; choose another name")
+
+
+def _gathered(
+    given: Collection[str], machines: Sequence[Machine[Any]], part: str, found: Mistakes
+) -> frozenset[str]:
+    names = set(given)
+    for machine in machines:
+        for name in getattr(machine, part):
+            if name in names:
+                found.add(machine.name, f"one of the {part} is already named {brief(name)}")
+            names.add(name)
+    return frozenset(names)
+
+
+def _signal_types(
+    given: Mapping[str, type[Signal]], machines: Sequence[Machine[Any]], found: Mistakes
+) -> dict[str, type[Signal]]:
+    """Machines may share a signal, or add optional fields to a given one, if they agree."""
+    bases, declared = dict(given), dict[str, dict[str, Type]]()
+    for machine in machines:
+        for name, fields in machine.signals.items():
+            if name in machine.signal_classes and name in given:
+                found.add(machine.place("signals", name), "add fields to it with a mapping")
+            elif name in machine.signal_classes:
+                bases.setdefault(name, machine.signal_classes[name])
+            known = declared.setdefault(name, {})
+            for key, field in fields.items():
+                place, earlier = machine.place("signals", name, key), known.get(key, field)
+                if name in given and (key in given[name].model_fields or hasattr(given[name], key)):
+                    found.add(place, f"{name} has this field already")
+                elif (earlier.kind, earlier.labels) != (field.kind, field.labels):
+                    found.add(place, "another machine gives this field a different type")
+                else:
+                    optional = name in given or (field.optional and earlier.optional)
+                    known[key] = field._replace(optional=optional)
+    return dict(given) | {
+        name: values.signal_model(name, fields, bases.get(name, Signal))
+        for name, fields in declared.items()
+    }

@@ -1,0 +1,27 @@
+"""What the engine keeps for one subject between steps."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
+    """One machine, as it stands for one subject."""
+
+    state: str  # the innermost
+    since: float
+    data: Any = None  # plain values when it has just been read; the machine's own type once it runs
+    version: int = 1
+    started: dict[str, float] = {}  # when each timer of the active states began to count
+
+
+class Subject(Struct, omit_defaults=True, gc=False):
+    """Stored by name, so a program's subclass may add fields that have defaults."""
+
+    subject: str
+    origin: str  # starts every id of this subject; differs after an erasure
+    clock: float
+    ids: int = 0
+    signals: int = 0
+    machines: dict[str, Instance] = {}  # those that have started
+    timers: dict[str, float] = {}  # when each is due; a machine's is named "machine:timer"

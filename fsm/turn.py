@@ -1,0 +1,131 @@
+"""The scratch pad of one step: what guards read, and all that actions add."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from handrail.fsm.calendar import utc
+from handrail.fsm.effects import BaseEffect, Event, Protocol, Snapshot
+from handrail.fsm.errors import MachineFailedError, brief, nearest
+from handrail.fsm.machine import Machine
+from handrail.fsm.subject import Instance, Subject
+from handrail.fsm.triggers import Timer, seconds_in
+
+if TYPE_CHECKING:
+    from handrail.fsm.program import Program
+
+D = TypeVar("D")  # the machine's data
+E = TypeVar("E", bound=BaseEffect)
+
+_NO_MACHINE: Machine[Any] = Machine("none", ["none"], [])
+
+
+class Move(NamedTuple):
+    machine: str
+    source: str
+    target: str
+    trigger: str
+
+
+class GuardReading(NamedTuple):
+    """One evaluation of a guard, kept only when someone asks for an explanation."""
+
+    move: Move
+    guard: str
+    held: bool
+    saw: Mapping[str, object]
+
+
+class Turn(Generic[D]):
+    """What a guard or an action is given. It must read nothing else, so that a step can repeat."""
+
+    # Defaults stand on the class, so that the usual step pays for none of them.
+    signal: Any = None  # the one being handled; None for a timer
+    trace: list[GuardReading] | None = None
+    entered: tuple[str, ...] = ()  # moves that other machines have yet to hear of
+    # These describe the machine that is running.
+    machine = _NO_MACHINE
+    instance = Instance("none", 0.0)
+    trigger = ""  # its key
+    detail: Any = None  # what came with an occasion
+    move = Move("", "", "", "")
+
+    def __init__(self, subject: Subject, program: "Program", now: float) -> None:
+        self.subject = subject
+        self.program = program
+        self.now = now  # in seconds since 1970
+        self.effects: list[Any] = []
+        self.to_say: list[str] = []  # keys; they are sent once the machines have settled
+
+    @property
+    def state(self) -> str:
+        """The innermost state of the machine that is running."""
+        return self.instance.state
+
+    @property
+    def data(self) -> D:
+        """The instance's own values. An action may change them."""
+        data: D = self.instance.data
+        return data
+
+    @property
+    def params(self) -> Any:
+        return self.program.params[self.machine.name]
+
+    @property
+    def status(self) -> Any:
+        """The subject as the program reports it."""
+        return None
+
+    def say(self, key: str) -> None:
+        if key not in self.program.messages:
+            raise self.failure(
+                f"unknown message {brief(key)}; {nearest(key, self.machine.messages)}"
+            )
+        if key not in self.to_say:
+            self.to_say.append(key)
+
+    def emit(self, event: str, /, **fields: Any) -> None:
+        self.add(Event, event=event, **fields)
+
+    def snapshot(self, context: str) -> None:
+        self.add(Snapshot, machine=self.machine.name, context=context)
+
+    def activate(self, protocol: str) -> None:
+        if protocol not in (known := self.program.protocols):
+            raise self.failure(f"unknown protocol {brief(protocol)}; {nearest(protocol, known)}")
+        self.add(Protocol, protocol=protocol, phase="activated", day=1)
+
+    def start_timer(self, timer: Timer, due_at: float | None = None) -> None:
+        """Starts one of the active states' timers, or starts it again."""
+        if due_at is None and (seconds := self.seconds_of(timer)) is not None:
+            due_at = self.now + seconds
+        if due_at is not None:
+            self.instance.started[timer.name] = self.now
+            self.subject.timers[self.machine.name + timer.key] = due_at
+
+    def stop_timer(self, timer: Timer) -> None:
+        self.instance.started.pop(timer.name, None)
+        self.subject.timers.pop(self.machine.name + timer.key, None)
+
+    # The rest is for the engine and for the program that it runs.
+
+    def seconds_of(self, timer: Timer) -> float | None:
+        duration = timer.duration
+        if not callable(duration):
+            return seconds_in(getattr(self.params, timer.param) if timer.param else duration)
+        if (seconds := duration(self)) is not None and not seconds > 0:
+            raise self.failure(f"the timer {timer.name!r} must wait for more than 0 seconds")
+        return seconds
+
+    def new_id(self) -> str:
+        subject = self.subject
+        subject.ids += 1
+        return f"{subject.origin}-{subject.ids:08x}"
+
+    def add(self, kind: type[E], /, **fields: Any) -> E:
+        effect = kind(id=self.new_id(), subject=self.subject.subject, at=utc(self.now), **fields)
+        self.effects.append(effect)
+        return effect
+
+    def failure(self, cause: str) -> MachineFailedError:
+        return MachineFailedError(self.machine.name, cause)
