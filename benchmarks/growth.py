@@ -30,7 +30,7 @@ from benchmarks.workload import (
 from handrail import Controller, VirtualClock
 from handrail.controller import runtime_of
 from handrail.fsm.calendar import utc
-from handrail.persistence.queries import earliest_timer
+from handrail.persistence.timers import earliest_timer
 
 HANDRAIL = str(Path(sys.executable).with_name("handrail"))
 

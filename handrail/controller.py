@@ -18,10 +18,13 @@ from handrail.handlers.model.person import Preferences
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.handlers.status import status_of
-from handrail.persistence import queries
+from handrail.persistence.consumers import acknowledge
+from handrail.persistence.erasure import erase_subject
+from handrail.persistence.outbox import position_of
 from handrail.persistence.store import Transaction, store_at
+from handrail.persistence.subjects import subject_names
 from handrail.runtime import journal, outbox
-from handrail.runtime.consumers import Consumers, acknowledge
+from handrail.runtime.consumers import Consumers
 from handrail.runtime.judging import NOT_READ, Composer, Judge, Judged, Reader
 from handrail.runtime.ledger import Ledger, Subject, UnreadError, unknown_subject
 from handrail.runtime.runtime import Runtime
@@ -206,14 +209,14 @@ class Controller:
         runtime = self._runtime
         async with self._reading.setdefault(subject, asyncio.Lock()):
             await runtime.submit(None, lambda *_: None)  # lets signals that came first land first
-            erased = await runtime.write(lambda tx: queries.erase_subject(tx, subject))
+            erased = await runtime.write(lambda tx: erase_subject(tx, subject))
         if erased:
             runtime.states.forget(subject)
             await runtime.scrub()
         return erased
 
     async def subjects(self) -> list[str]:
-        return await self._runtime.read(queries.subject_names)
+        return await self._runtime.read(subject_names)
 
     def effects(self, consumer: str, *, follow: bool = True) -> AsyncIterator[Effect]:
         """The effects that a named consumer has not acknowledged, and then new ones as they come.
@@ -233,7 +236,7 @@ class Controller:
 
         def work(tx: Transaction) -> None:
             # It is gone if its subject was erased after it was delivered.
-            if (position := outbox.position_of(tx, effect_id)) is not None:
+            if (position := position_of(tx, effect_id)) is not None:
                 acknowledge(tx, consumer, position)
 
         await self._runtime.write(work)

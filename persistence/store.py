@@ -17,6 +17,7 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 
 MOST_PARAMETERS = 16_000
+KEYS_AT_ONCE = 500
 
 
 def marks(count: int) -> str:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from handrail.controller import runtime_of
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.model.person import decode_state
-from handrail.persistence import queries
+from handrail.persistence.subjects import load_subjects, subject_names
 from handrail.runtime import journal, outbox
 
 MONDAY = datetime(2025, 1, 6, 9, tzinfo=UTC)
@@ -107,7 +107,7 @@ async def assert_journal_rebuilds(controller):
     runtime = runtime_of(controller)
 
     def compare(tx):
-        for row in queries.load_subjects(tx, queries.subject_names(tx)):
+        for row in load_subjects(tx, subject_names(tx)):
             turns = list(journal.rebuild(tx, runtime.profiles, row.subject))
             state = turns[-1].person
             assert decode_state(row.state) == state

@@ -21,8 +21,8 @@ from handrail.handlers.decide import MOST_AHEAD
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.profile.profile import Profile
 from handrail.importers import Arrival, History, ReadOptions, read_history
+from handrail.persistence.journal import has_live_signals
 from handrail.persistence.store import Transaction, store_at
-from handrail.runtime import journal
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.profiles import Profiles
 from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones
@@ -157,7 +157,7 @@ async def _store(
         if request.db is not None and replayed.ended > time.time() + MOST_AHEAD:
             # A subject's clock never runs backwards, so live signals would be dated then.
             ends = f"the replay ends in the future, on {utc(replayed.ended):%Y-%m-%d}"
-            if any(journal.has_live_signals(tx, subject) for subject in history.subjects):
+            if any(has_live_signals(tx, subject) for subject in history.subjects):
                 raise InputError(f"{ends}, which would stop the clock of a subject in live use")
             warn(f"warning: {ends}; these subjects' clocks stand still until then")
         return replayed, repeats

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from handrail.delivery import backlog
 from handrail.delivery.destinations import Destination
 from handrail.handlers.model.effects import parse_effect
-from handrail.persistence.store import Transaction, marks
-from handrail.runtime.consumers import drop_lease, take_lease
+from handrail.persistence import consumers
+from handrail.persistence.outbox import last_position, live_effects, positions_still_held
+from handrail.persistence.store import Transaction
+from handrail.runtime.consumers import take_lease
 
 PAGE = 200
 _PREFIX = "delivery:"
@@ -22,17 +24,12 @@ class Batch(NamedTuple):
 
 def register(tx: Transaction, names: Collection[str]) -> list[str]:
     """Starts each destination that is new at the outbox's end, and says which those are."""
-    sql = (
-        "INSERT INTO consumers (name, position) SELECT ?, last_position FROM handrail_store "
-        "WHERE true ON CONFLICT (name) DO NOTHING RETURNING name"
-    )
-    return [name for name in sorted(names) if tx.execute(sql, (_PREFIX + name,))]
+    return [name for name in sorted(names) if consumers.start_at_end(tx, _PREFIX + name)]
 
 
 def take_leases(tx: Transaction, names: Collection[str], reader: str) -> dict[str, int]:
     """The position of each destination that is now this reader's."""
-    sql = "SELECT name FROM consumers WHERE reader <> ? AND lease_until >= ?"
-    taken = {name for (name,) in tx.execute(sql, (reader, time.time()))}
+    taken = consumers.leased_to_others(tx, reader, time.time())
     return {
         name: position
         for name in sorted(names)
@@ -43,14 +40,13 @@ def take_leases(tx: Transaction, names: Collection[str], reader: str) -> dict[st
 
 def drop_leases(tx: Transaction, names: Collection[str], reader: str) -> None:
     for name in sorted(names):
-        drop_lease(tx, _PREFIX + name, reader)
+        consumers.drop_lease(tx, _PREFIX + name, reader)
 
 
 def discard(tx: Transaction, name: str) -> int | None:
     """Forgets all that a destination has not accepted, and says how much. None: no such name."""
     tx.lock_all()
-    sql = "UPDATE consumers SET position = (SELECT last_position FROM handrail_store)"
-    if not tx.execute(f"{sql} WHERE name = ? RETURNING 1", (_PREFIX + name,)):
+    if not consumers.skip_to_end(tx, _PREFIX + name):
         return None
     rows = "FROM deliveries WHERE destination = ?"
     count: int = tx.execute(f"SELECT COUNT(*) {rows}", (name,))[0][0]
@@ -60,12 +56,11 @@ def discard(tx: Transaction, name: str) -> int | None:
 
 def read(tx: Transaction, destinations: Mapping[str, Destination], after: int, now: float) -> Batch:
     """Whether a message still fits is left to its attempt: a damaged subject then fails alone."""
-    (through,) = tx.execute("SELECT last_position FROM handrail_store")[0]
-    sql = "SELECT position, body FROM outbox WHERE position > ? AND position <= ? AND live"
-    rows = tx.execute(f"{sql} ORDER BY position LIMIT {PAGE}", (after, through))
+    through = last_position(tx)
+    rows = live_effects(tx, after, through, PAGE)
     wanted = [
         (backlog.Queue(effect.subject, name), position, effect.id)
-        for position, effect in ((position, parse_effect(body)) for position, body in rows)
+        for position, effect in ((position, parse_effect(body)) for position, body, _ in rows)
         if not backlog.has_expired(effect, now)
         for name, destination in destinations.items()
         if destination.wants(effect)
@@ -75,20 +70,12 @@ def read(tx: Transaction, destinations: Mapping[str, Destination], after: int, n
 
 def store(tx: Transaction, batch: Batch, reader: str, now: float) -> None:
     """Queues a batch for the destinations that are still this reader's, and moves them past it."""
-    positions = list({position for _, position, _ in batch.wanted})
-    if positions:
+    present = {position for _, position, _ in batch.wanted}
+    if present:
         tx.lock_subjects({queue.subject for queue, _, _ in batch.wanted})
         # A subject may have been erased since the batch was read.
-        sql = f"SELECT position FROM outbox WHERE position IN ({marks(len(positions))})"
-        positions = [position for (position,) in tx.execute(sql, positions)]
-    mine = "WHERE reader = ? AND position >= ? AND position < ?"
-    bounds = (reader, batch.after, batch.through)
-    # An update, so that the rows are locked and the lease cannot change hands before the commit.
-    was: dict[str, int] = dict(
-        tx.execute(f"UPDATE consumers SET reader = reader {mine} RETURNING name, position", bounds)
-    )
-    tx.execute(f"UPDATE consumers SET position = ? {mine}", (batch.through, *bounds))
-    present = set(positions)
+        present = positions_still_held(tx, list(present))
+    was = consumers.advance_leased(tx, reader, batch.after, batch.through)
     new = [
         (queue, position, effect_id)
         for queue, position, effect_id in batch.wanted

@@ -8,8 +8,9 @@ from handrail.fsm.calendar import day_of, iso_date, iso_time, utc
 from handrail.fsm.errors import InputError, brief
 from handrail.handlers.model.person import decode_state
 from handrail.handlers.vocabulary import CARETAKER, DIRECTOR, RANK
-from handrail.persistence.queries import load_subjects, subject_names
+from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction, chunks
+from handrail.persistence.subjects import load_subjects, subject_names
 from handrail.reports.cases import MONTH, Case
 from handrail.reports.flags import FLAGS, flags_of
 from handrail.reports.history import History
@@ -35,16 +36,6 @@ def day_named(given: date | str | None, name: str) -> int | None:
     if not 1970 <= day.year <= 2100:
         raise InputError(f"{name}: the year must be from 1970 to 2100")
     return day.toordinal()
-
-
-def _latest_step(tx: Transaction, subject: str | None) -> float | None:
-    sql = (
-        "SELECT MAX((SELECT received_at FROM journal j WHERE j.subject = s.subject "
-        "ORDER BY j.revision DESC LIMIT 1)) FROM subjects s"
-    )
-    rows = tx.execute(sql) if subject is None else tx.execute(f"{sql} WHERE subject = ?", [subject])
-    latest: float | None = rows[0][0]
-    return latest
 
 
 def _last_day(tx: Transaction, names: list[str], latest: float) -> int:
@@ -75,7 +66,7 @@ def build(
     if subject is not None and subject not in names:
         raise unknown_subject(subject)
     names = names if subject is None else [subject]
-    latest = _latest_step(tx, subject) or now
+    latest = latest_step_at(tx, subject) or now
     last_day = _last_day(tx, names, latest)
     if names and first and first > last_day:
         raise InputError(f"since is after the latest stored step, on {iso_date(last_day)}")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
@@ -17,9 +17,11 @@ from handrail.fsm.calendar import DAY
 from handrail.handlers.model.person import decode_state
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import MOOD_LOG
-from handrail.persistence.queries import id_range, load_subjects
-from handrail.persistence.schema import TABLES
+from handrail.persistence.journal import signals_before
+from handrail.persistence.outbox import messages_events_and_moves
+from handrail.persistence.records import record_columns
 from handrail.persistence.store import Row, Transaction
+from handrail.persistence.subjects import load_subjects
 from handrail.runtime.monthly import Occurrence
 from handrail.runtime.profiles import Profiles
 
@@ -137,24 +139,11 @@ class History:
             self.coached.add(state.day.day)
 
     def rows(self, table: str, *columns: str) -> list[Row]:
-        return list(zip(*self._columns(table, columns), strict=True))
-
-    def _columns(self, table: str, names: Sequence[str]) -> list[Sequence[Any]]:
-        """As `Transaction.select`, but a column at a time, which is several times faster."""
-        sql = f"SELECT {','.join(names)} FROM {table} WHERE subject = ? ORDER BY id"
-        rows = self._tx.execute(sql, (self.subject,))
-        columns: list[Sequence[Any]] = [*zip(*rows, strict=True)] or [()] * len(names)
-        decoders: dict[str, Callable[[Any], Any]] = {
-            "time": self._tx.decoders["time"],
-            "json": msgspec.json.decode,
-        }
-        for place, name in enumerate(names):
-            if decode := decoders.get(TABLES[table].columns[name]):
-                columns[place] = [value and decode(value) for value in columns[place]]
-        return columns
+        return list(zip(*record_columns(self._tx, table, self.subject, columns), strict=True))
 
     def _load_days(self, until: int | None) -> None:
-        dates, *columns = self._columns("days", ("date", *Day.__struct_fields__[1:]))
+        names = ("date", *Day.__struct_fields__[1:])
+        dates, *columns = record_columns(self._tx, "days", self.subject, names)
         days = map(Day, map(date.toordinal, map(date.fromisoformat, dates)), *columns)
         self.days = [day for day in days if until is None or day.day <= until]
         self.by_day = {day.day: day for day in self.days}
@@ -162,10 +151,8 @@ class History:
         self.present = [day for day in self.days if not day.away]
 
     def _load_signals(self) -> None:
-        sql = "SELECT at, received_at, type, body FROM journal WHERE subject = ? AND at < ?"
-        rows = self._tx.execute(
-            f"{sql} AND type NOT IN ('tick', 'pulse', 'identity_reading')", (self.subject, self.end)
-        )
+        unread = ("tick", "pulse", "identity_reading")
+        rows = signals_before(self._tx, self.subject, self.end, leaving_out=unread)
         self.times: defaultdict[str, list[float]] = defaultdict(list)  # by type of signal
         self.moods: list[tuple[float, float]] = []
         self.tasks: list[Task] = []
@@ -190,15 +177,11 @@ class History:
                 self.watching.append((self.day_of(at), names))
 
     def _load_effects(self, origin: str) -> None:
-        sql = (
-            "SELECT at, body FROM outbox WHERE id > ? AND id < ? AND at < ? "
-            "AND (kind IN ('message', 'event') OR kind = 'transition' AND body LIKE ?) ORDER BY id"
-        )
         self.messages: list[tuple[float, Effect]] = []
         self.moves: list[tuple[float, str, str]] = []  # of the mode machine
         self.events: defaultdict[str, list[float]] = defaultdict(list)
         self._by_key: defaultdict[str, list[int]] = defaultdict(list)
-        for at, body in self._tx.execute(sql, (*id_range(origin), self.end, '%"mode"%')):
+        for at, body in messages_events_and_moves(self._tx, origin, "mode", self.end):
             effect = _decode_effect(body)
             if effect.keys:
                 for key in effect.keys:

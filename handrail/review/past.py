@@ -1,6 +1,5 @@
 """What a subject's stored history says about how it got where it is."""
 
-import json
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -10,7 +9,9 @@ from handrail.handlers.model.effects import Effect, IdentityResult, parse_effect
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.table import Move
 from handrail.handlers.profile.profile import Profile
-from handrail.persistence.queries import id_range
+from handrail.persistence.journal import first_step_at
+from handrail.persistence.outbox import bodies_during, body_after, last_transition
+from handrail.persistence.records import snapshot_after
 from handrail.persistence.store import Transaction
 from handrail.runtime import journal
 from handrail.runtime.profiles import Profiles
@@ -48,42 +49,24 @@ class Past:
 
     def __init__(self, tx: Transaction, state: Person, until: float) -> None:
         self._tx, self._subject, self._until = tx, state.subject, until
-        self._first_id, self._last_id = id_range(state.origin)
+        self._origin = state.origin
 
     def first_seen(self) -> float:
-        sql = "SELECT received_at FROM journal WHERE subject = ? ORDER BY revision LIMIT 1"
-        return float(self._tx.execute(sql, (self._subject,))[0][0])
+        return first_step_at(self._tx, self._subject)
 
     def since(self, start: float, kind: str) -> list[Effect]:
-        # Time has no index, but ids rise with it.
-        earlier = self._tx.execute(
-            "SELECT id FROM outbox WHERE id > ? AND id < ? AND at < ? ORDER BY id DESC LIMIT 1",
-            (self._first_id, self._last_id, start),
-        )
-        rows = self._tx.execute(
-            "SELECT body FROM outbox WHERE id > ? AND id < ? AND kind = ? AND at <= ? ORDER BY id",
-            (earlier[0][0] if earlier else self._first_id, self._last_id, kind, self._until),
-        )
-        return [parse_effect(body) for (body,) in rows]
+        bodies = bodies_during(self._tx, self._origin, kind, start, self._until)
+        return [parse_effect(body) for body in bodies]
 
     def last_move(self, machine: str) -> Transition | None:
-        rows = self._tx.execute(
-            "SELECT body FROM outbox WHERE id > ? AND id < ? AND kind = 'transition' "
-            "AND at <= ? AND body LIKE ? ORDER BY id DESC LIMIT 1",
-            (self._first_id, self._last_id, self._until, f'%"machine":"{machine}"%'),
-        )
-        return Transition.model_validate_json(rows[0][0]) if rows else None
+        body = last_transition(self._tx, self._origin, machine, self._until)
+        return None if body is None else Transition.model_validate_json(body)
 
     def circumstances_at(self, move: Transition) -> dict[str, Any] | None:
         """What a guard of the mode machine saw, from the snapshot that follows its move."""
-        rows = self._tx.execute(
-            "SELECT state FROM snapshots WHERE subject = ? AND id > ? AND machine = 'mode' "
-            "ORDER BY id LIMIT 1",
-            (self._subject, move.id),
-        )
-        if not rows:
+        kept = snapshot_after(self._tx, self._subject, "mode", move.id)
+        if kept is None:
             return None
-        kept = json.loads(rows[0][0]) if isinstance(rows[0][0], str) else rows[0][0]
         return {
             "open_failure_modes": kept["open_failure_modes"],
             "ramp": kept["protocol"],
@@ -92,12 +75,8 @@ class Past:
 
     def reading_at(self, move: Transition) -> dict[str, Any] | None:
         """What a guard of the identity machine saw, from the result that follows its move."""
-        rows = self._tx.execute(
-            "SELECT body FROM outbox WHERE id > ? AND id < ? AND kind = 'identity' "
-            "ORDER BY id LIMIT 1",
-            (move.id, self._last_id),
-        )
-        if not rows:
+        body = body_after(self._tx, self._origin, "identity", move.id)
+        if body is None:
             return None
-        detection = IdentityResult.model_validate_json(rows[0][0]).detection
+        detection = IdentityResult.model_validate_json(body).detection
         return {"coherence": detection.identity_coherence, "status": move.source}

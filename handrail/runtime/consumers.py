@@ -9,6 +9,7 @@ from functools import partial
 
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.handlers.model.effects import Effect
+from handrail.persistence import consumers
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
@@ -20,27 +21,7 @@ LEASE_SECONDS = 6.0
 def take_lease(tx: Transaction, name: str, reader: str) -> int | None:
     """Takes or renews a name, and returns its position. None: another reader has it."""
     now = time.time()
-    rows = tx.execute(
-        "INSERT INTO consumers (name, position, reader, lease_until) VALUES (?, 0, ?, ?) "
-        "ON CONFLICT (name) DO UPDATE "
-        "SET reader = excluded.reader, lease_until = excluded.lease_until "
-        "WHERE consumers.reader IS NULL OR consumers.reader = excluded.reader "
-        "OR consumers.lease_until < ? RETURNING position",
-        (name, reader, now + LEASE_SECONDS, now),
-    )
-    return rows[0][0] if rows else None
-
-
-def drop_lease(tx: Transaction, name: str, reader: str) -> None:
-    tx.execute("UPDATE consumers SET reader = NULL WHERE name = ? AND reader = ?", (name, reader))
-
-
-def acknowledge(tx: Transaction, name: str, position: int) -> None:
-    tx.execute(
-        "INSERT INTO consumers (name, position) VALUES (?, ?) ON CONFLICT (name) DO UPDATE "
-        "SET position = excluded.position WHERE consumers.position < excluded.position",
-        (name, position),
-    )
+    return consumers.lease(tx, name, reader, now, until=now + LEASE_SECONDS)
 
 
 class Consumers:
@@ -126,7 +107,8 @@ class Consumers:
         if lease := self._leases.pop(name, None):
             lease.cancel()
             with contextlib.suppress(StoreError):
-                await self._runtime.store.write(partial(drop_lease, name=name, reader=self._reader))
+                drop = partial(consumers.drop_lease, name=name, reader=self._reader)
+                await self._runtime.store.write(drop)
 
     async def close(self) -> None:
         for name in list(self._leases):

@@ -3,12 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from handrail.fsm.calendar import iso_time, utc
-from handrail.fsm.errors import StoreError
 from handrail.fsm.signals import Signal
 from handrail.handlers.decide import decide_in_place, new_state
 from handrail.handlers.model.effects import Status
@@ -18,34 +17,17 @@ from handrail.handlers.model.table import GuardReading
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import DELETED
-from handrail.persistence.queries import load_texts
+from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
+from handrail.persistence.texts import load_texts
 from handrail.runtime.profiles import Profiles
 
-ROW_VERSION = 1
 # Steps that are not signals. No signal's type starts with an underscore.
 ON_TIME, LATE, REPROFILED = "_timers", "_late_timers", "_profile"
 _ENVELOPE = {"type", "subject", "at", "id", "received_at"}
-_PAGE = 5000
 
 _encode_json = msgspec.json.Encoder(enc_hook=lambda part: part.model_dump(exclude_none=True)).encode
 _decode_judgement = msgspec.json.Decoder(Judgement).decode
-
-
-class Entry(NamedTuple):
-    subject: str
-    revision: int
-    version: int
-    profile: str
-    type: str
-    received_at: float
-    at: float | None = None
-    body: str | None = None  # the signal's own fields, without the person's words
-    judgement: str | None = None
-    text_id: int | None = None
-    signal_id: str | None = None
-    fingerprint: str | None = None
-    result: bytes | None = None  # to answer a repeat of `signal_id` with
 
 
 def body_of(signal: Signal) -> str:
@@ -88,34 +70,6 @@ def parse_result(stored: bytes, profile: Profile) -> tuple[int, int, Status]:
     return first_id, last_id, Status(**{**fields, "help_resources": profile.help_resources})
 
 
-def _entries(tx: Transaction, where: str, parameters: tuple[Any, ...]) -> list[Entry]:
-    entries = [Entry._make(row) for row in tx.select("journal", Entry._fields, where, parameters)]
-    if any(entry.version > ROW_VERSION for entry in entries):
-        raise StoreError("the journal was written by a newer Handrail; upgrade to read it")
-    return entries
-
-
-def find(tx: Transaction, subject: str, signal_id: str) -> Entry | None:
-    found = _entries(tx, "WHERE subject = ? AND signal_id = ?", (subject, signal_id))
-    return found[0] if found else None
-
-
-def has_live_signals(tx: Transaction, subject: str) -> bool:
-    """A replayed signal always has an id, and never a result."""
-    live = "at IS NOT NULL AND (signal_id IS NULL OR result IS NOT NULL)"
-    return bool(
-        tx.execute(f"SELECT 1 FROM journal WHERE subject = ? AND {live} LIMIT 1", (subject,))
-    )
-
-
-def read(tx: Transaction, subject: str) -> Iterator[Entry]:
-    where = f"WHERE subject = ? AND revision > ? ORDER BY revision LIMIT {_PAGE}"
-    after = 0
-    while page := _entries(tx, where, (subject, after)):
-        yield from page
-        after = page[-1].revision
-
-
 def _as_sent(entry: Entry, words: str) -> dict[str, Any]:
     signal = {"type": entry.type, "subject": entry.subject, **json.loads(entry.body or "{}")}
     if entry.text_id is not None:
@@ -143,7 +97,7 @@ def rebuild(
 ) -> Iterator[Turn]:
     """Decides a subject's journal again, up to a moment. Every turn shares the one state."""
     state = None
-    for entry in read(tx, subject):
+    for entry in read_entries(tx, subject):
         step, profile = input_of(entry), profiles.get(tx, entry.profile)
         beyond = until is not None and step.now > until
         if until is not None and beyond:
@@ -161,7 +115,7 @@ def export(tx: Transaction, subject: str) -> list[dict[str, Any]]:
     """A subject's signals in order of arrival, as JSON objects that `replay` reads."""
     texts = load_texts(tx, subject, None)
     signals = []
-    for entry in read(tx, subject):
+    for entry in read_entries(tx, subject):
         if entry.at is None:
             continue
         signal = _as_sent(entry, texts.get(entry.text_id or 0, DELETED))

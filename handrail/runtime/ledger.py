@@ -15,6 +15,8 @@ from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Message, Status, Step
 from handrail.handlers.model.inputs import (
     Elapsed,
+    EvidenceQuery,
+    EvidenceRow,
     Input,
     Received,
     Reprofiled,
@@ -27,11 +29,14 @@ from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.messages import texts_wanted, with_words
 from handrail.handlers.status import status_of
 from handrail.log import logger
-from handrail.persistence import queries
+from handrail.persistence.journal import ROW_VERSION, Entry, find_entry
+from handrail.persistence.profiles import in_force
+from handrail.persistence.records import evidence_rows
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import SubjectRow, load_subjects
 from handrail.runtime import journal, outbox
 from handrail.runtime.judging import NOT_READ, Judged
-from handrail.runtime.profiles import Profiles, in_force
+from handrail.runtime.profiles import Profiles
 from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
 
@@ -73,7 +78,7 @@ class Ledger:
         digest, self._profile_since = in_force(tx)
         assert digest is not None, "a profile is adopted before any step"
         self._digest, self.profile = digest, profiles.get(tx, digest)
-        self._rows: dict[str, queries.SubjectRow | None] = {}
+        self._rows: dict[str, SubjectRow | None] = {}
         self._subjects: dict[str, Subject] = {}
         self._changed: dict[str, Subject] = {}
         self.writes = Writes(tx, live)
@@ -85,7 +90,7 @@ class Ledger:
             if self.tx.writable:
                 self.tx.lock_subjects(wanted)
             self._rows.update(dict.fromkeys(wanted))
-            self._rows.update((row.subject, row) for row in queries.load_subjects(self.tx, wanted))
+            self._rows.update((row.subject, row) for row in load_subjects(self.tx, wanted))
 
     def subject(self, name: str) -> Subject | None:
         if name not in self._subjects:
@@ -168,21 +173,19 @@ class Ledger:
         state = new_state(signal.subject, now, self.profile)
         return Subject(state, encode_state(state), 0, self._digest, (None, None))
 
-    def repeat_of(
-        self, signal: Signal, state: Person, at: float | None = None
-    ) -> journal.Entry | None:
+    def repeat_of(self, signal: Signal, state: Person, at: float | None = None) -> Entry | None:
         """The step that this signal's id has had. One with other content is refused."""
         if signal.id is None or not state.signals:
             return None
         entry = self.writes.by_signal_id.get((signal.subject, signal.id))
-        entry = entry or journal.find(self.tx, signal.subject, signal.id)
+        entry = entry or find_entry(self.tx, signal.subject, signal.id)
         if at is None and signal.at is not None:
             at = instant_of(signal.at, state.preferences.timezone)
         if entry and not journal.is_repeat(entry, signal, at):
             raise SignalError("id", f"{brief(signal.id)} was already used for a different signal")
         return entry
 
-    def _first_result(self, entry: journal.Entry, subject: Subject, now: float) -> Step:
+    def _first_result(self, entry: Entry, subject: Subject, now: float) -> Step:
         if entry.result is None:  # it came from a file, where nobody waited for a result
             return Step([], status_of(subject.state, self.profile, now))
         profile = self._profiles.get(self.tx, entry.profile)
@@ -203,8 +206,7 @@ class Ledger:
         judgement = judged.judgement
         if (query := evidence_wanted(state, signal)) is not None:
             self.writes.flush()
-            found = queries.find_evidence(self.tx, signal.subject, query)
-            judgement = replace(judgement, evidence=tuple(found))
+            judgement = replace(judgement, evidence=self._evidence(signal.subject, query))
         ids_before, now = state.ids, max(now, state.clock)
         turn = self._decide(subject, Received(now, at, signal, judgement), self.profile)
         text_id = words_id(state.signals) if words else None
@@ -219,10 +221,10 @@ class Ledger:
             result = journal.result_column(ids_before, state.ids, status)
         body = journal.body_of(signal)
         self.writes.add_entry(
-            journal.Entry(
+            Entry(
                 signal.subject,
                 subject.revision,
-                journal.ROW_VERSION,
+                ROW_VERSION,
                 self._digest,
                 signal.type,
                 now,
@@ -237,15 +239,18 @@ class Ledger:
         )
         return self.with_words(turn.effects), status
 
+    def _evidence(self, name: str, query: EvidenceQuery) -> tuple[EvidenceRow, ...]:
+        ids = None if query.through else query.ids
+        rows = evidence_rows(self.tx, name, EvidenceRow.__struct_fields__, ids)
+        return tuple(filter(query.matches, (EvidenceRow(*row) for row in rows)))
+
     def _step(self, subject: Subject, step: Input, kind: str) -> Turn:
         digest = self._digest if isinstance(step, Reprofiled) else subject.profile
         turn = self._decide(subject, step, self._profiles.get(self.tx, digest))
         subject.profile = digest
         self._keep(subject, turn)
         name, revision = subject.state.subject, subject.revision
-        self.writes.add_entry(
-            journal.Entry(name, revision, journal.ROW_VERSION, digest, kind, step.now)
-        )
+        self.writes.add_entry(Entry(name, revision, ROW_VERSION, digest, kind, step.now))
         return turn
 
     def _decide(self, subject: Subject, step: Input, profile: Profile) -> Turn:

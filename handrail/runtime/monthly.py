@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY, day_of, iso_date, wall_instant
 from handrail.handlers.vocabulary import FAILURE_MODES, RANK
+from handrail.persistence.records import dates_present, episodes_detected
 from handrail.persistence.store import Transaction
 
 # It opens every weekend, whatever the person does, so its count says nothing about them.
@@ -137,14 +138,8 @@ def analyse_month(tx: Transaction, subject: str, month: str, timezone: str) -> d
     """The five results for a month "YYYY-MM" of one subject, from two months of their rows."""
     days = days_of_month(date.fromisoformat(f"{month}-01").toordinal())
     before = days_of_month(days.start - 1)
-    span = [tx.encoders["time"](wall_instant(d, 0, timezone)) for d in (before.start, days.stop)]
-    rows = tx.select(
-        "failure_mode_events",
-        ("failure_mode", "detected_at", "intervention_key", "effectiveness_score"),
-        "WHERE subject = ? AND detected_at >= ? AND detected_at < ? "
-        "AND COALESCE(resolution_signal, '') <> 'corrected' ORDER BY id",
-        (subject, *span),
-    )
+    start, end = (wall_instant(day, 0, timezone) for day in (before.start, days.stop))
+    rows = episodes_detected(tx, subject, start, end)
     episodes = [
         Occurrence(mode, at, day_of(at, timezone), key, score) for mode, at, key, score in rows
     ]
@@ -154,12 +149,5 @@ def analyse_month(tx: Transaction, subject: str, month: str, timezone: str) -> d
 
 
 def _coached_days(tx: Transaction, subject: str, first: int, stop: int) -> set[int]:
-    # A day's id ends in its date, so this reads two months however long the history is.
-    sql = "SELECT date FROM days WHERE subject = ? AND id >= ? AND id < ? AND NOT away"
-    return {
-        date.fromisoformat(text).toordinal()
-        for (origin,) in tx.execute("SELECT id FROM subjects WHERE subject = ?", (subject,))
-        for (text,) in tx.execute(
-            sql, (subject, f"{origin}-{iso_date(first)}", f"{origin}-{iso_date(stop)}")
-        )
-    }
+    dates = dates_present(tx, subject, iso_date(first), iso_date(stop))
+    return {date.fromisoformat(text).toordinal() for text in dates}

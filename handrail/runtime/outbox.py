@@ -8,11 +8,17 @@ import msgspec
 from handrail.handlers.model.effects import Effect, Message, Section, parse_effect
 from handrail.handlers.model.person import decode_state
 from handrail.handlers.speaking.messages import deliverable, texts_wanted, with_words
-from handrail.persistence.queries import id_range, load_subjects, load_texts
-from handrail.persistence.store import Row, Transaction, marks
+from handrail.persistence.outbox import (
+    effect_at,
+    effects_numbered,
+    last_position,
+    live_effects,
+    newest_effects,
+)
+from handrail.persistence.store import Row, Transaction
+from handrail.persistence.subjects import load_subjects
+from handrail.persistence.texts import load_texts
 from handrail.runtime.profiles import Profiles
-
-COLUMNS = ("position", "id", "subject", "kind", "at", "live", "body", "sections")
 
 _decode_sections = msgspec.json.Decoder(tuple[Section, ...]).decode
 
@@ -39,8 +45,7 @@ def _filled(tx: Transaction, effect: Effect) -> Effect:
 
 def between(tx: Transaction, origin: str, after: int, through: int) -> list[Effect]:
     """A subject's effects with ids in this span."""
-    sql = "SELECT body, sections FROM outbox WHERE id > ? AND id <= ? ORDER BY id"
-    rows = tx.execute(sql, (f"{origin}-{after:08x}", f"{origin}-{through:08x}"))
+    rows = effects_numbered(tx, origin, after, through)
     return [_filled(tx, _effect(*row)) for row in rows]
 
 
@@ -53,14 +58,7 @@ def history(
     limit: int | None = None,
 ) -> list[Effect]:
     """A subject's effects, oldest first; the latest `limit` of them if that is given."""
-    sql, parameters = "SELECT body, sections FROM outbox WHERE id > ? AND id < ?", []
-    if kinds is not None:
-        sql += f" AND kind IN ({marks(len(kinds)) or 'NULL'})"
-    if since is not None:
-        sql += " AND at >= ?"
-        parameters.append(since)
-    sql += " ORDER BY id DESC" + ("" if limit is None else f" LIMIT {int(limit)}")
-    rows = tx.execute(sql, (*id_range(origin), *(kinds or ()), *parameters))
+    rows = newest_effects(tx, origin, kinds=kinds, since=since, limit=limit)
     return [_filled(tx, _effect(*row)) for row in reversed(rows)]
 
 
@@ -81,17 +79,8 @@ def read_page(
 
     Left out: imported history, and messages that have expired or been overtaken.
     """
-    (through,) = tx.execute("SELECT last_position FROM handrail_store")[0]
-    sql = "SELECT position, body, sections FROM outbox WHERE live AND"
-    if subject is None:
-        where = "position > ? AND position <= ? ORDER BY position"
-        rows = tx.execute(f"{sql} {where} LIMIT {int(limit)}", (after, through))
-    else:
-        # "+ 0" keeps the planner on the subject's range of ids, off everybody's positions.
-        where = "id > ? AND id < ? AND position + 0 > ? AND position + 0 <= ? ORDER BY id"
-        origins = tx.execute("SELECT id FROM subjects WHERE subject = ?", (subject,))
-        bounds = id_range(origins[0][0] if origins else "")
-        rows = tx.execute(f"{sql} {where} LIMIT {int(limit)}", (*bounds, after, through))
+    through = last_position(tx)
+    rows = live_effects(tx, after, through, limit, subject)
     entries = [
         (position, effect)
         for position, body, sections in rows
@@ -102,8 +91,8 @@ def read_page(
 
 def read_one(tx: Transaction, profiles: Profiles, now: float, position: int) -> Effect | None:
     """The effect at a position, if it may still be delivered."""
-    rows = tx.execute("SELECT body, sections FROM outbox WHERE position = ?", (position,))
-    return _as_of_now(tx, profiles, now, _effect(*rows[0])) if rows else None
+    stored = effect_at(tx, position)
+    return _as_of_now(tx, profiles, now, _effect(*stored)) if stored else None
 
 
 def _as_of_now(tx: Transaction, profiles: Profiles, now: float, effect: Effect) -> Effect | None:
@@ -117,8 +106,3 @@ def _as_of_now(tx: Transaction, profiles: Profiles, now: float, effect: Effect) 
         if message := deliverable(effect, state, profiles.get(tx, row.profile), now, texts):
             return with_words(message, texts)
     return None
-
-
-def position_of(tx: Transaction, effect_id: str) -> int | None:
-    rows = tx.execute("SELECT position FROM outbox WHERE id = ?", (effect_id,))
-    return rows[0][0] if rows else None

@@ -4,7 +4,8 @@ import json
 
 from handrail.fsm.errors import StoreError
 from handrail.handlers.profile.profile import Profile, default_profile, stored_profile
-from handrail.persistence.queries import unpark_timers
+from handrail.persistence import timers
+from handrail.persistence.profiles import in_force, profile_json, put_in_force, save_profile
 from handrail.persistence.store import Transaction
 
 
@@ -16,9 +17,9 @@ class Profiles:
 
     def get(self, tx: Transaction, digest: str) -> Profile:
         if digest not in self._known:
-            rows = tx.execute("SELECT body FROM profiles WHERE digest = ?", (digest,))
+            stored = profile_json(tx, digest)
             try:
-                self._known[digest] = stored_profile(json.loads(rows[0][0]))
+                self._known[digest] = stored_profile(json.loads(stored or ""))
             except (IndexError, ValueError, TypeError):
                 raise StoreError(
                     f"the database is damaged: profile {digest} is unreadable"
@@ -37,22 +38,14 @@ class Profiles:
         if not would_change(tx, profile):  # another worker was first
             return
         profile = profile or default_profile()
-        tx.insert("profiles", ("digest", "body"), [(profile.digest, profile.as_json)], update=True)
+        save_profile(tx, profile.digest, profile.as_json)
         # Each subject takes the change as a step of its own; making its timer due brings that on.
-        tx.execute("UPDATE timers SET due_at = ? WHERE due_at > ?", (now, now))
-        unpark_timers(tx)
-        tx.execute(
-            "UPDATE handrail_store SET profile = ?, profile_since = ?", (profile.digest, now)
-        )
+        timers.make_all_due(tx, now)
+        timers.unpark_all(tx)
+        put_in_force(tx, profile.digest, now)
         self._known[profile.digest] = profile
 
 
 def would_change(tx: Transaction, profile: Profile | None) -> bool:
     digest, _ = in_force(tx)
     return digest is None or (profile is not None and profile.digest != digest)
-
-
-def in_force(tx: Transaction) -> tuple[str | None, float]:
-    """The digest of the profile in force, and since when."""
-    digest, since = tx.execute("SELECT profile, profile_since FROM handrail_store")[0]
-    return digest, since or 0.0

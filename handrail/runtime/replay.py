@@ -15,8 +15,10 @@ from handrail.handlers.profile.profile import Profile
 from handrail.handlers.status import status_of
 from handrail.handlers.vocabulary import DELETED
 from handrail.importers import Arrival
-from handrail.persistence import queries
-from handrail.persistence.store import Transaction, chunks
+from handrail.persistence.journal import read_entries
+from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import subject_pages
+from handrail.persistence.texts import load_texts
 from handrail.runtime import journal
 from handrail.runtime.judging import Judge
 from handrail.runtime.ledger import Ledger
@@ -140,7 +142,7 @@ class StoredRun:
         """A live signal may have had no id, yet its export must not add it a second time."""
         subject, tx = signal.subject, self.ledger.tx
         if subject not in self._sent_live:
-            texts = queries.load_texts(tx, subject, None)
+            texts = load_texts(tx, subject, None)
             self._sent_live[subject] = Counter(
                 (
                     min(entry.at, entry.received_at),
@@ -148,7 +150,7 @@ class StoredRun:
                     entry.body,
                     None if entry.text_id is None else texts.get(entry.text_id, DELETED),
                 )
-                for entry in journal.read(tx, subject)
+                for entry in read_entries(tx, subject)
                 if entry.at is not None and entry.signal_id is None
             )
         if not (unmatched := self._sent_live[subject]):
@@ -170,8 +172,8 @@ def stored_zones(tx: Transaction) -> dict[str, str]:
     """The zone of each subject who is being coached."""
     return {
         row.subject: state.preferences.timezone
-        for names in chunks(queries.subject_names(tx), 500)
-        for row in queries.load_subjects(tx, names)
+        for page in subject_pages(tx)
+        for row in page
         if (state := decode_state(row.state)).coached
     }
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from handrail.fsm.errors import HandrailError, StoreError
 from handrail.handlers.profile.profile import Profile
 from handrail.log import logger
-from handrail.persistence import queries
+from handrail.persistence import erasure, timers
 from handrail.persistence.store import Store, Transaction
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.profiles import Profiles, would_change
@@ -52,15 +52,15 @@ class Runtime:
             changes, parked, self.scrub_owed = await self.store.read(
                 lambda tx: (
                     would_change(tx, profile),
-                    queries.parked_timers(tx),
-                    bool(queries.scrub_owed(tx)),
+                    timers.parked_timers(tx),
+                    bool(erasure.scrub_owed(tx)),
                 )
             )
             if changes:
                 await self.store.write(lambda tx: self.profiles.adopt(tx, profile, self.now()))
             elif parked and run_timers:
                 # Whatever made a timer raise may have been mended since.
-                await self.store.write(queries.unpark_timers)
+                await self.store.write(timers.unpark_all)
         except BaseException:
             await self.store.close()
             raise
@@ -180,7 +180,7 @@ class Runtime:
             try:
                 if self.scrub_owed:
                     await self.scrub()
-                due = await self.store.read(queries.earliest_timer) if run_timers else None
+                due = await self.store.read(timers.earliest_timer) if run_timers else None
                 if due is not None and due <= self.now():
                     await self.fire_due()
                 elif due is not None:
@@ -197,10 +197,10 @@ class Runtime:
         async with self._scrub_lock:
             self.scrub_owed = True
             with contextlib.suppress(StoreError):
-                owed = await self.store.read(queries.scrub_owed)
+                owed = await self.store.read(erasure.scrub_owed)
                 if owed is None:
                     self.scrub_owed = False
                 elif await self.store.scrub(thorough=owed.thorough):
-                    await self.store.write(lambda tx: queries.mark_scrubbed(tx, owed))
+                    await self.store.write(lambda tx: erasure.mark_scrubbed(tx, owed))
                     self.scrub_owed = False
             return not self.scrub_owed

@@ -7,13 +7,16 @@ from handrail.handlers.model.person import Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import WORK_STRESS
-from handrail.persistence import queries
-from handrail.persistence.schema import TABLES
+from handrail.persistence import timers
+from handrail.persistence.erasure import request_scrub
+from handrail.persistence.journal import Entry, add_entries
+from handrail.persistence.outbox import add_effects
+from handrail.persistence.records import RecordChanges, write_records
 from handrail.persistence.store import Row, Transaction
-from handrail.runtime import journal, outbox
+from handrail.persistence.subjects import save_subjects
+from handrail.persistence.texts import add_texts, load_texts
+from handrail.runtime import outbox
 from handrail.runtime.monthly import analyse_month
-
-_SUBJECT_COLUMNS = tuple(TABLES["subjects"].columns)
 
 
 class Writes:
@@ -25,17 +28,17 @@ class Writes:
         self._clear()
 
     def _clear(self) -> None:
-        self.by_signal_id: dict[tuple[str, str], journal.Entry] = {}
-        self._entries: list[journal.Entry] = []
+        self.by_signal_id: dict[tuple[str, str], Entry] = {}
+        self._entries: list[Entry] = []
         self._effects: list[Row] = []
-        self._records: queries.RecordChanges = {}
+        self._records: RecordChanges = {}
         self._texts: dict[tuple[str, int], str] = {}
         self._dropped_texts: list[tuple[str, Sequence[int]]] = []
         self._subjects: list[Row] = []
         self._timers: dict[str, Row] = {}
         self._closed_months: list[tuple[str, str, str, str, float]] = []
 
-    def add_entry(self, entry: journal.Entry) -> None:
+    def add_entry(self, entry: Entry) -> None:
         self._entries.append(entry)
         if entry.signal_id is not None:
             self.by_signal_id[entry.subject, entry.signal_id] = entry
@@ -44,7 +47,7 @@ class Writes:
         self._texts[subject, text_id] = words
 
     def texts(self, subject: str, ids: Sequence[int]) -> dict[int, str]:
-        texts = queries.load_texts(self._tx, subject, ids)
+        texts = load_texts(self._tx, subject, ids)
         texts.update((i, self._texts[subject, i]) for i in ids if (subject, i) in self._texts)
         return texts
 
@@ -69,16 +72,16 @@ class Writes:
 
     def drop_timer(self, subject: str) -> None:
         if self._tx.writable:
-            self._tx.execute("DELETE FROM timers WHERE subject = ?", (subject,))
+            timers.drop_timer(self._tx, subject)
 
     def park(self, subject: str, error: str) -> None:
         if self._tx.writable:
-            self._tx.execute("UPDATE timers SET parked = ? WHERE subject = ?", (error, subject))
+            timers.park(self._tx, subject, error)
 
     def set_subject(
         self, state: Person, stored: bytes, revision: int, digest: str, profile: Profile
     ) -> None:
-        failure_modes, offered_at = state.open_failure_modes(), state.keepsakes.kit_offered_at
+        failure_modes = state.open_failure_modes()
         self._subjects.append(
             (
                 state.subject,
@@ -98,7 +101,7 @@ class Writes:
                 state.mode == WORK_STRESS,
                 state.ramp.id if state.ramp else None,
                 state.memory.get("mood_after_release"),
-                None if offered_at is None else self._tx.encoders["time"](offered_at),
+                state.keepsakes.kit_offered_at,
                 stored,
             )
         )
@@ -107,33 +110,28 @@ class Writes:
         tx = self._tx
         if not tx.writable:
             return
-        tx.insert("journal", journal.Entry._fields, self._entries)
-        tx.insert("subjects", _SUBJECT_COLUMNS, self._subjects, update=True)
+        add_entries(tx, self._entries)
+        save_subjects(tx, self._subjects)
         if self._timers:
-            tx.insert(
-                "timers", ("subject", "due_at", "parked"), [*self._timers.values()], update=True
-            )
+            timers.save_timers(tx, [*self._timers.values()])
         if self._texts:
-            rows = [(*key, words) for key, words in self._texts.items()]
-            tx.insert("texts", ("subject", "id", "body"), rows)
-        queries.write_records(tx, self._records)
+            add_texts(tx, self._texts)
+        write_records(tx, self._records)
         if self._closed_months:
             self._analyse_months()
         # The rest takes the store's one row, which every writer needs, so it comes last.
         for subject, ids in self._dropped_texts:
             tx.destroy_texts(subject, ids)
-            queries.request_scrub(tx, thorough=False)
+            request_scrub(tx, thorough=False)
             self.needs_scrub = True
         if self._effects:
-            first = queries.reserve_positions(tx, len(self._effects))
-            rows_in_order = [(first + n, *row) for n, row in enumerate(self._effects)]
-            tx.insert("outbox", outbox.COLUMNS, rows_in_order)
+            add_effects(tx, self._effects)
             self.has_effects = True
         self._clear()
 
     def _analyse_months(self) -> None:
         """This reads a month of records, which `decide` may not, so it is done here."""
-        analyses: queries.RecordChanges = {
+        analyses: RecordChanges = {
             ("monthly_analyses", subject, row): {
                 "month": month,
                 "analysed_at": now,
@@ -141,4 +139,4 @@ class Writes:
             }
             for subject, row, month, zone, now in self._closed_months
         }
-        queries.write_records(self._tx, analyses)
+        write_records(self._tx, analyses)

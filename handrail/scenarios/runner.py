@@ -14,6 +14,7 @@ from handrail.controller import Controller, runtime_of
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, SignalError
+from handrail.persistence.records import all_records
 from handrail.persistence.store import Transaction
 from handrail.scenarios import steps as s
 from handrail.scenarios.conditions import filled_in
@@ -161,17 +162,11 @@ class _Run:
 
 
 def _rows(tx: Transaction, table: str) -> list[Record]:
-    """A table or view by plain SQL, with values that read the same on every store."""
     columns = COLUMNS[table]
-
-    def decoded(name: str, value: Any) -> Any:
-        decode = tx.decoders.get(columns[name])
-        if value is not None and decode is not None:
-            value = decode(value)
-        return utc(value) if value is not None and columns[name] == "time" else value
-
-    rows = tx.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY subject, id")
     return [
-        {name: decoded(name, value) for name, value in zip(columns, row, strict=True)}
-        for row in rows
+        {
+            name: utc(value) if value is not None and columns[name] == "time" else value
+            for name, value in record.items()
+        }
+        for record in all_records(tx, table, columns)
     ]

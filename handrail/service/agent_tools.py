@@ -12,6 +12,7 @@ from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError, nearest
 from handrail.handlers.model.effects import IdentityResult, Status, Suggestion
 from handrail.handlers.vocabulary import IdentityStatus
+from handrail.persistence.records import newest_snapshots
 from handrail.persistence.store import Transaction
 from handrail.review.explain import Explanation
 
@@ -112,13 +113,11 @@ class Agent(NamedTuple):
 
     async def trajectory(self, latest: Latest) -> BaseModel:
         runtime = runtime_of(self.controller)
-        columns = ("id", "at", "context", "state", "purpose_vector" if latest.vectors else "id")
 
         def read(tx: Transaction) -> list[tuple[Any, ...]]:
             length = runtime.profiles.current(tx).identity.trajectory_length
-            where = "WHERE subject = ? AND machine = 'identity' ORDER BY id DESC LIMIT ?"
             count = min(length, latest.limit or length)
-            return tx.select("snapshots", columns, where, (self.subject, count))
+            return newest_snapshots(tx, self.subject, "identity", count, vectors=latest.vectors)
 
         points = [
             Point(
@@ -127,7 +126,7 @@ class Agent(NamedTuple):
                 context=context,
                 coherence=state["coherence"],
                 identity_status=state["identity_status"],
-                purpose_vector=vector if latest.vectors else None,
+                purpose_vector=vector,
             )
             for row_id, at, context, state, vector in reversed(await runtime.read(read))
         ]

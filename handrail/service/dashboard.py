@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope
 
 from handrail.fsm.fields import check_name
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import origin_of
 from handrail.runtime.ledger import unknown_subject
 from handrail.service import limits
 from handrail.service.access import COOKIE, Headers, Keys, require_same_origin
@@ -72,7 +73,7 @@ async def get_dashboard(
     def draw(tx: Transaction) -> str:
         from handrail.reports.dashboard import dashboard_html  # slow to load: not on the loop
 
-        if subject and not tx.execute("SELECT 1 FROM subjects WHERE subject = ?", (subject,)):
+        if subject and origin_of(tx, subject) is None:
             raise unknown_subject(subject)
         return dashboard_html(tx, now=worker.runtime.now(), subject=subject)
 

@@ -14,13 +14,18 @@ from starlette.types import Receive, Scope, Send
 from handrail.fsm.errors import StoreError
 from handrail.fsm.fields import check_name
 from handrail.handlers.model.effects import Effect
-from handrail.persistence.queries import id_range
+from handrail.persistence.outbox import (
+    last_position,
+    latest_position_and_id,
+    own_position_of,
+    position_of,
+)
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import origin_of
 from handrail.runtime import outbox
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
 from handrail.service import limits
 from handrail.service.access import Caller, Headers
-from handrail.service.feed import last_position
 from handrail.service.refusals import invalid
 from handrail.service.shapes import EffectsPage, json_response
 from handrail.service.worker import Asking, ThisWorker, Worker
@@ -66,14 +71,14 @@ class Cursor:
 
     def _find(self, tx: Transaction, after: str) -> tuple[int, str] | None:
         if not self._by_id:
-            position = last_position(tx) if after == "now" else outbox.position_of(tx, after)
-            return None if position is None else (position, after)
-        for (origin,) in tx.execute("SELECT id FROM subjects WHERE subject = ?", (self.subject,)):
-            sql = "SELECT position, id FROM outbox WHERE id > ? AND id < ? AND "
-            sql += "id <> ? ORDER BY id DESC LIMIT 1" if after == "now" else "id = ?"
-            for position, effect_id in tx.execute(sql, (*id_range(origin), after)):
-                return position, effect_id
-        return None
+            position = last_position(tx) if after == "now" else position_of(tx, after)
+        elif self.subject is None or (origin := origin_of(tx, self.subject)) is None:
+            return None
+        elif after == "now":
+            return latest_position_and_id(tx, origin)
+        else:
+            position = own_position_of(tx, origin, after)
+        return None if position is None else (position, after)
 
     def _move(self, position: int, effect_id: str) -> str:
         self._position, self.mark = position, effect_id if self._by_id else str(position)

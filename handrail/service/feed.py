@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from handrail.fsm.errors import StoreError
+from handrail.persistence.outbox import last_position, subjects_with_effects
 from handrail.persistence.store import Transaction
 from handrail.runtime.runtime import Runtime
 
@@ -13,17 +14,11 @@ from handrail.runtime.runtime import Runtime
 GATHER_SECONDS = 0.02
 
 
-def last_position(tx: Transaction) -> int:
-    last: int = tx.execute("SELECT last_position FROM handrail_store")[0][0]
-    return last
-
-
 def _news(tx: Transaction, after: int | None) -> tuple[int, list[str]]:
     last = last_position(tx)
     if after is None or after == last:
         return last, []
-    sql = "SELECT DISTINCT subject FROM outbox WHERE position > ? AND position <= ?"
-    return last, [subject for (subject,) in tx.execute(sql, (after, last))]
+    return last, subjects_with_effects(tx, after, last)
 
 
 class Feed:

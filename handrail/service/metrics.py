@@ -9,8 +9,9 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from handrail.delivery import delivery_counts
-from handrail.persistence import queries
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import count_by_mode
+from handrail.persistence.timers import earliest_timer, parked_timers
 
 # With this set, each worker keeps its counts in a file there, and any of them can add them up.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -65,9 +66,8 @@ def _by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Metric:
 
 def stored_metrics(tx: Transaction, now: float) -> list[Metric]:
     """What the database says, which is the same on every worker."""
-    sql = "SELECT handler_mode, COUNT(*) FROM subjects GROUP BY handler_mode"
-    modes: dict[str, int] = dict(tx.execute(sql))
-    parked, due = len(queries.parked_timers(tx)), queries.earliest_timer(tx)
+    modes = count_by_mode(tx)
+    parked, due = len(parked_timers(tx)), earliest_timer(tx)
     lag = 0.0 if due is None else max(0.0, now - due)
     return [
         _by("mode", "handrail_subjects", "Subjects in each mode.", modes),

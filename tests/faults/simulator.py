@@ -9,8 +9,8 @@ from itertools import pairwise
 
 from handrail import Controller, SignalError, StoreError, VirtualClock
 from handrail.controller import runtime_of
+from handrail.persistence.journal import read_entries
 from handrail.persistence.store import Store
-from handrail.runtime import journal
 from tests.support import MONDAY, assert_journal_rebuilds, random_signal
 
 SUBJECTS = ("a", "b", "c")
@@ -186,7 +186,7 @@ class Simulator:
         end = self.latest + timedelta(days=2)
         await self.coach.advance(end)
         read = runtime_of(self.coach).read
-        entries = await read(lambda tx: [e for s in SUBJECTS for e in journal.read(tx, s)])
+        entries = await read(lambda tx: [e for s in SUBJECTS for e in read_entries(tx, s)])
         stored = Counter(entry.signal_id for entry in entries if entry.signal_id)
         assert not self.acknowledged.keys() - stored.keys(), "an acknowledged signal is missing"
         assert set(stored.values()) == {1}, "a signal took effect twice"

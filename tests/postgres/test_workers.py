@@ -36,11 +36,11 @@ asyncio.run(main(*sys.argv[1:]))
 
 HOLDER = """
 import asyncio, sys, time
-from handrail.persistence import postgres_transaction, queries, store
+from handrail.persistence import outbox, postgres_transaction, store
 
 def hold(tx):
     tx.lock_subjects(["p1"])
-    queries.reserve_positions(tx, 5)
+    outbox.reserve_positions(tx, 5)
     print("ready", flush=True)
     time.sleep(60)
 

@@ -137,7 +137,7 @@ async def test_the_present_of_a_long_history_is_explained_without_replaying_it(c
     await sink(coach)
     await coach.send({"type": "journal", "text": "I am kidding myself", "trigger": OWN_WORDS})
     monkeypatch.setattr(explaining, "MOST_SIGNALS_REPLAYED", 3)
-    monkeypatch.delattr(journal, "read")
+    monkeypatch.delattr(journal, "read_entries")
     found = await coach.explain()
     opened, deepened = standing(found, "depression_collapse").taken
     assert (opened.values["survival_days"], deepened.values) == (2, None)

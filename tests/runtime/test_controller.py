@@ -18,7 +18,7 @@ from handrail import (
 from handrail.controller import runtime_of
 from handrail.handlers import intake
 from handrail.handlers.daily import timers
-from handrail.persistence import queries
+from handrail.persistence.timers import parked_timers
 from handrail.signals import CheckIn
 from tests.support import MONDAY, assert_journal_rebuilds, keys, of_kind
 
@@ -132,7 +132,7 @@ async def test_a_timer_that_raises_is_parked_and_blocks_nobody(coach, monkeypatc
     with structlog.testing.capture_logs() as logs:
         await coach.advance(DAY)
     assert [log["event"] for log in logs] == ["timer_parked"]
-    parked = await runtime_of(coach).read(queries.parked_timers)
+    parked = await runtime_of(coach).read(parked_timers)
     assert [(subject, error) for subject, _, error in parked] == [("a", "ZeroDivisionError")]
     assert keys(await coach.history("b")) == ["briefing.plan"]
     step = await coach.send({"type": "journal", "subject": "a", "text": "I want to kill myself."})
@@ -140,7 +140,7 @@ async def test_a_timer_that_raises_is_parked_and_blocks_nobody(coach, monkeypatc
 
     monkeypatch.undo()
     assert (await coach.status("a")).next_timer > MONDAY + DAY
-    assert await runtime_of(coach).read(queries.parked_timers) == []
+    assert await runtime_of(coach).read(parked_timers) == []
 
 
 async def test_preview_says_what_send_would_and_stores_nothing(coach):

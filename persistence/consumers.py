@@ -1,0 +1,60 @@
+"""The `consumers` table: how far each named reader of the outbox is, and who holds the name."""
+
+from handrail.persistence.store import Transaction
+
+
+def lease(tx: Transaction, name: str, reader: str, now: float, until: float) -> int | None:
+    """Takes or renews a name, and returns its position. None: another reader has it."""
+    rows = tx.execute(
+        "INSERT INTO consumers (name, position, reader, lease_until) VALUES (?, 0, ?, ?) "
+        "ON CONFLICT (name) DO UPDATE "
+        "SET reader = excluded.reader, lease_until = excluded.lease_until "
+        "WHERE consumers.reader IS NULL OR consumers.reader = excluded.reader "
+        "OR consumers.lease_until < ? RETURNING position",
+        (name, reader, until, now),
+    )
+    return rows[0][0] if rows else None
+
+
+def drop_lease(tx: Transaction, name: str, reader: str) -> None:
+    tx.execute("UPDATE consumers SET reader = NULL WHERE name = ? AND reader = ?", (name, reader))
+
+
+def leased_to_others(tx: Transaction, reader: str, now: float) -> set[str]:
+    sql = "SELECT name FROM consumers WHERE reader <> ? AND lease_until >= ?"
+    return {name for (name,) in tx.execute(sql, (reader, now))}
+
+
+def acknowledge(tx: Transaction, name: str, position: int) -> None:
+    tx.execute(
+        "INSERT INTO consumers (name, position) VALUES (?, ?) ON CONFLICT (name) DO UPDATE "
+        "SET position = excluded.position WHERE consumers.position < excluded.position",
+        (name, position),
+    )
+
+
+def start_at_end(tx: Transaction, name: str) -> bool:
+    """Adds a consumer at the outbox's end. False: it was there already, and is left as it is."""
+    sql = (
+        "INSERT INTO consumers (name, position) SELECT ?, last_position FROM handrail_store "
+        "WHERE true ON CONFLICT (name) DO NOTHING RETURNING name"
+    )
+    return bool(tx.execute(sql, (name,)))
+
+
+def skip_to_end(tx: Transaction, name: str) -> bool:
+    """False: there is no such consumer."""
+    sql = "UPDATE consumers SET position = (SELECT last_position FROM handrail_store)"
+    return bool(tx.execute(f"{sql} WHERE name = ? RETURNING 1", (name,)))
+
+
+def advance_leased(tx: Transaction, reader: str, after: int, through: int) -> dict[str, int]:
+    """Moves a reader's consumers that are within a span to its end. Says where each one was."""
+    mine = "WHERE reader = ? AND position >= ? AND position < ?"
+    bounds = (reader, after, through)
+    # An update, so that the rows are locked and the lease cannot change hands before the commit.
+    was: dict[str, int] = dict(
+        tx.execute(f"UPDATE consumers SET reader = reader {mine} RETURNING name, position", bounds)
+    )
+    tx.execute(f"UPDATE consumers SET position = ? {mine}", (through, *bounds))
+    return was

@@ -1,0 +1,43 @@
+"""Erasing a subject, and keeping count of the scrubs that deletions call for."""
+
+from typing import NamedTuple
+
+from handrail.persistence.outbox import id_range
+from handrail.persistence.schema import RECORDS
+from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import origin_of
+
+
+class Scrub(NamedTuple):
+    deletions: int  # how many there had been when it began
+    thorough: bool
+
+
+def request_scrub(tx: Transaction, *, thorough: bool) -> None:
+    """Counted in the same transaction as the deletion, so that a crash cannot skip the scrub."""
+    also = ", last_erasure = deletions + 1" if thorough else ""
+    tx.execute(f"UPDATE handrail_store SET deletions = deletions + 1{also}")
+
+
+def scrub_owed(tx: Transaction) -> Scrub | None:
+    sql = "SELECT deletions, last_erasure, scrubbed FROM handrail_store"
+    deletions, last_erasure, scrubbed = tx.execute(sql)[0]
+    return Scrub(deletions, last_erasure > scrubbed) if deletions > scrubbed else None
+
+
+def mark_scrubbed(tx: Transaction, scrub: Scrub) -> None:
+    through = (scrub.deletions, scrub.deletions)
+    tx.execute("UPDATE handrail_store SET scrubbed = ? WHERE scrubbed < ?", through)
+
+
+def erase_subject(tx: Transaction, subject: str) -> bool:
+    tx.lock_subjects([subject])
+    origin = origin_of(tx, subject)
+    if origin is None:
+        return False
+    tx.destroy_texts(subject, None)
+    tx.execute("DELETE FROM outbox WHERE id > ? AND id < ?", id_range(origin))
+    for table in ("subjects", "timers", "journal", "deliveries", *RECORDS):
+        tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
+    request_scrub(tx, thorough=True)
+    return True

@@ -1,0 +1,85 @@
+"""The `journal` table: a row for each step."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from handrail.fsm.errors import StoreError
+from handrail.persistence.store import Row, Transaction, marks
+
+ROW_VERSION = 1
+_PAGE = 5000
+
+
+class Entry(NamedTuple):
+    subject: str
+    revision: int
+    version: int
+    profile: str
+    type: str
+    received_at: float
+    at: float | None = None
+    body: str | None = None  # the signal's own fields, without the person's words
+    judgement: str | None = None
+    text_id: int | None = None
+    signal_id: str | None = None
+    fingerprint: str | None = None
+    result: bytes | None = None  # to answer a repeat of `signal_id` with
+
+
+def add_entries(tx: Transaction, entries: Sequence[Entry]) -> None:
+    tx.insert("journal", Entry._fields, entries)
+
+
+def _entries(tx: Transaction, where: str, parameters: tuple[Any, ...]) -> list[Entry]:
+    entries = [Entry._make(row) for row in tx.select("journal", Entry._fields, where, parameters)]
+    if any(entry.version > ROW_VERSION for entry in entries):
+        raise StoreError("the journal was written by a newer Handrail; upgrade to read it")
+    return entries
+
+
+def find_entry(tx: Transaction, subject: str, signal_id: str) -> Entry | None:
+    found = _entries(tx, "WHERE subject = ? AND signal_id = ?", (subject, signal_id))
+    return found[0] if found else None
+
+
+def has_live_signals(tx: Transaction, subject: str) -> bool:
+    """A replayed signal always has an id, and never a result."""
+    live = "at IS NOT NULL AND (signal_id IS NULL OR result IS NOT NULL)"
+    return bool(
+        tx.execute(f"SELECT 1 FROM journal WHERE subject = ? AND {live} LIMIT 1", (subject,))
+    )
+
+
+def read_entries(tx: Transaction, subject: str) -> Iterator[Entry]:
+    where = f"WHERE subject = ? AND revision > ? ORDER BY revision LIMIT {_PAGE}"
+    after = 0
+    while page := _entries(tx, where, (subject, after)):
+        yield from page
+        after = page[-1].revision
+
+
+def signals_before(
+    tx: Transaction, subject: str, end: float, *, leaving_out: Sequence[str]
+) -> list[Row]:
+    """(at, received_at, type, body) of a subject's signals, in no order."""
+    return tx.execute(
+        "SELECT at, received_at, type, body FROM journal WHERE subject = ? AND at < ? "
+        f"AND type NOT IN ({marks(len(leaving_out))})",
+        (subject, end, *leaving_out),
+    )
+
+
+def first_step_at(tx: Transaction, subject: str) -> float:
+    sql = "SELECT received_at FROM journal WHERE subject = ? ORDER BY revision LIMIT 1"
+    return float(tx.execute(sql, (subject,))[0][0])
+
+
+def latest_step_at(tx: Transaction, subject: str | None) -> float | None:
+    """Of one subject, or with None of anyone."""
+    sql = (
+        "SELECT MAX((SELECT received_at FROM journal j WHERE j.subject = s.subject "
+        "ORDER BY j.revision DESC LIMIT 1)) FROM subjects s"
+    )
+    rows = tx.execute(sql) if subject is None else tx.execute(f"{sql} WHERE subject = ?", [subject])
+    latest: float | None = rows[0][0]
+    return latest

@@ -1,0 +1,152 @@
+"""The `outbox` table: every effect, in one order for all subjects.
+
+A subject's ids share a prefix, its origin, and rise with time. So a range of ids is its history.
+"""
+
+from collections.abc import Collection, Sequence
+
+from handrail.persistence.schema import TABLES
+from handrail.persistence.store import Row, Transaction, marks
+from handrail.persistence.subjects import origin_of
+
+StoredEffect = tuple[str, str | None]  # its body, and a message's sections
+PlacedEffect = tuple[int, str, str | None]  # the same, after its position
+
+_COLUMNS = tuple(TABLES["outbox"].columns)
+_IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
+
+
+def id_range(origin: str) -> tuple[str, str]:
+    """Bounds that hold every id of one subject."""
+    return f"{origin}-", f"{origin}."
+
+
+def reserve_positions(tx: Transaction, count: int) -> int:
+    """The first of `count` outbox positions.
+
+    The counter's row stays locked until the commit. Positions therefore become visible in order,
+    which a sequence would not promise, and a consumer can never read past one still to come.
+    """
+    sql = "UPDATE handrail_store SET last_position = last_position + ? RETURNING last_position"
+    last: int = tx.execute(sql, (count,))[0][0]
+    return last - count + 1
+
+
+def add_effects(tx: Transaction, effects: Sequence[Row]) -> None:
+    """Takes (id, subject, kind, at, live, body, sections), and gives each the next position."""
+    first = reserve_positions(tx, len(effects))
+    tx.insert("outbox", _COLUMNS, [(first + n, *row) for n, row in enumerate(effects)])
+
+
+def last_position(tx: Transaction) -> int:
+    last: int = tx.execute("SELECT last_position FROM handrail_store")[0][0]
+    return last
+
+
+def position_of(tx: Transaction, effect_id: str) -> int | None:
+    rows = tx.execute("SELECT position FROM outbox WHERE id = ?", (effect_id,))
+    return rows[0][0] if rows else None
+
+
+def own_position_of(tx: Transaction, origin: str, effect_id: str) -> int | None:
+    """None, too, if the effect is another subject's."""
+    rows = tx.execute(f"SELECT position {_IN_RANGE} AND id = ?", (*id_range(origin), effect_id))
+    return rows[0][0] if rows else None
+
+
+def latest_position_and_id(tx: Transaction, origin: str) -> tuple[int, str] | None:
+    sql = f"SELECT position, id {_IN_RANGE} ORDER BY id DESC LIMIT 1"
+    rows = tx.execute(sql, id_range(origin))
+    return rows[0] if rows else None
+
+
+def positions_still_held(tx: Transaction, positions: Sequence[int]) -> set[int]:
+    sql = f"SELECT position FROM outbox WHERE position IN ({marks(len(positions))})"
+    return {position for (position,) in tx.execute(sql, positions)}
+
+
+def subjects_with_effects(tx: Transaction, after: int, through: int) -> list[str]:
+    sql = "SELECT DISTINCT subject FROM outbox WHERE position > ? AND position <= ?"
+    return [subject for (subject,) in tx.execute(sql, (after, through))]
+
+
+def effect_at(tx: Transaction, position: int) -> StoredEffect | None:
+    rows = tx.execute("SELECT body, sections FROM outbox WHERE position = ?", (position,))
+    return rows[0] if rows else None
+
+
+def live_effects(
+    tx: Transaction, after: int, through: int, limit: int, subject: str | None = None
+) -> list[PlacedEffect]:
+    """The first in a span of positions, leaving out imported history."""
+    sql = "SELECT position, body, sections FROM outbox WHERE live AND"
+    if subject is None:
+        where = "position > ? AND position <= ? ORDER BY position"
+        return tx.execute(f"{sql} {where} LIMIT {int(limit)}", (after, through))
+    # "+ 0" keeps the planner on the subject's range of ids, off everybody's positions.
+    where = "id > ? AND id < ? AND position + 0 > ? AND position + 0 <= ? ORDER BY id"
+    bounds = id_range(origin_of(tx, subject) or "")
+    return tx.execute(f"{sql} {where} LIMIT {int(limit)}", (*bounds, after, through))
+
+
+def effects_numbered(tx: Transaction, origin: str, after: int, through: int) -> list[StoredEffect]:
+    """A subject's effects whose ids end in a number in this span."""
+    sql = "SELECT body, sections FROM outbox WHERE id > ? AND id <= ? ORDER BY id"
+    return tx.execute(sql, (f"{origin}-{after:08x}", f"{origin}-{through:08x}"))
+
+
+def newest_effects(
+    tx: Transaction,
+    origin: str,
+    *,
+    kinds: Collection[str] | None,
+    since: float | None,
+    limit: int | None,
+) -> list[StoredEffect]:
+    """A subject's effects, newest first."""
+    sql, parameters = f"SELECT body, sections {_IN_RANGE}", []
+    if kinds is not None:
+        sql += f" AND kind IN ({marks(len(kinds)) or 'NULL'})"
+    if since is not None:
+        sql += " AND at >= ?"
+        parameters.append(since)
+    sql += " ORDER BY id DESC" + ("" if limit is None else f" LIMIT {int(limit)}")
+    return tx.execute(sql, (*id_range(origin), *(kinds or ()), *parameters))
+
+
+def bodies_during(tx: Transaction, origin: str, kind: str, start: float, end: float) -> list[str]:
+    """A subject's effects of one kind, oldest first, read no further back than needed."""
+    first, last = id_range(origin)
+    # Time has no index, but ids rise with it.
+    sql = f"SELECT id {_IN_RANGE} AND at < ? ORDER BY id DESC LIMIT 1"
+    earlier = tx.execute(sql, (first, last, start))
+    sql = f"SELECT body {_IN_RANGE} AND kind = ? AND at <= ? ORDER BY id"
+    rows = tx.execute(sql, (earlier[0][0] if earlier else first, last, kind, end))
+    return [body for (body,) in rows]
+
+
+def body_after(tx: Transaction, origin: str, kind: str, effect_id: str) -> str | None:
+    """The subject's next effect of one kind."""
+    sql = f"SELECT body {_IN_RANGE} AND kind = ? ORDER BY id LIMIT 1"
+    rows = tx.execute(sql, (effect_id, id_range(origin)[1], kind))
+    return rows[0][0] if rows else None
+
+
+def last_transition(tx: Transaction, origin: str, machine: str, until: float) -> str | None:
+    rows = tx.execute(
+        f"SELECT body {_IN_RANGE} AND kind = 'transition' AND at <= ? AND body LIKE ? "
+        "ORDER BY id DESC LIMIT 1",
+        (*id_range(origin), until, f'%"machine":"{machine}"%'),
+    )
+    return rows[0][0] if rows else None
+
+
+def messages_events_and_moves(
+    tx: Transaction, origin: str, machine: str, before: float
+) -> list[tuple[float, str]]:
+    """(at, body), oldest first. The transitions are those that mention this machine's name."""
+    return tx.execute(
+        f"SELECT at, body {_IN_RANGE} AND at < ? "
+        "AND (kind IN ('message', 'event') OR kind = 'transition' AND body LIKE ?) ORDER BY id",
+        (*id_range(origin), before, f'%"{machine}"%'),
+    )
