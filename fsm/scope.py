@@ -1,0 +1,133 @@
+"""The names that an expression may use, and what is known of each before it runs."""
+
+from collections.abc import Collection, Mapping
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from handrail.fsm import operations, values
+from handrail.fsm.operations import Read
+from handrail.fsm.values import Kind, Type
+
+RESERVED = ("state", "signal", "status", "min", "max", "abs", "true", "false")
+
+_KIND_WORDS: dict[Kind | None, str] = {
+    "number": "a number",
+    "integer": "a whole number",
+    "bool": "true or false",
+    "label": "a label",
+    "list": "a list",
+}
+
+
+class Term(NamedTuple):
+    """An expression or a part of one: how to read it, and its type."""
+
+    read: Read
+    kind: Kind | None  # None after a mistake. It then suits every use, so no other one follows.
+    labels: tuple[str, ...] | None = None  # all that a label, or a list's items, can be
+    items: Kind | None = None  # of a list, where that is known
+    fixed: bool = False  # `read` needs no turn
+    constants: tuple[Any, ...] = ()  # those written in it
+
+    @property
+    def words(self) -> str:
+        return f"a list of {self.items}s" if self.items else _KIND_WORDS.get(self.kind, "a value")
+
+    @property
+    def family(self) -> Kind | None:
+        """Terms of one family can be compared."""
+        return "number" if self.kind == "integer" else self.kind
+
+
+MISTAKEN = Term(operations.constant(None), None)
+
+# By signal. A field whose declaration is mistaken has None, as has a signal that is unknown.
+SignalFields = Mapping[str, Mapping[str, Type | None] | None]
+
+
+class Scope(NamedTuple):
+    """What can be named in one place. Each mapping but `variables` is by field."""
+
+    variables: Mapping[str, Term]  # data, params and `state`
+    status: Mapping[str, Term]
+    parents: Collection[str] = ()  # the states that `state` never is
+    signal: Mapping[str, Term] | None = None  # None where there is no signal
+    signal_unknown: bool = False  # so nobody can say which fields it has
+    disputed: Collection[str] = ()  # fields to which the possible signals give different types
+
+
+def term_of_type(read: Read, found: Type | None) -> Term:
+    if found is None:
+        return MISTAKEN
+    of_labels = found.kind == "list" and found.labels is not None
+    return Term(read, found.kind, found.labels, "label" if of_labels else None)
+
+
+def term_like(read: Read, value: object) -> Term:
+    """A term that has the type of `value`."""
+    term = term_of_type(read, values.type_of_value(value))
+    if term.kind and isinstance(value, list | tuple) and value:
+        return term._replace(items="label" if isinstance(value[0], str) else "number")
+    return term
+
+
+def fixed_term(value: object) -> Term:
+    """It has no kind unless `value` is one that a machine can keep."""
+    listed = tuple(value) if isinstance(value, list | tuple) else (value,)
+    kept = listed if isinstance(value, list) else value
+    term = term_like(operations.constant(kept), value)
+    if term.kind is None:
+        return term
+    labels = listed if "label" in (term.kind, term.items) else None
+    return term._replace(labels=labels, fixed=True, constants=listed)
+
+
+def machine_scope(
+    data: Mapping[str, object],
+    params: Mapping[str, object],
+    innermost: Collection[str],
+    parents: Collection[str],
+    status: Mapping[str, Type],
+) -> Scope:
+    """What every expression of one machine sees. It has no signal."""
+    variables = {"state": Term(attrgetter("state"), "label", tuple(innermost) or None)}
+    for part, declared in (("data", data), ("params", params)):
+        for name, value in declared.items():
+            taken = name in variables or name in RESERVED
+            variables[name] = MISTAKEN if taken else term_like(attrgetter(f"{part}.{name}"), value)
+    fields = {key: term_of_type(attrgetter(f"status.{key}"), each) for key, each in status.items()}
+    return Scope(variables, fields, parents)
+
+
+def with_signal(scope: Scope, fields: Mapping[str, Type | None] | None) -> Scope:
+    """For an edge on one signal."""
+    terms = {
+        key: term_of_type(operations.signal_field(key), found)
+        for key, found in (fields or {}).items()
+    }
+    return scope._replace(signal=terms, signal_unknown=fields is None)
+
+
+def with_any_signal(scope: Scope, signals: SignalFields) -> Scope:
+    """For what may run on any of these signals, or on none."""
+    offers: dict[str, dict[str, Type | None]] = {}
+    for name, fields in signals.items():
+        for key, found in (fields or {}).items():
+            offers.setdefault(key, {})[name] = found
+    terms, disputed = {}, set()
+    for key, offered in offers.items():
+        read = operations.signal_field(key, only_of=frozenset(offered))
+        each = [term_of_type(read, found) for found in offered.values()]
+        if len({term.family for term in each} - {None}) > 1:
+            disputed.add(key)
+        terms[key] = _widest(each)
+    return scope._replace(signal=terms, signal_unknown=None in signals.values(), disputed=disputed)
+
+
+def _widest(terms: list[Term]) -> Term:
+    if len({term.family for term in terms}) > 1:
+        return MISTAKEN
+    first = terms[0]
+    kind = first.kind if all(term.kind == first.kind for term in terms) else first.family
+    labels = tuple(dict.fromkeys(label for term in terms for label in term.labels or ()))
+    return first._replace(kind=kind, labels=labels if all(t.labels for t in terms) else None)

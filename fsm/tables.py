@@ -1,0 +1,141 @@
+"""Reading a table that a person wrote, noting each mistake and carrying on without that part."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping
+from datetime import date, time
+from typing import Any
+
+from handrail.fsm.errors import Mistakes, brief
+from handrail.fsm.fields import MAX_INTEGER, MAX_NAME
+
+DEEPEST_TABLE = 32  # tables and lists within one another
+MOST_VALUES = 50_000
+MOST_CHARACTERS = 1_000_000  # in all keys and texts together
+
+Table = dict[str, Any]
+
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+
+
+def is_storable(text: str) -> bool:
+    return not _UNSTORABLE.search(text)
+
+
+def within(place: str, key: str) -> str:
+    """The place of a key, spelt as in TOML. The place of a whole file is like "approval:"."""
+    spelt = key if _BARE_KEY.fullmatch(key) else json.dumps(key, ensure_ascii=False)
+    return f"{place} {spelt}" if place.endswith(":") else f"{place}.{spelt}"
+
+
+def excess_of(table: object) -> str | None:
+    """The limit that a table is over, if any. One that holds itself is too deep."""
+    waiting, count, characters = [(table, 1)], 1, 0
+    while waiting:
+        value, depth = waiting.pop()
+        if isinstance(value, str):
+            characters += len(value)
+        elif isinstance(value, Mapping | list | tuple):
+            count += len(value)
+            if depth > DEEPEST_TABLE:
+                return f"tables and lists may be nested {DEEPEST_TABLE} deep at most"
+            if count > MOST_VALUES:
+                return f"a definition may hold {MOST_VALUES:,} values at most"
+            if isinstance(value, Mapping):
+                characters += sum(len(key) for key in value if isinstance(key, str))
+                value = value.values()
+            waiting += ((each, depth + 1) for each in value)
+    if characters > MOST_CHARACTERS:
+        return f"a definition may hold {MOST_CHARACTERS:,} characters at most"
+    return None
+
+
+class Reader(Mistakes):
+    """Adds to the mistakes that it is given. Once a value is refused, no more is said of it."""
+
+    def __init__(self, mistakes: Mistakes) -> None:
+        self.found = mistakes.found
+        self.refused: set[str] = set()
+
+    def add(self, place: str, cause: str) -> None:
+        if place not in self.refused:
+            super().add(place.removesuffix(":"), cause)
+
+    def reject(self, place: str, cause: str) -> None:
+        self.add(place, cause)
+        self.refused.add(place)
+
+    def plain(self, value: object, place: str) -> Any:
+        """A copy that JSON gives back unchanged, with None for each value that it would not."""
+        if isinstance(value, Mapping):
+            keys = [str.__str__(key) for key in value if self._is_key(key, place)]
+            return {key: self.plain(value[key], within(place, key)) for key in keys}
+        if isinstance(value, list | tuple):
+            items = [self.plain(each, f"{place}[{n}]") for n, each in enumerate(value, 1)]
+            if None in items:
+                self.refused.add(place)
+            return items
+        if cause := _why_unstorable(value):
+            self.reject(place, cause)
+            return None
+        return json.loads(json.dumps(value))
+
+    def _is_key(self, key: object, place: str) -> bool:
+        if not isinstance(key, str):
+            self.add(place, f"every key must be a text, not {type(key).__name__}")
+        elif not is_storable(key):
+            self.add(place, f"the key {brief(key)} holds a NUL character or is not valid Unicode")
+        elif len(key) > MAX_NAME:
+            self.add(place, f"the key {brief(key)} is over {MAX_NAME} characters")
+        else:
+            return True
+        return False
+
+    def table(self, value: object, place: str, known: Collection[str] | None = None) -> Table:
+        if not isinstance(value, dict):
+            self.reject(place, "must be a table")
+            return {}
+        for key in value:
+            if known is not None and key not in known:
+                self.unknown(within(place, key), "key", key, known)
+        return value
+
+    def part(
+        self, table: Table, key: str, place: str, known: Collection[str] | None = None
+    ) -> Table:
+        """A table inside another, which may be left out."""
+        return self.table(table.get(key, {}), within(place, key), known)
+
+    def text(self, table: Table, key: str, place: str, what: str = "a text") -> str | None:
+        value = table.get(key)
+        if isinstance(value, str) and value.strip():
+            return value
+        if key in table:
+            self.reject(within(place, key), f"must be {what}, in quotes and not empty")
+        return None
+
+    def require(self, table: Table, key: str, place: str) -> None:
+        if key not in table:
+            self.reject(within(place, key), "is required")
+
+    def each(self, table: Table, key: str, place: str) -> Iterator[tuple[Any, str]]:
+        """The items of a list, with their places. One item may stand for a list of one."""
+        value, place = table.get(key, []), within(place, key)
+        if isinstance(value, list):
+            yield from ((item, f"{place}[{n}]") for n, item in enumerate(value, 1))
+        else:
+            yield value, place
+
+
+def _why_unstorable(value: object) -> str | None:
+    if isinstance(value, str):
+        return None if is_storable(value) else "holds a NUL character or is not valid Unicode"
+    if isinstance(value, int):
+        return None if abs(value) <= MAX_INTEGER else f"is a whole number beyond {MAX_INTEGER:,}"
+    if isinstance(value, float):
+        return None if math.isfinite(value) else "must be a finite number"
+    if isinstance(value, date | time):
+        return "a date or a time cannot be kept; put it in quotes"
+    return f"must be a text, a number, true or false, a list or a table, not {type(value).__name__}"
