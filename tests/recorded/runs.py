@@ -61,20 +61,18 @@ def simulation():
     }
 
 
-async def live(coach, subject, history):
-    """Sends (arrival, signal) pairs. Gives the new effects, with the status after each signal."""
-    known = subject in await coach.subjects()
-    before = len(await coach.history(subject)) if known else 0
+async def _live(coach, history):
+    """Sends (arrival, signal) pairs. Gives the effects, with the status after each signal."""
     outcomes = []
     for now, signal in history:
         await coach.advance(now)
         try:
-            step = await coach.send({"subject": subject, **signal})
+            step = await coach.send(signal)
         except SignalError as error:
             outcomes.append((now, {"kind": "refusal", "field": error.field}))
         else:
             outcomes.append((now, status_line(step.status.model_dump(mode="json"))))
-    effects = (await coach.history(subject))[before:]
+    effects = await coach.history()
     lines, given = [], 0
     for now, outcome in outcomes:
         while given < len(effects) and effects[given].at <= now:
@@ -89,7 +87,7 @@ async def _life(seed):
     with TemporaryDirectory() as folder:
         path = Path(folder, "coach.db")
         async with Controller(path, clock=VirtualClock(MONDAY)) as coach:
-            lines = await live(coach, "me", history)
+            lines = await _live(coach, history)
         return lines + row_lines(path)
 
 
