@@ -125,7 +125,7 @@ def postgres_schema(server: str) -> Iterator[str]:
 def check_ins_in(db: str) -> int:
     import asyncio
 
-    from handrail.persistence.store import store_at
+    from handrail.persistence.locations import store_at
 
     async def count() -> int:
         store = store_at(db, create=False)

@@ -14,7 +14,7 @@ from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.model.person import decode_state, encode_state
 from handrail.handlers.model.signals import CheckIn, TaskCompleted
 from handrail.importers import Arrival
-from handrail.persistence.store import store_at
+from handrail.persistence.locations import store_at
 from handrail.runtime.replay import replay_into
 
 NOW = datetime(2025, 6, 4, 9, tzinfo=UTC)  # a Wednesday, after the briefing

@@ -20,8 +20,9 @@ from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.handlers.status import status_of
 from handrail.persistence.consumers import acknowledge
 from handrail.persistence.erasure import erase_subject
+from handrail.persistence.locations import store_at
 from handrail.persistence.outbox import position_of
-from handrail.persistence.store import Transaction, store_at
+from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_names
 from handrail.runtime import journal, outbox
 from handrail.runtime.consumers import Consumers

@@ -4,13 +4,11 @@ Work is a blocking function of a `Transaction`. A store runs it on a thread, so 
 steps costs the event loop one hop.
 """
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
-from handrail.fsm.errors import InputError
 from handrail.persistence.schema import TABLES, Dialect, Kind
 
 T = TypeVar("T")
@@ -116,24 +114,3 @@ class Store(ABC):
     @abstractmethod
     async def scrub(self, thorough: bool) -> bool:
         """Clears deleted data out of logs and free space. False: blocked, try again later."""
-
-
-def is_postgres(location: object) -> bool:
-    return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
-
-
-def store_at(location: str | os.PathLike[str], *, create: bool = True) -> Store:
-    """The store for a path, ":memory:" or a postgresql:// URL. It is not open yet."""
-    if is_postgres(location):
-        try:
-            from handrail.persistence.postgres import PostgresStore
-        except ImportError:
-            raise InputError('PostgreSQL needs an extra: pip install ".[postgres]"') from None
-        return PostgresStore(str(location), create=create)
-    from handrail.persistence.sqlite import SqliteStore
-
-    path = os.fspath(location)
-    if "://" in path:
-        scheme = path.partition("://")[0]
-        raise InputError(f"{scheme}:// is not supported: give a file path or a postgresql:// URL")
-    return SqliteStore(path, create=create)

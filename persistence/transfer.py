@@ -7,10 +7,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from handrail.fsm.errors import InputError, StoreError
+from handrail.persistence.locations import is_postgres, store_at
 from handrail.persistence.migrations import stored_version
 from handrail.persistence.schema import FORMAT_VERSION, TABLES
 from handrail.persistence.sqlite import BUSY_SECONDS, SqliteTransaction
-from handrail.persistence.store import Row, Transaction, is_postgres, store_at
+from handrail.persistence.store import Row, Transaction
 
 # Opening a store fills these two, so a target with rows in no other is as good as new.
 _SET_ON_OPENING = ("handrail_store", "profiles")

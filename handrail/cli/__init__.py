@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from handrail.cli import commands
-from handrail.cli.terminal import printable
 from handrail.fsm.errors import HandrailError
+from handrail.printable import printable
 
 BAD_INPUT = 2
 PANELS = ("Try it", "Live use", "Review", "Service")

@@ -5,10 +5,11 @@ from datetime import datetime
 from rich.table import Table
 from rich.text import Text
 
-from handrail.cli.terminal import MODE_STYLES, STATUS_STYLES, printable
+from handrail.cli.terminal import MODE_STYLES, STATUS_STYLES
 from handrail.fsm.calendar import wall_time
 from handrail.fsm.effects import Event
 from handrail.handlers.model.effects import Effect, IdentityResult, Status
+from handrail.printable import printable
 
 _STYLES = MODE_STYLES | STATUS_STYLES
 _EVENTS = {

@@ -22,7 +22,8 @@ from handrail.handlers.model.effects import Effect
 from handrail.handlers.profile.profile import Profile
 from handrail.importers import Arrival, History, ReadOptions, read_history
 from handrail.persistence.journal import has_live_signals
-from handrail.persistence.store import Transaction, store_at
+from handrail.persistence.locations import store_at
+from handrail.persistence.store import Transaction
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.profiles import Profiles
 from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones

@@ -83,7 +83,7 @@ def with_controller(
     import asyncio
 
     from handrail.controller import Controller, runtime_of
-    from handrail.persistence.store import store_at
+    from handrail.persistence.locations import store_at
 
     async def run(
         where: str, changes: Path | None, what: Callable[[Controller], Awaitable[Any]]

@@ -1,6 +1,5 @@
 """Writing to a terminal or a file. Names and words are shown as text, never obeyed."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from handrail.fsm.errors import InputError
+from handrail.printable import printable
 
 MODE_STYLES = {
     "director": "green",
@@ -19,13 +19,6 @@ MODE_STYLES = {
     "recovery_ramp": "blue",
 }
 STATUS_STYLES = {"Healthy": "green", "Warning": "yellow", "Degraded": "red", "Critical": "bold red"}
-
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Text that cannot move the cursor, change colours or turn the line around."""
-    return _CONTROL.sub(" ", text)
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -12,12 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.describe import describe, is_notable, state_name, status_table, streak_in_words
-from handrail.cli.terminal import MODE_STYLES, printable
+from handrail.cli.terminal import MODE_STYLES
 from handrail.fsm.calendar import DAY, HOUR, utc, zone
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.signals import CheckIn
 from handrail.handlers.vocabulary import MODES
+from handrail.printable import printable
 from handrail.runtime.replay import Replayed
 
 MOST_LINES = 1500

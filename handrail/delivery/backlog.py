@@ -1,23 +1,16 @@
-"""The `deliveries` table: for each destination and subject, a queue of effects in outbox order.
+"""What the destinations have not accepted, and what becomes of an effect that is overtaken."""
 
-Only the first of a queue has a `next_attempt_at`. A delivered effect's row is removed, and a failed
-or expired one's is kept outside the queue. Whoever changes a subject's rows holds its lock.
-"""
-
-from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Literal, NamedTuple, get_args
+from typing import get_args
 
 from pydantic import BaseModel
 
 from handrail.fsm.calendar import utc
 from handrail.handlers.model.effects import Effect, parse_effect
+from handrail.persistence import deliveries
+from handrail.persistence.deliveries import Queue, State
+from handrail.persistence.outbox import effect_at
 from handrail.persistence.store import Transaction
-
-State = Literal["waiting", "retrying", "failed", "expired"]
-
-_QUEUE = "subject = ? AND destination = ? AND state IN ('waiting', 'retrying')"
-_ROW = "WHERE destination = ? AND position = ?"
 
 
 class Undelivered(BaseModel, frozen=True):
@@ -34,26 +27,9 @@ class Undelivered(BaseModel, frozen=True):
     error: str | None
 
 
-class Queue(NamedTuple):
-    subject: str
-    destination: str
-
-
-class Head(NamedTuple):
-    position: int
-    attempts: int
-    due_at: float | None
-
-
 def undelivered(tx: Transaction, subject: str | None = None, limit: int = 100) -> list[Undelivered]:
     """What failed, what is being retried, what waits its turn, and last what expired."""
-    where, parameters = ("", []) if subject is None else ("WHERE d.subject = ?", [subject])
-    rows = tx.execute(
-        "SELECT destination, d.subject, effect_id, kind, at, state, attempts, next_attempt_at, "
-        f"error FROM deliveries d JOIN outbox o ON o.position = d.position {where} "
-        "ORDER BY state = 'expired', state, d.position, destination LIMIT ?",
-        (*parameters, max(limit, 0)),
-    )
+    rows = deliveries.listing(tx, subject, max(limit, 0))
     listed = [dict(zip(Undelivered.model_fields, row, strict=True)) for row in rows]
     for fields in listed:
         for time in ("at", "next_attempt_at"):
@@ -63,52 +39,8 @@ def undelivered(tx: Transaction, subject: str | None = None, limit: int = 100) -
 
 def delivery_counts(tx: Transaction) -> dict[str, int]:
     """How many effects are `waiting`, `retrying`, `failed` and `expired`."""
-    sql = "SELECT state, COUNT(*) FROM deliveries GROUP BY state"
-    counts: dict[str, int] = dict(tx.execute(sql))
+    counts = deliveries.count_by_state(tx)
     return {state: counts.get(state, 0) for state in get_args(State)}
-
-
-def add(tx: Transaction, effects: Collection[tuple[Queue, int, str]], now: float) -> None:
-    """Takes (queue, position, effect id)."""
-    columns = ("subject", "destination", "position", "effect_id", "state", "attempts")
-    rows = [(*queue, position, effect_id, "waiting", 0) for queue, position, effect_id in effects]
-    tx.insert("deliveries", columns, rows)
-    _start(tx, {queue for queue, _, _ in effects}, now)
-
-
-def _start(tx: Transaction, queues: Iterable[Queue], now: float) -> None:
-    for queue in queues:
-        if (first := head(tx, queue)) and first.due_at is None:
-            sql = f"UPDATE deliveries SET next_attempt_at = ? {_ROW}"
-            tx.execute(sql, (now, queue.destination, first.position))
-
-
-def head(tx: Transaction, queue: Queue) -> Head | None:
-    columns = ("position", "attempts", "next_attempt_at")
-    rows = tx.select("deliveries", columns, f"WHERE {_QUEUE} ORDER BY position LIMIT 1", queue)
-    return Head._make(rows[0]) if rows else None
-
-
-def due(
-    tx: Transaction, destinations: Collection[str], now: float, limit: int
-) -> list[tuple[Queue, State]]:
-    """For each destination, up to `limit` queues due a first attempt, and as many due another."""
-    is_due = "FROM deliveries WHERE next_attempt_at <= ?"
-    sql = f"SELECT subject {is_due} AND destination = ? AND state = ? ORDER BY next_attempt_at"
-    states: tuple[State, ...] = ("waiting", "retrying")
-    return [
-        (Queue(subject, destination), state)
-        for (destination,) in tx.execute(f"SELECT DISTINCT destination {is_due}", (now,))
-        if destination in destinations
-        for state in states
-        for (subject,) in tx.execute(f"{sql} LIMIT {limit}", (now, destination, state))
-    ]
-
-
-def remove(tx: Transaction, queue: Queue, position: int, now: float) -> None:
-    tx.lock_subjects([queue.subject])
-    tx.execute(f"DELETE FROM deliveries {_ROW}", (queue.destination, position))
-    _start(tx, [queue], now)
 
 
 def has_expired(effect: Effect, now: float) -> bool:
@@ -118,40 +50,8 @@ def has_expired(effect: Effect, now: float) -> bool:
 def drop(tx: Transaction, queue: Queue, position: int, now: float) -> None:
     """For an effect that may no longer be sent. If it only ran out of time, that is kept."""
     tx.lock_subjects([queue.subject])
-    rows = tx.execute("SELECT body FROM outbox WHERE position = ?", (position,))
-    if rows and has_expired(parse_effect(rows[0][0]), now):
-        sql = f"UPDATE deliveries SET state = 'expired', next_attempt_at = NULL {_ROW}"
-        tx.execute(sql, (queue.destination, position))
-        _start(tx, [queue], now)
+    stored = effect_at(tx, position)
+    if stored and has_expired(parse_effect(stored[0]), now):
+        deliveries.expire(tx, queue, position, now)
     else:
-        remove(tx, queue, position, now)
-
-
-def note_refusal(
-    tx: Transaction, queue: Queue, tried: Head, cause: str, again_at: float | None, now: float
-) -> None:
-    tx.lock_subjects([queue.subject])
-    state = "failed" if again_at is None else "retrying"
-    if (first := head(tx, queue)) and first.position != tried.position:
-        again_at = None  # an earlier effect was put back meanwhile, and goes first
-    tx.execute(
-        f"UPDATE deliveries SET state = ?, attempts = ?, next_attempt_at = ?, error = ? {_ROW}",
-        (state, tried.attempts + 1, again_at, cause, queue.destination, tried.position),
-    )
-    _start(tx, [queue], now)
-
-
-def retry(tx: Transaction, now: float) -> int:
-    """Makes all that failed or is backing off due now, in order. Says how many that is."""
-    refused = "state IN ('failed', 'retrying')"
-    sql = f"SELECT DISTINCT subject, destination FROM deliveries WHERE {refused}"
-    queues = [Queue(*row) for row in tx.execute(sql)]
-    tx.lock_subjects({queue.subject for queue in queues})
-    count = 0
-    for queue in queues:
-        mine = "WHERE subject = ? AND destination = ?"
-        tx.execute(f"UPDATE deliveries SET next_attempt_at = NULL {mine}", queue)
-        again = f"UPDATE deliveries SET state = 'waiting', attempts = 0 {mine}"
-        count += len(tx.execute(f"{again} AND {refused} RETURNING 1", queue))
-    _start(tx, queues, now)
-    return count
+        deliveries.remove(tx, queue, position, now)

@@ -11,11 +11,12 @@ from typing import Self
 
 from handrail.delivery import backlog, feed
 from handrail.delivery.attempt import Refusal, Sender, next_attempt
-from handrail.delivery.backlog import Head, Queue
 from handrail.delivery.destinations import Destination, Webhook
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.handlers.model.effects import Effect
 from handrail.log import logger
+from handrail.persistence import deliveries
+from handrail.persistence.deliveries import Head, Queue
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox
 from handrail.runtime.consumers import LEASE_SECONDS
@@ -31,13 +32,15 @@ _REST_SECONDS = 0.01
 
 
 def _sender(destination: Destination) -> Sender:
+    url = destination.url.get_secret_value()
     if isinstance(destination, Webhook):
         from handrail.delivery.webhook import WebhookSender
 
-        return WebhookSender(destination)
+        secrets = [secret.get_secret_value() for secret in destination.secret]
+        return WebhookSender(url, secrets, destination.timeout_seconds)
     from handrail.delivery.notification import NotificationSender
 
-    return NotificationSender(destination)
+    return NotificationSender(url, destination.title)
 
 
 def _cause(error: Exception) -> str:
@@ -56,7 +59,7 @@ class Dispatcher:
         self._reader = uuid.uuid4().hex
         self._positions: dict[str, int] = {}  # of the destinations that are leased
         self._leased_at = -float("inf")
-        self._turns: dict[Queue, tuple[backlog.State, asyncio.Task[None]]] = {}
+        self._turns: dict[Queue, tuple[deliveries.State, asyncio.Task[None]]] = {}
         self._idlers: list[asyncio.Future[None]] = []
         self.new_destinations: list[str] = []
         self.outcomes: Counter[str] = Counter()  # delivered, dropped and refused
@@ -139,7 +142,7 @@ class Dispatcher:
             return not self._turns
         fed, busy = await self._feed(), bool(self._turns)
         mine = set(self._positions)
-        due = await runtime.read(lambda tx: backlog.due(tx, mine, runtime.now(), 3 * AT_ONCE))
+        due = await runtime.read(lambda tx: deliveries.due(tx, mine, runtime.now(), 3 * AT_ONCE))
         running = Counter((queue.destination, state) for queue, (state, _) in self._turns.items())
         for queue, state in due:
             has_room = running[queue.destination, state] < AT_ONCE
@@ -193,7 +196,7 @@ class Dispatcher:
             await self._refused(queue, head, refusal, give_up_at)
             return False
         else:
-            outcome, settle = "delivered", backlog.remove
+            outcome, settle = "delivered", deliveries.remove
         self.outcomes[outcome] += 1
         await self._record(queue, lambda tx, now: settle(tx, queue, head.position, now))
         return True
@@ -201,7 +204,7 @@ class Dispatcher:
     def _first_due(
         self, queue: Queue, tx: Transaction
     ) -> tuple[Head, Effect | Refusal | None] | None:
-        now, head = self._runtime.now(), backlog.head(tx, queue)
+        now, head = self._runtime.now(), deliveries.head(tx, queue)
         if head is None or (head.due_at or now) > now:
             return None
         try:
@@ -228,7 +231,7 @@ class Dispatcher:
         )
         await self._record(
             queue,
-            lambda tx, now: backlog.note_refusal(tx, queue, head, refusal.cause, again_at, now),
+            lambda tx, now: deliveries.note_refusal(tx, queue, head, refusal.cause, again_at, now),
         )
 
     async def _record(self, queue: Queue, change: Callable[[Transaction, float], None]) -> None:

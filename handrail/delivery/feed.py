@@ -7,7 +7,8 @@ from typing import NamedTuple
 from handrail.delivery import backlog
 from handrail.delivery.destinations import Destination
 from handrail.handlers.model.effects import parse_effect
-from handrail.persistence import consumers
+from handrail.persistence import consumers, deliveries
+from handrail.persistence.deliveries import Queue
 from handrail.persistence.outbox import last_position, live_effects, positions_still_held
 from handrail.persistence.store import Transaction
 from handrail.runtime.consumers import take_lease
@@ -19,7 +20,7 @@ _PREFIX = "delivery:"
 class Batch(NamedTuple):
     after: int
     through: int
-    wanted: list[tuple[backlog.Queue, int, str]]  # with position and effect id
+    wanted: list[tuple[Queue, int, str]]  # with position and effect id
 
 
 def register(tx: Transaction, names: Collection[str]) -> list[str]:
@@ -48,10 +49,7 @@ def discard(tx: Transaction, name: str) -> int | None:
     tx.lock_all()
     if not consumers.skip_to_end(tx, _PREFIX + name):
         return None
-    rows = "FROM deliveries WHERE destination = ?"
-    count: int = tx.execute(f"SELECT COUNT(*) {rows}", (name,))[0][0]
-    tx.execute(f"DELETE {rows}", (name,))
-    return count
+    return deliveries.remove_all(tx, name)
 
 
 def read(tx: Transaction, destinations: Mapping[str, Destination], after: int, now: float) -> Batch:
@@ -59,7 +57,7 @@ def read(tx: Transaction, destinations: Mapping[str, Destination], after: int, n
     through = last_position(tx)
     rows = live_effects(tx, after, through, PAGE)
     wanted = [
-        (backlog.Queue(effect.subject, name), position, effect.id)
+        (Queue(effect.subject, name), position, effect.id)
         for position, effect in ((position, parse_effect(body)) for position, body, _ in rows)
         if not backlog.has_expired(effect, now)
         for name, destination in destinations.items()
@@ -81,4 +79,4 @@ def store(tx: Transaction, batch: Batch, reader: str, now: float) -> None:
         for queue, position, effect_id in batch.wanted
         if position in present and position > was.get(_PREFIX + queue.destination, batch.through)
     ]
-    backlog.add(tx, new, now)
+    deliveries.add(tx, new, now)

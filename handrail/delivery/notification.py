@@ -7,7 +7,6 @@ from apprise import Apprise, AppriseAsset, NotifyFormat
 from apprise.logger import quiet_logs
 
 from handrail.delivery.attempt import Refusal
-from handrail.delivery.destinations import Notification
 from handrail.handlers.model.effects import Effect, Message
 
 
@@ -23,11 +22,11 @@ def service_at(url: str) -> Apprise | None:
 
 
 class NotificationSender:
-    def __init__(self, destination: Notification) -> None:
-        service = service_at(destination.url.get_secret_value())
+    def __init__(self, url: str, title: str) -> None:
+        service = service_at(url)
         assert service is not None, "checked when the destination was loaded"
         self._service = service
-        self._title = destination.title
+        self._title = title
 
     async def send(self, effect: Effect) -> Refusal | None:
         assert isinstance(effect, Message)

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import ssl
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -12,7 +13,6 @@ import httpx
 import standardwebhooks
 
 from handrail.delivery.attempt import Refusal
-from handrail.delivery.destinations import Webhook
 from handrail.handlers.model.effects import Effect
 
 _MOST_REPLY_BYTES = 65_536
@@ -30,15 +30,15 @@ def is_address(url: str) -> bool:
 
 
 class WebhookSender:
-    def __init__(self, destination: Webhook) -> None:
-        url = httpx.URL(destination.url.get_secret_value())
+    def __init__(self, address: str, secrets: Iterable[str], timeout: float) -> None:
+        url = httpx.URL(address)
         self._headers = {"content-type": "application/json", "user-agent": "handrail"}
         if url.userinfo:
             login = base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
             self._headers["authorization"] = f"Basic {login}"
         self._url = url.copy_with(userinfo=b"")
-        self._timeout = destination.timeout_seconds
-        self._signers = [standardwebhooks.Webhook(s.get_secret_value()) for s in destination.secret]
+        self._timeout = timeout
+        self._signers = [standardwebhooks.Webhook(secret) for secret in secrets]
         # A bare transport follows no redirect, and unlike httpx's client it does not log the URL.
         self._transport = httpx.AsyncHTTPTransport(verify=_trusted())
 

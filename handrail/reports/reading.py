@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from handrail.persistence.store import T, Transaction, store_at
+from handrail.persistence.locations import store_at
+from handrail.persistence.store import T, Transaction
 
 
 def read(db: str | os.PathLike[str], work: Callable[[Transaction], T]) -> T:

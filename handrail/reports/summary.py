@@ -5,7 +5,7 @@ from collections import Counter
 from rich.console import Console
 from rich.table import Table
 
-from handrail.cli.terminal import printable
+from handrail.printable import printable
 from handrail.reports.build import Report
 from handrail.reports.targets import MET, NOT_MET, TOO_LITTLE
 from handrail.reports.wording import amount, counted, duration, findings, long_date, month_name

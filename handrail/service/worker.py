@@ -10,8 +10,9 @@ from fastapi import Depends, Request
 from handrail.controller import Controller, runtime_of
 from handrail.delivery import Dispatcher, load_destinations
 from handrail.fsm.errors import HandrailError
+from handrail.persistence.locations import is_postgres, store_at
 from handrail.persistence.profiles import in_force
-from handrail.persistence.store import Transaction, is_postgres, store_at
+from handrail.persistence.store import Transaction
 from handrail.service.access import Caller, Keys
 from handrail.service.feed import Feed
 from handrail.service.limits import Claim

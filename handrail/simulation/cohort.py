@@ -3,41 +3,21 @@
 import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from handrail.fsm.errors import InputError
 from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.simulation.life import Life
+from handrail.simulation.outcome import Outcome
 from handrail.simulation.personas import Assumptions, choose, load_personas
 from handrail.simulation.running import Plan, run
 from handrail.simulation.summary import Summary
 
-CAVEAT = "Simulated people show how the controller behaves, not that it helps."
-
 
 @dataclass(frozen=True)
-class Cohort:
+class Cohort(Outcome):
     """The outcome of a simulation. Printing it gives the tables of `handrail simulate`."""
-
-    days: int
-    seed: int
-    by_persona: dict[str, Summary] = field(repr=False)
-    lives: list[Life] = field(repr=False)
-
-    @property
-    def summary(self) -> Summary:
-        return sum(self.by_persona.values(), Summary())
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "note": CAVEAT,
-            "days": self.days,
-            "seed": self.seed,
-            "summary": self.summary.to_dict(),
-            "by_persona": {name: each.to_dict() for name, each in self.by_persona.items()},
-        }
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draws mood and mode over time for the first 30 subjects, as .svg or .png."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from handrail.fsm.errors import InputError
-from handrail.simulation.cohort import CAVEAT, Cohort
 from handrail.simulation.life import Life
+from handrail.simulation.outcome import CAVEAT, Outcome
 from handrail.simulation.tables import heading
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def check_drawable(path: Path) -> None:
         raise InputError('a picture needs an extra: pip install ".[report]"') from None
 
 
-def draw(cohort: Cohort, path: Path) -> None:
+def draw(cohort: Outcome, path: Path) -> None:
     check_drawable(path)
     from matplotlib import style
 
@@ -54,7 +54,7 @@ def draw(cohort: Cohort, path: Path) -> None:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
-def _figure(cohort: Cohort) -> "Figure":
+def _figure(cohort: Outcome) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch

@@ -11,11 +11,12 @@ from handrail.fsm.errors import InputError
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.profile.profile import Profile
 from handrail.importers import Arrival
-from handrail.persistence.store import Transaction, store_at
+from handrail.persistence.locations import store_at
+from handrail.persistence.store import Transaction
 from handrail.runtime.profiles import Profiles
 from handrail.runtime.replay import Replayed, replay_into
 from handrail.runtime.runtime import Runtime
-from handrail.simulation.cohort import CAVEAT
+from handrail.simulation.outcome import CAVEAT
 from handrail.simulation.running import Plan
 from handrail.simulation.world import day_begins
 

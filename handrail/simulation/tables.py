@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.handlers.vocabulary import FAILURE_MODES, MODES
-from handrail.simulation.cohort import CAVEAT, Cohort
+from handrail.simulation.outcome import CAVEAT, Outcome
 from handrail.simulation.summary import Summary
 
 
@@ -15,7 +15,7 @@ def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def heading(cohort: Cohort) -> str:
+def heading(cohort: Outcome) -> str:
     subjects = _counted(cohort.summary.subjects, "simulated subject")
     return f"{subjects}, {_counted(cohort.days, 'day')}, seed {cohort.seed}"
 
@@ -33,7 +33,7 @@ def _share(days: float, summary: Summary) -> str:
     return f"{days / summary.days:.1%}" if days else "-"
 
 
-def tables(cohort: Cohort) -> Group:
+def tables(cohort: Outcome) -> Group:
     total = cohort.summary
     rows = [(Text(name), summary) for name, summary in cohort.by_persona.items()]
     if len(rows) > 1:
@@ -60,7 +60,7 @@ def tables(cohort: Cohort) -> Group:
     return Group(*[item for part in shown for item in ("", part)][1:])
 
 
-def _episodes(cohort: Cohort) -> Table:
+def _episodes(cohort: Outcome) -> Table:
     total, by_persona = cohort.summary, cohort.by_persona
     table = _figures("Episodes", "in all", "a subject-year", "most in")
     for name in FAILURE_MODES:
@@ -71,7 +71,7 @@ def _episodes(cohort: Cohort) -> Table:
     return table
 
 
-def as_text(cohort: Cohort) -> str:
+def as_text(cohort: Outcome) -> str:
     page = StringIO()
     Console(file=page, width=100, color_system=None, force_jupyter=False).print(tables(cohort))
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())

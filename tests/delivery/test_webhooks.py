@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 from handrail import Controller
 from handrail.controller import runtime_of
 from handrail.delivery import delivery_counts, dispatcher
-from handrail.delivery.backlog import retry
+from handrail.persistence.deliveries import retry
 from handrail.runtime import consumers
 from tests.delivery.steps import SECRET, ask, backlog, dispatching, eventually, webhook
 

@@ -1,6 +1,6 @@
 import pytest
 
-from handrail.persistence.store import store_at
+from handrail.persistence.locations import store_at
 from tests.postgres.cluster import cluster  # noqa: F401
 
 

@@ -7,7 +7,7 @@ import pytest
 from handrail import Controller
 from handrail.fsm.errors import BusyError, InputError, StoreError
 from handrail.persistence import postgres, postgres_transaction
-from handrail.persistence.store import store_at
+from handrail.persistence.locations import store_at
 from tests.postgres.checks import held, sql
 
 MANY = [f"p{n}" for n in range(100_000)]

@@ -36,7 +36,7 @@ asyncio.run(main(*sys.argv[1:]))
 
 HOLDER = """
 import asyncio, sys, time
-from handrail.persistence import outbox, postgres_transaction, store
+from handrail.persistence import locations, outbox, postgres_transaction
 
 def hold(tx):
     tx.lock_subjects(["p1"])
@@ -46,7 +46,7 @@ def hold(tx):
 
 async def main(url, seconds):
     postgres_transaction.SILENCE_SECONDS = float(seconds)
-    opened = store.store_at(url)
+    opened = locations.store_at(url)
     await opened.open()
     await opened.write(hold)
 

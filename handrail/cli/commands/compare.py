@@ -13,9 +13,10 @@ from typer import Argument, Option
 
 from handrail.cli import options as o
 from handrail.cli.describe import describe, state_name
-from handrail.cli.terminal import console, printable, progress, warn, write_output
+from handrail.cli.terminal import console, progress, warn, write_output
 from handrail.fsm.calendar import DAY, HOUR, zone, zone_name
 from handrail.fsm.errors import InputError
+from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.simulation.comparison import Comparison, Difference, Parting

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from handrail.cli import options as o
-from handrail.cli.terminal import console, print_json, printable, warn
+from handrail.cli.terminal import console, print_json, warn
 from handrail.controller import Controller, runtime_of
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
+from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.delivery import Destination, Dispatcher
@@ -60,7 +61,7 @@ def command(
 
 
 async def _retry(controller: Controller) -> int:
-    from handrail.delivery.backlog import retry
+    from handrail.persistence.deliveries import retry
 
     runtime = runtime_of(controller)
     return await runtime.write(lambda tx: retry(tx, runtime.now()))

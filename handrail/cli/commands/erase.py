@@ -4,9 +4,10 @@ from typing import Annotated
 import typer
 
 from handrail.cli import options as o
-from handrail.cli.terminal import printable, warn
+from handrail.cli.terminal import warn
 from handrail.controller import Controller, runtime_of
 from handrail.fsm.errors import brief
+from handrail.printable import printable
 from handrail.runtime.ledger import unknown_subject
 
 PANEL = "Live use"

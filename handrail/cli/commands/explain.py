@@ -8,8 +8,9 @@ from typer import Option
 
 from handrail.cli import options as o
 from handrail.cli.describe import local_time, state_name
-from handrail.cli.terminal import console, printable, write_output
+from handrail.cli.terminal import console, write_output
 from handrail.fsm.calendar import wall_time
+from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.review.explanation import Condition, Explanation

@@ -65,7 +65,7 @@ def command(
     import asyncio
 
     from handrail.handlers.profile.profile import Profile
-    from handrail.simulation import cohort, personas, picture, running, storing, tables
+    from handrail.simulation import cohort, outcome, personas, picture, running, storing, tables
 
     if show_assumptions:
         return write_output(personas.shipped_text(), None)
@@ -107,7 +107,7 @@ def command(
     if summary:
         write_output(json.dumps(result.to_dict(), indent=2) + "\n", summary)
     if as_json:
-        warn(cohort.CAVEAT)
+        warn(outcome.CAVEAT)
     elif not prints_summary:
         console().print(tables.tables(result))
     return None

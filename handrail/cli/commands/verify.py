@@ -5,7 +5,8 @@ from rich.text import Text
 from typer import Exit
 
 from handrail.cli import options as o
-from handrail.cli.terminal import console, printable, write_output
+from handrail.cli.terminal import console, write_output
+from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.review.checks import Verification
