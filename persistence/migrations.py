@@ -3,12 +3,20 @@
 from collections.abc import Callable
 
 from handrail.fsm.errors import StoreError
-from handrail.persistence.schema import FORMAT_VERSION, create_statements
+from handrail.persistence.schema import FORMAT_VERSION, PARKED_INDEX, create_statements
 from handrail.persistence.store import Transaction
+
+
+def _index_parked_timers(tx: Transaction) -> None:
+    tx.execute(PARKED_INDEX)
+
 
 # MIGRATIONS[n] takes a store from format n to n + 1. It reshapes what is stored, and never
 # decides history again.
-MIGRATIONS: dict[int, Callable[[Transaction], None]] = {}
+MIGRATIONS: dict[int, Callable[[Transaction], None]] = {1: _index_parked_timers}
+# Older formats with the present tables. One that cannot be migrated when it is opened is read as
+# it is, and migrated before its first write. A migration that changes a table must empty this.
+READ_AS_IS = frozenset({1})
 
 
 def stored_version(tx: Transaction) -> int | None:

@@ -11,7 +11,7 @@ import psycopg
 from psycopg_pool import ConnectionPool
 
 from handrail.fsm.errors import BusyError, StoreError
-from handrail.persistence.migrations import migrate, stored_version
+from handrail.persistence.migrations import READ_AS_IS, migrate, stored_version
 from handrail.persistence.postgres_server import Server
 from handrail.persistence.postgres_transaction import (
     Connection,
@@ -29,12 +29,22 @@ CONNECT_SECONDS = 5.0
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
 
 
+def _migrate(tx: Transaction) -> None:
+    tx.lock_all()
+    is_new = stored_version(tx) is None
+    migrate(tx)
+    if is_new:
+        # ANALYZE would copy a sample of people's words into the server's statistics.
+        tx.execute("ALTER TABLE texts ALTER body SET STATISTICS 0")
+
+
 class PostgresStore(Store):
     def __init__(self, url: str, *, create: bool = True) -> None:
         self._server = Server(url, CONNECT_SECONDS)
         self._create = create
         self._schema = ""
         self._out_of_reach = False
+        self._migration_owed = False
         self._pool: ConnectionPool[Connection] | None = None
 
     async def open(self) -> None:
@@ -61,6 +71,7 @@ class PostgresStore(Store):
     def _set_up(self, pool: ConnectionPool[Connection]) -> None:
         # Not from the pool, which would keep the reason for a refusal to itself.
         with self._server.connect() as connection:
+            version = None
             try:
                 self._schema = self._server.schema_of(connection)
                 tx = PostgresTransaction(connection, self._schema, writable=True)
@@ -69,13 +80,14 @@ class PostgresStore(Store):
                     raise StoreError(f"{self._server} holds no Handrail database")
                 if version != FORMAT_VERSION:
                     begin(connection, write=True)
-                    tx.lock_all()
-                    migrate(tx)
-                    # ANALYZE would copy a sample of people's words into the server's statistics.
-                    tx.execute("ALTER TABLE texts ALTER body SET STATISTICS 0")
+                    _migrate(tx)
                     connection.commit()
             except psycopg.Error as error:
-                raise self._server.explained_at_set_up(error) from None
+                if version not in READ_AS_IS:
+                    raise self._server.explained_at_set_up(error) from None
+                self._migration_owed = True
+                with suppress(psycopg.Error):
+                    connection.rollback()
         pool.open()
 
     async def close(self) -> None:
@@ -92,6 +104,9 @@ class PostgresStore(Store):
         await asyncio.shield(asyncio.to_thread(finish))
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
+        if self._migration_owed:
+            await self._run(_migrate, write=True)
+            self._migration_owed = False
         return await self._run(work, write=True)
 
     async def read(self, work: Callable[[Transaction], T]) -> T:

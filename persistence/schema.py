@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # `time` is a timestamp for people and SQL; `real` times are exact epoch seconds for replay.
 # `id` is text that sorts byte by byte.
@@ -231,8 +231,10 @@ TABLES: dict[str, Table] = {
     **RECORDS,
 }
 
+PARKED_INDEX = "CREATE INDEX timers_parked ON timers (parked) WHERE parked IS NOT NULL"
 INDEXES = (
     "CREATE INDEX timers_due ON timers (due_at) WHERE parked IS NULL",
+    PARKED_INDEX,
     "CREATE UNIQUE INDEX journal_signal_id ON journal (subject, signal_id) "
     "WHERE signal_id IS NOT NULL",
     "CREATE INDEX texts_id ON texts (subject, id)",

@@ -5,7 +5,8 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,7 +16,7 @@ import msgspec
 
 from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.errors import BusyError, StoreError
-from handrail.persistence.migrations import migrate, stored_version
+from handrail.persistence.migrations import READ_AS_IS, migrate, stored_version
 from handrail.persistence.schema import FORMAT_VERSION, RECORDS, Dialect, Kind
 from handrail.persistence.store import Row, Store, T, Transaction, chunks, marks
 
@@ -137,10 +138,20 @@ def _transact(connection: sqlite3.Connection, work: Callable[[Transaction], T], 
     return result
 
 
+@contextmanager
+def _waiting_at_most(connection: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
+    connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {int(BUSY_SECONDS * 1000)}")
+
+
 class SqliteStore(Store):
     def __init__(self, path: str, *, create: bool = True) -> None:
         self._path = path if path == MEMORY else os.path.expanduser(path)  # noqa: PTH111
         self._create = create
+        self._migration_owed = False
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
 
@@ -192,8 +203,17 @@ class SqliteStore(Store):
                 time.sleep(0.01)
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-        if version != FORMAT_VERSION:
-            _transact(connection, migrate, write=True)
+        if version in READ_AS_IS:
+            self._migration_owed = True
+            # Whoever only reads neither waits for a writer nor needs to be able to write.
+            with _waiting_at_most(connection, 0), suppress(sqlite3.Error):
+                self._migrate(connection)
+        elif version != FORMAT_VERSION:
+            self._migrate(connection)
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        _transact(connection, migrate, write=True)
+        self._migration_owed = False
 
     def _recognise(self, tx: Transaction) -> int | None:
         version = stored_version(tx)
@@ -212,7 +232,12 @@ class SqliteStore(Store):
             await asyncio.shield(connection.close())
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        return await self._run(self._writer, lambda connection: _transact(connection, work, True))
+        def write(connection: sqlite3.Connection) -> T:
+            if self._migration_owed:
+                self._migrate(connection)
+            return _transact(connection, work, True)
+
+        return await self._run(self._writer, write)
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         return await self._run(self._reader, lambda connection: _transact(connection, work, False))
@@ -223,11 +248,8 @@ class SqliteStore(Store):
             (page_size,) = connection.execute("PRAGMA page_size").fetchone()
             if thorough and pages * page_size <= VACUUM_UP_TO_BYTES:
                 connection.execute("VACUUM")
-            connection.execute(f"PRAGMA busy_timeout = {SCRUB_WAIT_MILLISECONDS}")
-            try:
+            with _waiting_at_most(connection, SCRUB_WAIT_MILLISECONDS):
                 blocked, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            finally:
-                connection.execute(f"PRAGMA busy_timeout = {int(BUSY_SECONDS * 1000)}")
             return not blocked
 
         return await self._run(self._writer, scrub)

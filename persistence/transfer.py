@@ -8,7 +8,7 @@ from pathlib import Path
 
 from handrail.fsm.errors import InputError, StoreError
 from handrail.persistence.locations import is_postgres, store_at
-from handrail.persistence.migrations import stored_version
+from handrail.persistence.migrations import READ_AS_IS, stored_version
 from handrail.persistence.schema import FORMAT_VERSION, TABLES
 from handrail.persistence.sqlite import BUSY_SECONDS, SqliteTransaction
 from handrail.persistence.store import Row, Transaction
@@ -52,7 +52,7 @@ def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
             version = stored_version(SqliteTransaction(connection, writable=False))
             if version is None:
                 raise InputError(f"{path} is not a Handrail database")
-            if version != FORMAT_VERSION:
+            if version != FORMAT_VERSION and version not in READ_AS_IS:
                 raise InputError(f"{path} has an older format; any other command will update it")
             yield connection
     except sqlite3.Error as error:
@@ -87,6 +87,8 @@ def _copy(path: Path, tx: Transaction, on_progress: Callable[[int], object]) -> 
             (counts[table],) = source.execute(f"SELECT COUNT(*) {rows}").fetchone()
             if tx.execute(f"SELECT COUNT(*) FROM {table}") != [(counts[table],)]:
                 raise StoreError(f"{table} has a different number of rows; nothing was moved")
+    # The row was the source's, but the schema is the target's.
+    tx.execute("UPDATE handrail_store SET format_version = ?", (FORMAT_VERSION,))
     tx.execute("UPDATE consumers SET reader = NULL")  # their readers were on the source
     tx.execute(f"ANALYZE {', '.join(TABLES)}")
     return counts
