@@ -37,9 +37,7 @@ class Event(BaseEffect):
     model_config = ConfigDict(extra="allow")
 
     kind: Literal["event"] = "event"
-    event: Literal[
-        "identity_critical", "possible_harm", "risk_language", "baseline_shift", "evidence_deleted"
-    ]
+    event: str
 
 
 class Protocol(BaseEffect):
