@@ -204,12 +204,7 @@ class _Compiler:
             return fixed_term(_TRUTHS[name])
         if name in ("signal", "status"):
             return self.refuse(f"name one of its fields, as in {name}.FIELD")
-        fields = [f"signal.{key}" for key in self.scope.signal or ()]
-        fields += [f"status.{key}" for key in self.scope.status]
-        meant = [each for each in fields if each.endswith(f".{name}")] or [*known, *_TRUTHS]
-        return self.refuse(
-            f"unknown name {brief(name)} (a label needs quotes); {nearest(name, meant)}"
-        )
+        return self.refuse(f"unknown name {brief(name)}; {self.scope.hint_for(name)}")
 
     def field(self, owner: str, key: str) -> Term:
         scope, name = self.scope, f"{owner}.{key}"

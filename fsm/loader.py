@@ -17,6 +17,7 @@ from handrail.fsm.scope import (
     Scope,
     SignalFields,
     machine_scope,
+    merged_signals,
     with_any_signal,
     with_signal,
 )
@@ -66,28 +67,10 @@ def load(
             mistakes.add(definition.origin, excess)
         else:
             drafts.append(_Draft(definition, host, Reader(mistakes)))
-    declared: list[SignalFields] = [machine.signals for machine in others]
-    signals = _all_signals(host, declared + [draft.fields for draft in drafts])
-    return [draft.build(signals) for draft in drafts]
-
-
-def _all_signals(host: Host, declared: Sequence[SignalFields]) -> SignalFields:
     built_in = {name: values.visible_fields(model) for name, model in host.signals.items()}
-    signals: dict[str, Mapping[str, Type | None] | None] = dict(built_in)
-    for each in declared:
-        for name, fields in each.items():
-            known = signals.get(name, {})
-            if fields is None or known is None:
-                signals[name] = None
-                continue
-            signals[name] = merged = dict(known)
-            for key, found in fields.items():
-                earlier = merged.setdefault(key, found)
-                if earlier is None or found != earlier._replace(
-                    optional=bool(found and found.optional)
-                ):
-                    merged[key] = None  # `Program` reports the disagreement
-    return signals
+    declared: list[SignalFields] = [built_in, *(machine.signals for machine in others)]
+    signals = merged_signals(declared + [draft.fields for draft in drafts])
+    return [draft.build(signals) for draft in drafts]
 
 
 class _Draft:
@@ -137,10 +120,10 @@ class _Draft:
                 continue
             self.signals[name] = self.reader.table(fields, within(place, name))
             sound = values.signal_fields({name: self.signals[name]}, place, self.reader).get(name)
-            readable = sound is not None and isinstance(fields, dict)
-            self.fields[name] = (
-                {key: (sound or {}).get(key) for key in fields} if readable else None
-            )
+            if sound is None or not isinstance(fields, dict):
+                self.fields[name] = None
+            else:
+                self.fields[name] = {key: sound.get(key) for key in fields}
 
     def survey(self, holder: Table, place: str, level: int, accepted: bool = True) -> None:
         """Finds the states and the signals heard, which expressions need to know in advance."""
@@ -212,13 +195,14 @@ class _Draft:
         leave = read_actions(table, "exit", self.wide_scope, place, reader)
         if children := self.states(table, place):
             reader.require(table, "initial", place)
+        children_unread = within(place, "states") in reader.refused
         return State(
             name,
             enter=enter,
             exit=leave,
             timers=timers,
             states=children,
-            initial=self.state_named(table, "initial", place),
+            initial=None if children_unread else self.state_named(table, "initial", place),
             final=final is True,
             restricts=reader.part(table, restrictions, place) if restrictions in table else None,
         )

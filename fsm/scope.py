@@ -1,10 +1,12 @@
 """The names that an expression may use, and what is known of each before it runs."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from handrail.fsm import operations, values
+from handrail.fsm.errors import nearest
 from handrail.fsm.operations import Read
 from handrail.fsm.values import Kind, Type
 
@@ -46,7 +48,7 @@ SignalFields = Mapping[str, Mapping[str, Type | None] | None]
 
 
 class Scope(NamedTuple):
-    """What can be named in one place. Each mapping but `variables` is by field."""
+    """What can be named in one place."""
 
     variables: Mapping[str, Term]  # data, params and `state`
     status: Mapping[str, Term]
@@ -54,6 +56,14 @@ class Scope(NamedTuple):
     signal: Mapping[str, Term] | None = None  # None where there is no signal
     signal_unknown: bool = False  # so nobody can say which fields it has
     disputed: Collection[str] = ()  # fields to which the possible signals give different types
+
+    def hint_for(self, unknown: str) -> str:
+        for owner, fields in (("signal", self.signal or {}), ("status", self.status)):
+            if unknown in fields:
+                return f"did you mean '{owner}.{unknown}'?"
+        names = [*self.variables, "true", "false"]
+        mistyped = get_close_matches(unknown, names)
+        return nearest(unknown, names) + ("" if mistyped else " If it is a label, put it in quotes")
 
 
 def term_of_type(read: Read, found: Type | None) -> Term:
@@ -97,6 +107,21 @@ def machine_scope(
             variables[name] = MISTAKEN if taken else term_like(attrgetter(f"{part}.{name}"), value)
     fields = {key: term_of_type(attrgetter(f"status.{key}"), each) for key, each in status.items()}
     return Scope(variables, fields, parents)
+
+
+def merged_signals(declarations: Iterable[SignalFields]) -> SignalFields:
+    """Where two disagree about a field, it is mistaken. `Program` is what says so."""
+    signals: dict[str, dict[str, Type | None] | None] = {}
+    for declared in declarations:
+        for name, fields in declared.items():
+            known = signals.setdefault(name, {})
+            if known is None or fields is None:
+                signals[name] = None
+                continue
+            for key, found in fields.items():
+                optional = found and found._replace(optional=True)
+                known[key] = optional if known.get(key, optional) == optional else None
+    return signals
 
 
 def with_signal(scope: Scope, fields: Mapping[str, Type | None] | None) -> Scope:
