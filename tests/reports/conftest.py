@@ -68,7 +68,9 @@ class Story:
 
     def small_catalogue(self):
         """Leaves so few tasks that a test knows which are offered."""
-        default = tomllib.loads((files("handrail.fsm") / "default_profile.toml").read_text("utf-8"))
+        default = tomllib.loads(
+            (files("handrail.handlers.profile") / "default_profile.toml").read_text("utf-8")
+        )
         gone = set(default["catalogue"]) - {"mood_log", "skincare", "posture", "warm_drink"}
         path = self.folder / "small.toml"
         path.write_text("[catalogue]\n" + "".join(f"{name} = false\n" for name in gone))
