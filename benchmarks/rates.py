@@ -22,7 +22,7 @@ from benchmarks.workload import (
     verdict,
 )
 from handrail import Controller, VirtualClock
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.assembly import load_program
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
 
@@ -111,12 +111,12 @@ class _CountingRun(MemoryRun):
 def in_memory(_folder: Path, scale: float, rounds: int) -> None:
     """A decision is a step: a signal, or the timers of one instant (a briefing, a day's close)."""
     arrivals = list(days_of_use(names(round(50 * scale) or 1), 98))
-    counting = _CountingRun(Profile.load())
+    counting = _CountingRun(load_program())
     replay(arrivals, counting, id)
     steps, transitions = len(arrivals) + counting.timer_steps, peers.bare_transitions()
     ours, theirs = [], []
     for _ in range(rounds):
-        ours.append(_rate(steps, replay, arrivals, MemoryRun(Profile.load()), id))
+        ours.append(_rate(steps, replay, arrivals, MemoryRun(load_program()), id))
         theirs.append(_rate(steps // 2, transitions, steps // 2))
     print(
         f"  Handrail: {median(ours):,.0f} decisions a second, "

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail import SyncController
-from handrail.handlers.model.person import decode_state, encode_state
+from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.persistence.schema import RECORDS, TABLES
 
 HANDRAIL = [sys.executable, "-m", "handrail"]

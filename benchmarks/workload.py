@@ -11,8 +11,9 @@ from pathlib import Path
 
 from handrail import Controller
 from handrail.fsm.calendar import DAY, HOUR
-from handrail.handlers.model.person import decode_state, encode_state
+from handrail.handlers.assembly import Setup
 from handrail.handlers.model.signals import CheckIn, TaskCompleted
+from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.importers import Arrival
 from handrail.persistence.locations import store_at
 from handrail.runtime.replay import replay_into
@@ -48,7 +49,7 @@ async def store_history(path: Path, subjects: list[str], days: int = WARM_DAYS) 
     try:
         await store.write(
             lambda tx: replay_into(
-                tx, days_of_use(subjects, days), subjects, id, profile=None, now=now, until=now
+                tx, days_of_use(subjects, days), subjects, id, setup=Setup(), now=now, until=now
             )
         )
     finally:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from handrail.diagrams import differences, occasions
 from handrail.diagrams.text import shorten, wrap
+from handrail.fsm.api import Edge
 from handrail.fsm.errors import InputError, brief
-from handrail.handlers.model.table import Definition, Edge
+from handrail.handlers.model.table import Definition
 from handrail.handlers.profile.profile import Profile
 
 # How often edges were taken, by (source, target) or by (source, target, trigger).

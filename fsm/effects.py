@@ -45,10 +45,3 @@ class Protocol(BaseEffect):
     protocol: str
     phase: Literal["activated", "advanced", "completed", "cancelled"]
     day: int
-
-
-class Answer(BaseEffect):
-    kind: Literal["answer"] = "answer"
-    allowed: bool
-    reason: str
-    code: Literal["ok", "cap_reached", "gated", "cooling_off", "nothing_held", "too_late"]

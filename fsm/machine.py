@@ -136,6 +136,8 @@ class Machine(Generic[T]):
         self.promises = tuple(map(guard_of, promises))
         self.migrate = {old: dict(renamed) for old, renamed in (migrate or {}).items()}
         self.definition: Mapping[str, Any] | None = None  # the table, if it came from a file
+        self.outline: Mapping[str, Any] | None = None  # as a database has it; see `outline.py`
+        self.is_stand_in = False  # it has no code
         self.routes: dict[str, Any] = {}  # filled by `step.py`, as states are reached
         # Each state, with all the states that hold it, outermost first.
         self.paths: dict[str, tuple[State[T], ...]] = {}

@@ -72,6 +72,16 @@ def type_of_value(value: object) -> Type | None:
     return Type("number") if isinstance(value, float) and math.isfinite(value) else None
 
 
+def like(declared: Any, value: Any) -> Any:
+    """`value`, if it can stand in for a declared one; otherwise None."""
+    wanted, given = type_of_value(declared), type_of_value(value)
+    if wanted == Type("number") and given == Type("integer"):
+        return float(value)
+    if wanted != given or wanted != Type("list"):
+        return value if wanted == given else None
+    return tuple(value) if type_of_value([*declared[:1], *value[:1]]) else None
+
+
 def check_values(values: Mapping[str, Any], place: str, mistakes: Mistakes) -> dict[str, Any]:
     """Those of the params, or of the initial values, that are sound."""
     sound = {}

@@ -1,4 +1,4 @@
-"""The pure step: from a state, an input and a profile to a new state and what to do.
+"""The pure step: from a state, an input and a program to a new state and what to do.
 
 Nothing here reads a clock, does I/O or uses chance, so live use, replay, simulation, dry runs and
 explanations all share it.
@@ -6,33 +6,45 @@ explanations all share it.
 
 import hashlib
 
+from msgspec.structs import asdict
+
 from handrail.fsm.calendar import MINUTE, instant_of
-from handrail.fsm.errors import SignalError
+from handrail.fsm.errors import MachineFailedError, MachineMissingError, SignalError
 from handrail.fsm.signals import Signal
-from handrail.handlers import intake
+from handrail.fsm.step import run
+from handrail.fsm.turn import GuardReading
+from handrail.handlers import intake, own_machines
 from handrail.handlers.daily import preferences, timers
 from handrail.handlers.identity.coherence import check_length
 from handrail.handlers.machines import deletion_hold as deletion
+from handrail.handlers.machines.rest import pause_ends_at
 from handrail.handlers.model import signals as s
 from handrail.handlers.model.inputs import Elapsed, Input, Received
-from handrail.handlers.model.person import (
-    STATE_VERSION,
-    Person,
-    Preferences,
-    decode_state,
-    encode_state,
-)
-from handrail.handlers.model.table import GuardReading
+from handrail.handlers.model.occasions import TURNED_OFF
+from handrail.handlers.model.person import STATE_VERSION, Person, Preferences
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.speaker import speak
+from handrail.handlers.vocabulary import DELETED
 
 MOST_AHEAD = 5 * MINUTE
+THE_PERSONS_RIGHTS = frozenset(
+    {"pause", "settings", "deletion_requested", "deletion_confirmed", "deletion_withdrawn"}
+)
 
 
 def new_state(subject: str, now: float, profile: Profile) -> Person:
     origin = hashlib.blake2b(f"{now:.6f} {subject}".encode(), digest_size=8).hexdigest()
-    person = Person(STATE_VERSION, subject, origin, now, Preferences(), dial=profile.defaults.dial)
+    person = Person(
+        subject,
+        origin,
+        now,
+        version=STATE_VERSION,
+        preferences=Preferences(),
+        dial=profile.defaults.dial,
+    )
     preferences.take_defaults(person.preferences, profile)
     return person
 
@@ -60,26 +72,66 @@ def check(person: Person, signal: Signal, at: float) -> None:
     elif isinstance(signal, s.DeletionRequested):
         deletion.check_room(person, signal)
     elif isinstance(signal, s.Pause):
-        until = preferences.pause_ends_at(person, signal)
+        until = pause_ends_at(person, signal)
         if until is not None and until <= at:
             raise SignalError("until", "is not later than the start of the pause")
 
 
-def decide(person: Person, step: Input, profile: Profile) -> Turn:
-    """Decides a step and leaves `state` as it was. The new one is the result's `state`."""
-    return decide_in_place(decode_state(encode_state(person)), step, profile)
-
-
-def decide_in_place(
-    person: Person, step: Input, profile: Profile, trace: list[GuardReading] | None = None
+def decide(
+    person: Person, step: Input, program: CoachProgram, trace: list[GuardReading] | None = None
 ) -> Turn:
-    """`decide` for a caller that owns `state`, and that will discard it if this raises.
+    """Decides a step, changing `person`. If this raises, the caller must discard them.
 
     Timers that are due must have had their own step first.
     """
-    turn = Turn(person, profile, max(step.now, person.clock))
-    if trace is not None:
-        turn.trace = trace
+    if not program.own:
+        return _decide(person, step, program, trace, frozenset())
+    if isinstance(step, Received) and (field := step.signal.text_field) and step.signal.own_words:
+        # The words may be deleted later, and the step must come out the same without them.
+        step = step._replace(signal=step.signal.model_copy(update={field: DELETED}))
+    if not must_go_through(person, step):
+        return _decide(person, step, program, trace, frozenset())
+    before, failures = encode_state(person), dict[str, str]()
+    while True:
+        try:
+            turn = _decide(person, step, program, trace, frozenset(failures))
+            break
+        except MachineFailedError as failure:
+            can_wait = isinstance(failure, MachineMissingError) and not isinstance(step, Received)
+            if can_wait or failure.field not in program.own.keys() - failures.keys():
+                raise
+            failures[failure.field] = failure.cause
+            _restore(person, before)
+    for machine, cause in failures.items():
+        turn.emit("machine_failed", machine=machine, cause=cause)
+    return turn
+
+
+def must_go_through(person: Person, step: Input) -> bool:
+    """A user's machine that fails refuses its step, unless that would fail the person.
+
+    These steps are taken without it instead.
+    """
+    if isinstance(step, Received):
+        return step.judgement.risk or step.signal.type in THE_PERSONS_RIGHTS
+    return person.coached
+
+
+def _restore(person: Person, stored: bytes) -> None:
+    for name, value in asdict(decode_state(stored)).items():
+        setattr(person, name, value)
+
+
+def _decide(
+    person: Person,
+    step: Input,
+    program: CoachProgram,
+    trace: list[GuardReading] | None,
+    left_out: frozenset[str],
+) -> Turn:
+    turn = Turn(person, program, max(step.now, person.clock))
+    if trace is not None or left_out:
+        turn.trace, turn.left_out = trace, left_out
     if isinstance(step, Received):
         person.clock = turn.now
         turn.at = min(step.at, turn.now)
@@ -88,17 +140,24 @@ def decide_in_place(
     elif isinstance(step, Elapsed):
         timers.fire_due(turn, step.punctual)
     else:
-        _follow_profile(turn)
+        _follow_program(turn)
     person.clock = turn.now
     return turn
 
 
-def _follow_profile(turn: Turn) -> None:
-    person = turn.person
+def _follow_program(turn: Turn) -> None:
+    person, program = turn.person, turn.program
     person.clock = turn.now
     preferences.take_defaults(person.preferences, turn.profile)
+    person.pending = {key: each for key, each in person.pending.items() if key in program.lines}
+    own_machines.refit(turn)
+    for name in [name for name in person.episodes if name in program.turned_off]:
+        turn.episode = person.episodes[name]
+        run(program.machines[name], turn, TURNED_OFF.key)
     if person.coached:
         preferences.follow_clock(turn)
+        turn.settle()
         speak(turn)
         timers.schedule_follow_ups(turn)
-        timers.fire_due(turn, punctual=True)
+        if not program.absent:  # otherwise they get a step of their own, which may have to wait
+            timers.fire_due(turn, punctual=True)

@@ -1,20 +1,23 @@
-"""One signal, from the calendar through the machines to the gate."""
+"""One signal, from the calendar through the machines to the gate.
+
+The order of work for a signal from the person is all in `receive` and `_hear`.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 from handrail.fsm.calendar import HOUR
-from handrail.fsm.effects import Answer, Event
 from handrail.fsm.signals import Signal
-from handrail.handlers.daily import building, days, practice, preferences, timers
-from handrail.handlers.dispatch import announce, settle_mode
+from handrail.handlers import own_machines
+from handrail.handlers.daily import building, days, plans, practice, preferences, timers
 from handrail.handlers.failure_modes.episodes import mark_engaged
 from handrail.handlers.identity.crisis_protocol import take_reading
 from handrail.handlers.keepsakes import capsules, evidence, kit
-from handrail.handlers.machines import deletion_hold as deletion
-from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.machines.deletion_hold import DELETION_HOLD
+from handrail.handlers.machines.rest import REST, take_pause
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model import signals as s
-from handrail.handlers.model.effects import Suggestion
+from handrail.handlers.model.effects import Answer, Suggestion
 from handrail.handlers.model.person import Day
 from handrail.handlers.model.pulse import suggest
 from handrail.handlers.model.turn import Turn
@@ -28,16 +31,23 @@ _NOT_ENGAGEMENT = ("pause", "settings", "company", "deletion_requested", "deleti
 
 
 def receive(turn: Turn, signal: Signal) -> None:
-    turn.person.signals += 1
+    person = turn.person
+    person.signals += 1
     turn.replying = signal.from_person
+    if turn.program.minding_silence and signal.type != "tick":
+        own_machines.break_silence(turn)
     if days.is_too_late(turn):
         _set_aside(turn, signal)
-    elif signal.from_person:
-        _hear(turn, signal)
-    else:
+    elif not signal.from_person:
         _observe(turn, signal)
+    elif not person.coached and isinstance(signal, s.Pause | s.Resume):
+        _remember(turn, signal)
+    else:
+        _hear(turn, signal)
+    if turn.entered:
+        turn.settle()
     if turn.judgement.risk:
-        turn.emit(Event, event="risk_language", source=signal.type)
+        turn.emit("risk_language", source=signal.type)
         turn.say("safety.resources")
     said = speak(turn)
     if signal.type == "reward_requested" and not days.is_too_late(turn):
@@ -56,7 +66,7 @@ def _set_aside(turn: Turn, signal: Signal) -> None:
         f"It is dated over {turn.profile.calendar.backfill_days} days back, so it was stored "
         "and changed no state."
     )
-    turn.emit(Answer, allowed=False, code="too_late", reason=reason)
+    turn.add(Answer, allowed=False, code="too_late", reason=reason)
 
 
 def _observe(turn: Turn, signal: Signal) -> None:
@@ -66,14 +76,27 @@ def _observe(turn: Turn, signal: Signal) -> None:
         rules = turn.profile.pulse
         action = suggest(signal.entropy, signal.coherence, rules)
         advice = rules.actions[action]
-        turn.emit(Suggestion, action=action, description=advice.description, tools=advice.tools)
+        turn.add(Suggestion, action=action, description=advice.description, tools=advice.tools)
     elif isinstance(signal, s.IdentityReading) and turn.at < person.identity.read_at:
         reason = "A later reading has been taken, so it was stored and changed no state."
-        turn.emit(Answer, allowed=False, code="too_late", reason=reason)
+        turn.add(Answer, allowed=False, code="too_late", reason=reason)
+        return
     elif isinstance(signal, s.IdentityReading) and take_reading(turn, signal) and person.coached:
         turn.late = turn.at < person.day.started_at
-        announce(turn, "identity_critical")
-        settle_mode(turn)
+        turn.announce(on.IDENTITY_CRITICAL)
+    if not turn.announce(signal.type) and signal.type not in s.SIGNAL_TYPES:
+        reason = "No machine has an edge for it just now, so it was stored and took none."
+        turn.add(Answer, allowed=False, code="no_edge", reason=reason)
+    turn.settle()
+
+
+def _remember(turn: Turn, signal: s.Pause | s.Resume) -> None:
+    """Someone who is not coached can pause all the same, and that begins no coaching."""
+    if isinstance(signal, s.Pause):
+        take_pause(turn, signal, turn.person.day)
+    elif turn.person.preferences.accepts("pause", turn.at):
+        turn.tell(REST, signal.type)
+    turn.announce(signal.type)
 
 
 def _hear(turn: Turn, signal: Signal) -> None:
@@ -83,7 +106,7 @@ def _hear(turn: Turn, signal: Signal) -> None:
     turn.late = day is not person.day
     tasks_before = len(day.tasks)
     if person.abstaining_since is None:
-        person.abstaining_since = max(day.day, person.memory.get("released_on", 0))
+        person.abstaining_since = max(day.day, person.released_on)
     if signal.text_field:
         _note_words(turn, signal, day)
     if take_in := _TAKE_IN.get(signal.type):
@@ -93,12 +116,12 @@ def _hear(turn: Turn, signal: Signal) -> None:
     if isinstance(signal, s.CheckIn) and signal.identity_score is not None:
         current = turn.at >= person.identity.read_at
         if current and take_reading(turn, signal.identity_score / 10):
-            announce(turn, "identity_critical")
-    announce(turn, signal.type)
+            turn.announce(on.IDENTITY_CRITICAL)
+    turn.announce(signal.type)
     new_task = len(day.tasks) > tasks_before
     if new_task or signal.type == "task_completed":
-        announce(turn, "task_done")
-    settle_mode(turn)
+        turn.announce(on.TASK_DONE)
+    turn.settle()
     if new_task:
         practice.after_new_task(turn)
     if respond := _RESPOND.get(signal.type):
@@ -120,12 +143,15 @@ def _be_present(turn: Turn, signal: Signal) -> None:
         if isinstance(signal, s.Settings):
             preferences.choose_clock(turn, signal)
         timers.begin_coaching(turn)
-    elif person.dormant or (person.paused and resumes):
-        timers.wake(turn)
+        own_machines.follow_episodes(turn)
+    elif person.dormant:
+        turn.announce(on.HEARD_FROM)
+    elif person.paused and resumes:
+        turn.tell(REST, signal.type)
     elif person.paused:
         days.catch_up(turn)
     elif person.preferences.private_hours and building.count_silence(turn):
-        announce(turn, "stretch")
+        turn.announce(on.STRETCH)
     person.today.heard = True
     person.day.active_hours |= 1 << min(47, int((turn.now - person.day.started_at) // HOUR))
     if person.episodes and signal.type not in _NOT_ENGAGEMENT:
@@ -139,7 +165,7 @@ def _note_words(turn: Turn, signal: Signal, day: Day) -> None:
         if signal.trigger:
             person.last_trigger = (turn.at, signal.trigger)
         if judgement.all_or_nothing:
-            person.memory["all_or_nothing_on"] = day.day
+            person.all_or_nothing_on = day.day
 
 
 def _show_up(turn: Turn, day: Day) -> None:
@@ -181,18 +207,22 @@ def _excuse(_turn: Turn, signal: s.DayExcused, day: Day) -> None:
         day.excused_domains = (*day.excused_domains, signal.domain)[-MOST_EXCUSED_DOMAINS:]
 
 
-def _follow_settings(turn: Turn, _signal: s.Settings) -> None:
+def _tell_the_hold(turn: Turn, signal: Signal) -> None:
+    turn.tell(DELETION_HOLD, signal.type)
+
+
+def _follow_settings(turn: Turn, signal: s.Settings) -> None:
     preferences.follow_clock(turn)
-    deletion.ripen(turn)
+    _tell_the_hold(turn, signal)
 
 
 def _answer_reward(turn: Turn, gated: bool) -> None:
     if gated:
         seconds = turn.profile.voice_avoidance.floor_seconds
         reason = f"It can be earned with {seconds} seconds of the watched domain."
-        turn.emit(Answer, allowed=False, code="gated", reason=reason)
+        turn.add(Answer, allowed=False, code="gated", reason=reason)
     else:
-        turn.emit(Answer, allowed=True, code="ok", reason="Nothing stands in its way.")
+        turn.add(Answer, allowed=True, code="ok", reason="Nothing stands in its way.")
 
 
 # What a signal changes, before the machines hear of it.
@@ -212,8 +242,8 @@ _TAKE_IN: dict[str, Callable[[Turn, Any, Day], None]] = {
     "dial_changed": _turn_dial,
     "company": _set_company,
     "day_excused": _excuse,
-    "recovery_planned": lambda turn, signal, _: ramps.plan_manually(turn, signal),
-    "pause": preferences.pause,
+    "recovery_planned": lambda turn, signal, _: plans.plan_manually(turn, signal),
+    "pause": take_pause,
     "app_opened": lambda turn, _, day: _show_up(turn, day),
 }
 
@@ -222,7 +252,7 @@ _RESPOND: dict[str, Callable[[Turn, Any], None]] = {
     "settings": _follow_settings,
     "task_requested": practice.answer_request,
     "reward_requested": lambda turn, _: turn.say("avoid.gated"),
-    "deletion_requested": deletion.request,
-    "deletion_confirmed": lambda turn, _: deletion.confirm(turn),
-    "deletion_withdrawn": lambda turn, _: deletion.withdraw(turn),
+    "deletion_requested": _tell_the_hold,
+    "deletion_confirmed": _tell_the_hold,
+    "deletion_withdrawn": _tell_the_hold,
 }

@@ -7,12 +7,17 @@ from datetime import datetime
 from numbers import Real
 from typing import Any, NamedTuple, cast
 
+from handrail.fsm import step
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, seconds_from
+from handrail.fsm.program import Program
+from handrail.fsm.subject import Subject
+from handrail.fsm.turn import Turn
 from handrail.handlers.identity.coherence import check_length, measure
-from handrail.handlers.identity.crisis_protocol import plan_response
-from handrail.handlers.machines.identity import IDENTITY, Reading, cooldown_left, detect
+from handrail.handlers.identity.crisis_protocol import cooldown_left, detect, plan_response
+from handrail.handlers.machines.identity import IDENTITY, Reading
 from handrail.handlers.model.crisis import CrisisDetectionResult, CrisisProtocolResult
+from handrail.handlers.model.occasions import READING
 from handrail.handlers.model.person import Identity
 from handrail.handlers.model.signals import IdentityReading, parse_signal
 from handrail.handlers.profile.profile import Profile, ProfileSource
@@ -55,12 +60,15 @@ class IdentityContinuityMonitor:
         self._profile = Profile.load(profile)
         self._now = seconds_from(clock)
         self._identity = Identity()
-        self._previous = self._identity.status
+        self._program = Program([IDENTITY], params={IDENTITY.name: self._profile})
+        self._subject = Subject("agent", "monitor", 0.0)
+        self._previous = IDENTITY.initial
         self._lock = threading.RLock()
 
     @property
     def status(self) -> IdentityStatus:
-        return IdentityStatus(self._identity.status)
+        found = self._subject.machines.get(IDENTITY.name)
+        return IdentityStatus(found.state if found else IDENTITY.initial)
 
     def observe(
         self,
@@ -82,16 +90,17 @@ class IdentityContinuityMonitor:
         with self._lock:
             check_length(identity, signal)
             identity.coherence = measure(identity, signal)
-            self._previous = identity.status
-            # The callbacks are idle: here the protocol is `CrisisProtocol.execute`.
-            reading = Reading(identity, identity.coherence, self._profile, _idle, _idle)
-            IDENTITY.run(reading, identity.status, "reading")
+            self._previous = self.status.value
+            # The protocol is not run here: the caller runs it, with `CrisisProtocol.execute`.
+            turn = Turn[None](self._subject, self._program, self._now())
+            step.run(IDENTITY, turn, READING.key, Reading(identity.coherence))
             return self.detect_crisis()
 
     def detect_crisis(self) -> CrisisDetectionResult:
         """The latest reading's detection, with the cooldown as it stands now."""
         with self._lock:
-            return detect(self._identity, self._previous, self._now(), self._profile)
+            status = self.status.value
+            return detect(self._identity, self._previous, status, self._now(), self._profile)
 
     def mark_event_emitted(self) -> None:
         """Starts the cooldown."""
@@ -106,10 +115,6 @@ class IdentityContinuityMonitor:
             if result.event_emitted:
                 self.mark_event_emitted()
             return result
-
-
-def _idle(*_: object) -> None:
-    return None
 
 
 class CrisisProtocol:

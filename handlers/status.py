@@ -1,18 +1,20 @@
 """A subject's state as its users see it."""
 
+import msgspec
+
 from handrail.fsm.calendar import utc
 from handrail.handlers.daily.days import day_at
 from handrail.handlers.daily.offers import offered_tasks, practice_owed, task_cap
 from handrail.handlers.daily.timers import next_due
-from handrail.handlers.model.effects import Status
+from handrail.handlers.model.effects import MachineStatus, Status
 from handrail.handlers.model.person import Person
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.program import CoachProgram
 
 
-def status_of(person: Person, profile: Profile, now: float) -> Status:
-    now = max(now, person.clock)
+def status_of(person: Person, program: CoachProgram, now: float) -> Status:
+    profile, now = program.profile, max(now, person.clock)
     day, ramp, due = person.day, person.ramp, next_due(person)
-    failure_modes = person.open_failure_modes()
+    failure_modes = program.open_failure_modes(person)
     # No day closes during a rest, so the one in the state may be long past.
     current = now < person.today.ends_at
     since = person.abstaining_since
@@ -22,7 +24,7 @@ def status_of(person: Person, profile: Profile, now: float) -> Status:
     return Status(
         subject=person.subject,
         mode=person.mode,
-        identity_status=person.identity.status,  # type: ignore[arg-type]
+        identity_status=person.identity_status,  # type: ignore[arg-type]
         coherence=person.identity.coherence,
         failure_mode=failure_modes[0] if failure_modes else None,
         open_failure_modes=failure_modes,
@@ -32,8 +34,8 @@ def status_of(person: Person, profile: Profile, now: float) -> Status:
         streak_frozen=frozen and streak > 0,
         streak_break_count=person.tally.breaks,
         tasks_today=len(day.tasks) if current else 0,
-        task_cap=task_cap(person, profile),
-        offered_tasks=offered_tasks(person, profile, now),
+        task_cap=task_cap(person, program),
+        offered_tasks=offered_tasks(person, program, now),
         protocol=ramp.name if ramp else None,
         protocol_day=ramp.day if ramp else None,
         weekend=bool(person.weekend),
@@ -44,4 +46,16 @@ def status_of(person: Person, profile: Profile, now: float) -> Status:
         help_resources=list(profile.help_resources),
         next_timer=None if due is None else utc(due),
         timezone=person.preferences.timezone,
+        coached=person.coached,
+        machines=_own_machines(person, program) if program.own else {},
     )
+
+
+def _own_machines(person: Person, program: CoachProgram) -> dict[str, MachineStatus]:
+    return {
+        name: MachineStatus(
+            state=found.state, since=utc(found.since), data=msgspec.to_builtins(found.data or {})
+        )
+        for name in program.own
+        if (found := person.machines.get(name))
+    }

@@ -9,8 +9,8 @@ WORK_STRESS: Final = "work_stress"
 WEEKEND: Final = "weekend"
 RECOVERY_RAMP: Final = "recovery_ramp"
 MODES = (DIRECTOR, CARETAKER, WORK_STRESS, WEEKEND, RECOVERY_RAMP)
-# No cap applies in these, ramps stand still, and a day without a task breaks no streak.
-SHELTERED_MODES = frozenset({CARETAKER, WORK_STRESS})
+
+AWAKE, PAUSED, DORMANT = "awake", "paused", "dormant"
 
 # Highest priority first. Each has a file of the same name in handlers/failure_modes.
 FAILURE_MODES = (
@@ -24,7 +24,16 @@ FAILURE_MODES = (
     "everything_at_once",
     "weekend_regression",
 )
-RANK = {name: rank for rank, name in enumerate(FAILURE_MODES)}
+
+# The events that Handrail itself emits. A user's machine chooses other names.
+EVENTS = (
+    "identity_critical",
+    "possible_harm",
+    "risk_language",
+    "baseline_shift",
+    "evidence_deleted",
+    "machine_failed",
+)
 
 MOOD_LOG: Final = "mood_log"
 
@@ -65,3 +74,6 @@ class IdentityStatus(StrEnum):
     WARNING = "Warning"
     DEGRADED = "Degraded"
     CRITICAL = "Critical"
+
+
+STATUSES = tuple(status.value for status in IdentityStatus)

@@ -1,7 +1,7 @@
 """Handrail: a durable state machine controller for coaching apps and long-running agents.
 
-What is listed here, and in `handrail.signals` and `handrail.effects`, is the public interface.
-Every other module is internal.
+What is listed here, and in `handrail.signals`, `handrail.effects` and `handrail.machines`, is the
+public interface. Every other module is internal.
 """
 
 from importlib import import_module
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from handrail.fsm.errors import BusyError as BusyError
     from handrail.fsm.errors import HandrailError as HandrailError
     from handrail.fsm.errors import InputError as InputError
+    from handrail.fsm.errors import MachineError as MachineError
     from handrail.fsm.errors import ProfileError as ProfileError
     from handrail.fsm.errors import SignalError as SignalError
     from handrail.fsm.errors import StoreError as StoreError
@@ -49,6 +50,7 @@ _EXPORTS = {
         "BusyError",
         "HandrailError",
         "InputError",
+        "MachineError",
         "ProfileError",
         "SignalError",
         "StoreError",

@@ -3,25 +3,24 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, VirtualClock, instant_from, seconds_from
-from handrail.fsm.errors import InputError, brief, nearest
+from handrail.fsm.errors import InputError, MachineError, ProfileError, brief, nearest
 from handrail.fsm.fields import check_name
 from handrail.fsm.signals import Signal
+from handrail.handlers.assembly import MachineSource, Setup
 from handrail.handlers.model.effects import EFFECT_KINDS, Effect, Status, Step
 from handrail.handlers.model.person import Preferences
-from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.handlers.status import status_of
-from handrail.persistence.consumers import acknowledge
 from handrail.persistence.erasure import erase_subject
-from handrail.persistence.locations import store_at
-from handrail.persistence.outbox import position_of
+from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_names
 from handrail.runtime import journal, outbox
@@ -29,11 +28,13 @@ from handrail.runtime.consumers import Consumers
 from handrail.runtime.judging import NOT_READ, Composer, Judge, Judged, Reader
 from handrail.runtime.ledger import Ledger, Subject, UnreadError, unknown_subject
 from handrail.runtime.runtime import Runtime
+from handrail.runtime.subscriptions import Handler, Subscriptions
 
 if TYPE_CHECKING:
     from handrail.review.explain import Explanation
 
 T = TypeVar("T")
+H = TypeVar("H", bound=Handler)
 
 _EFFECT_ID = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8,}")
 
@@ -44,6 +45,7 @@ class Controller:
     Args:
         db: A file path, ":memory:" or a postgresql:// URL. A missing file is created.
         profile: A TOML file or a mapping, laid over the default. With none, the database's own.
+        machines: TOML files or `Machine`s. Each replaces a stored one of its name, or joins them.
         clock: A `VirtualClock`, or anything that gives the time. With none, the real time.
         reader: Reads text for risk and doubt, in place of the profile's reader.
         composer: Writes a time capsule from a piece of evidence, or returns None.
@@ -56,12 +58,13 @@ class Controller:
         db: str | os.PathLike[str] = "handrail.db",
         *,
         profile: ProfileSource | None = None,
+        machines: Iterable[MachineSource] | None = None,
         clock: Clock | None = None,
         reader: Reader | None = None,
         composer: Composer | None = None,
         run_timers: bool = True,
     ) -> None:
-        self._profile = None if profile is None else Profile.load(profile)
+        self._setup = checked_setup(db, profile, machines)
         self._clock = clock
         self._advanced_to = 0.0
         read_clock = seconds_from(clock)
@@ -69,14 +72,19 @@ class Controller:
         self._runtime = Runtime(store_at(db), now)
         self._consumers = Consumers(self._runtime)
         self._judge = Judge(reader, composer)
-        if self._profile is not None and reader is None:
-            self._judge.built_in_reader(self._profile)  # refuses a missing extra at once
+        self._subscriptions = Subscriptions(self._runtime, self._consumers)
+        if profile is not None and reader is None:
+            with suppress(ProfileError, MachineError):  # those wait for the database's machines
+                self._judge.built_in_reader(
+                    self._setup.program().profile
+                )  # refuses a missing extra
         self._run_timers = run_timers and not isinstance(clock, VirtualClock)
         self._reading: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def open(self) -> Self:
         if not self._runtime.is_open:
-            await self._runtime.open(self._profile, run_timers=self._run_timers)
+            await self._runtime.open(self._setup, run_timers=self._run_timers)
+            self._subscriptions.start()
         return self
 
     async def close(self) -> None:
@@ -84,6 +92,7 @@ class Controller:
         for lock in list(self._reading.values()):
             async with lock:
                 pass
+        await self._subscriptions.stop()
         await self._consumers.close()
         await self._runtime.close()
 
@@ -95,7 +104,7 @@ class Controller:
 
     async def send(self, signal: Signal | Mapping[str, Any]) -> Step:
         """Decides a signal, and returns once it is committed. A bad one raises `SignalError`."""
-        parsed = parse_signal(signal)
+        parsed = await self._runtime.parse(signal)
         subject, submit = parsed.subject, self._runtime.submit
         if not parsed.own_words and subject not in self._reading:
             return await self._submit(parsed, NOT_READ)
@@ -118,10 +127,10 @@ class Controller:
 
     async def preview(self, signal: Signal | Mapping[str, Any]) -> Step:
         """What `send` would return now. Nothing is stored."""
-        parsed, runtime = parse_signal(signal), self._runtime
+        parsed, runtime = await self._runtime.parse(signal), self._runtime
 
         def ledger(tx: Transaction) -> Ledger:
-            return Ledger(tx, runtime.profiles)
+            return Ledger(tx, runtime.programs)
 
         while True:
             found = await runtime.read(lambda tx: _settings(ledger(tx), parsed))
@@ -136,7 +145,7 @@ class Controller:
     async def status(self, subject: str = "me") -> Status:
         """Raises `UnknownSubjectError` for a subject that has sent nothing."""
         return await self._look(
-            subject, lambda ledger, found, now: status_of(found.state, ledger.profile, now)
+            subject, lambda ledger, found, now: status_of(found.state, ledger.program, now)
         )
 
     async def _look(self, name: str, see: Callable[[Ledger, Subject, float], T]) -> T:
@@ -145,7 +154,7 @@ class Controller:
         runtime = self._runtime
 
         def look(tx: Transaction, caught_up: bool) -> tuple[T] | None:
-            ledger, now = Ledger(tx, runtime.profiles), runtime.now()
+            ledger, now = Ledger(tx, runtime.programs), runtime.now()
             if (found := ledger.subject(name)) is None:
                 raise unknown_subject(name)
             return (
@@ -190,7 +199,7 @@ class Controller:
         """Why the subject is in its mode now, or was at a past moment."""
         from handrail.review.explain import explain
 
-        profiles = self._runtime.profiles
+        profiles = self._runtime.programs
         return await self._look(
             subject, lambda ledger, found, now: explain(ledger.tx, profiles, found.state, now, at)
         )
@@ -229,18 +238,26 @@ class Controller:
         self._runtime.require_open()
         return self._consumers.effects(consumer, follow)
 
+    def on(self, event: str) -> Callable[[H], H]:
+        """Registers a function, `async` or blocking, to be called with each event of this name.
+
+        Calls come in order, at least once, while the controller is open. An event is acknowledged
+        when the function returns. If it raises, it is called again after a wait that grows.
+        """
+        check_name("event", event)
+
+        def register(handler: H) -> H:
+            self._subscriptions.add(event, handler)
+            return handler
+
+        return register
+
     async def ack(self, consumer: str, effect_id: str) -> None:
         """Marks an effect, and all before it, as handled by a consumer."""
         _check_consumer(consumer)
         if not isinstance(effect_id, str) or not _EFFECT_ID.fullmatch(effect_id):
             raise InputError(f"effect_id: {brief(effect_id)} is not the id of an effect")
-
-        def work(tx: Transaction) -> None:
-            # It is gone if its subject was erased after it was delivered.
-            if (position := position_of(tx, effect_id)) is not None:
-                acknowledge(tx, consumer, position)
-
-        await self._runtime.write(work)
+        await self._consumers.ack(consumer, effect_id)
 
     async def advance(self, to: datetime | str | timedelta) -> None:
         """Moves a virtual clock forward, firing each timer at its own time."""
@@ -257,6 +274,21 @@ class Controller:
         else:
             await runtime.fire_due(until)
             self._advanced_to = max(self._advanced_to, until)
+
+
+def checked_setup(
+    db: str | os.PathLike[str],
+    profile: ProfileSource | None,
+    machines: Iterable[MachineSource] | None,
+) -> Setup:
+    """Refuses mistakes at once, apart from names that the database's own machines may define."""
+    setup = Setup.of(profile, machines)
+    try:
+        setup.program()
+    except (ProfileError, MachineError) as error:
+        if "unknown" not in str(error) or not database_exists(db):
+            raise
+    return setup
 
 
 def _check_consumer(name: str) -> None:

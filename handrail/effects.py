@@ -1,7 +1,8 @@
 """The types of the effects that a step returns and a consumer receives."""
 
-from handrail.fsm.effects import Answer, Event, Protocol, Snapshot, Transition
+from handrail.fsm.effects import Event, Protocol, Snapshot, Transition
 from handrail.handlers.model.effects import (
+    Answer,
     Effect,
     EpisodeChange,
     IdentityResult,

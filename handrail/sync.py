@@ -3,18 +3,29 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Iterator, Mapping
+from collections.abc import (
+    AsyncGenerator,
+    Callable,
+    Collection,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+)
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast
 
-from handrail.controller import Controller
+from handrail.controller import Controller, H, checked_setup
 from handrail.fsm.clock import Clock
 from handrail.fsm.errors import HandrailError
+from handrail.fsm.fields import check_name
 from handrail.fsm.signals import Signal
+from handrail.handlers.assembly import MachineSource
 from handrail.handlers.model.effects import Effect, Status, Step
-from handrail.handlers.profile.profile import Profile, ProfileSource
+from handrail.handlers.profile.profile import ProfileSource
 from handrail.runtime.judging import Composer, Reader
+from handrail.runtime.subscriptions import Handler
 
 if TYPE_CHECKING:
     from handrail.review.explain import Explanation
@@ -55,16 +66,17 @@ class SyncController:
         db: str | os.PathLike[str] = "handrail.db",
         *,
         profile: ProfileSource | None = None,
+        machines: Iterable[MachineSource] | None = None,
         clock: Clock | None = None,
         reader: Reader | None = None,
         composer: Composer | None = None,
         run_timers: bool = True,
     ) -> None:
-        loaded = None if profile is None else Profile.load(profile)
+        setup = checked_setup(db, profile, machines)
         self._make = partial(
             Controller,
             db,
-            profile=loaded,
+            profile=cast(Any, setup),  # with its files read now, and not at first use
             clock=clock,
             reader=reader,
             composer=composer,
@@ -73,6 +85,7 @@ class SyncController:
         self._lock = threading.Lock()
         self._running: _Running | None = None
         self._closed = False
+        self._handlers: list[tuple[str, Handler]] = []
 
     def open(self) -> Self:
         self._closed = False
@@ -85,6 +98,8 @@ class SyncController:
                 raise HandrailError("the controller is closed")
             if self._running is None:
                 controller, loop = self._make(), asyncio.new_event_loop()
+                for event, handler in self._handlers:
+                    controller.on(event)(handler)
                 thread = threading.Thread(target=loop.run_forever, name="handrail", daemon=True)
                 thread.start()
                 running = _Running(controller, loop, thread, os.getpid())
@@ -148,6 +163,23 @@ class SyncController:
 
     def subjects(self) -> list[str]:
         return self._call(lambda controller: controller.subjects())
+
+    def on(self, event: str) -> Callable[[H], H]:
+        """The function is called on another thread, from the time that the controller opens."""
+        check_name("event", event)
+
+        def register(handler: H) -> H:
+            async def add(controller: Controller) -> None:
+                controller.on(event)(handler)
+
+            with self._lock:
+                self._handlers.append((event, handler))
+                running = self._running
+            if running:
+                running.wait_for(add(running.controller))
+            return handler
+
+        return register
 
     def ack(self, consumer: str, effect_id: str) -> None:
         self._call(lambda controller: controller.ack(consumer, effect_id))

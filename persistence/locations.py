@@ -25,3 +25,9 @@ def store_at(location: str | os.PathLike[str], *, create: bool = True) -> Store:
         scheme = path.partition("://")[0]
         raise InputError(f"{scheme}:// is not supported: give a file path or a postgresql:// URL")
     return SqliteStore(path, create=create)
+
+
+def database_exists(location: str | os.PathLike[str]) -> bool:
+    """A server is taken to have one."""
+    path = os.fspath(location)
+    return "://" in path or os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from handrail.controller import runtime_of
 from handrail.handlers.daily.timers import next_due
-from handrail.handlers.model.person import decode_state
+from handrail.handlers.model.stored import decode_state
 from handrail.persistence.subjects import load_subjects, subject_names
 from handrail.runtime import journal, outbox
 
@@ -108,7 +108,7 @@ async def assert_journal_rebuilds(controller):
 
     def compare(tx):
         for row in load_subjects(tx, subject_names(tx)):
-            turns = list(journal.rebuild(tx, runtime.profiles, row.subject))
+            turns = list(journal.rebuild(tx, runtime.programs, row.subject))
             state = turns[-1].person
             assert decode_state(row.state) == state
             assert (row.revision, row.parked) == (len(turns), None)

@@ -5,14 +5,13 @@ from datetime import date
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import HOUR
-from handrail.fsm.effects import Event
 from handrail.handlers.daily import domains
 from handrail.handlers.daily.offers import task_cap
 from handrail.handlers.daily.tally import add_day, baseline
-from handrail.handlers.dispatch import announce
-from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Day, Person, Today
 from handrail.handlers.model.turn import Turn
+from handrail.handlers.vocabulary import RECOVERY_RAMP
 
 FRIDAY, SATURDAY = 4, 5
 # Shorter than any day that a change to summer time makes.
@@ -40,12 +39,14 @@ def close_day(turn: Turn, next_day: int | None = None) -> bool:
     day.excused = day.excused or calendar.weekday(day.day) in person.preferences.rest_days
     day.away = person.resting and person.resting_since <= day.started_at
     day.paused = day.paused or person.paused
-    columns: dict[str, object] = {"mode": person.mode, "task_cap": task_cap(person, profile)}
+    columns: dict[str, object] = {"mode": person.mode, "task_cap": task_cap(person, turn.program)}
     if not person.resting:
         person.silent_days = 0 if person.today.heard else person.silent_days + 1
-        ramp_day = ramp.day if ramp else None
-        if ramp and (plan_done := ramps.close_day(turn)) is not None:
-            columns.update(protocol=ramp.name, protocol_day=ramp_day, plan_done=plan_done)
+        if ramp and person.mode == RECOVERY_RAMP:
+            planned = ramp.days[ramp.day - 1].tasks
+            plan_done = bool(day.tasks) and all(task in day.tasks for task in planned)
+            columns.update(protocol=ramp.name, protocol_day=ramp.day, plan_done=plan_done)
+            turn.announce(on.DAY_ENDING, plan_done)
     _record(turn, day, add_day(person.tally, day, profile), person.tally.streak, columns)
     person.days.append(day)
     if next_day is None:
@@ -130,7 +131,7 @@ def add_up_again(turn: Turn, changed: Day) -> None:
             _record(turn, day, survival, tally.streak, {})
     _follow_breaks(turn, before)
     report_baseline(turn)
-    announce(turn, "backfill")
+    turn.announce(on.BACKFILL)
 
 
 def _follow_breaks(turn: Turn, before: set[int]) -> None:
@@ -139,14 +140,7 @@ def _follow_breaks(turn: Turn, before: set[int]) -> None:
     after = {day for day, _ in person.tally.past_streaks}
     for gone in (day for day in before - after if day > person.base_through):
         moved_to = min((day for day in after - before if day > gone), default=None)
-        last = person.memory.get("last_break")
-        if moved_to and last and last["day"] == gone:
-            last["day"] = moved_to
-        if person.ramp and person.ramp.break_day == gone:
-            person.ramp.break_day = moved_to
-            if moved_to is None:
-                ramps.cancel(turn)
-                person.corrected_at_id = person.ids
+        turn.announce(on.BREAK_MOVED, (gone, moved_to))
 
 
 def report_baseline(turn: Turn) -> None:
@@ -155,8 +149,7 @@ def report_baseline(turn: Turn) -> None:
     if tally.baseline_shifts > person.baseline_shifts_told:
         mean, limit = baseline(tally, turn.profile.baseline)
         turn.emit(
-            Event,
-            event="baseline_shift",
+            "baseline_shift",
             baseline=round(mean, 3),
             average=round(tally.mood_average, 3),
             limit=round(limit, 3),
@@ -181,7 +174,7 @@ def follow_weekend(turn: Turn) -> None:
         return
     if person.weekend:
         person.weekend = 0
-        announce(turn, "weekend_ended")
+        turn.announce(on.WEEKEND_ENDED)
     if is_weekend(turn):
         person.weekend = saturday
-        announce(turn, "weekend_began")
+        turn.announce(on.WEEKEND_BEGAN)

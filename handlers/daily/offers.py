@@ -3,20 +3,23 @@
 from itertools import chain, zip_longest
 
 from handrail.fsm import calendar
+from handrail.handlers.model.limits import Limits
 from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import (
-    CARETAKER,
     MOOD_LOG,
-    SHELTERED_MODES,
     WEEKEND,
-    WORK_STRESS,
     WORKING_HOURS,
 )
 
 
-def task_cap(person: Person, profile: Profile) -> int | None:
-    if person.mode in SHELTERED_MODES or not person.coached:
+def task_cap(person: Person, program: CoachProgram) -> int | None:
+    return _cap(person, program.profile, program.limits_of(person))
+
+
+def _cap(person: Person, profile: Profile, limits: Limits) -> int | None:
+    if limits.uncapped or not person.coached:
         return None
     if ramp := person.ramp:
         return ramp.days[ramp.day - 1].cap
@@ -29,48 +32,55 @@ def task_cap(person: Person, profile: Profile) -> int | None:
     return cap
 
 
-def is_at_cap(person: Person, profile: Profile) -> bool:
-    cap = task_cap(person, profile)
+def is_at_cap(person: Person, program: CoachProgram) -> bool:
+    cap = task_cap(person, program)
     return cap is not None and len(person.day.tasks) >= cap
 
 
-def offered_tasks(person: Person, profile: Profile, now: float) -> list[str]:
+def offered_tasks(person: Person, program: CoachProgram, now: float) -> list[str]:
     """What is left of today's offer, in the order to suggest it."""
-    if not person.coached or person.resting or "identity_crisis" in person.episodes:
+    profile, limits = program.profile, program.limits_of(person)
+    if not person.coached or person.resting or limits.no_tasks:
         return []
     done = person.day.tasks
-    cap = task_cap(person, profile)
+    cap = _cap(person, profile, limits)
     room = len(profile.catalogue) if cap is None else cap - len(done)
     if room <= 0:
         return []
-    crashed = "post_release_crash" in person.episodes
-    if person.mode == WORK_STRESS:
-        tasks = [] if crashed else _evening_task(person, profile, now)
-    elif person.mode == CARETAKER or crashed:
+    if limits.spares_working_hours:
+        tasks = [] if limits.minimum_only else _evening_task(person, profile, now)
+    elif limits.minimum_only:
         tasks = list(profile.tasks.minimum)
     elif person.ramp:
-        tasks = _ramp_tasks(person, profile)
+        tasks = _ramp_tasks(person, program)
     elif person.mode == WEEKEND:
-        tasks = _weekend_tasks(person, profile)
+        tasks = _weekend_tasks(person, program)
     else:
         # The check-in comes first, so that it never lands on top of a full day.
-        tasks = [MOOD_LOG, *from_catalogue(person, profile, room)]
+        tasks = [MOOD_LOG, *from_catalogue(person, program, room)]
     if person.weekend or person.company:
         catalogue = profile.catalogue
         tasks = [task for task in tasks if task not in catalogue or not catalogue[task].private]
+    if limits.intensity < 5:
+        tasks = [task for task in tasks if not profile.is_harder(task, limits.intensity)]
     return [task for task in tasks if task not in done][:room]
 
 
-def intensity_limit(person: Person, profile: Profile) -> int:
-    allowed = profile.tasks.intensity_by_exec_function
+def intensity_limit(person: Person, program: CoachProgram) -> int:
+    allowed = program.profile.tasks.intensity_by_exec_function
     exec_function = person.today.exec_function
-    return min(person.dial, allowed[exec_function]) if exec_function in allowed else person.dial
+    limit = (
+        min(person.dial, program.limits_of(person).intensity) if person.episodes else person.dial
+    )
+    return min(limit, allowed[exec_function]) if exec_function in allowed else limit
 
 
-def from_catalogue(person: Person, profile: Profile, count: int, intensity: int = 5) -> list[str]:
+def from_catalogue(
+    person: Person, program: CoachProgram, count: int, intensity: int = 5
+) -> list[str]:
     """Tasks not done today: one from each domain, the most neglected first, then round again."""
-    limit = min(intensity, intensity_limit(person, profile))
-    pool = profile.pools[limit, bool(person.weekend or person.company)]
+    limit = min(intensity, intensity_limit(person, program))
+    pool = program.profile.pools[limit, bool(person.weekend or person.company)]
     today, done, last = person.day.day, person.day.tasks, person.last_practised
     domains = _rotated(list(pool), today)
     domains.sort(key=(dict.fromkeys(pool, 0) | last).__getitem__)
@@ -107,13 +117,13 @@ def _evening_task(person: Person, profile: Profile, now: float) -> list[str]:
     return [task for task in restorative if task not in person.day.tasks][:1]
 
 
-def _ramp_tasks(person: Person, profile: Profile) -> list[str]:
+def _ramp_tasks(person: Person, program: CoachProgram) -> list[str]:
     assert person.ramp is not None
-    plan = person.ramp.days[person.ramp.day - 1]
+    profile, plan = program.profile, person.ramp.days[person.ramp.day - 1]
     extra = plan.extra - sum(task not in plan.tasks for task in person.day.tasks)
     if extra <= 0:
         return list(plan.tasks)
-    choices = from_catalogue(person, profile, len(profile.tasks_by_domain), plan.intensity)
+    choices = from_catalogue(person, program, len(profile.tasks_by_domain), plan.intensity)
     if plan.intensity < 5:
         choices.sort(key=lambda task: -profile.catalogue[task].intensity)
     return [*plan.tasks, *[task for task in choices if task not in plan.tasks][:extra]]
@@ -134,10 +144,11 @@ def weekend_plan(saturday: int, profile: Profile) -> tuple[list[str], list[str]]
     return pick("discreet", rules.discreet_a_day), pick("shared", rules.shared_a_day)
 
 
-def _weekend_tasks(person: Person, profile: Profile) -> list[str]:
+def _weekend_tasks(person: Person, program: CoachProgram) -> list[str]:
+    profile = program.profile
     discreet, shared = weekend_plan(person.weekend, profile)
     sunday = int(person.day.day > person.weekend)
-    limit = intensity_limit(person, profile)
+    limit = intensity_limit(person, program)
     mixed = chain.from_iterable(zip_longest(discreet[sunday::2], shared[sunday::2]))
     fitting = [task for task in mixed if task and profile.catalogue[task].intensity <= limit]
     return list(dict.fromkeys([*profile.tasks.minimum, *fitting]))

@@ -2,12 +2,12 @@
 
 from bisect import insort
 
-from handrail.fsm.effects import Answer
 from handrail.fsm.signals import Signal
+from handrail.handlers.daily import plans
 from handrail.handlers.daily.domains import domain_of
 from handrail.handlers.daily.offers import task_cap
 from handrail.handlers.keepsakes import capsules, evidence
-from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.person import Aftermath, Day
 from handrail.handlers.model.signals import (
     CheckIn,
@@ -77,20 +77,20 @@ def after_new_task(turn: Turn) -> None:
     """Once the machines have settled on a task that had not been counted that day."""
     person = turn.person
     if turn.late or len(person.day.tasks) == 1:  # only these can lengthen the streak
-        ramps.plan_ahead(turn)
+        plans.plan_ahead(turn)
         evidence.mark_streak(turn)
-    at_cap = len(person.day.tasks) == task_cap(person, turn.profile)
+    at_cap = len(person.day.tasks) == task_cap(person, turn.program)
     if at_cap and not turn.late and not person.paused:
         turn.say("cap.reached")
 
 
 def answer_request(turn: Turn, signal: TaskRequested) -> None:
     person = turn.person
-    cap = None if person.paused else task_cap(person, turn.profile)
+    cap = None if person.paused else task_cap(person, turn.program)
     if cap is None or len(person.day.tasks) < cap or signal.task == MOOD_LOG:
-        turn.emit(Answer, allowed=True, code="ok", reason="There is room for it today.")
+        turn.add(Answer, allowed=True, code="ok", reason="There is room for it today.")
     else:
-        turn.emit(Answer, allowed=False, code="cap_reached", reason=f"Today's cap of {cap} is met.")
+        turn.add(Answer, allowed=False, code="cap_reached", reason=f"Today's cap of {cap} is met.")
         turn.say("cap.reached")
 
 
@@ -118,11 +118,11 @@ def add_ending(turn: Turn, signal: Signal, day: Day) -> None:
         person.peak = None
     if not released:
         day.had_session = True
-    elif day.day >= person.memory.get("released_on", 0):
+    elif day.day >= person.released_on:
         since = person.abstaining_since
         person.last_abstinence = 0 if since is None else max(0, day.day - since)
         person.abstaining_since = None
-        person.memory["released_on"] = day.day
+        person.released_on = day.day
 
 
 def _measure_aftermath(turn: Turn, aftermath: Aftermath, signal: CheckIn) -> None:
@@ -132,7 +132,7 @@ def _measure_aftermath(turn: Turn, aftermath: Aftermath, signal: CheckIn) -> Non
     aftermath.measured = True
     if turn.at - aftermath.at <= latest:
         if signal.mood is not None:
-            turn.person.memory["mood_after_release"] = signal.mood
+            turn.person.mood_after_release = signal.mood
         turn.record(
             "aftermaths",
             aftermath.id,

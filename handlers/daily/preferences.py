@@ -1,10 +1,10 @@
-"""The person's own settings, and pausing."""
+"""The person's own settings."""
 
 from handrail.fsm import calendar
 from handrail.handlers.daily import days, timers
-from handrail.handlers.dispatch import announce, settle_mode
-from handrail.handlers.model.person import Day, Person, Preferences
-from handrail.handlers.model.signals import Pause, Settings
+from handrail.handlers.model import occasions as on
+from handrail.handlers.model.person import Day, Preferences
+from handrail.handlers.model.signals import Settings
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 
@@ -76,7 +76,7 @@ def _correct_the_date(turn: Turn) -> None:
         episode.opened_day = today
     if person.weekend and not days.is_weekend(turn):
         person.weekend = 0
-        announce(turn, "weekend_ended")
+        turn.announce(on.WEEKEND_ENDED)
 
 
 def _only(counts: dict[str, int], domains: dict[str, int]) -> dict[str, int]:
@@ -93,30 +93,5 @@ def follow_clock(turn: Turn) -> None:
     if not person.resting:
         turn.late = False
         days.follow_weekend(turn)
-        settle_mode(turn)
+        turn.settle()
         timers.schedule_day(turn)
-
-
-def pause_ends_at(person: Person, signal: Pause) -> float | None:
-    until = signal.until
-    return None if until is None else calendar.instant_of(until, person.preferences.timezone)
-
-
-def pause(turn: Turn, signal: Pause, first: Day) -> None:
-    person = turn.person
-    until = pause_ends_at(person, signal)
-    if not person.preferences.accepts("pause", turn.at):  # a later resume or pause has ended it
-        later = person.preferences.chosen_at["pause"]
-        until = later if until is None else min(until, later)
-    for day in (*person.days, person.day):
-        if day.day >= first.day and (until is None or day.started_at < until):
-            day.paused = True
-    if until is not None and until <= turn.now:
-        return  # it arrived after it was over
-    if not person.paused:
-        person.paused = True
-        person.resting_since = turn.now
-    person.paused_at_id = person.ids
-    person.timers.pop(timers.PAUSE_END, None)
-    if until is not None:
-        person.timers[timers.PAUSE_END] = until

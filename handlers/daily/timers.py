@@ -1,38 +1,38 @@
-"""The passing of time: which timers a subject has, what each does, and resting and waking."""
+"""The passing of time: the calendar's own timers, and firing those and the machines' in order."""
 
 from collections.abc import Callable
 
 from handrail.fsm import calendar
-from handrail.handlers.briefing import briefing_keys
 from handrail.handlers.daily import building, days
-from handrail.handlers.dispatch import announce, settle_mode
-from handrail.handlers.machines import deletion_hold as deletion
-from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.gate import DELETION_REMINDER
 from handrail.handlers.speaking.speaker import QUIET_END, RETRY, recall, speak
+from handrail.handlers.vocabulary import FAILURE_MODES
 
-PAUSE_END = "pause_end"
-_WHILE_RESTING = (deletion.TIMER, PAUSE_END)
 _OF_THE_CALENDAR = ("day_close", "weekend", "briefing", "evening", QUIET_END, building.TIMER)
+
+
+def _rests(timer: str) -> bool:
+    """The calendar's timers and the built-in failure modes' stand still during a rest."""
+    machine, _, own = timer.partition(":")
+    return not own or machine in FAILURE_MODES
 
 
 def next_due(person: Person) -> float | None:
     timers = person.timers
-    if person.paused or person.dormant:
-        return min((timers[name] for name in _WHILE_RESTING if name in timers), default=None)
+    if person.resting:
+        return min((due for name, due in timers.items() if not _rests(name)), default=None)
     return min(timers.values()) if timers else None
 
 
-def _first_due(person: Person, now: float) -> str | None:
-    due = [name for name, at in person.timers.items() if at <= now]
+def _first_due(turn: Turn) -> str | None:
+    person, order = turn.person, turn.program.timer_order
+    due = [name for name, at in person.timers.items() if at <= turn.now]
     if due and person.resting:
-        due = [name for name in due if name in _WHILE_RESTING]
+        due = [name for name in due if not _rests(name)]
     if len(due) > 1:
-        due.sort(
-            key=lambda name: (person.timers[name], _ORDER.get(name, _ORDER["briefing"] - 1), name)
-        )
+        due.sort(key=lambda t: (person.timers[t], _ORDER.get(t, _MACHINES), order.get(t, 0)))
     return due[0] if due else None
 
 
@@ -43,9 +43,9 @@ def fire_due(turn: Turn, punctual: bool) -> None:
     while (due := next_due(person)) is not None and due <= until:
         turn.now = turn.at = person.clock = max(due, person.clock)
         turn.delay = 0.0 if punctual else until - turn.now
-        while name := _first_due(person, turn.now):
+        while name := _first_due(turn):
             _fire(turn, name)
-            settle_mode(turn)
+            turn.settle()
         speak(turn)
         schedule_follow_ups(turn)
     turn.now = turn.at = until
@@ -56,7 +56,8 @@ def _fire(turn: Turn, name: str) -> None:
     if action := _ACTIONS.get(name):
         action(turn)
     else:
-        announce(turn, name)
+        machine, _, timer = name.partition(":")
+        turn.program.ear[machine](turn, f":{timer}", None)
 
 
 def schedule_day(turn: Turn, *, opening: bool = False) -> None:
@@ -100,82 +101,74 @@ def begin_coaching(turn: Turn) -> None:
     today = person.abstaining_since = days.day_at(person, turn.now)
     days.open_day(person, today, days.day_starts_at(person, today))
     person.last_heard_at = turn.now
+    person.day.paused = person.paused
     days.follow_weekend(turn)
-    settle_mode(turn)
+    turn.settle()
     schedule_day(turn)
 
 
-def wake(turn: Turn) -> None:
-    """Ends a pause or dormancy. What fell due meanwhile catches up without a word."""
-    person, said = turn.person, list(turn.to_say)
-    days.catch_up(turn)
-    if person.paused and turn.now > person.day.started_at:
-        person.day.paused = True
-    rested_days = person.day.day - days.day_at(person, person.resting_since)
-    person.paused = person.dormant = False
-    person.silent_days = 0
-    person.last_heard_at = turn.now
-    for name in (PAUSE_END, *_OF_THE_CALENDAR):
+def stop_calendar(person: Person) -> None:
+    for name in _OF_THE_CALENDAR:
         person.timers.pop(name, None)
-    if rested_days >= turn.profile.calendar.fresh_start_days:
-        announce(turn, "fresh_start")
-        ramps.cancel(turn)
-        person.day.ends_run = True
-        person.pending = {k: p for k, p in person.pending.items() if k == DELETION_REMINDER}
-    announce(turn, "woke")
-    if rested_days == 1:
-        announce(turn, "day_closed")  # a pause overnight must not hide yesterday
-    for name in sorted(person.timers, key=person.timers.__getitem__):
-        if name != deletion.TIMER and person.timers.get(name, float("inf")) <= turn.now:
+
+
+def fire_overdue(turn: Turn) -> None:
+    """Fires, now, the timers that stood still during a rest and whose time has passed."""
+    timers = turn.person.timers
+    for name in sorted(filter(_rests, timers), key=timers.__getitem__):
+        if timers.get(name, float("inf")) <= turn.now:
             _fire(turn, name)
-    days.follow_weekend(turn)
-    settle_mode(turn)
-    schedule_day(turn, opening=not turn.replying)
-    turn.to_say = said
 
 
 def _close_day(turn: Turn) -> None:
-    person, rules = turn.person, turn.profile.calendar
     broke = days.close_day(turn)
-    announce(turn, "day_closed")
+    turn.announce(on.DAY_CLOSED)
     if broke:
-        announce(turn, "streak_broke")
+        turn.announce(on.STREAK_BROKE)
     days.follow_weekend(turn)
     schedule_day(turn, opening=True)
-    collapsed = "depression_collapse" in person.episodes
-    patience = rules.dormant_after_days_in_collapse if collapsed else rules.dormant_after_days
-    if person.silent_days >= patience:
-        person.dormant = True
-        person.resting_since = turn.now
+    turn.announce(on.DAY_OPENED)
 
 
 def _brief(turn: Turn) -> None:
     turn.person.today.briefed = True
-    announce(turn, "briefing")
+    turn.announce(on.BRIEFING)
     recall(turn, RETRY, QUIET_END)
-    turn.to_say = list(dict.fromkeys((*turn.to_say, *briefing_keys(turn.person))))
+    episodes = turn.person.episodes
+    for line in turn.program.briefing:
+        if (not line.needs_episode or line.owner in episodes) and line.key not in turn.to_say:
+            turn.to_say.append(line.key)
 
 
 def _evening_round(turn: Turn) -> None:
-    announce(turn, "evening")
+    turn.announce(on.EVENING)
     recall(turn, RETRY)
 
 
 def _count_silence(turn: Turn) -> None:
     if building.count_silence(turn):
-        announce(turn, "stretch")
+        turn.announce(on.STRETCH)
     building.schedule(turn)
 
 
 _ACTIONS: dict[str, Callable[[Turn], None]] = {
-    PAUSE_END: wake,
     building.TIMER: _count_silence,
     "day_close": _close_day,
     "weekend": days.follow_weekend,
-    deletion.TIMER: deletion.ripen,
     "briefing": _brief,
     "evening": _evening_round,
     QUIET_END: lambda turn: recall(turn, QUIET_END),
 }
-# Timers of one instant fire in this order, with the failure modes' own in the middle.
-_ORDER = {name: position for position, name in enumerate(_ACTIONS)}
+# Timers of one instant fire in this order, with the machines' own at the asterisk.
+_IN_ORDER = (
+    "rest:pause_ends",
+    building.TIMER,
+    "day_close",
+    "weekend",
+    "*",
+    "briefing",
+    "evening",
+    QUIET_END,
+)
+_ORDER = {name: position for position, name in enumerate(_IN_ORDER)}
+_MACHINES = _ORDER["*"]

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+from msgspec import Struct
+
+from handrail.fsm.api import Edge, guard, say
 from handrail.handlers.daily.offers import from_catalogue, is_at_cap, practice_owed
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
@@ -9,20 +12,29 @@ from handrail.handlers.failure_modes.episodes import (
     escalate,
     open_episode,
     resolve,
-    say,
     start_afresh,
 )
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.person import Person
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model.signals import (
+    Activity,
+)
+from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import Content, Line, counted, offering
 from handrail.handlers.vocabulary import CARETAKER
 
 NAME = "build_not_do"
 OPEN = SOFT, FIRM = "soft", "firm"
-BUILT = ("activity", "stretch")
+BUILT = (Activity, on.STRETCH)
 WEEK = 7
+
+
+class Building(Struct, omit_defaults=True):
+    hours: int = 0  # of building today that a message has answered
+
+
+Turn = CoachTurn[Building]
 
 
 def _today(turn: Turn) -> dict[str, object]:
@@ -61,8 +73,8 @@ def still_building(turn: Turn) -> bool:
 @guard("a further {p.build_not_do.owed_every_minutes:g} minutes of building, unpaid", _today)
 def owes_more(turn: Turn) -> bool:
     # The hour that brings the firm step needs no second message.
-    turning_firm = turn.episode.phase == SOFT and still_building.holds(turn)
-    further = _hours_built(turn) > turn.episode.facts["hours"]
+    turning_firm = turn.state == SOFT and still_building.holds(turn)
+    further = _hours_built(turn) > turn.data.hours
     return further and not turning_firm and not _practised(turn)
 
 
@@ -97,7 +109,7 @@ def open_the_episode(turn: Turn) -> None:
 
 
 def count_the_hours(turn: Turn) -> None:
-    turn.episode.facts["hours"] = _hours_built(turn)
+    turn.data.hours = _hours_built(turn)
 
 
 def _asking(turn: Turn) -> str | None:
@@ -107,11 +119,10 @@ def _asking(turn: Turn) -> str | None:
 def _step(phase: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
         person, profile = turn.person, turn.profile
-        episode = person.episodes.get(NAME)
-        if episode is None or episode.phase != phase or is_at_cap(person, profile):
+        if person.state_in(NAME) != phase or is_at_cap(person, turn.program):
             return None
         return offering(
-            from_catalogue(person, profile, 1, intensity=1) or profile.tasks.minimum[-1:],
+            from_catalogue(person, turn.program, 1, intensity=1) or profile.tasks.minimum[-1:],
             profile,
             building=counted(person.day.building, "minute"),
             practice=counted(person.day.practice, "minute"),
@@ -121,7 +132,7 @@ def _step(phase: str) -> Callable[[Turn], Content | None]:
 
 
 def _owed(turn: Turn) -> Content | None:
-    if NAME not in turn.person.episodes or is_at_cap(turn.person, turn.profile):
+    if NAME not in turn.person.episodes or is_at_cap(turn.person, turn.program):
         return None
     owed = counted(practice_owed(turn.person, turn.profile), "minute")
     return Content({"owed": owed}, case=_asking(turn))
@@ -156,13 +167,13 @@ def _pattern(turn: Turn) -> Content | None:
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("tinker",    (CLOSED,), SOFT,   BUILT,                             only_building,  (open_the_episode, count_the_hours, say("build.soft"))),
-    Edge("close_day", OPEN,      CLOSED, ("day_closed", "woke"),            day_is_over,    (resolve("day_closed", well=False),)),
-    Edge("practise",  OPEN,      CLOSED, ("task_done", "activity", "woke"), has_practised,  (resolve("practised", well=True),)),
-    Edge("keep_on",   (SOFT,),   FIRM,   BUILT,                             still_building, (escalate(2), count_the_hours, say("build.firm"))),
-    Edge("owe",       OPEN,      None,   BUILT,                             owes_more,      (count_the_hours, say("build.owed"))),
+    Edge(CLOSED, BUILT,                             SOFT,   only_building,  (open_the_episode, count_the_hours, say("build.soft")), "tinker"),
+    Edge(OPEN,   (on.DAY_CLOSED, on.WOKE),          CLOSED, day_is_over,    resolve("day_closed", well=False), "close_day"),
+    Edge(OPEN,   (on.TASK_DONE, Activity, on.WOKE), CLOSED, has_practised,  resolve("practised", well=True), "practise"),
+    Edge(SOFT,   BUILT,                             FIRM,   still_building, (escalate(2), count_the_hours, say("build.firm")), "keep_on"),
+    Edge(OPEN,   BUILT,                             None,   owes_more,      (count_the_hours, say("build.owed")), "owe"),
     start_afresh(OPEN),
-], lines=[
+], data=Building, lines=[
     Line("build.soft", _step(SOFT), _interrupted, retry=True),
     Line("build.firm", _step(FIRM), _interrupted, retry=True),
     Line("build.owed", _owed, _interrupted, lasts_hours=1),

@@ -2,9 +2,11 @@
 
 from copy import copy
 
+from handrail.fsm.api import Edge, activate, guard, say
 from handrail.fsm.calendar import HOUR, MINUTE
 from handrail.handlers.daily.tally import add_day
 from handrail.handlers.failure_modes import collapse_review, low_days
+from handrail.handlers.failure_modes.collapse_data import NAME, Collapse, Current
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
@@ -13,18 +15,23 @@ from handrail.handlers.failure_modes.episodes import (
     open_episode,
     recent_episodes,
     resolve,
-    say,
     start_afresh,
 )
-from handrail.handlers.machines import ramp as ramps
-from handrail.handlers.model.signals import CheckIn
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model import occasions as on
+from handrail.handlers.model.limits import Coach
+from handrail.handlers.model.signals import (
+    AppOpened,
+    CheckIn,
+    Journal,
+    TaskCompleted,
+)
+from handrail.handlers.model.turn import CoachTurn
 
-NAME = "depression_collapse"
 OPEN = LEVEL_1, LEVEL_2, LEVEL_3 = "level_1", "level_2", "level_3"
-JUDGED = ("day_closed", "backfill")
-ENGAGED = ("check_in", "task_completed", "app_opened", "journal")
+JUDGED = (on.DAY_CLOSED, on.BACKFILL)
+ENGAGED = (CheckIn, TaskCompleted, AppOpened, Journal)
+
+Turn = CoachTurn[Collapse]
 
 
 def _run_mood(turn: Turn) -> float | None:
@@ -37,7 +44,7 @@ def _run(turn: Turn) -> dict[str, object]:
 
 
 def _good_minutes(turn: Turn) -> float:
-    good: list[float] = turn.episode.facts.get("good", [])
+    good = turn.data.current.good
     return (good[1] - good[0]) / MINUTE if good else 0.0
 
 
@@ -87,7 +94,7 @@ def is_steady(turn: Turn) -> bool:
 @guard("it opened on silent days, and late signals show that they were not low", _run)
 def was_only_offline(turn: Turn) -> bool:
     person, episode = turn.person, turn.episode
-    if not episode.facts.get("presumed") or episode.opened_day - 1 <= person.base_through:
+    if not turn.data.current.presumed or episode.opened_day - 1 <= person.base_through:
         return False
     tally = copy(person.base)
     for day in person.days:
@@ -101,8 +108,7 @@ def was_only_offline(turn: Turn) -> bool:
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
     before, run = recent_episodes(person, person.day.day), person.days[-person.survival_days :]
-    turn.episode.facts["presumed"] = not all(day.check_ins for day in run)
-    turn.episode.facts.update(episodes_before=before, good=[], low_at=turn.now)
+    turn.data.current = Current(not all(day.check_ins for day in run), before, low_at=turn.now)
     content = "The minimum tasks, a soft morning line and a frozen streak."
     open_episode(turn, "caretaker_mode", content, **_run(turn))
 
@@ -121,40 +127,41 @@ def note_the_signs(turn: Turn) -> None:
 
 def follow_the_mood(turn: Turn) -> None:
     """Keeps the first and last time of the current row of good check-ins, in whatever order."""
-    signal, facts = turn.signal, turn.episode.facts
-    if not isinstance(signal, CheckIn) or signal.mood is None or turn.at < facts["low_at"]:
+    signal, current = turn.signal, turn.data.current
+    if not isinstance(signal, CheckIn) or signal.mood is None or turn.at < current.low_at:
         return
-    good: list[float] = facts["good"]
+    good = current.good
     if signal.mood >= turn.profile.depression_collapse.recovery_mood:
         good = [*good, turn.at]
     else:
-        facts["low_at"] = turn.at
+        current.low_at = turn.at
         good = [at for at in good if at > turn.at]
-    facts["good"] = [min(good), max(good)] if good else []
+    current.good = [min(good), max(good)] if good else []
 
 
 def end_the_run(turn: Turn) -> None:
     turn.person.day.ends_run = True
 
 
-def start_the_ramp(turn: Turn) -> None:
-    ramps.start(turn, "depression_recovery")
-
-
 DEEPENED = (say("low.support"), collapse_review.check_for_harm)
-ENDED = (end_the_run, start_the_ramp, collapse_review.check_for_harm, collapse_review.review)
+ENDED = (
+    end_the_run,
+    activate("depression_recovery"),
+    collapse_review.check_for_harm,
+    collapse_review.review,
+)
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("collapse", (CLOSED,),  LEVEL_1, JUDGED,               is_low,           (open_the_episode, note_the_signs)),
-    Edge("deepen",   (LEVEL_1,), LEVEL_2, JUDGED,               is_very_low,      (escalate(2), *DEEPENED)),
-    Edge("persist",  (LEVEL_1,), LEVEL_3, JUDGED,               stays_low,        (escalate(3), *DEEPENED)),
-    Edge("persist",  (LEVEL_2,), LEVEL_3, JUDGED,               stays_low,        (escalate(3),)),
-    Edge("go_on",    OPEN,       None,    JUDGED,               None,             (note_the_signs,)),
-    Edge("engage",   OPEN,       None,    ENGAGED,              None,             (follow_the_mood, collapse_review.note_the_response, say("low.thanks"))),
-    Edge("lift",     OPEN,       CLOSED,  ("check_in", "woke"), has_lifted,       (resolve("mood_lifted", well=True), *ENDED)),
-    Edge("time_out", OPEN,       CLOSED,  JUDGED,               is_steady,        (resolve("timeout", well=False), *ENDED)),
-    Edge("correct",  OPEN,       CLOSED,  ("backfill", "woke"), was_only_offline, (resolve("corrected", well=None),)),
+    Edge(CLOSED,  JUDGED,                 LEVEL_1, is_low,           (open_the_episode, note_the_signs), "collapse"),
+    Edge(LEVEL_1, JUDGED,                 LEVEL_2, is_very_low,      (escalate(2), *DEEPENED), "deepen"),
+    Edge(LEVEL_1, JUDGED,                 LEVEL_3, stays_low,        (escalate(3), *DEEPENED), "persist"),
+    Edge(LEVEL_2, JUDGED,                 LEVEL_3, stays_low,        escalate(3), "persist"),
+    Edge(OPEN,    JUDGED,                 None,    None,             note_the_signs, "go_on"),
+    Edge(OPEN,    ENGAGED,                None,    None,             (follow_the_mood, collapse_review.note_the_response, say("low.thanks")), "engage"),
+    Edge(OPEN,    (CheckIn, on.WOKE),     CLOSED,  has_lifted,       (resolve("mood_lifted", well=True), *ENDED), "lift"),
+    Edge(OPEN,    JUDGED,                 CLOSED,  is_steady,        (resolve("timeout", well=False), *ENDED), "time_out"),
+    Edge(OPEN,    (on.BACKFILL, on.WOKE), CLOSED,  was_only_offline, resolve("corrected", well=None), "correct"),
     start_afresh(OPEN, collapse_review.review),
-], lines=low_days.LINES, opens_late=True)
+], data=Collapse, restricts=Coach(mode="caretaker"), lines=low_days.LINES, opens_late=True)
 # fmt: on

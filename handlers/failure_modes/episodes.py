@@ -4,24 +4,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from handrail.fsm.api import Action, Edge, Machine, State, Timer
 from handrail.fsm.calendar import HOUR
-from handrail.handlers.model.effects import EpisodeChange, Section
+from handrail.handlers.model import occasions as on
+from handrail.handlers.model.effects import EpisodeChange
+from handrail.handlers.model.limits import Coach
 from handrail.handlers.model.person import Episode, Person
-from handrail.handlers.model.table import Definition, Edge
-from handrail.handlers.model.turn import Turn, emit_transition
+from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.gate import outranked
 from handrail.handlers.speaking.lines import Line
-from handrail.handlers.vocabulary import QUOTE
 
 CLOSED = "closed"
 EVENTS = "failure_mode_events"
 RECENT_DAYS = 7
 
-Callback = Callable[[Turn], None]
+Callback = Callable[[Turn], object]
 
 
-class FailureMode:
-    """A failure mode's machine and messages. Its first state is `closed`."""
+class FailureMode(Machine[Turn]):
+    """A built-in failure mode: `closed`, or in one of the `phases` of an open episode.
+
+    `restricts` and `timers` last as long as the episode.
+    """
 
     def __init__(
         self,
@@ -29,62 +33,55 @@ class FailureMode:
         phases: Sequence[str],
         edges: Sequence[Edge[Turn]],
         *,
+        data: type,
         lines: Sequence[Line],
+        restricts: Coach | None = None,
+        timers: Sequence[Timer] = (),
         opens_late: bool = False,
     ) -> None:
-        self.name = name
         self.opens_late = opens_late  # on a signal for a day that has closed
         self.lines = tuple(replace(line, owner=name) for line in lines)
-        self.machine = Definition(name, (CLOSED, *phases), edges, write=self._write)
-
-    def _write(self, turn: Turn, phase: str) -> None:
-        person = turn.person
-        if self.name not in person.episodes:
-            opened = Episode(turn.new_id(), opened_at=turn.now, opened_day=person.day.day)
-            turn.episode = person.episodes[self.name] = opened
-        turn.episode.phase = phase
-        if phase == CLOSED:
-            del person.episodes[self.name]
+        outer, inner = ("open", phases) if len(phases) > 1 else (phases[0], ())
+        episode = State(outer, states=inner, exit=end_episode, restricts=restricts, timers=timers)
+        states = [State(CLOSED, exit=begin_episode), episode]
+        super().__init__(name, states, edges, data=data, settles=True)
 
 
-def named(name: str, callback: Callback) -> Callback:
-    """Gives a callback the name that diagrams show for it."""
-    callback.__name__ = name
-    return callback
+def begin_episode(turn: Turn, name: str | None = None) -> None:
+    person, name = turn.person, name or turn.machine.name
+    turn.episode = person.episodes[name] = Episode(name, turn.new_id(), turn.now, person.day.day)
 
 
-def say(key: str) -> Callback:
-    return named(f"say {key}", lambda turn: turn.say(key))
+def end_episode(turn: Turn) -> None:
+    """The actions of the edge that ends it still find it in `turn.episode`."""
+    del turn.person.episodes[turn.episode.name]
 
 
 def open_episode(turn: Turn, intervention: str, content: str, **signals: Any) -> None:
     """Writes the episode's row. Of `signals`, those that are None or False are left out."""
-    person, episode, name = turn.person, turn.episode, turn.move.machine
-    emit_transition(turn)
-    turn.emit(EpisodeChange, failure_mode=name, phase="opened", level=episode.level)
-    yielded = frozenset(other for other, each in person.episodes.items() if each.yielded)
-    episode.facts["intervention"] = intervention
+    person, episode = turn.person, turn.episode
+    turn.add(EpisodeChange, failure_mode=episode.name, phase="opened", level=episode.level)
+    yielded = {name for name, each in person.episodes.items() if each.yielded}
+    silenced = outranked(episode.name, person.episodes.keys(), yielded, turn.program.rank)
+    episode.intervention = intervention
     turn.record(
         EVENTS,
         episode.id,
-        failure_mode=name,
+        failure_mode=episode.name,
         detected_at=turn.now,
-        intervention_type=(
-            "withheld" if outranked(name, frozenset(person.episodes), yielded) else intervention
-        ),
+        intervention_type="withheld" if silenced else intervention,
         intervention_content=content,
         handler_mode_at_detection=person.mode,
         state_snapshot_at_detection=turn.summary(),
         level=episode.level,
     )
     note(turn, **signals)
-    person.memory.setdefault("last_opened", {})[name] = person.day.day
+    person.last_opened[episode.name] = person.day.day
 
 
 def recent_episodes(person: Person, day: int) -> list[str]:
     """The failure modes that opened in the week up to `day`."""
-    opened: dict[str, int] = person.memory.get("last_opened", {})
-    return [name for name, when in opened.items() if day - when <= RECENT_DAYS]
+    return [name for name, when in person.last_opened.items() if day - when <= RECENT_DAYS]
 
 
 def note(turn: Turn, **signals: Any) -> None:
@@ -105,43 +102,44 @@ def note_mood_drop(turn: Turn, drop: float, least: float) -> bool:
 def escalate(level: int) -> Callback:
     def callback(turn: Turn) -> None:
         turn.episode.level = level
-        emit_transition(turn)
-        turn.emit(EpisodeChange, failure_mode=turn.move.machine, phase="escalated", level=level)
+        turn.add(EpisodeChange, failure_mode=turn.machine.name, phase="escalated", level=level)
         turn.record(EVENTS, turn.episode.id, level=level)
 
-    return named(f"escalate to level {level}", callback)
+    return Action(callback, f"escalate to level {level}")
 
 
 def resolve(resolution: str, *, well: bool | Callable[[Turn], bool] | None) -> Callback:
     """`well`: whether this is the ending hoped for. None leaves the episode unscored."""
 
     def callback(turn: Turn) -> None:
-        episode, name = turn.episode, turn.move.machine
-        emit_transition(turn)
-        turn.emit(
-            EpisodeChange,
-            failure_mode=name,
-            phase="resolved",
-            level=episode.level,
-            resolution=resolution,
-        )
-        went_well = well(turn) if callable(well) else well
-        turn.record(
-            EVENTS,
-            episode.id,
-            resolved_at=turn.now,
-            resolution_signal=resolution,
-            effectiveness_score=None if went_well is None else _effectiveness(turn, went_well),
-            engaged_at=episode.engaged_at,
-        )
+        record_ending(turn, resolution, well(turn) if callable(well) else well)
 
-    return named(f"resolve as {resolution}", callback)
+    return Action(callback, f"resolve as {resolution}")
+
+
+def record_ending(turn: Turn, resolution: str, went_well: bool | None) -> None:
+    episode = turn.episode
+    turn.add(
+        EpisodeChange,
+        failure_mode=episode.name,
+        phase="resolved",
+        level=episode.level,
+        resolution=resolution,
+    )
+    turn.record(
+        EVENTS,
+        episode.id,
+        resolved_at=turn.now,
+        resolution_signal=resolution,
+        effectiveness_score=None if went_well is None else _effectiveness(turn, went_well),
+        engaged_at=episode.engaged_at,
+    )
 
 
 def _effectiveness(turn: Turn, went_well: bool) -> int:
     """1, plus 1 if the person came back, 2 if it ended well, and 1 more if it did so quickly."""
     episode = turn.episode
-    quick_hours: float = getattr(turn.profile, turn.move.machine).quick_hours
+    quick_hours: float = getattr(turn.profile, turn.machine.name).quick_hours
     quickly = went_well and turn.now - episode.opened_at <= quick_hours * HOUR
     return 1 + (episode.engaged_at is not None) + 2 * went_well + quickly
 
@@ -150,10 +148,17 @@ def write_notes(turn: Turn, **notes: Any) -> None:
     turn.record(EVENTS, turn.episode.id, notes=notes)
 
 
+def _give_up(turn: Turn) -> None:
+    if turn.trigger == on.TURNED_OFF.key:
+        record_ending(turn, "turned_off", None)
+    else:
+        record_ending(turn, "timeout", False)
+
+
 def start_afresh(phases: tuple[str, ...], *also: Callback) -> Edge[Turn]:
-    """The edge that ends an episode when the person returns after a very long rest."""
-    do = (resolve("timeout", well=False), *also)
-    return Edge("start_afresh", phases, CLOSED, ("fresh_start",), None, do)
+    """The edge that ends an episode after a very long rest, or when a profile turns it off."""
+    do: tuple[Callback, ...] = (Action(_give_up, "resolve as timeout"), *also)
+    return Edge(phases, (on.FRESH_START, on.TURNED_OFF), CLOSED, None, do, "start_afresh")
 
 
 def mark_engaged(person: Person, now: float) -> None:
@@ -163,22 +168,10 @@ def mark_engaged(person: Person, now: float) -> None:
             episode.engaged_after = person.last_message
 
 
-def mark_told(turn: Turn, episode: Episode, section: Section) -> None:
-    if not episode.told:
-        turn.record(
-            EVENTS,
-            episode.id,
-            intervention_type=episode.facts["intervention"],
-            intervention_content=section.wording.replace(QUOTE, "…"),
-            intervention_key=section.key,
-        )
-    episode.told = [*(key for key in episode.told if key != section.key), section.key]
-
-
 def untold(turn: Turn, name: str, key: str, phase: str | None = None) -> Episode | None:
     """The open episode, if it is in this phase and has yet to send this message."""
     episode = turn.person.episodes.get(name)
-    if episode is None or key in episode.told or phase not in (None, episode.phase):
+    if episode is None or key in episode.told or phase not in (None, turn.person.state_in(name)):
         return None
     return episode
 

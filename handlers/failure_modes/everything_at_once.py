@@ -2,25 +2,35 @@
 
 from itertools import pairwise
 
+from msgspec import Struct
+
+from handrail.fsm.api import Edge, guard, say
 from handrail.handlers.daily.offers import task_cap
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
     open_episode,
     resolve,
-    say,
     start_afresh,
 )
-from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Person
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted
 from handrail.handlers.vocabulary import CARETAKER
 
 NAME = "everything_at_once"
 OPEN = ("bingeing",)
 USUAL_DAYS = 14
+
+
+class Binge(Struct, omit_defaults=True):
+    tasks: int = 0  # done by the time the episode opened
+    broke_after_binge: bool = False  # the latest streak did
+    binge_cycles: tuple[int, ...] = ()  # big days that a day of nothing followed
+
+
+Turn = CoachTurn[Binge]
 
 
 def _usual(person: Person) -> float:
@@ -34,7 +44,7 @@ def _today(turn: Turn) -> dict[str, object]:
         "tasks_today": len(person.day.tasks),
         "domains_today": len(set(person.day.tasks.values())),
         "streak_day": person.tally.streak + 1,
-        "cap": task_cap(person, turn.profile),
+        "cap": task_cap(person, turn.program),
         "usual_tasks": round(_usual(person), 2),
     }
 
@@ -72,7 +82,7 @@ def is_bingeing(turn: Turn) -> bool:
     )
     return (
         many
-        and count > (task_cap(person, turn.profile) or 0)
+        and count > (task_cap(person, turn.program) or 0)
         and count > rules.usual_times * _usual(person)
     )
 
@@ -94,7 +104,7 @@ def burnt_out(turn: Turn) -> bool:
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
     person.day.binged = True
-    count = turn.episode.facts["tasks"] = len(person.day.tasks)
+    count = turn.data.tasks = len(person.day.tasks)
     open_episode(
         turn,
         "enough_for_today",
@@ -102,22 +112,22 @@ def open_the_episode(turn: Turn) -> None:
         **_today(turn),
         session_too=person.day.had_session
         and count >= turn.profile.everything_at_once.spread_tasks,
-        last_streak_ended_after_binge=person.memory.get("broke_after_binge", False),
+        last_streak_ended_after_binge=turn.data.broke_after_binge,
     )
 
 
 def remember_the_break(turn: Turn) -> None:
-    turn.person.memory["broke_after_binge"] = _broke_after_binge(turn.person)
+    turn.data.broke_after_binge = _broke_after_binge(turn.person)
 
 
 def start_the_ramp(turn: Turn) -> None:
-    ramps.start(turn, "post_binge", break_day=turn.person.tally.past_streaks[-1][0])
+    turn.activate("post_binge", break_day=turn.person.tally.past_streaks[-1][0])
 
 
 def _stopped(turn: Turn) -> bool:
     episode = turn.episode
     counts = (len(day.tasks) for day in turn.person.days if day.day == episode.opened_day)
-    return bool(next(counts, None) == episode.facts["tasks"])
+    return next(counts, None) == turn.data.tasks
 
 
 def _enough(turn: Turn) -> Content | None:
@@ -128,15 +138,15 @@ def _cycles(turn: Turn) -> list[int]:
     """The recent big days that a day of nothing followed, some too old to be in the state."""
     person, rules = turn.person, turn.profile.everything_at_once
     oldest_seen = person.days[0].day if person.days else person.day.day
-    cycles = [day for day in person.memory.get("binge_cycles", ()) if day < oldest_seen]
+    data = turn.data_of(NAME, Binge)
+    cycles = [day for day in data.binge_cycles if day < oldest_seen]
     cycles += [
         big.day
         for big, after in pairwise(person.days)
         if len(big.tasks) >= rules.tasks and not (after.tasks or after.away or after.paused)
     ]
     cycles = [day for day in cycles if person.day.day - day <= rules.pattern_days]
-    if cycles or "binge_cycles" in person.memory:
-        person.memory["binge_cycles"] = cycles
+    data.binge_cycles = tuple(cycles)
     return cycles
 
 
@@ -150,12 +160,12 @@ def _pattern(turn: Turn) -> Content | None:
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("binge",     (CLOSED,), OPEN[0], ("task_done",),         is_bingeing, (open_the_episode, say("binge.enough"))),
-    Edge("close_day", OPEN,      CLOSED,  ("day_closed", "woke"), day_is_over, (resolve("day_closed", well=_stopped),)),
-    Edge("break",     (CLOSED,), None,    ("streak_broke",),      None,        (remember_the_break,)),
-    Edge("burn_out",  (CLOSED,), None,    ("streak_broke",),      burnt_out,   (start_the_ramp,)),
+    Edge(CLOSED, on.TASK_DONE,             OPEN[0], is_bingeing, (open_the_episode, say("binge.enough")), "binge"),
+    Edge(OPEN,   (on.DAY_CLOSED, on.WOKE), CLOSED,  day_is_over, resolve("day_closed", well=_stopped), "close_day"),
+    Edge(CLOSED, on.STREAK_BROKE,          None,    None,        remember_the_break, "break"),
+    Edge(CLOSED, on.STREAK_BROKE,          None,    burnt_out,   start_the_ramp, "burn_out"),
     start_afresh(OPEN),
-], lines=[
+], data=Binge, lines=[
     Line("binge.enough", _enough, retry=True),
     Line("binge.pattern", _pattern, in_briefing=True, rare=True),
 ])

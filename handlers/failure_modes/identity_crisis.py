@@ -1,7 +1,11 @@
 """Doubt about the whole undertaking: show the person's own evidence, and leave the choice theirs."""
 
+from msgspec import Struct, field
+
+from handrail.fsm.api import Edge, Timer, guard, say
 from handrail.fsm.calendar import HOUR, iso_date
 from handrail.fsm.effects import Protocol
+from handrail.handlers.daily.plans import store_plan
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
@@ -9,27 +13,42 @@ from handrail.handlers.failure_modes.episodes import (
     note,
     open_episode,
     resolve,
-    say,
     start_afresh,
     untold,
     write_notes,
 )
 from handrail.handlers.keepsakes import capsules, kit
 from handrail.handlers.machines import deletion_hold as deletion
-from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.effects import Section
+from handrail.handlers.model.limits import NamedRule
 from handrail.handlers.model.person import Pending, PlanDay
-from handrail.handlers.model.signals import CheckIn, DeletionRequested, DialChanged, Journal
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn, emit_transition
+from handrail.handlers.model.signals import (
+    CheckIn,
+    DeletionRequested,
+    DialChanged,
+    Journal,
+)
+from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import PLAIN, QUOTED, Content, Line
 
 NAME = "identity_crisis"
 OPEN = INVITED, WRITING = "invited", "writing"
-TRIGGERS = ("journal", "check_in", "dial_changed", "deletion_requested")
-NO_DEADLINE = "crisis.no_deadline"
+TRIGGERS = (Journal, CheckIn, DialChanged, DeletionRequested)
+ASKS_NOTHING = NamedRule(name="G3", mode="caretaker", forbid=("task", "gating"))
 TRIGGERS_KEPT = 20
 POST_CRISIS = (PlanDay(cap=0, note="The kit, an invitation to write, and no tasks."),)
+
+
+class Doubt(Struct, omit_defaults=True):
+    signal: int = 0  # the number of the one that opened the episode
+    triggered_on: int = 0
+    protocol: str = ""  # its row
+    offer_kit: int = 0  # the day on which a familiar trigger was reported
+    crisis_triggers: dict[str, int] = field(default_factory=dict)  # episodes that each came before
+
+
+Turn = CoachTurn[Doubt]
 
 
 def _dial_drop(turn: Turn) -> int:
@@ -64,12 +83,12 @@ def _signs(turn: Turn) -> dict[str, object]:
 
 
 def _timing(turn: Turn) -> dict[str, object]:
-    day = turn.episode.facts.get("triggered_on")
+    day = turn.data.triggered_on
     return {"last_trigger": day and iso_date(day), "today": iso_date(turn.person.day.day)}
 
 
 def _entries(turn: Turn) -> dict[str, object]:
-    return {"signals_since_it_opened": turn.person.signals - turn.episode.facts.get("signal", 0)}
+    return {"signals_since_it_opened": turn.person.signals - turn.data.signal}
 
 
 def _known_triggers(turn: Turn) -> dict[str, object]:
@@ -82,7 +101,7 @@ def _trigger(turn: Turn) -> str | None:
 
 
 def _commonest(turn: Turn) -> list[str]:
-    counts: dict[str, int] = turn.person.memory.get("crisis_triggers", {})
+    counts = turn.data.crisis_triggers
     ranked = sorted(counts, key=lambda trigger: -counts[trigger])
     return ranked[: turn.profile.identity_crisis.commonest_triggers]
 
@@ -99,13 +118,13 @@ def is_in_doubt(turn: Turn) -> bool:
 
 @guard("it is briefing time on the day after the last trigger", _timing)
 def is_next_morning(turn: Turn) -> bool:
-    days_ahead = turn.episode.facts["triggered_on"] + 1 - turn.person.day.day
+    days_ahead = turn.data.triggered_on + 1 - turn.person.day.day
     return turn.now >= turn.time_today(turn.person.preferences.briefing_at, days_ahead)
 
 
 @guard("this is not the entry that opened it", _entries)
 def has_written(turn: Turn) -> bool:
-    return bool(turn.person.signals > turn.episode.facts["signal"])
+    return turn.person.signals > turn.data.signal
 
 
 @guard(
@@ -119,8 +138,8 @@ def is_familiar(turn: Turn) -> bool:
 
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
-    turn.episode.facts["signal"] = person.signals
-    person.memory.pop("offer_kit", None)
+    turn.data.signal = person.signals
+    turn.data.offer_kit = 0
     open_episode(
         turn,
         "crisis_kit",
@@ -128,14 +147,10 @@ def open_the_episode(turn: Turn) -> None:
         identity_critical=turn.move.trigger == "lose_coherence",
         unresolved_crash="post_release_crash" in person.episodes,
     )
-    if not turn.judgement.risk:
-        person.timers[NO_DEADLINE] = (
-            turn.now + turn.profile.identity_crisis.no_deadline_hours * HOUR
-        )
 
 
 def note_the_signs(turn: Turn) -> None:
-    turn.episode.facts["triggered_on"] = turn.person.day.day
+    turn.data.triggered_on = turn.person.day.day
     note(turn, **_signs(turn))
     note_the_trigger(turn)
 
@@ -146,31 +161,30 @@ def note_the_trigger(turn: Turn) -> None:
     if "trigger" in turn.episode.signals or turn.now - reported_at > 24 * HOUR or not trigger:
         return
     note(turn, trigger=trigger)
-    counts = person.memory.setdefault("crisis_triggers", {})
+    counts = turn.data.crisis_triggers
     if len(counts) >= TRIGGERS_KEPT and trigger.casefold() not in counts:
-        del counts[min(counts, key=counts.get)]
+        del counts[min(counts, key=counts.__getitem__)]
     counts[trigger.casefold()] = counts.get(trigger.casefold(), 0) + 1
 
 
 def activate_protocol(turn: Turn) -> None:
-    row = turn.episode.facts["protocol"] = ramps.store_plan(turn, "post_crisis", POST_CRISIS)
+    row = turn.data.protocol = store_plan(turn, "post_crisis", POST_CRISIS)
     turn.record("recovery_protocols", row, activated_at=turn.now)
-    turn.emit(Protocol, protocol="post_crisis", phase="activated", day=1)
+    turn.add(Protocol, protocol="post_crisis", phase="activated", day=1)
 
 
 def complete_protocol(turn: Turn) -> None:
     person, episode = turn.person, turn.episode
-    person.timers.pop(NO_DEADLINE, None)
     turn.record(
-        "recovery_protocols", episode.facts["protocol"], completed_at=turn.now, completion_rate=1.0
+        "recovery_protocols", turn.data.protocol, completed_at=turn.now, completion_rate=1.0
     )
     day = person.day.day - episode.opened_day + 1
-    turn.emit(Protocol, protocol="post_crisis", phase="completed", day=day)
+    turn.add(Protocol, protocol="post_crisis", phase="completed", day=day)
     write_notes(turn, wrote=turn.move.source == WRITING, messages=list(episode.told))
 
 
 def plan_to_offer_the_kit(turn: Turn) -> None:
-    turn.person.memory["offer_kit"] = turn.person.day.day
+    turn.data.offer_kit = turn.person.day.day
 
 
 def _kit(turn: Turn) -> Content | None:
@@ -180,8 +194,7 @@ def _kit(turn: Turn) -> Content | None:
 
 
 def _while_invited(turn: Turn) -> Content | None:
-    episode = turn.person.episodes.get(NAME)
-    return PLAIN if episode and episode.phase == INVITED else None
+    return PLAIN if turn.person.state_in(NAME) == INVITED else None
 
 
 def _reflect(turn: Turn) -> Content | None:
@@ -205,18 +218,28 @@ def _reflected(turn: Turn, section: Section, _variant: int) -> None:
 
 def _offer(turn: Turn) -> Content | None:
     person = turn.person
-    if person.day.day - person.memory.get("offer_kit", 0) > 1:
+    if person.day.day - turn.data_of(NAME, Doubt).offer_kit > 1:
         return None
     return PLAIN if person.keepsakes.kit else Content(case="empty")
 
 
 def _offered(turn: Turn, _section: Section, _variant: int) -> None:
     person = turn.person
-    del person.memory["offer_kit"]
+    turn.data_of(NAME, Doubt).offer_kit = 0
     person.keepsakes.kit_offered_at = turn.now
     person.pending["kit.items"] = Pending("app", turn.now + 24 * HOUR)
 
 
+def _until_no_deadline(turn: Turn) -> float | None:
+    """After words about self-harm, nothing is said about deadlines."""
+    return None if turn.judgement.risk else turn.profile.identity_crisis.no_deadline_hours * HOUR
+
+
+NO_DEADLINE = Timer(
+    "no_deadline",
+    wait=_until_no_deadline,
+    label="the {p.identity_crisis.no_deadline_hours:g}-hour timer",
+)
 OPENED = (
     open_the_episode,
     note_the_signs,
@@ -224,7 +247,7 @@ OPENED = (
     say("crisis.kit"),
     say("crisis.journal"),
 )
-NEXT_MORNING = ("briefing", "day_closed", "woke")
+NEXT_MORNING = (on.BRIEFING, on.DAY_CLOSED, on.WOKE)
 PASSED = (
     resolve("next_morning", well=lambda turn: turn.episode.engaged_at is not None),
     complete_protocol,
@@ -232,17 +255,17 @@ PASSED = (
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("doubt",          (CLOSED,),  INVITED, TRIGGERS,                is_in_doubt,     OPENED),
-    Edge("lose_coherence", (CLOSED,),  INVITED, ("identity_critical",),  None,            OPENED),
-    Edge("doubt",          OPEN,       None,    TRIGGERS,                is_in_doubt,     (note_the_signs,)),
-    Edge("lose_coherence", OPEN,       None,    ("identity_critical",),  None,            (note_the_signs,)),
-    Edge("report",         OPEN,       None,    ("check_in", "journal"), None,            (note_the_trigger,)),
-    Edge("recognise",      (CLOSED,),  None,    ("check_in", "journal"), is_familiar,     (plan_to_offer_the_kit,)),
-    Edge("write",          (INVITED,), WRITING, ("journal",),            has_written,     (emit_transition, say("crisis.reflect"))),
-    Edge("stay_quiet",     (INVITED,), None,    (NO_DEADLINE,),          None,            (say("crisis.no_deadline"),)),
-    Edge("pass",           OPEN,       CLOSED,  NEXT_MORNING,            is_next_morning, PASSED),
+    Edge(CLOSED,  TRIGGERS,             INVITED, is_in_doubt,     OPENED, "doubt"),
+    Edge(CLOSED,  on.IDENTITY_CRITICAL, INVITED, None,            OPENED, "lose_coherence"),
+    Edge(OPEN,    TRIGGERS,             None,    is_in_doubt,     note_the_signs, "doubt"),
+    Edge(OPEN,    on.IDENTITY_CRITICAL, None,    None,            note_the_signs, "lose_coherence"),
+    Edge(OPEN,    (CheckIn, Journal),   None,    None,            note_the_trigger, "report"),
+    Edge(CLOSED,  (CheckIn, Journal),   None,    is_familiar,     plan_to_offer_the_kit, "recognise"),
+    Edge(INVITED, Journal,              WRITING, has_written,     say("crisis.reflect"), "write"),
+    Edge(INVITED, NO_DEADLINE,          None,    None,            say("crisis.no_deadline"), "stay_quiet"),
+    Edge(OPEN,    NEXT_MORNING,         CLOSED,  is_next_morning, PASSED, "pass"),
     start_afresh(OPEN, complete_protocol),
-], lines=[
+], data=Doubt, restricts=ASKS_NOTHING, timers=[NO_DEADLINE], lines=[
     Line("crisis.kit", _kit, kit.mark_shown, retry=True, with_next_signal=True, lasts_hours=48),
     Line("crisis.journal", _while_invited, retry=True, with_next_signal=True, lasts_hours=48),
     Line("crisis.reflect", _reflect, _reflected),

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 
 from handrail.handlers.failure_modes import collapse_review
+from handrail.handlers.failure_modes.collapse_data import NAME, kept
 from handrail.handlers.keepsakes import capsules, kit
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.person import Episode
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.lines import PLAIN, Content, Line, offering
-
-NAME = "depression_collapse"
 
 Compose = Callable[[Turn], Content | None]
 
@@ -44,7 +43,7 @@ def _keepsake(turn: Turn, episode: Episode) -> Content | None:
         default=None,
     )
     item = max(
-        (item for item in person.keepsakes.kit if item.id != episode.facts.get("keepsake")),
+        (item for item in person.keepsakes.kit if item.id != kept(turn).current.keepsake),
         key=lambda item: (kit.liked(item), -item.last_shown_at),
         default=None,
     )
@@ -54,7 +53,7 @@ def _keepsake(turn: Turn, episode: Episode) -> Content | None:
 
 
 def _keepsake_sent(turn: Turn, section: Section, variant: int) -> None:
-    turn.person.episodes[NAME].facts["keepsake"] = section.items[0]
+    kept(turn).current.keepsake = section.items[0]
     capsules.mark_delivered(turn, section)
     kit.mark_shown(turn, section)
     collapse_review.await_a_response(turn, section, variant)
@@ -62,11 +61,11 @@ def _keepsake_sent(turn: Turn, section: Section, variant: int) -> None:
 
 @_at_level(2)
 def _thanks(turn: Turn, episode: Episode) -> Content | None:
-    return None if episode.facts.get("thanked_on") == turn.person.day.day else PLAIN
+    return None if kept(turn).current.thanked_on == turn.person.day.day else PLAIN
 
 
 def _thanks_sent(turn: Turn, _section: Section, _variant: int) -> None:
-    turn.person.episodes[NAME].facts["thanked_on"] = turn.person.day.day
+    kept(turn).current.thanked_on = turn.person.day.day
 
 
 @_at_level(1, 2, 3)
@@ -76,26 +75,26 @@ def _support(turn: Turn, episode: Episode) -> Content | None:
     return PLAIN if due and "low.support" not in episode.told else None
 
 
-def _concern_is_due(turn: Turn, episode: Episode) -> bool:
+def _concern_is_due(turn: Turn) -> bool:
     rules = turn.profile.depression_collapse
     past_first = turn.person.survival_days - rules.concern_from_day
     due_on = turn.person.day.day - past_first % rules.concern_every_days
-    return past_first >= 0 and bool(episode.facts.get("concerned_on", 0) < due_on)
+    return past_first >= 0 and kept(turn).current.concerned_on < due_on
 
 
 @_at_level(3)
 def _concern(turn: Turn, episode: Episode) -> Content | None:
-    return resources(turn) if _concern_is_due(turn, episode) else None
+    return resources(turn) if _concern_is_due(turn) else None
 
 
 def _concern_sent(turn: Turn, section: Section, variant: int) -> None:
-    turn.person.episodes[NAME].facts["concerned_on"] = turn.person.day.day
+    kept(turn).current.concerned_on = turn.person.day.day
     collapse_review.await_a_response(turn, section, variant)
 
 
 @_at_level(3)
 def _still_here(turn: Turn, episode: Episode) -> Content | None:
-    if _concern_is_due(turn, episode):
+    if _concern_is_due(turn):
         return None
     return Content(variant=collapse_review.preferred_variant(turn, episode, "low.still_here"))
 

@@ -1,5 +1,10 @@
 """The low after a session or a release: say that it passes, and ask for next to nothing."""
 
+from typing import Literal
+
+from msgspec import Struct
+
+from handrail.fsm.api import Edge, Timer, guard, say
 from handrail.fsm.calendar import HOUR, MINUTE, utc
 from handrail.handlers.daily.offers import is_at_cap
 from handrail.handlers.failure_modes.episodes import (
@@ -9,40 +14,56 @@ from handrail.handlers.failure_modes.episodes import (
     note_mood_drop,
     open_episode,
     resolve,
-    say,
     start_afresh,
 )
 from handrail.handlers.keepsakes import capsules
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.effects import Section
-from handrail.handlers.model.signals import CheckIn, Release
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn, emit_transition
+from handrail.handlers.model.limits import NamedRule
+from handrail.handlers.model.signals import (
+    CheckIn,
+    Release,
+    SessionEnded,
+    TaskCompleted,
+)
+from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted, offering
 from handrail.handlers.vocabulary import MOOD_LOG
 
 NAME = "post_release_crash"
 OPEN = FRESH, WAITING, STEADIED = "fresh", "waiting", "steadied"
-ENDINGS = ("session_ended", "release")
-ACTS = ("check_in", "task_completed")
-TIMERS = SETTLED, SILENCE, OVER, TIMEOUT = (
-    "release.settled",
-    "release.silence",
-    "release.over",
-    "release.timeout",
-)
+ENDINGS = (SessionEnded, Release)
+ACTS = (CheckIn, TaskCompleted)
+ASKS_LITTLE = NamedRule(name="G4", forbid=("pressure", "reward", "feelings"), minimum_only=True)
 MORNING_AFTER_DAYS = 3
 
 
+class MorningAfter(Struct):
+    day: int
+    target: int | None = None  # days of abstinence; None after a dip with no release
+
+
+class Crash(Struct, omit_defaults=True):
+    ended: float = 0.0  # when the session or release did
+    began: float = 0.0  # when that was heard of
+    acted: bool = False  # checked in or did a task since
+    checked_in: bool = False
+    morning_after: MorningAfter | None = None  # a message that is still to come
+
+
+Turn = CoachTurn[Crash]
+
+
 def _progress(turn: Turn) -> dict[str, object]:
-    facts = turn.episode.facts
+    began = turn.data.began if NAME in turn.person.episodes else turn.now
     return {
-        "minutes_since_the_end": round((turn.now - facts.get("began", turn.now)) / MINUTE),
-        "checked_in_or_did_a_task": bool(facts.get("acted")),
+        "minutes_since_the_end": round((turn.now - began) / MINUTE),
+        "checked_in_or_did_a_task": turn.data.acted,
     }
 
 
 def _has_lasted(turn: Turn, minutes: float) -> bool:
-    return bool(turn.now >= turn.episode.facts["began"] + minutes * MINUTE)
+    return turn.now >= turn.data.began + minutes * MINUTE
 
 
 @guard("{p.post_release_crash.settle_minutes:g} minutes have passed", _progress)
@@ -52,12 +73,12 @@ def has_settled(turn: Turn) -> bool:
 
 @guard("the person has checked in or done a task", _progress)
 def has_acted(turn: Turn) -> bool:
-    return bool(turn.episode.facts["acted"])
+    return turn.data.acted
 
 
 @guard("{p.post_release_crash.silence_minutes:g} minutes with no check-in or task", _progress)
 def is_silent(turn: Turn) -> bool:
-    return not turn.episode.facts["acted"]
+    return not turn.data.acted
 
 
 @guard("{p.post_release_crash.lasts_minutes:g} minutes have passed", _progress)
@@ -75,51 +96,42 @@ def open_the_episode(turn: Turn) -> None:
 
 
 def start_the_clocks(turn: Turn) -> None:
-    person, rules = turn.person, turn.profile.post_release_crash
+    person = turn.person
     released = isinstance(turn.signal, Release)
     note(turn, ended_at=utc(turn.at).isoformat(), release=released, session_ended=not released)
-    turn.episode.facts.update(began=turn.now, ended=turn.at, acted=False, checked_in=False)
-    minutes = rules.settle_minutes, rules.silence_minutes, rules.lasts_minutes
-    for timer, after in zip(TIMERS, (*minutes, rules.timeout_hours * 60), strict=True):
-        person.timers[timer] = turn.now + after * MINUTE
+    turn.data.began, turn.data.ended = turn.now, turn.at
+    turn.data.acted = turn.data.checked_in = False
+    for timer in TIMERS:
+        turn.start_timer(timer)
     if released:
-        person.memory["morning_after"] = {
-            "day": person.day.day,
-            "target": person.last_abstinence + 1,
-        }
+        turn.data.morning_after = MorningAfter(person.day.day, person.last_abstinence + 1)
 
 
 def note_the_response(turn: Turn) -> None:
-    person, facts, signal = turn.person, turn.episode.facts, turn.signal
+    person, signal = turn.person, turn.signal
     rules = turn.profile.post_release_crash
-    if turn.at < facts["ended"]:
+    if turn.at < turn.data.ended:
         return
     note_the_absences(turn)
-    facts["acted"] = True
+    turn.data.acted = True
     if not isinstance(signal, CheckIn):
         return
-    facts["checked_in"] = True
+    turn.data.checked_in = True
     before = person.aftermath.mood_before if person.aftermath else None
     if signal.mood is None or before is None or _has_lasted(turn, rules.lasts_minutes + 1):
         return
     if note_mood_drop(turn, round(before - signal.mood, 9), rules.mood_drop):
-        person.memory.setdefault("morning_after", {"day": person.day.day})
+        turn.data.morning_after = turn.data.morning_after or MorningAfter(person.day.day)
 
 
 def note_the_absences(turn: Turn) -> None:
-    facts, rules = turn.episode.facts, turn.profile.post_release_crash
-    no_task = turn.person.last_task_at < facts["ended"] or not facts["acted"]
+    rules = turn.profile.post_release_crash
+    no_task = turn.person.last_task_at < turn.data.ended or not turn.data.acted
     note(
         turn,
-        no_check_in=not facts["checked_in"] and _has_lasted(turn, rules.check_in_expected_minutes),
+        no_check_in=not turn.data.checked_in and _has_lasted(turn, rules.check_in_expected_minutes),
         no_task=no_task and _has_lasted(turn, rules.no_task_hours * HOUR / MINUTE),
     )
-
-
-def stop_the_clocks(turn: Turn) -> None:
-    note_the_absences(turn)
-    for timer in TIMERS:
-        turn.person.timers.pop(timer, None)
 
 
 def _capsule(turn: Turn) -> Content | None:
@@ -138,7 +150,7 @@ def _template(turn: Turn) -> Content | None:
     person = turn.person
     if NAME not in person.episodes or capsules.next_capsule(person, "post_release"):
         return None
-    if is_at_cap(person, turn.profile):
+    if is_at_cap(person, turn.program):
         return Content(case="at_cap")
     # Self-care before the mood log: nobody is asked how they feel just now.
     tasks = sorted(turn.profile.tasks.minimum, key=lambda t: (t == MOOD_LOG, t in person.day.tasks))
@@ -150,46 +162,59 @@ def _template_sent(turn: Turn, _section: Section, _variant: int) -> None:
 
 
 def _wait(turn: Turn) -> Content | None:
-    episode = turn.person.episodes.get(NAME)
-    return PLAIN if episode and not episode.facts["acted"] else None
+    return PLAIN if NAME in turn.person.episodes and not turn.data_of(NAME, Crash).acted else None
 
 
 def _morning(turn: Turn) -> Content | None:
-    due = turn.person.memory.get("morning_after")
-    if due is None or turn.person.day.day == due["day"]:
+    due, today = turn.data_of(NAME, Crash).morning_after, turn.person.day.day
+    if due is None or today == due.day:
         return None
-    if turn.person.day.day - due["day"] > MORNING_AFTER_DAYS:
-        del turn.person.memory["morning_after"]
+    if today - due.day > MORNING_AFTER_DAYS:
+        _forget_the_morning(turn)
         return None
-    if "target" not in due:
+    if due.target is None:
         return PLAIN
-    return Content({"target": counted(due["target"], "day")}, case="count")
+    return Content({"target": counted(due.target, "day")}, case="count")
 
 
-def _morning_sent(turn: Turn, _section: Section, _variant: int) -> None:
-    del turn.person.memory["morning_after"]
+def _forget_the_morning(turn: Turn, *_sent: object) -> None:
+    turn.data_of(NAME, Crash).morning_after = None
 
 
+def _timer(name: str, setting: str, unit: Literal["minute", "hour"]) -> Timer:
+    def seconds(turn: Turn) -> float:
+        length: float = getattr(turn.profile.post_release_crash, setting)
+        return length * (MINUTE if unit == "minute" else HOUR)
+
+    return Timer(name, wait=seconds, label=f"the {{p.{NAME}.{setting}:g}}-{unit} timer")
+
+
+TIMERS = SETTLED, SILENCE, OVER, TIMEOUT = (
+    _timer("settled", "settle_minutes", "minute"),
+    _timer("silence", "silence_minutes", "minute"),
+    _timer("over", "lasts_minutes", "minute"),
+    _timer("timeout", "timeout_hours", "hour"),
+)
 # The template composes to nothing when there is a capsule to give.
 BEGUN = (start_the_clocks, say("release.capsule"), say("release.template"))
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("dip",       (CLOSED,),           FRESH,    ENDINGS,                  None,          (open_the_episode, *BEGUN)),
-    Edge("dip_again", (FRESH,),            None,     ENDINGS,                  None,          BEGUN),
-    Edge("dip_again", (WAITING, STEADIED), FRESH,    ENDINGS,                  None,          (emit_transition, *BEGUN)),
-    Edge("respond",   OPEN,                None,     ACTS,                     None,          (note_the_response,)),
-    Edge("time_out",  OPEN,                CLOSED,   (TIMEOUT, "woke"),        has_timed_out, (resolve("timeout", well=False), stop_the_clocks)),
-    Edge("settle",    (FRESH,),            WAITING,  (SETTLED,),               has_settled,   (emit_transition,)),
-    Edge("stay_away", (WAITING,),          None,     (SILENCE,),               is_silent,     (note_the_absences, say("release.wait"))),
-    Edge("steady",    (WAITING,),          STEADIED, (SETTLED, *ACTS, "woke"), has_acted,     (emit_transition, say("release.enough"))),
-    Edge("pass",      (STEADIED,),         CLOSED,   (OVER, *ACTS, "woke"),    has_passed,    (resolve("re_engaged", well=True), stop_the_clocks)),
-    start_afresh(OPEN, stop_the_clocks),
-], lines=[
+    Edge(CLOSED,              ENDINGS,                   FRESH,    None,          (open_the_episode, *BEGUN), "dip"),
+    Edge(FRESH,               ENDINGS,                   None,     None,          BEGUN, "dip_again"),
+    Edge((WAITING, STEADIED), ENDINGS,                   FRESH,    None,          BEGUN, "dip_again"),
+    Edge(OPEN,                ACTS,                      None,     None,          note_the_response, "respond"),
+    Edge(OPEN,                (TIMEOUT, on.WOKE),        CLOSED,   has_timed_out, (resolve("timeout", well=False), note_the_absences), "time_out"),
+    Edge(FRESH,               SETTLED,                   WAITING,  has_settled,   (), "settle"),
+    Edge(WAITING,             SILENCE,                   None,     is_silent,     (note_the_absences, say("release.wait")), "stay_away"),
+    Edge(WAITING,             (SETTLED, *ACTS, on.WOKE), STEADIED, has_acted,     say("release.enough"), "steady"),
+    Edge(STEADIED,            (OVER, *ACTS, on.WOKE),    CLOSED,   has_passed,    (resolve("re_engaged", well=True), note_the_absences), "pass"),
+    start_afresh(OPEN, note_the_absences),
+], data=Crash, restricts=ASKS_LITTLE, timers=TIMERS, lines=[
     Line("release.capsule", _capsule, _capsule_sent, retry=True),
     Line("release.template", _template, _template_sent, retry=True),
     Line("release.enough", lasts_hours=2),
     Line("release.wait", _wait, retry=True, lasts_hours=2),
-    Line("release.morning", _morning, _morning_sent, in_briefing=True),
+    Line("release.morning", _morning, _forget_the_morning, in_briefing=True),
 ])
 # fmt: on

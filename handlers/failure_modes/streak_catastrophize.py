@@ -2,6 +2,9 @@
 
 from itertools import pairwise
 
+from msgspec import Struct
+
+from handrail.fsm.api import Edge, guard, say
 from handrail.fsm.calendar import HOUR, WEEKDAYS, iso_date, weekday
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
@@ -13,21 +16,39 @@ from handrail.handlers.failure_modes.episodes import (
     open_episode,
     recent_episodes,
     resolve,
-    say,
     start_afresh,
     write_notes,
 )
 from handrail.handlers.keepsakes import evidence
-from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Person
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model.signals import (
+    CheckIn,
+    Journal,
+)
+from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import Content, Line
 
 NAME = "streak_catastrophize"
 OPEN = ("broken",)
-LAST = "last_break"  # the episode's id and the missed day; gone once the break is corrected
 STREAKS_NAMED = 6
+
+
+class Break(Struct):
+    episode: str  # its id
+    day: int  # the one that was missed
+
+
+class Breaks(Struct, omit_defaults=True):
+    last_break: Break | None = None  # gone once a late signal has corrected it
+
+
+Turn = CoachTurn[Breaks]
+
+
+def _missed_day(turn: Turn) -> int:
+    last = turn.data_of(NAME, Breaks).last_break
+    return last.day if last else 0
 
 
 def _last_break(turn: Turn) -> dict[str, object]:
@@ -49,23 +70,23 @@ def was_long(turn: Turn) -> bool:
 
 @guard("a task is done", _last_break)
 def is_back(turn: Turn) -> bool:
-    person, missed = turn.person, turn.person.memory[LAST]["day"]
+    person, missed = turn.person, _missed_day(turn)
     return any(day.tasks for day in (person.day, *person.days) if day.day > missed)
 
 
 @guard("a late signal shows that the streak did not break", _last_break)
 def never_broke(turn: Turn) -> bool:
     person = turn.person
-    last = person.memory.get(LAST)
-    if last is None or last["day"] <= person.base_through:
-        return False
-    return all(day != last["day"] for day, _ in person.tally.past_streaks)
+    missed = _missed_day(turn)
+    return missed > person.base_through and all(
+        day != missed for day, _ in person.tally.past_streaks
+    )
 
 
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
     day, length = person.tally.past_streaks[-1]
-    person.memory[LAST] = {"episode": turn.episode.id, "day": day}
+    turn.data.last_break = Break(turn.episode.id, day)
     alongside = dict.fromkeys([*recent_episodes(person, day), *person.episodes])
     open_episode(
         turn,
@@ -75,7 +96,7 @@ def open_the_episode(turn: Turn) -> None:
         missed_day=iso_date(day),
         weekday=WEEKDAYS[weekday(day)],
         alongside=[name for name in alongside if name not in (NAME, "weekend_regression")],
-        after_release=person.memory.get("released_on", 0) >= day - 1,
+        after_release=person.released_on >= day - 1,
     )
     note_the_mood(turn)
 
@@ -85,12 +106,12 @@ def note_the_mood(turn: Turn) -> None:
     note_mood_drop(turn, mood_drop(person), turn.profile.streak_catastrophize.mood_drop)
     note(
         turn,
-        all_or_nothing=person.memory.get("all_or_nothing_on", 0) >= person.memory[LAST]["day"] - 1,
+        all_or_nothing=person.all_or_nothing_on >= _missed_day(turn) - 1,
     )
 
 
 def start_the_ramp(turn: Turn) -> None:
-    ramps.start(turn, "streak_break", break_day=turn.person.memory[LAST]["day"])
+    turn.activate("streak_break", break_day=_missed_day(turn))
 
 
 def review(turn: Turn) -> None:
@@ -105,14 +126,20 @@ def review(turn: Turn) -> None:
 
 
 def forget_the_break(turn: Turn) -> None:
-    person = turn.person
-    episode = person.memory.pop(LAST)["episode"]
-    person.corrected_at_id = person.ids
-    turn.record(EVENTS, episode, resolution_signal="corrected", effectiveness_score=None)
+    if last := turn.data.last_break:
+        turn.record(EVENTS, last.episode, resolution_signal="corrected", effectiveness_score=None)
+    turn.data.last_break = None
+    turn.person.corrected_at_id = turn.person.ids
+
+
+def follow_the_break(turn: Turn) -> None:
+    last, (seemed, was) = turn.data.last_break, turn.detail
+    if was and last and last.day == seemed:
+        last.day = was
 
 
 def _evidence(turn: Turn) -> Content | None:
-    return evidence.what_remains(turn) if LAST in turn.person.memory else None
+    return evidence.what_remains(turn) if _missed_day(turn) else None
 
 
 def _trend_of(lengths: list[int]) -> str | None:
@@ -133,21 +160,22 @@ def _lengths(person: Person) -> list[int]:
 
 
 def _trend(turn: Turn) -> Content | None:
-    person, lengths = turn.person, _lengths(turn.person)
-    if LAST not in person.memory or len(lengths) < turn.profile.streak_catastrophize.trend_streaks:
+    lengths = _lengths(turn.person)
+    if not _missed_day(turn) or len(lengths) < turn.profile.streak_catastrophize.trend_streaks:
         return None
     return Content({"streaks": ", ".join(map(str, lengths))}, case=_trend_of(lengths))
 
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("break",     (CLOSED,), OPEN[0], ("streak_broke",),       was_long,    (open_the_episode, start_the_ramp, say("streak.evidence"), say("streak.trend"))),
-    Edge("react",     OPEN,      None,    ("check_in", "journal"), None,        (note_the_mood,)),
-    Edge("correct",   OPEN,      CLOSED,  ("backfill", "woke"),    never_broke, (resolve("corrected", well=None), forget_the_break)),
-    Edge("correct",   (CLOSED,), None,    ("backfill",),           never_broke, (forget_the_break,)),
-    Edge("come_back", OPEN,      CLOSED,  ("task_done", "woke"),   is_back,     (resolve("re_engaged", well=True), review)),
+    Edge(CLOSED,          on.STREAK_BROKE,         OPEN[0], was_long,    (open_the_episode, start_the_ramp, say("streak.evidence"), say("streak.trend")), "break"),
+    Edge(OPEN,            (CheckIn, Journal),      None,    None,        note_the_mood, "react"),
+    Edge(OPEN,            (on.BACKFILL, on.WOKE),  CLOSED,  never_broke, (resolve("corrected", well=None), forget_the_break), "correct"),
+    Edge(CLOSED,          on.BACKFILL,             None,    never_broke, forget_the_break, "correct"),
+    Edge((CLOSED, *OPEN), on.BREAK_MOVED,          None,    None,        follow_the_break, "follow"),
+    Edge(OPEN,            (on.TASK_DONE, on.WOKE), CLOSED,  is_back,     (resolve("re_engaged", well=True), review), "come_back"),
     start_afresh(OPEN, review),
-], lines=[
+], data=Breaks, lines=[
     Line("streak.evidence", _evidence, retry=True, with_next_signal=True, lasts_hours=72),
     Line("streak.trend", _trend, retry=True, with_next_signal=True, lasts_hours=72),
 ])

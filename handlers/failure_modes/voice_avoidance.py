@@ -1,5 +1,8 @@
 """One watched domain keeps being skipped: make the way back very small."""
 
+from msgspec import Struct
+
+from handrail.fsm.api import Edge, guard, say
 from handrail.fsm.calendar import HOUR
 from handrail.handlers.daily.domains import days_without, domain_of
 from handrail.handlers.daily.offers import is_at_cap
@@ -9,21 +12,30 @@ from handrail.handlers.failure_modes.episodes import (
     escalate,
     open_episode,
     resolve,
-    say,
     start_afresh,
     untold,
 )
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.effects import Section
-from handrail.handlers.model.person import Episode
-from handrail.handlers.model.signals import RewardRequested, TaskCompleted
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model.signals import (
+    RewardRequested,
+    Settings,
+    TaskCompleted,
+)
+from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import Content, Line, Sent, counted, offering, plain
 from handrail.handlers.vocabulary import MOOD_LOG
 
 NAME = "voice_avoidance"
 OPEN = GENTLE, PAIRING, FLOOR = "gentle", "pairing", "floor"
-REVIEWED = ("task_completed", "briefing")
+REVIEWED = (TaskCompleted, on.BRIEFING)
+
+
+class Avoided(Struct, omit_defaults=True):
+    domain: str = ""
+
+
+Turn = CoachTurn[Avoided]
 
 
 def _avoided(turn: Turn) -> dict[str, int]:
@@ -36,7 +48,7 @@ def _watched(turn: Turn) -> dict[str, object]:
 
 
 def _days(turn: Turn) -> int:
-    return days_without(turn.person, turn.episode.facts["domain"])
+    return days_without(turn.person, turn.data.domain)
 
 
 @guard(
@@ -62,7 +74,7 @@ def long_avoided(turn: Turn) -> bool:
 
 @guard("a task in that domain is done", _watched)
 def is_practised(turn: Turn) -> bool:
-    person, signal, domain = turn.person, turn.signal, turn.episode.facts["domain"]
+    person, signal, domain = turn.person, turn.signal, turn.data.domain
     if isinstance(signal, TaskCompleted) and domain_of(signal, turn.profile) != domain:
         return False
     watched = domain in person.preferences.watched
@@ -71,13 +83,13 @@ def is_practised(turn: Turn) -> bool:
 
 @guard("the domain is no longer watched", _watched)
 def is_unwatched(turn: Turn) -> bool:
-    return turn.episode.facts["domain"] not in turn.person.preferences.watched
+    return turn.data.domain not in turn.person.preferences.watched
 
 
 def open_the_episode(turn: Turn) -> None:
     person, rules, catalogue = turn.person, turn.profile.voice_avoidance, turn.profile.catalogue
     domain, days = max(_avoided(turn).items(), key=lambda entry: entry[1])
-    turn.episode.facts["domain"] = domain
+    turn.data.domain = domain
     offered_at, offered = person.last_offer or (turn.now, ())
     was_offered = any(task in catalogue and catalogue[task].domain == domain for task in offered)
     skips = person.skips.get(domain, 0)
@@ -92,8 +104,8 @@ def open_the_episode(turn: Turn) -> None:
     )
 
 
-def _way_back(turn: Turn, episode: Episode) -> Content:
-    profile, domain = turn.profile, episode.facts["domain"]
+def _way_back(turn: Turn) -> Content:
+    profile, domain = turn.profile, turn.data_of(NAME, Avoided).domain
     tasks = profile.tasks_by_domain.get(domain, ())
     smallest = [name for name, task in tasks if task.intensity == tasks[0][1].intensity]
     content = offering(
@@ -113,8 +125,8 @@ def _step(key: str, phase: str, sent: Sent | None = None) -> Line:
 
     def compose(turn: Turn) -> Content | None:
         episode = untold(turn, NAME, key, phase)
-        ready = episode is not None and not is_at_cap(turn.person, turn.profile)
-        return _way_back(turn, episode) if episode and ready else None
+        ready = episode is not None and not is_at_cap(turn.person, turn.program)
+        return _way_back(turn) if ready else None
 
     return Line(key, compose, sent, in_briefing=True, needs_episode=True, retry=True)
 
@@ -126,26 +138,25 @@ def _stop_outranking(turn: Turn, _section: Section, _variant: int) -> None:
 def _gated(turn: Turn) -> Content | None:
     """The reward waits only if this passes the gate, so the gate's rules decide that too."""
     person, signal = turn.person, turn.signal
-    episode = person.episodes.get(NAME)
-    if episode is None or not person.preferences.reward_gating or person.paused:
+    if NAME not in person.episodes or not person.preferences.reward_gating or person.paused:
         return None
-    if is_at_cap(person, turn.profile):
+    if is_at_cap(person, turn.program):
         return None  # the task that would earn it would be declined
     applies = isinstance(signal, RewardRequested) and (
-        signal.reward == "session" or episode.phase == FLOOR
+        signal.reward == "session" or person.state_in(NAME) == FLOOR
     )
-    return _way_back(turn, episode) if applies else None
+    return _way_back(turn) if applies else None
 
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("avoid",    (CLOSED,),  GENTLE,  ("task_completed",),        is_avoided,    (open_the_episode, say("avoid.gentle"))),
-    Edge("practise", OPEN,       CLOSED,  ("task_completed", "woke"), is_practised,  (resolve("practised", well=True),)),
-    Edge("unwatch",  OPEN,       CLOSED,  ("settings", "woke"),       is_unwatched,  (resolve("unwatched", well=None),)),
-    Edge("linger",   (GENTLE,),  PAIRING, REVIEWED,                   still_avoided, (escalate(2), say("avoid.pairing"))),
-    Edge("entrench", (PAIRING,), FLOOR,   REVIEWED,                   long_avoided,  (escalate(3), say("avoid.floor"))),
+    Edge(CLOSED,  TaskCompleted,            GENTLE,  is_avoided,    (open_the_episode, say("avoid.gentle")), "avoid"),
+    Edge(OPEN,    (TaskCompleted, on.WOKE), CLOSED,  is_practised,  resolve("practised", well=True), "practise"),
+    Edge(OPEN,    (Settings, on.WOKE),      CLOSED,  is_unwatched,  resolve("unwatched", well=None), "unwatch"),
+    Edge(GENTLE,  REVIEWED,                 PAIRING, still_avoided, (escalate(2), say("avoid.pairing")), "linger"),
+    Edge(PAIRING, REVIEWED,                 FLOOR,   long_avoided,  (escalate(3), say("avoid.floor")), "entrench"),
     start_afresh(OPEN),
-], lines=[
+], data=Avoided, lines=[
     _step("avoid.gentle", GENTLE),
     _step("avoid.pairing", PAIRING),
     _step("avoid.floor", FLOOR, _stop_outranking),

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from statistics import fmean
 
+from msgspec import Struct
+
+from handrail.fsm.api import Edge, guard, say
 from handrail.fsm.calendar import iso_date, weekday
 from handrail.handlers.daily.offers import weekend_plan
 from handrail.handlers.failure_modes.episodes import (
@@ -11,19 +14,37 @@ from handrail.handlers.failure_modes.episodes import (
     note,
     open_episode,
     resolve,
-    say,
     start_afresh,
 )
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.person import Day, Person
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model.signals import (
+    Company,
+)
+from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import PLAIN, Content, Line, offering
 
 NAME = "weekend_regression"
 OPEN = ("weekend",)
 SATURDAY = 5
-LAST = "last_weekend"
+
+
+class Weekend(Struct):
+    row: str  # of its plan
+    saturday: int
+    told: bool = False  # Monday's message has gone out
+
+
+class Weekends(Struct, omit_defaults=True):
+    last_weekend: Weekend | None = None  # the present one, while it lasts
+
+
+Turn = CoachTurn[Weekends]
+
+
+def _latest(turn: Turn) -> Weekend | None:
+    return turn.data_of(NAME, Weekends).last_weekend
 
 
 def _window(turn: Turn) -> dict[str, object]:
@@ -37,7 +58,8 @@ def has_begun(turn: Turn) -> bool:
 
 @guard("Monday has started", _window)
 def has_ended(turn: Turn) -> bool:
-    return bool(turn.person.weekend != turn.episode.facts["saturday"])
+    last = _latest(turn)
+    return last is None or turn.person.weekend != last.saturday
 
 
 def _days_of(person: Person, saturday: int) -> list[Day]:
@@ -54,7 +76,6 @@ def _lower_weekend_mood(person: Person) -> bool:
 
 def open_the_episode(turn: Turn) -> None:
     person, thin = turn.person, turn.profile.weekend_regression.thin_tasks
-    turn.episode.facts["saturday"] = person.weekend
     earlier = filter(None, (_days_of(person, person.weekend - days) for days in (7, 14)))
     open_episode(
         turn,
@@ -74,7 +95,7 @@ def note_the_company(turn: Turn) -> None:
 def store_the_plan(turn: Turn) -> None:
     person = turn.person
     discreet, shared = weekend_plan(person.weekend, turn.profile)
-    person.memory[LAST] = {"row": turn.episode.id, "saturday": person.weekend}
+    turn.data.last_weekend = Weekend(turn.episode.id, person.weekend)
     turn.record(
         "weekend_plans",
         turn.episode.id,
@@ -87,7 +108,8 @@ def store_the_plan(turn: Turn) -> None:
 
 
 def _done(turn: Turn) -> list[str]:
-    days = _days_of(turn.person, turn.person.memory[LAST]["saturday"])
+    last = _latest(turn)
+    days = _days_of(turn.person, last.saturday) if last else []
     return [task for day in days for task in day.tasks]
 
 
@@ -103,13 +125,13 @@ def _floor_met(turn: Turn) -> bool:
 
 def score_the_weekend(turn: Turn) -> None:
     """1, plus 1 for each task up to 6, plus 3 for meeting the floor."""
-    last = turn.person.memory.get(LAST)
-    if last is None or not _days_of(turn.person, last["saturday"]):
+    last = _latest(turn)
+    if last is None or not _days_of(turn.person, last.saturday):
         return
     done, floor_met = _done(turn), _floor_met(turn)
     turn.record(
         "weekend_plans",
-        last["row"],
+        last.row,
         completed_covert_tasks=_marked(turn, "discreet"),
         completed_shared_activities=_marked(turn, "shared"),
         engagement_score=1 + min(6, len(done)) + 3 * floor_met,
@@ -130,10 +152,10 @@ def _plan(turn: Turn) -> Content | None:
 def _monday(outcome: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
         person = turn.person
-        last = person.memory.get(LAST)
-        if last is None or person.day.day != last["saturday"] + 2 or last.get("told"):
+        last = _latest(turn)
+        if last is None or person.day.day != last.saturday + 2 or last.told:
             return None
-        days = _days_of(person, last["saturday"])
+        days = _days_of(person, last.saturday)
         # A weekend that was meant to be free is not a gap.
         was_off = all(day.excused or day.paused or day.sheltered or day.away for day in days)
         actual = (
@@ -145,17 +167,18 @@ def _monday(outcome: str) -> Callable[[Turn], Content | None]:
 
 
 def _told(turn: Turn, _section: Section, _variant: int) -> None:
-    turn.person.memory[LAST]["told"] = True
+    if last := _latest(turn):
+        last.told = True
 
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("begin",   (CLOSED,), OPEN[0], ("weekend_began",), has_begun, (open_the_episode, store_the_plan, say("weekend.plan"))),
-    Edge("visit",   OPEN,      None,    ("company",),       None,      (note_the_company,)),
-    Edge("end",     OPEN,      CLOSED,  ("weekend_ended",), has_ended, (resolve("window_closed", well=_floor_met), score_the_weekend)),
-    Edge("rescore", (CLOSED,), None,    ("backfill",),      None,      (score_the_weekend,)),
+    Edge(CLOSED, on.WEEKEND_BEGAN, OPEN[0], has_begun, (open_the_episode, store_the_plan, say("weekend.plan")), "begin"),
+    Edge(OPEN,   Company,          None,    None,      note_the_company, "visit"),
+    Edge(OPEN,   on.WEEKEND_ENDED, CLOSED,  has_ended, (resolve("window_closed", well=_floor_met), score_the_weekend), "end"),
+    Edge(CLOSED, on.BACKFILL,      None,    None,      score_the_weekend, "rescore"),
     start_afresh(OPEN),
-], lines=[
+], data=Weekends, lines=[
     Line("weekend.plan", _plan, retry=True),
     Line("weekend.kept", _monday("kept"), _told, in_briefing=True),
     Line("weekend.back", _monday("back"), _told, in_briefing=True),

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+from msgspec import Struct
+
+from handrail.fsm.api import Edge, activate, guard, say
 from handrail.fsm.calendar import HOUR, WEEKDAYS, minutes, weekday
 from handrail.handlers.daily.offers import offered_tasks
 from handrail.handlers.failure_modes.episodes import (
@@ -10,23 +13,36 @@ from handrail.handlers.failure_modes.episodes import (
     escalate,
     open_episode,
     resolve,
-    say,
     start_afresh,
 )
-from handrail.handlers.machines import ramp as ramps
+from handrail.handlers.model import occasions as on
+from handrail.handlers.model.limits import Coach
 from handrail.handlers.model.person import Person
-from handrail.handlers.model.signals import Activity, CheckIn, WorkStressReported
-from handrail.handlers.model.table import Edge, guard
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model.signals import (
+    Activity,
+    AppOpened,
+    CheckIn,
+    WorkStressReported,
+)
+from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import Content, Line, listed, offering
 from handrail.handlers.vocabulary import WORK_STRESS, WORKING_HOURS
 
 NAME = "work_stress"
 OPEN = STRAINED, PROLONGED = "strained", "prolonged"
-REPORTS = ("check_in", "work_stress_reported")
-NEW_DAY = ("day_closed", "woke")
+REPORTS = (CheckIn, WorkStressReported)
+NEW_DAY = (on.DAY_CLOSED, on.WOKE)
 SPENT = ("low", "depleted")
 WEEKDAYS_KEPT = 6
+
+
+class Strain(Struct, omit_defaults=True):
+    confirmed_at: float = 0.0  # the latest sign of it in this episode
+    confirmed_on: int = 0
+    stress_weekdays: tuple[int, ...] = ()  # on which the latest episodes opened
+
+
+Turn = CoachTurn[Strain]
 
 
 def _check_in(turn: Turn) -> dict[str, object]:
@@ -42,8 +58,7 @@ def _check_in(turn: Turn) -> dict[str, object]:
 
 
 def _unconfirmed_days(turn: Turn) -> int:
-    today = turn.person.day.day
-    return max(0, today - int(turn.episode.facts.get("confirmed_on", today)) - 1)
+    return max(0, turn.person.day.day - turn.data.confirmed_on - 1)
 
 
 def _days(turn: Turn) -> dict[str, object]:
@@ -83,7 +98,7 @@ def has_eased(turn: Turn) -> bool:
     signal, today = turn.signal, turn.person.today
     latest = (today.exec_function, today.exec_function_at)
     level, at = (signal.exec_function, turn.at) if isinstance(signal, CheckIn) else latest
-    return level in ("medium", "high") and bool(at >= turn.episode.facts["confirmed_at"])
+    return level in ("medium", "high") and at >= turn.data.confirmed_at
 
 
 @guard("{p.work_stress.timeout_days} closed days with nothing that confirms it", _days)
@@ -109,8 +124,9 @@ def _missed_usual_hours(person: Person, now: float) -> int:
 
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
-    today, earlier = weekday(person.day.day), person.memory.get("stress_weekdays", [])
-    person.memory["stress_weekdays"] = [*earlier, today][-WEEKDAYS_KEPT:]
+    today, earlier = weekday(person.day.day), turn.data.stress_weekdays
+    turn.data.stress_weekdays = (*earlier, today)[-WEEKDAYS_KEPT:]
+    turn.data.confirmed_at = 0.0
     open_episode(
         turn,
         "daytime_silence",
@@ -124,22 +140,18 @@ def open_the_episode(turn: Turn) -> None:
 
 
 def confirm(turn: Turn) -> None:
-    person, facts = turn.person, turn.episode.facts
-    if turn.at >= facts.get("confirmed_at", 0):
+    person, data = turn.person, turn.data
+    if turn.at >= data.confirmed_at:
         days = (
             day.day for day in (person.day, *reversed(person.days)) if day.started_at <= turn.at
         )
-        facts.update(confirmed_at=turn.at, confirmed_on=next(days, person.day.day))
-
-
-def start_the_ramp(turn: Turn) -> None:
-    ramps.start(turn, "work_stress_recovery")
+        data.confirmed_at, data.confirmed_on = turn.at, next(days, person.day.day)
 
 
 def _by_day(phase: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
-        episode, profile = turn.person.episodes.get(NAME), turn.profile
-        if episode is None or episode.phase != phase or turn.part_of_day() not in WORKING_HOURS:
+        profile = turn.profile
+        if turn.person.state_in(NAME) != phase or turn.part_of_day() not in WORKING_HOURS:
             return None
         return Content({"anchors": listed(map(profile.title, profile.tasks_marked("anchor")))})
 
@@ -148,10 +160,10 @@ def _by_day(phase: str) -> Callable[[Turn], Content | None]:
 
 def _evening(turn: Turn) -> Content | None:
     person = turn.person
-    tasks = offered_tasks(person, turn.profile, turn.now) if person.mode == WORK_STRESS else []
+    tasks = offered_tasks(person, turn.program, turn.now) if person.mode == WORK_STRESS else []
     if not tasks:
         return None
-    optional = person.episodes[NAME].phase == PROLONGED
+    optional = person.state_in(NAME) == PROLONGED
     return offering(tasks, turn.profile)._replace(case="optional" if optional else None)
 
 
@@ -159,20 +171,20 @@ def _eased(turn: Turn) -> Content | None:
     return None if NAME in turn.person.episodes else Content()
 
 
-EASED = (start_the_ramp, say("work.eased"))
+EASED = (activate("work_stress_recovery"), say("work.eased"))
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
-    Edge("strain",  (CLOSED,),    STRAINED,  REPORTS,                is_strained,  (open_the_episode, confirm)),
-    Edge("confirm", OPEN,         None,      (*REPORTS, "activity"), is_confirmed, (confirm,)),
-    Edge("look_in", (STRAINED,),  None,      ("app_opened",),        None,         (say("work.passive"),)),
-    Edge("look_in", (PROLONGED,), None,      ("app_opened",),        None,         (say("work.anchors_only"),)),
-    Edge("unwind",  OPEN,         None,      ("evening",),           None,         (say("work.evening"),)),
-    Edge("ease",    OPEN,         CLOSED,    ("check_in", "woke"),   has_eased,    (resolve("eased", well=True), *EASED)),
-    Edge("fade",    OPEN,         CLOSED,    NEW_DAY,                has_faded,    (resolve("timeout", well=False), *EASED)),
-    Edge("prolong", (STRAINED,),  PROLONGED, NEW_DAY,                goes_on,      (escalate(2),)),
+    Edge(CLOSED,    REPORTS,              STRAINED,  is_strained,  (open_the_episode, confirm), "strain"),
+    Edge(OPEN,      (*REPORTS, Activity), None,      is_confirmed, confirm, "confirm"),
+    Edge(STRAINED,  AppOpened,            None,      None,         say("work.passive"), "look_in"),
+    Edge(PROLONGED, AppOpened,            None,      None,         say("work.anchors_only"), "look_in"),
+    Edge(OPEN,      on.EVENING,           None,      None,         say("work.evening"), "unwind"),
+    Edge(OPEN,      (CheckIn, on.WOKE),   CLOSED,    has_eased,    (resolve("eased", well=True), *EASED), "ease"),
+    Edge(OPEN,      NEW_DAY,              CLOSED,    has_faded,    (resolve("timeout", well=False), *EASED), "fade"),
+    Edge(STRAINED,  NEW_DAY,              PROLONGED, goes_on,      escalate(2), "prolong"),
     start_afresh(OPEN),
-], lines=[
+], data=Strain, restricts=Coach(mode="work_stress"), lines=[
     Line("work.passive", _by_day(STRAINED), lasts_hours=0),
     Line("work.anchors_only", _by_day(PROLONGED), lasts_hours=0),
     Line("work.evening", _evening, lasts_hours=4),

@@ -5,7 +5,7 @@ from datetime import datetime
 from handrail.fsm.calendar import utc
 from handrail.fsm.effects import Event
 from handrail.handlers.identity import coherence
-from handrail.handlers.machines.identity import IDENTITY, Reading, cooldown_left, detect
+from handrail.handlers.machines.identity import CRITICAL, HEALTHY, Reading
 from handrail.handlers.model import effects
 from handrail.handlers.model.crisis import (
     CrisisAction,
@@ -13,10 +13,38 @@ from handrail.handlers.model.crisis import (
     CrisisProtocolResult,
     IdentityCrisisEvent,
 )
+from handrail.handlers.model.occasions import READING
+from handrail.handlers.model.person import Identity
 from handrail.handlers.model.signals import IdentityReading
-from handrail.handlers.model.table import Move
-from handrail.handlers.model.turn import Turn, emit_transition
-from handrail.handlers.vocabulary import IdentityStatus
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import STATUSES, IdentityStatus
+
+
+def cooldown_left(identity: Identity, now: float, profile: Profile) -> float:
+    """Seconds until the next event may be emitted."""
+    if identity.last_event_at is None:
+        return 0.0
+    # Rounded, because a difference of two epoch times is only good to the microsecond.
+    return max(0.0, round(profile.identity.cooldown_seconds - (now - identity.last_event_at), 6))
+
+
+def detect(
+    identity: Identity, previous: str, current: str, now: float, profile: Profile
+) -> CrisisDetectionResult:
+    """What the latest reading, which found the subject in `previous`, amounts to."""
+    last_event = identity.last_event_at
+    return CrisisDetectionResult(
+        identity_coherence=1.0 if identity.coherence is None else identity.coherence,
+        previous_status=IdentityStatus(previous),
+        current_status=IdentityStatus(current),
+        status_changed=current != previous,
+        entering_crisis=previous == HEALTHY != current,
+        entering_critical=current == CRITICAL != previous,
+        recovering=STATUSES.index(current) < STATUSES.index(previous),
+        time_since_last_event=None if last_event is None else round(now - last_event, 6),
+        can_emit_event=cooldown_left(identity, now, profile) == 0,
+    )
 
 
 def plan_response(
@@ -58,26 +86,21 @@ def take_reading(turn: Turn, reading: IdentityReading | float) -> bool:
     else:
         identity.coherence = round(reading, coherence.PLACES)
     identity.read_at = turn.at
-    previous = identity.status
+    previous = turn.person.identity_status
     alarmed = False
-
-    def on_transition(move: Move) -> None:
-        turn.move = move
-        emit_transition(turn)
 
     def protocol() -> None:
         nonlocal alarmed
-        detection = detect(identity, previous, turn.now, profile)
+        detection = detect(identity, previous, turn.state, turn.now, profile)
         cooldown = cooldown_left(identity, turn.now, profile)
         result = plan_response(detection, cooldown, utc(turn.now))
         if result.snapshot_context is not None:
-            turn.snapshot("identity", result.snapshot_context, identity.purpose)
+            turn.snapshot(result.snapshot_context, identity.purpose)
         if result.event is not None and result.event_emitted:
             identity.last_event_at = turn.now
-            turn.emit(Event, **result.event.to_workspace_event())
+            turn.add(Event, **result.event.to_workspace_event())
             alarmed = detection.entering_critical
-        turn.emit(effects.IdentityResult, **vars(result))
+        turn.add(effects.IdentityResult, **vars(result))
 
-    seen = Reading(identity, identity.coherence, profile, on_transition, protocol, turn.trace)
-    IDENTITY.run(seen, previous, "reading")
+    turn.announce(READING, Reading(identity.coherence, protocol))
     return alarmed

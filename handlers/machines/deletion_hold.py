@@ -3,18 +3,26 @@
 import math
 from collections.abc import Iterable
 
+from handrail.fsm.api import Edge, Machine, State, Timer, guard, say
 from handrail.fsm.calendar import HOUR
-from handrail.fsm.effects import Answer, Event
 from handrail.fsm.errors import SignalError
 from handrail.fsm.signals import Signal
 from handrail.handlers.keepsakes import capsules, evidence
+from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.inputs import EvidenceQuery, composed_id
 from handrail.handlers.model.person import Hold, Person
-from handrail.handlers.model.signals import DeletionConfirmed, DeletionRequested, EvidenceAdded
+from handrail.handlers.model.signals import (
+    DeletionConfirmed,
+    DeletionRequested,
+    DeletionWithdrawn,
+    EvidenceAdded,
+    Settings,
+)
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted
 
-TIMER = "deletion"
+NONE, HELD, COOLING, RIPE = "none", "held", "cooling", "ripe"
+COOLED = Timer("cooled", label="the end of cooling off")
 MOST_HELD = 5000
 
 
@@ -42,63 +50,89 @@ def sweeping(turn: Turn, signal: DeletionRequested) -> bool:
     return ids is None or len(set(ids)) >= turn.profile.identity_crisis.deleted_items
 
 
-def request(turn: Turn, signal: DeletionRequested) -> None:
-    person = turn.person
-    if signal.evidence_ids == ():
-        return
-    # A late request opens no crisis, but being offline at midnight must not skip the hold.
-    in_crisis = "identity_crisis" in person.episodes or (turn.late and sweeping(turn, signal))
-    if not in_crisis or not person.preferences.cooling_off:
-        _delete(turn)
-        return
-    due_at = turn.now + turn.profile.identity_crisis.hold_hours * HOUR
-    person.holds.append(Hold(signal.evidence_ids, person.signals, due_at))
-    _schedule(person)
-    turn.say("deletion.held")
-
-
 def check_room(person: Person, signal: DeletionRequested) -> None:
     held = sum(len(hold.ids or "*") for hold in person.holds)
     if held + len(signal.evidence_ids or ()) > MOST_HELD:
         raise SignalError("evidence_ids", f"over {MOST_HELD} would be held; confirm or withdraw")
 
 
-def ripen(turn: Turn) -> None:
-    """Ends the wait of every hold that has cooled off, or no longer needs to."""
+def _holds(turn: Turn) -> dict[str, object]:
+    holds = turn.person.holds
+    return {"held": len(holds), "ripe": sum(hold.ripe for hold in holds)}
+
+
+def _circumstances(turn: Turn) -> dict[str, object]:
     person = turn.person
-    for hold in person.holds:
-        if not hold.ripe and (hold.due_at <= turn.now or not person.preferences.cooling_off):
-            hold.ripe = True
-            turn.say("deletion.reminder")
-    _schedule(person)
+    in_crisis = "identity_crisis" in person.episodes
+    return {"in_crisis": in_crisis, "cooling_off": person.preferences.cooling_off}
+
+
+@guard("it names nothing")
+def is_empty(turn: Turn) -> bool:
+    return bool(turn.signal.evidence_ids == ())
+
+
+@guard("cooling off is on, and identity_crisis is open", _circumstances)
+def should_wait(turn: Turn) -> bool:
+    # A late request opens no crisis, but being offline at midnight must not skip the hold.
+    person = turn.person
+    in_crisis = "identity_crisis" in person.episodes or (turn.late and sweeping(turn, turn.signal))
+    return in_crisis and person.preferences.cooling_off
+
+
+def _cooled(turn: Turn) -> list[Hold]:
+    waits = turn.person.preferences.cooling_off
+    return [h for h in turn.person.holds if not h.ripe and (h.due_at <= turn.now or not waits)]
+
+
+@guard("{p.identity_crisis.hold_hours:g} hours have passed, or cooling off is turned off", _holds)
+def has_cooled(turn: Turn) -> bool:
+    return bool(_cooled(turn))
+
+
+@guard("a later request is still cooling off", _holds)
+def more_are_waiting(turn: Turn) -> bool:
+    return not all(hold.ripe for hold in turn.person.holds)
+
+
+def hold_the_request(turn: Turn) -> None:
+    due_at = turn.now + turn.profile.identity_crisis.hold_hours * HOUR
+    turn.person.holds.append(Hold(turn.signal.evidence_ids, turn.person.signals, due_at))
+    _await_the_next(turn)
+
+
+def end_the_wait(turn: Turn) -> None:
+    for hold in _cooled(turn):
+        hold.ripe = True
+    _await_the_next(turn)
+
+
+def _await_the_next(turn: Turn) -> None:
+    turn.stop_timer(COOLED)
+    if waiting := [hold.due_at for hold in turn.person.holds if not hold.ripe]:
+        turn.start_timer(COOLED, min(waiting))
 
 
 def confirm(turn: Turn) -> None:
-    person = turn.person
-    if any(hold.ripe for hold in person.holds):
-        _delete(turn)
-        person.holds = [hold for hold in person.holds if not hold.ripe]
-        turn.emit(Answer, allowed=True, code="ok", reason="The evidence is deleted.")
-    elif person.holds:
-        wait = counted(math.ceil((person.holds[0].due_at - turn.now) / HOUR), "more hour")
-        reason = f"The request is held for {wait}, unless cooling_off is turned off."
-        turn.emit(Answer, allowed=False, code="cooling_off", reason=reason)
-    else:
-        turn.emit(Answer, allowed=False, code="nothing_held", reason="No deletion is waiting.")
+    turn.person.holds = [hold for hold in turn.person.holds if not hold.ripe]
+    turn.add(Answer, allowed=True, code="ok", reason="The evidence is deleted.")
 
 
-def withdraw(turn: Turn) -> None:
+def answer_not_yet(turn: Turn) -> None:
+    wait = counted(math.ceil((turn.person.holds[0].due_at - turn.now) / HOUR), "more hour")
+    reason = f"The request is held for {wait}, unless cooling_off is turned off."
+    turn.add(Answer, allowed=False, code="cooling_off", reason=reason)
+
+
+def answer_nothing_held(turn: Turn) -> None:
+    turn.add(Answer, allowed=False, code="nothing_held", reason="No deletion is waiting.")
+
+
+def forget_the_requests(turn: Turn) -> None:
     turn.person.holds = []
-    _schedule(turn.person)
 
 
-def _schedule(person: Person) -> None:
-    person.timers.pop(TIMER, None)
-    if waiting := [hold.due_at for hold in person.holds if not hold.ripe]:
-        person.timers[TIMER] = min(waiting)
-
-
-def _delete(turn: Turn) -> None:
+def delete_evidence(turn: Turn) -> None:
     """Deletes the rows that were looked up for this signal."""
     person, rows = turn.person, turn.judgement.evidence
     keepsakes = person.keepsakes
@@ -115,7 +149,7 @@ def _delete(turn: Turn) -> None:
     turn.dropped_texts += tuple(texts)
     ids = list(dict.fromkeys(row.evidence_id for row in rows))
     evidence.withdraw(turn, set(ids))
-    turn.emit(Event, event="evidence_deleted", evidence_ids=ids, count=len(ids))
+    turn.emit("evidence_deleted", evidence_ids=ids, count=len(ids))
 
 
 def _held(turn: Turn) -> Content:
@@ -130,3 +164,24 @@ LINES = (
     Line("deletion.held", _held),
     Line("deletion.reminder", _reminder, retry=True, with_next_signal=True),
 )
+
+HOLD = (hold_the_request, say("deletion.held"))
+DELETE = (delete_evidence, confirm)
+
+# fmt: off
+DELETION_HOLD: Machine[Turn] = Machine("deletion_hold", [
+    NONE,
+    State(HELD, timers=COOLED, states=[COOLING, RIPE]),
+], [
+    Edge((NONE, HELD), DeletionRequested,  None,    is_empty,         (),                                       "ignore"),
+    Edge(NONE,         DeletionRequested,  COOLING, should_wait,      HOLD,                                     "hold"),
+    Edge(HELD,         DeletionRequested,  None,    should_wait,      HOLD,                                     "hold_another"),
+    Edge((NONE, HELD), DeletionRequested,  None,    None,             delete_evidence,                          "delete"),
+    Edge(HELD,         (COOLED, Settings), RIPE,    has_cooled,       (end_the_wait, say("deletion.reminder")), "ripen"),
+    Edge(RIPE,         DeletionConfirmed,  COOLING, more_are_waiting, DELETE,                                   "confirm"),
+    Edge(RIPE,         DeletionConfirmed,  NONE,    None,             DELETE,                                   "confirm"),
+    Edge(COOLING,      DeletionConfirmed,  None,    None,             answer_not_yet,                           "too_soon"),
+    Edge(NONE,         DeletionConfirmed,  None,    None,             answer_nothing_held,                      "nothing_held"),
+    Edge(HELD,         DeletionWithdrawn,  NONE,    None,             forget_the_requests,                      "withdraw"),
+], silent=True)
+# fmt: on

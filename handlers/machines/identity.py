@@ -1,107 +1,68 @@
 """The identity machine: any status can follow any other, by the coherence of each reading."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from handrail.handlers.model.crisis import CrisisDetectionResult
-from handrail.handlers.model.person import Identity
-from handrail.handlers.model.table import Definition, Edge, GuardReading, Move, guard
-from handrail.handlers.profile.profile import Profile
-from handrail.handlers.vocabulary import IdentityStatus
+from handrail.fsm.api import Edge, Machine, Turn, guard
+from handrail.handlers.model.occasions import READING
+from handrail.handlers.profile.thresholds import IdentityRules
+from handrail.handlers.vocabulary import STATUSES
 
-STATUSES = HEALTHY, WARNING, DEGRADED, CRITICAL = tuple(status.value for status in IdentityStatus)
-READING = ("reading",)
+HEALTHY, WARNING, DEGRADED, CRITICAL = STATUSES
 
 
-@dataclass
-class Reading:
-    """One reading as the machine sees it. The controller and the monitor each bring callbacks."""
+class Reading(NamedTuple):
+    """The controller runs the crisis protocol at once. The monitor leaves it to its caller."""
 
-    identity: Identity
     coherence: float
-    profile: Profile
-    on_transition: Callable[[Move], None]
-    protocol: Callable[[], None]
-    trace: list[GuardReading] | None = None
-    move: Move = Move("", "", "", "")  # noqa: RUF009 - a tuple
+    protocol: Callable[[], None] = lambda: None
 
 
-def _coherence(reading: Reading) -> dict[str, object]:
-    return {"coherence": reading.coherence, "status": reading.identity.status}
+def _reading(turn: Turn[Any]) -> float:
+    return float(turn.detail.coherence)
+
+
+def _bands(turn: Turn[Any]) -> IdentityRules:
+    bands: IdentityRules = turn.params.identity
+    return bands
+
+
+def _coherence(turn: Turn[Any]) -> dict[str, object]:
+    return {"coherence": _reading(turn), "status": turn.state} if turn.detail else {}
 
 
 @guard("coherence above {p.identity.healthy_above:g}", _coherence)
-def high(reading: Reading) -> bool:
-    return reading.coherence > reading.profile.identity.healthy_above
+def high(turn: Turn[Any]) -> bool:
+    return _reading(turn) > _bands(turn).healthy_above
 
 
 @guard("coherence from {p.identity.warning_from:g} to {p.identity.healthy_above:g}", _coherence)
-def slipping(reading: Reading) -> bool:
-    rules = reading.profile.identity
-    return rules.warning_from <= reading.coherence <= rules.healthy_above
+def slipping(turn: Turn[Any]) -> bool:
+    rules = _bands(turn)
+    return rules.warning_from <= _reading(turn) <= rules.healthy_above
 
 
 @guard("coherence from {p.identity.critical_below:g} up to {p.identity.warning_from:g}", _coherence)
-def low(reading: Reading) -> bool:
-    rules = reading.profile.identity
-    return rules.critical_below <= reading.coherence < rules.warning_from
+def low(turn: Turn[Any]) -> bool:
+    rules = _bands(turn)
+    return rules.critical_below <= _reading(turn) < rules.warning_from
 
 
 @guard("coherence below {p.identity.critical_below:g}", _coherence)
-def lost(reading: Reading) -> bool:
-    return reading.coherence < reading.profile.identity.critical_below
+def lost(turn: Turn[Any]) -> bool:
+    return _reading(turn) < _bands(turn).critical_below
 
 
-def emit_transition(reading: Reading) -> None:
-    reading.on_transition(reading.move)
+def run_crisis_protocol(turn: Turn[Any]) -> None:
+    turn.detail.protocol()
 
-
-def run_crisis_protocol(reading: Reading) -> None:
-    reading.protocol()
-
-
-def _write(reading: Reading, status: str) -> None:
-    reading.identity.status = status
-
-
-MOVED = (emit_transition, run_crisis_protocol)
-STAYED = (run_crisis_protocol,)
 
 # fmt: off
-IDENTITY = Definition("identity", STATUSES, [
-    Edge("cohere",  (WARNING, DEGRADED, CRITICAL), HEALTHY,  READING, high,     MOVED),
-    Edge("waver",   (HEALTHY, DEGRADED, CRITICAL), WARNING,  READING, slipping, MOVED),
-    Edge("degrade", (HEALTHY, WARNING, CRITICAL),  DEGRADED, READING, low,      MOVED),
-    Edge("lose",    (HEALTHY, WARNING, DEGRADED),  CRITICAL, READING, lost,     MOVED),
-    Edge("remain",  (HEALTHY,),                    None,     READING, high,     STAYED),
-    Edge("remain",  (WARNING,),                    None,     READING, slipping, STAYED),
-    Edge("remain",  (DEGRADED,),                   None,     READING, low,      STAYED),
-    Edge("remain",  (CRITICAL,),                   None,     READING, lost,     STAYED),
-], write=_write)
+IDENTITY: Machine[Turn[Any]] = Machine("identity", STATUSES, [
+    Edge((WARNING, DEGRADED, CRITICAL), READING, HEALTHY,  high,     run_crisis_protocol, "cohere"),
+    Edge((HEALTHY, DEGRADED, CRITICAL), READING, WARNING,  slipping, run_crisis_protocol, "waver"),
+    Edge((HEALTHY, WARNING, CRITICAL),  READING, DEGRADED, low,      run_crisis_protocol, "degrade"),
+    Edge((HEALTHY, WARNING, DEGRADED),  READING, CRITICAL, lost,     run_crisis_protocol, "lose"),
+    Edge(STATUSES,                      READING, None,     None,     run_crisis_protocol, "remain"),
+])
 # fmt: on
-
-
-def cooldown_left(identity: Identity, now: float, profile: Profile) -> float:
-    """Seconds until the next event may be emitted."""
-    if identity.last_event_at is None:
-        return 0.0
-    # Rounded, because a difference of two epoch times is only good to the microsecond.
-    return max(0.0, round(profile.identity.cooldown_seconds - (now - identity.last_event_at), 6))
-
-
-def detect(
-    identity: Identity, previous: str, now: float, profile: Profile
-) -> CrisisDetectionResult:
-    """What the latest reading, which found the subject in `previous`, amounts to."""
-    current, last_event = identity.status, identity.last_event_at
-    return CrisisDetectionResult(
-        identity_coherence=1.0 if identity.coherence is None else identity.coherence,
-        previous_status=IdentityStatus(previous),
-        current_status=IdentityStatus(current),
-        status_changed=current != previous,
-        entering_crisis=previous == HEALTHY != current,
-        entering_critical=current == CRITICAL != previous,
-        recovering=STATUSES.index(current) < STATUSES.index(previous),
-        time_since_last_event=None if last_event is None else round(now - last_event, 6),
-        can_emit_event=cooldown_left(identity, now, profile) == 0,
-    )

@@ -1,86 +1,80 @@
 """The Handler's mode. It is the first of these that holds:
 
-caretaker       depression_collapse or identity_crisis is open
-work_stress     work_stress is open
+caretaker       an open episode asks for it, as depression_collapse and identity_crisis do
+work_stress     an open episode asks for it, as work_stress does
 recovery_ramp   a ramp is running
 weekend         the weekend window is open
 director        otherwise
 """
 
-from handrail.handlers.model.person import Person
-from handrail.handlers.model.table import Definition, Edge, guard
-from handrail.handlers.model.turn import Turn, emit_transition
-from handrail.handlers.vocabulary import CARETAKER, DIRECTOR, RECOVERY_RAMP, WEEKEND, WORK_STRESS
-
-CHANGE = ("change",)
-
-
-def _needs_care(person: Person) -> bool:
-    return "depression_collapse" in person.episodes or "identity_crisis" in person.episodes
-
-
-def _unburdened(person: Person) -> bool:
-    return not _needs_care(person) and "work_stress" not in person.episodes
+from handrail.fsm.api import Edge, Guard, Machine, State
+from handrail.handlers.model import occasions as on
+from handrail.handlers.model.limits import ModeRule
+from handrail.handlers.model.program import mode_called_for
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.vocabulary import (
+    CARETAKER,
+    DIRECTOR,
+    MODES,
+    RECOVERY_RAMP,
+    WEEKEND,
+    WORK_STRESS,
+)
 
 
 def _circumstances(turn: Turn) -> dict[str, object]:
     person = turn.person
     return {
-        "open_failure_modes": person.open_failure_modes(),
+        "open_failure_modes": turn.program.open_failure_modes(person),
         "ramp": person.ramp.name if person.ramp else None,
         "weekend_window": bool(person.weekend),
     }
 
 
-@guard("depression_collapse or identity_crisis is open", _circumstances)
-def in_need(turn: Turn) -> bool:
-    return _needs_care(turn.person)
-
-
-@guard("work_stress is open, and no care is needed", _circumstances)
-def overworked(turn: Turn) -> bool:
-    return "work_stress" in turn.person.episodes and not _needs_care(turn.person)
-
-
-@guard("a ramp is running, with no care needed and no work stress", _circumstances)
-def recovering(turn: Turn) -> bool:
-    return turn.person.ramp is not None and _unburdened(turn.person)
-
-
-@guard("it is Friday {p.calendar.weekend_starts} to Monday, and nothing else holds", _circumstances)
-def off_duty(turn: Turn) -> bool:
-    person = turn.person
-    return bool(person.weekend) and person.ramp is None and _unburdened(person)
-
-
-@guard("no care needed, no work stress, no ramp, no weekend", _circumstances)
-def all_clear(turn: Turn) -> bool:
-    person = turn.person
-    return not person.weekend and person.ramp is None and _unburdened(person)
-
-
 def record_snapshot(turn: Turn) -> None:
     move = turn.move
-    turn.snapshot("mode", f"{move.source} -> {move.target} ({move.trigger})")
+    turn.snapshot(f"{move.source} -> {move.target} ({move.trigger})")
 
 
 def activate_protocol(turn: Turn) -> None:
-    turn.activate_ramp()
+    turn.announce(on.RAMP_MAY_RUN)
 
 
-def _write(turn: Turn, mode: str) -> None:
-    turn.person.mode = mode
+def hold_the_ramp(turn: Turn) -> None:
+    turn.announce(on.RAMP_MUST_WAIT)
 
 
-RECORD = (emit_transition, record_snapshot)
-ACTIVATE = (*RECORD, activate_protocol)
+def _into(mode: str, name: str, words: str) -> Edge[Turn]:
+    """Any mode can follow any other."""
+
+    def is_called_for(turn: Turn) -> bool:
+        return mode_called_for(turn.person, turn.limits) == mode
+
+    others = [each for each in MODES if each != mode]
+    when = Guard(is_called_for, words, _circumstances)
+    return Edge(others, on.CHANGE, mode, when, record_snapshot, name)
+
+
+IN_CARE = ModeRule(
+    name="G2",
+    forbid=("pressure", "reward", "commitment", "cap"),
+    minimum_only=True,
+    protect_streak=True,
+)
+AT_WORK = ModeRule(name="G5", spares_working_hours=True, protect_streak=True)
 
 # fmt: off
-MODE = Definition("mode", (DIRECTOR, CARETAKER, WORK_STRESS, WEEKEND, RECOVERY_RAMP), [
-    Edge("take_care",  (DIRECTOR, WEEKEND, RECOVERY_RAMP, WORK_STRESS),  CARETAKER,     CHANGE, in_need,    RECORD),
-    Edge("stand_back", (DIRECTOR, WEEKEND, RECOVERY_RAMP, CARETAKER),    WORK_STRESS,   CHANGE, overworked, RECORD),
-    Edge("ease_in",    (DIRECTOR, WEEKEND, WORK_STRESS, CARETAKER),      RECOVERY_RAMP, CHANGE, recovering, ACTIVATE),
-    Edge("wind_down",  (DIRECTOR, RECOVERY_RAMP, WORK_STRESS, CARETAKER), WEEKEND,      CHANGE, off_duty,   RECORD),
-    Edge("direct",     (WEEKEND, RECOVERY_RAMP, WORK_STRESS, CARETAKER), DIRECTOR,      CHANGE, all_clear,  RECORD),
-], write=_write)
+MODE: Machine[Turn] = Machine("mode", [
+    State(DIRECTOR),
+    State(CARETAKER, restricts=IN_CARE),
+    State(WORK_STRESS, restricts=AT_WORK),
+    State(WEEKEND),
+    State(RECOVERY_RAMP, enter=activate_protocol, exit=hold_the_ramp),
+], [
+    _into(CARETAKER,     "take_care",  "an open episode calls for care"),
+    _into(WORK_STRESS,   "stand_back", "an episode of work stress is open, and no care is needed"),
+    _into(RECOVERY_RAMP, "ease_in",    "a ramp is running, with no care needed and no work stress"),
+    _into(WEEKEND,       "wind_down",  "it is Friday {p.calendar.weekend_starts} to Monday, and nothing else holds"),
+    _into(DIRECTOR,      "direct",     "no care needed, no work stress, no ramp, no weekend"),
+])
 # fmt: on

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 from pydantic import Field, TypeAdapter
 from pydantic.json_schema import SkipJsonSchema
 
-from handrail.fsm.effects import Answer, BaseEffect, Event, Frozen, Protocol, Snapshot, Transition
+from handrail.fsm.effects import BaseEffect, Event, Frozen, Protocol, Snapshot, Transition
 from handrail.handlers.model.crisis import CrisisProtocolResult
 from handrail.handlers.model.pulse import SuggestedAction
 from handrail.handlers.vocabulary import Channel, IdentityStatus, Tag
@@ -55,6 +55,15 @@ class Withheld(BaseEffect):
     rule: str
 
 
+class Answer(BaseEffect):
+    kind: Literal["answer"] = "answer"
+    allowed: bool
+    reason: str
+    code: Literal[
+        "ok", "cap_reached", "gated", "cooling_off", "nothing_held", "too_late", "no_edge"
+    ]
+
+
 class IdentityResult(CrisisProtocolResult, BaseEffect):
     kind: Literal["identity"] = "identity"
 
@@ -90,6 +99,17 @@ def id_number(effect_id: str) -> int:
     return int(effect_id.rpartition("-")[2], 16)
 
 
+class MachineStatus(Frozen):
+    """Where a subject stands in a user's machine. It can also be read like a dictionary."""
+
+    state: str
+    since: datetime
+    data: dict[str, Any]
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+
 class Status(Frozen):
     subject: str
     mode: str
@@ -115,6 +135,8 @@ class Status(Frozen):
     help_resources: list[str]
     next_timer: datetime | None
     timezone: str
+    coached: bool = True
+    machines: dict[str, MachineStatus] = Field(default_factory=dict)
 
 
 class Step(NamedTuple):

@@ -1,7 +1,7 @@
-"""Everything that deciding knows about one subject. It is bounded, and holds no personal text.
+"""Everything that the coach knows about one subject. It is bounded, and holds no entry or note.
 
-Structs are stored as arrays, by position. Add a field only at the end of its struct and with a
-default; anything else needs a new `STATE_VERSION` and a conversion in `decode_state`.
+A `Person` is stored by name, and its parts by position. Add a field only with a default, and at
+the end of a part. Anything else needs a new `STATE_VERSION`, and a conversion in `stored.py`.
 """
 
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from handrail.fsm.errors import StoreError
-from handrail.handlers.vocabulary import DIRECTOR, RANK
+from handrail.fsm.subject import Subject
+from handrail.handlers.vocabulary import AWAKE, DIRECTOR, DORMANT, PAUSED, IdentityStatus
 
-STATE_VERSION = 1
+STATE_VERSION = 2
+_HEALTHY = IdentityStatus.HEALTHY.value
 
 
 class Stored(Struct, array_like=True, gc=False):
@@ -150,13 +151,15 @@ class Today(Stored):
 
 
 class Episode(Stored):
+    """What is kept of every open episode, whichever machine it belongs to."""
+
+    name: str = ""  # the machine's
     id: str = ""
-    phase: str = "closed"
     opened_at: float = 0.0
     opened_day: int = 0
     level: int = 1
-    signals: dict[str, Any] = {}
-    facts: dict[str, Any] = {}  # the failure mode's own; JSON values only
+    signals: dict[str, Any] = {}  # the signs that were seen, as its row in the table has them
+    intervention: str = ""
     told: list[str] = []  # keys of the messages that went out, latest last
     engaged_at: float | None = None  # the person's first signal since it opened
     engaged_after: str | None = None  # the key of the last message before that
@@ -185,7 +188,6 @@ class Ramp(Stored):
     day: int = 1
     days_closed: int = 0
     days_done: int = 0
-    activated: bool = False
 
 
 class Capsule(Stored):
@@ -239,7 +241,6 @@ class Aftermath(Stored):
 
 
 class Identity(Stored):
-    status: str = "Healthy"
     coherence: float | None = None
     purpose: list[float] | None = None
     anchor: list[float] | None = None
@@ -247,17 +248,10 @@ class Identity(Stored):
     last_event_at: float | None = None
 
 
-class Person(Stored):
+class Person(Subject, kw_only=True):
     version: int
-    subject: str
-    origin: str  # starts every id of this subject; differs after an erasure
-    clock: float
     preferences: Preferences
-    ids: int = 0
-    signals: int = 0
-    mode: str = DIRECTOR
     identity: Identity = field(default_factory=Identity)
-    timers: dict[str, float] = {}
 
     # The calendar. Until coaching begins, `day.day` is 0.
     day: Day = field(default_factory=Day)
@@ -268,13 +262,11 @@ class Person(Stored):
     tally: Tally = field(default_factory=Tally)  # through yesterday
     weekend: int = 0  # the Saturday of the open weekend window
     silent_days: int = 0
-    paused: bool = False
-    dormant: bool = False
     resting_since: float = 0.0
     older_days_without: dict[str, int] = {}  # by watched domain, through the day before `days`
 
     episodes: dict[str, Episode] = {}
-    memory: dict[str, Any] = {}  # what failure modes keep between episodes; JSON values only
+    last_opened: dict[str, int] = {}  # failure mode -> day
     ramp: Ramp | None = None
     plans: dict[str, Plan] = {}
     pending: dict[str, Pending] = {}
@@ -302,6 +294,9 @@ class Person(Stored):
     aftermath: Aftermath | None = None
     abstaining_since: int | None = None
     last_abstinence: int = 0
+    released_on: int = 0
+    mood_after_release: float | None = None
+    all_or_nothing_on: int = 0  # the latest day with such words
     baseline_shifts_told: int = 0
 
     @property
@@ -313,9 +308,35 @@ class Person(Stored):
     def coached(self) -> bool:
         return self.day.day != 0
 
+    def state_in(self, machine: str) -> str | None:
+        """None until that machine has started."""
+        found = self.machines.get(machine)
+        return found.state if found else None
+
+    @property
+    def mode(self) -> str:
+        found = self.machines.get("mode")
+        return found.state if found else DIRECTOR
+
+    @property
+    def identity_status(self) -> str:
+        found = self.machines.get("identity")
+        return found.state if found else _HEALTHY
+
     @property
     def resting(self) -> bool:
-        return self.paused or self.dormant
+        found = self.machines.get("rest")
+        return found is not None and found.state != AWAKE
+
+    @property
+    def paused(self) -> bool:
+        found = self.machines.get("rest")
+        return found is not None and found.state == PAUSED
+
+    @property
+    def dormant(self) -> bool:
+        found = self.machines.get("rest")
+        return found is not None and found.state == DORMANT
 
     @property
     def streak(self) -> int:
@@ -334,25 +355,6 @@ class Person(Stored):
     def last_mood(self) -> float | None:
         return self.moods[-1][1] if self.moods else None
 
-    def open_failure_modes(self) -> list[str]:
-        """Highest priority first."""
-        episodes = self.episodes
-        if len(episodes) < 2:
-            return list(episodes)
-        return sorted(episodes, key=lambda name: (episodes[name].yielded, RANK[name]))
-
 
 _encode_days = msgspec.msgpack.Encoder().encode
 _decode_days = msgspec.msgpack.Decoder(list[Day]).decode
-encode_state = msgspec.msgpack.Encoder(enc_hook=ClosedDays.packed).encode
-_decode = msgspec.msgpack.Decoder(Person, dec_hook=lambda _, packed: ClosedDays(packed)).decode
-
-
-def decode_state(stored: bytes) -> Person:
-    try:
-        person = _decode(stored)
-    except msgspec.DecodeError as error:
-        raise StoreError(f"a subject's stored state is damaged: {error}") from None
-    if person.version > STATE_VERSION:
-        raise StoreError("a subject's state was stored by a newer Handrail; upgrade to open it")
-    return person

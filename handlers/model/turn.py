@@ -1,56 +1,150 @@
-"""The scratch pad of one step: the state being changed, the input, and all that the step adds."""
+"""The engine's turn, with what the coach's own guards and actions need besides."""
 
-from typing import Any, Literal, TypeVar
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
-from handrail.fsm import calendar
-from handrail.fsm.effects import Protocol, Snapshot, Transition
-from handrail.fsm.signals import Signal
-from handrail.handlers.model import effects
+import msgspec
+
+from handrail.fsm import calendar, step
+from handrail.fsm import turn as engine
+from handrail.fsm.api import Machine, Occasion
+from handrail.fsm.effects import Snapshot
+from handrail.fsm.errors import MachineError, Mistakes, brief
+from handrail.fsm.fields import MAX_TEXT
+from handrail.fsm.program import check_event
+from handrail.handlers.model import occasions
 from handrail.handlers.model.inputs import UNJUDGED, Judgement
+from handrail.handlers.model.limits import Limits
 from handrail.handlers.model.person import Episode, Person
-from handrail.handlers.model.table import GuardReading, Move
-from handrail.handlers.profile.profile import Profile
-from handrail.handlers.vocabulary import PartOfDay
+from handrail.handlers.model.program import CoachProgram, mode_called_for
+from handrail.handlers.vocabulary import EVENTS, RECOVERY_RAMP, PartOfDay
 
-E = TypeVar("E", bound=effects.Effect)
+D = TypeVar("D")
+X = TypeVar("X")
 
 # (table, id) -> the columns to set, or None to remove the row. Times are epoch seconds.
 Records = dict[tuple[str, str], dict[str, Any] | None]
 
+HELP = "safety.resources"  # the one built-in message that a user's machine may send
 
-class Turn:
-    # Defaults stand on the class, so that the usual step pays for none of them.
-    signal: Signal | None = None
+
+class CoachTurn(engine.Turn[D]):
+    program: CoachProgram
     judgement: Judgement = UNJUDGED
     late = False  # the signal belongs to a day that has closed
     replying = False  # messages answer a signal that the person just sent
     delay = 0.0  # how long after its time the running timer fired
-    move = Move("", "", "", "")
-    episode: Episode  # of the failure mode whose machine is running
-    trace: list[GuardReading] | None = None
+    episode = Episode()  # of the failure mode whose machine is running
     keeps_composed = False  # the capsule composed from the signal's words was wanted
     dropped_texts: tuple[int, ...] = ()
     closed_months: tuple[str, ...] = ()
+    left_out: frozenset[str] = frozenset()  # users' machines that failed in this step
 
-    def __init__(self, person: Person, profile: Profile, now: float) -> None:
-        self.person = person
-        self.profile = profile
+    def __init__(self, person: Person, program: CoachProgram, now: float) -> None:
+        self.subject = self.person = person
+        self.program = program
+        self.profile = program.profile
         self.now = now
         self.at = now  # when the signal happened
-        self.effects: list[effects.Effect] = []
+        self.effects = []
+        self.to_say = []
         self.records: Records = {}
-        self.to_say: list[str] = []  # keys; they meet the gate once the machines have settled
 
-    def new_id(self) -> str:
+    @property
+    def status(self) -> Any:
+        return self.program.status_of(self.person, self.program, self.now)
+
+    @property
+    def limits(self) -> Limits:
+        return self.program.limits_of(self.person)
+
+    def data_of(self, machine: str, kind: type[X]) -> X:
+        """A machine's data, from outside its own guards and actions."""
+        found = self.person.machines.get(machine)
+        return self.program.machines[machine].data_of(found) if found else kind()
+
+    def announce(self, on: Occasion | str, detail: Any = None) -> bool:
+        """Tells each machine that cares, in order. Says whether any took an edge."""
+        key, program = on if isinstance(on, str) else on.key, self.program
+        ears = program.ears if self.person.episodes else program.ears_with_no_episode
+        taken = False
+        for ear in ears.get(key, ()):
+            taken |= ear(self, key, detail)
+        return taken
+
+    def tell(self, machine: Machine[Any], key: str, detail: Any = None) -> bool:
+        return self.program.ear[machine.name](self, key, detail)
+
+    def settle(self) -> None:
+        """Brings the mode into line, and lets machines answer one another's moves."""
+        self._follow_mode()
+        if self.entered:
+            step.spread_entries(self, self._pass_on)
+
+    def _pass_on(self, entry: str) -> None:
+        self.announce(entry)
+        self._follow_mode()
+
+    def _follow_mode(self) -> None:
         person = self.person
-        person.ids += 1
-        return f"{person.origin}-{person.ids:08x}"
+        if person.coached:
+            limits = self.program.limits_of(person)
+            if mode_called_for(person, limits) != person.mode:
+                self.announce(occasions.CHANGE)
+                limits = self.program.limits_of(person)
+            if limits.protect_streak:
+                person.day.sheltered = True
 
-    def emit(self, kind: type[E], **fields: Any) -> E:
-        at = calendar.utc(self.now)
-        effect = kind(id=self.new_id(), subject=self.person.subject, at=at, **fields)
-        self.effects.append(effect)
-        return effect
+    def say(self, key: str) -> None:
+        own = self.program.own
+        if self.machine.name in own and not may_say(key, own) and key in self.program.messages:
+            raise self.failure(f"the message {brief(key)} is Handrail's own")
+        super().say(key)
+
+    def emit(self, event: str, /, **fields: Any) -> None:
+        if self.machine.name in self.program.own and self.machine.definition is None:
+            fields = self._checked(event, fields)
+        super().emit(event, **fields)
+
+    def _checked(self, event: str, fields: dict[str, Any]) -> dict[str, Any]:
+        """A file's events were checked when it was loaded. A function's can only be checked now."""
+        found = Mistakes()
+        check_own_event(event, "emit", found)
+        check_event(event, fields, "emit", found)
+        try:
+            found.refuse()
+            encoded = msgspec.json.encode(fields)
+        except (MachineError, TypeError, UnicodeError) as error:
+            raise self.failure(str(error)) from None
+        if len(encoded) > MAX_TEXT:
+            raise self.failure(f"the fields of an event may take {MAX_TEXT:,} bytes at most")
+        plain: dict[str, Any] = msgspec.json.decode(encoded)
+        return plain
+
+    def snapshot(self, context: str, purpose: list[float] | None = None) -> None:
+        name = self.machine.name
+        effect = self.add(Snapshot, machine=name, context=context)
+        kept = self.summary() if self.person.coached or name not in self.program.own else {}
+        if name in self.program.own:
+            kept |= {"state": self.state, "data": msgspec.to_builtins(self.data or {})}
+        self.record(
+            "snapshots",
+            effect.id,
+            at=self.now,
+            machine=name,
+            context=context,
+            state=kept,
+            purpose_vector=purpose,
+        )
+
+    def activate(self, protocol: str, break_day: int | None = None) -> None:
+        """Starts a ramp. A subject that is not coached has no days, so it gets the effect alone."""
+        if not self.person.coached or protocol not in self.program.protocols:
+            super().activate(protocol)
+            return
+        self.announce(occasions.RAMP_ASKED, (protocol, break_day))
+        if self.person.mode == RECOVERY_RAMP:  # otherwise the mode machine says so, on entering
+            self.announce(occasions.RAMP_MAY_RUN)
 
     def record(self, table: str, row: str, /, **columns: Any) -> None:
         """Adds a row to a table, or sets some columns of one."""
@@ -62,10 +156,6 @@ class Turn:
 
     def remove(self, table: str, row: str) -> None:
         self.records[table, row] = None
-
-    def say(self, key: str) -> None:
-        if key not in self.to_say:
-            self.to_say.append(key)
 
     def part_of_day(self, instant: float | None = None) -> PartOfDay:
         moment = self.now if instant is None else instant
@@ -85,9 +175,9 @@ class Turn:
         person = self.person
         return {
             "mode": person.mode,
-            "identity_status": person.identity.status,
+            "identity_status": person.identity_status,
             "coherence": person.identity.coherence,
-            "open_failure_modes": person.open_failure_modes(),
+            "open_failure_modes": self.program.open_failure_modes(person),
             "depression_level": person.depression_level,
             "survival_days": person.survival_days,
             "streak_days": person.streak,
@@ -101,33 +191,14 @@ class Turn:
             "company": person.company,
         }
 
-    def snapshot(self, machine: str, context: str, purpose: list[float] | None = None) -> None:
-        effect = self.emit(Snapshot, machine=machine, context=context)
-        self.record(
-            "snapshots",
-            effect.id,
-            at=self.now,
-            machine=machine,
-            context=context,
-            state=self.summary(),
-            purpose_vector=purpose,
-        )
 
-    def report_ramp(
-        self, phase: Literal["activated", "advanced", "completed", "cancelled"]
-    ) -> None:
-        if ramp := self.person.ramp:
-            self.emit(Protocol, protocol=ramp.name, phase=phase, day=ramp.day)
-
-    def activate_ramp(self) -> None:
-        """Sets the ramp going, or going again after it stood still."""
-        self.report_ramp("activated")
-        ramp = self.person.ramp
-        if ramp and not ramp.activated:
-            ramp.activated = True
-            self.record("recovery_protocols", ramp.id, activated_at=self.now)
+Turn = CoachTurn[Any]
 
 
-def emit_transition(turn: Turn) -> None:
-    machine, source, target, trigger = turn.move
-    turn.emit(Transition, machine=machine, source=source, target=target, trigger=trigger)
+def may_say(key: str, own: Mapping[str, Machine[Any]]) -> bool:
+    return key == HELP or any(key in machine.messages for machine in own.values())
+
+
+def check_own_event(event: str, place: str, found: Mistakes) -> None:
+    if event in EVENTS:
+        found.add(place, f"the event {event!r} is Handrail's own; choose another name")

@@ -1,13 +1,13 @@
 """The profile: thresholds, catalogue, ramps and wording, laid over the shipped default."""
 
-import hashlib
+import json
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -16,9 +16,13 @@ from handrail.fsm.errors import InputError, ProfileError, brief, nearest
 from handrail.fsm.files import read_toml
 from handrail.handlers.profile import thresholds as t
 from handrail.handlers.profile.wording import Wording, check_wording
-from handrail.handlers.vocabulary import MOOD_LOG, RampName
+from handrail.handlers.vocabulary import FAILURE_MODES, MOOD_LOG
 
-SHIPPED_FILES = ("default_profile.toml", "default_wording.toml")
+SHIPPED_FILES = (
+    "profile/default_profile.toml",
+    "profile/default_wording.toml",
+    *(f"failure_modes/{name}.toml" for name in FAILURE_MODES),
+)
 
 
 class Task(t.Rules):
@@ -39,6 +43,9 @@ class RampDay(t.Rules):
     extra: f.Count = 0
     intensity: f.OneToFive = 5
     note: f.Text = ""
+
+
+RampDays = Annotated[tuple[RampDay, ...], Field(min_length=1, max_length=31)]
 
 
 class Profile(t.Rules):
@@ -65,24 +72,14 @@ class Profile(t.Rules):
     streak_catastrophize: t.StreakRules
     work_stress: t.WorkRules
     identity_crisis: t.CrisisRules
-    ramps: dict[RampName, Annotated[tuple[RampDay, ...], Field(min_length=1, max_length=31)]]
+    ramps: dict[f.Name, RampDays]
     catalogue: Annotated[dict[f.Name, Task], Field(max_length=500)]
     messages: dict[str, Wording]
 
     @classmethod
     def load(cls, source: "ProfileSource | None" = None) -> "Profile":
         """The default profile, with a TOML file or a mapping of the same shape laid over it."""
-        if source is None:
-            return default_profile()
-        if isinstance(source, Profile):
-            return source
-        if isinstance(source, Mapping):
-            return _resolve(source, "profile")
-        try:
-            changes = read_toml(Path(source))
-        except InputError as error:
-            raise ProfileError(str(error)) from None
-        return _resolve(changes, str(source))
+        return default_profile() if source is None else resolve(read_changes(source), shipped())
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -92,14 +89,6 @@ class Profile(t.Rules):
         for task in needed.keys() - self.catalogue.keys():
             raise ValueError(f"{needed[task]} needs {brief(task)}, which the catalogue lacks")
         return self
-
-    @cached_property
-    def as_json(self) -> str:
-        return self.model_dump_json()
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.as_json.encode()).hexdigest()[:16]
 
     @cached_property
     def tasks_by_domain(self) -> dict[str, tuple[tuple[str, Task], ...]]:
@@ -138,37 +127,69 @@ class Profile(t.Rules):
     def tasks_marked(self, mark: str) -> list[str]:
         return list(self._by_mark[mark])
 
+    def is_harder(self, task: str, intensity: int) -> bool:
+        """Whether a task is above an intensity. The minimum never is."""
+        known = self.catalogue.get(task)
+        return known is not None and known.intensity > intensity and task not in self.tasks.minimum
+
     def title(self, task: str) -> str:
         known = self.catalogue.get(task)
         return known.title if known else task.replace("_", " ")
 
 
-ProfileSource = Profile | Mapping[str, Any] | str | os.PathLike[str]
+ProfileSource = Mapping[str, Any] | str | os.PathLike[str]
+
+
+class Changes(NamedTuple):
+    """What a host lays over the default profile. Only this is stored."""
+
+    origin: str
+    table: Mapping[str, Any]
+
+
+NO_CHANGES = Changes("profile", {})
+
+
+def read_changes(source: ProfileSource) -> Changes:
+    if isinstance(source, Mapping):
+        return Changes("profile", source)
+    try:
+        return Changes(str(source), read_toml(Path(source)))
+    except InputError as error:
+        raise ProfileError(str(error)) from None
 
 
 def shipped_text() -> str:
     """The default profile as one commented TOML document."""
-    folder = files("handrail.handlers.profile")
+    folder = files("handrail.handlers")
     return "\n".join(folder.joinpath(name).read_text("utf-8") for name in SHIPPED_FILES)
 
 
 @cache
-def _shipped() -> dict[str, Any]:
+def shipped() -> dict[str, Any]:
     return tomllib.loads(shipped_text())
 
 
 @cache
 def default_profile() -> Profile:
-    return Profile.model_validate(_shipped())
+    return Profile.model_validate(shipped())
 
 
-def stored_profile(stored: Mapping[str, Any]) -> Profile:
-    """A profile from a database. What later versions have added takes its shipped value."""
-    try:
-        return Profile.model_validate(stored)
-    except ValidationError:
-        kept = {"catalogue": stored.get("catalogue")}
-        return Profile.model_validate(_overlay(_shipped(), stored) | kept)
+def changes_in_format_1(whole: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 stored whole profiles. What the host had chosen is what differs from its default."""
+    default = json.loads(files(__package__).joinpath("format_1.json").read_text("utf-8"))
+    changes = _differences(default, whole)
+    if removed := [task for task in default["catalogue"] if task not in whole["catalogue"]]:
+        changes["catalogue"] = changes.get("catalogue", {}) | dict.fromkeys(removed, False)
+    return changes
+
+
+def _differences(base: Mapping[str, Any], whole: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _differences(base[key], value) if isinstance(base.get(key), Mapping) else value
+        for key, value in whole.items()
+        if key not in base or value != base[key]
+    }
 
 
 def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -188,11 +209,12 @@ def _refuse_unknown(changes: Mapping[str, Any], known: Mapping[str, Any], path: 
             _refuse_unknown(value, known[key], f"{path}{key}.")
 
 
-def _resolve(changes: Mapping[str, Any], name: str) -> Profile:
-    shipped = _shipped()
+def resolve(given: Changes, base: Mapping[str, Any], also_known: Iterable[str] = ()) -> Profile:
+    """`base` is the shipped profile, with the messages and ramps that machines bring."""
+    name, changes = given
     try:
-        _refuse_unknown(changes, shipped)
-        merged = _overlay(shipped, changes)
+        _refuse_unknown(changes, {**dict.fromkeys(also_known), **base})
+        merged = _overlay(base, changes)
         if isinstance(merged["catalogue"], Mapping):
             tasks = merged["catalogue"].items()
             merged["catalogue"] = {key: task for key, task in tasks if task is not False}
@@ -206,7 +228,7 @@ def _resolve(changes: Mapping[str, Any], name: str) -> Profile:
         raise ProfileError(f"{name}: {error}") from None
     for key in changes.get("messages", ()):
         try:
-            check_wording(profile.messages[key], shipped["messages"][key])
+            check_wording(profile.messages[key], base["messages"][key])
         except ValueError as error:
             raise ProfileError(f'{name}: messages."{key}": {error}') from None
     return profile

@@ -143,6 +143,7 @@ class CapsuleRules(Rules):
 
 
 class EpisodeRules(Rules):
+    enabled: bool
     quick_hours: f.Positive
 
 

@@ -34,7 +34,7 @@ class Wording(Rules):
             yield from special
 
 
-def _placeholders(variant: str) -> set[str]:
+def placeholders(variant: str) -> set[str]:
     names = set()
     for _, name, specification, conversion in Formatter().parse(variant):
         if name is not None:
@@ -52,9 +52,9 @@ def check_wording(wording: Wording, shipped: Mapping[str, Any]) -> None:
         raise ValueError("'safety' passes the gate, so it cannot be added or given other tags")
     for case in wording.when.keys() - original.when.keys():
         raise ValueError(f"unknown case when.{case}; {nearest(case, original.when)}")
-    known = set().union(*map(_placeholders, original.variants()))
+    known = set().union(*map(placeholders, original.variants()))
     for variant in wording.variants():
-        used = _placeholders(variant)
+        used = placeholders(variant)
         for name in used - known:
             offered = ", ".join(f"{{{each}}}" for each in sorted(known)) or "none"
             raise ValueError(f"unknown placeholder {{{name}}}; this message has: {offered}")

@@ -1,16 +1,16 @@
 """The gate: the rules that every message must pass. docs/safety.md gives them in words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
+from functools import partial
 from typing import NamedTuple
 
 from handrail.fsm import calendar
+from handrail.handlers.model.limits import Coach, Limits, ModeRule
 from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.wording import Wording
 from handrail.handlers.vocabulary import (
-    CARETAKER,
-    RANK,
-    WORK_STRESS,
     WORKING_HOURS,
     Channel,
     PartOfDay,
@@ -31,14 +31,12 @@ class Draft(NamedTuple):
     tags: tuple[Tag, ...]
     tasks: tuple[str, ...] = ()
 
-    def tagged(self, *tags: Tag) -> bool:
-        return not set(tags).isdisjoint(self.tags)
-
 
 class Situation(NamedTuple):
     """All that the gate knows of the person."""
 
-    mode: str
+    limits: Limits
+    rank: Mapping[str, int]
     episodes: frozenset[str]
     yielded: frozenset[str]  # open, but outranking nothing
     depression_level: int
@@ -53,8 +51,10 @@ class Situation(NamedTuple):
     notifications_today: int
 
 
-def situation_of(person: Person, profile: Profile, now: float, delay: float = 0.0) -> Situation:
-    preferences = person.preferences
+def situation_of(
+    person: Person, program: CoachProgram, now: float, delay: float = 0.0
+) -> Situation:
+    profile, preferences = program.profile, person.preferences
     minute = calendar.minute_of(now, preferences.timezone)
     quiet = calendar.within(minute, preferences.quiet_hours)
     stale = delay > profile.gate.stale_after_minutes * calendar.MINUTE
@@ -63,7 +63,8 @@ def situation_of(person: Person, profile: Profile, now: float, delay: float = 0.
         landing = calendar.minute_of(now + delay, preferences.timezone)
         stale = stale or calendar.within(landing, preferences.quiet_hours)
     return Situation(
-        person.mode,
+        program.limits_of(person),
+        program.rank,
         frozenset(person.episodes),
         frozenset(name for name, episode in person.episodes.items() if episode.yielded),
         person.depression_level,
@@ -79,13 +80,9 @@ def situation_of(person: Person, profile: Profile, now: float, delay: float = 0.
     )
 
 
-def outranked(owner: str, episodes: frozenset[str], yielded: frozenset[str]) -> bool:
+def outranked(owner: str, episodes: Set[str], yielded: Set[str], rank: Mapping[str, int]) -> bool:
     rivals = episodes - yielded - {owner}
-    return any(owner in yielded or RANK[rival] < RANK[owner] for rival in rivals)
-
-
-def _beyond_minimum(draft: Draft, profile: Profile) -> bool:
-    return any(task not in profile.tasks.minimum for task in draft.tasks)
+    return any(owner in yielded or rank[rival] < rank[owner] for rival in rivals)
 
 
 def _asks_for_task(draft: Draft) -> bool:
@@ -93,32 +90,31 @@ def _asks_for_task(draft: Draft) -> bool:
 
 
 def not_primary(draft: Draft, now: Situation, profile: Profile) -> bool:
-    return draft.owner is not None and outranked(draft.owner, now.episodes, now.yielded)
+    return draft.owner is not None and outranked(draft.owner, now.episodes, now.yielded, now.rank)
 
 
-def too_much_in_care(draft: Draft, now: Situation, profile: Profile) -> bool:
-    return now.mode == CARETAKER and (
-        draft.tagged("pressure", "reward", "commitment")
-        or draft.key in CAP_MESSAGES
-        or _beyond_minimum(draft, profile)
+def _forbids(table: Coach, draft: Draft, now: Situation, profile: Profile) -> bool:
+    forbid, minimum = table.forbid, profile.tasks.minimum
+    working = (
+        isinstance(table, ModeRule)
+        and table.spares_working_hours
+        and now.part_of_day in WORKING_HOURS
+    )
+    return (
+        any(tag in draft.tags for tag in forbid)
+        or ("cap" in forbid and draft.key in CAP_MESSAGES)
+        or ("gating" in forbid and draft.key in GATING_MESSAGES)
+        or ((working or "task" in forbid) and _asks_for_task(draft))
+        or (working and draft.channel == "notification")
+        or (table.minimum_only and any(task not in minimum for task in draft.tasks))
+        or (table.intensity < 5 and any(profile.is_harder(t, table.intensity) for t in draft.tasks))
     )
 
 
-def demanding_in_crisis(draft: Draft, now: Situation, profile: Profile) -> bool:
-    return "identity_crisis" in now.episodes and (
-        _asks_for_task(draft) or draft.key in GATING_MESSAGES
-    )
-
-
-def too_much_after_crash(draft: Draft, now: Situation, profile: Profile) -> bool:
-    return "post_release_crash" in now.episodes and (
-        draft.tagged("pressure", "reward", "feelings") or _beyond_minimum(draft, profile)
-    )
-
-
-def interrupts_work(draft: Draft, now: Situation, profile: Profile) -> bool:
-    working = now.mode == WORK_STRESS and now.part_of_day in WORKING_HOURS
-    return working and (draft.channel == "notification" or _asks_for_task(draft))
+def restricted(rule: str, draft: Draft, now: Situation, profile: Profile) -> bool:
+    """The rules that stand on states: see each machine's `restricts`."""
+    tables = now.limits.under(rule)
+    return bool(tables) and any(_forbids(table, draft, now, profile) for table in tables)
 
 
 def indiscreet(draft: Draft, now: Situation, profile: Profile) -> bool:
@@ -155,14 +151,15 @@ Rule = Callable[[Draft, Situation, Profile], bool]
 # Each rule says whether it stops the message.
 RULES: dict[str, Rule] = {
     "G1": not_primary,
-    "G2": too_much_in_care,
-    "G3": demanding_in_crisis,
-    "G4": too_much_after_crash,
-    "G5": interrupts_work,
+    "G2": partial(restricted, "G2"),
+    "G3": partial(restricted, "G3"),
+    "G4": partial(restricted, "G4"),
+    "G5": partial(restricted, "G5"),
     "G6": indiscreet,
     "G7": without_consent,
     "G8": over_budget,
     "G9": wrong_time,
+    "G11": partial(restricted, "G11"),
 }
 
 
@@ -174,8 +171,8 @@ def is_protected(key: str, tags: tuple[Tag, ...]) -> bool:
 def waived(draft: Draft) -> tuple[str, ...]:
     """G10: the rules that do not apply to this message."""
     if "safety" in draft.tags:
-        return tuple(RULES) if draft.channel == "reply" else ("G1", "G5", "G8")
-    return ("G8",) if draft.key == DELETION_REMINDER else ()
+        return tuple(RULES) if draft.channel == "reply" else ("G1", "G5", "G8", "G11")
+    return ("G8", "G11") if draft.key == DELETION_REMINDER else ()
 
 
 def stops(

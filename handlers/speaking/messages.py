@@ -6,12 +6,12 @@ from typing import Any
 from handrail.fsm.calendar import HOUR
 from handrail.handlers.model.effects import Message, Section, id_number
 from handrail.handlers.model.person import Person
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking import gate
 from handrail.handlers.vocabulary import DELETED, QUOTE
 
 # Priority and the budget were settled when the message was decided.
-_RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7")
+_RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11")
 
 
 def joined(sections: Sequence[Section]) -> dict[str, Any]:
@@ -48,13 +48,13 @@ def _excerpt(words: str, most: int) -> str:
 
 
 def deliverable(
-    message: Message, person: Person, profile: Profile, now: float, texts: Mapping[int, str]
+    message: Message, person: Person, program: CoachProgram, now: float, texts: Mapping[int, str]
 ) -> Message | None:
     """What is left of a stored message, once expiry and later events have had their say."""
     if now >= message.expires_at.timestamp():
         return None
     number = id_number(message.id)
-    situation = gate.situation_of(person, profile, now)
+    profile, situation = program.profile, gate.situation_of(person, program, now)
     rules = {name: gate.RULES[name] for name in _RULES_AT_DELIVERY}
     # An ordinary section does not get the longer life of a safety section beside it.
     outlived = now - message.at.timestamp() >= profile.gate.message_lifetime_hours * HOUR or (

@@ -2,19 +2,17 @@
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY, HOUR
-from handrail.handlers.briefing import LINES, POINTER
-from handrail.handlers.failure_modes.episodes import mark_told
 from handrail.handlers.model.effects import Message, Section, Withheld
-from handrail.handlers.model.person import Pending
+from handrail.handlers.model.person import Episode, Pending, Today
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking import gate
 from handrail.handlers.speaking.lines import PLAIN, Content, Line
 from handrail.handlers.speaking.messages import joined
-from handrail.handlers.vocabulary import Channel
+from handrail.handlers.vocabulary import QUOTE, Channel
 
 QUIET_END, RETRY, APP = "quiet_end", "retry", "app"
 APP_WAIT_HOURS = 72
-_ORDER = {key: position for position, key in enumerate(LINES)}
+POINTER = "pointer.waiting"
 
 
 def recall(turn: Turn, *waits: str, for_signal: bool = False) -> None:
@@ -22,30 +20,34 @@ def recall(turn: Turn, *waits: str, for_signal: bool = False) -> None:
     for key, pending in list(turn.person.pending.items()):
         if pending.until < turn.now:
             del turn.person.pending[key]
-        elif pending.waits_for in waits or (for_signal and _answers_any_signal(key, pending)):
+        elif pending.waits_for in waits or (for_signal and _answers_any_signal(turn, key, pending)):
             turn.say(key)
 
 
-def _answers_any_signal(key: str, pending: Pending) -> bool:
-    return pending.waits_for == QUIET_END and LINES[key].with_next_signal
+def _answers_any_signal(turn: Turn, key: str, pending: Pending) -> bool:
+    return pending.waits_for == QUIET_END and turn.program.lines[key].with_next_signal
 
 
 def speak(turn: Turn) -> list[str]:
     """Sends what the step has to say, and returns the keys that went out."""
     if not turn.to_say:
         return []
-    keys, turn.to_say = sorted(turn.to_say, key=_ORDER.__getitem__), []
+    keys, turn.to_say = sorted(turn.to_say, key=turn.program.line_order.__getitem__), []
     channel: Channel = "reply" if turn.replying else "notification"
     # All are composed first, so that sending one cannot change what the next one says.
-    drafts = [(LINES[key], content) for key in keys if (content := _compose(turn, key))]
+    drafts = [
+        (turn.program.lines[key], content) for key in keys if (content := _compose(turn, key))
+    ]
     if not drafts:
         return []
-    situation = gate.situation_of(turn.person, turn.profile, turn.now, turn.delay)
+    if not turn.person.coached:
+        _renew_the_budget(turn)
+    situation = gate.situation_of(turn.person, turn.program, turn.now, turn.delay)
     sections: list[Section] = []
     for line, content in drafts:
         # Beside words about self-harm, a kind line about stopping or resting reads as permission.
         if turn.judgement.risk and not line.key.startswith(("safety.", "deletion.")):
-            turn.emit(Withheld, keys=[line.key], rule="G10")
+            turn.add(Withheld, keys=[line.key], rule="G10")
             continue
         section = _through_gate(turn, line, content, channel, situation)
         if section and section.key not in (each.key for each in sections):
@@ -56,12 +58,20 @@ def speak(turn: Turn) -> list[str]:
     return [section.key for section in sections]
 
 
+def _renew_the_budget(turn: Turn) -> None:
+    """No day closes for a subject that is not coached, yet its notifications have a budget."""
+    person, preferences = turn.person, turn.person.preferences
+    if turn.now >= person.today.ends_at:
+        ends_at = calendar.next_instant(turn.now, preferences.day_start, preferences.timezone)
+        person.today = Today(ends_at)
+
+
 def _compose(turn: Turn, key: str) -> Content | None:
     person = turn.person
     said_lately = key in person.last_said and (
         turn.now - person.last_said[key] < turn.profile.gate.rare_message_days * DAY
     )
-    content = None if said_lately else LINES[key].compose(turn)
+    content = None if said_lately else turn.program.lines[key].compose(turn)
     if content is None and person.pending:
         person.pending.pop(key, None)
     return content
@@ -88,10 +98,22 @@ def _through_gate(
     if line.rare:
         person.last_said[line.key] = turn.now
     if episode := person.episodes.get(line.owner or ""):
-        mark_told(turn, episode, section)
+        _mark_told(turn, episode, section)
     if line.sent:
         line.sent(turn, section, variant)
     return section
+
+
+def _mark_told(turn: Turn, episode: Episode, section: Section) -> None:
+    if not episode.told:
+        turn.record(
+            "failure_mode_events",
+            episode.id,
+            intervention_type=episode.intervention,
+            intervention_content=section.wording.replace(QUOTE, "…"),
+            intervention_key=section.key,
+        )
+    episode.told = [*(key for key in episode.told if key != section.key), section.key]
 
 
 def _withhold(
@@ -102,14 +124,14 @@ def _withhold(
     impersonal = draft._replace(tags=tuple(tag for tag in draft.tags if tag != "personal"))
     otherwise = gate.stops(impersonal, situation, turn.profile)
     only_asleep = otherwise == ["G9"] and not (situation.resting or situation.stale)
-    turn.emit(Withheld, keys=[line.key], rule="G9" if only_asleep else rules[0])
+    turn.add(Withheld, keys=[line.key], rule="G9" if only_asleep else rules[0])
     earlier = pending.pop(line.key, None)
     until = earlier.until if earlier else turn.now + line.lasts_hours * HOUR
     if "G6" in rules and otherwise in ([], ["G8"]):
         pending[line.key] = Pending(APP, turn.now + APP_WAIT_HOURS * HOUR)
         # One pointer is enough, however many things wait behind it.
         if not otherwise and not (earlier and earlier.waits_for == APP):
-            return _through_gate(turn, LINES[POINTER], PLAIN, draft.channel, situation)
+            return _through_gate(turn, turn.program.lines[POINTER], PLAIN, draft.channel, situation)
     elif line.lasts_hours and (only_asleep or line.retry):
         pending[line.key] = Pending(QUIET_END if only_asleep else RETRY, until)
     return None
@@ -127,4 +149,4 @@ def _send(turn: Turn, sections: list[Section], channel: Channel) -> None:
         if quiet and not any(protected):
             quiet_from = calendar.next_instant(turn.now, quiet[0], person.preferences.timezone)
             expires_at = min(expires_at, quiet_from)
-    turn.emit(Message, channel=channel, expires_at=calendar.utc(expires_at), **joined(sections))
+    turn.add(Message, channel=channel, expires_at=calendar.utc(expires_at), **joined(sections))

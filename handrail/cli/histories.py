@@ -11,21 +11,22 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from handrail.cli.options import database_exists, refuse_overwriting
+from handrail.cli.options import refuse_overwriting
 from handrail.cli.terminal import console, json_line, print_json, progress, warn
 from handrail.cli.timeline import Timeline
 from handrail.fsm.calendar import utc, zone_name
 from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, brief, nearest
+from handrail.handlers.assembly import Setup
 from handrail.handlers.decide import MOST_AHEAD
 from handrail.handlers.model.effects import Effect
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.program import CoachProgram
 from handrail.importers import Arrival, History, ReadOptions, read_history
 from handrail.persistence.journal import has_live_signals
-from handrail.persistence.locations import store_at
+from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
 from handrail.runtime.memory import MemoryRun
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones
 from handrail.runtime.runtime import Runtime
 
@@ -64,10 +65,10 @@ def run_replay(request: ReplayRequest) -> None:
         from handrail.reports.dashboard import template
 
         template()  # a missing extra is reported before anything is stored
-    given = None if request.profile is None else Profile.load(request.profile)
+    given = Setup.of(request.profile)
     zones, stored = asyncio.run(_look_into(request.db))
-    profile = given or stored or Profile.load()
-    options = replace(request.options, default_timezone=profile.defaults.timezone)
+    program = given.program(stored)
+    options = replace(request.options, default_timezone=program.profile.defaults.timezone)
     history = read_files(request.files, options, zones)
     timeline = Timeline(() if request.as_json else _detailed(history.subjects, request.show))
     until = None
@@ -91,7 +92,7 @@ def run_replay(request: ReplayRequest) -> None:
                     timeline.add_effect(effect)
 
             if request.db is None and request.report is None:
-                run = MemoryRun(profile)
+                run = MemoryRun(program)
                 replayed = replay(history, run, on_effect, until=until, on_arrival=on_arrival)
             else:
                 replayed = asyncio.run(
@@ -115,14 +116,14 @@ def _detailed(subjects: Sequence[str], show: Sequence[str]) -> Sequence[str]:
     return show or (subjects if len(subjects) <= TOLD_IN_FULL else ())
 
 
-async def _look_into(db: str | None) -> tuple[dict[str, str], Profile | None]:
+async def _look_into(db: str | None) -> tuple[dict[str, str], CoachProgram | None]:
     """The zones and profile that a database has, without creating one."""
     if db is None or not database_exists(db):
         return {}, None
     store = store_at(db)
     await store.open()
     try:
-        return await store.read(lambda tx: (stored_zones(tx), Profiles().current(tx)))
+        return await store.read(lambda tx: (stored_zones(tx), Programs().current(tx)))
     finally:
         await store.close()
 
@@ -130,7 +131,7 @@ async def _look_into(db: str | None) -> tuple[dict[str, str], Profile | None]:
 async def _store(
     request: ReplayRequest,
     history: History,
-    profile: Profile | None,
+    setup: Setup,
     until: float | None,
     on_effect: Callable[[Effect], None],
     on_arrival: Callable[[Arrival], None],
@@ -150,7 +151,7 @@ async def _store(
             arrivals(),
             history.subjects,
             on_effect,
-            profile=profile,
+            setup=setup,
             now=time.time(),
             until=until,
             on_arrival=on_arrival,

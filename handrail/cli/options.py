@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from typer import Option
 
 from handrail.fsm.errors import InputError
+from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
     from handrail.controller import Controller
@@ -50,10 +51,6 @@ DateOrder = Annotated[str | None, _reading("--date-order", "ORDER", "dmy, mdy or
 SkipBad = Annotated[
     bool, Option("--skip-bad", help="Leave bad rows out.", rich_help_panel="Reading files")
 ]
-
-
-def database_exists(db: str) -> bool:
-    return "://" in db or os.path.exists(os.path.expanduser(db))  # noqa: PTH110, PTH111
 
 
 def require_database(db: str) -> None:

@@ -208,7 +208,7 @@ class Dispatcher:
         if head is None or (head.due_at or now) > now:
             return None
         try:
-            return head, outbox.read_one(tx, self._runtime.profiles, now, head.position)
+            return head, outbox.read_one(tx, self._runtime.programs, now, head.position)
         except StoreError as damage:
             return head, Refusal(str(damage))
 

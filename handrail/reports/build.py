@@ -6,8 +6,8 @@ from typing import Any
 
 from handrail.fsm.calendar import day_of, iso_date, iso_time, utc
 from handrail.fsm.errors import InputError, brief
-from handrail.handlers.model.person import decode_state
-from handrail.handlers.vocabulary import CARETAKER, DIRECTOR, RANK
+from handrail.handlers.model.stored import decode_state
+from handrail.handlers.vocabulary import CARETAKER, DIRECTOR
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction, chunks
 from handrail.persistence.subjects import load_subjects, subject_names
@@ -18,7 +18,7 @@ from handrail.reports.metrics import Scorecard, cases_of
 from handrail.reports.totals import Mean, Totals, health, troubled_days
 from handrail.runtime.ledger import unknown_subject
 from handrail.runtime.monthly import PREVENTIVE
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 Report = dict[str, Any]
 OnSubject = Callable[[History, range, list[list[Case]]], None]
@@ -72,9 +72,9 @@ def build(
         raise InputError(f"since is after the latest stored step, on {iso_date(last_day)}")
     last_day = min(last_day, last or last_day)
     totals, scorecard = Totals(last_day), Scorecard()
-    profiles, people, flags = Profiles(), [], []
+    programs, people, flags = Programs(), [], []
     for name in names:
-        history = History(tx, profiles, name, latest, last)
+        history = History(tx, programs, name, latest, last)
         if not any(history.times.values()) and not history.events["risk_language"]:
             continue  # an agent that sends only readings, or someone who began after the range
         days, cases = range(first or 1, history.last_day + 1), cases_of(history)
@@ -112,7 +112,9 @@ def _person(h: History, days: range, flags: list[dict[str, Any]]) -> dict[str, A
     for value in filter(None, moods):
         mood.add(value)
     setbacks = [each for each in h.episodes if each.mode != PREVENTIVE]
-    still_open = sorted((e.mode for e in setbacks if e.resolved_at is None), key=RANK.__getitem__)
+    still_open = sorted(
+        (e.mode for e in setbacks if e.resolved_at is None), key=h.program.rank.__getitem__
+    )
     mode = h.moves[-1][2] if h.moves else DIRECTOR
     return {
         "subject": h.subject,

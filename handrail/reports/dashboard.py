@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from handrail.diagrams.svg import machine_svg
 from handrail.fsm.errors import InputError
 from handrail.handlers.machines.mode import MODE
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.store import Transaction
 from handrail.reports import charts, wording
 from handrail.reports.build import Report, build
@@ -17,7 +17,7 @@ from handrail.reports.files import replacing
 from handrail.reports.flags import FLAGS
 from handrail.reports.metrics import METRICS
 from handrail.runtime.monthly import SETBACKS
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -58,7 +58,7 @@ def template() -> "Template":
     return environment.get_template("dashboard.html")
 
 
-def render(report: Report, profile: Profile) -> str:
+def render(report: Report, program: CoachProgram) -> str:
     page, alone = template(), report["subject"] is not None
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     traffic = {(move["source"], move["target"]): move["count"] for move in report["traffic"]}
@@ -73,13 +73,13 @@ def render(report: Report, profile: Profile) -> str:
         verdicts=Counter(metric["verdict"] for metric in report["metrics"]),
         timeline=charts.timeline(report["timeline"], flagged) if report["timeline"] else None,
         follows={(pair["first"], pair["then"]): pair for pair in report["follows"]},
-        diagram=report["subjects"] and machine_svg(MODE, profile, current=current, traffic=traffic),
+        diagram=report["subjects"] and machine_svg(MODE, program, current=current, traffic=traffic),
     )
 
 
 def dashboard_html(tx: Transaction, *, now: float, subject: str | None = None) -> str:
     template()  # a missing extra is reported before the work, not after it
-    return render(build(tx, now=now, subject=subject), Profiles().current(tx))
+    return render(build(tx, now=now, subject=subject), Programs().current(tx))
 
 
 def write_dashboard(tx: Transaction, path: Path, *, now: float) -> None:

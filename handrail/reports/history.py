@@ -14,8 +14,7 @@ import msgspec
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY
-from handrail.handlers.model.person import decode_state
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.stored import decode_state
 from handrail.handlers.vocabulary import MOOD_LOG
 from handrail.persistence.journal import signals_before
 from handrail.persistence.outbox import messages_events_and_moves
@@ -23,7 +22,7 @@ from handrail.persistence.records import record_columns
 from handrail.persistence.store import Row, Transaction
 from handrail.persistence.subjects import load_subjects
 from handrail.runtime.monthly import Occurrence
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 SATURDAY = 5
 INSTANT = 0.001  # stored times keep milliseconds
@@ -117,12 +116,13 @@ class History:
     """Everything before `end`, oldest first. Days are date ordinals on the subject's own clock."""
 
     def __init__(
-        self, tx: Transaction, profiles: Profiles, subject: str, latest: float, until: int | None
+        self, tx: Transaction, programs: Programs, subject: str, latest: float, until: int | None
     ) -> None:
         (stored,) = load_subjects(tx, [subject])
         state = decode_state(stored.state)
         self._tx, self.subject = tx, subject
-        self.profile: Profile = profiles.get(tx, stored.profile)
+        self.program = programs.get(tx, stored.profile)
+        self.profile = self.program.profile
         self.timezone, self._day_start = state.preferences.timezone, state.preferences.day_start
         self.paused_since = state.resting_since if state.paused else inf
         self.end = latest + INSTANT

@@ -24,7 +24,7 @@ from handrail.review.explanation import Explanation, HeldBack, Standing, Taken
 from handrail.review.outlook import condition_of, next_guards, would_change
 from handrail.review.past import Past, Sightings, move_of, replay
 from handrail.review.wording import HELP_COMES_ALONE, rule_in_words
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 __all__ = ["Explanation", "explain"]
 
@@ -40,17 +40,17 @@ _WAITS = {
 
 
 def explain(
-    tx: Transaction, profiles: Profiles, state: Person, now: float, at: datetime | str | None = None
+    tx: Transaction, programs: Programs, state: Person, now: float, at: datetime | str | None = None
 ) -> Explanation:
     """`state` is the subject's present one, with its due timers fired."""
-    profile, moment = profiles.current(tx), max(now, state.clock)
+    profile, moment = programs.current(tx), max(now, state.clock)
     if at is not None:
         moment = _past_moment(at, state, moment)
     past = Past(tx, state, moment)
     first_seen = utc(past.first_seen())
     saw: Sightings = {}
     if at is not None or (state.episodes and state.signals <= MOST_SIGNALS_REPLAYED):
-        replayed = replay(tx, profiles, state.subject, moment)
+        replayed = replay(tx, programs, state.subject, moment)
         if replayed is None:
             first = wall_time(first_seen, state.preferences.timezone)
             raise InputError(f"at: is before the subject's first signal, on {first}")
@@ -66,7 +66,7 @@ def explain(
         timezone=timezone,
         summary=f"In {state.mode} since {wall_time(mode.since, timezone)}. {mode.reason}{rest}",
         mode=state.mode,
-        identity_status=state.identity.status,
+        identity_status=state.identity_status,
         paused=state.paused,
         dormant=state.dormant,
         machines=[
@@ -132,7 +132,7 @@ def _mode(state: Person, profile: Profile, past: Past, first_seen: datetime) -> 
 
 
 def _identity(state: Person, profile: Profile, past: Past, first_seen: datetime) -> Standing:
-    status, coherence = state.identity.status, state.identity.coherence
+    status, coherence = state.identity_status, state.identity.coherence
     if coherence is None:
         move, reason = None, f"There has been no reading, and every subject starts {status}."
     else:

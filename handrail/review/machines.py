@@ -13,7 +13,7 @@ from handrail.handlers.profile.profile import Profile
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox
 from handrail.runtime.ledger import Ledger, unknown_subject
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 MACHINES: Mapping[str, Definition[Any]] = {
     MODE.name: MODE,
@@ -36,9 +36,9 @@ class Standing(NamedTuple):
     traffic: Mapping[str, Counter[tuple[str, str, str]]]  # by (source, target, trigger)
 
 
-def standing_of(tx: Transaction, profiles: Profiles, subject: str, now: float) -> Standing:
+def standing_of(tx: Transaction, programs: Programs, subject: str, now: float) -> Standing:
     """As it is once the timers due by `now` have fired. Nothing is stored."""
-    ledger = Ledger(tx, profiles)
+    ledger = Ledger(tx, programs)
     if (found := ledger.subject(subject)) is None:
         raise unknown_subject(subject)
     effects = outbox.history(tx, found.state.origin, kinds=["transition"])
@@ -50,5 +50,5 @@ def standing_of(tx: Transaction, profiles: Profiles, subject: str, now: float) -
     state = found.state
     current = {name: machine.initial for name, machine in MACHINES.items()}
     current |= {name: episode.phase for name, episode in state.episodes.items()}
-    current |= {MODE.name: state.mode, IDENTITY.name: state.identity.status}
+    current |= {MODE.name: state.mode, IDENTITY.name: state.identity_status}
     return Standing(ledger.profile, current, traffic)

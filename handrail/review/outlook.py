@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from handrail.fsm.api import Edge
 from handrail.fsm.calendar import utc, wall_time
+from handrail.fsm.turn import Move
 from handrail.handlers.daily import days, timers
 from handrail.handlers.dispatch import settle_mode
 from handrail.handlers.failure_modes.episodes import CLOSED
@@ -11,8 +13,9 @@ from handrail.handlers.failure_modes.priority import BY_PRIORITY
 from handrail.handlers.machines import ramp as ramps
 from handrail.handlers.machines.identity import IDENTITY, Reading
 from handrail.handlers.machines.mode import MODE
-from handrail.handlers.model.person import Episode, Person, decode_state, encode_state
-from handrail.handlers.model.table import Definition, Edge, Move
+from handrail.handlers.model.person import Episode, Person
+from handrail.handlers.model.stored import decode_state, encode_state
+from handrail.handlers.model.table import Definition
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import RECOVERY_RAMP, SHELTERED_MODES
@@ -60,7 +63,7 @@ def next_guards(state: Person, profile: Profile, now: float) -> list[Possible]:
         guards += _possible(MODE, state.mode, _scratch(state, profile, now))
     coherence = state.identity.coherence
     reading = Reading(state.identity, coherence or 0.0, profile, lambda _: None, lambda: None)
-    for guard in _possible(IDENTITY, state.identity.status, reading):
+    for guard in _possible(IDENTITY, state.identity_status, reading):
         guards.append(guard.model_copy(update={"values": {}}) if coherence is None else guard)
     for mode in BY_PRIORITY if state.coached else ():
         turn = _scratch(state, profile, now, mode.name)
@@ -151,10 +154,10 @@ def would_change(state: Person, profile: Profile, now: float) -> list[str]:
             changes.append(f"The weekend window closes on {_wall(state, monday)}.")
         elif not state.resting:
             changes.append(f"The weekend window opens on Friday {profile.calendar.weekend_starts}.")
-    if state.identity.status != IDENTITY.initial:
+    if state.identity_status != IDENTITY.initial:
         changes += (
             f"A reading of {condition_of(edge, profile)} makes identity {edge.target} again."
-            for edge in _ways_out(IDENTITY, state.identity.status)
+            for edge in _ways_out(IDENTITY, state.identity_status)
             if edge.target == IDENTITY.initial
         )
     return changes

@@ -5,16 +5,16 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from handrail.fsm.effects import Transition
+from handrail.fsm.turn import Move
 from handrail.handlers.model.effects import Effect, IdentityResult, parse_effect
 from handrail.handlers.model.person import Person
-from handrail.handlers.model.table import Move
 from handrail.handlers.profile.profile import Profile
 from handrail.persistence.journal import first_step_at
 from handrail.persistence.outbox import bodies_during, body_after, last_transition
 from handrail.persistence.records import snapshot_after
 from handrail.persistence.store import Transaction
 from handrail.runtime import journal
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 Sightings = dict[tuple[Move, datetime], Mapping[str, object]]
 
@@ -29,11 +29,11 @@ def move_of(effect: Transition) -> Move:
     return Move(effect.machine, effect.source, effect.target, effect.trigger)
 
 
-def replay(tx: Transaction, profiles: Profiles, subject: str, until: float) -> Replayed | None:
+def replay(tx: Transaction, programs: Programs, subject: str, until: float) -> Replayed | None:
     """Decides the journal again, up to a moment. None if the subject was unknown then."""
     saw: Sightings = {}
     turn = None
-    for turn in journal.rebuild(tx, profiles, subject, until=until, traced=True):
+    for turn in journal.rebuild(tx, programs, subject, until=until, traced=True):
         held = [reading for reading in turn.trace or () if reading.held]
         for effect in turn.effects:
             if isinstance(effect, Transition):

@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from functools import partial
 
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.handlers.model.effects import Effect
 from handrail.persistence import consumers
+from handrail.persistence.consumers import acknowledge
+from handrail.persistence.outbox import position_of
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
@@ -30,7 +32,7 @@ class Consumers:
         self._reader = uuid.uuid4().hex
         self._leases: dict[str, asyncio.Task[None]] = {}
 
-    async def effects(self, name: str, follow: bool) -> AsyncIterator[Effect]:
+    async def effects(self, name: str, follow: bool) -> AsyncGenerator[Effect]:
         """A later call for the same name on this controller takes over from an earlier one."""
         runtime = self._runtime
         while runtime.is_open:
@@ -82,16 +84,24 @@ class Consumers:
             if caught_up:
                 await runtime.effects_added()
 
+    async def ack(self, name: str, effect_id: str) -> None:
+        def work(tx: Transaction) -> None:
+            # It is gone if its subject was erased after it was delivered.
+            if (position := position_of(tx, effect_id)) is not None:
+                acknowledge(tx, name, position)
+
+        await self._runtime.write(work)
+
     async def page(self, after: int, limit: int = 200, subject: str | None = None) -> outbox.Page:
         runtime = self._runtime
         return await runtime.read(
-            lambda tx: outbox.read_page(tx, runtime.profiles, runtime.now(), after, limit, subject)
+            lambda tx: outbox.read_page(tx, runtime.programs, runtime.now(), after, limit, subject)
         )
 
     async def one(self, position: int) -> Effect | None:
         runtime = self._runtime
         return await runtime.read(
-            lambda tx: outbox.read_one(tx, runtime.profiles, runtime.now(), position)
+            lambda tx: outbox.read_one(tx, runtime.programs, runtime.now(), position)
         )
 
     async def _renew(self, name: str) -> None:

@@ -9,18 +9,19 @@ import msgspec
 
 from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.signals import Signal
-from handrail.handlers.decide import decide_in_place, new_state
+from handrail.fsm.turn import GuardReading
+from handrail.handlers.decide import decide, new_state
 from handrail.handlers.model.effects import Status
 from handrail.handlers.model.inputs import UNJUDGED, Elapsed, Input, Judgement, Received, Reprofiled
-from handrail.handlers.model.signals import SIGNAL_TYPES, parse_signal
-from handrail.handlers.model.table import GuardReading
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.texts import load_texts
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 # Steps that are not signals. No signal's type starts with an underscore.
 ON_TIME, LATE, REPROFILED = "_timers", "_late_timers", "_profile"
@@ -60,7 +61,7 @@ def is_repeat(entry: Entry, signal: Signal, at: float | None) -> bool:
 
 def result_column(first_id: int, last_id: int, status: Status) -> bytes:
     fields = {**vars(status), "help_resources": None}  # those are in the row's profile
-    return msgspec.msgpack.encode((first_id, last_id, *fields.values()))
+    return msgspec.msgpack.encode((first_id, last_id, *fields.values()), enc_hook=vars)
 
 
 def parse_result(stored: bytes, profile: Profile) -> tuple[int, int, Status]:
@@ -77,19 +78,19 @@ def _as_sent(entry: Entry, words: str) -> dict[str, Any]:
     return signal
 
 
-def input_of(entry: Entry) -> Input:
+def input_of(entry: Entry, program: CoachProgram) -> Input:
     """The step's input. Deciding never looks at a person's words, so they are not fetched."""
     if entry.type == REPROFILED:
         return Reprofiled(entry.received_at)
     if entry.at is None:
         return Elapsed(entry.received_at, punctual=entry.type == ON_TIME)
     judgement = _decode_judgement(entry.judgement) if entry.judgement else UNJUDGED
-    return Received(entry.received_at, entry.at, parse_signal(_as_sent(entry, DELETED)), judgement)
+    return Received(entry.received_at, entry.at, program.parse(_as_sent(entry, DELETED)), judgement)
 
 
 def rebuild(
     tx: Transaction,
-    profiles: Profiles,
+    programs: Programs,
     subject: str,
     *,
     until: float | None = None,
@@ -98,15 +99,16 @@ def rebuild(
     """Decides a subject's journal again, up to a moment. Every turn shares the one state."""
     state = None
     for entry in read_entries(tx, subject):
-        step, profile = input_of(entry), profiles.get(tx, entry.profile)
+        program = programs.get(tx, entry.profile)
+        step = input_of(entry, program)
         beyond = until is not None and step.now > until
         if until is not None and beyond:
             if not isinstance(step, Elapsed):
                 return
             step = step._replace(now=until)
-        state = state or new_state(subject, step.now, profile)
+        state = state or new_state(subject, step.now, program.profile)
         trace: list[GuardReading] | None = [] if traced else None
-        yield decide_in_place(state, step, profile, trace)
+        yield decide(state, step, program, trace)
         if beyond:
             return
 

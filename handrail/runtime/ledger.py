@@ -1,16 +1,25 @@
 """Steps within one transaction: lock and load the subjects, decide, and write it all together."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from handrail.fsm.calendar import instant_of
-from handrail.fsm.errors import InputError, SignalError, StoreError, UnknownSubjectError, brief
+from handrail.fsm.errors import (
+    InputError,
+    MachineFailedError,
+    MachineMissingError,
+    SignalError,
+    StoreError,
+    UnknownSubjectError,
+    brief,
+)
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.timers import next_due
-from handrail.handlers.decide import check, decide_in_place, new_state, time_of
+from handrail.handlers.decide import check, decide, must_go_through, new_state, time_of
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Message, Status, Step
 from handrail.handlers.model.inputs import (
@@ -23,9 +32,10 @@ from handrail.handlers.model.inputs import (
     composed_id,
     words_id,
 )
-from handrail.handlers.model.person import Person, decode_state, encode_state
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.messages import texts_wanted, with_words
 from handrail.handlers.status import status_of
 from handrail.log import logger
@@ -36,7 +46,7 @@ from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
 from handrail.runtime import journal, outbox
 from handrail.runtime.judging import NOT_READ, Judged
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
 
@@ -55,6 +65,7 @@ class Subject:
     profile: str
     timer: tuple[float | None, str | None]  # (due, parked), as the table has it
     parked: str | None = None
+    failure: Exception | None = None  # why its timers could not fire just now
 
 
 def unknown_subject(name: str) -> UnknownSubjectError:
@@ -67,17 +78,19 @@ class Ledger:
     def __init__(
         self,
         tx: Transaction,
-        profiles: Profiles,
+        programs: Programs,
         *,
         live: bool = True,
         states: States | None = None,
     ) -> None:
         self.tx = tx
-        self._profiles = profiles
+        self._programs = programs
         self._states = states or States()
         digest, self._profile_since = in_force(tx)
         assert digest is not None, "a profile is adopted before any step"
-        self._digest, self.profile = digest, profiles.get(tx, digest)
+        self._digest = digest
+        self.program = programs.latest = programs.get(tx, digest)
+        self.profile = self.program.profile
         self._rows: dict[str, SubjectRow | None] = {}
         self._subjects: dict[str, Subject] = {}
         self._changed: dict[str, Subject] = {}
@@ -136,15 +149,19 @@ class Ledger:
         try:
             if subject.profile != self._digest:
                 changed_at = min(now, self._profile_since)
-                effects += self._fire(subject, changed_at, punctual)
+                with suppress(MachineFailedError):  # the new definition may be what mends it
+                    effects += self._fire(subject, changed_at, punctual)
                 effects += self._step(subject, Reprofiled(changed_at), journal.REPROFILED).effects
             effects += self._fire(subject, now, punctual)
-            subject.parked = None
+            subject.parked = subject.failure = None
         except StoreError:
             raise
         except Exception as error:
-            subject.parked = type(error).__name__
-            logger().error("timer_parked", subject_id=subject.state.origin, error=subject.parked)
+            subject.parked, subject.failure = type(error).__name__, error
+            about = {"machine": error.field} if isinstance(error, MachineFailedError) else {}
+            logger().error(
+                "timer_parked", subject_id=subject.state.origin, error=subject.parked, **about
+            )
         return effects
 
     def _fire(self, subject: Subject, now: float, punctual: bool) -> list[Effect]:
@@ -156,6 +173,7 @@ class Ledger:
 
     def send(self, signal: Signal, judged: Judged, now: float) -> Step:
         """A live signal."""
+        signal = self.program.parse(signal)  # the program may have changed since it was checked
         subject = self._subject_for(signal, now)
         if repeated := self.repeat_of(signal, subject.state):
             return self._first_result(repeated, subject, now)
@@ -163,6 +181,11 @@ class Ledger:
         check(subject.state, signal, at)
         if subject.revision and self.is_behind(subject, now):
             self.catch_up(signal.subject, now)
+            step = Received(now, at, signal, judged.judgement)
+            if isinstance(subject.failure, MachineMissingError) and not must_go_through(
+                subject.state, step
+            ):
+                raise subject.failure  # or the signal would overtake a timer
         effects, status = self.receive(signal, judged, now, at, with_status=True)
         assert status is not None
         return Step(effects, status)
@@ -187,8 +210,8 @@ class Ledger:
 
     def _first_result(self, entry: Entry, subject: Subject, now: float) -> Step:
         if entry.result is None:  # it came from a file, where nobody waited for a result
-            return Step([], status_of(subject.state, self.profile, now))
-        profile = self._profiles.get(self.tx, entry.profile)
+            return Step([], status_of(subject.state, self.program, now))
+        profile = self._programs.get(self.tx, entry.profile).profile
         after, through, status = journal.parse_result(entry.result, profile)
         self.writes.flush()
         return Step(outbox.between(self.tx, subject.state.origin, after, through), status)
@@ -208,14 +231,14 @@ class Ledger:
             self.writes.flush()
             judgement = replace(judgement, evidence=self._evidence(signal.subject, query))
         ids_before, now = state.ids, max(now, state.clock)
-        turn = self._decide(subject, Received(now, at, signal, judgement), self.profile)
+        turn = self._decide(subject, Received(now, at, signal, judgement), self.program)
         text_id = words_id(state.signals) if words else None
         if text_id and words:
             self.writes.add_text(signal.subject, text_id, words)
             if judged.composed and turn.keeps_composed:
                 self.writes.add_text(signal.subject, composed_id(text_id), judged.composed)
         self._keep(subject, turn)
-        status = status_of(state, self.profile, now) if with_status else None
+        status = status_of(state, self.program, now) if with_status else None
         result = None
         if status and signal.id is not None:
             result = journal.result_column(ids_before, state.ids, status)
@@ -246,16 +269,16 @@ class Ledger:
 
     def _step(self, subject: Subject, step: Input, kind: str) -> Turn:
         digest = self._digest if isinstance(step, Reprofiled) else subject.profile
-        turn = self._decide(subject, step, self._profiles.get(self.tx, digest))
+        turn = self._decide(subject, step, self._programs.get(self.tx, digest))
         subject.profile = digest
         self._keep(subject, turn)
         name, revision = subject.state.subject, subject.revision
         self.writes.add_entry(Entry(name, revision, ROW_VERSION, digest, kind, step.now))
         return turn
 
-    def _decide(self, subject: Subject, step: Input, profile: Profile) -> Turn:
+    def _decide(self, subject: Subject, step: Input, program: CoachProgram) -> Turn:
         try:
-            turn = decide_in_place(subject.state, step, profile)
+            turn = decide(subject.state, step, program)
             subject.stored = encode_state(subject.state)
         except BaseException:
             subject.state = decode_state(subject.stored)
@@ -285,7 +308,7 @@ class Ledger:
                 self.writes.set_timer(name, *timer)
                 subject.timer = timer
             self.writes.set_subject(
-                subject.state, subject.stored, subject.revision, subject.profile, self.profile
+                subject.state, subject.stored, subject.revision, subject.profile, self.program
             )
         self._changed.clear()
         self.writes.flush()

@@ -4,13 +4,13 @@ from msgspec.structs import replace
 
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.timers import next_due
-from handrail.handlers.decide import check, decide_in_place, new_state
+from handrail.handlers.decide import check, decide, new_state
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.inputs import Elapsed, EvidenceRow, Received, composed_id, words_id
 from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.messages import with_words
 from handrail.handlers.status import status_of
 from handrail.runtime.judging import NOT_READ, Judge
@@ -22,8 +22,8 @@ class MemoryRun:
     It gives the effects that a `Controller` would. Ids of signals are not checked for repeats.
     """
 
-    def __init__(self, profile: Profile) -> None:
-        self.profile = profile
+    def __init__(self, program: CoachProgram) -> None:
+        self.program, self.profile = program, program.profile
         self.states: dict[str, Person] = {}
         self._judge = Judge()
         self._texts: dict[str, dict[int, str]] = {}
@@ -40,7 +40,7 @@ class MemoryRun:
         state = self.states.get(subject)
         if state is None or (due := next_due(state)) is None or due > to:
             return []
-        return self._kept(decide_in_place(state, Elapsed(to, True), self.profile))
+        return self._kept(decide(state, Elapsed(to, True), self.program))
 
     def receive(self, signal: Signal, now: float, at: float) -> list[Effect]:
         """The signal's effects, after those of any timer that was due before it."""
@@ -58,7 +58,7 @@ class MemoryRun:
             rows = [row for name in names for row in items.get(name, {}).values()]
             found = sorted(filter(query.matches, rows), key=lambda row: row.id)
             judgement = replace(judgement, evidence=tuple(found))
-        turn = decide_in_place(state, Received(now, at, signal, judgement), self.profile)
+        turn = decide(state, Received(now, at, signal, judgement), self.program)
         # A check-in's note is never quoted, so it need not be held.
         if words and signal.type != "check_in":
             texts, text_id = self._texts.setdefault(subject, {}), words_id(state.signals)
@@ -68,7 +68,7 @@ class MemoryRun:
         return earlier + self._kept(turn)
 
     def status(self, subject: str, now: float) -> Status:
-        return status_of(self.states[subject], self.profile, now)
+        return status_of(self.states[subject], self.program, now)
 
     def _kept(self, turn: Turn) -> list[Effect]:
         subject = turn.person.subject

@@ -8,7 +8,7 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY, day_of, iso_date, wall_instant
-from handrail.handlers.vocabulary import FAILURE_MODES, RANK
+from handrail.handlers.vocabulary import FAILURE_MODES
 from handrail.persistence.records import dates_present, episodes_detected
 from handrail.persistence.store import Transaction
 
@@ -106,7 +106,7 @@ class Analysis:
 
     def _most_effective(self) -> dict[str, dict[str, Any]]:
         ranked = sorted(
-            (RANK[mode], -sum(scores) / len(scores), -len(scores), mode, key)
+            (FAILURE_MODES.index(mode), -sum(scores) / len(scores), -len(scores), mode, key)
             for (mode, key), scores in self._scores.items()
         )
         best: dict[str, dict[str, Any]] = {}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from handrail.handlers.model.effects import Effect, Message, Section, parse_effect
-from handrail.handlers.model.person import decode_state
+from handrail.handlers.model.stored import decode_state
 from handrail.handlers.speaking.messages import deliverable, texts_wanted, with_words
 from handrail.persistence.outbox import (
     effect_at,
@@ -18,7 +18,7 @@ from handrail.persistence.outbox import (
 from handrail.persistence.store import Row, Transaction
 from handrail.persistence.subjects import load_subjects
 from handrail.persistence.texts import load_texts
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 _decode_sections = msgspec.json.Decoder(tuple[Section, ...]).decode
 
@@ -69,7 +69,7 @@ class Page(NamedTuple):
 
 def read_page(
     tx: Transaction,
-    profiles: Profiles,
+    programs: Programs,
     now: float,
     after: int,
     limit: int = 200,
@@ -84,18 +84,18 @@ def read_page(
     entries = [
         (position, effect)
         for position, body, sections in rows
-        if (effect := _as_of_now(tx, profiles, now, _effect(body, sections)))
+        if (effect := _as_of_now(tx, programs, now, _effect(body, sections)))
     ]
     return Page(entries, rows[-1][0] if len(rows) == limit else max(after, through))
 
 
-def read_one(tx: Transaction, profiles: Profiles, now: float, position: int) -> Effect | None:
+def read_one(tx: Transaction, programs: Programs, now: float, position: int) -> Effect | None:
     """The effect at a position, if it may still be delivered."""
     stored = effect_at(tx, position)
-    return _as_of_now(tx, profiles, now, _effect(*stored)) if stored else None
+    return _as_of_now(tx, programs, now, _effect(*stored)) if stored else None
 
 
-def _as_of_now(tx: Transaction, profiles: Profiles, now: float, effect: Effect) -> Effect | None:
+def _as_of_now(tx: Transaction, programs: Programs, now: float, effect: Effect) -> Effect | None:
     if not isinstance(effect, Message):
         return effect
     if now >= effect.expires_at.timestamp():
@@ -103,6 +103,6 @@ def _as_of_now(tx: Transaction, profiles: Profiles, now: float, effect: Effect) 
     for row in load_subjects(tx, [effect.subject]):
         state = decode_state(row.state)
         texts = load_texts(tx, effect.subject, texts_wanted(effect))
-        if message := deliverable(effect, state, profiles.get(tx, row.profile), now, texts):
+        if message := deliverable(effect, state, programs.get(tx, row.profile), now, texts):
             return with_words(message, texts)
     return None

@@ -7,11 +7,12 @@ from typing import NamedTuple, Protocol
 
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.signals import Signal
+from handrail.handlers.assembly import Setup
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, new_state
 from handrail.handlers.model.effects import Effect, Status
-from handrail.handlers.model.person import Person, decode_state
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.stored import decode_state
 from handrail.handlers.status import status_of
 from handrail.handlers.vocabulary import DELETED
 from handrail.importers import Arrival
@@ -20,9 +21,10 @@ from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_pages
 from handrail.persistence.texts import load_texts
 from handrail.runtime import journal
+from handrail.runtime.adoption import adopt
 from handrail.runtime.judging import Judge
 from handrail.runtime.ledger import Ledger
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 
 STEPS_BETWEEN_WRITES = 5000
 
@@ -99,9 +101,9 @@ class StoredRun:
     Its effects are history: no consumer is given them.
     """
 
-    def __init__(self, tx: Transaction, profiles: Profiles, subjects: Iterable[str]) -> None:
+    def __init__(self, tx: Transaction, programs: Programs, subjects: Iterable[str]) -> None:
         tx.lock_subjects(list(subjects))
-        self.ledger = Ledger(tx, profiles, live=False)
+        self.ledger = Ledger(tx, programs, live=False)
         self.already_stored = 0
         self._judge = Judge()
         self._steps = 0
@@ -165,7 +167,7 @@ class StoredRun:
     def status(self, subject: str, now: float) -> Status:
         found = self.ledger.subject(subject)
         assert found is not None
-        return status_of(found.state, self.ledger.profile, now)
+        return status_of(found.state, self.ledger.program, now)
 
 
 def stored_zones(tx: Transaction) -> dict[str, str]:
@@ -184,15 +186,15 @@ def replay_into(
     subjects: Iterable[str],
     on_effect: Callable[[Effect], object],
     *,
-    profile: Profile | None,
+    setup: Setup,
     now: float,
     until: float | None = None,
     on_arrival: Callable[[Arrival], object] | None = None,
 ) -> tuple[Replayed, int]:
-    """Also says how many of the signals were there already. `now` dates a change of profile."""
-    profiles = Profiles()
-    profiles.adopt(tx, profile, now)
-    run = StoredRun(tx, profiles, subjects)
+    """Also says how many of the signals were there already. `now` dates a change of program."""
+    programs = Programs(setup.python)
+    adopt(tx, programs, setup, now)
+    run = StoredRun(tx, programs, subjects)
     replayed = replay(arrivals, run, on_effect, until=until, on_arrival=on_arrival)
     run.ledger.flush()
     return replayed, run.already_stored

@@ -6,13 +6,16 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from handrail.fsm.errors import HandrailError, StoreError
-from handrail.handlers.profile.profile import Profile
+from handrail.fsm.errors import HandrailError, MachineMissingError, SignalError, StoreError
+from handrail.fsm.signals import Signal
+from handrail.handlers.assembly import Setup, default_program
+from handrail.handlers.model.program import CoachProgram
 from handrail.log import logger
 from handrail.persistence import erasure, timers
 from handrail.persistence.store import Store, Transaction
+from handrail.runtime.adoption import adopt, wanted
 from handrail.runtime.ledger import Ledger
-from handrail.runtime.profiles import Profiles, would_change
+from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
 
@@ -36,7 +39,7 @@ class Runtime:
     def __init__(self, store: Store, now: Callable[[], float]) -> None:
         self.store = store
         self.now = now
-        self.profiles = Profiles()
+        self.programs = Programs()
         self.states = States()
         self.is_open = False
         self._queue: deque[_Request] = deque()
@@ -46,18 +49,19 @@ class Runtime:
         self._scrub_lock = asyncio.Lock()
         self.scrub_owed = False
 
-    async def open(self, profile: Profile | None, *, run_timers: bool) -> None:
+    async def open(self, setup: Setup, *, run_timers: bool) -> None:
+        self.programs = Programs(setup.python)
         await self.store.open()
         try:
             changes, parked, self.scrub_owed = await self.store.read(
                 lambda tx: (
-                    would_change(tx, profile),
+                    wanted(tx, self.programs, setup),
                     timers.parked_timers(tx),
                     bool(erasure.scrub_owed(tx)),
                 )
             )
             if changes:
-                await self.store.write(lambda tx: self.profiles.adopt(tx, profile, self.now()))
+                await self.store.write(lambda tx: adopt(tx, self.programs, setup, self.now()))
             elif parked and run_timers:
                 # Whatever made a timer raise may have been mended since.
                 await self.store.write(timers.unpark_all)
@@ -66,6 +70,8 @@ class Runtime:
             raise
         self._effects_added, self._scrub_lock = asyncio.Event(), asyncio.Lock()
         self.is_open = True
+        if absent := self.program.absent:
+            logger().warning("python_machines_missing", machines=sorted(absent))
         self._watcher = asyncio.create_task(self._watch(run_timers), name="handrail-timers")
 
     async def close(self) -> None:
@@ -84,6 +90,23 @@ class Runtime:
                 await self.scrub()
         finally:
             await self.store.close()
+
+    @property
+    def program(self) -> CoachProgram:
+        """The one in force when the database was last looked at."""
+        return self.programs.latest or default_program()
+
+    async def parse(self, raw: object) -> Signal:
+        """A signal that `program` refuses may be one that another process has since defined."""
+        known = self.program
+        try:
+            return known.parse(raw)
+        except SignalError as error:
+            if self.is_open and error.cause.startswith("unknown"):
+                with contextlib.suppress(StoreError):
+                    if (program := await self.store.read(self.programs.current)) is not known:
+                        return program.parse(raw)
+            raise
 
     def require_open(self) -> None:
         if not self.is_open:
@@ -146,7 +169,7 @@ class Runtime:
     def _decide(self, tx: Transaction, batch: list[_Request]) -> tuple[list[Any], Writes]:
         subjects = [request.subject for request in batch if request.subject is not None]
         tx.lock_subjects(subjects)  # first, so that the profile cannot change under the ledger
-        ledger = Ledger(tx, self.profiles, states=self.states)
+        ledger = Ledger(tx, self.programs, states=self.states)
         ledger.load(subjects)
         now = self.now()
         outcomes = [ledger.attempt(request.subject, request.work, now) for request in batch]
@@ -180,6 +203,8 @@ class Runtime:
             try:
                 if self.scrub_owed:
                     await self.scrub()
+                if run_timers and self.program.own and not self.program.absent:
+                    await self._take_over()
                 due = await self.store.read(timers.earliest_timer) if run_timers else None
                 if due is not None and due <= self.now():
                     await self.fire_due()
@@ -191,6 +216,12 @@ class Runtime:
                     cause = str(error) if isinstance(error, StoreError) else type(error).__name__
                     logger().warning("timers_delayed", error=cause)
                 failing = True
+
+    async def _take_over(self) -> None:
+        """A process that lacks a Python machine parks that machine's timers for one that has it."""
+        reason = MachineMissingError.__name__
+        if await self.store.read(lambda tx: timers.has_parked(tx, reason)):
+            await self.store.write(lambda tx: timers.unpark(tx, reason))
 
     async def scrub(self) -> bool:
         """Clears deleted text out of the files. If a reader blocks that, it is tried again."""

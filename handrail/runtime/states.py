@@ -2,7 +2,8 @@
 
 from collections import OrderedDict
 
-from handrail.handlers.model.person import Person, decode_state
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.stored import decode_state
 
 MOST_KEPT = 2048  # about 25 MB
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from handrail.handlers.daily.offers import task_cap
 from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import WORK_STRESS
 from handrail.persistence import timers
 from handrail.persistence.erasure import request_scrub
@@ -79,9 +79,9 @@ class Writes:
             timers.park(self._tx, subject, error)
 
     def set_subject(
-        self, state: Person, stored: bytes, revision: int, digest: str, profile: Profile
+        self, state: Person, stored: bytes, revision: int, digest: str, program: CoachProgram
     ) -> None:
-        failure_modes = state.open_failure_modes()
+        failure_modes = program.open_failure_modes(state)
         self._subjects.append(
             (
                 state.subject,
@@ -89,18 +89,18 @@ class Writes:
                 revision,
                 digest,
                 state.mode,
-                state.identity.status,
+                state.identity_status,
                 failure_modes[0] if failure_modes else None,
                 state.streak,
                 state.tally.breaks,
                 state.survival_days,
-                task_cap(state, profile),
+                task_cap(state, program),
                 float(state.day.building),
                 float(state.day.practice),
                 bool(state.weekend),
                 state.mode == WORK_STRESS,
                 state.ramp.id if state.ramp else None,
-                state.memory.get("mood_after_release"),
+                state.mood_after_release,
                 state.keepsakes.kit_offered_at,
                 stored,
             )

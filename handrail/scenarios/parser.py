@@ -9,7 +9,8 @@ from typing import Any
 
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.files import read_text, read_toml
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.assembly import load_program
+from handrail.handlers.model.program import CoachProgram
 from handrail.scenarios.lines import Line, ScenarioError, nested_lines
 from handrail.scenarios.steps import Scenario
 from handrail.scenarios.story import Budget, Story, placed
@@ -47,7 +48,7 @@ def parse_scenarios(
     text: str, source: str = "scenario", *, profile: FilePath | None = None
 ) -> list[Scenario]:
     """The scenarios in a text. An `InputError` gives `source` and the line of any fault."""
-    base = Profile.load(profile)
+    base = load_program(profile)
     base_changes = {} if profile is None else read_toml(Path(profile))
     budget, scenarios, stories = Budget(), [], []
     for heading, lines in _split(nested_lines(text.removeprefix("\ufeff"), source), source):
@@ -97,7 +98,7 @@ def _split(lines: list[Line], source: str) -> list[tuple[Line, list[Line]]]:
     return parts
 
 
-def _changed_profile(base: Mapping[str, Any], lines: list[Line], source: str) -> Profile:
+def _changed_profile(base: Mapping[str, Any], lines: list[Line], source: str) -> CoachProgram:
     if len(lines) > MOST_PROFILE_LINES:
         with placed(source, lines[MOST_PROFILE_LINES]):
             raise InputError(f"a scenario has at most {MOST_PROFILE_LINES} `profile` lines")
@@ -106,7 +107,7 @@ def _changed_profile(base: Mapping[str, Any], lines: list[Line], source: str) ->
         with placed(source, line):
             layers.append(_merged(layers[-1], _toml(line.text[len("profile") :].strip())))
     try:
-        return Profile.load(layers[-1])
+        return load_program(layers[-1])
     except InputError as error:
         fault = str(error)
     # Lines may be valid only together, so the one at fault is the first to give this same error.
@@ -117,7 +118,7 @@ def _changed_profile(base: Mapping[str, Any], lines: list[Line], source: str) ->
 
 def _fault_of(changes: Mapping[str, Any]) -> str | None:
     try:
-        Profile.load(changes)
+        load_program(changes)
     except InputError as error:
         return str(error)
     return None

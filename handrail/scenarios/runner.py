@@ -64,7 +64,7 @@ class _Run:
         self._moved = False  # whether there may be more
 
     def _new_controller(self) -> Controller:
-        return Controller(self._db, profile=self._scenario.profile, clock=self._clock)
+        return Controller(self._db, profile=self._scenario.program.changes, clock=self._clock)
 
     async def play(self) -> list[Failure]:
         failures: dict[int, Failure] = {}

@@ -11,14 +11,13 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel
 
-from handrail.handlers.failure_modes.priority import BY_PRIORITY
-from handrail.handlers.machines.identity import IDENTITY
-from handrail.handlers.machines.mode import MODE
+from handrail.fsm.actions import words_of
 from handrail.handlers.model.crisis import IdentityCrisisEvent
 from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import Activity, CheckIn
-from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import (
+    EVENTS,
     FAILURE_MODES,
     MODES,
     CapsuleType,
@@ -91,23 +90,24 @@ def _fields_of(model: type[BaseModel]) -> dict[str, Shape]:
     return {name: _shape_of(field.annotation) for name, field in shown.items()}
 
 
-def _names_by_field(profile: Profile, tasks: Collection[str]) -> dict[str, Collection[str]]:
-    machines: list[Any] = [MODE, IDENTITY, *(mode.machine for mode in BY_PRIORITY)]
+def _names_by_field(program: CoachProgram, tasks: Collection[str]) -> dict[str, Collection[str]]:
+    machines = [machine for machine in program.machines.values() if not machine.silent]
     edges = [edge for machine in machines for edge in machine.edges]
-    callbacks = {name for edge in edges for name in edge.callback_names}
+    callbacks = {words_of(action) for edge in edges for action in edge.do}
     groups: dict[str, Collection[str]] = {
         "mode handler_mode handler_mode_at_detection": MODES,
         "identity_status": [status.value for status in IdentityStatus],
         "failure_mode open_failure_modes current_failure_mode": FAILURE_MODES,
         "protocol protocol_type": [*get_args(RampName), "post_crisis"],
         "machine": [machine.name for machine in machines],
-        "source target": {str(state) for machine in machines for state in machine.states},
-        "trigger": {edge.trigger for edge in edges},
+        "source target": {str(state) for machine in machines for state in machine.leaves},
+        "trigger": {edge.name or on.name for edge in edges for on in edge.on},
         "resolution resolution_signal": {
             name.removeprefix("resolve as ") for name in callbacks if name.startswith("resolve as ")
         },
-        "rule": [f"G{number}" for number in range(1, 11)],
-        "keys intervention_key": profile.messages,
+        "rule": [f"G{number}" for number in range(1, 12)],
+        "event": EVENTS,
+        "keys intervention_key": program.messages,
         "tasks offered_tasks": tasks,
         "capsule_type": get_args(CapsuleType),
         "item_type": get_args(ItemType),
@@ -120,13 +120,16 @@ def _names_by_field(profile: Profile, tasks: Collection[str]) -> dict[str, Colle
 
 
 def shapes(
-    profile: Profile, tasks: Collection[str], evidence: Collection[str], subjects: Collection[str]
+    program: CoachProgram,
+    tasks: Collection[str],
+    evidence: Collection[str],
+    subjects: Collection[str],
 ) -> dict[str, Mapping[str, Shape]]:
     """The fields of `status`, of each kind of effect and of each table.
 
     `tasks`, `evidence` and `subjects` are the names that the story knows, and may still grow.
     """
-    names = _names_by_field(profile, tasks) | {"items": evidence, "subject": subjects}
+    names = _names_by_field(program, tasks) | {"items": evidence, "subject": subjects}
     found = {"status": _fields_of(Status)}
     found |= {model.model_fields["kind"].default: _fields_of(model) for model in get_args(Effect)}
     for table, columns in COLUMNS.items():

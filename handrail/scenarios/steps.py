@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.program import CoachProgram
 from handrail.scenarios.conditions import Condition
 
 
@@ -81,7 +81,7 @@ class Scenario:
     title: str
     source: str
     line: int
-    profile: Profile = field(repr=False)
+    program: CoachProgram = field(repr=False)
     start: float = field(repr=False)
     steps: list[Step] = field(repr=False)
 

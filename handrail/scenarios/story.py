@@ -8,8 +8,8 @@ from typing import Any
 from handrail.fsm import calendar
 from handrail.fsm.errors import InputError, brief
 from handrail.handlers.model.effects import EFFECT_KINDS
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES, Settings, TaskSignal, parse_signal
-from handrail.handlers.profile.profile import Profile
 from handrail.scenarios import steps as s
 from handrail.scenarios.conditions import filled_in
 from handrail.scenarios.expectations import free_form_names, read_expectation
@@ -56,7 +56,8 @@ class Budget:
 
 
 class Story:
-    def __init__(self, source: str, profile: Profile, budget: Budget) -> None:
+    def __init__(self, source: str, program: CoachProgram, budget: Budget) -> None:
+        profile = program.profile
         self.timeline = Timeline(profile.defaults.timezone)
         self.steps: list[s.Step] = []
         # Names used inside JSON columns: those expected there, and where the others stand.
@@ -66,7 +67,7 @@ class Story:
         self._tasks = set(profile.catalogue)
         self._evidence: set[str] = set()
         self._subjects: set[str] = set()
-        self._shapes = shapes(profile, self._tasks, self._evidence, self._subjects)
+        self._shapes = shapes(program, self._tasks, self._evidence, self._subjects)
         catalogue = profile.catalogue.items()
         lists = {mark: [name for name, task in catalogue if getattr(task, mark)] for mark in _MARKS}
         lists["minimum"] = list(profile.tasks.minimum)

@@ -115,7 +115,7 @@ class Agent(NamedTuple):
         runtime = runtime_of(self.controller)
 
         def read(tx: Transaction) -> list[tuple[Any, ...]]:
-            length = runtime.profiles.current(tx).identity.trajectory_length
+            length = runtime.programs.current(tx).profile.identity.trajectory_length
             count = min(length, latest.limit or length)
             return newest_snapshots(tx, self.subject, "identity", count, vectors=latest.vectors)
 

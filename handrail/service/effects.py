@@ -90,7 +90,7 @@ class Cursor:
 
         def page(tx: Transaction) -> tuple[outbox.Page, int]:
             last, now = last_position(tx), runtime.now()
-            found = outbox.read_page(tx, runtime.profiles, now, self._position, limit, self.subject)
+            found = outbox.read_page(tx, runtime.programs, now, self._position, limit, self.subject)
             return found, last
 
         while True:

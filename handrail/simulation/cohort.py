@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handrail.fsm.errors import InputError
-from handrail.handlers.profile.profile import Profile, ProfileSource
+from handrail.handlers.assembly import load_program
+from handrail.handlers.profile.profile import ProfileSource
 from handrail.simulation.life import Life
 from handrail.simulation.outcome import Outcome
 from handrail.simulation.personas import Assumptions, choose, load_personas
@@ -74,5 +75,5 @@ def simulate(
     names = [persona] if isinstance(persona, str) else persona or ()
     personas = choose(load_personas(assumptions), names)
     size = len(personas) if subjects is None else subjects
-    plan = Plan(personas, size, days, seed, Profile.load(profile), record, workers)
+    plan = Plan(personas, size, days, seed, load_program(profile), record, workers)
     return gather(plan, run(plan, executor, progress=progress), keep=size)

@@ -9,7 +9,7 @@ from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.person import Person
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.program import CoachProgram
 from handrail.importers import Arrival
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
@@ -110,7 +110,7 @@ def _periods_apart(a: list[Span], b: list[Span]) -> Iterator[Period]:
 class _Pair:
     """Two runs that `replay` drives as one, so that neither's effects need be held."""
 
-    def __init__(self, a: Profile, b: Profile) -> None:
+    def __init__(self, a: CoachProgram, b: CoachProgram) -> None:
         self._runs = MemoryRun(a), MemoryRun(b)
         self.tallies: dict[str, tuple[Tally, Tally]] = {}
         self.partings: dict[str, Parting] = {}
@@ -161,8 +161,8 @@ class _Pair:
 
 def compare(
     arrivals: Iterable[Arrival],
-    a: Profile,
-    b: Profile,
+    a: CoachProgram,
+    b: CoachProgram,
     *,
     until: float | None = None,
     on_arrival: Callable[[Arrival], object] | None = None,

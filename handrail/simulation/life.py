@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import InputError
+from handrail.handlers.assembly import stored_program
 from handrail.handlers.model.effects import Effect, Status, parse_effect
-from handrail.handlers.profile.profile import Profile, stored_profile
+from handrail.handlers.model.program import CoachProgram
 from handrail.simulation.agent import Agent
 from handrail.simulation.person import Person
 from handrail.simulation.personas import AgentHabits, AnyPersona
@@ -52,19 +53,19 @@ class Batch(NamedTuple):
     subjects: list[tuple[str, AnyPersona]]
     days: int
     seed: int
-    profile_json: str
+    program_json: str
     record: bool
 
 
 @lru_cache(maxsize=4)
-def _profile(as_json: str) -> Profile:
-    return stored_profile(json.loads(as_json))
+def _program(as_json: str) -> CoachProgram:
+    return stored_program(as_json)
 
 
 def live_all(batch: Batch) -> list[Life]:
     lives = []
     for subject, persona in batch.subjects:
-        world = World(subject, _profile(batch.profile_json), record=batch.record)
+        world = World(subject, _program(batch.program_json), record=batch.record)
         try:
             lives.append(_live(world, persona, batch))
         except Exception as error:

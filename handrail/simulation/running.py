@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from itertools import cycle, islice
 
 from handrail.fsm.errors import InputError
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.program import CoachProgram
 from handrail.simulation.life import Batch, Life, live_all
 from handrail.simulation.personas import AnyPersona
 
@@ -37,7 +37,7 @@ class Plan:
     subjects: int
     days: int
     seed: int
-    profile: Profile
+    program: CoachProgram
     record: bool = False
     workers: int | None = None
 
@@ -59,7 +59,7 @@ class Plan:
     def batches(self) -> Iterator[Batch]:
         cast, size = self.cast(), max(1, min(DAYS_IN_A_BATCH // self.days, self.subjects // 8))
         while subjects := list(islice(cast, size)):
-            yield Batch(subjects, self.days, self.seed, self.profile.as_json, self.record)
+            yield Batch(subjects, self.days, self.seed, self.program.as_json, self.record)
 
 
 def run(plan: Plan, executor: Executor | None, *, progress: bool) -> Generator[Life, None, None]:

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import IO
 
 from handrail.fsm.errors import InputError
+from handrail.handlers.assembly import Setup
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import parse_signal
-from handrail.handlers.profile.profile import Profile
 from handrail.importers import Arrival
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
-from handrail.runtime.profiles import Profiles
+from handrail.runtime.programs import Programs
 from handrail.runtime.replay import Replayed, replay_into
 from handrail.runtime.runtime import Runtime
 from handrail.simulation.outcome import CAVEAT
@@ -23,11 +24,11 @@ from handrail.simulation.world import day_begins
 _CLASH = "the database holds another history of {} (another seed, profile or assumptions?)"
 
 
-async def profile_in(db: str) -> Profile:
+async def program_in(db: str) -> CoachProgram:
     store = store_at(db)
     await store.open()
     try:
-        return await store.read(Profiles().current)
+        return await store.read(Programs().current)
     finally:
         await store.close()
 
@@ -65,7 +66,7 @@ async def store_cohort(
             arrivals,
             subjects,
             lambda _effect: None,
-            profile=plan.profile,
+            setup=Setup.of(plan.program),
             now=time.time(),
             on_arrival=on_arrival,
         )
@@ -85,7 +86,7 @@ async def write_report(db: str, plan: Plan, path: Path) -> None:
     from handrail.reports.dashboard import dashboard_html
     from handrail.reports.files import replacing
 
-    store, ended = store_at(db), day_begins(plan.days, plan.profile)
+    store, ended = store_at(db), day_begins(plan.days, plan.program.profile)
     await store.open()
     try:
         page = await store.read(lambda tx: dashboard_html(tx, now=ended))

@@ -10,6 +10,7 @@ from handrail.fsm.calendar import HOUR, utc, wall_instant
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.offers import offered_tasks
 from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import Tick
 from handrail.handlers.profile.profile import Profile
 from handrail.runtime.memory import MemoryRun
@@ -24,9 +25,9 @@ def day_begins(day: int, profile: Profile) -> float:
 
 
 class World:
-    def __init__(self, subject: str, profile: Profile, *, record: bool) -> None:
+    def __init__(self, subject: str, program: CoachProgram, *, record: bool) -> None:
         self.subject = subject
-        self.profile = profile
+        self.profile = profile = program.profile
         self.now = day_begins(0, profile)
         self.day = 0
         self.tally = Tally(self.now)
@@ -34,7 +35,7 @@ class World:
         self.signal_lines: list[str] = []
         self.effect_lines: list[str] = []
         self._record = record
-        self._run = MemoryRun(profile)
+        self._run = MemoryRun(program)
         self._timer: float | None = None
         self._agenda: list[tuple[float, int, Callable[..., object], tuple[Any, ...]]] = []
         self._order = count()
@@ -61,7 +62,7 @@ class World:
 
     def offer(self) -> list[str]:
         """The status's `offered_tasks`, without the cost of the rest of it."""
-        return offered_tasks(self._run.states[self.subject], self.profile, self.now)
+        return offered_tasks(self._run.states[self.subject], self._run.program, self.now)
 
     def finish_day(self) -> None:
         """Runs what the subject has planned, and the controller's timers, up to midnight."""

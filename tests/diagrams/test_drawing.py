@@ -6,8 +6,9 @@ import pytest
 
 from handrail.diagrams.occasions import WORDS
 from handrail.diagrams.svg import machine_svg
+from handrail.fsm.api import Edge
 from handrail.fsm.errors import InputError
-from handrail.handlers.model.table import Definition, Edge
+from handrail.handlers.model.table import Definition
 from handrail.handlers.profile.profile import Profile
 from handrail.review.machines import MACHINES
 from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, svg_lines, words

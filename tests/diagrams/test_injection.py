@@ -8,7 +8,8 @@ import pytest
 from pygraphviz import AGraph
 
 from handrail.diagrams.svg import machine_svg
-from handrail.handlers.model.table import Definition, Edge, Guard
+from handrail.fsm.api import Edge, Guard
+from handrail.handlers.model.table import Definition
 from handrail.handlers.profile.profile import Profile
 from handrail.review.machines import MACHINES
 from handrail.sync import SyncController

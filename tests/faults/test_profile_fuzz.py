@@ -9,8 +9,9 @@ import pytest
 
 from handrail import ProfileError
 from handrail.fsm.fields import parse_moment
+from handrail.handlers.assembly import load_program
 from handrail.handlers.model.signals import parse_signal
-from handrail.handlers.profile.profile import Profile, shipped_text
+from handrail.handlers.profile.profile import shipped_text
 from handrail.runtime.memory import MemoryRun
 from tests.support import random_history
 
@@ -35,7 +36,7 @@ def change(rng, into):
 
 def is_accepted(changes):
     try:
-        return bool(Profile.load(changes))
+        return bool(load_program(changes))
     except ProfileError as refusal:
         assert str(refusal).startswith("profile: ")
         return False
@@ -48,7 +49,7 @@ def test_an_odd_profile_that_is_accepted_also_runs(seed):
         trial = copy.deepcopy(changes)
         change(rng, trial)
         changes = trial if is_accepted(trial) else changes
-    run = MemoryRun(Profile.load(changes))
+    run = MemoryRun(load_program(changes))
     for now, signal in random_history(seed, 400):
         at = parse_moment(signal.get("at", now)).timestamp()
         run.receive(parse_signal(signal), now.timestamp(), at)
@@ -68,7 +69,7 @@ def test_a_mangled_file_is_refused_or_read(tmp_path):
             )
         path.write_bytes(content)
         try:
-            Profile.load(path)
+            load_program(path)
         except ProfileError as refusal:
             assert str(refusal).startswith(f"{path}: ")
             refused += 1

@@ -6,10 +6,10 @@ import random
 from datetime import timedelta
 
 from handrail import Controller, VirtualClock
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.assembly import load_program
 from tests.support import MONDAY, random_signal
 
-Profile.load()  # once, in the process that each writer is forked from
+load_program()  # once, in the process that each writer is forked from
 
 
 def write_until_killed(path, life, pipe):

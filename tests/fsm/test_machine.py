@@ -2,9 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from handrail.fsm.api import Edge
 from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
-from handrail.handlers.model.table import Definition, Edge
+from handrail.handlers.model.table import Definition
 
 GO = ("go",)
 

@@ -21,7 +21,7 @@ from handrail import (
     SuggestedAction,
     VirtualClock,
 )
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.assembly import load_program
 from handrail.runtime.memory import MemoryRun
 from handrail.signals import IdentityReading
 from tests.support import MONDAY, of_kind
@@ -154,7 +154,7 @@ def test_the_monitor_and_the_controller_agree(readings):
             alone = await protocol.execute(monitor.observe(coherence), monitor)
             assert CrisisProtocolResult.model_validate(effect.model_dump()) == alone
 
-    run = MemoryRun(Profile.load())
+    run = MemoryRun(load_program())
     asyncio.run(compare())
 
 

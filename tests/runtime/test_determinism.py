@@ -4,11 +4,11 @@ import pytest
 
 from handrail import Controller, VirtualClock
 from handrail.fsm.fields import parse_moment
+from handrail.handlers.assembly import load_program
 from handrail.handlers.decide import decide, new_state
 from handrail.handlers.model.inputs import Received
-from handrail.handlers.model.person import encode_state
 from handrail.handlers.model.signals import parse_signal
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.stored import encode_state
 from handrail.importers import read_history
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
@@ -41,7 +41,7 @@ async def test_closing_between_any_two_steps_changes_nothing(seed, tmp_path):
 async def test_every_store_and_memory_decide_alike(seed, database):
     history = list(random_history(seed, 250))
     _, stored_effects, stored_status = await run(database, history, reopen=False)
-    memory, effects = MemoryRun(Profile.load()), []
+    memory, effects = MemoryRun(load_program()), []
     for now, signal in history:
         at = parse_moment(signal.get("at", now)).timestamp()
         effects += memory.receive(parse_signal(signal), now.timestamp(), at)
@@ -65,12 +65,12 @@ async def test_an_export_replays_to_the_same_effects(seed, tmp_path):
     path = tmp_path / "me.jsonl"
     path.write_text("\n".join(map(json.dumps, exported)))
     replayed = []
-    replay(read_history([path]), MemoryRun(Profile.load()), replayed.append)
+    replay(read_history([path]), MemoryRun(load_program()), replayed.append)
     assert without_words(replayed) == without_words(lived)
 
 
 def test_decide_leaves_the_state_it_was_given_alone():
-    profile, now = Profile.load(), MONDAY.timestamp()
+    profile, now = load_program(), MONDAY.timestamp()
     state = new_state("me", now, profile)
     before = encode_state(state)
     turn = decide(state, Received(now, now, parse_signal({"type": "release"})), profile)
@@ -79,7 +79,7 @@ def test_decide_leaves_the_state_it_was_given_alone():
 
 
 def test_the_state_stays_bounded_over_years():
-    memory, sizes = MemoryRun(Profile.load()), []
+    memory, sizes = MemoryRun(load_program()), []
     for now, signal in random_history(1, 4000):
         signal.pop("at", None)
         memory.receive(parse_signal(signal), now.timestamp(), now.timestamp())

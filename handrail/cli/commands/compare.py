@@ -52,15 +52,15 @@ def command(
     """
     from handrail.cli.histories import read_files
     from handrail.fsm.clock import instant_from
-    from handrail.handlers.profile.profile import Profile
+    from handrail.handlers.assembly import load_program
     from handrail.importers import ReadOptions
     from handrail.simulation.comparison import compare
 
     for name in (a, b):
         if Path(name).suffix.lower() in (".csv", ".jsonl", ".json", ".zip"):
             raise InputError(f"{name} is not a profile; the history comes first, then two profiles")
-    first, second = (Profile.load(None if name == "default" else name) for name in (a, b))
-    home = first.defaults.timezone
+    first, second = (load_program(None if name == "default" else name) for name in (a, b))
+    home = first.profile.defaults.timezone
     options = ReadOptions(
         format=file_format,
         subject=subject,

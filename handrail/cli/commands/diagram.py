@@ -122,7 +122,7 @@ def _standing(db: str, subject: str) -> "Standing":
     async def look(controller: "Controller") -> "Standing":
         runtime = runtime_of(controller)
         return await runtime.read(
-            lambda tx: standing_of(tx, runtime.profiles, subject, runtime.now())
+            lambda tx: standing_of(tx, runtime.programs, subject, runtime.now())
         )
 
     check_name("subject", subject)

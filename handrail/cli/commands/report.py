@@ -44,7 +44,7 @@ def command(
     from handrail.reports.reading import read
     from handrail.reports.summary import print_summary
     from handrail.reports.tables import tables_in
-    from handrail.runtime.profiles import Profiles
+    from handrail.runtime.programs import Programs
 
     o.require_database(db)
     o.refuse_overwriting(db, output)
@@ -75,7 +75,7 @@ def command(
             )
             if tables:
                 tables.add_report(report)
-            page = dashboard.render(report, Profiles().current(tx)) if as_page else ""
+            page = dashboard.render(report, Programs().current(tx)) if as_page else ""
             if file:
                 file.write(page or as_text(report))
             return report, page

@@ -11,6 +11,7 @@ from handrail.controller import Controller
 from handrail.fsm.errors import InputError, SignalError
 from handrail.handlers.model.effects import Step
 from handrail.handlers.model.signals import parse_signal
+from handrail.persistence.locations import database_exists
 
 PANEL = "Live use"
 _LISTS = frozenset(
@@ -63,9 +64,9 @@ def command(
 
     if preview:
         # A dry run must neither create the database nor change its profile.
-        if profile is not None and o.database_exists(db):
+        if profile is not None and database_exists(db):
             raise InputError("--preview uses the database's own profile; try `handrail compare`")
-        db = db if o.database_exists(db) else ":memory:"
+        db = db if database_exists(db) else ":memory:"
     effects, status = o.with_controller(
         db, profile, send, create=True, rehearsal=lambda c: c.preview(signal)
     )

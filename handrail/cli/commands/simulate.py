@@ -64,7 +64,8 @@ def command(
     """
     import asyncio
 
-    from handrail.handlers.profile.profile import Profile
+    from handrail.handlers.assembly import load_program
+    from handrail.persistence.locations import database_exists
     from handrail.simulation import cohort, outcome, personas, picture, running, storing, tables
 
     if show_assumptions:
@@ -81,9 +82,9 @@ def command(
 
         template()  # names a missing extra before the run
     cast = personas.choose(personas.load_personas(assumptions), persona or ())
-    rules = Profile.load(profile)
-    if db and profile is None and o.database_exists(db):
-        rules = asyncio.run(storing.profile_in(db))
+    rules = load_program(profile)
+    if db and profile is None and database_exists(db):
+        rules = asyncio.run(storing.program_in(db))
     keeps_signals = bool(signals or db or report)
     size = len(cast) if subjects is None else subjects
     plan = running.Plan(cast, size, days, seed, rules, as_json or keeps_signals, workers)

@@ -1,0 +1,174 @@
+"""What a user's machine brings to the coach, checked: restrictions, wording, ramps and a rank."""
+
+from collections.abc import Mapping
+from functools import cache
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import msgspec
+from pydantic import TypeAdapter, ValidationError
+
+from handrail.fsm import values
+from handrail.fsm.actions import Action
+from handrail.fsm.errors import Mistakes, ProfileError, brief, nearest
+from handrail.fsm.fields import cause_of
+from handrail.fsm.machine import Machine
+from handrail.fsm.triggers import Occasion
+from handrail.handlers.model import occasions
+from handrail.handlers.model.limits import Coach
+from handrail.handlers.model.turn import check_own_event, may_say
+from handrail.handlers.profile.profile import Changes, RampDay, RampDays, shipped
+from handrail.handlers.profile.wording import Wording, placeholders
+from handrail.handlers.vocabulary import FAILURE_MODES
+
+X = TypeVar("X")
+
+ENABLED = "enabled"
+ABOVE_ALL = "risk"
+_KEPT_PREFIXES = ("safety.", "deletion.")  # messages that pass beside words about self-harm
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _validated(kind: Any, keys: type[Any], raw: object, place: str, found: Mistakes) -> Any:
+    try:
+        return _adapter(kind).validate_python(raw)
+    except ValidationError as invalid:
+        for error in invalid.errors():
+            parts = (f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in error["loc"])
+            where = place + "".join(parts)
+            if error["type"] == "extra_forbidden":
+                found.unknown(where, "key", error["loc"][-1], keys.model_fields)
+            elif error["type"] == "literal_error":
+                found.add(where, f"{cause_of(error)}, not {brief(error['input'])}")
+            elif error["type"] != "too_short" or not error["input"]:
+                found.add(where, cause_of(error))
+    return None
+
+
+def tables_of(machine: Machine[Any], found: Mistakes) -> dict[str, tuple[Coach, ...]]:
+    """For each innermost state, the `coach` tables that hold in it."""
+    tables = {
+        name: _validated(Coach, Coach, state.restricts, f"{machine.place_of(name)}.coach", found)
+        for name, state in machine.states.items()
+        if state.restricts is not None
+    }
+    return {
+        name: tuple(tables[state.name] for state in path if tables.get(state.name))
+        for name, path in machine.paths.items()
+    }
+
+
+def has_episodes(machine: Machine[Any]) -> bool:
+    return any(state.restricts is not None for state in machine.states.values())
+
+
+def check(own: Mapping[str, Machine[Any]], changes: Changes, found: Mistakes) -> None:
+    for machine in own.values():
+        if machine.name in (*shipped(), ABOVE_ALL) and machine.name not in FAILURE_MODES:
+            found.add(machine.place("name"), "Handrail has a use for this name; choose another")
+        if ENABLED in machine.params:
+            found.add(machine.place("params", ENABLED), "a profile turns a machine off with this")
+        _check_messages(machine, found)
+        _check_ramps(machine, changes, found)
+        for edge in machine.edges:
+            if any(
+                isinstance(on, Occasion) and on not in occasions.PUBLIC.values() for on in edge.on
+            ):
+                found.add(machine.place_of(edge), "the occasions are DAY_CLOSED and BRIEFING")
+        for where, action in machine.actions():
+            if not isinstance(action, Action):
+                continue
+            place, key = action.place or where, action.target
+            if action.kind == "emit":
+                check_own_event(key, place, found)
+            elif action.kind == "say" and key in shipped()["messages"] and not may_say(key, own):
+                found.add(place, f"the message {key!r} is Handrail's own; write one under messages")
+
+
+def _check_messages(machine: Machine[Any], found: Mistakes) -> None:
+    if machine.is_stand_in:
+        return  # they were checked against its data when it was stored
+    data = msgspec.to_builtins(machine.data()) if machine.data else {}
+    known = [*data, *machine.params]
+    for key, raw in machine.messages.items():
+        place = machine.place("messages", f'"{key}"')
+        if not all(map(values.is_name, str(key).split(".", 3))):
+            found.add(place, 'a key is made of names, joined by dots, such as "flare.gentle"')
+        elif key.startswith(_KEPT_PREFIXES):
+            found.add(place, "keys that start like this are Handrail's own")
+        if (wording := _validated(Wording, Wording, raw, place, found)) is None:
+            continue
+        if "safety" in wording.tags:
+            found.add(place, "the tag 'safety' passes the gate, so only Handrail's own have it")
+        if wording.when:
+            found.add(f"{place}.when", "a machine's message has no special cases; write another")
+        try:
+            for name in sorted(set().union(*map(placeholders, wording.variants())) - {*known}):
+                found.unknown(place, "placeholder", name, known)
+        except ValueError as error:
+            found.add(place, f"{error}; write {{{{ or }}}} for a brace")
+
+
+def _check_ramps(machine: Machine[Any], changes: Changes, found: Mistakes) -> None:
+    given = changes.table.get("catalogue")
+    catalogue = {**shipped()["catalogue"], **(given if isinstance(given, Mapping) else {})}
+    tasks = [name for name, task in catalogue.items() if task is not False]
+    for name, raw in machine.protocols.items():
+        place = machine.place("ramps", str(name))
+        values.check_name(name, place, found)
+        days = _validated(RampDays, RampDay, _days(raw), place, found) or ()
+        for task in (task for day in days for task in day.tasks if task not in tasks):
+            found.unknown(place, "task", task, tasks)
+
+
+def _days(ramp: object) -> object:
+    return [ramp] if isinstance(ramp, Mapping) else ramp
+
+
+def profile_base(own: Mapping[str, Machine[Any]]) -> dict[str, Any]:
+    """The shipped profile with the machines' messages and ramps, which a profile may change."""
+    base = dict(shipped())
+    for machine in own.values():
+        base["messages"] = base["messages"] | machine.messages
+        base["ramps"] = base["ramps"] | {k: _days(days) for k, days in machine.protocols.items()}
+    return base
+
+
+def ranking(own: Mapping[str, Machine[Any]], found: Mistakes) -> dict[str, int]:
+    """A machine stands just above the one that it outranks, and otherwise last."""
+    order = [*FAILURE_MODES, *(name for name, each in own.items() if each.outranks is None)]
+    waiting = [machine for machine in own.values() if machine.outranks is not None]
+    while placeable := [machine for machine in waiting if machine.outranks in order]:
+        for machine in placeable:
+            order.insert(order.index(machine.outranks or ""), machine.name)
+            waiting.remove(machine)
+    for machine in waiting:
+        place = machine.place("outranks")
+        if machine.outranks == ABOVE_ALL:
+            found.add(place, f"no machine can outrank {ABOVE_ALL}")
+        elif machine.outranks is None or machine.outranks not in own:
+            found.unknown(place, "failure mode", machine.outranks, order)
+        elif own[machine.outranks].outranks in own:
+            found.add(place, "machines cannot outrank one another in a circle")
+    return {name: rank for rank, name in enumerate(order)}
+
+
+def params_of(machine: Machine[Any], changes: Changes) -> SimpleNamespace:
+    """Its params, with what the profile's table of the same name says in their place."""
+    params, given = dict(machine.params), changes.table.get(machine.name, {})
+    if not isinstance(given, Mapping):
+        raise ProfileError(f"{changes.origin}: {machine.name}: must be a table of its params")
+    for key, value in given.items():
+        place = f"{changes.origin}: {machine.name}.{str(key)[:60]}"
+        if key != ENABLED and key not in params:
+            raise ProfileError(f"{place}: unknown name; {nearest(key, [*params, ENABLED])}")
+        fitting = values.like(params.get(key, True), value)
+        if fitting is None:
+            raise ProfileError(f"{place}: must be of the same type as {params.get(key, True)!r}")
+        if key != ENABLED:
+            params[key] = fitting
+    return SimpleNamespace(**params)

@@ -1,0 +1,69 @@
+"""Converts a state of format 1, which was one array with flags and untyped tables in it.
+
+The names here are those of the stored data, so they stay as they are when the code's names change.
+"""
+
+from typing import Any
+
+FIRST_BYTE = b"\xdc"  # MessagePack's mark for an array of 16 items or more
+
+_FIELDS = """
+    version subject origin clock preferences ids signals mode identity timers day today closed base
+    base_through tally weekend silent_days paused dormant resting_since older_days_without episodes
+    memory ramp plans pending last_said last_message paused_at_id corrected_at_id keepsakes holds
+    dial earlier_dials company moods last_heard_at last_task_at last_practised skips last_offer
+    last_trigger last_building stretch peak aftermath abstaining_since last_abstinence
+    baseline_shifts_told
+"""
+_TIMERS = {
+    "pause_end": "rest:pause_ends",
+    "deletion": "deletion_hold:cooled",
+    "crisis.no_deadline": "identity_crisis:no_deadline",
+    **{
+        f"release.{t}": f"post_release_crash:{t}" for t in ("settled", "silence", "over", "timeout")
+    },
+}
+# The keys of `memory` that one machine owns. The others became fields of the person.
+_OWNERS = {
+    "morning_after": "post_release_crash",
+    "collapses": "depression_collapse",
+    "fastest_variants": "depression_collapse",
+    "broke_after_binge": "everything_at_once",
+    "binge_cycles": "everything_at_once",
+    "offer_kit": "identity_crisis",
+    "crisis_triggers": "identity_crisis",
+    "last_break": "streak_catastrophize",
+    "last_weekend": "weekend_regression",
+    "stress_weekdays": "work_stress",
+}
+
+
+def converted(values: list[Any]) -> dict[str, Any]:
+    """The same state, in the shape of format 2."""
+    person = dict(zip(_FIELDS.split(), values, strict=True))
+    clock, mode = person["clock"], person.pop("mode")
+    paused, dormant = person.pop("paused"), person.pop("dormant")
+    states = {
+        "mode": mode,
+        "identity": person["identity"].pop(0),
+        "rest": "paused" if paused else "dormant" if dormant else "awake",
+    }
+    if ramp := person["ramp"]:
+        running = "under_way" if mode == "recovery_ramp" else "standing_still"
+        states["ramp"] = running if ramp.pop() else "ready"
+    if holds := person["holds"]:
+        states["deletion_hold"] = "ripe" if any(hold[3] for hold in holds) else "cooling"
+    machines: dict[str, list[Any]] = {name: [state, clock] for name, state in states.items()}
+    for name, episode in person["episodes"].items():
+        row, phase, opened_at, opened_day, level, signs, facts, *rest = episode
+        intervention = facts.pop("intervention")
+        episode[:] = [name, row, opened_at, opened_day, level, signs, intervention, *rest]
+        data = {"current": facts} if name == "depression_collapse" else facts
+        machines[name] = [phase, opened_at, data]
+    for key, value in person.pop("memory").items():
+        if key in _OWNERS:
+            machines.setdefault(_OWNERS[key], ["closed", clock, {}])[2][key] = value
+        else:
+            person[key] = value
+    timers = {_TIMERS.get(name, name): due for name, due in person["timers"].items()}
+    return {**person, "version": 2, "machines": machines, "timers": timers}

@@ -1,0 +1,110 @@
+"""The coach as a program for the engine. `handlers/assembly.py` builds one."""
+
+import hashlib
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from handrail.fsm.machine import Machine
+from handrail.fsm.program import Program
+from handrail.handlers.model import occasions
+from handrail.handlers.model.limits import Coach, Limits
+from handrail.handlers.model.person import Person
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import DIRECTOR, RECOVERY_RAMP, WEEKEND
+
+if TYPE_CHECKING:
+    from handrail.handlers.model.turn import Turn
+    from handrail.handlers.speaking.lines import Line
+
+# Puts a trigger's key and its detail to one machine, and says whether it took an edge.
+Ear = Callable[["Turn", str, Any], bool]
+
+
+class CoachProgram(Program):
+    profile: Profile
+    changes: Mapping[str, Any]  # what the host laid over the default profile
+    own: Mapping[str, Machine[Any]]  # the users' machines
+    stored_machines: Mapping[str, Mapping[str, Any]]  # the same, as a database keeps them
+    absent: frozenset[str]  # Python machines that this process has only the outlines of
+    turned_off: frozenset[str]
+    rank: Mapping[str, int]  # the order of who may speak, first to last
+    tables: Mapping[str, Mapping[str, tuple[Coach, ...]]]  # by machine and innermost state
+    lines: Mapping[str, "Line"]  # in the order of a briefing's sections
+    ear: Mapping[str, Ear]  # by machine
+    # By trigger. The second leaves out the failure modes that only listen while they are open.
+    ears: Mapping[str, Sequence[Ear]]
+    ears_with_no_episode: Mapping[str, Sequence[Ear]]
+    status_of: Callable[[Person, "CoachProgram", float], Any]
+
+    def triggers_named(self) -> Collection[str]:
+        return [*self.signals, *occasions.PUBLIC]
+
+    @cached_property
+    def as_json(self) -> str:
+        stored = {"profile": self.changes, "machines": [*self.stored_machines.values()]}
+        return json.dumps(stored, separators=(",", ":"))
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.as_json.encode()).hexdigest()[:16]
+
+    @cached_property
+    def briefing(self) -> Sequence["Line"]:
+        """The lines that are considered each morning."""
+        lines = self.lines.values()
+        return [line for line in lines if line.in_briefing and line.owner not in self.turned_off]
+
+    @cached_property
+    def line_order(self) -> Mapping[str, int]:
+        return {key: position for position, key in enumerate(self.lines)}
+
+    @cached_property
+    def timer_order(self) -> Mapping[str, int]:
+        """Timers of one instant fire machine by machine, those of inner states first."""
+        keys = [
+            machine.name + timer.key
+            for machine in self.machines.values()
+            for path in sorted(machine.paths.values(), key=len, reverse=True)
+            for timer in path[-1].timers
+        ]
+        return {key: position for position, key in enumerate(keys)}
+
+    @cached_property
+    def minding_silence(self) -> Sequence[Machine[Any]]:
+        return [
+            machine
+            for name, machine in self.own.items()
+            if name not in self.turned_off
+            and any(t.silence for state in machine.states.values() for t in state.timers)
+        ]
+
+    def open_failure_modes(self, person: Person) -> list[str]:
+        """Highest priority first."""
+        episodes = person.episodes
+        if len(episodes) < 2:
+            return list(episodes)
+        return sorted(episodes, key=lambda name: (episodes[name].yielded, self.rank[name]))
+
+    def limits_of(self, person: Person) -> Limits:
+        if not person.episodes:
+            return self._limits(person.mode)
+        machines = person.machines
+        return self._limits(person.mode, *[(n, machines[n].state) for n in person.episodes])
+
+    @cached_property
+    def _limits(self) -> Callable[..., Limits]:
+        @lru_cache(maxsize=4096)
+        def limits(mode: str, *episodes: tuple[str, str]) -> Limits:
+            active = (("mode", mode), *episodes)
+            return Limits.of([each for name, state in active for each in self.tables[name][state]])
+
+        return limits
+
+
+def mode_called_for(person: Person, limits: Limits) -> str:
+    """The mode of highest priority that the circumstances ask for."""
+    return limits.mode or (
+        RECOVERY_RAMP if person.ramp else WEEKEND if person.weekend else DIRECTOR
+    )

@@ -1,0 +1,26 @@
+"""A `Person` as bytes. One that an earlier release stored is converted as it is read."""
+
+import msgspec
+
+from handrail.fsm.errors import StoreError
+from handrail.handlers.model import format_1
+from handrail.handlers.model.person import STATE_VERSION, ClosedDays, Person
+
+encode_state = msgspec.msgpack.Encoder(enc_hook=ClosedDays.packed).encode
+_decode = msgspec.msgpack.Decoder(Person, dec_hook=lambda _, packed: ClosedDays(packed)).decode
+
+
+def decode_state(stored: bytes) -> Person:
+    try:
+        if stored[:1] == format_1.FIRST_BYTE:
+            stored = msgspec.msgpack.encode(format_1.converted(msgspec.msgpack.decode(stored)))
+        person = _decode(stored)
+    except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise StoreError(f"a subject's stored state is damaged: {error}") from None
+    if person.version > STATE_VERSION:
+        raise StoreError("a subject's state was stored by a newer Handrail; upgrade to open it")
+    return person
+
+
+def copy_of(person: Person) -> Person:
+    return _decode(encode_state(person))
