@@ -1,6 +1,8 @@
 """The options that several commands share."""
 
 import os
+import pkgutil
+import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -12,6 +14,7 @@ from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
     from handrail.controller import Controller
+    from handrail.handlers.assembly import MachineSource
 
 T = TypeVar("T")
 
@@ -23,6 +26,14 @@ OptionalDb = Annotated[str | None, Option("--db", metavar="DB", help=_DB_HELP)]
 ProfileFile = Annotated[
     Path | None,
     Option("--profile", metavar="TOML", help="Laid over the default. A database remembers it."),
+]
+MachineFiles = Annotated[
+    list[str] | None,
+    Option(
+        "--machine",
+        metavar="FILE",
+        help="A machine of your own: a TOML file, or module:name. A database remembers it.",
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Write JSON instead.")]
 Subject = Annotated[str, Option("--subject", "-s", metavar="NAME", help="Whose it is.")]
@@ -53,6 +64,33 @@ SkipBad = Annotated[
 ]
 
 
+def machines_of(given: list[str] | None) -> list["MachineSource"]:
+    """Code is imported only when the command line itself names it, as module:name."""
+    return [_imported(each) if _names_code(each) else each for each in given or ()]
+
+
+def _names_code(given: str) -> bool:
+    module, _, name = given.partition(":")
+    parts = [*module.split("."), name]
+    return all(part.isidentifier() for part in parts) and not os.path.lexists(given)
+
+
+def _imported(given: str) -> "MachineSource":
+    from handrail.fsm.machine import Machine
+
+    if "" not in sys.path:
+        sys.path.append("")  # the working folder, as for `python -m`
+    try:
+        found = pkgutil.resolve_name(given)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"--machine {given}: {type(error).__name__}: {error}") from None
+    if not isinstance(found, Machine):
+        raise InputError(f"--machine {given}: is a {type(found).__name__}, not a Machine")
+    return found
+
+
 def require_database(db: str) -> None:
     """A command that only looks must not leave an empty database at a mistyped path."""
     if not database_exists(db):
@@ -69,6 +107,7 @@ def with_controller(
     profile: Path | None,
     work: Callable[["Controller"], Awaitable[T]],
     *,
+    machines: list[str] | None = None,
     create: bool = False,
     rehearsal: Callable[["Controller"], Awaitable[object]] | None = None,
 ) -> T:
@@ -83,18 +122,20 @@ def with_controller(
     from handrail.persistence.locations import store_at
 
     async def run(
-        where: str, changes: Path | None, what: Callable[[Controller], Awaitable[Any]]
+        where: str, what: Callable[[Controller], Awaitable[Any]], *, as_stored: bool = False
     ) -> Any:
-        controller = Controller(where, profile=changes, run_timers=False)
+        changes, own = (None, []) if as_stored else (profile, sources)
+        controller = Controller(where, profile=changes, machines=own, run_timers=False)
         runtime_of(controller).store = store_at(where, create=create)
         async with controller:
             return await what(controller)
 
+    sources = machines_of(machines)
     if not create:
         require_database(db)
     if rehearsal and not database_exists(db):
-        asyncio.run(run(":memory:", profile, rehearsal))
+        asyncio.run(run(":memory:", rehearsal))
     elif profile is not None and (rehearsal or not create):
-        asyncio.run(run(db, None, rehearsal or work))
-    result: T = asyncio.run(run(db, profile, work))
+        asyncio.run(run(db, rehearsal or work, as_stored=True))
+    result: T = asyncio.run(run(db, work))
     return result
