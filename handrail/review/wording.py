@@ -1,6 +1,6 @@
 """The gate's rules and the machines' occasions in plain words."""
 
-from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.fsm.triggers import Heard, Trigger
 from handrail.handlers.profile.profile import Profile
 
 _RULES = {
@@ -19,24 +19,9 @@ _RULES = {
     "G9": "Nothing is pushed in quiet hours, while paused or dormant, or once downtime has made "
     "it stale.",
     "G10": "Safety messages and deletion reminders pass the rules that they are exempt from.",
+    "G11": "Nothing is sent that an active state of one of your own machines forbids.",
 }
 HELP_COMES_ALONE = "Words about self-harm are answered with the help resources alone."
-
-_OCCASIONS = {
-    "change": "any change",
-    "reading": "an identity reading",
-    "backfill": "a late signal",
-    "briefing": "briefing time",
-    "day_closed": "the close of a day",
-    "fresh_start": "coming back from a long rest",
-    "identity_critical": "identity entering Critical",
-    "streak_broke": "a broken streak",
-    "stretch": "silence in private hours",
-    "task_done": "a completed task",
-    "weekend_began": "the start of the weekend",
-    "weekend_ended": "the end of the weekend",
-    "woke": "the end of a rest",
-}
 
 
 def rule_in_words(rule: str, profile: Profile) -> str:
@@ -44,7 +29,9 @@ def rule_in_words(rule: str, profile: Profile) -> str:
     return _RULES[rule].format(g=profile.gate, levels=levels)
 
 
-def occasion_in_words(occasion: str) -> str:
-    if occasion in SIGNAL_TYPES:
-        return f"{'an' if occasion[0] in 'aeiou' else 'a'} {occasion} signal"
-    return _OCCASIONS.get(occasion, "its timer")
+def occasion_in_words(trigger: Trigger, params: object) -> str:
+    """`params` are those of the machine that waits for it."""
+    words = trigger.words.format(p=params)
+    if isinstance(trigger, Heard):
+        return f"{'an' if words[0] in 'aeiou' else 'a'} {words} signal"
+    return words
