@@ -5,23 +5,23 @@ from collections.abc import Iterator, Mapping
 from string import Formatter
 from typing import Any
 
-from handrail.diagrams import occasions
 from handrail.diagrams.text import shorten
-from handrail.handlers.model.table import Definition
-from handrail.handlers.profile.profile import Profile
+from handrail.fsm.machine import Machine
 
 MOST_LISTED = 6
 LONGEST_VALUE = 32
 
 
-def unshown(definition: Definition[Any], a: Profile, b: Profile) -> list[str]:
+def unshown(
+    machine: Machine[Any], a: object, b: object, settings: tuple[object, object]
+) -> list[str]:
     """Lines that name the differences which no guard or occasion of this machine shows."""
-    changes = dict(_changes(a.model_dump(mode="json"), b.model_dump(mode="json")))
+    changes = dict(_changes(*settings))
     if not changes:
         return ["The two profiles are the same."]
-    shown = set(_shown(definition, a, b))
+    shown = set(_shown(machine, a, b))
     lines = [] if shown else ["No edge of this machine reads differently under B."]
-    rest = sorted(changes.keys() - shown, key=lambda path: (path[0] != definition.name, path))
+    rest = sorted(changes.keys() - shown, key=lambda path: (path[0] != machine.name, path))
     if rest:
         lines.append("Not shown on these edges, though it may change what happens (A → B):")
     for path in rest[:MOST_LISTED]:
@@ -46,10 +46,10 @@ def _changes(
         yield path, (a, b)
 
 
-def _shown(definition: Definition[Any], a: Profile, b: Profile) -> Iterator[tuple[str, ...]]:
+def _shown(machine: Machine[Any], a: object, b: object) -> Iterator[tuple[str, ...]]:
     """The values that an edge prints, and prints differently: rounding can hide a small change."""
-    for edge in definition.edges:
-        templates = [*map(occasions.template, edge.on), edge.guard.words if edge.guard else ""]
+    for edge in machine.edges:
+        templates = [*(on.words for on in edge.on), edge.guard.words if edge.guard else ""]
         for template in templates:
             for _, field, specification, _ in Formatter().parse(template):
                 if field:

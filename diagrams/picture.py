@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from handrail.diagrams import differences, occasions
-from handrail.diagrams.text import shorten, wrap
-from handrail.fsm.api import Edge
+from handrail.diagrams import differences
+from handrail.diagrams.text import either, shorten, wrap
+from handrail.fsm.actions import words_of
 from handrail.fsm.errors import InputError, brief
-from handrail.handlers.model.table import Definition
-from handrail.handlers.profile.profile import Profile
+from handrail.fsm.machine import Edge, Machine
+from handrail.fsm.program import Program
 
 # How often edges were taken, by (source, target) or by (source, target, trigger).
 Traffic = Mapping[tuple[str, str], int] | Mapping[tuple[str, str, str], int]
@@ -76,70 +76,80 @@ class Picture:
 class Comparison(NamedTuple):
     """Profile B, and what to call the two."""
 
-    profile: Profile
+    program: Program
     names: tuple[str, str]
+    settings: tuple[Mapping[str, Any], Mapping[str, Any]]
 
 
 def picture_of(
-    definition: Definition[Any],
-    profile: Profile,
+    machine: Machine[Any],
+    program: Program,
     *,
     current: str | None = None,
     traffic: Traffic | None = None,
     subject: str | None = None,
     comparison: Comparison | None = None,
 ) -> Picture:
-    if current is not None and current not in definition.states:
-        raise InputError(f"current: the {definition.name} machine has no state {brief(current)}")
+    if current is not None and current not in machine.states:
+        raise InputError(f"current: the {machine.name} machine has no state {brief(current)}")
     notes = []
     if subject is not None and current is not None:
         notes.append(f"Subject “{shorten(subject, LONGEST_NAME)}” is now in {current}.")
     counts: dict[tuple[str, ...], int] | None = None
     if traffic is not None:
-        counts, left_over = _attribute(definition, traffic)
+        counts, left_over = _attribute(machine, traffic)
         notes += left_over
     if comparison is not None:
         a, b = (shorten(name, LONGEST_NAME) for name in comparison.names)
         notes.append(f"Profile A is “{a}” and B is “{b}”.")
-        notes += differences.unshown(definition, profile, comparison.profile)
-    other = comparison.profile if comparison else profile
-    cards = tuple(_card(edge, profile, other, counts or {}) for edge in definition.edges)
-    return Picture(definition.name, definition.states, cards, current, tuple(notes))
+    params = other = program.params[machine.name]
+    if comparison is not None:
+        other = comparison.program.params[machine.name]
+        notes += differences.unshown(machine, params, other, comparison.settings)
+    cards = tuple(_card(machine, edge, params, other, counts or {}) for edge in machine.edges)
+    return Picture(machine.name, machine.leaves, cards, current, tuple(notes))
 
 
 def times(count: int) -> str:
     return f"{count:,}×"
 
 
-def _card(edge: Edge[Any], a: Profile, b: Profile, counts: Mapping[tuple[str, ...], int]) -> Card:
-    rows = _rows("on", occasions.describe(edge.on, a), occasions.describe(edge.on, b))
+def _card(
+    machine: Machine[Any],
+    edge: Edge[Any],
+    a: object,
+    b: object,
+    counts: Mapping[tuple[str, ...], int],
+) -> Card:
+    rows = _rows("on", *(either(on.words.format(p=p) for on in edge.on) for p in (a, b)))
     if edge.guard is not None:
         rows += _rows("if", edge.guard.describe(a), edge.guard.describe(b))
     if edge.do:
-        rows.append(Row("do", ", ".join(map(_callback_words, edge.callback_names))))
-    keys = {source: (source, edge.target or "", edge.trigger) for source in edge.sources}
+        rows.append(Row("do", ", ".join(map(words_of, edge.do))))
+    name, sources = edge.name or edge.on[0].name, _sources(machine, edge)
+    target = edge.to and machine.innermost(edge.to)
+    keys = {source: (source, target or "", name) for source in sources}
     taken = {source: counts[key] for source, key in keys.items() if key in counts}
-    return Card(edge.trigger, edge.sources, edge.target, tuple(rows), taken)
+    return Card(name, sources, target, tuple(rows), taken)
 
 
 def _rows(label: str, a: str, b: str) -> list[Row]:
     return [Row(label, a)] if a == b else [Row(f"A {label}", a, True), Row(f"B {label}", b, True)]
 
 
-def _callback_words(name: str) -> str:
-    """A name with a space in it is words already, and may hold a message's key."""
-    return name if " " in name else name.strip("_").replace("_", " ")
+def _sources(machine: Machine[Any], edge: Edge[Any]) -> tuple[str, ...]:
+    return tuple(leaf for leaf in machine.leaves if edge in machine.edges_from(leaf))
 
 
 def _attribute(
-    definition: Definition[Any], traffic: Traffic
+    machine: Machine[Any], traffic: Traffic
 ) -> tuple[dict[tuple[str, ...], int], list[str]]:
     """Counts by (source, target, trigger), and a note for each that fits no single edge."""
     counts: dict[tuple[str, ...], int] = {
-        (source, edge.target, edge.trigger): 0
-        for edge in definition.edges
-        for source in edge.sources
-        if edge.target is not None
+        (source, machine.innermost(edge.to), edge.name or edge.on[0].name): 0
+        for edge in machine.edges
+        for source in _sources(machine, edge)
+        if edge.to is not None
     }
     declared, notes = list(counts), []
     for key, count in sorted((tuple(key), count) for key, count in traffic.items() if count):
@@ -149,6 +159,6 @@ def _attribute(
             continue
         for each in fitting:
             counts.pop(each, None)
-        by = occasions.either(each[2] for each in fitting) if fitting else "an edge that is gone"
+        by = either(each[2] for each in fitting) if fitting else "an edge that is gone"
         notes.append(f"{key[0]} → {key[1]} was taken {times(count)}, by {by}.")
     return counts, notes

@@ -6,12 +6,11 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
 from handrail.diagrams import chart, labels, palette, ring
-from handrail.diagrams.occasions import either
 from handrail.diagrams.picture import Picture, picture_of
-from handrail.diagrams.text import one_line, wrap
+from handrail.diagrams.text import either, one_line, wrap
 from handrail.fsm.errors import InputError
-from handrail.handlers.model.table import Definition
-from handrail.handlers.profile.profile import Profile
+from handrail.fsm.machine import Machine
+from handrail.fsm.program import Program
 
 # Fonts with Helvetica's widths, by which Graphviz sized the boxes.
 FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
@@ -23,14 +22,14 @@ _GRAPHVIZ = threading.Lock()  # it keeps global state
 
 
 def machine_svg(
-    definition: Definition[Any],
-    profile: Profile,
+    machine: Machine[Any],
+    program: Program,
     *,
     current: str | None = None,
     traffic: Mapping[tuple[str, str], int] | None = None,
 ) -> str:
     """An `<svg>` element to inline in HTML. `traffic` counts moves by (source, target)."""
-    return to_svg(picture_of(definition, profile, current=current, traffic=traffic))
+    return to_svg(picture_of(machine, program, current=current, traffic=traffic))
 
 
 def to_svg(picture: Picture) -> str:

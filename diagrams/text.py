@@ -2,6 +2,7 @@
 
 import textwrap
 import unicodedata
+from collections.abc import Iterable
 
 # Controls, surrogates and unassigned code points are not XML; format marks can turn a line around.
 _UNSAFE = frozenset({"Cc", "Cf", "Cs", "Cn"})
@@ -20,3 +21,8 @@ def shorten(text: str, most: int) -> str:
 def wrap(text: str, width: int) -> list[str]:
     """By characters and not by font, so that every machine breaks lines in the same places."""
     return textwrap.wrap(one_line(text), width, break_on_hyphens=False) or [" "]
+
+
+def either(choices: Iterable[str]) -> str:
+    *others, last = dict.fromkeys(choices)
+    return f"{', '.join(others)} or {last}" if others else last

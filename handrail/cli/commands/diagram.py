@@ -46,8 +46,7 @@ def command(
     Example: handrail diagram depression_collapse -o collapse.svg
     """
     from handrail.diagrams.picture import Comparison, picture_of
-    from handrail.handlers.profile.profile import Profile
-    from handrail.review.machines import MACHINES, machine_named
+    from handrail.handlers.assembly import load_program
 
     paths = profiles or []
     if len(paths) > 2:
@@ -55,23 +54,31 @@ def command(
     if subject is not None and db is None:
         raise InputError("--subject needs --db")
     subject = "me" if subject is None else subject
-    wanted = list(MACHINES) if machine == "all" else [machine_named(machine).name]
+    wanted = (
+        list(load_program().machines)
+        if machine == "all"
+        else [load_program().machine(machine).name]
+    )
     files = _files(wanted, format_name, output)
     for _, _, path in files:
         o.refuse_overwriting(db, path)
-    loaded = [Profile.load(path) for path in paths]
+    loaded = [load_program(path) for path in paths]
     comparison = None
     if len(paths) == 2:
         a, b = (path.name if paths[0].name != paths[1].name else str(path) for path in paths)
-        comparison = Comparison(loaded[1], (a, b))
+        comparison = Comparison(
+            loaded[1],
+            (a, b),
+            (loaded[0].profile.model_dump(mode="json"), loaded[1].profile.model_dump(mode="json")),
+        )
     standing = None if db is None else _standing(db, subject)
-    profile = loaded[0] if loaded else standing.profile if standing else Profile.load()
+    program = loaded[0] if loaded else standing.program if standing else load_program()
 
     def draw(name: str, file_format: str) -> str:
         picture = picture_of(
-            MACHINES[name],
-            profile,
-            current=standing.current[name] if standing else None,
+            program.machine(name),
+            program,
+            current=standing.current.get(name) if standing else None,
             traffic=standing.traffic[name] if standing else None,
             subject=subject,
             comparison=comparison,
