@@ -3,14 +3,13 @@
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.scenarios.lines import Saved, Word, Words, listed
-from handrail.scenarios.shapes import Shape
 from handrail.scenarios.timeline import Timeline
 
 _ORDER: dict[str, Callable[[Any, Any], bool]] = {
@@ -20,10 +19,21 @@ _ORDER: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
 }
 _MEMBERSHIP = ("has", "has any", "lacks", "within")
-_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
+_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,20})?(e[-+]?[0-9]{1,2})?")
 _POSITION = re.compile(r"[1-9][0-9]{0,5}")
 _ISO_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(Z|[+-][0-9:]+)")
+_UNTYPED = ("json", "any")
 _FLAGS = {"true": True, "false": False}
+
+
+class Shape(NamedTuple):
+    """What a field can hold. `any` is a declared field whose type is not known."""
+
+    kind: Literal["text", "number", "flag", "time", "json", "any", "record"]
+    many: bool = False
+    names: Collection[str] | None = None
+    fields: Mapping[str, "Shape"] = {}
+    is_open: bool = False  # a Python function may add to its names or its fields
 
 
 class Condition(NamedTuple):
@@ -31,6 +41,7 @@ class Condition(NamedTuple):
     test: str
     value: Any
     free_form: bool  # inside JSON, whose names nothing declares
+    undeclared: tuple[str, ...] = ()  # names that only a Python function could give
 
     def holds(self, record: Mapping[str, Any], saved: Mapping[str, Any]) -> bool:
         actual, wanted = value_at(record, self.path), filled_in(self.value, saved)
@@ -99,10 +110,10 @@ def _contains(whole: Any, part: Any) -> bool:
     return isinstance(whole, list | Mapping) and any(_same(each, part) for each in whole)
 
 
-def read_condition(words: Words, fields: Mapping[str, Shape], timeline: Timeline) -> Condition:
-    name = words.word("a field, as in mode=caretaker")
+def read_condition(words: Words, record: Shape, timeline: Timeline) -> Condition:
+    name = words.word("a condition, as in FIELD=VALUE")
     path = tuple(name.split("."))
-    shape = _shape_at(Shape("record", fields=fields), path)
+    shape = _shape_at(record, path)
     try:
         test = _read_test(words, shape)
         given = words.value()
@@ -110,8 +121,8 @@ def read_condition(words: Words, fields: Mapping[str, Shape], timeline: Timeline
             members = [_literal(each, shape, timeline) for each in listed(given)]
             if not members or "" in members or "*" in members:
                 raise InputError(f"`{test}` needs something to look for")
-            return Condition(path, test, members, shape.kind == "json")
-        if isinstance(given, list) != shape.many and shape.kind != "json":
+            return _condition(record, path, test, members)
+        if isinstance(given, list) != shape.many and shape.kind not in _UNTYPED:
             raise InputError(
                 "is a list: use `has`, or give all of it, as in =[a, b]"
                 if shape.many
@@ -123,12 +134,22 @@ def read_condition(words: Words, fields: Mapping[str, Shape], timeline: Timeline
             raise InputError(f"{test} needs a number or a time")
     except InputError as error:
         raise InputError(f"{name[:60]}: {error}") from None
-    return Condition(path, test, value, shape.kind == "json")
+    return _condition(record, path, test, value)
+
+
+def _condition(record: Shape, path: tuple[str, ...], test: str, value: Any) -> Condition:
+    shape = _shape_at(record, path)
+    undeclared = [] if path[0] in record.fields else [path[0]]
+    if shape.is_open:
+        given = value if isinstance(value, list) else [value]
+        undeclared += [n for n in given if isinstance(n, str) and n not in (shape.names or ())]
+    return Condition(path, test, value, shape.kind == "json", tuple(undeclared))
 
 
 def _shape_at(shape: Shape, path: tuple[str, ...]) -> Shape:
     for name in path:
-        if shape.kind == "json" and name:
+        if name and shape.kind in _UNTYPED:
+            shape = shape._replace(many=False)
             continue
         if shape.many and name == "count":
             shape = Shape("number")
@@ -137,6 +158,8 @@ def _shape_at(shape: Shape, path: tuple[str, ...]) -> Shape:
         elif name in shape.fields:
             inner = shape.fields[name]
             shape = inner._replace(many=inner.many or shape.many)
+        elif name and shape.is_open and shape.kind == "record":
+            shape = Shape("any")
         else:
             known = [*shape.fields, *["count"] * shape.many]
             raise InputError(f"unknown field {brief(name)}; {nearest(name, known)}")
@@ -149,9 +172,9 @@ def _read_test(words: Words, shape: Shape) -> str:
     if test is None:
         raise InputError(f"expected one of {', '.join(tests)} after the field")
     is_prose = shape.kind == "text" and shape.names is None
-    if test in _ORDER and (shape.many or shape.kind not in ("number", "time", "json")):
+    if test in _ORDER and (shape.many or shape.kind not in ("number", "time", *_UNTYPED)):
         raise InputError(f"{test} is for a number or a time; a list has .count")
-    if test.startswith(("has", "lacks")) and not (shape.many or is_prose or shape.kind == "json"):
+    if test.startswith(("has", "lacks")) and not (shape.many or is_prose or shape.kind in _UNTYPED):
         raise InputError(f"holds one value, so use = or != in place of `{test}`")
     return test
 
@@ -162,15 +185,15 @@ def _literal(word: Word | Saved, shape: Shape, timeline: Timeline) -> Any:
     bare = "" if word.quoted else word.text.lower()
     if bare in ("none", "null"):
         return None
-    if shape.kind in ("flag", "json") and bare in _FLAGS:
+    if shape.kind in ("flag", *_UNTYPED) and bare in _FLAGS:
         return _FLAGS[bare]
-    if shape.kind in ("number", "json") and _NUMBER.fullmatch(bare):
+    if shape.kind in ("number", *_UNTYPED) and _NUMBER.fullmatch(bare):
         return float(bare)
     if shape.kind == "time":
         return utc(timeline.moment_in(word.text))
-    if shape.kind not in ("text", "json"):
+    if shape.kind not in ("text", *_UNTYPED):
         wanted = {"number": "a number", "flag": "true or false", "record": "one of its fields"}
         raise InputError(f"expected {wanted[shape.kind]}")
-    if shape.names is not None and word.text not in shape.names:
+    if shape.names is not None and word.text not in shape.names and not shape.is_open:
         raise InputError(f"unknown name {brief(word.text)}; {nearest(word.text, shape.names)}")
     return word.text

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping
 
 from handrail.fsm.errors import InputError
 from handrail.handlers.model.effects import EFFECT_KINDS
-from handrail.scenarios.conditions import Condition, read_condition
+from handrail.scenarios.conditions import Condition, Shape, read_condition
 from handrail.scenarios.lines import Words
-from handrail.scenarios.shapes import COLUMNS, Shape
+from handrail.scenarios.shapes import COLUMNS
 from handrail.scenarios.steps import Expect, Pattern
 from handrail.scenarios.timeline import Timeline, whole_number
 
-Shapes = Mapping[str, Mapping[str, Shape]]
+Shapes = Mapping[str, Shape]
 
 _CHANNELS = ("reply", "notification")
 _SINGULAR = {
     **{f"{name}s": name for name in (*EFFECT_KINDS, "notification", "row")},
-    **{name: name for name in ("status", *EFFECT_KINDS, *_CHANNELS, "row")},
+    **{name: name for name in ("status", "machine", "promises", *EFFECT_KINDS, *_CHANNELS, "row")},
     "replies": "reply",
 }
 
@@ -38,6 +38,8 @@ def read_expectation(words: Words, shapes: Shapes, timeline: Timeline) -> Expect
         raise InputError("`overall` is for effects; a status or a row is always as it is now")
     if first.thing == "status" and (count or not first.conditions):
         raise InputError("a status takes fields and no count, as in `expect status mode=director`")
+    if first.thing == "machine" and count not in (None, (0, 0)):
+        raise InputError("a machine takes no count; `expect no machine NAME` says it has not begun")
     if save_as is not None:
         if first.thing not in COLUMNS or count != (1, 1):
             raise InputError("`as` keeps the id of one row, as in `expect 1 row … as first`")
@@ -62,29 +64,41 @@ def _read_count(words: Words) -> tuple[int, int | None] | None:
 
 def _read_pattern(words: Words, shapes: Shapes, timeline: Timeline) -> Pattern:
     thing = _SINGULAR[words.one_of(_SINGULAR, "thing to expect")]
-    conditions = []
+    conditions, machine = [], ""
     if thing in _CHANNELS:
         thing, conditions = "message", [Condition(("channel",), "=", thing, False)]
     elif thing == "row":
         words.skip("in")
         thing = words.one_of(COLUMNS, "table")
-    while words and words.peek() not in ("then", "as"):
+    elif thing == "promises":
+        raise InputError("promises have one form: `expect promises kept`")
+    elif thing == "machine":
+        if not (own := shapes["status"].fields["machines"].fields):
+            raise InputError("the scenario has no machine; add a `machine` line, or --machine")
+        machine = words.one_of(own, "machine")
+    shape = shapes[f"{thing} {machine}".strip()]
+    while words and not words.at_keyword("then", "as"):
         words.skip(",")
         words.skip("and")
-        conditions.append(read_condition(words, shapes[thing], timeline))
-    return Pattern(thing, conditions)
+        conditions.append(last := read_condition(words, shape, timeline))
+        shape = shapes.get(f"{thing} {last.path[0]}{last.test}{last.value}", shape)
+    return Pattern(thing, conditions, machine)
 
 
-def free_form_names(expect: Expect) -> Iterator[tuple[str, bool]]:
-    """The names that it uses inside JSON columns, each with whether it must be there."""
+def free_form_names(expect: Expect) -> Iterator[tuple[str, str, bool]]:
+    """The names in it that nothing declares, each with where it is and whether it must be there."""
     for condition in (each for pattern in expect.patterns for each in pattern.conditions):
-        if not condition.free_form:
-            continue
         value, test = condition.value, condition.test
         absent = test == "lacks" or (test in ("=", "!=") and (value is None) == (test == "="))
+        present = expect.least > 0 and not absent
+        for name in condition.undeclared:
+            excluded = test == "!=" and name in _members(value)
+            yield name, "a Python machine's events", present and not excluded
+        if not condition.free_form:
+            continue
         names = [name for name in condition.path[1:] if not name.isdigit() and name != "count"]
         names += [each for each in _members(value) if isinstance(each, str)]
-        yield from ((name, expect.least > 0 and not absent) for name in names)
+        yield from ((name, "a JSON column", present) for name in names)
 
 
 def _members(value: object) -> list[object]:

@@ -1,7 +1,8 @@
 """A scenario file as nested lines, and a line as words and values."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,6 +40,17 @@ class Line:
     @property
     def keyword(self) -> str:
         return self.text.split(maxsplit=1)[0].lower()
+
+
+@contextmanager
+def placed(source: str, line: Line) -> Iterator[None]:
+    """Gives any refusal its file and line."""
+    try:
+        yield
+    except ScenarioError:
+        raise
+    except InputError as error:
+        raise ScenarioError(f"{source}:{line.number}: {error}") from None
 
 
 def nested_lines(text: str, source: str) -> list[Line]:
@@ -123,6 +135,10 @@ class Words:
         kind, text = self._tokens[position] if position < len(self._tokens) else ("quoted", "")
         return "" if kind == "quoted" else text.lower()
 
+    def at_keyword(self, *keywords: str) -> bool:
+        """Whether one of these comes next, and is not a field that has the same name."""
+        return self.peek() in keywords and self.peek(1) not in ("=", "!=", "<", "<=", ">", ">=")
+
     def skip(self, *phrase: str) -> bool:
         """Takes these words if they come next."""
         found = all(self.peek(ahead) == word for ahead, word in enumerate(phrase))
@@ -136,7 +152,9 @@ class Words:
         return self._tokens[self._position - 1][1]
 
     def one_of(self, known: Collection[str], what: str) -> str:
-        word = self.word(f"the {what}").lower()
+        """In any case, though a user's own name may have capitals, and is then spelt with them."""
+        written = self.word(f"the {what}")
+        word = written if written in known else written.lower()
         if word not in known:
             raise InputError(f"unknown {what} {brief(word)}; {nearest(word, known)}")
         return word

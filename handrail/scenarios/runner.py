@@ -18,6 +18,7 @@ from handrail.persistence.records import all_records
 from handrail.persistence.store import Transaction
 from handrail.scenarios import steps as s
 from handrail.scenarios.conditions import filled_in
+from handrail.scenarios.promises import Promises, stuck_timer
 from handrail.scenarios.shapes import COLUMNS
 from handrail.scenarios.verdicts import Record, matches, shortfall
 
@@ -26,7 +27,7 @@ _MEMORY = ":memory:"
 
 @dataclass(frozen=True)
 class Failure:
-    """An expectation that was not met, or a signal that was refused."""
+    """An expectation that was not met, or a step that was refused."""
 
     line: int
     at: datetime
@@ -57,6 +58,7 @@ class _Run:
         self._scenario, self._db = scenario, db
         self._clock = VirtualClock(utc(scenario.start))
         self._coach = self._new_controller()
+        self._promises = Promises(scenario.program)
         self._saved: dict[str, str] = {}
         self._seen: set[str] = set()
         self._recent: list[Record] = []  # the effects that expectations see
@@ -64,7 +66,10 @@ class _Run:
         self._moved = False  # whether there may be more
 
     def _new_controller(self) -> Controller:
-        return Controller(self._db, profile=self._scenario.program.changes, clock=self._clock)
+        program = self._scenario.program
+        return Controller(
+            self._db, profile=program.changes, machines=program.own.values(), clock=self._clock
+        )
 
     async def play(self) -> list[Failure]:
         failures: dict[int, Failure] = {}
@@ -74,7 +79,12 @@ class _Run:
                 try:
                     actual, go_on = await self._take(step), True
                 except SignalError as error:
-                    actual, go_on = [f"the signal was refused: {error}"], False
+                    what = (
+                        "a timer"
+                        if isinstance(step.action, s.Advance | s.Restart)
+                        else "the signal"
+                    )
+                    actual, go_on = [f"{what} was refused: {error}"], False
                 if actual:
                     at = self._clock.now().astimezone(zone(step.timezone))
                     # A line in a repeat is reported for the first round in which it fails.
@@ -91,17 +101,30 @@ class _Run:
         action, coach = step.action, self._coach
         if isinstance(action, s.Expect):
             return await self._check(action, step.timezone)
+        if isinstance(action, s.ExpectPromisesKept):
+            return await runtime_of(coach).read(lambda tx: self._promises.broken(tx, step.timezone))
         if self._looked:
             self._recent, self._looked = [], False
         self._moved = True
+        if not isinstance(action, s.ExpectRefusal):
+            await self._act(action)
+            return []
+        try:
+            await self._act(action.step)
+        except SignalError as error:
+            return [] if error.field == action.field else [f"it was refused for {error}"]
+        return ["it was accepted"]
+
+    async def _act(self, action: s.Action) -> None:
+        coach = self._coach
         match action:
             case s.Advance(to):
-                await coach.advance(utc(to))
+                await self._advance(to)
             case s.Restart(at):
                 await coach.close()
                 self._clock.set(utc(at))
                 self._coach = await self._new_controller().open()
-                await self._coach.advance(utc(at))
+                await self._advance(at)
             case s.Send(signals):
                 sends = [coach.send(self._signal(signal)) for signal in signals]
                 for outcome in await asyncio.gather(*sends, return_exceptions=True):
@@ -113,13 +136,13 @@ class _Run:
             case s.FromHere():
                 await self._gather_effects()
                 self._recent = []
-            case s.ExpectRefusal(signal, field):
-                try:
-                    await coach.send(self._signal(signal))
-                except SignalError as error:
-                    return [] if error.field == field else [f"it was refused for {error}"]
-                return ["it was accepted"]
-        return []
+
+    async def _advance(self, to: float) -> None:
+        await self._coach.advance(utc(to))
+        if (program := self._scenario.program).own:
+            failure = await runtime_of(self._coach).read(lambda tx: stuck_timer(tx, program, to))
+            if failure:
+                raise failure
 
     def _signal(self, given: Mapping[str, Any]) -> dict[str, Any]:
         return {name: filled_in(value, self._saved) for name, value in given.items()}
@@ -129,6 +152,8 @@ class _Run:
         records: list[Record]
         if first.thing == "status":
             records = [(await self._coach.status(s.subject_of(first))).model_dump()]
+        elif first.thing == "machine":
+            records = await self._instance(first.machine, s.subject_of(first))
         elif first.thing in COLUMNS:
             records = await runtime_of(self._coach).read(lambda tx: _rows(tx, first.thing))
         elif expect.overall:
@@ -140,6 +165,14 @@ class _Run:
         if expect.save_as and not actual:
             self._saved[expect.save_as] = matches(first, records, self._saved)[0]["id"]
         return actual
+
+    async def _instance(self, name: str, subject: str) -> list[Record]:
+        """Nothing if the machine has not started."""
+        found = (await self._coach.status(subject)).machines.get(name)
+        if found is None:
+            return []
+        states = [state.name for state in self._scenario.program.own[name].paths[found.state]]
+        return [found.data | found.model_dump() | {"states": states, "subject": subject}]
 
     async def _gather_effects(self) -> None:
         if self._moved:

@@ -7,11 +7,14 @@ it, because `expect no …` would otherwise hold for ever.
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from enum import Enum
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from functools import reduce
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
 from handrail.fsm.actions import words_of
+from handrail.fsm.effects import Event
+from handrail.fsm.machine import Machine
 from handrail.handlers.model.crisis import IdentityCrisisEvent
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.program import CoachProgram
@@ -23,16 +26,10 @@ from handrail.handlers.vocabulary import (
     CapsuleType,
     IdentityStatus,
     ItemType,
-    RampName,
 )
 from handrail.persistence.schema import RECORDS, USER_STATE, Kind
-
-
-class Shape(NamedTuple):
-    kind: Literal["text", "number", "flag", "time", "json", "record"]
-    many: bool = False
-    names: Collection[str] | None = None
-    fields: Mapping[str, "Shape"] = {}
+from handrail.scenarios import own_shapes
+from handrail.scenarios.conditions import Shape
 
 
 def _view(table: str, *without: str, **added: Kind) -> dict[str, Kind]:
@@ -94,19 +91,21 @@ def _names_by_field(program: CoachProgram, tasks: Collection[str]) -> dict[str, 
     machines = [machine for machine in program.machines.values() if not machine.silent]
     edges = [edge for machine in machines for edge in machine.edges]
     callbacks = {words_of(action) for edge in edges for action in edge.do}
+    with_episodes = [name for name in program.own if any(program.tables[name].values())]
+    endings = [state for name in with_episodes for state in program.own[name].leaves]
     groups: dict[str, Collection[str]] = {
         "mode handler_mode handler_mode_at_detection": MODES,
         "identity_status": [status.value for status in IdentityStatus],
-        "failure_mode open_failure_modes current_failure_mode": FAILURE_MODES,
-        "protocol protocol_type": [*get_args(RampName), "post_crisis"],
-        "machine": [machine.name for machine in machines],
+        "failure_mode open_failure_modes current_failure_mode": [*FAILURE_MODES, *with_episodes],
+        "protocol protocol_type": [*sorted(program.protocols), "post_crisis"],
+        "machine": [*(machine.name for machine in machines), *program.own],
         "source target": {str(state) for machine in machines for state in machine.leaves},
         "trigger": {edge.name or on.name for edge in edges for on in edge.on},
         "resolution resolution_signal": {
             name.removeprefix("resolve as ") for name in callbacks if name.startswith("resolve as ")
-        },
+        }
+        | {*endings},
         "rule": [f"G{number}" for number in range(1, 12)],
-        "event": EVENTS,
         "keys intervention_key": program.messages,
         "tasks offered_tasks": tasks,
         "capsule_type": get_args(CapsuleType),
@@ -124,9 +123,10 @@ def shapes(
     tasks: Collection[str],
     evidence: Collection[str],
     subjects: Collection[str],
-) -> dict[str, Mapping[str, Shape]]:
-    """The fields of `status`, of each kind of effect and of each table.
+) -> dict[str, Shape]:
+    """The fields of `status`, of each kind of effect, of each table and of each user's machine.
 
+    A key such as `event event=ask_human` has the fewer fields that are left after that condition.
     `tasks`, `evidence` and `subjects` are the names that the story knows, and may still grow.
     """
     names = _names_by_field(program, tasks) | {"items": evidence, "subject": subjects}
@@ -142,10 +142,47 @@ def shapes(
     found["event"] |= _fields_of(IdentityCrisisEvent) | dict.fromkeys(_EVENT_FIGURES, _NUMBER)
     found["event"]["evidence_ids"] = Shape("text", many=True, names=evidence)
     found["event"]["source"] = Shape("text", names=("journal", "check_in"))
-    return {
-        thing: {
-            name: shape._replace(names=names.get(name)) if shape[::2] == ("text", None) else shape
-            for name, shape in its_fields.items()
+    found["event"] |= {"machine": _TEXT, "cause": _TEXT}
+    for fields in found.values():
+        for name, shape in fields.items():
+            if shape.kind == "text" and shape.names is None:
+                fields[name] = shape._replace(names=names.get(name))
+    own = {name: own_shapes.status_fields(machine) for name, machine in program.own.items()}
+    found["status"]["machines"] = _record({name: _record(each) for name, each in own.items()})
+    for name, machine in program.own.items():
+        found[f"machine {name}"] = {
+            **own[name]["data"].fields,
+            **own[name],
+            "states": Shape("text", many=True, names=machine.paths),
+            "subject": found["status"]["subject"],
         }
-        for thing, its_fields in found.items()
+        found[f"transition machine={name}"] = found["transition"] | _move_fields(machine)
+    records = {thing: _record(fields) for thing, fields in found.items()}
+    return records | _event_shapes(program, found["event"])
+
+
+def _record(fields: Mapping[str, Shape], is_open: bool = False) -> Shape:
+    return Shape("record", fields=fields, is_open=is_open)
+
+
+def _move_fields(machine: Machine[Any]) -> dict[str, Shape]:
+    triggers = {edge.name or on.name for edge in machine.edges for on in edge.on}
+    states = Shape("text", names=machine.leaves)
+    return {"source": states, "target": states, "trigger": Shape("text", names=triggers)}
+
+
+def _event_shapes(program: CoachProgram, built_in: dict[str, Shape]) -> dict[str, Shape]:
+    common = {name: built_in[name] for name in Event.model_fields}
+    events: dict[str, dict[str, Shape]] = {}
+    for machine in program.own.values():
+        for event, fields in own_shapes.events_of(machine):
+            events[event] = own_shapes.joined(events.get(event, {}), fields)
+    is_open = any(map(own_shapes.has_functions, program.own.values()))
+    named = {"event": Shape("text", names=[*EVENTS, *events], is_open=is_open)}
+    of_any = reduce(own_shapes.joined, events.values(), built_in)
+    narrowed = {f"event event={name}": common | fields for name, fields in events.items()}
+    return {
+        "event": _record(of_any | named, is_open),
+        **{key: _record(fields | named, is_open) for key, fields in narrowed.items()},
+        **{f"event event={name}": _record(built_in | named) for name in EVENTS},
     }

@@ -38,8 +38,9 @@ class FromHere:
 
 @dataclass(frozen=True)
 class Pattern:
-    thing: str  # status, a kind of effect or a table
+    thing: str  # status, machine, a kind of effect or a table
     conditions: list[Condition]
+    machine: str = ""  # which one
 
 
 def subject_of(status: Pattern) -> str:
@@ -58,11 +59,17 @@ class Expect:
 
 @dataclass(frozen=True)
 class ExpectRefusal:
-    signal: dict[str, Any]
-    field: str
+    step: Send | Advance
+    field: str  # or the machine that fails
 
 
-Action = Advance | Restart | Send | DoOffered | FromHere | Expect | ExpectRefusal
+@dataclass(frozen=True)
+class ExpectPromisesKept:
+    """No promise of a user's machine has been broken, after any step so far."""
+
+
+Expectation = Expect | ExpectRefusal | ExpectPromisesKept
+Action = Advance | Restart | Send | DoOffered | FromHere | Expectation
 
 
 @dataclass(frozen=True)
@@ -87,4 +94,4 @@ class Scenario:
 
     @property
     def expectations(self) -> int:
-        return sum(isinstance(step.action, Expect | ExpectRefusal) for step in self.steps)
+        return sum(isinstance(step.action, Expectation) for step in self.steps)

@@ -1,7 +1,5 @@
 """Turns the lines of one scenario into steps."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +7,11 @@ from handrail.fsm import calendar
 from handrail.fsm.errors import InputError, brief
 from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import SIGNAL_TYPES, Settings, TaskSignal, parse_signal
+from handrail.handlers.model.signals import Settings, TaskSignal
 from handrail.scenarios import steps as s
 from handrail.scenarios.conditions import filled_in
 from handrail.scenarios.expectations import free_form_names, read_expectation
-from handrail.scenarios.lines import Line, Saved, ScenarioError, Value, Word, Words, listed
+from handrail.scenarios.lines import Line, Saved, Value, Word, Words, listed, placed
 from handrail.scenarios.shapes import shapes
 from handrail.scenarios.timeline import OPENING_WORDS, Timeline, whole_number
 
@@ -23,20 +21,9 @@ MOST_SUBJECTS = 20
 
 _MARKS = ("private", "discreet", "shared", "restorative", "anchor")
 _VERBS = ("send", "done", "expect", "wait", "repeat", "together", "restart", "down", "from")
-_HEADINGS = ("start", "profile", "scenario")
+_HEADINGS = ("start", "profile", "machine", "scenario")
 _LISTS = ("quiet_hours", "private_hours", "watched_domains", "old_self_terms", "rest_days")
 _TIMES = ("at", "until")
-
-
-@contextmanager
-def placed(source: str, line: Line) -> Iterator[None]:
-    """Gives any refusal its file and line."""
-    try:
-        yield
-    except ScenarioError:
-        raise
-    except InputError as error:
-        raise ScenarioError(f"{source}:{line.number}: {error}") from None
 
 
 @dataclass
@@ -60,10 +47,10 @@ class Story:
         profile = program.profile
         self.timeline = Timeline(profile.defaults.timezone)
         self.steps: list[s.Step] = []
-        # Names used inside JSON columns: those expected there, and where the others stand.
-        self.found_in_json: set[str] = set()
-        self.missed_in_json: dict[str, Line] = {}
-        self._source, self._budget = source, budget
+        # Names that nothing declares: those expected to be there, and where the others stand.
+        self.expected_present: set[str] = set()
+        self.expected_absent: dict[str, tuple[Line, str]] = {}
+        self._source, self._program, self._budget = source, program, budget
         self._tasks = set(profile.catalogue)
         self._evidence: set[str] = set()
         self._subjects: set[str] = set()
@@ -188,14 +175,14 @@ class Story:
             tasks += listed(words.value())
         if not tasks:
             raise InputError("`done` needs a task")
-        fields = self._read_fields(words)
+        fields = self._read_fields(words, "task_completed")
         self._budget.spend(len(tasks) - 1, len(tasks) * len(str(fields)))
         signals = [fields | {"type": "task_completed", "task": _plain(task)} for task in tasks]
         self._send(line, signals)
 
     def _send(self, line: Line, signals: list[dict[str, Any]]) -> None:
         for given in signals:
-            signal = parse_signal(
+            signal = self._program.parse(
                 {name: filled_in(value, _AnyId()) for name, value in given.items()}
             )
             self._subjects.add(signal.subject)
@@ -215,20 +202,26 @@ class Story:
                 self._concurrent.append(given)
 
     def _read_signal(self, words: Words) -> dict[str, Any]:
-        kind = words.one_of(SIGNAL_TYPES, "signal")
-        return self._read_fields(words) | {"type": kind}
+        kind = words.one_of(self._program.signals, "signal")
+        return self._read_fields(words, kind) | {"type": kind}
 
-    def _read_fields(self, words: Words) -> dict[str, Any]:
+    def _read_fields(self, words: Words, kind: str) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        while words and words.peek() != "naming":
+        declared = {
+            name for each in self._program.own.values() for name in each.signals.get(kind, ())
+        }
+        while words and not words.at_keyword("naming"):
             words.skip(",")
             words.skip("and")
-            name = words.word("a field, as in mood=3")
+            name = words.word("FIELD=VALUE")
             if not words.skip("="):
                 raise InputError("expected FIELD=VALUE; put quotes around text that has spaces")
             if name in fields or name == "type":
                 raise InputError(f"{brief(name)} is given twice")
             value = words.value()
+            if name in declared:  # a machine's own field, whatever it is called
+                fields[name] = _plain(value)
+                continue
             if name in _TIMES and isinstance(value, Word) and not _is_iso(value.text):
                 value = Word(calendar.utc(self.timeline.moment_in(value.text)).isoformat())
             fields[name] = _plain(listed(value) if name in (*_LISTS, "evidence_ids") else value)
@@ -236,28 +229,47 @@ class Story:
 
     def _expect_line(self, line: Line, words: Words) -> None:
         if words.skip("refused"):
-            signal = self._read_signal(words)
-            if not words.skip("naming"):
-                raise InputError("end with the field at fault, as in `naming mood`")
-            self._add(line, s.ExpectRefusal(signal, words.word("the field at fault")))
+            self._add(line, self._read_refusal(words))
+            return
+        if words.skip("promises", "kept"):
+            if not any(machine.promises for machine in self._program.own.values()):
+                raise InputError("no machine in this scenario makes a promise")
+            self._require_a_signal()
+            self._add(line, s.ExpectPromisesKept())
             return
         expect = read_expectation(words, self._shapes, self.timeline)
         first = expect.patterns[0]
-        if first.thing == "status":
+        if first.thing in ("status", "machine"):
             self._require_subject(s.subject_of(first))
-        elif first.thing in EFFECT_KINDS and not self._subjects:
-            raise InputError("nothing has been sent yet, so there is nothing to expect")
+        elif first.thing in EFFECT_KINDS:
+            self._require_a_signal()
         if expect.save_as is not None:
             known = self._variables | self.timeline.variables() | {"n": Word("")}
             if not isinstance(known.get(expect.save_as, Saved("")), Saved):
                 raise InputError(f"{brief(expect.save_as)} is a name that is taken")
             self._variables[expect.save_as] = Saved(expect.save_as)
-        for name, present in free_form_names(expect):
+        for name, where, present in free_form_names(expect):
             if present:
-                self.found_in_json.add(name)
+                self.expected_present.add(name)
             else:
-                self.missed_in_json.setdefault(name, line)
+                self.expected_absent.setdefault(name, (line, where))
         self._add(line, expect)
+
+    def _read_refusal(self, words: Words) -> s.ExpectRefusal:
+        step: s.Send | s.Advance
+        waits = words.peek(1)[:1].isdigit() or words.peek(1) in ("for", "until")
+        if waits and words.peek(2) != "=" and words.skip("wait"):
+            self.timeline.move(self._end_of_wait(words))
+            step = s.Advance(self.timeline.now)
+        else:
+            step = s.Send([self._read_signal(words)])
+        if not words.skip("naming"):
+            raise InputError("end with the field at fault, as in `naming mood`, or the machine")
+        return s.ExpectRefusal(step, words.word("the field at fault"))
+
+    def _require_a_signal(self) -> None:
+        if not self._subjects:
+            raise InputError("nothing has been sent yet, so there is nothing to expect")
 
     def _require_subject(self, subject: str) -> None:
         if subject not in self._subjects:

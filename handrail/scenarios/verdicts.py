@@ -38,7 +38,12 @@ def shortfall(
 ) -> list[str]:
     """Nothing if the expectation is met; else what was found, a line for each thing."""
     first = expect.patterns[0]
-    if first.thing == "status":
+    if first.thing == "machine" and not records:
+        return [f"{first.machine} has not started"] if expect.least else []
+    if first.thing == "machine" and not expect.least:
+        shown = [("state",), *(each.path for each in first.conditions)]
+        return [_fields(each, shown, timezone) for each in matches(first, records, saved)]
+    if first.thing in ("status", "machine"):
         wrong = [each.path for each in first.conditions if not each.holds(records[0], saved)]
         return [_fields(records[0], wrong, timezone)] if wrong else []
     if len(expect.patterns) > 1:
@@ -93,6 +98,10 @@ def _listing(pattern: Pattern, records: Sequence[Record], timezone: str) -> list
     return [f"  {line}" for line in lines] + [f"  and {more} more"] * (more > 0)
 
 
+def in_words(values: Mapping[str, Any], timezone: str) -> str:
+    return _fields(dict(values), [(name,) for name in values], timezone)
+
+
 def _fields(record: Record, paths: Sequence[tuple[str, ...]], timezone: str) -> str:
     return " ".join(
         f"{'.'.join(path)}={_written(value_at(record, path), timezone)[:MOST_CHARACTERS_SHOWN]}"
@@ -110,7 +119,7 @@ def _written(value: Any, timezone: str) -> str:
             return f'"{local:%Y-%m-%d %H:%M:%S}"' if local.second else f'"{local:%Y-%m-%d %H:%M}"'
         case float():
             return f"{value:.12g}"
-        case list():
+        case list() | tuple():
             return f"[{', '.join(_written(each, timezone) for each in value)}]"
         case dict():
             pairs = (f"{name}={_written(each, timezone)}" for name, each in value.items())

@@ -49,6 +49,7 @@ def command(
         list[Path], Argument(metavar="SCENARIO...", help="Files, or folders of .scenario files.")
     ],
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     as_json: o.Json = False,
 ) -> None:
     """Run scenario files, each in a throwaway database, and check their expectations.
@@ -59,7 +60,10 @@ def command(
 
     from handrail.scenarios import read_scenarios, run_scenario
 
-    scenarios = [each for path in paths for each in read_scenarios(path, profile=profile)]
+    given = o.machines_of(machines)
+    scenarios = [
+        each for path in paths for each in read_scenarios(path, profile=profile, machines=given)
+    ]
     out, failed = console(), 0
     for scenario in scenarios:
         failures = asyncio.run(run_scenario(scenario))
