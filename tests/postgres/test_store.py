@@ -102,7 +102,7 @@ async def test_many_first_openers_make_one_store_and_keep_the_given_profile(post
         await asyncio.gather(*(worker.open() for worker in workers))
     finally:
         await asyncio.gather(*(worker.close() for worker in workers))
-    limit = "body::jsonb #>> '{gate,notifications_a_day}'"
+    limit = "body::jsonb #>> '{profile,gate,notifications_a_day}'"
     in_force = f"SELECT {limit} FROM handrail_store JOIN profiles ON digest = profile"
     assert sql(postgres_url, in_force) == [("5",)]
 

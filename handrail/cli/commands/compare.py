@@ -74,7 +74,7 @@ def command(
         default_timezone=home,
     )
     history = read_files(files, options)
-    if timezone is None and second.defaults.timezone != home:
+    if timezone is None and second.profile.defaults.timezone != home:
         warn(f"warning: the default zones differ; times that name none were read as {home}")
     end = None if until is None else instant_from(until, "--until", zone_name(timezone or home))
     with progress("Comparing", len(history)) as show_done:
