@@ -151,7 +151,10 @@ def _signal_types(
                 else:
                     optional = name in given or (field.optional and earlier.optional)
                     known[key] = field._replace(optional=optional)
-    return dict(given) | {
+    models = {
         name: values.signal_model(name, fields, bases.get(name, Signal))
         for name, fields in declared.items()
     }
+    for name in models.keys() - given.keys():
+        models[name].from_person = False  # so a machine's own signal never begins coaching
+    return dict(given) | models
