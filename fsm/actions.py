@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
@@ -27,6 +28,13 @@ class Guard(Generic[T]):
 
     def describe(self, params: object) -> str:
         return self.words.format(p=params)
+
+    def values_in(self, turn: T) -> Mapping[str, object] | None:
+        """A copy of what it sees. None if `sees` raises, which must not change how a step ends."""
+        try:
+            return deepcopy(dict(self.sees(turn)))
+        except Exception:
+            return None
 
 
 def guard(

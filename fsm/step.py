@@ -85,7 +85,7 @@ class Route:
         held = guard.holds(turn)
         if turn.trace is not None:
             words = guard.describe(turn.params)
-            turn.trace.append(GuardReading(self.move, words, bool(held), guard.sees(turn)))
+            turn.trace.append(GuardReading(self.move, words, bool(held), guard.values_in(turn)))
         return held
 
 

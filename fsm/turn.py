@@ -32,7 +32,7 @@ class GuardReading(NamedTuple):
     move: Move
     guard: str
     held: bool
-    saw: Mapping[str, object]
+    saw: Mapping[str, object] | None
 
 
 class Turn(Generic[D]):
