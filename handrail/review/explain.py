@@ -1,82 +1,76 @@
 """Why a subject is where it is, now or at a past moment. Nothing is changed."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from datetime import datetime
-from typing import Any
 
-from handrail.fsm.calendar import DAY, utc, wall_time
+from handrail.fsm.calendar import utc, wall_time
 from handrail.fsm.clock import instant_from
-from handrail.fsm.effects import Transition
-from handrail.fsm.errors import InputError
-from handrail.handlers.failure_modes.episodes import CLOSED
-from handrail.handlers.failure_modes.priority import BY_PRIORITY
+from handrail.fsm.errors import InputError, MachineFailedError
+from handrail.fsm.outline import missing
+from handrail.fsm.subject import Instance
 from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
-from handrail.handlers.model.effects import Withheld
 from handrail.handlers.model.person import Episode, Person
-from handrail.handlers.model.table import Definition
-from handrail.handlers.profile.profile import Profile
-from handrail.handlers.speaking.speaker import APP, QUIET_END, RETRY
-from handrail.handlers.vocabulary import CARETAKER, RECOVERY_RAMP, WEEKEND, WORK_STRESS
+from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.store import Transaction
-from handrail.review.explanation import Explanation, HeldBack, Standing, Taken
-from handrail.review.outlook import condition_of, next_guards, would_change
-from handrail.review.past import Past, Sightings, move_of, replay
-from handrail.review.wording import HELP_COMES_ALONE, rule_in_words
+from handrail.review.explanation import Explanation, Standing
+from handrail.review.held_back import held_back
+from handrail.review.outlook import Outlook
+from handrail.review.past import Past, Sightings, replay
+from handrail.review.standings import Standings
 from handrail.runtime.programs import Programs
 
 __all__ = ["Explanation", "explain"]
 
-WITHHELD_DAYS = 7
 # Explaining the present never decides a longer journal than this again.
 MOST_SIGNALS_REPLAYED = 500
-
-_WAITS = {
-    APP: "the app to be opened",
-    QUIET_END: "the end of quiet hours",
-    RETRY: "the next briefing or evening round",
-}
+MOST_STEPS_REPLAYED = 10_000  # or effects: a timer can go round and round with no signal
 
 
 def explain(
     tx: Transaction, programs: Programs, state: Person, now: float, at: datetime | str | None = None
 ) -> Explanation:
     """`state` is the subject's present one, with its due timers fired."""
-    profile, moment = programs.current(tx), max(now, state.clock)
+    moment = max(now, state.clock)
     if at is not None:
         moment = _past_moment(at, state, moment)
     past = Past(tx, state, moment)
-    first_seen = utc(past.first_seen())
-    saw: Sightings = {}
-    if at is not None or (state.episodes and state.signals <= MOST_SIGNALS_REPLAYED):
+    if at is None:
+        program = programs.current(tx)
+        saw = _sightings(tx, programs, program, state, past, moment)
+        absent = program.absent.intersection(state.machines) - program.turned_off
+    else:
         replayed = replay(tx, programs, state.subject, moment)
         if replayed is None:
-            first = wall_time(first_seen, state.preferences.timezone)
+            first = wall_time(utc(past.first_seen()), state.preferences.timezone)
             raise InputError(f"at: is before the subject's first signal, on {first}")
-        saw = replayed.saw
-        if at is not None:
-            state, profile = replayed.state, replayed.profile
-    mode = _mode(state, profile, past, first_seen)
-    timezone = state.preferences.timezone
-    rest = " Coaching is paused." * state.paused + " The subject is dormant." * state.dormant
+        absent = replayed.left_out.intersection(state.machines)
+        state, program = replayed.state, replayed.program
+        saw = {name: each for name, each in replayed.saw.items() if name not in absent}
+        if absent:
+            _fill_in(state, program, past, absent)
+    standings, outlook = Standings(state, program, past, saw), Outlook(state, program, moment)
+    machines = standings.machines()
     return Explanation(
         subject=state.subject,
         at=utc(moment),
-        timezone=timezone,
-        summary=f"In {state.mode} since {wall_time(mode.since, timezone)}. {mode.reason}{rest}",
+        timezone=state.preferences.timezone,
+        summary=" ".join((*_summary(state, machines), *_caveats(absent, at is not None))),
         mode=state.mode,
         identity_status=state.identity_status,
         paused=state.paused,
         dormant=state.dormant,
-        machines=[
-            mode,
-            _identity(state, profile, past, first_seen),
-            *(_episode(name, state, profile, past, saw) for name in state.open_failure_modes()),
+        machines=machines,
+        guards=[
+            each.model_copy(update={"values": None}) if each.machine in absent else each
+            for each in outlook.guards()
         ],
-        guards=next_guards(state, profile, moment),
-        withheld=_withheld(state, profile, past, moment),
-        would_change=would_change(state, profile, moment),
+        withheld=held_back(state, program, past, moment),
+        would_change=outlook.would_change(),
+        coached=state.coached,
+        background=standings.background(),
+        missing=sorted(absent),
     )
 
 
@@ -90,111 +84,67 @@ def _past_moment(at: datetime | str, state: Person, now: float) -> float:
     return moment
 
 
-def _taken(
-    machine: Definition[Any], move: Transition, profile: Profile, saw: Mapping[str, Any] | None
-) -> Taken:
-    # A newer version may have renamed the edge since.
-    edges = (e for e in machine.edges if e.trigger == move.trigger and move.source in e.sources)
-    edge = next(edges, None)
-    return Taken(
-        **move_of(move)._asdict(),
-        at=move.at,
-        guard=condition_of(edge, profile) if edge else move.trigger,
-        values={} if edge and edge.guard is None else None if saw is None else dict(saw),
-    )
+def _sightings(
+    tx: Transaction,
+    programs: Programs,
+    program: CoachProgram,
+    state: Person,
+    past: Past,
+    now: float,
+) -> Sightings:
+    """What the guards saw on the way to the present, where that can be had quickly and truly."""
+    wanted = state.episodes or any(name in state.machines for name in program.own)
+    if not wanted or state.signals > MOST_SIGNALS_REPLAYED:
+        return {}
+    if max(state.ids, past.steps()) > MOST_STEPS_REPLAYED:
+        return {}
+    # A Python machine's code may have changed since, and then fail or go another way.
+    with suppress(MachineFailedError):
+        again = replay(tx, programs, state.subject, now)
+        if again and _places(again.state, program.own) == _places(state, program.own):
+            return again.saw
+    return {}
 
 
-def _why_this_mode(state: Person) -> str:
-    if not state.coached:
-        return "Coaching has not begun: nothing has come from the person."
-    if state.mode == CARETAKER:
-        causes = [n for n in ("identity_crisis", "depression_collapse") if n in state.episodes]
-        verb = "are" if len(causes) > 1 else "is"
-        return f"{' and '.join(causes)} {verb} open, and care comes before everything else."
-    if state.mode == WORK_STRESS:
-        return "A work_stress episode is open, and nothing calls for care."
-    if state.mode == RECOVERY_RAMP and (ramp := state.ramp):
-        return f"The {ramp.name} ramp is running, on day {ramp.day} of {len(ramp.days)}."
-    if state.mode == WEEKEND:
-        return "The weekend window is open, with no need for care, no work stress and no ramp."
-    return "Nothing calls for care, and there is no work stress, ramp or weekend."
+def _places(state: Person, machines: Collection[str]) -> dict[str, tuple[str, float]]:
+    return {name: (it.state, it.since) for name, it in state.machines.items() if name in machines}
 
 
-def _mode(state: Person, profile: Profile, past: Past, first_seen: datetime) -> Standing:
-    move = past.last_move(MODE.name) if state.coached else None
-    return Standing(
-        machine=MODE.name,
-        state=state.mode,
-        since=move.at if move else first_seen,
-        reason=_why_this_mode(state),
-        taken=[_taken(MODE, move, profile, past.circumstances_at(move))] if move else [],
-    )
+def _fill_in(state: Person, program: CoachProgram, past: Past, left_out: Collection[str]) -> None:
+    """Stored moves say where a machine stood that could not be run, and what the mode was."""
+    state.timers = {k: at for k, at in state.timers.items() if k.partition(":")[0] not in left_out}
+    for name in (*left_out, MODE.name):
+        if (move := past.last_move(name)) is None:
+            continue
+        since = move.at.timestamp()
+        state.machines[name] = Instance(move.target, since)
+        restricting = name in program.own and program.tables[name].get(move.target)
+        if restricting and state.coached and name not in program.turned_off:
+            state.episodes.setdefault(name, Episode(name, opened_at=since))
 
 
-def _identity(state: Person, profile: Profile, past: Past, first_seen: datetime) -> Standing:
-    status, coherence = state.identity_status, state.identity.coherence
-    if coherence is None:
-        move, reason = None, f"There has been no reading, and every subject starts {status}."
+def _summary(state: Person, machines: list[Standing]) -> Iterator[str]:
+    timezone = state.preferences.timezone
+    if state.coached:
+        yield f"In {state.mode} since {wall_time(machines[0].since, timezone)}."
+        yield machines[0].reason
     else:
-        move = past.last_move(IDENTITY.name)
-        band = condition_of(next(e for e in IDENTITY.edges if e.target == status), profile)
-        reason = f"The latest reading was {coherence:.9g}, and {status} means {band}."
-    return Standing(
-        machine=IDENTITY.name,
-        state=status,
-        since=move.at if move else first_seen,
-        reason=reason,
-        taken=[_taken(IDENTITY, move, profile, past.reading_at(move))] if move else [],
-    )
+        for each in machines:
+            is_in = "Identity is" if each.machine == IDENTITY.name else f"{each.machine} is in"
+            yield f"{is_in} {each.state} since {wall_time(each.since, timezone)}."
+        if not machines:
+            yield "No machine has started."
+    if state.paused:
+        yield "Coaching is paused." if state.coached else "The subject is paused."
+    if state.dormant:
+        yield "The subject is dormant."
 
 
-def _stored_signs(episode: Episode) -> dict[str, Any]:
-    # A reported trigger is free text, so it may be the person's own words.
-    return {name: value for name, value in episode.signals.items() if name != "trigger"}
-
-
-def _episode(name: str, state: Person, profile: Profile, past: Past, saw: Sightings) -> Standing:
-    episode = state.episodes[name]
-    machine = next(mode.machine for mode in BY_PRIORITY if mode.name == name)
-    taken: list[Taken] = []
-    for move in past.since(episode.opened_at, "transition"):
-        if isinstance(move, Transition) and move.machine == name:
-            values = saw.get((move_of(move), move.at))
-            if move.source == CLOSED:
-                taken, values = [], values or _stored_signs(episode)
-            taken.append(_taken(machine, move, profile, values))
-    primary = state.open_failure_modes()[0]
-    return Standing(
-        machine=name,
-        state=episode.phase,
-        since=utc(episode.opened_at),
-        reason="It is the primary episode, so it may speak."
-        if name == primary
-        else f"It is open and recorded, but {primary} outranks it.",
-        taken=taken,
-    )
-
-
-def _withheld(state: Person, profile: Profile, past: Past, moment: float) -> list[HeldBack]:
-    """Latest first."""
-    times: Counter[tuple[str, str]] = Counter()
-    last_at: dict[tuple[str, str], datetime] = {}
-    for effect in reversed(past.since(moment - WITHHELD_DAYS * DAY, "withheld")):
-        if isinstance(effect, Withheld):
-            for key in effect.keys:
-                times[key, effect.rule] += 1
-                last_at.setdefault((key, effect.rule), effect.at)
-    waiting = {
-        k: _WAITS[each.waits_for] for k, each in state.pending.items() if each.until >= moment
-    }
-    return [
-        HeldBack(
-            key=key,
-            rule=rule,
-            reason=HELP_COMES_ALONE if rule == "G10" else rule_in_words(rule, profile),
-            times=count,
-            last_at=last_at[key, rule],
-            waits_for=waiting.pop(key, None),
+def _caveats(absent: Collection[str], replayed: bool) -> Iterator[str]:
+    for name in sorted(absent):
+        yield f"{name} {missing(name).cause}."
+    if absent and replayed:
+        yield (
+            "This moment was worked out without that code, so apart from the stored moves, "
+            "whatever it caused is left out."
         )
-        for (key, rule), count in times.items()
-    ]

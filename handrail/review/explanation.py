@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
+
 from handrail.fsm.effects import Frozen
 
 
@@ -27,6 +29,15 @@ class Possible(Condition):
     """An edge out of the present state. `values` are as they are now."""
 
     asked_on: list[str]
+    stays: bool = False  # it leads nowhere, so `target` is the present state
+    does: list[str] = Field(default_factory=list)  # its actions, if a user wrote it
+
+
+class Due(Frozen):
+    """A timer that is running."""
+
+    timer: str
+    at: datetime
 
 
 class Standing(Frozen):
@@ -37,6 +48,11 @@ class Standing(Frozen):
     since: datetime
     reason: str
     taken: list[Taken]
+    parents: list[str] = Field(default_factory=list)  # outermost first
+    timers: list[Due] = Field(default_factory=list)
+    own: bool = False  # a user wrote it; only such a machine has the rest
+    data: dict[str, Any] | None = None
+    restricts: list[str] = Field(default_factory=list)
 
 
 class HeldBack(Frozen):
@@ -48,6 +64,7 @@ class HeldBack(Frozen):
     times: int
     last_at: datetime
     waits_for: str | None
+    machines: list[str] = Field(default_factory=list)  # the users' that brought the rule in
 
 
 class Explanation(Frozen):
@@ -59,7 +76,10 @@ class Explanation(Frozen):
     identity_status: str
     paused: bool
     dormant: bool
-    machines: list[Standing]  # mode, identity, then each open episode by priority
+    machines: list[Standing]  # mode, identity, each open episode by priority, the users' others
     guards: list[Possible]
     withheld: list[HeldBack]
     would_change: list[str]
+    coached: bool = True
+    background: list[Standing] = Field(default_factory=list)  # a rest, a ramp, a deletion hold
+    missing: list[str] = Field(default_factory=list)  # Python machines that have no code here

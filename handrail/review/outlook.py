@@ -3,161 +3,201 @@
 from collections.abc import Iterator
 from typing import Any
 
-from handrail.fsm.api import Edge
+from handrail.fsm import step
+from handrail.fsm.actions import Action
 from handrail.fsm.calendar import utc, wall_time
-from handrail.fsm.turn import Move
-from handrail.handlers.daily import days, timers
-from handrail.handlers.dispatch import settle_mode
-from handrail.handlers.failure_modes.episodes import CLOSED
-from handrail.handlers.failure_modes.priority import BY_PRIORITY
-from handrail.handlers.machines import ramp as ramps
-from handrail.handlers.machines.identity import IDENTITY, Reading
+from handrail.fsm.machine import Edge, Machine
+from handrail.fsm.triggers import Timer, trigger_of
+from handrail.handlers.daily import days
+from handrail.handlers.failure_modes import streak_catastrophize
+from handrail.handlers.joining import has_episodes
+from handrail.handlers.machines.deletion_hold import DELETION_HOLD
+from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
+from handrail.handlers.machines.ramp import RAMP
+from handrail.handlers.machines.rest import REST
+from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Episode, Person
-from handrail.handlers.model.stored import decode_state, encode_state
-from handrail.handlers.model.table import Definition
+from handrail.handlers.model.program import CoachProgram, mode_called_for
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.profile.profile import Profile
-from handrail.handlers.vocabulary import RECOVERY_RAMP, SHELTERED_MODES
+from handrail.handlers.vocabulary import RECOVERY_RAMP
+from handrail.review.edges import background_of, possible, running_timers, scratch, ways_out
 from handrail.review.explanation import Possible
-from handrail.review.wording import occasion_in_words
+from handrail.review.wording import condition_of, occasion_in_words, occasions_of
+
+_WEEKEND = {on.WEEKEND_BEGAN, on.WEEKEND_ENDED}  # told with their dates
 
 
-def condition_of(edge: Edge[Any], profile: Profile) -> str:
-    """The guard in words. An edge with none is taken whenever its occasion comes."""
-    if edge.guard:
-        return edge.guard.describe(profile)
-    return " or ".join(map(occasion_in_words, edge.on))
+class Outlook:
+    def __init__(self, state: Person, program: CoachProgram, now: float) -> None:
+        self._state, self._program, self._now = state, program, now
+        self._profile = program.profile
+        running = [program.machines[n] for n in program.rank if n not in program.turned_off]
+        self._unstarted = [
+            each for each in running if each.name in program.own.keys() - state.machines.keys()
+        ]
+        self._ranked = [
+            each
+            for each in running
+            if (each not in self._unstarted if each.name in program.own else state.coached)
+        ]
 
+    def _scratch(self, machine: Machine[Any]) -> Turn:
+        return scratch(self._state, self._program, self._now, machine)
 
-def _ways_out(machine: Definition[Any], source: str) -> list[Edge[Any]]:
-    return [
-        edge
-        for edge in machine.edges
-        if edge.target and source in edge.sources and edge.on != ("fresh_start",)
-    ]
+    def _wall(self, instant: float) -> str:
+        return wall_time(utc(instant), self._state.preferences.timezone)
 
+    def guards(self) -> list[Possible]:
+        state = self._state
+        machines: list[Machine[Any]] = [MODE] if state.coached else []
+        if state.coached or state.identity.coherence is not None:
+            machines.append(IDENTITY)
+        machines += (*self._ranked, *background_of(state))
+        return [guard for machine in machines for guard in possible(self._scratch(machine))]
 
-def _scratch(state: Person, profile: Profile, now: float, machine: str = "") -> Turn:
-    turn = Turn(decode_state(encode_state(state)), profile, now)
-    turn.episode = turn.person.episodes.get(machine) or Episode()
-    return turn
+    def would_change(self) -> list[str]:
+        state = self._state
+        changes = [*self._rest()]
+        if state.coached:
+            changes += (*self._episodes(), *self._ramp(), *self._hold(), *self._weekend())
+        if state.identity_status != IDENTITY.initial:
+            changes += (
+                f"A reading of {condition_of(edge, self._profile)} makes identity {edge.to} again."
+                for edge in ways_out(IDENTITY, state.identity_status)
+                if edge.to == IDENTITY.initial
+            )
+        return [*changes, *self._starts()]
 
+    def _starts(self) -> Iterator[str]:
+        """Of the machines that could change the mode, or of all if the subject has no other."""
+        state = self._state
+        idle = not self._ranked and state.identity.coherence is None
+        for machine in self._unstarted:
+            if idle or (state.coached and has_episodes(machine)):
+                triggers = [each for edge in machine.edges for each in edge.on]
+                triggers += map(trigger_of, machine.signals)
+                words = dict.fromkeys(
+                    occasion_in_words(each, self._program.params[machine.name])
+                    for each in triggers
+                    if not isinstance(each, Timer)
+                )
+                if words:
+                    yield f"{machine.name} starts with {' or '.join(words)}."
 
-def _possible(machine: Definition[Any], source: str, context: Any) -> Iterator[Possible]:
-    for edge in _ways_out(machine, source):
-        yield Possible(
-            machine=machine.name,
-            source=source,
-            target=edge.target or source,
-            trigger=edge.trigger,
-            guard=condition_of(edge, context.profile),
-            values=dict(edge.guard.sees(context)) if edge.guard else {},
-            asked_on=list(dict.fromkeys(map(occasion_in_words, edge.on))),
+    def _endings(self, machine: Machine[Any]) -> str:
+        """What takes a silent machine back to its initial state."""
+        due = running_timers(self._state, machine)
+        triggers = [
+            each
+            for edge in ways_out(machine, self._state.machines[machine.name].state)
+            if edge.to == machine.initial
+            for each in edge.on
+        ]
+        words = (occasion_in_words(t, self._profile) for t in triggers if not isinstance(t, Timer))
+        times = "".join(f", or on {self._wall(at)}" for t, at in due.items() if t in triggers)
+        return f"with {' or '.join(words)}{times}"
+
+    def _rest(self) -> Iterator[str]:
+        state = self._state
+        if not state.resting:
+            return
+        ends = f"{'The pause' if state.paused else 'Dormancy'} ends {self._endings(REST)}."
+        if not state.coached:
+            yield ends
+            return
+        built_in = "built-in " if self._program.own else ""
+        yield f"{ends} No {built_in}episode opens or ends before that."
+        yield (
+            f"After {self._profile.calendar.fresh_start_days} days of rest the person starts "
+            f"afresh, with no open {built_in}episode and no ramp."
         )
 
+    def _hold(self) -> Iterator[str]:
+        if DELETION_HOLD in background_of(self._state):
+            for at in running_timers(self._state, DELETION_HOLD).values():
+                yield f"A held deletion can be confirmed from {self._wall(at)}."
+            yield f"The hold on deletion ends {self._endings(DELETION_HOLD)}."
 
-def next_guards(state: Person, profile: Profile, now: float) -> list[Possible]:
-    guards: list[Possible] = []
-    if state.coached:
-        guards += _possible(MODE, state.mode, _scratch(state, profile, now))
-    coherence = state.identity.coherence
-    reading = Reading(state.identity, coherence or 0.0, profile, lambda _: None, lambda: None)
-    for guard in _possible(IDENTITY, state.identity_status, reading):
-        guards.append(guard.model_copy(update={"values": {}}) if coherence is None else guard)
-    for mode in BY_PRIORITY if state.coached else ():
-        turn = _scratch(state, profile, now, mode.name)
-        guards += _possible(mode.machine, turn.episode.phase, turn)
-    return guards
+    def _ramp(self) -> Iterator[str]:
+        state, ramp = self._state, self._state.ramp
+        if ramp is None:
+            yield from self._streak()
+            return
+        where = f"The {ramp.name} ramp is on day {ramp.day} of {len(ramp.days)}"
+        turn = self._scratch(RAMP)
+        turn.trace = []
+        if not step.run(RAMP, turn, on.DAY_ENDING.key, False):
+            yield f"{where}, and stands still until {state.mode} ends."
+        elif turn.person.ramp is None:
+            yield f"{where}, and ends as this day closes."
+        elif turn.person.ramp.day > ramp.day:
+            yield f"{where}. It moves on as each day closes, and ends after the last."
+        else:
+            yield f"{where}, and stays there as each day closes while {turn.trace[-1].guard}."
 
-
-def _mode_after(turn: Turn, machine: Definition[Turn], edge: Edge[Turn]) -> str:
-    source = turn.episode.phase
-    turn.move = Move(machine.name, source, edge.target or source, edge.trigger)
-    machine.write(turn, turn.move.target)
-    # An opening needs the signal that caused it; an ending may start a ramp.
-    for callback in edge.do if edge.target == CLOSED else ():
-        callback(turn)
-    settle_mode(turn)
-    return turn.person.mode
-
-
-def _episode_changes(state: Person, profile: Profile, now: float) -> Iterator[str]:
-    """How each open episode can end, then each opening that would change the mode."""
-    openings = []
-    for mode in BY_PRIORITY:
-        episode = state.episodes.get(mode.name)
-        if mode.name == "weekend_regression":
-            continue  # told with its date
-        for edge in _ways_out(mode.machine, episode.phase if episode else CLOSED):
-            if episode and edge.target != CLOSED:
-                continue
-            after = _mode_after(_scratch(state, profile, now, mode.name), mode.machine, edge)
-            then = "" if after == state.mode else f" The mode would then be {after}."
-            if episode:
-                yield f"{mode.name} ends given this: {condition_of(edge, profile)}.{then}"
-            elif then:
-                openings.append(
-                    f"{mode.name} opens given this: {condition_of(edge, profile)}.{then}"
-                )
-    yield from openings
-
-
-def _ramp_changes(state: Person, profile: Profile) -> Iterator[str]:
-    ramp = state.ramp
-    if ramp is None:
-        if state.mode not in SHELTERED_MODES and (
-            state.streak >= profile.streak_catastrophize.long_days
+    def _streak(self) -> Iterator[str]:
+        state = self._state
+        if (
+            streak_catastrophize.FAILURE_MODE in self._ranked
+            and not self._program.limits_of(state).protect_streak
+            and state.streak >= self._profile.streak_catastrophize.long_days
         ):
             yield (
                 f"A day with no task would break the streak of {state.streak} days, unless it is "
                 f"excused or a survival day. The mode would then be {RECOVERY_RAMP}."
             )
-        return
-    where = f"The {ramp.name} ramp is on day {ramp.day} of {len(ramp.days)}"
-    if state.mode != RECOVERY_RAMP:
-        yield f"{where}, and stands still until {state.mode} ends."
-    elif ramp.day == 1 and ramp.name in ramps.PATIENT and not state.day.tasks:
-        yield f"{where}, and stays there until a day with a completed task has closed."
-    else:
-        yield f"{where}. It moves on as each day closes, and ends after the last."
 
-
-def _rest_changes(state: Person, profile: Profile) -> Iterator[str]:
-    until = state.timers.get(timers.PAUSE_END)
-    if state.paused:
-        ends = "" if until is None else f", or on {_wall(state, until)}"
-        yield f"The pause ends with a resume signal{ends}. No episode opens or ends before that."
-    else:
-        yield "Any signal from the person ends dormancy. No episode opens or ends before that."
-    yield (
-        f"After {profile.calendar.fresh_start_days} days of rest the person starts afresh, with "
-        "no open episode and no ramp."
-    )
-
-
-def _wall(state: Person, instant: float) -> str:
-    return wall_time(utc(instant), state.preferences.timezone)
-
-
-def would_change(state: Person, profile: Profile, now: float) -> list[str]:
-    changes: list[str] = []
-    if not state.coached:
-        changes.append("Coaching begins with any signal but identity_reading, pulse or tick.")
-    else:
-        if state.resting:
-            changes += _rest_changes(state, profile)
-        changes += _episode_changes(state, profile, now)
-        changes += _ramp_changes(state, profile)
+    def _weekend(self) -> Iterator[str]:
+        state = self._state
         if state.weekend and not state.resting:
             monday = days.day_starts_at(state, state.weekend + 2)
-            changes.append(f"The weekend window closes on {_wall(state, monday)}.")
+            yield f"The weekend window closes on {self._wall(monday)}."
         elif not state.resting:
-            changes.append(f"The weekend window opens on Friday {profile.calendar.weekend_starts}.")
-    if state.identity_status != IDENTITY.initial:
-        changes += (
-            f"A reading of {condition_of(edge, profile)} makes identity {edge.target} again."
-            for edge in _ways_out(IDENTITY, state.identity_status)
-            if edge.target == IDENTITY.initial
-        )
-    return changes
+            yield f"The weekend window opens on Friday {self._profile.calendar.weekend_starts}."
+
+    def _episodes(self) -> Iterator[str]:
+        """How each open episode can end, then each other move that would change the mode."""
+        others = []
+        for machine in self._ranked:
+            name, own = machine.name, machine.name in self._program.own
+            if own and not has_episodes(machine):
+                continue
+            was_open = name in self._state.episodes
+            for edge in ways_out(machine, self._state.state_in(name) or machine.initial):
+                if _WEEKEND.intersection(edge.on):
+                    continue
+                is_open, mode = self._after(machine, edge)
+                given = condition_of(edge, self._program.params[name])
+                if own and edge.guard:
+                    occasions = occasions_of(edge, self._program.params[name])
+                    given = f"{' or '.join(occasions)}, if {given}"
+                then = "" if mode == self._state.mode else f" The mode would then be {mode}."
+                if was_open and not is_open:
+                    yield f"{name} ends given this: {given}.{then}"
+                elif then:
+                    verb = "opens" if is_open and not was_open else f"moves to {edge.to}"
+                    others.append(f"{name} {verb} given this: {given}.{then}")
+        yield from others
+
+    def _after(self, machine: Machine[Any], edge: Edge[Any]) -> tuple[bool, str]:
+        """Whether the machine would have an episode once the edge was taken, and the mode."""
+        turn, name, program = self._scratch(machine), machine.name, self._program
+        person, own = turn.person, name in program.own
+        target = machine.innermost(edge.to or turn.state)
+        is_open = bool(program.tables[name][target]) if own else target != machine.initial
+        if not own and not is_open:  # an ending may start a ramp
+            step.Route(machine, turn.state, edge, edge.on[0]).take(turn.instance, turn)
+            return is_open, mode_called_for(person, turn.limits)
+        # Other actions may need the signal, so only what they declare is followed.
+        left, entered = step.passage(machine, turn.state, edge.to or target)
+        exits, entries = (a for s in left for a in s.exit), (a for s in entered for a in s.enter)
+        for action in (*exits, *edge.do, *entries):
+            if isinstance(action, Action) and action.kind == "activate":
+                turn.activate(action.target)
+        turn.instance.state = target
+        if is_open:
+            person.episodes.setdefault(name, Episode(name))
+        else:
+            person.episodes.pop(name, None)
+        return is_open, mode_called_for(person, turn.limits)

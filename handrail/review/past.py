@@ -1,47 +1,85 @@
 """What a subject's stored history says about how it got where it is."""
 
+from collections import defaultdict, deque
 from collections.abc import Mapping
-from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from handrail.fsm.effects import Transition
-from handrail.fsm.turn import Move
+from handrail.fsm.turn import GuardReading, Move
+from handrail.handlers.assembly import Setup
+from handrail.handlers.joining import ENABLED
 from handrail.handlers.model.effects import Effect, IdentityResult, parse_effect
 from handrail.handlers.model.person import Person
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.profile.profile import Changes
 from handrail.persistence.journal import first_step_at
-from handrail.persistence.outbox import bodies_during, body_after, last_transition
+from handrail.persistence.outbox import bodies_during, body_after, last_transition, newest_effects
 from handrail.persistence.records import snapshot_after
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import load_subjects
 from handrail.runtime import journal
 from handrail.runtime.programs import Programs
 
-Sightings = dict[tuple[Move, datetime], Mapping[str, object]]
+SIGHTINGS_KEPT = 200  # of each machine
+LATEST_MOVES_READ = 1000  # of all machines together
+
+
+class Sighting(NamedTuple):
+    """A move, as it was decided again."""
+
+    move: Transition
+    reading: GuardReading | None  # None for an edge with no guard
+    program: CoachProgram
+
+
+Sightings = Mapping[str, deque[Sighting]]  # by machine, oldest first
 
 
 class Replayed(NamedTuple):
     state: Person
-    profile: Profile
-    saw: Sightings  # what the guard of each move saw
+    program: CoachProgram
+    saw: Sightings
+    left_out: frozenset[str]  # Python machines whose code this process lacks
 
 
 def move_of(effect: Transition) -> Move:
     return Move(effect.machine, effect.source, effect.target, effect.trigger)
 
 
+class _Runnable(Programs):
+    """The stored programs, with each machine turned off that has no code here."""
+
+    def __init__(self, stored: Programs) -> None:
+        super().__init__()
+        self._stored = stored
+        self._runnable: dict[str, CoachProgram] = {}
+        self.left_out: frozenset[str] = frozenset()
+
+    def get(self, tx: Transaction, digest: str) -> CoachProgram:
+        program = self.latest = self._stored.get(tx, digest)
+        if program.absent and digest not in self._runnable:
+            self.left_out |= program.absent - program.turned_off
+            off = {name: {ENABLED: False} for name in program.absent}
+            changes = Changes("the stored profile", {**program.changes, **off})
+            self._runnable[digest] = Setup(changes).program(program)
+        return self._runnable.get(digest, program)
+
+
 def replay(tx: Transaction, programs: Programs, subject: str, until: float) -> Replayed | None:
     """Decides the journal again, up to a moment. None if the subject was unknown then."""
-    saw: Sightings = {}
-    turn = None
-    for turn in journal.rebuild(tx, programs, subject, until=until, traced=True):
+    saw: Sightings = defaultdict(lambda: deque(maxlen=SIGHTINGS_KEPT))
+    runnable, replayed = _Runnable(programs), None
+    for turn in journal.rebuild(tx, runnable, subject, until=until, traced=True):
         held = [reading for reading in turn.trace or () if reading.held]
         for effect in turn.effects:
             if isinstance(effect, Transition):
                 move = move_of(effect)
                 if reading := next((each for each in held if each.move == move), None):
                     held.remove(reading)
-                    saw[move, effect.at] = reading.saw
-    return None if turn is None else Replayed(turn.person, turn.profile, saw)
+                saw[effect.machine].append(Sighting(effect, reading, turn.program))
+        replayed = Replayed(turn.person, runnable.latest or turn.program, saw, runnable.left_out)
+    return replayed
 
 
 class Past:
@@ -54,13 +92,32 @@ class Past:
     def first_seen(self) -> float:
         return first_step_at(self._tx, self._subject)
 
-    def since(self, start: float, kind: str) -> list[Effect]:
+    def steps(self) -> int:
+        return load_subjects(self._tx, [self._subject])[0].revision
+
+    def since(self, start: float, kind: str, mentioning: str = "") -> list[Effect]:
         bodies = bodies_during(self._tx, self._origin, kind, start, self._until)
-        return [parse_effect(body) for body in bodies]
+        return [parse_effect(body) for body in bodies if mentioning in body]
+
+    @cached_property
+    def _latest_moves(self) -> list[Transition]:
+        rows = newest_effects(
+            self._tx, self._origin, kinds=["transition"], since=None, limit=LATEST_MOVES_READ
+        )
+        return [Transition.model_validate_json(body) for body, _ in reversed(rows)]
+
+    def last_moves(self, machine: str, count: int) -> list[Transition]:
+        """Oldest first. Only the last one, if other moves have long since buried them."""
+        moves = self._latest_moves
+        found = [m for m in moves if m.machine == machine and m.at.timestamp() <= self._until]
+        if found or len(moves) < LATEST_MOVES_READ:
+            return found[-count:]
+        body = last_transition(self._tx, self._origin, machine, self._until)
+        move = None if body is None else Transition.model_validate_json(body)
+        return [move] if move and move.machine == machine else []
 
     def last_move(self, machine: str) -> Transition | None:
-        body = last_transition(self._tx, self._origin, machine, self._until)
-        return None if body is None else Transition.model_validate_json(body)
+        return next(iter(self.last_moves(machine, 1)), None)
 
     def circumstances_at(self, move: Transition) -> dict[str, Any] | None:
         """What a guard of the mode machine saw, from the snapshot that follows its move."""

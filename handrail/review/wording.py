@@ -1,6 +1,11 @@
-"""The gate's rules and the machines' occasions in plain words."""
+"""The gate's rules, and the machines' triggers, edges and `coach` tables, in plain words."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from handrail.fsm.machine import Edge
 from handrail.fsm.triggers import Heard, Trigger
+from handrail.handlers.model.limits import Coach, Limits
 from handrail.handlers.profile.profile import Profile
 
 _RULES = {
@@ -21,17 +26,56 @@ _RULES = {
     "G10": "Safety messages and deletion reminders pass the rules that they are exempt from.",
     "G11": "Nothing is sent that an active state of one of your own machines forbids.",
 }
+# For a subject that is not coached, these rules have less to them.
+_WITHOUT_COACHING = {
+    "G7": "Pressure needs consent.",
+    "G8": "At most {g.notifications_a_day} notifications a day.",
+    "G9": "Nothing is pushed in quiet hours, while paused, or once downtime has made it stale.",
+}
+_FORBIDDEN = {
+    "pressure": "no pressure",
+    "reward": "no reward",
+    "commitment": "no request for a promise",
+    "personal": "no personal message",
+    "task": "no task",
+    "feelings": "no question about feelings",
+    "cap": "no message about the daily cap",
+    "gating": "no gated reward",
+}
 HELP_COMES_ALONE = "Words about self-harm are answered with the help resources alone."
 
 
-def rule_in_words(rule: str, profile: Profile) -> str:
+def rule_in_words(rule: str, profile: Profile, coached: bool = True) -> str:
     levels = "/".join(map(str, profile.gate.notifications_by_depression_level))
-    return _RULES[rule].format(g=profile.gate, levels=levels)
+    rules = _RULES if coached else _RULES | _WITHOUT_COACHING
+    return rules[rule].format(g=profile.gate, levels=levels)
 
 
 def occasion_in_words(trigger: Trigger, params: object) -> str:
     """`params` are those of the machine that waits for it."""
     words = trigger.words.format(p=params)
     if isinstance(trigger, Heard):
-        return f"{'an' if words[0] in 'aeiou' else 'a'} {words} signal"
+        return f"{'an' if words[0].lower() in 'aeiou' else 'a'} {words} signal"
     return words
+
+
+def occasions_of(edge: Edge[Any], params: object) -> list[str]:
+    return list(dict.fromkeys(occasion_in_words(on, params) for on in edge.on))
+
+
+def condition_of(edge: Edge[Any], params: object) -> str:
+    """The guard in words. An edge with none is taken whenever its occasion comes."""
+    return edge.guard.describe(params) if edge.guard else " or ".join(occasions_of(edge, params))
+
+
+def restrictions_in_words(tables: Sequence[Coach]) -> list[str]:
+    limits = Limits.of(tables)
+    forbidden = dict.fromkeys(tag for table in tables for tag in table.forbid)
+    parts = [
+        limits.mode and f"it asks for {limits.mode} mode",
+        *(_FORBIDDEN[tag] for tag in forbidden),
+        limits.minimum_only and "no task beyond the minimum",
+        limits.intensity < 5 and f"no task above intensity {limits.intensity}",
+        limits.protect_streak and "the streak cannot break",
+    ]
+    return [part for part in parts if part]

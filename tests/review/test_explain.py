@@ -129,7 +129,7 @@ async def test_an_agent_has_only_its_identity_to_explain(coach):
     await coach.send({"type": "identity_reading", "coherence": 0.4})
     found = await coach.explain()
     assert {guard.machine for guard in found.guards} == {"identity"}
-    assert "Coaching has not begun" in found.summary
+    assert found.summary == "Identity is Critical since Mon 03 Mar 2025, 09:00."
     assert "A reading of coherence above 0.9 makes identity Healthy again." in found.would_change
 
 
