@@ -68,7 +68,7 @@ class Program:
         for edge in machine.edges:
             place = machine.place_of(edge)
             for on in edge.on:
-                if isinstance(on, Heard) and on.name not in self.signals:
+                if isinstance(on, Heard) and on.name not in self.triggers_named():
                     found.unknown(place, "signal", on.name, self.triggers_named())
                 elif isinstance(on, Entered) and on.machine not in self.machines:
                     found.unknown(place, "machine", on.machine, self.machines)
@@ -91,7 +91,7 @@ class Program:
                     found.add(place, f"{brief(duration)} is not a duration {rule}")
 
     def triggers_named(self) -> Collection[str]:
-        """What a mistyped trigger may have been meant as."""
+        """The signals, and whatever else the program lets a file write after `on.`."""
         return self.signals
 
     def _check_actions(self, machine: Machine[Any], found: Mistakes) -> None:

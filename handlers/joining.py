@@ -13,7 +13,7 @@ from handrail.fsm.actions import Action
 from handrail.fsm.errors import Mistakes, ProfileError, brief, nearest
 from handrail.fsm.fields import cause_of
 from handrail.fsm.machine import Machine
-from handrail.fsm.triggers import Occasion
+from handrail.fsm.triggers import Heard, Occasion
 from handrail.handlers.model import occasions
 from handrail.handlers.model.limits import Coach
 from handrail.handlers.model.turn import check_own_event, may_say
@@ -75,6 +75,9 @@ def check(own: Mapping[str, Machine[Any]], changes: Changes, found: Mistakes) ->
         _check_messages(machine, found)
         _check_ramps(machine, changes, found)
         for edge in machine.edges:
+            for name in (on.name for on in edge.on if isinstance(on, Heard)):
+                if name in occasions.PUBLIC:
+                    found.add(machine.place_of(edge), f"it is no signal; write {name.upper()}")
             if any(
                 isinstance(on, Occasion) and on not in occasions.PUBLIC.values() for on in edge.on
             ):

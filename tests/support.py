@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from handrail.controller import runtime_of
 from handrail.handlers.daily.timers import next_due
-from handrail.handlers.model.stored import decode_state
+from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.persistence.subjects import load_subjects, subject_names
 from handrail.runtime import journal, outbox
 
@@ -110,7 +110,7 @@ async def assert_journal_rebuilds(controller):
         for row in load_subjects(tx, subject_names(tx)):
             turns = list(journal.rebuild(tx, runtime.programs, row.subject))
             state = turns[-1].person
-            assert decode_state(row.state) == state
+            assert decode_state(row.state) == decode_state(encode_state(state))
             assert (row.revision, row.parked) == (len(turns), None)
             assert row.due_at == next_due(state)
             decided = [outbox.row_of(e, True)[5] for turn in turns for e in turn.effects]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.handlers.briefing import LINES
+from handrail.handlers.assembly import load_program
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.profile.profile import Profile
 
@@ -81,5 +81,5 @@ def test_every_signal_field_and_episode_message_is_documented():
     signals, modes = text_of(ROOT / "docs/signals.md"), text_of(ROOT / "docs/failure-modes.md")
     names = {name for kind, model in SIGNAL_TYPES.items() for name in (kind, *model.model_fields)}
     assert [name for name in names if f"`{name}`" not in signals] == []
-    keys = [key for key, line in LINES.items() if line.owner]
+    keys = [key for key, line in load_program().lines.items() if line.owner]
     assert [key for key in keys if f"`{key}`" not in modes] == []

@@ -5,8 +5,6 @@ import pytest
 from handrail import Controller, VirtualClock
 from handrail.fsm.fields import parse_moment
 from handrail.handlers.assembly import load_program
-from handrail.handlers.decide import decide, new_state
-from handrail.handlers.model.inputs import Received
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.model.stored import encode_state
 from handrail.importers import read_history
@@ -67,15 +65,6 @@ async def test_an_export_replays_to_the_same_effects(seed, tmp_path):
     replayed = []
     replay(read_history([path]), MemoryRun(load_program()), replayed.append)
     assert without_words(replayed) == without_words(lived)
-
-
-def test_decide_leaves_the_state_it_was_given_alone():
-    profile, now = load_program(), MONDAY.timestamp()
-    state = new_state("me", now, profile)
-    before = encode_state(state)
-    turn = decide(state, Received(now, now, parse_signal({"type": "release"})), profile)
-    assert list(turn.person.episodes) == ["post_release_crash"]
-    assert encode_state(state) == before
 
 
 def test_the_state_stays_bounded_over_years():

@@ -1,11 +1,10 @@
-import json
 import re
 
 import pytest
 
 from handrail import ProfileError
-from handrail.handlers.briefing import LINES
-from handrail.handlers.profile.profile import Profile, shipped_text, stored_profile
+from handrail.handlers.assembly import load_program, stored_program
+from handrail.handlers.profile.profile import Profile, shipped, shipped_text
 
 DEFAULT = Profile.load()
 OWN = 'help_resources = ["Téléphone: 3114"]\n\n[depression_collapse]\nlevel_1_days = 3\n'
@@ -31,7 +30,7 @@ def test_a_file_is_laid_over_the_default_however_it_was_saved(saved, tmp_path):
 
 def test_the_shipped_text_is_itself_a_profile(tmp_path):
     (tmp_path / "all.toml").write_text(shipped_text(), "utf-8")
-    assert Profile.load(tmp_path / "all.toml").digest == DEFAULT.digest
+    assert Profile.load(tmp_path / "all.toml").model_dump() == DEFAULT.model_dump()
 
 
 def test_tasks_can_be_added_and_removed():
@@ -39,11 +38,18 @@ def test_tasks_can_be_added_and_removed():
     assert Profile.load(changes).catalogue.keys() ^ DEFAULT.catalogue.keys() == {"hum", "scales"}
 
 
-def test_a_stored_profile_gains_what_a_later_version_adds_but_not_removed_tasks():
-    own = Profile.load({"catalogue": {"hum": False}, "gate": {"notifications_a_day": 2}})
-    stored = json.loads(own.as_json)
-    del stored["baseline"]
-    assert stored_profile(stored).as_json == own.as_json
+def test_a_stored_profile_gains_what_a_later_version_ships_and_keeps_what_the_host_chose(
+    monkeypatch,
+):
+    changes = {"catalogue": {"hum": False}, "gate": {"notifications_a_day": 2}}
+    whole = Profile.load(changes).model_dump_json()  # as format 1 stored it
+    stored = load_program(changes).as_json
+    later = {"new.key": {"text": "New."}, "low.thanks": {"text": "Reworded."}}
+    monkeypatch.setitem(shipped(), "messages", shipped()["messages"] | later)
+    for body in (whole, stored):
+        profile = stored_program(body).profile
+        assert [profile.messages[key].text for key in later] == [("New.",), ("Reworded.",)]
+        assert (profile.gate.notifications_a_day, "hum" in profile.catalogue) == (2, False)
 
 
 def message(key, **wording):
@@ -97,7 +103,7 @@ def test_a_bad_file_is_refused(content, error, tmp_path):
 
 
 def test_every_message_has_wording_and_all_wording_is_used():
-    assert LINES.keys() == DEFAULT.messages.keys()
+    assert load_program().lines.keys() == DEFAULT.messages.keys()
 
 
 def test_every_pressure_message_has_a_gentle_twin():

@@ -1,0 +1,132 @@
+"""Machines whose guards and actions are functions, and processes that lack them."""
+
+import asyncio
+import time
+from datetime import timedelta
+
+import pytest
+
+from handrail import Controller, MachineError, SignalError
+from handrail.machines import Edge, Machine, State, Timer, activate, guard, say
+from tests.machines.definitions import Knocked, count, door, told
+from tests.support import assert_journal_rebuilds
+
+
+async def test_it_runs_with_typed_signals_and_data(opened):
+    asked = []
+
+    def is_loud(turn):
+        asked.append(type(turn.signal))
+        return turn.data.total + turn.signal.times > turn.params.limit
+
+    async with opened(door(when=is_loud), profile={"door": {"limit": 3}}) as coach:
+        await coach.send(Knocked(times=3))
+        step = await coach.send({"type": "knocked", "times": 1})
+        assert (told(step.effects), step.effects[1].total) == (
+            ["door: shut -> ajar", "event opened"],
+            4,
+        )
+        assert [issubclass(kind, Knocked) for kind in asked] == [True, True]  # once for each signal
+        await assert_journal_rebuilds(coach)
+
+
+async def test_a_process_that_lacks_it_refuses_its_steps_but_serves_the_person(
+    opened, clock, capfd
+):
+    async with opened(door()) as coach:
+        for subject in ("a", "b"):
+            await coach.send(Knocked(subject=subject, times=3))
+    async with opened() as coach:
+        assert "python_machines_missing" in "".join(capfd.readouterr())
+        with pytest.raises(
+            SignalError, match="door: is written in Python, and this process was not given it"
+        ):
+            await coach.send({"subject": "new", "type": "knocked", "times": 1})
+        await coach.send({"subject": "a", "type": "check_in", "mood": 5})
+        await coach.advance(timedelta(hours=2))
+        with pytest.raises(SignalError, match="door: is written in Python"):
+            await coach.send(
+                {"subject": "a", "type": "check_in", "mood": 5}
+            )  # its timer comes first
+        assert (await coach.send({"subject": "a", "type": "pause"})).status.paused
+        assert len(await coach.export("a")) == 3
+        assert await coach.erase("b")
+    async with opened(door()) as coach:
+        door_now = (await coach.status("a")).machines["door"]
+        assert (door_now.state, door_now.data) == ("shut", {"total": 3})
+
+
+async def test_a_timer_that_one_process_cannot_fire_is_left_to_another(database):
+    offset = [0.0]
+    async with Controller(database, machines=[door()], clock=time.time, run_timers=False) as coach:
+        await coach.send(Knocked(times=3))
+    async with Controller(
+        database, machines=[door()], clock=lambda: time.time() + offset[0]
+    ) as having:
+        async with Controller(database, clock=lambda: time.time() + 4000) as lacking:
+            assert (await lacking.status()).machines["door"].state == "ajar"
+        offset[0] = 4000
+        async with asyncio.timeout(30):
+            async for effect in having.effects("test"):
+                if effect.kind == "transition" and effect.target == "shut":
+                    break
+        assert effect.trigger == "closes"
+
+
+def raises(turn):
+    count(turn)
+    raise KeyError("a person's words")
+
+
+@pytest.mark.parametrize(
+    ("action", "error"),
+    [
+        (raises, "^door: a guard or an action raised KeyError$"),
+        (lambda turn: setattr(turn.data, "total", "many"), "its data has the wrong type"),
+        (lambda turn: turn.say("nothing"), "unknown message 'nothing'"),
+        (lambda turn: turn.say("low.thanks"), "is Handrail's own"),
+        (lambda turn: turn.activate("nothing"), "unknown protocol 'nothing'"),
+        (lambda turn: turn.emit("risk_language"), "is Handrail's own"),
+        (lambda turn: turn.emit("done", subject="other"), "every event has a use for 'subject'"),
+        (lambda turn: turn.emit("done", what=object()), "unsupported"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_function_that_fails_refuses_the_step(in_memory, action, error):
+    async with in_memory(door(do=action)) as coach:
+        with pytest.raises(SignalError, match=error):
+            await coach.send(Knocked(times=1))
+        assert await coach.subjects() == []
+
+
+async def test_a_function_never_sees_a_persons_words(in_memory):
+    seen = []
+    async with in_memory(
+        door(on="journal", when=None, do=lambda turn: seen.append(turn.signal.text))
+    ) as coach:
+        await coach.send({"type": "journal", "text": "Private."})
+        assert (seen, (await coach.export())[0]["text"]) == (["[deleted]"], "Private.")
+
+
+@pytest.mark.parametrize(
+    ("states", "edge", "error"),
+    [
+        (["a"], Edge("a", "tick", "b"), "unknown state 'b'"),
+        (["a"], Edge("b", "tick"), "unknown state 'b'"),
+        (["a", "a"], Edge("a", "tick"), "another state has this name"),
+        (["a"], Edge("a", "tik"), "did you mean 'tick'"),
+        (["a"], Edge("a", "identity.critical"), "did you mean 'Critical'"),
+        (["a"], Edge("a", "day_closed"), "DAY_CLOSED"),
+        (["a"], Edge("a", Timer("t", wait="1m")), "does not run in a"),
+        ([State("a", timers=Timer("t", wait="soon"))], Edge("a", "tick"), "unknown param 'soon'"),
+        ([State("a", timers=Timer("t", wait="0s"))], Edge("a", "tick"), "is not a duration"),
+        ([State("a", final=True)], Edge("a", "tick"), "a is final"),
+        (["a"], Edge("a", "tick", do=say("hello")), "unknown message 'hello'"),
+        (["a"], Edge("a", "tick", do=activate("streak_brake")), "did you mean 'streak_break'"),
+        (["a"], Edge("a", "tick", when=guard("over {p.limit}")(bool)), "name no param"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_mistyped_name_fails_before_anything_runs(states, edge, error):
+    with pytest.raises(MachineError, match=error):
+        Controller(":memory:", machines=[Machine("mine", states, [edge])])
