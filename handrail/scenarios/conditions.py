@@ -34,6 +34,7 @@ class Shape(NamedTuple):
     names: Collection[str] | None = None
     fields: Mapping[str, "Shape"] = {}
     is_open: bool = False  # a Python function may add to its names or its fields
+    parents: Collection[str] = ()  # for an innermost state, those that it never is
 
 
 class Condition(NamedTuple):
@@ -194,6 +195,9 @@ def _literal(word: Word | Saved, shape: Shape, timeline: Timeline) -> Any:
     if shape.kind not in ("text", *_UNTYPED):
         wanted = {"number": "a number", "flag": "true or false", "record": "one of its fields"}
         raise InputError(f"expected {wanted[shape.kind]}")
+    if word.text in shape.parents:
+        hint = f"with `expect machine`, use `states has {word.text}`"
+        raise InputError(f"is an innermost state, and {word.text} holds others; {hint}")
     if shape.names is not None and word.text not in shape.names and not shape.is_open:
         raise InputError(f"unknown name {brief(word.text)}; {nearest(word.text, shape.names)}")
     return word.text

@@ -19,12 +19,16 @@ _KINDS: dict[object, Literal["text", "number", "flag"]] = {
 ANY_VALUE = Shape("any")
 
 
+def innermost_state(machine: Machine[Any]) -> Shape:
+    return Shape("text", names=machine.leaves, parents=machine.paths.keys() - machine.leaves)
+
+
 def status_fields(machine: Machine[Any]) -> dict[str, Shape]:
     """As `status.machines` has them."""
     initial = msgspec.to_builtins(machine.data()) if machine.data else {}
     data = {name: _shape_like(value) for name, value in initial.items()}
     return {
-        "state": Shape("text", names=machine.leaves),
+        "state": innermost_state(machine),
         "since": Shape("time"),
         "data": Shape("record", fields=data),
     }

@@ -167,7 +167,7 @@ def _record(fields: Mapping[str, Shape], is_open: bool = False) -> Shape:
 
 def _move_fields(machine: Machine[Any]) -> dict[str, Shape]:
     triggers = {edge.name or on.name for edge in machine.edges for on in edge.on}
-    states = Shape("text", names=machine.leaves)
+    states = own_shapes.innermost_state(machine)
     return {"source": states, "target": states, "trigger": Shape("text", names=triggers)}
 
 

@@ -7,7 +7,7 @@ from handrail.fsm import calendar
 from handrail.fsm.errors import InputError, brief
 from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import Settings, TaskSignal
+from handrail.handlers.model.signals import SIGNAL_TYPES, Settings, TaskSignal
 from handrail.scenarios import steps as s
 from handrail.scenarios.conditions import filled_in
 from handrail.scenarios.expectations import free_form_names, read_expectation
@@ -192,7 +192,7 @@ class Story:
                 self._tasks.add(signal.task)
             for plan in getattr(signal, "day_plans", ()):
                 self._tasks.update(plan.tasks)
-            if "evidence_id" in given:
+            if "evidence_id" in given and signal.type in SIGNAL_TYPES:
                 self._evidence.add(given["evidence_id"])
             if isinstance(signal, Settings) and signal.timezone and signal.subject == "me":
                 self.timeline.timezone = signal.timezone
