@@ -1,11 +1,18 @@
 import ast
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from handrail.scenarios import read_scenarios, run_scenario
+from tests.support import handrail
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
-PUBLIC = {"handrail", "handrail.signals", "handrail.effects", "handrail.simulation"}
+MACHINES = EXAMPLES / "machines"
+PUBLIC = {"handrail", *(f"handrail.{n}" for n in ("signals", "effects", "simulation", "machines"))}
 
 
 def run(name, folder):
@@ -40,7 +47,41 @@ def test_the_agent_drifts_until_it_is_critical_and_then_recovers(tmp_path):
     assert lines[6:8] == ["   clears its context", "   reads its brief again"]
 
 
+@pytest.mark.parametrize("machine", sorted(MACHINES.glob("*.toml")), ids=lambda path: path.stem)
+async def test_each_machine_does_what_the_scenario_beside_it_says(machine):
+    (file,) = MACHINES.glob(f"{machine.stem}_*.scenario")
+    for scenario in read_scenarios(file):
+        assert list(scenario.program.own) == [machine.stem]
+        assert await run_scenario(scenario) == []
+
+
+def test_the_breaker_pages_each_time_that_it_blocks(tmp_path):
+    lines = [" ".join(line.split()) for line in run("machines/circuit_breaker.py", tmp_path)]
+    assert lines[2:] == [
+        "09:00 failed calling",
+        "09:00 failed blocked",
+        "page: billing has failed 3 times",
+        "09:05 failed blocked",
+        "page: billing has failed 4 times",
+        "09:10 ok calling",
+    ]
+
+
+def test_the_breaker_runs_on_the_command_line(tmp_path):
+    options = ["--db", tmp_path / "calls.db", "--machine", "circuit_breaker:BREAKER", "--json"]
+    done = handrail("send", "call_ended", "ok=false", *options, cwd=MACHINES)
+    assert done.returncode == 0, done.stderr
+    status = json.loads(done.stdout.splitlines()[-1])
+    assert status["machines"]["breaker"]["data"] == {"failures": 1}
+
+
+def test_the_breaker_passes_strict_mypy():
+    command = [sys.executable, "-m", "mypy", "--strict", MACHINES / "circuit_breaker.py"]
+    done = subprocess.run(command, cwd=EXAMPLES.parent, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout
+
+
 def test_the_examples_import_only_what_is_public():
-    nodes = [n for path in EXAMPLES.glob("*.py") for n in ast.walk(ast.parse(path.read_bytes()))]
+    nodes = [n for path in EXAMPLES.rglob("*.py") for n in ast.walk(ast.parse(path.read_bytes()))]
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     assert {"handrail"} <= {name for name in modules if name.startswith("handrail")} <= PUBLIC
