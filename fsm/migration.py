@@ -61,18 +61,16 @@ def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
         instance.data = _fitting_data(machine, instance)[0]
         machine.data_of(instance)
     instance.state, instance.version = state, machine.version
-    outer = turn.machine, turn.instance
-    turn.machine, turn.instance = machine, instance
-    for timer in machine.timers_in(state):
-        key, began = machine.name + timer.key, started.get(timer.name, instance.since)
-        if timer.name in started and key not in pending:
-            instance.started[timer.name] = began  # it has fired
-        elif timer.duration is not None and not callable(timer.duration):
-            turn.start_timer(timer, max(turn.now, began + (turn.seconds_of(timer) or 0)))
-            instance.started[timer.name] = began
-        elif key in pending:
-            turn.start_timer(timer, pending[key])
-    turn.machine, turn.instance = outer
+    with turn.within(machine):
+        for timer in machine.timers_in(state):
+            key, began = machine.name + timer.key, started.get(timer.name, instance.since)
+            if timer.name in started and key not in pending:
+                instance.started[timer.name] = began  # it has fired
+            elif timer.duration is not None and not callable(timer.duration):
+                turn.start_timer(timer, max(turn.now, began + (turn.seconds_of(timer) or 0)))
+                instance.started[timer.name] = began
+            elif key in pending:
+                turn.start_timer(timer, pending[key])
 
 
 def stop_timers(machine: Machine[Any], turn: Turn[Any]) -> dict[str, float]:

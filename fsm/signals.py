@@ -38,7 +38,7 @@ class Signal(BaseModel):
 
 def parse(raw: object, types: Mapping[str, type[Signal]]) -> Signal:
     """A typed signal from a JSON object, or a `SignalError` that names the field and the cause."""
-    if isinstance(raw, Signal):
+    if type(raw) is not dict and isinstance(raw, Signal):
         if isinstance(raw, types.get(raw.type, ())):
             return raw
         raw = raw.model_dump(exclude_none=True)  # machines have added fields to its type

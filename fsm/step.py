@@ -59,12 +59,13 @@ class Route:
     """One edge, from one innermost state, on one trigger."""
 
     def __init__(self, machine: Machine[Any], source: str, edge: Edge[Any], on: Trigger) -> None:
-        self.machine, self.edge, self.guard = machine, edge, edge.guard
+        self.machine, self.edge = machine, edge
+        self.holds = edge.guard.holds if edge.guard else _always
         self.target = machine.innermost(edge.to) if edge.to else None
         self.move = Move(machine.name, source, self.target or source, edge.name or on.name)
 
     @cached_property
-    def take(self) -> Callable[[Instance, Turn[Any]], object]:
+    def _trigger(self) -> Callable[[Instance, Turn[Any]], object]:
         """The instance is the model that `transitions` moves, so threads share nothing."""
         edge, (_, source, target, _) = self.edge, self.move
         left, entered = passage(self.machine, source, edge.to) if edge.to else ((), ())
@@ -78,15 +79,22 @@ class Route:
         take: Callable[[Instance, Turn[Any]], object] = runner.events["take"].trigger
         return take
 
-    def holds(self, turn: Turn[Any]) -> bool:
-        guard = self.guard
-        if guard is None:
-            return True
-        held = guard.holds(turn)
-        if turn.trace is not None:
+    def take(self, turn: Turn[Any]) -> bool:
+        outer, turn.move = turn.move, self.move
+        self._trigger(turn.instance, turn)
+        turn.move = outer
+        return True
+
+    def traced(self, turn: Turn[Any]) -> bool:
+        held = self.holds(turn)
+        if (guard := self.edge.guard) and turn.trace is not None:
             words = guard.describe(turn.params)
             turn.trace.append(GuardReading(self.move, words, bool(held), guard.values_in(turn)))
         return held
+
+
+def _always(_turn: object) -> bool:
+    return True
 
 
 def _bare(callbacks: Sequence[Callback]) -> list[Any]:
@@ -127,19 +135,34 @@ def run(
 
     An action may run another machine, so the turn is left as it was found.
     """
-    instance = turn.subject.machines.get(machine.name)
-    if instance is not None and trigger not in routes_of(machine, instance.state):
+    instance = turn.subject.machines.get(machine.name) or _start(machine, turn)
+    state, taken = instance.state, False
+    routes = (machine.routes.get(state) or routes_of(machine, state)).get(trigger)
+    if routes is None:
         return False
-    outer = turn.machine, turn.instance, turn.trigger, turn.detail, turn.move
-    turn.machine, turn.trigger, turn.detail = machine, trigger, detail
-    try:
-        if instance is None:
-            instance = _start(machine, turn)
-        turn.instance = instance
+    if type(instance.data) is not machine.data:
         machine.data_of(instance)
-        return _answer(machine, turn, trigger, may_move)
-    finally:
-        turn.machine, turn.instance, turn.trigger, turn.detail, turn.move = outer
+    outer = turn.machine, turn.instance, turn.trigger, turn.detail
+    turn.machine, turn.instance, turn.trigger, turn.detail = machine, instance, trigger, detail
+    reactions, others = routes
+    for route in reactions:
+        if route.holds(turn) if turn.trace is None else route.traced(turn):
+            taken = route.take(turn)
+    moves = 0
+    while may_move:
+        for route in others:
+            if route.holds(turn) if turn.trace is None else route.traced(turn):
+                taken = route.take(turn)
+                break
+        else:
+            break
+        if not machine.settles or instance.state == machine.innermost(machine.initial):
+            break
+        if (moves := moves + 1) > len(machine.paths):
+            raise turn.failure("it keeps moving on one trigger, and never settles")
+        _, others = routes_of(machine, instance.state).get(trigger) or ([], [])
+    turn.machine, turn.instance, turn.trigger, turn.detail = outer
+    return taken
 
 
 def new_instance(machine: Machine[Any], now: float) -> Instance:
@@ -148,34 +171,11 @@ def new_instance(machine: Machine[Any], now: float) -> Instance:
 
 
 def _start(machine: Machine[Any], turn: Turn[Any]) -> Instance:
-    instance = turn.instance = turn.subject.machines[machine.name] = new_instance(machine, turn.now)
-    turn.move = Move(machine.name, instance.state, instance.state, "start")
-    for callback in _entering(machine.paths[instance.state]):
-        callback(turn)
+    instance = turn.subject.machines[machine.name] = new_instance(machine, turn.now)
+    with turn.within(machine):
+        for callback in _entering(machine.paths[instance.state]):
+            callback(turn)
     return instance
-
-
-def _answer(machine: Machine[Any], turn: Turn[Any], trigger: str, may_move: bool) -> bool:
-    instance, taken = turn.instance, False
-    reactions, others = routes_of(machine, instance.state).get(trigger) or ((), ())
-    for route in reactions:
-        if route.holds(turn):
-            turn.move, taken = route.move, True
-            route.take(instance, turn)
-    for _ in machine.paths if may_move else ():
-        for route in others:
-            if route.holds(turn):
-                turn.move, taken = route.move, True
-                route.take(instance, turn)
-                break
-        else:
-            return taken
-        if not machine.settles or instance.state == machine.innermost(machine.initial):
-            return True
-        _, others = routes_of(machine, instance.state).get(trigger) or ((), ())
-    if may_move and others:
-        raise turn.failure("it keeps moving on one trigger, and never settles")
-    return taken
 
 
 def spread_entries(turn: Turn[Any], tell: Callable[[str], object]) -> None:
@@ -192,10 +192,8 @@ def spread_entries(turn: Turn[Any], tell: Callable[[str], object]) -> None:
 def break_silence(machine: Machine[Any], turn: Turn[Any]) -> None:
     """A signal has come, so the silences that a machine waits for count from now."""
     if instance := turn.subject.machines.get(machine.name):
-        outer = turn.machine, turn.instance
-        turn.machine, turn.instance = machine, instance
-        for timer in machine.timers_in(instance.state):
-            if timer.silence is not None:
-                machine.data_of(instance)
-                turn.start_timer(timer)
-        turn.machine, turn.instance = outer
+        with turn.within(machine):
+            for timer in machine.timers_in(instance.state):
+                if timer.silence is not None:
+                    machine.data_of(instance)
+                    turn.start_timer(timer)

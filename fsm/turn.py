@@ -1,6 +1,7 @@
 """The scratch pad of one step: what guards read, and all that actions add."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from handrail.fsm.calendar import utc
@@ -108,6 +109,14 @@ class Turn(Generic[D]):
         self.subject.timers.pop(self.machine.name + timer.key, None)
 
     # The rest is for the engine and for the program that it runs.
+
+    @contextmanager
+    def within(self, machine: Machine[Any]) -> Iterator[None]:
+        """Makes a machine the running one, for work on its instance that takes no edge."""
+        outer = self.machine, self.instance
+        self.machine, self.instance = machine, self.subject.machines[machine.name]
+        yield
+        self.machine, self.instance = outer
 
     def seconds_of(self, timer: Timer) -> float | None:
         duration = timer.duration

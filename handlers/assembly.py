@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -274,14 +274,21 @@ def _wire(program: CoachProgram) -> None:
             ear[name] = partial(_hear_failure_mode, machine)
         else:
             ear[name] = partial(own_machines.hear if name in program.own else step.run, machine)
-    always: dict[str, list[Ear]] = {}
-    while_closed: dict[str, list[Ear]] = {}
-    for key, machines in program.listeners.items():
-        for machine in machines:
+
+    @lru_cache(maxsize=512)
+    def ears_while(*episodes: str) -> dict[str, list[Ear]]:
+        def hears(machine: Machine[Any], key: str) -> bool:
+            if isinstance(machine, FailureMode) and machine.name not in episodes:
+                return key in step.routes_of(machine, CLOSED)
             # Intake itself tells the core machines of a signal, at their place in its order.
-            if machine.name in program.turned_off or (machine in CORE and key in program.signals):
-                continue
-            always.setdefault(key, []).append(ear[machine.name])
-            if not isinstance(machine, FailureMode) or key in step.routes_of(machine, CLOSED):
-                while_closed.setdefault(key, []).append(ear[machine.name])
-    program.ear, program.ears, program.ears_with_no_episode = ear, always, while_closed
+            return machine not in CORE or key not in program.signals
+
+        return {
+            key: [
+                ear[m.name] for m in machines if m.name not in program.turned_off and hears(m, key)
+            ]
+            for key, machines in program.listeners.items()
+        }
+
+    program.ear, program.ears_while = ear, ears_while
+    program.ears = ears_while(*FAILURE_MODES)

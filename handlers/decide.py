@@ -24,7 +24,7 @@ from handrail.handlers.model.occasions import TURNED_OFF
 from handrail.handlers.model.person import STATE_VERSION, Person, Preferences
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.stored import decode_state, encode_state
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model.turn import CoachTurn, Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.speaker import speak
 from handrail.handlers.vocabulary import DELETED
@@ -129,7 +129,7 @@ def _decide(
     trace: list[GuardReading] | None,
     left_out: frozenset[str],
 ) -> Turn:
-    turn = Turn(person, program, max(step.now, person.clock))
+    turn: Turn = CoachTurn(person, program, max(step.now, person.clock))
     if trace is not None or left_out:
         turn.trace, turn.left_out = trace, left_out
     if isinstance(step, Received):

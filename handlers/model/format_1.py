@@ -3,6 +3,7 @@
 The names here are those of the stored data, so they stay as they are when the code's names change.
 """
 
+import zlib
 from typing import Any
 
 FIRST_BYTE = b"\xdc"  # MessagePack's mark for an array of 16 items or more
@@ -66,4 +67,5 @@ def converted(values: list[Any]) -> dict[str, Any]:
         else:
             person[key] = value
     timers = {_TIMERS.get(name, name): due for name, due in person["timers"].items()}
-    return {**person, "version": 2, "machines": machines, "timers": timers}
+    closed = zlib.compress(person["closed"])
+    return {**person, "version": 2, "closed": closed, "machines": machines, "timers": timers}

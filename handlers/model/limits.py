@@ -1,6 +1,6 @@
 """What a state restricts while it is active. The gate, the offers and the streak read only this."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from handrail.fsm import fields as f
@@ -48,6 +48,7 @@ class Limits(NamedTuple):
     """The tables of all active states, taken together."""
 
     tables: tuple[Coach, ...]
+    by_rule: Mapping[str, Sequence[Coach]]
     mode: str | None
     no_tasks: bool
     minimum_only: bool
@@ -62,6 +63,7 @@ class Limits(NamedTuple):
         shelters = [table for table in tables if isinstance(table, ModeRule)]
         return cls(
             tuple(tables),
+            {each.rule: [t for t in tables if t.rule == each.rule] for each in tables},
             next((mode for mode in (CARETAKER, WORK_STRESS) if mode in asked), None),
             any("task" in table.forbid for table in tables),
             any(table.minimum_only for table in tables),
@@ -71,5 +73,5 @@ class Limits(NamedTuple):
             any(table.spares_working_hours for table in shelters),
         )
 
-    def under(self, rule: str) -> list[Coach]:
-        return [table for table in self.tables if table.rule == rule]
+    def under(self, rule: str) -> Sequence[Coach]:
+        return self.by_rule.get(rule, ())

@@ -4,6 +4,7 @@ A `Person` is stored by name, and its parts by position. Add a field only with a
 the end of a part. Anything else needs a new `STATE_VERSION`, and a conversion in `stored.py`.
 """
 
+import zlib
 from typing import Any
 
 import msgspec
@@ -85,20 +86,24 @@ class Day(Stored):
 class ClosedDays:
     """Over half of a state's bytes, which most steps never look at. They stay packed until then."""
 
-    __slots__ = ("_days", "_packed")
+    __slots__ = ("_days", "_packed", "_plain")
 
     def __init__(self, packed: bytes = b"") -> None:
-        self._packed = packed
+        self._packed, self._plain = packed, b""
         self._days: list[Day] | None = None if packed else []
 
     def unpacked(self) -> list[Day]:
         if self._days is None:
-            self._days = _decode_days(self._packed)
+            self._plain = zlib.decompress(self._packed)
+            self._days = _decode_days(self._plain)
         return self._days
 
     def packed(self) -> bytes:
         if self._days is not None:
-            self._packed, self._days = _encode_days(self._days), None
+            # Days repeat one another, and a smaller state is fewer pages to write at each step.
+            if (plain := _encode_days(self._days)) != self._plain:
+                self._packed = zlib.compress(plain, 1)
+            self._days, self._plain = None, b""
         return self._packed
 
     def __eq__(self, other: object) -> bool:

@@ -33,9 +33,9 @@ class CoachProgram(Program):
     tables: Mapping[str, Mapping[str, tuple[Coach, ...]]]  # by machine and innermost state
     lines: Mapping[str, "Line"]  # in the order of a briefing's sections
     ear: Mapping[str, Ear]  # by machine
-    # By trigger. The second leaves out the failure modes that only listen while they are open.
-    ears: Mapping[str, Sequence[Ear]]
-    ears_with_no_episode: Mapping[str, Sequence[Ear]]
+    ears: Mapping[str, Sequence[Ear]]  # by trigger
+    # The same, given the open episodes. Most failure modes hear little while they are closed.
+    ears_while: Callable[..., Mapping[str, Sequence[Ear]]]
     status_of: Callable[[Person, "CoachProgram", float], Any]
 
     def triggers_named(self) -> Collection[str]:
@@ -88,9 +88,9 @@ class CoachProgram(Program):
         return sorted(episodes, key=lambda name: (episodes[name].yielded, self.rank[name]))
 
     def limits_of(self, person: Person) -> Limits:
-        if not person.episodes:
-            return self._limits(person.mode)
         machines = person.machines
+        if not person.episodes:
+            return self._limits(machines["mode"].state if "mode" in machines else DIRECTOR)
         return self._limits(person.mode, *[(n, machines[n].state) for n in person.episodes])
 
     @cached_property

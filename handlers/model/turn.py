@@ -65,10 +65,8 @@ class CoachTurn(engine.Turn[D]):
 
     def announce(self, on: Occasion | str, detail: Any = None) -> bool:
         """Tells each machine that cares, in order. Says whether any took an edge."""
-        key, program = on if isinstance(on, str) else on.key, self.program
-        ears = program.ears if self.person.episodes else program.ears_with_no_episode
-        taken = False
-        for ear in ears.get(key, ()):
+        key, taken = on if isinstance(on, str) else on.key, False
+        for ear in self.program.ears_while(*self.person.episodes).get(key, ()):
             taken |= ear(self, key, detail)
         return taken
 

@@ -25,6 +25,7 @@ class MemoryRun:
     def __init__(self, program: CoachProgram) -> None:
         self.program, self.profile = program, program.profile
         self.states: dict[str, Person] = {}
+        self._due: dict[str, float | None] = {}
         self._judge = Judge()
         self._texts: dict[str, dict[int, str]] = {}
         self._evidence: dict[str, dict[str, dict[str, EvidenceRow]]] = {}  # by item, then by row
@@ -33,14 +34,12 @@ class MemoryRun:
         return self.states.get(subject)
 
     def next_due(self, subject: str) -> float | None:
-        state = self.states.get(subject)
-        return next_due(state) if state else None
+        return self._due.get(subject)
 
     def advance(self, subject: str, to: float) -> list[Effect]:
-        state = self.states.get(subject)
-        if state is None or (due := next_due(state)) is None or due > to:
+        if (due := self._due.get(subject)) is None or due > to:
             return []
-        return self._kept(decide(state, Elapsed(to, True), self.program))
+        return self._kept(decide(self.states[subject], Elapsed(to, True), self.program))
 
     def receive(self, signal: Signal, now: float, at: float) -> list[Effect]:
         """The signal's effects, after those of any timer that was due before it."""
@@ -72,6 +71,7 @@ class MemoryRun:
 
     def _kept(self, turn: Turn) -> list[Effect]:
         subject = turn.person.subject
+        self._due[subject] = next_due(turn.person)
         if turn.records:
             self._follow_evidence(turn)
         texts = self._texts.get(subject)
