@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from operator import attrgetter
 
+import msgspec
+
 from handrail.fsm.calendar import DAY
 from handrail.handlers.machines.mode import MODE
-from handrail.handlers.model.effects import EpisodeChange, Withheld
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking.speaker import APP, QUIET_END, RETRY
@@ -23,6 +24,20 @@ _WAITS = {
 }
 
 
+class _Effect(msgspec.Struct, gc=False):
+    """A `withheld` or an `episode` effect. A busy week holds too many to build models of."""
+
+    id: str
+    at: datetime
+    keys: tuple[str, ...] = ()
+    rule: str = ""
+    failure_mode: str = ""
+    phase: str = ""
+
+
+_decode = msgspec.json.Decoder(_Effect).decode
+
+
 def _brings_in(program: CoachProgram, machine: str, rule: str, key: str) -> bool:
     """By a table of its own, by the mode that such a table asks for, or by its rank."""
     if rule == "G1":
@@ -36,21 +51,20 @@ def _brings_in(program: CoachProgram, machine: str, rule: str, key: str) -> bool
 def held_back(state: Person, program: CoachProgram, past: Past, moment: float) -> list[HeldBack]:
     """Latest first."""
     start = moment - WITHHELD_DAYS * DAY
-    effects = past.since(start, "withheld")
-    if effects and state.coached and program.own:
-        effects += past.since(start, "episode")
+    bodies = past.bodies_since(start, "withheld")
+    if bodies and state.coached and program.own:
+        bodies += past.bodies_since(start, "episode")
     times: Counter[tuple[str, str]] = Counter()
     last_at: dict[tuple[str, str], datetime] = {}
     open_then, during = set(state.episodes), defaultdict[tuple[str, str], set[str]](set)
-    for effect in sorted(effects, key=attrgetter("id"), reverse=True):
-        if isinstance(effect, Withheld):
-            for key in effect.keys:
-                times[key, effect.rule] += 1
-                last_at.setdefault((key, effect.rule), effect.at)
-                during[key, effect.rule] |= open_then
-        elif isinstance(effect, EpisodeChange) and effect.phase == "opened":
+    for effect in sorted(map(_decode, bodies), key=attrgetter("id"), reverse=True):
+        for key in effect.keys:
+            times[key, effect.rule] += 1
+            last_at.setdefault((key, effect.rule), effect.at)
+            during[key, effect.rule] |= open_then
+        if effect.phase == "opened":
             open_then.discard(effect.failure_mode)
-        elif isinstance(effect, EpisodeChange):
+        elif effect.phase:
             open_then.add(effect.failure_mode)
     waiting = {
         k: _WAITS[each.waits_for] for k, each in state.pending.items() if each.until >= moment

@@ -8,6 +8,7 @@ from handrail.fsm.actions import Action
 from handrail.fsm.calendar import utc, wall_time
 from handrail.fsm.machine import Edge, Machine
 from handrail.fsm.triggers import Timer, trigger_of
+from handrail.fsm.turn import Move
 from handrail.handlers.daily import days
 from handrail.handlers.failure_modes import streak_catastrophize
 from handrail.handlers.joining import has_episodes
@@ -126,7 +127,6 @@ class Outlook:
             return
         where = f"The {ramp.name} ramp is on day {ramp.day} of {len(ramp.days)}"
         turn = self._scratch(RAMP)
-        turn.trace = []
         if not step.run(RAMP, turn, on.DAY_ENDING.key, False):
             yield f"{where}, and stands still until {state.mode} ends."
         elif turn.person.ramp is None:
@@ -134,7 +134,7 @@ class Outlook:
         elif turn.person.ramp.day > ramp.day:
             yield f"{where}. It moves on as each day closes, and ends after the last."
         else:
-            yield f"{where}, and stays there as each day closes while {turn.trace[-1].guard}."
+            yield f"{where}, and stays there until a day with a completed task has closed."
 
     def _streak(self) -> Iterator[str]:
         state = self._state
@@ -186,15 +186,15 @@ class Outlook:
         person, own = turn.person, name in program.own
         target = machine.innermost(edge.to or turn.state)
         is_open = bool(program.tables[name][target]) if own else target != machine.initial
-        if not own and not is_open:  # an ending may start a ramp
-            step.Route(machine, turn.state, edge, edge.on[0]).take(turn.instance, turn)
-            return is_open, mode_called_for(person, turn.limits)
-        # Other actions may need the signal, so only what they declare is followed.
         left, entered = step.passage(machine, turn.state, edge.to or target)
         exits, entries = (a for s in left for a in s.exit), (a for s in entered for a in s.enter)
+        turn.move = Move(name, turn.state, target, edge.name or "")
+        # A built-in ending may start a ramp. Other actions may need a signal, so they are not run.
         for action in (*exits, *edge.do, *entries):
             if isinstance(action, Action) and action.kind == "activate":
                 turn.activate(action.target)
+            elif not own and not is_open:
+                action(turn)
         turn.instance.state = target
         if is_open:
             person.episodes.setdefault(name, Episode(name))

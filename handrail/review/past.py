@@ -9,7 +9,7 @@ from handrail.fsm.effects import Transition
 from handrail.fsm.turn import GuardReading, Move
 from handrail.handlers.assembly import Setup
 from handrail.handlers.joining import ENABLED
-from handrail.handlers.model.effects import Effect, IdentityResult, parse_effect
+from handrail.handlers.model.effects import IdentityResult
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Changes
@@ -95,9 +95,12 @@ class Past:
     def steps(self) -> int:
         return load_subjects(self._tx, [self._subject])[0].revision
 
-    def since(self, start: float, kind: str, mentioning: str = "") -> list[Effect]:
-        bodies = bodies_during(self._tx, self._origin, kind, start, self._until)
-        return [parse_effect(body) for body in bodies if mentioning in body]
+    def bodies_since(self, start: float, kind: str) -> list[str]:
+        return bodies_during(self._tx, self._origin, kind, start, self._until)
+
+    def moves_since(self, start: float, machine: str) -> list[Transition]:
+        bodies = (body for body in self.bodies_since(start, "transition") if machine in body)
+        return [m for m in map(Transition.model_validate_json, bodies) if m.machine == machine]
 
     @cached_property
     def _latest_moves(self) -> list[Transition]:

@@ -153,14 +153,13 @@ class Standings:
         # A reported trigger is free text, so it may be the person's own words.
         signs = {key: value for key, value in episode.signals.items() if key != "trigger"}
         taken: list[Taken] = []
-        for move in self._past.since(episode.opened_at, "transition", mentioning=name):
-            if isinstance(move, Transition) and move.machine == name:
-                if opening := move.source == CLOSED:
-                    taken = []
-                if sighting := seen.get((move_of(move), move.at)):
-                    taken.append(_seen(sighting))
-                else:
-                    taken.append(_taken(move, self._program, signs if opening else None))
+        for move in self._past.moves_since(episode.opened_at, name):
+            if opening := move.source == CLOSED:
+                taken = []
+            if sighting := seen.get((move_of(move), move.at)):
+                taken.append(_seen(sighting))
+            else:
+                taken.append(_taken(move, self._program, signs if opening else None))
         machine = self._program.machines[name]
         return self._standing(machine, utc(episode.opened_at), self._rank_of(name), taken)
 
@@ -214,5 +213,5 @@ class Standings:
     def _why_hold(self) -> str:
         holds = self._state.holds
         ripe = sum(hold.ripe for hold in holds)
-        held = f"{counted(len(holds), 'request')} to delete evidence {'are' if holds[1:] else 'is'}"
-        return f"{held} held. Cooling off is over for {ripe or 'none'}."
+        held = f"It holds {counted(len(holds), 'request')} to delete evidence"
+        return f"{held}, of which {ripe} can be confirmed now." if ripe else f"{held}."
