@@ -71,12 +71,12 @@ def build(
     if names and first and first > last_day:
         raise InputError(f"since is after the latest stored step, on {iso_date(last_day)}")
     last_day = min(last_day, last or last_day)
-    totals, scorecard = Totals(last_day), Scorecard()
     programs, people, flags = Programs(), [], []
+    totals, scorecard = Totals(programs.current(tx), last_day), Scorecard()
     for name in names:
         history = History(tx, programs, name, latest, last)
-        if not any(history.times.values()) and not history.events["risk_language"]:
-            continue  # an agent that sends only readings, or someone who began after the range
+        if not history.is_of_a_person:
+            continue
         days, cases = range(first or 1, history.last_day + 1), cases_of(history)
         scorecard.add(cases, days)
         totals.add(history, days)

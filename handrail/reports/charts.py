@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from handrail.handlers.vocabulary import MODES
-from handrail.reports.wording import FAILURE_MODES, title
+from handrail.reports.wording import title
 
 HEIGHT = 100
 SMOOTHED_DAYS = 7
@@ -88,7 +88,9 @@ def _ticks(days: range) -> list[tuple[float, str]]:
     return [(round(100 * x / len(days), 2), text) for x, text in marks if x < 0.9 * len(days)]
 
 
-def timeline(rows: Sequence[dict[str, Any]], flagged: Sequence[str]) -> Timeline:
+def timeline(
+    rows: Sequence[dict[str, Any]], flagged: Sequence[str], failure_modes: Sequence[str]
+) -> Timeline:
     by_day = {date.fromisoformat(row["date"]).toordinal(): row for row in rows}
     days = range(min(by_day), max(by_day) + 1)
     empty: dict[str, Any] = {"mood": None, "subjects": 0, "modes": {}, "episodes": {}}
@@ -101,7 +103,7 @@ def timeline(rows: Sequence[dict[str, Any]], flagged: Sequence[str]) -> Timeline
     ]
     episodes = [
         Lane(name, title(name), _bars([row["episodes"].get(name, 0) / peak for row in filled]))
-        for name in FAILURE_MODES
+        for name in failure_modes
     ]
     marked = {min(date.fromisoformat(text).toordinal(), days[-1]) for text in flagged}
     return Timeline(

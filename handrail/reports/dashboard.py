@@ -16,7 +16,7 @@ from handrail.reports.build import Report, build
 from handrail.reports.files import replacing
 from handrail.reports.flags import FLAGS
 from handrail.reports.metrics import METRICS
-from handrail.runtime.monthly import SETBACKS
+from handrail.runtime.monthly import setbacks_in
 from handrail.runtime.programs import Programs
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ def template() -> "Template":
         amount=wording.amount,
         counted=wording.counted,
         date=wording.long_date,
+        described=wording.description,
         duration=wording.duration,
         month=wording.month_name,
         named=wording.title,
@@ -50,8 +51,6 @@ def template() -> "Template":
     )
     environment.globals.update(
         FLAGS=FLAGS,
-        FAILURE_MODES=wording.FAILURE_MODES,
-        SETBACKS=SETBACKS,
         DEFINITIONS={metric.id: metric.definition for metric in METRICS},
         findings=wording.findings,
     )
@@ -63,6 +62,7 @@ def render(report: Report, program: CoachProgram) -> str:
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     traffic = {(move["source"], move["target"]): move["count"] for move in report["traffic"]}
     current = report["subjects"][0]["mode"] if alone and report["subjects"] else None
+    names = [each["failure_mode"] for each in report["failure_modes"]]
     flags_by_subject = defaultdict(list)
     for flag in report["red_flags"]:
         flags_by_subject[flag["subject"]].append(flag)
@@ -71,7 +71,13 @@ def render(report: Report, program: CoachProgram) -> str:
         r=report,
         alone=alone,
         verdicts=Counter(metric["verdict"] for metric in report["metrics"]),
-        timeline=charts.timeline(report["timeline"], flagged) if report["timeline"] else None,
+        timeline=charts.timeline(report["timeline"], flagged, names)
+        if report["timeline"]
+        else None,
+        setbacks=setbacks_in(program.rank),
+        turned_off=program.turned_off,
+        # A user's machine could have the name of a section or a metric.
+        anchors={name: f"machine-{name}" if name in program.own else name for name in names},
         follows={(pair["first"], pair["then"]): pair for pair in report["follows"]},
         diagram=report["subjects"] and machine_svg(MODE, program, current=current, traffic=traffic),
     )

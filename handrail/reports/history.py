@@ -88,28 +88,46 @@ class Task(NamedTuple):
     level: float | None
 
 
-class Effect(msgspec.Struct, gc=False):
-    """The fields of a message, transition or event that hold no wording."""
+# A user's machine may give an event or a signal a field of any name and type, so each kind is
+# read for its own fields alone.
+
+
+class Message(msgspec.Struct, tag_field="kind", tag="message", gc=False):
+    """The fields that hold no wording."""
 
     keys: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
     items: tuple[str, ...] = ()
-    machine: str = ""
-    source: str = ""
-    target: str = ""
-    event: str = ""
 
 
-class _Body(msgspec.Struct, gc=False):
+class _Transition(msgspec.Struct, tag_field="kind", tag="transition", gc=False):
+    machine: str
+    source: str
+    target: str
+
+
+class _Event(msgspec.Struct, tag_field="kind", tag="event", gc=False):
+    event: str
+
+
+class _CheckIn(msgspec.Struct, gc=False):
     mood: float | None = None
+
+
+class _TaskCompleted(msgspec.Struct, gc=False):
     task: str = ""
     domain: str | None = None
     level: float | None = None
+
+
+class _Settings(msgspec.Struct, gc=False):
     watched_domains: tuple[str, ...] | None = None
 
 
-_decode_body = msgspec.json.Decoder(_Body).decode
-_decode_effect = msgspec.json.Decoder(Effect).decode
+_decode_effect = msgspec.json.Decoder(Message | _Transition | _Event).decode
+_decode_check_in = msgspec.json.Decoder(_CheckIn).decode
+_decode_task = msgspec.json.Decoder(_TaskCompleted).decode
+_decode_settings = msgspec.json.Decoder(_Settings).decode
 
 
 class History:
@@ -133,6 +151,9 @@ class History:
         self._load_signals()
         self._load_effects(state.origin)
         self._load_episodes()
+        # Not so for an agent, a job, or someone who began after the range.
+        heard = state.coached and any(self.times.values())
+        self.is_of_a_person = heard or bool(self.events["risk_language"])
         # The days that a rate of episodes is counted over. Today has no row yet.
         self.coached = {day.day for day in self.present} | {each.day for each in self.episodes}
         if state.coached and not state.resting and state.day.day <= self.last_day:
@@ -151,7 +172,7 @@ class History:
         self.present = [day for day in self.days if not day.away]
 
     def _load_signals(self) -> None:
-        unread = ("tick", "pulse", "identity_reading")
+        unread = [name for name, model in self.program.signals.items() if not model.from_person]
         rows = signals_before(self._tx, self.subject, self.end, leaving_out=unread)
         self.times: defaultdict[str, list[float]] = defaultdict(list)  # by type of signal
         self.moods: list[tuple[float, float]] = []
@@ -166,28 +187,30 @@ class History:
                 continue
             self.times[kind].append(at)
             if kind == "check_in":
-                if (mood := _decode_body(body).mood) is not None:
+                if (mood := _decode_check_in(body).mood) is not None:
                     self.moods.append((at, mood))
             elif kind == "task_completed":
-                done = _decode_body(body)
+                done = _decode_task(body)
                 if done.task != MOOD_LOG:
                     domain = done.domain or self.domain_of(done.task)
                     self.tasks.append(Task(at, done.task, domain, done.level))
-            elif kind == "settings" and (names := _decode_body(body).watched_domains) is not None:
-                self.watching.append((self.day_of(at), names))
+            elif kind == "settings":
+                names = _decode_settings(body).watched_domains
+                if names is not None:
+                    self.watching.append((self.day_of(at), names))
 
     def _load_effects(self, origin: str) -> None:
-        self.messages: list[tuple[float, Effect]] = []
+        self.messages: list[tuple[float, Message]] = []
         self.moves: list[tuple[float, str, str]] = []  # of the mode machine
         self.events: defaultdict[str, list[float]] = defaultdict(list)
         self._by_key: defaultdict[str, list[int]] = defaultdict(list)
         for at, body in messages_events_and_moves(self._tx, origin, "mode", self.end):
             effect = _decode_effect(body)
-            if effect.keys:
+            if isinstance(effect, Message):
                 for key in effect.keys:
                     self._by_key[key].append(len(self.messages))
                 self.messages.append((at, effect))
-            elif effect.event:
+            elif isinstance(effect, _Event):
                 self.events[effect.event].append(at)
             elif effect.machine == "mode":
                 self.moves.append((at, effect.source, effect.target))
@@ -200,7 +223,8 @@ class History:
             *("engaged_at", "resolved_at", "resolution_signal", "effectiveness_score"),
         ):
             _, resolved_at, resolution, _ = ending
-            if at < self.end and resolution != "corrected":
+            # The episode of a user's machine is resolved as a state, which may have any name.
+            if at < self.end and (resolution != "corrected" or mode in self.program.own):
                 if resolved_at is None or resolved_at > self.end:
                     ending = [None] * len(ending)
                 day = self.day_of(at)
@@ -228,7 +252,7 @@ class History:
     def of(self, mode: str) -> list[Episode]:
         return [each for each in self.episodes if each.mode == mode]
 
-    def said(self, *keys: str) -> list[tuple[float, Effect]]:
+    def said(self, *keys: str) -> list[tuple[float, Message]]:
         found = {index for key in keys for index in self._by_key[key]}
         return [self.messages[index] for index in sorted(found)]
 

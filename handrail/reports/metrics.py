@@ -9,11 +9,11 @@ from handrail.reports import metrics_lows, metrics_practice, metrics_routine
 from handrail.reports.cases import Case, Pool
 from handrail.reports.history import History
 from handrail.reports.targets import Metric
-from handrail.reports.wording import FAILURE_MODES
+from handrail.reports.wording import DESCRIBED
 
 METRICS = tuple(
     found
-    for failure_mode in FAILURE_MODES
+    for failure_mode in DESCRIBED
     for module in (metrics_lows, metrics_practice, metrics_routine)
     for found in vars(module).values()
     if isinstance(found, Metric) and found.failure_mode == failure_mode
@@ -39,7 +39,7 @@ class Scorecard:
 
 def reference() -> str:
     lines = []
-    for failure_mode, (title, _) in FAILURE_MODES.items():
+    for failure_mode, (title, _) in DESCRIBED.items():
         lines += ["", f"### {title} (`{failure_mode}`)", ""]
         lines += ["| Metric | Definition | Target | Needs |", "|---|---|---|---|"]
         lines += [

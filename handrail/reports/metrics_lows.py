@@ -25,7 +25,7 @@ from handrail.reports.cases import (
 )
 from handrail.reports.history import INSTANT, Episode, History
 from handrail.reports.wording import amount, title
-from handrail.runtime.monthly import FOLLOWS_WITHIN_DAYS, LEAST_DAYS, SETBACKS
+from handrail.runtime.monthly import FOLLOWS_WITHIN_DAYS, LEAST_DAYS, PREVENTIVE
 
 CRASH, COLLAPSE, CRISIS = "post_release_crash", "depression_collapse", "identity_crisis"
 crash, collapse, crisis = (partial(t.metric, name) for name in (CRASH, COLLAPSE, CRISIS))
@@ -270,8 +270,7 @@ def crisis_precursors(h: History) -> Cases:
             title(other.mode).lower()
             for other in h.episodes
             if 0 < episode.at - other.at <= FOLLOWS_WITHIN_DAYS * DAY
-            and other.mode in SETBACKS
-            and other.mode != CRISIS
+            and other.mode not in (PREVENTIVE, CRISIS)
         }
         for name in sorted({"", *before, str(episode.signals.get("trigger", "")).casefold()}):
             yield episode.day, 1, name

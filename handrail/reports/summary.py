@@ -27,6 +27,10 @@ def _name(subject: str) -> str:
 def print_summary(console: Console, report: Report) -> None:
     if not report["subjects"] or not report["since"]:
         console.print("Too little data: nobody has a coached day in this range.")
+        if report["not_coached"]:
+            console.print(
+                f"Left out: {counted(report['not_coached'], 'subject')} with no coaching."
+            )
         if report["red_flags"]:
             _print_flags(console, report)
         return

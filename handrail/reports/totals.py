@@ -4,20 +4,22 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from handrail.fsm.calendar import HOUR, iso_date
+from handrail.handlers.joining import has_episodes
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.vocabulary import MODES
 from handrail.reports.cases import MONTH
 from handrail.reports.flags import periods
 from handrail.reports.history import Episode, History
 from handrail.reports.targets import LEAST, TOO_LITTLE
-from handrail.reports.wording import FAILURE_MODES
+from handrail.reports.wording import in_report_order
 from handrail.runtime.monthly import (
     LEAST_DAYS,
     PREVENTIVE,
-    SETBACKS,
     Analysis,
     days_of_month,
     direction,
     followers,
+    setbacks_in,
 )
 
 TRENDS = {1: "worsening", 0: "stable", -1: "improving"}
@@ -105,18 +107,19 @@ def troubled_days(history: History) -> set[int]:
 
 
 class Totals:
-    def __init__(self, last_day: int) -> None:
+    def __init__(self, program: CoachProgram, last_day: int) -> None:
+        self._program = program
         self._month = days_of_month(last_day)
-        self._modes = {name: ModeTotals(name) for name in FAILURE_MODES}
+        self._modes = {name: ModeTotals(name) for name in in_report_order(program.rank)}
         self._days: defaultdict[int, DayTotals] = defaultdict(DayTotals)
         self._coached_days = 0
         self._follows: Counter[tuple[str, str]] = Counter()
         self._traffic: Counter[tuple[str, str]] = Counter()
         self._breaks: Counter[str] = Counter()  # by weekday
         self._breaks_after_release = 0
-        self._analyses = {self._month: Analysis()}
+        self._analyses = {self._month: Analysis(program.rank)}
         if last_day - self._month.start < LEAST_DAYS:  # so early, last month may say more
-            self._analyses[days_of_month(self._month.start - 1)] = Analysis()
+            self._analyses[days_of_month(self._month.start - 1)] = Analysis(program.rank)
 
     def add(self, h: History, days: range) -> None:
         self._coached_days += sum(day in days for day in h.coached)
@@ -179,7 +182,7 @@ class Totals:
             if count >= max(LEAST, total / 2)
         ]
 
-    def _months(self) -> list[dict[str, Any]]:
+    def _months(self, failure_modes: list[str]) -> list[dict[str, Any]]:
         months: defaultdict[str, list[DayTotals]] = defaultdict(list)
         for day, totals in sorted(self._days.items()):
             months[iso_date(day)[:7]].append(totals)
@@ -188,30 +191,34 @@ class Totals:
             mood = Mean()
             for each in days:
                 mood.add(each.mood.total, each.mood.count)
-            opened = {name: sum(each.opened[name] for each in days) for name in FAILURE_MODES}
+            opened = {name: sum(each.opened[name] for each in days) for name in failure_modes}
             rows.append({"month": month, **_health(days), "mood": mood.value(), "episodes": opened})
         return rows
 
     def result(self) -> dict[str, Any]:
-        modes = self._modes
-        seen = [name for name in SETBACKS if modes[name].episodes]
+        modes, setbacks = self._modes, setbacks_in(self._program.rank)
+        # A machine that has since lost its `coach` tables keeps the episodes that it had.
+        plain = {name for name, each in self._program.own.items() if not has_episodes(each)}
+        had_some = {name for day in self._days.values() for name in (*day.episodes, *day.opened)}
+        shown = [name for name in modes if name not in plain - had_some]
+        seen = [name for name in setbacks if modes[name].episodes]
         this_month = (self._days[day].opened for day in self._month if day in self._days)
         analysed = max(self._analyses, key=lambda month: sum(day in self._days for day in month))
         return {
             "overview": {
                 "month": iso_date(self._month.start)[:7],
                 **_health(list(self._days.values())),
-                "episodes": sum(modes[name].episodes for name in SETBACKS),
-                "episodes_this_month": sum(day[name] for day in this_month for name in SETBACKS),
+                "episodes": sum(modes[name].episodes for name in setbacks),
+                "episodes_this_month": sum(day[name] for day in this_month for name in setbacks),
                 "most_common": max(seen, key=lambda name: modes[name].episodes, default=None),
             },
-            "failure_modes": [totals.result(self._coached_days) for totals in modes.values()],
+            "failure_modes": [modes[name].result(self._coached_days) for name in shown],
             "analysis": {
                 "month": iso_date(analysed.start)[:7],
                 **self._analyses[analysed].result(),
             },
             "strengthen": self._strengthen(),
-            "months": self._months(),
+            "months": self._months(shown),
             "follows": [
                 {"first": first, "then": then, "count": count, "of": modes[first].episodes}
                 for (first, then), count in sorted(self._follows.items())

@@ -1,10 +1,11 @@
 """Names and numbers as the report's readers see them."""
 
+from collections.abc import Collection
 from datetime import date
 from typing import Any
 
-# In the order of the report: a title, and what the failure mode is.
-FAILURE_MODES = {
+# In the order of the report: a title, and what the failure mode is. Others go by their names.
+DESCRIBED = {
     "post_release_crash": ("Post-release crash", "The low after a session or a release."),
     "build_not_do": ("Building, not doing", "Tinkering with the system in place of practice."),
     "depression_collapse": ("Collapse", "Several very low days in a row."),
@@ -15,13 +16,23 @@ FAILURE_MODES = {
     "work_stress": ("Work stress", "Functioning, with nothing to spare."),
     "identity_crisis": ("Identity crisis", "Doubt about the whole undertaking."),
 }
+_OWN = "Your own machine. Each stay in its states with a coach table is an unscored episode."
 
 _SUFFIXES = {"minutes": " min", "hours": " h", "to 1": ":1", "level": ""}
 _SINGULARS = {"days": "day", "points": "point", "tasks": "task"}
 
 
 def title(failure_mode: str) -> str:
-    return FAILURE_MODES[failure_mode][0] if failure_mode in FAILURE_MODES else failure_mode
+    return DESCRIBED[failure_mode][0] if failure_mode in DESCRIBED else failure_mode
+
+
+def description(failure_mode: str) -> str:
+    return DESCRIBED[failure_mode][1] if failure_mode in DESCRIBED else _OWN
+
+
+def in_report_order(failure_modes: Collection[str]) -> list[str]:
+    described = [name for name in DESCRIBED if name in failure_modes]
+    return described + [name for name in failure_modes if name not in DESCRIBED]
 
 
 def counted(count: int, noun: str) -> str:

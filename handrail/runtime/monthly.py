@@ -2,19 +2,17 @@
 
 from calendar import monthrange
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
 from math import sqrt
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY, day_of, iso_date, wall_instant
-from handrail.handlers.vocabulary import FAILURE_MODES
 from handrail.persistence.records import dates_present, episodes_detected
 from handrail.persistence.store import Transaction
 
 # It opens every weekend, whatever the person does, so its count says nothing about them.
 PREVENTIVE = "weekend_regression"
-SETBACKS = tuple(name for name in FAILURE_MODES if name != PREVENTIVE)
 FOLLOWS_WITHIN_DAYS = 7
 LEAST_FOLLOWS = 2  # a tendency needs this many, and a third of the first mode's episodes
 LEAST_DAYS = 14  # coached, in each of two months that are compared
@@ -53,8 +51,14 @@ def followers(episodes: Sequence[Occurrence], days: range) -> Iterator[tuple[str
             yield first.mode, after
 
 
+def setbacks_in(rank: Mapping[str, int]) -> list[str]:
+    """Every machine whose episodes would count, from a program's `rank`."""
+    return [name for name in rank if name != PREVENTIVE]
+
+
 class Analysis:
-    def __init__(self) -> None:
+    def __init__(self, rank: Mapping[str, int]) -> None:
+        self._rank, self._setbacks = rank, setbacks_in(rank)
         self._counts: Counter[str] = Counter()
         self._scores: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._follows: Counter[tuple[str, str]] = Counter()
@@ -90,7 +94,7 @@ class Analysis:
                 self._earlier[each.mode] += len(later) / len(earlier)
 
     def result(self) -> dict[str, Any]:
-        seen = [name for name in SETBACKS if self._counts[name]]
+        seen = [name for name in self._setbacks if self._counts[name]]
         pairs = sorted(self._follows.items(), key=lambda pair: (-pair[1], pair[0]))
         return {
             "most_frequent": max(seen, key=self._counts.__getitem__, default=None),
@@ -106,7 +110,7 @@ class Analysis:
 
     def _most_effective(self) -> dict[str, dict[str, Any]]:
         ranked = sorted(
-            (FAILURE_MODES.index(mode), -sum(scores) / len(scores), -len(scores), mode, key)
+            (self._rank[mode], -sum(scores) / len(scores), -len(scores), mode, key)
             for (mode, key), scores in self._scores.items()
         )
         best: dict[str, dict[str, Any]] = {}
@@ -123,7 +127,7 @@ class Analysis:
                 "before": round(self._earlier[name], 1),
                 "against": against,
             }
-            for name in SETBACKS
+            for name in self._setbacks
             if direction(self._later[name], self._earlier[name]) == way
         }
 
@@ -134,7 +138,9 @@ def days_of_month(day: int) -> range:
     return range(first, first + monthrange(found.year, found.month)[1])
 
 
-def analyse_month(tx: Transaction, subject: str, month: str, timezone: str) -> dict[str, Any]:
+def analyse_month(
+    tx: Transaction, subject: str, month: str, timezone: str, rank: Mapping[str, int]
+) -> dict[str, Any]:
     """The five results for a month "YYYY-MM" of one subject, from two months of their rows."""
     days = days_of_month(date.fromisoformat(f"{month}-01").toordinal())
     before = days_of_month(days.start - 1)
@@ -143,7 +149,7 @@ def analyse_month(tx: Transaction, subject: str, month: str, timezone: str) -> d
     episodes = [
         Occurrence(mode, at, day_of(at, timezone), key, score) for mode, at, key, score in rows
     ]
-    analysis = Analysis()
+    analysis = Analysis(rank)
     analysis.add(episodes, _coached_days(tx, subject, before.start, days.stop), days, before)
     return analysis.result()
 

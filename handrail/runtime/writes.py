@@ -1,6 +1,6 @@
 """What a transaction's steps add, gathered so that each table is written once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from handrail.handlers.daily.offers import task_cap
 from handrail.handlers.model.person import Person
@@ -36,7 +36,7 @@ class Writes:
         self._dropped_texts: list[tuple[str, Sequence[int]]] = []
         self._subjects: list[Row] = []
         self._timers: dict[str, Row] = {}
-        self._closed_months: list[tuple[str, str, str, str, float]] = []
+        self._closed_months: list[tuple[str, str, str, str, float, Mapping[str, int]]] = []
 
     def add_entry(self, entry: Entry) -> None:
         self._entries.append(entry)
@@ -65,7 +65,7 @@ class Writes:
             self._dropped_texts.append((subject, turn.dropped_texts))
         for month in turn.closed_months:
             row, zone = f"{turn.person.origin}-{month}", turn.person.preferences.timezone
-            self._closed_months.append((subject, row, month, zone, turn.now))
+            self._closed_months.append((subject, row, month, zone, turn.now, turn.program.rank))
 
     def set_timer(self, subject: str, due_at: float | None, parked: str | None) -> None:
         self._timers[subject] = (subject, due_at, parked)
@@ -135,8 +135,8 @@ class Writes:
             ("monthly_analyses", subject, row): {
                 "month": month,
                 "analysed_at": now,
-                "result": analyse_month(self._tx, subject, month, zone),
+                "result": analyse_month(self._tx, subject, month, zone, rank),
             }
-            for subject, row, month, zone, now in self._closed_months
+            for subject, row, month, zone, now, rank in self._closed_months
         }
         write_records(self._tx, analyses)

@@ -10,6 +10,15 @@ from handrail.cli import main
 from handrail.reports import report
 
 MONDAY = date(2025, 1, 6)  # day 0 of every story
+PAIN_FLARE = """
+name = "{name}"
+initial = "calm"
+outranks = "work_stress"
+signals.check_in = {{ pain = "number?" }}
+states.calm.on.check_in = {{ if = "signal.pain >= 7", to = "flare" }}
+states.flare.coach = {{ mode = "caretaker" }}
+states.flare.on.check_in = {{ if = "signal.pain <= 3", to = "calm" }}
+"""
 
 
 @pytest.fixture
@@ -75,6 +84,12 @@ class Story:
         path = self.folder / "small.toml"
         path.write_text("[catalogue]\n" + "".join(f"{name} = false\n" for name in gone))
         self._options = ["--profile", path]
+
+    def machines(self, *definitions):
+        for number, definition in enumerate(definitions):
+            path = self.folder / f"machine_{number}.toml"
+            path.write_text(definition)
+            self._options += ["--machine", path]
 
     def end(self, day, time="23:00", **options):
         self.send(day, time, "tick")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from handrail.fsm.errors import InputError, StoreError, UnknownSubjectError
+from handrail.handlers.assembly import default_program
 from handrail.reports import report
 from handrail.reports.metrics import METRICS, reference
 from handrail.reports.reading import read
@@ -55,7 +56,9 @@ def test_a_month_is_compared_with_the_one_before_by_coached_days(story):
     story.mood(range(12, FEBRUARY + 28), 6)  # 14 days of January and all 28 of February
     story.send([13, 14, 15, 30, 32, 34], "10:00", "session_ended")
     story.end(FEBRUARY + 28)
-    analysis = read(story.db, lambda tx: analyse_month(tx, "me", "2025-02", "UTC"))
+    analysis = read(
+        story.db, lambda tx: analyse_month(tx, "me", "2025-02", "UTC", default_program().rank)
+    )
     fewer = {"episodes": 3, "before": 3 * 28 / 14, "against": "month_before"}
     assert (analysis["rising"], analysis["falling"]) == ({}, {"post_release_crash": fewer})
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from handrail import SyncController
+from tests.reports.conftest import PAIN_FLARE
 
 HOSTILE = [
     "<script>document.title='ran'</script>",
@@ -71,7 +72,7 @@ def test_one_subject(open_page, story):
     assert page.locator("h2").all_inner_texts() == [
         "Red flags",
         "How it went",
-        "The nine failure modes",
+        "Failure modes",
         "Months side by side",
         "Which follows which",
         "The Handler's modes",
@@ -103,6 +104,24 @@ def test_hostile_names_stay_text(open_page, story):
     for name in (HOSTILE[0], HOSTILE[-1]):
         page = open_page(story.db, "--subject", name)
         assert (page.inner_text("h1"), page.title()) == (name, f"Handrail report: {name}")
+
+
+def test_a_users_machine_has_its_place_on_the_page(open_page, story):
+    # One has a section's name, and one the longest name that a machine may have.
+    names = "flags", "W" * 64
+    story.machines(*(PAIN_FLARE.format(name=name) for name in names))
+    story.mood(range(40), 6)
+    story.mood([3, 30, 37], 6, "10:00", pain=8)
+    story.mood([5, 32], 6, "10:00", pain=2)
+    story.send([6, 33], "12:00", "session_ended")
+    story.end(39)
+    page = open_page(story.db)
+    assert page.locator("#flags").count() == 1
+    assert page.inner_text("#machine-flags h3").startswith("flags")
+    assert page.locator("#machine-flags table").count() == 0
+    assert "3 (1 open)" in page.inner_text(".glance tr:has(a[href='#machine-flags'])")
+    assert page.get_attribute("[aria-label='Days of flags'] path", "d").count("M") == 3
+    assert page.locator(".matrix tbody tr:last-child td").all_inner_texts() == ["2", "1", "1"]
 
 
 def test_the_fried_cohort(open_page, handrail, real_data, tmp_path):
