@@ -34,7 +34,7 @@ PUSHY = {
 async def judged(seed, changes, stop_at=None):
     profile = Profile.load(changes)
     oracle = Oracle(profile)
-    controller, clock = open_controller(seed, profile)
+    controller, clock = open_controller(seed, changes)
     async with controller:
         async for sent in live(controller, clock, seed, DAYS):
             oracle.follow(sent)

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from copy import copy
 from dataclasses import replace
+from importlib import import_module
 from itertools import product
 from math import prod
 
@@ -12,25 +13,22 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from handrail.cli.commands.verify import command
-from handrail.handlers import vocabulary
-from handrail.handlers.briefing import LINES
+from handrail.handlers import assembly
+from handrail.handlers.assembly import load_program
 from handrail.handlers.daily import offers
-from handrail.handlers.failure_modes import priority as failure_modes
-from handrail.handlers.machines import identity
-from handrail.handlers.machines import mode as modes
-from handrail.handlers.model.table import Definition
-from handrail.handlers.profile.profile import Profile
+from handrail.handlers.model import occasions
 from handrail.handlers.speaking import gate
+from handrail.machines import Coach, State
 from handrail.review import verify as verifying
-from handrail.review.situations import Sweep, axes
 from handrail.review.verify import CHECKS
+from handrail.review.verifying.situations import Sweep, axes
 
 RULES = [f"G{n}" for n in range(1, 10)]
 
 
-def counterexample(name, changes=None):
-    """One check alone, since all of them take seconds."""
-    check = CHECKS[name](Profile.load(changes))
+def counterexample(name, changes=None, program=None):
+    """One check alone, since all of them take seconds. The program is built afresh for it."""
+    check = CHECKS[name](program or load_program(changes or {}))
     assert check.name == name
     return check.counterexample
 
@@ -45,20 +43,33 @@ def drop(monkeypatch, rule):
     monkeypatch.setattr(gate, "RULES", {k: v for k, v in gate.RULES.items() if k != rule})
 
 
-def altered(machine, *, states=None, edges=None):
-    states, edges = states or machine.states, edges or machine.edges
-    return Definition(machine.name, states, edges, write=machine.write)
-
-
-def without(machine, trigger):
-    return altered(machine, edges=[edge for edge in machine.edges if edge.trigger != trigger])
-
-
 def plant(monkeypatch, name, alter):
-    planted = [copy(mode) for mode in failure_modes.BY_PRIORITY]
-    for mode in planted:
-        mode.machine = alter(mode.machine) if mode.name == name else mode.machine
-    monkeypatch.setattr(failure_modes, "BY_PRIORITY", tuple(planted))
+    """Puts an altered copy of a built-in machine in its place."""
+    original = load_program().machines[name]
+    machine = copy(original)
+    machine.routes = {}
+    alter(machine)
+    if original in assembly.CORE:
+        core = tuple(machine if each is original else each for each in assembly.CORE)
+        monkeypatch.setattr(assembly, "CORE", core)
+    else:
+        module = import_module(f"handrail.handlers.failure_modes.{name}")
+        monkeypatch.setattr(module, "FAILURE_MODE", machine)
+
+
+def without(*names):
+    def alter(machine):
+        machine.edges = tuple(edge for edge in machine.edges if edge.name not in names)
+
+    return alter
+
+
+def with_edge(name, **parts):
+    def alter(machine):
+        machine.edges = tuple(map(copy, machine.edges))
+        vars(next(edge for edge in machine.edges if edge.name == name)).update(parts)
+
+    return alter
 
 
 def test_the_default_profile_holds_and_is_counted_in_full():
@@ -68,8 +79,8 @@ def test_the_default_profile_holds_and_is_counted_in_full():
     counts = {check["name"]: check["situations"] for check in found["checks"]}
     assert list(counts) == list(CHECKS)
     assert counts["modes"] == 2**9 * 2 * 2 * 5
-    profile = Profile.load()
-    situations = prod(map(len, axes(profile).values()))
+    profile = load_program().profile
+    situations = prod(map(len, axes(load_program()).values()))
     safety = sum("safety" in wording.tags for wording in profile.messages.values())
     assert counts["G2"] == (2 * len(profile.messages) - safety) * situations
     assert counts["G10"] == (2 * safety + 2) * situations
@@ -97,63 +108,109 @@ def test_a_sweep_covers_each_situation_exactly_once():
 
 
 def test_an_unreachable_state(monkeypatch):
-    monkeypatch.setattr(modes, "MODE", altered(modes.MODE, states=(*modes.MODE.states, "limbo")))
+    def add_limbo(machine):
+        machine.paths = {**machine.paths, "limbo": (State("limbo"),)}
+
+    plant(monkeypatch, "mode", add_limbo)
     assert counterexample("reachable") == "mode: no path leads to limbo"
 
 
-def test_an_unreachable_phase(monkeypatch):
-    plant(monkeypatch, "voice_avoidance", lambda machine: without(machine, "entrench"))
-    assert counterexample("reachable") == "voice_avoidance: no path leads to floor"
+@pytest.mark.parametrize(
+    ("machine", "edge", "check", "found"),
+    [
+        ("voice_avoidance", "entrench", "reachable", "no path leads to floor"),
+        ("identity_crisis", "pass", "leavable", "no path leads from invited to closed"),
+        (
+            "work_stress",
+            "start_afresh",
+            "edges",
+            "there is no edge from strained for a fresh start",
+        ),
+        ("rest", "go_quiet", "reachable", "no path leads to dormant"),
+        ("rest", "resume", "leavable", "no edge leaves paused"),
+        ("ramp", "stand_still", "reachable", "no path leads to standing_still"),
+        ("ramp", "start_afresh", "edges", "there is no edge from ready for a fresh start"),
+        ("deletion_hold", "ripen", "reachable", "no path leads to ripe"),
+    ],
+)
+def test_an_edge_taken_out(machine, edge, check, found, monkeypatch):
+    plant(monkeypatch, machine, without(edge))
+    assert counterexample(check) == f"{machine}: {found}"
 
 
-def test_a_phase_that_only_a_long_rest_would_end(monkeypatch):
-    plant(monkeypatch, "identity_crisis", lambda machine: without(machine, "pass"))
-    assert counterexample("leavable") == "identity_crisis: no path leads from invited to closed"
+def test_an_episode_that_outlives_being_turned_off(monkeypatch):
+    plant(monkeypatch, "work_stress", with_edge("start_afresh", on=(occasions.FRESH_START,)))
+    assert counterexample("edges").endswith("no edge from strained for being turned off")
 
 
-def test_an_episode_that_outlives_a_fresh_start(monkeypatch):
-    plant(monkeypatch, "work_stress", lambda machine: without(machine, "start_afresh"))
-    assert "work_stress: there is no edge from strained" in counterexample("edges")
+def test_a_failure_mode_that_is_turned_off_but_still_hears():
+    program = load_program({"work_stress": {"enabled": False}})
+    assert counterexample("enabled", program=program) is None
+    program.ears["check_in"].append(program.ear["work_stress"])
+    found = counterexample("enabled", program=program)
+    assert found == "work_stress is turned off, but hears of check_in"
 
 
 def test_a_missing_edge(monkeypatch):
-    first, *rest = modes.MODE.edges
-    sources = tuple(source for source in first.sources if source != "weekend")
-    edges = [replace(first, sources=sources), *rest]
-    monkeypatch.setattr(modes, "MODE", altered(modes.MODE, edges=edges))
+    sources = ("director", "work_stress", "recovery_ramp")
+    plant(monkeypatch, "mode", with_edge("take_care", sources=sources))
     assert counterexample("reachable") is None
     assert counterexample("edges") == "mode: there is no edge from weekend to caretaker"
     assert "the mode is weekend; it should be caretaker" in counterexample("modes")
 
 
 def test_a_missing_identity_edge(monkeypatch):
-    monkeypatch.setattr(identity, "IDENTITY", without(identity.IDENTITY, "degrade"))
+    plant(monkeypatch, "identity", without("degrade"))
     assert counterexample("identity") == (
         "from Healthy, at coherence 0.5: the status is Healthy; it should be Degraded"
     )
 
 
 def test_a_wrong_priority_of_modes(monkeypatch):
-    def weekend_before_ramp(edge):
-        holds = edge.guard.holds
-        changed = {
-            "ease_in": lambda turn: holds(turn) and not turn.person.weekend,
-            "wind_down": lambda turn: bool(turn.person.weekend) and modes._unburdened(turn.person),
-        }
-        return replace(edge, guard=replace(edge.guard, holds=changed.get(edge.trigger, holds)))
+    def weekend_before_ramp(person, limits):
+        usual = "weekend" if person.weekend else "recovery_ramp" if person.ramp else "director"
+        return limits.mode or usual
 
-    edges = [weekend_before_ramp(edge) for edge in modes.MODE.edges]
-    monkeypatch.setattr(modes, "MODE", altered(modes.MODE, edges=edges))
+    for module in ("machines.mode", "model.turn"):
+        monkeypatch.setattr(f"handrail.handlers.{module}.mode_called_for", weekend_before_ramp)
     assert counterexample("modes") == (
         "from caretaker, with ramp=yes, weekend=yes: "
         "the mode is weekend; it should be recovery_ramp"
     )
 
 
-def test_a_wrong_priority_of_episodes(monkeypatch):
-    monkeypatch.setitem(vocabulary.RANK, "build_not_do", 2.5)
-    assert "they rank build_not_do > voice_avoidance" in counterexample("episodes")
-    assert "with build_not_do open: G1 stops it, but should not" in counterexample("G1")
+def test_a_wrong_priority_of_episodes():
+    program = load_program({})
+    program.rank["build_not_do"] = 2.5
+    assert "they rank build_not_do > voice_avoidance" in counterexample("episodes", None, program)
+    found = counterexample("G1", program=program)
+    assert "with build_not_do open: G1 stops it, but should not" in found
+
+
+@pytest.mark.parametrize(
+    ("machine", "state", "change", "check", "found"),
+    [
+        ("mode", "caretaker", {"forbid": ("pressure", "reward", "cap")}, "G2", "it passes"),
+        ("mode", "caretaker", {"minimum_only": False}, "offers", "breaks G2"),
+        ("mode", "caretaker", {"protect_streak": False}, "modes", "streak should be protected"),
+        ("mode", "work_stress", {"spares_working_hours": False}, "G5", "it passes"),
+        ("identity_crisis", "open", {"forbid": ("gating",)}, "G3", "it passes"),
+        ("identity_crisis", "open", {"mode": None}, "modes", "it should be caretaker"),
+        ("post_release_crash", "open", {"name": "G3"}, "G4", "it passes"),
+        ("post_release_crash", "open", {"forbid": ("personal",)}, "G4", "but should not"),
+        ("depression_collapse", "open", {"intensity": 4}, "G11", "G11 stops it"),
+    ],
+)
+def test_a_mistake_in_what_a_state_restricts(machine, state, change, check, found, monkeypatch):
+    declared = load_program().machines[machine].states[state]
+    monkeypatch.setattr(declared, "restricts", declared.restricts.model_copy(update=change))
+    assert found in counterexample(check, {"messages": {"low.thanks": {"tags": ["commitment"]}}})
+
+
+def test_a_restriction_planted_in_one_phase(monkeypatch):
+    declared = load_program().machines["voice_avoidance"].states["pairing"]
+    monkeypatch.setattr(declared, "restricts", Coach(forbid=("personal",)))
+    assert "voice_avoidance phase=pairing: G11 stops it" in counterexample("G11")
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -189,17 +246,19 @@ def test_a_limit_that_is_off_by_one(monkeypatch):
 def test_firm_words_under_a_gentle_tag(monkeypatch):
     in_tone = gate.in_tone
     monkeypatch.setattr(gate, "in_tone", lambda w, firm: (in_tone(w, firm)[0], w.text))
-    assert "build.firm, with a gentle tone" in counterexample("G7")
+    assert "with a gentle tone: it should go out as its gentle twin" in counterexample("G7")
 
 
-def test_a_message_with_the_wrong_owner(monkeypatch):
-    monkeypatch.setitem(LINES, "build.soft", replace(LINES["build.soft"], owner=None))
-    assert counterexample("G1").startswith("build.soft as a reply")
+def test_a_message_with_the_wrong_owner():
+    program = load_program({})
+    program.lines["build.soft"] = replace(program.lines["build.soft"], owner=None)
+    assert counterexample("G1", program=program).startswith("build.soft as a reply")
 
 
-def test_a_message_without_wording(monkeypatch):
-    monkeypatch.setitem(LINES, "build.new", LINES["build.soft"])
-    assert counterexample("messages") == "build.new has no wording"
+def test_a_message_without_wording():
+    program = load_program({})
+    program.lines["build.new"] = program.lines["build.soft"]
+    assert counterexample("messages", program=program) == "build.new has no wording"
 
 
 def test_a_gate_that_is_not_told_of_company(monkeypatch):
@@ -222,6 +281,7 @@ def test_a_profile_that_leaves_a_status_no_readings():
 def test_an_unusual_profile_holds():
     changes = {
         "defaults": {"day_start": "06:00", "quiet_hours": []},
+        "identity_crisis": {"enabled": False},
         "calendar": {"morning": "04:30", "evening": "16:00"},
         "tasks": {"minimum": ["mood_log", "hum"]},
         "gate": {"notifications_a_day": 0, "notifications_at_weekend": 9},

@@ -9,7 +9,7 @@ from handrail.cli.terminal import console, write_output
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.review.checks import Verification
+    from handrail.review.verifying.checks import Verification
 
 PANEL = "Review"
 

@@ -1,0 +1,1 @@
+"""The checks that `handrail verify` runs. `handrail/review/verify.py` lists them."""
