@@ -1,48 +1,75 @@
-"""Graphviz's DOT: a node for each state and an edge for each source, for other tools to read."""
+"""Graphviz's DOT: a node for each state and an edge for each source, for other tools to read.
 
+A state that holds others is a cluster, with a node of its own inside for edges to name.
+"""
+
+from collections.abc import Iterable, Iterator
 from html import escape
 
 from handrail.diagrams import palette
-from handrail.diagrams.picture import Card, Picture, times
+from handrail.diagrams.picture import Card, Picture, Place, Row
 from handrail.diagrams.text import one_line, wrap
 
 FONT = "Helvetica"
-WIDTH = 36  # characters
+WIDTH, PAGE = 36, 110  # characters
 
 
 def to_dot(picture: Picture) -> str:
-    heading = [picture.name, *picture.notes]
+    texts = (picture.name, *picture.rules, *picture.notes)
+    heading = _label(line for text in texts for line in wrap(text, PAGE))
     lines = [
-        f"digraph {_identifier(picture.name)} {{",
-        f"  graph [label={_label(heading)}, labelloc=t, labeljust=l, fontname={FONT}, pad=0.3]",
-        f'  node [shape=box, style="rounded,filled", penwidth=2, margin=0.2, fontname={FONT}]',
-        f"  edge [fontname={FONT}, fontsize=10]",
+        "compound=true",
+        f"graph [label={heading}, labelloc=t, labeljust=l, fontname={FONT}, pad=0.3]",
+        f'node [shape=box, style="rounded,filled", penwidth=2, margin=0.2, fontname={FONT}]',
+        f"edge [fontname={FONT}, fontsize=10]",
+        *_states(picture, None),
+        *(_edge(picture, card, source) for card in picture.cards for source in card.sources),
     ]
-    for state in picture.states:
-        colour = palette.colour_of(picture, state)
-        settings = f'color="{colour}", fillcolor="{palette.tint(colour)}"'
-        if state == picture.states[0]:
-            settings += ", peripheries=2"
-        if state == picture.current:
-            settings += f", penwidth=5, label={_label([f'{state} (now)'])}"
-        lines.append(f"  {_identifier(state)} [{settings}]")
-    for card in picture.cards:
-        lines += (_edge(picture, card, source) for source in card.sources)
-    return "\n".join([*lines, "}", ""])
+    return f"digraph {_identifier(picture.name)} {{\n" + "".join(f"  {x}\n" for x in lines) + "}\n"
+
+
+def _states(picture: Picture, holder: str | None) -> Iterator[str]:
+    for place in picture.children(holder):
+        if not place.is_box:
+            yield _node(picture, place)
+            continue
+        wash = palette.WASHES[len(place.holders) % 2]
+        yield f"subgraph {_cluster(place.name)} {{"
+        colours = f'color="{palette.GREY}", fillcolor="{wash}"'
+        yield f'  graph [label="", style="rounded,filled", {colours}]'
+        yield from (f"  {line}" for line in (_node(picture, place), *_states(picture, place.name)))
+        yield "}"
+
+
+def _node(picture: Picture, place: Place) -> str:
+    colour = palette.colour_of(picture, place.name)
+    title = f"{place.name} {picture.marks(place.name, start=True)}".strip()
+    settings = f'color="{colour}", fillcolor="{palette.tint(colour)}"'
+    settings += (
+        f", label={_label([title, *_wrapped(place.rows)]) if place.rows else _identifier(title)}"
+    )
+    if place.is_box:
+        settings += ", shape=tab, style=filled"
+    if place.final:
+        settings += ", peripheries=2"
+    if place.name == picture.current:
+        settings += ", penwidth=5"
+    return f"{_identifier(place.name)} [{settings}]"
 
 
 def _edge(picture: Picture, card: Card, source: str) -> str:
-    """A reaction is a dashed loop."""
+    """One that stays put is a dashed loop."""
     target = card.target or source
-    count = f" ({times(card.taken[source])})" if source in card.taken else ""
-    rows = [line for row in card.rows for line in wrap(f"{row.label} {row.text}", WIDTH)]
-    settings = f"label={_label([card.heading + count, *rows])}"
+    settings = f"label={_label([card.heading_from(source), *_wrapped(card.rows)])}"
     settings += f', color="{palette.colour_of(picture, target)}"'
+    for side, end, other in (("ltail", source, target), ("lhead", target, source)):
+        if picture.places[end].is_box and not picture.is_within(other, end):
+            settings += f", {side}={_cluster(end)}"
     if card.target is None:
         settings += ", style=dashed"
     if card.differs:
         settings += ", penwidth=3"
-    return f"  {_identifier(source)} -> {_identifier(target)} [{settings}]"
+    return f"{_identifier(source)} -> {_identifier(target)} [{settings}]"
 
 
 def plain_text(text: str) -> str:
@@ -50,9 +77,17 @@ def plain_text(text: str) -> str:
     return escape(one_line(text)).replace("&#x27;", "'").replace("\\", "\\\\")
 
 
+def _wrapped(rows: Iterable[Row]) -> list[str]:
+    return [line for row in rows for line in wrap(str(row), WIDTH)]
+
+
 def _identifier(name: str) -> str:
     return f'"{plain_text(name)}"'
 
 
-def _label(lines: list[str]) -> str:
+def _cluster(name: str) -> str:
+    return _identifier(f"cluster {name}")
+
+
+def _label(lines: Iterable[str]) -> str:
     return '"' + "".join(f"{plain_text(line)}\\l" for line in lines) + '"'

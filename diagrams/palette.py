@@ -2,7 +2,8 @@
 
 from handrail.diagrams.picture import Picture
 
-INK, MUTED, RULE, PAPER, WASH = "#1f2328", "#59636e", "#d1d9e0", "#ffffff", "#f6f8fa"
+INK, MUTED, RULE, PAPER = "#1f2328", "#59636e", "#d1d9e0", "#ffffff"
+WASHES = ("#f6f8fa", "#e9edf2")  # for boxes, and in turn for the boxes in them
 MARKER = "#fcf9c6"  # behind what differs
 GREY = "#6e7781"
 GREEN, PURPLE, ORANGE, SKY, BLUE, RED = (
@@ -29,7 +30,9 @@ _IN_TURN = (BLUE, ORANGE, PURPLE, GREEN, RED, SKY)
 
 
 def colour_of(picture: Picture, state: str) -> str:
-    place = picture.states.index(state)
+    if picture.places[state].is_box:
+        return GREY
+    place = [name for name, each in picture.places.items() if not each.is_box].index(state)
     return _BY_NAME.get(state) or (_IN_TURN[(place - 1) % len(_IN_TURN)] if place else GREY)
 
 

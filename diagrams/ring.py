@@ -24,38 +24,34 @@ LONGEST_STATE = 14  # characters that fit a circle
 
 
 def fits(picture: Picture) -> bool:
-    states = picture.states
+    states = set(picture.places)
     return (
         3 <= len(states) <= 6
         and max(map(len, states)) <= LONGEST_STATE
+        and not any(place.is_box for place in picture.places.values())
         and sorted(target for _, target in picture.moves) == sorted(states)
-        and all(len(card.sources) == len(states) - 1 for card, _ in picture.moves)
+        and all(set(card.sources) == states - {target} for card, target in picture.moves)
     )
 
 
-def key(picture: Picture) -> str:
+def key(picture: Picture) -> list[str]:
     words = "Any state can follow any other. The card beside a state holds for every arrow into it."
     counted = any(card.taken for card in picture.cards)
-    return f"{words} A dashed arrow was never taken." if counted else words
+    return [words, *["A dashed arrow was never taken."] * counted]
 
 
 def draw(picture: Picture, new_graph: Callable[[], Any]) -> bytes:
     cards = {
-        state: labels.card_node(
-            picture,
-            [card, *(each for each in picture.reactions if state in each.sources)],
-            with_counts=False,
-            width=CARD_WIDTH,
-        )
+        state: labels.card_node(picture, card, CARD_WIDTH, in_a_ring=True)
         for card, state in picture.moves
     }
-    sizes = {state: _size(cards[state], new_graph()) for state in picture.states}
+    sizes = {state: _size(cards[state], new_graph()) for state in picture.places}
     graph, places = new_graph(), _places(sizes)
-    names = {state: f"state{index}" for index, state in enumerate(picture.states)}
-    for state in picture.states:
+    names = {state: f"state{index}" for index, state in enumerate(picture.places)}
+    for state in picture.places:
         graph.add_node(
             names[state],
-            **labels.state_node(picture, state),
+            **labels.state_node(picture, state, start=True),
             shape="circle",
             style="filled",
             fixedsize="shape",

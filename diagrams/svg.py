@@ -6,7 +6,8 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
 from handrail.diagrams import chart, labels, palette, ring
-from handrail.diagrams.picture import Picture, picture_of
+from handrail.diagrams.describe import picture_of
+from handrail.diagrams.picture import Card, Picture
 from handrail.diagrams.text import either, one_line, wrap
 from handrail.fsm.errors import InputError
 from handrail.fsm.machine import Machine
@@ -15,7 +16,8 @@ from handrail.fsm.program import Program
 # Fonts with Helvetica's widths, by which Graphviz sized the boxes.
 FONTS = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 MARGIN, GAP, LINE, LEAST_WIDTH = 24, 14, 19, 760  # pixels
-LINE_LENGTH = 120  # characters
+LINE_LENGTH, CARD_WIDTH = 116, 46  # characters
+MOST_EDGES = 300  # one from several states counts once for each
 NAMESPACE = "http://www.w3.org/2000/svg"
 
 _GRAPHVIZ = threading.Lock()  # it keeps global state
@@ -32,16 +34,34 @@ def machine_svg(
     return to_svg(picture_of(machine, program, current=current, traffic=traffic))
 
 
+class TooLargeError(InputError):
+    """Graphviz would take minutes over it, and nobody could read the result."""
+
+
 def to_svg(picture: Picture) -> str:
+    edges = sum(len(card.sources) for card in picture.cards)
+    if edges > MOST_EDGES:
+        raise TooLargeError(
+            f"the {picture.name} machine has {edges:,} edges, and an SVG may have "
+            f"{MOST_EDGES} at most; use --format dot or --format mermaid"
+        )
     with _GRAPHVIZ:
         if ring.fits(picture):
-            key, drawings = ring.key(picture), [ring.draw(picture, _new_graph)]
+            key, main, apart = ring.key(picture), ring.draw(picture, _new_graph), picture.stays
         else:
-            key, drawings = chart.key(picture), [chart.draw(picture, _new_graph())]
-            drawings += (chart.draw_reaction(picture, c, _new_graph()) for c in picture.reactions)
+            key, main = chart.key(picture), chart.draw(picture, _new_graph)
+            apart = chart.apart(picture)
+        drawings = [main, *(_card_alone(picture, card) for card in apart)]
     sheet = _sheet(picture, key, [fromstring(drawing) for drawing in drawings])
     indent(sheet, space="")
     return tostring(sheet, encoding="unicode") + "\n"
+
+
+def _card_alone(picture: Picture, card: Card) -> bytes:
+    graph = _new_graph()
+    graph.add_node("card", **labels.card_node(picture, card, CARD_WIDTH))
+    drawing: bytes = graph.draw(format="svg", prog="dot")
+    return drawing
 
 
 def _new_graph() -> Any:
@@ -55,7 +75,7 @@ def _new_graph() -> Any:
     return graph
 
 
-def _sheet(picture: Picture, key: str, parts: Sequence[Element]) -> Element:
+def _sheet(picture: Picture, key: Sequence[str], parts: Sequence[Element]) -> Element:
     """The heading, the first part, the other parts in columns, and the notes."""
     (main_width, main_height), *sizes = (
         [float(number) for number in part.attrib["viewBox"].split()[2:]] for part in parts
@@ -65,12 +85,15 @@ def _sheet(picture: Picture, key: str, parts: Sequence[Element]) -> Element:
     sheet = Element("svg", {"xmlns": NAMESPACE, "role": "img", "font-family": FONTS})
     SubElement(sheet, "title").text = heading = one_line(f"The {picture.name} machine")
     SubElement(sheet, "desc").text = " ".join(
-        one_line(f"{card.trigger}: from {either(card.sources)} to {target}.")
+        one_line(f"{card.title}: from {either(card.sources)} to {target}.")
         for card, target in picture.moves
     )
     paper = SubElement(sheet, "rect", x="0.5", y="0.5", rx="12", fill=palette.PAPER)
     y = _write(sheet, [heading], MARGIN, {"font-size": "20", "font-weight": "bold"}) + 4
-    y = _write(sheet, [key], y, {"fill": palette.MUTED}) + GAP
+    y = (
+        _write(sheet, [" ".join(key)] * bool(key) + [*picture.rules], y, {"fill": palette.MUTED})
+        + GAP
+    )
     _place(sheet, parts[0], (inner - main_width) / 2, y)
     y += main_height
     feet = [y + GAP] * min(len(sizes), int(inner / column + 0.001))

@@ -1,8 +1,12 @@
 """Text made fit for a label. Each format then escapes it in its own way."""
 
+import json
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable
+
+LONGEST_NAME = 48
 
 # Controls, surrogates and unassigned code points are not XML; format marks can turn a line around.
 _UNSAFE = frozenset({"Cc", "Cf", "Cs", "Cn"})
@@ -20,7 +24,28 @@ def shorten(text: str, most: int) -> str:
 
 def wrap(text: str, width: int) -> list[str]:
     """By characters and not by font, so that every machine breaks lines in the same places."""
-    return textwrap.wrap(one_line(text), width, break_on_hyphens=False) or [" "]
+    text = one_line(text)
+    whole = min(LONGEST_NAME, max(map(len, text.split()), default=0))  # a name is not broken
+    return textwrap.wrap(text, max(width, whole), break_on_hyphens=False) or [" "]
+
+
+def wrap_list(text: str, width: int) -> list[str]:
+    """Breaks after a comma or before a bracket, where it can."""
+    lines: list[str] = []
+    for item in re.split(r"(?<=,) | (?=\()", text):
+        if lines and len(lines[-1]) + len(item) < width:
+            lines[-1] += f" {item}"
+        else:
+            lines += wrap(item, width)
+    return lines
+
+
+def value_words(value: object, most: int = 120) -> str:
+    if value is None:
+        return "none"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    return shorten(json.dumps(value, ensure_ascii=False), most)
 
 
 def either(choices: Iterable[str]) -> str:

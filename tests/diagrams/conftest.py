@@ -1,6 +1,17 @@
+from pathlib import Path
+
 import pytest
 
 from handrail.cli import main
+
+MACHINES = Path(__file__).parent / "machines"
+APPROVAL, ORDER, PAIN_FLARE = (MACHINES / f"{n}.toml" for n in ("approval", "order", "pain_flare"))
+
+
+@pytest.fixture(autouse=True)
+def no_usual_database(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("HANDRAIL_DB", raising=False)
 
 
 @pytest.fixture

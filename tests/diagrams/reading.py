@@ -1,6 +1,7 @@
 """Reads diagrams back, as the programs that show them would."""
 
 import re
+from html import unescape
 from xml.etree.ElementTree import fromstring
 
 from pygraphviz import AGraph
@@ -32,8 +33,21 @@ def words(diagram, file_format):
 def dot_edges(dot):
     """(source, target) and the first line of the label."""
     graph = AGraph(string=dot)  # an edge does not keep its graph alive
-    return sorted((*edge, edge.attr["label"].split("\\l")[0]) for edge in graph.edges())
+    labels = ((*edge, edge.attr["label"].split("\\l")[0]) for edge in graph.edges())
+    return sorted((source, target, unescape(label)) for source, target, label in labels)
 
 
 def mermaid_edges(mermaid):
-    return sorted(re.findall(r"^ +(\w+) --> (\w+): (.*?)(?:<br/>|$)", mermaid, re.MULTILINE))
+    """Likewise. An arrow that passes through a card has that card's first line."""
+    arrows = re.findall(r"^ +(\w+) --> (\w+)(?:: (.*))?$", mermaid, re.MULTILINE)
+    cards = {name: text for text, name in re.findall(r'state "(.*)" as (card__\d+)', mermaid)}
+    onward = {source: target for source, target, _ in arrows if source in cards}
+    return sorted(
+        (source, onward.get(target, target), mermaid_lines(cards.get(target, label))[0])
+        for source, target, label in arrows
+        if source not in cards
+    )
+
+
+def unnumbered(edges):
+    return sorted((*ends, re.sub(r"^\[\d+\] ", "", label)) for *ends, label in edges)

@@ -5,7 +5,8 @@ import pytest
 
 from handrail.fsm.clock import VirtualClock
 from handrail.sync import SyncController
-from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, words
+from tests.diagrams.conftest import APPROVAL, ORDER
+from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, unnumbered, words
 
 MONDAY = datetime(2025, 3, 3, 10, tzinfo=UTC)
 
@@ -33,6 +34,9 @@ def test_the_format_follows_the_suffix_unless_it_is_given(diagram, tmp_path, arg
         (["--format", "png"], "give mermaid, dot or svg"),
         (["-o", "a.png"], ".png cannot be drawn"),
         (["-o", "missing/a.svg"], "cannot be written"),
+        (["approval.toml"], "give it with --machine"),
+        (["--machine", "none.toml"], "none.toml"),
+        (["--machine", APPROVAL, "--machine", ORDER], "say which machine to draw: approval, order"),
         (["all"], "name a folder"),
         (["--subject", "p1"], "--subject needs --db"),
         (["--db", "none.db"], "there is no database"),
@@ -41,10 +45,7 @@ def test_the_format_follows_the_suffix_unless_it_is_given(diagram, tmp_path, arg
         (["--profile", "a"] * 3, "two to compare"),
     ],
 )
-def test_bad_input_is_refused_and_nothing_is_written(
-    diagram, tmp_path, monkeypatch, arguments, cause
-):
-    monkeypatch.chdir(tmp_path)
+def test_bad_input_is_refused_and_nothing_is_written(diagram, tmp_path, arguments, cause):
     assert cause in diagram(*arguments, refused=True)
     assert not list(tmp_path.iterdir())
 
@@ -55,7 +56,7 @@ def test_only_svg_needs_the_extra(diagram, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
     diagram("all", "-o", tmp_path, "--format", "dot")
     diagram("all", "-o", tmp_path, "--format", "mermaid")
-    assert len(list(tmp_path.iterdir())) == 22
+    assert len(list(tmp_path.iterdir())) == 28
 
 
 def test_a_database_gives_one_subjects_state_and_counts(diagram, database):
@@ -66,7 +67,7 @@ def test_a_database_gives_one_subjects_state_and_counts(diagram, database):
     options = ("identity", "--db", database, "--subject", "p1")
     mermaid, dot = diagram(*options), diagram(*options, "--format", "dot")
     for edges in (mermaid_edges(mermaid), dot_edges(dot)):
-        assert [edge for edge in edges if "×" in edge[2] and "(0×)" not in edge[2]] == [
+        assert [edge for edge in unnumbered(edges) if "×" in edge[2] and "(0×)" not in edge[2]] == [
             ("Healthy", "Warning", "waver (2×)"),
             ("Warning", "Critical", "lose (1×)"),
             ("Warning", "Healthy", "cohere (1×)"),
@@ -74,7 +75,8 @@ def test_a_database_gives_one_subjects_state_and_counts(diagram, database):
     assert "Critical (now)" in mermaid
     assert "Critical (now)" in words(dot, "dot")
     assert "coherence above 0.95" in mermaid
-    assert "no subject named 'me'" in diagram("--db", database, refused=True)
+    assert "no subject named 'p3'" in diagram("--db", database, "-s", "p3", refused=True)
+    assert "(now)" not in diagram("--db", database)
 
 
 def test_due_timers_count_but_the_database_is_left_as_it_was(diagram, profiles, tmp_path):

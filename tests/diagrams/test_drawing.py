@@ -1,27 +1,41 @@
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from handrail.diagrams.occasions import WORDS
 from handrail.diagrams.svg import machine_svg
-from handrail.fsm.api import Edge
+from handrail.fsm.actions import words_of
+from handrail.fsm.api import Edge, Machine, Occasion, State, Timer
 from handrail.fsm.errors import InputError
-from handrail.handlers.model.table import Definition
-from handrail.handlers.profile.profile import Profile
-from handrail.review.machines import MACHINES
-from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, svg_lines, words
+from handrail.fsm.program import Program
+from handrail.handlers.assembly import load_program
+from tests.diagrams.conftest import APPROVAL, ORDER, PAIN_FLARE
+from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, svg_lines, unnumbered, words
 
-DEFAULT = Profile.load()
+DEFAULT = load_program()
+MACHINES = DEFAULT.machines
+
+
+def from_innermost_states(machine, edges):
+    return sorted(
+        (leaf, target or leaf, name)
+        for source, target, name in edges
+        for leaf in machine.leaves
+        if machine.states[source] in machine.paths[leaf]
+    )
 
 
 @pytest.mark.parametrize("name", MACHINES)
 def test_dot_and_mermaid_have_exactly_the_declared_edges(diagram, name):
-    declared = [(s, e.target, e.trigger) for e in MACHINES[name].edges for s in e.sources]
-    assert mermaid_edges(diagram(name)) == sorted(edge for edge in declared if edge[1])
-    with_loops = sorted((source, target or source, trigger) for source, target, trigger in declared)
-    assert dot_edges(diagram(name, "--format", "dot")) == with_loops
+    machine = MACHINES[name]
+    declared = [(source, e.to, e.name) for e in machine.edges for source in e.sources]
+    moves = from_innermost_states(machine, [edge for edge in declared if edge[1]])
+    assert from_innermost_states(machine, unnumbered(mermaid_edges(diagram(name)))) == moves
+    drawn = unnumbered(dot_edges(diagram(name, "--format", "dot")))
+    with_loops = [(source, None if to == source else to, label) for source, to, label in drawn]
+    assert from_innermost_states(machine, with_loops) == from_innermost_states(machine, declared)
 
 
 @pytest.mark.parametrize("file_format", LINES)
@@ -29,15 +43,11 @@ def test_dot_and_mermaid_have_exactly_the_declared_edges(diagram, name):
 def test_every_trigger_guard_and_callback_can_be_read(diagram, name, file_format):
     seen = words(diagram(name, "--format", file_format), file_format)
     for edge in MACHINES[name].edges:
-        assert edge.trigger in seen
-        assert edge.guard is None or edge.guard.describe(DEFAULT) in seen
-        for callback in edge.callback_names:
-            assert callback.replace("_", " ") in seen.replace("_", " ")
-
-
-def test_every_occasion_has_plain_words():
-    used = {on for machine in MACHINES.values() for edge in machine.edges for on in edge.on}
-    assert used == set(WORDS)
+        assert edge.name in seen
+        assert edge.guard is None or edge.guard.describe(DEFAULT.profile) in seen
+        assert all(on.words.format(p=DEFAULT.profile) in seen for on in edge.on)
+    for _, action in MACHINES[name].actions():
+        assert words_of(action) in seen
 
 
 def test_an_inline_svg_stands_alone():
@@ -65,12 +75,31 @@ def test_a_count_that_fits_several_edges_or_none_is_given_to_none():
     assert "never" not in seen
 
 
-@pytest.mark.parametrize("edges", [[], [Edge("push", ("shut",), "open", ("a_{push}",))]])
-def test_any_definition_can_be_drawn(edges):
-    door = Definition("door", ("shut", "open", "stuck"), edges, write=lambda *_: None)
-    lines = svg_lines(machine_svg(door, DEFAULT))
-    assert {"shut", "open", "stuck"} <= set(lines)
+@pytest.mark.parametrize("edges", [[], [Edge("shut", Occasion("push", "a {{push}}"), "open")]])
+def test_a_program_that_is_not_the_coach_can_be_drawn(edges):
+    stuck = State("stuck", timers=Timer("rust", label="a {loose} brace"), restricts={"oil": 2})
+    door = Machine("door", ["shut", "open", stuck], edges)
+    lines = svg_lines(machine_svg(door, Program([door])))
+    assert {"shut", "open", "stuck", "a {loose} brace", "oil: 2"} <= set(lines)
     assert ("a {push}" in lines) == bool(edges)
+
+
+def test_any_nesting_and_any_edges_can_be_drawn():
+    def state(name):
+        return State(name, states=[state(child) for child in children[name]])
+
+    for chance in map(random.Random, range(25)):
+        children = {"": []}
+        for name in "abcdefgh":
+            children[chance.choice([*children])].append(name)
+            children[name] = []
+        edges = [
+            Edge(chance.sample("abcdefgh", chance.randint(1, 2)), "go", to, name=f"edge{number}")
+            for number, to in enumerate(chance.choices([*"abcdefgh", None], k=10))
+        ]
+        machine = Machine("m", state("").states, edges, initial="d", signals={"go": {}})
+        seen = words(machine_svg(machine, Program([machine]), current="c", traffic={}), "svg")
+        assert {*"abcdefgh", *(edge.name for edge in edges)} <= set(seen.split())
 
 
 def test_threads_draw_the_same():
@@ -88,7 +117,7 @@ FAULTS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
     a.left >= b.left && a.right <= b.right && a.top >= b.top && a.bottom <= b.bottom;
   const touching = list =>
     list.filter((a, i) => list.slice(0, i).some(b => touch(box(a), box(b))));
-  const holder = text => text.closest(".node")?.firstElementChild ?? svg;
+  const holder = text => text.closest(".card, .count, .state, .current")?.firstElementChild ?? svg;
   return [
     ...touching(all("text")),
     ...touching(all(".card, .count")),
@@ -106,13 +135,15 @@ def test_in_a_browser_no_label_overlaps_or_is_clipped(diagram, profiles, unavail
     plain = [machine_svg(machine, DEFAULT) for machine in MACHINES.values()]
     marked = [diagram(name, "--format", "svg", *changes) for name in MACHINES]
     for machine in MACHINES.values():
-        busy = {(s, e.target): 1234 for e in machine.edges for s in e.sources if e.target}
+        busy = {(s, e.to): 1234 for e in machine.edges for s in e.sources if e.to}
         marked.append(machine_svg(machine, DEFAULT, current=machine.initial, traffic=busy))
+    own = load_program(machines=[APPROVAL, ORDER, PAIN_FLARE])
+    plain += [machine_svg(machine, own) for machine in own.own.values()]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_content("".join(plain + marked))
-        assert page.locator("svg").count() == 3 * len(MACHINES)
+        assert page.locator("svg").count() == 3 * len(MACHINES) + 3
         assert page.evaluate(FAULTS) == []
     for sheet in map(fromstring, plain):
         assert int(sheet.get("width")) <= 1440
-        assert int(sheet.get("height")) <= 900
+        assert int(sheet.get("height")) <= 1250

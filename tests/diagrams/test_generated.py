@@ -2,7 +2,7 @@ from collections import Counter
 from pathlib import Path
 from xml.etree.ElementTree import fromstring
 
-from handrail.review.machines import MACHINES
+from handrail.handlers.assembly import load_program
 
 GENERATED = Path(__file__).parents[2] / "diagrams" / "generated"
 
@@ -30,7 +30,7 @@ def stale(fresh):
 
 def test_the_committed_diagrams_are_fresh(diagram, tmp_path):
     diagram("all", "-o", tmp_path)
-    assert len(list(tmp_path.iterdir())) == 3 * len(MACHINES) == 33
+    assert len(list(tmp_path.iterdir())) == 3 * len(load_program().machines) == 42
     assert stale(tmp_path) == [], "run: handrail diagram all -o diagrams/generated"
 
 

@@ -7,14 +7,11 @@ from xml.etree.ElementTree import fromstring
 import pytest
 from pygraphviz import AGraph
 
-from handrail.diagrams.svg import machine_svg
-from handrail.fsm.api import Edge, Guard
-from handrail.handlers.model.table import Definition
-from handrail.handlers.profile.profile import Profile
-from handrail.review.machines import MACHINES
+from handrail.handlers.assembly import load_program
 from handrail.sync import SyncController
 from tests.diagrams.reading import LINES, SVG, dot_edges, mermaid_edges, words
 
+MODE = load_program().machine("mode")
 # What is given, and what a reader must then see if that is not the same.
 AWKWARD = {
     '"]; x -> y [label="': None,
@@ -37,15 +34,16 @@ SHAPES = {f"{SVG}{tag}" for tag in "svg title desc rect g text path polygon elli
 
 
 def assert_only_text(drawn, file_format):
-    declared = sorted((s, e.target) for e in MACHINES["mode"].edges for s in e.sources)
+    declared = sorted((s, e.to) for e in MODE.edges for s in e.sources)
     if file_format == "svg":
         assert {element.tag for element in fromstring(drawn).iter()} <= SHAPES
     elif file_format == "dot":
-        assert sorted(AGraph(string=drawn).nodes()) == sorted(MACHINES["mode"].states)
+        assert sorted(AGraph(string=drawn).nodes()) == sorted(MODE.states)
         assert [edge[:2] for edge in dot_edges(drawn)] == declared
     else:
         assert [edge[:2] for edge in mermaid_edges(drawn)] == declared
-        (notes,) = re.findall(r'^ +state "(.*)" as notes$', drawn, re.MULTILINE)
+        assert not re.search(r"^ +(state|note) .*<br/>", drawn, re.MULTILINE)
+        (notes,) = re.findall(r"^ +notes: (.*)$", drawn, re.MULTILINE)
         bare = re.sub(r"<br/>|#\d+;", "", notes)
         assert not re.search(r"""["'<>&%{}\[\]:;#*`$\\]|direction|www\.""", bare)
 
@@ -72,11 +70,40 @@ def test_a_name_and_a_profiles_text_stay_text(diagram, profiles, db, text, file_
     assert len(text) >= 50 or f"catalogue.{shown}:" in seen
 
 
+@pytest.mark.parametrize("file_format", LINES)
 @pytest.mark.parametrize("text", [text for text, changed in AWKWARD.items() if not changed])
-def test_a_guard_that_quotes_the_profile_and_a_states_name_stay_text(text):
-    quoting = Guard(bool, "{p.text_model_path}", dict)
-    edges = [Edge("go", ("here",), text, ("tick",), quoting)]
-    machine = Definition("walk", ("here", text), edges, write=lambda *_: None)
-    drawn = machine_svg(machine, Profile.load({"text_model_path": text}))
-    assert_only_text(drawn, "svg")
-    assert LINES["svg"](drawn).count(text) == 2
+def test_a_machines_own_text_stays_text(diagram, tmp_path, text, file_format):
+    quoted, expression = (json.dumps(t, ensure_ascii=False) for t in (text, f"word == {text!r}"))
+    (tmp_path / "walk.toml").write_text(
+        f"""
+        name = "walk"
+        initial = "here"
+        data.word = ""
+        promises.never = {expression}
+        states.here.on.tick = {{ if = {expression}, to = "there" }}
+        states.there.enter = {{ snapshot = {quoted} }}
+        """,
+        encoding="utf-8",
+    )
+    drawn = diagram("--machine", "walk.toml", "--format", file_format)
+    seen = words(drawn, file_format)
+    assert seen.count(f"word == {text!r}") == 2
+    assert f"snapshot {text}" in seen
+    if file_format == "svg":
+        assert {element.tag for element in fromstring(drawn).iter()} <= SHAPES
+    else:
+        edges = dot_edges(drawn) if file_format == "dot" else mermaid_edges(drawn)
+        assert edges == [("here", "there", "tick")]
+
+
+def test_states_may_be_named_after_keywords(diagram, tmp_path):
+    names = ["state", "end", "note", "node", "default", "graph", "root_start", "notes", "valueOf"]
+    pairs = list(zip(names, [*names[1:], names[0]], strict=True))
+    edges = "".join(f'states.{a}.on.tick.to = "{b}"\n' for a, b in pairs)
+    (tmp_path / "m.toml").write_text(f'name = "digraph"\ninitial = "state"\n{edges}')
+    dot = diagram("--machine", "m.toml", "--format", "dot")
+    assert [edge[:2] for edge in dot_edges(dot)] == sorted(pairs)
+    mermaid = diagram("--machine", "m.toml")
+    shown = {name: text for text, name in re.findall(r'state "(.*)" as (\w+)', mermaid)}
+    assert not set(shown) & {*names} - {"node", "graph"}
+    assert sorted((shown[a], shown[b]) for a, b, _ in mermaid_edges(mermaid)) == sorted(pairs)

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,10 +8,13 @@ from typer import Argument, Option
 from handrail.cli import options as o
 from handrail.cli.terminal import warn, write_output
 from handrail.fsm.errors import InputError, brief
+from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
     from handrail.controller import Controller
     from handrail.diagrams.picture import Picture
+    from handrail.handlers.assembly import Setup
+    from handrail.handlers.model.program import CoachProgram
     from handrail.review.machines import Standing
 
 PANEL = "Review"
@@ -22,8 +26,12 @@ NOT_DRAWN = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 
 def command(
     machine: Annotated[
-        str, Argument(metavar="MACHINE", help="mode, identity, a failure mode, or all.")
-    ] = "mode",
+        str | None,
+        Argument(
+            metavar="MACHINE",
+            help="A machine's name, or all. Default: the one given with --machine, or mode.",
+        ),
+    ] = None,
     format_name: Annotated[
         str | None,
         Option("--format", metavar="NAME", help="mermaid, dot or svg. Default: by -o, or mermaid."),
@@ -35,58 +43,58 @@ def command(
         list[Path] | None,
         Option("--profile", metavar="TOML", help="Whose numbers. Twice, it marks what differs."),
     ] = None,
-    db: o.OptionalDb = None,
+    machines: Annotated[
+        list[str] | None,
+        Option(
+            "--machine", metavar="FILE", help="A machine of your own: a TOML file, or module:name."
+        ),
+    ] = None,
+    db: Annotated[
+        str | None,
+        Option(
+            "--db", metavar="DB", help=f"Whose machines. Default: {o.DEFAULT_DB}, if it exists."
+        ),
+    ] = None,
     subject: Annotated[
         str | None,
-        Option("--subject", "-s", metavar="NAME", help="Whose moves --db shows. Default: me."),
+        Option("--subject", "-s", metavar="NAME", help="Marks its state, and counts its moves."),
     ] = None,
 ) -> None:
-    """Draw a machine from the table that runs, with its guards in plain words.
+    """Draw a machine from the definition that runs. Nothing is stored.
 
     Example: handrail diagram depression_collapse -o collapse.svg
     """
-    from handrail.diagrams.picture import Comparison, picture_of
-    from handrail.handlers.assembly import load_program
+    from handrail.diagrams.svg import TooLargeError
+    from handrail.handlers.assembly import Setup
+    from handrail.review.machines import comparison_of, picture_in
 
     paths = profiles or []
     if len(paths) > 2:
         raise InputError("--profile: give one, or two to compare")
-    if subject is not None and db is None:
-        raise InputError("--subject needs --db")
-    subject = "me" if subject is None else subject
-    wanted = (
-        list(load_program().machines)
-        if machine == "all"
-        else [load_program().machine(machine).name]
-    )
-    files = _files(wanted, format_name, output)
-    for _, _, path in files:
-        o.refuse_overwriting(db, path)
-    loaded = [load_program(path) for path in paths]
-    comparison = None
-    if len(paths) == 2:
-        a, b = (path.name if paths[0].name != paths[1].name else str(path) for path in paths)
-        comparison = Comparison(
-            loaded[1],
-            (a, b),
-            (loaded[0].profile.model_dump(mode="json"), loaded[1].profile.model_dump(mode="json")),
-        )
-    standing = None if db is None else _standing(db, subject)
-    program = loaded[0] if loaded else standing.program if standing else load_program()
-
-    def draw(name: str, file_format: str) -> str:
-        picture = picture_of(
-            program.machine(name),
-            program,
-            current=standing.current.get(name) if standing else None,
-            traffic=standing.traffic[name] if standing else None,
-            subject=subject,
-            comparison=comparison,
-        )
-        return _renderer(file_format)(picture)
+    where = db if db is not None else _usual_database()
+    if subject is not None and where is None:
+        raise InputError(f"--subject needs --db, as there is no {o.DEFAULT_DB} here")
+    o.refuse_overwriting(where, output)
+    sources = o.machines_of(machines)
+    setups = [Setup.of(path, sources) for path in paths] or [Setup.of(None, sources)]
+    stored, standing = None, None
+    if where is not None:
+        stored, standing = _look(where, setups[0], subject, or_me=db is not None)
+    program, *others = (setup.program(stored) for setup in setups)
+    comparison = comparison_of(program, others[0], _names(*paths)) if others else None
+    wanted = [*program.machines] if machine == "all" else [_chosen(machine, setups[0], program)]
 
     # All are drawn before any is written, so that a missing extra leaves no half-new folder.
-    drawn = [(draw(name, file_format), path) for name, file_format, path in files]
+    drawn = []
+    for name, file_format, path in _files(wanted, format_name, output):
+        o.refuse_overwriting(where, path)
+        picture = picture_in(program, name, standing, comparison)
+        try:
+            drawn.append((_renderer(file_format)(picture), path))
+        except TooLargeError as refusal:
+            if machine != "all":
+                raise
+            warn(f"Left out {path}: {refusal}.")
     if machine == "all" and output is not None:
         try:
             output.mkdir(parents=True, exist_ok=True)
@@ -96,6 +104,29 @@ def command(
         write_output(content, path)
     if machine == "all":
         warn(f"Wrote {len(drawn)} files to {output}.")
+
+
+def _usual_database() -> str | None:
+    """The one that other commands would use. A diagram can do without it."""
+    db = os.environ.get("HANDRAIL_DB") or o.DEFAULT_DB
+    return db if database_exists(db) else None
+
+
+def _names(a: Path, b: Path) -> tuple[str, str]:
+    return (a.name, b.name) if a.name != b.name else (str(a), str(b))
+
+
+def _chosen(name: str | None, setup: "Setup", program: "CoachProgram") -> str:
+    from handrail.fsm.machine import Machine
+
+    if name is not None:
+        if name not in program.machines and (name.endswith(".toml") or ":" in name):
+            raise InputError(f"{brief(name)} is not a machine's name; give it with --machine")
+        return program.machine(name).name
+    given = [m.name if isinstance(m, Machine) else m.table["name"] for m in setup.machines]
+    if len(given) > 1:
+        raise InputError(f"say which machine to draw: {', '.join(given)} or all")
+    return given[0] if given else "mode"
 
 
 def _files(
@@ -121,17 +152,29 @@ def _renderer(file_format: str) -> Callable[["Picture"], str]:
     return {"mermaid": mermaid.to_mermaid, "dot": dot.to_dot, "svg": svg.to_svg}[file_format]
 
 
-def _standing(db: str, subject: str) -> "Standing":
+def _look(
+    db: str, setup: "Setup", subject: str | None, *, or_me: bool
+) -> tuple["CoachProgram", "Standing | None"]:
+    """The stored program, and the subject's standing. `or_me` takes "me", if there is one."""
     from handrail.controller import runtime_of
     from handrail.fsm.fields import check_name
     from handrail.review.machines import standing_of
+    from handrail.runtime.ledger import unknown_subject
+    from handrail.runtime.programs import Programs
 
-    async def look(controller: "Controller") -> "Standing":
+    programs = Programs(setup.python)
+    whose = "me" if subject is None else subject
+    check_name("subject", whose)
+
+    async def look(controller: "Controller") -> tuple["CoachProgram", "Standing | None"]:
         runtime = runtime_of(controller)
-        return await runtime.read(
-            lambda tx: standing_of(tx, runtime.programs, subject, runtime.now())
-        )
+        stored = await runtime.read(programs.current)
+        if subject is None and not or_me:
+            return stored, None
+        standing = await runtime.read(lambda tx: standing_of(tx, programs, whose, runtime.now()))
+        if standing is None and subject is not None:
+            raise unknown_subject(subject)
+        return stored, standing
 
-    check_name("subject", subject)
-    # Opened with no profile: one given here is for the drawing, and must not be put in force.
+    # A profile or a machine given here is for the drawing, and must not be put in force.
     return o.with_controller(db, None, look)
