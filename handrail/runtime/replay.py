@@ -52,6 +52,7 @@ def replay(
     *,
     until: float | None = None,
     on_arrival: Callable[[Arrival], object] | None = None,
+    on_step: Callable[[Person, list[Effect]], object] | None = None,
 ) -> Replayed:
     """Gives `on_effect` every effect in the order of time, across all subjects."""
     began: dict[str, float] = {}
@@ -64,6 +65,8 @@ def replay(
         for effect in effects:
             on_effect(effect)
         state = run.state_of(subject)
+        if state and on_step:
+            on_step(state, effects)
         if state and state.resting != len(rests.get(subject, ())) % 2:
             rests.setdefault(subject, []).append(state.clock)
         due = run.next_due(subject)
@@ -190,11 +193,12 @@ def replay_into(
     now: float,
     until: float | None = None,
     on_arrival: Callable[[Arrival], object] | None = None,
+    on_step: Callable[[Person, list[Effect]], object] | None = None,
 ) -> tuple[Replayed, int]:
     """Also says how many of the signals were there already. `now` dates a change of program."""
     programs = Programs(setup.python)
     adopt(tx, programs, setup, now)
     run = StoredRun(tx, programs, subjects)
-    replayed = replay(arrivals, run, on_effect, until=until, on_arrival=on_arrival)
+    replayed = replay(arrivals, run, on_effect, until=until, on_arrival=on_arrival, on_step=on_step)
     run.ledger.flush()
     return replayed, run.already_stored
