@@ -101,8 +101,8 @@ class Runtime:
         known = self.program
         try:
             return known.parse(raw)
-        except SignalError as error:
-            if self.is_open and error.cause.startswith("unknown"):
+        except SignalError:
+            if self.is_open:
                 with contextlib.suppress(StoreError):
                     if (program := await self.store.read(self.programs.current)) is not known:
                         return program.parse(raw)
