@@ -12,8 +12,7 @@ from typing import NamedTuple
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import SignalError
 from handrail.fsm.fields import FIRST_YEAR, LAST_YEAR
-from handrail.fsm.signals import Signal
-from handrail.handlers.model.signals import parse_signal
+from handrail.fsm.signals import Signal, parse
 from handrail.importers.clocks import Instants
 from handrail.importers.ledger import FROM_PERSON, HAS_ID, SAME_ROW, SETTINGS, TIMELESS, Ledger
 from handrail.importers.options import Choices
@@ -44,6 +43,7 @@ class History:
     ) -> None:
         self.reports = reports
         self._ledger = ledger
+        self._signals = choices.signals
         self._occurrence: dict[int, int] = {}
         order, repeats = self._settle(known_zones, choices.first_zone)
         ledger.refuse_bad_rows()
@@ -63,7 +63,8 @@ class History:
             if "id" not in fields:
                 fields["id"] = self._derived_id(entry)
             origin = ledger.origin(ledger.place(entry))
-            yield Arrival(instants.arrival[entry], instants.at[entry], parse_signal(fields), origin)
+            signal = parse(fields, self._signals)
+            yield Arrival(instants.arrival[entry], instants.at[entry], signal, origin)
 
     def _digest(self, entry: int) -> str:
         """From the time as written, so that it holds even if the subject has since changed zone."""
@@ -138,7 +139,8 @@ class History:
 
     def _is_same(self, first: int, second: int) -> bool:
         one, other = (
-            parse_signal({**self._ledger.fields(entry), "id": None}) for entry in (first, second)
+            parse({**self._ledger.fields(entry), "id": None}, self._signals)
+            for entry in (first, second)
         )
         return one.model_dump() == other.model_dump()
 
@@ -197,7 +199,7 @@ class History:
         if "timezone" in fields:
             at = utc(moment) if FIRST_YEAR <= utc(moment).year <= LAST_YEAR else None
         added = ledger.add(
-            ledger.place(entry), parse_signal({"type": "settings", "at": at, **fields})
+            ledger.place(entry), parse({"type": "settings", "at": at, **fields}, self._signals)
         )
         instants.at.append(moment)
         instants.arrival.append(moment)

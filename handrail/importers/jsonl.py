@@ -3,15 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
 import msgspec
 
 from handrail.fsm.errors import InputError, SignalError
-from handrail.handlers.model.signals import parse_signal
+from handrail.fsm.signals import parse
 from handrail.importers.cells import column_key, number, tidy
 from handrail.importers.dates import ISO_TIME, Dates
+from handrail.importers.declared import spelled, value_of
 from handrail.importers.ledger import Ledger, Place
 from handrail.importers.options import SCORES, Choices
 from handrail.importers.source import MAX_LINE, Source
@@ -29,6 +31,7 @@ _KEYWORDS = frozenset(
 )
 _NUMBERS = frozenset({*SCORES, "minutes", "level", "amount", "coherence", "synchrony", "entropy"})
 _TOO_DEEP = "is nested too deeply"
+_TWICE = "has one field twice, in different spellings"
 
 
 def opens_json(line: str) -> bool:
@@ -46,7 +49,7 @@ def starts_as_json(source: Source) -> bool:
 
 
 def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> None:
-    dates = Dates(source.name, choices.date_order, lambda: _times(source))
+    dates = Dates(source.name, choices.date_order, lambda: _times(source, choices))
     top = takewhile(_is_title, source.head)
     if any(map(opens_json, source.head)) and not all(line.startswith(_COMMENT) for line in top):
         ledger.files[file][1].warnings.append("the text above the first signal was left out")
@@ -56,12 +59,34 @@ def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> No
             if isinstance(value, SignalError):
                 raise value
             if isinstance(value, dict):
-                value = _tidied(value, dates)
+                rest, own = _apart(value, choices) if choices.declared else (value, {})
+                value = _tidied(rest, dates) | own
                 if value.get("subject") is None:
                     value["subject"] = choices.subject
-            ledger.use(place, parse_signal(value))
+            ledger.use(place, parse(value, choices.signals))
         except SignalError as fault:
             ledger.reject(place, fault)
+
+
+def _apart(raw: dict[str, Any], choices: Choices) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The built-in fields, and then those that go by a machine's declaration and not by name."""
+    type_key = spelled("type", raw)
+    given = raw[type_key] if type_key else None
+    kind = spelled(given, choices.signals) if isinstance(given, str) else None
+    if kind is None or kind not in choices.declared:
+        return raw, {}
+    declared = choices.declared[kind]
+    rest: dict[str, Any] = {}
+    own: dict[str, Any] = {"type": kind}
+    for name, value in raw.items():
+        key = spelled(name, choices.signals[kind].model_fields)
+        if key is None or key not in declared:
+            rest[name] = value
+        elif key in own:
+            raise SignalError("signal", _TWICE)
+        else:
+            own[key] = value_of(key, declared[key], value) if isinstance(value, str) else value
+    return rest, own
 
 
 def _tidied(raw: dict[str, Any], dates: Dates) -> dict[str, Any]:
@@ -71,7 +96,7 @@ def _tidied(raw: dict[str, Any], dates: Dates) -> dict[str, Any]:
     for name, value in raw.items():
         key = name if name.islower() and name.isidentifier() else column_key(name)
         if key in fields:
-            raise SignalError("signal", "has one field twice, in different spellings")
+            raise SignalError("signal", _TWICE)
         if isinstance(value, list) and key in _KEYWORDS:
             value = [column_key(item) if isinstance(item, str) else item for item in value]
         elif not isinstance(value, str):
@@ -88,10 +113,12 @@ def _tidied(raw: dict[str, Any], dates: Dates) -> dict[str, Any]:
     return fields
 
 
-def _times(source: Source) -> Iterator[str]:
+def _times(source: Source, choices: Choices) -> Iterator[str]:
     for _, _, value in _values(source):
-        if isinstance(value, dict):
-            for name, text in value.items():
+        if not isinstance(value, dict):
+            continue
+        with suppress(SignalError):  # reading the row reports it
+            for name, text in _apart(value, choices)[0].items():
                 if isinstance(text, str) and column_key(name) in _TIMES:
                     yield text
 

@@ -14,6 +14,7 @@ import msgspec
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.fields import FIRST_YEAR, LAST_YEAR
 from handrail.fsm.signals import Signal
+from handrail.handlers.model.signals import TaskSignal
 from handrail.importers.report import FileReport
 
 # An entry's flags. They are plain numbers because enum.Flag is slow.
@@ -108,7 +109,7 @@ class Ledger:
             flags |= SETTINGS
             if "timezone" in fields:
                 self.zone_changes[len(self)] = fields["timezone"]
-        if "task" in fields:
+        if "task" in fields and isinstance(signal, TaskSignal):
             self.domains.add(fields.get("domain") or fields["task"])
         numbers = self.subject_numbers
         self.subject.append(numbers.setdefault(signal.subject, len(numbers)))
@@ -161,7 +162,7 @@ def _fields(signal: Signal) -> dict[str, Any]:
     fields["type"] = signal.type
     fields.pop("received_at", None)
     for name in ("at", "until"):
-        if moment := fields.get(name):
+        if isinstance(moment := fields.get(name), datetime):
             # A signal with an id of its own may be stored already, and is compared as sent.
             if moment.tzinfo and signal.id is None:
                 in_utc = moment.astimezone(UTC)

@@ -1,12 +1,14 @@
 """The choices that steer reading, as typed and as checked."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from handrail.fsm.calendar import zone_name
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
+from handrail.fsm.signals import Signal
 from handrail.handlers.model.signals import CheckIn, parse_signal
 from handrail.importers.cells import column_key, name_key, number, tidy
+from handrail.importers.declared import declared_fields, spelled
 
 FORMATS = ("jsonl", "table", "daylio", "loop")
 SCORES = ("mood", "energy", "anxiety", "identity_score")
@@ -33,7 +35,15 @@ class ReadOptions:
 class Choices:
     """`ReadOptions`, checked. An error names the flag."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, signals: Mapping[str, type[Signal]]) -> None:
+        self.signals, self.declared = signals, declared_fields(signals)
+        # The fields that machines add to a check-in, which a table can hold too.
+        self.added = {
+            name: field
+            for name, field in self.declared.get("check_in", {}).items()
+            if name not in TABLE_FIELDS
+        }
+        self.table_fields = (*TABLE_FIELDS, *self.added)
         self.format = self.date_order = self.timezone = None
         if options.format is not None:
             chosen = _one_of("--format", options.format, (*FORMATS, *_FORMAT_ALIASES))
@@ -47,8 +57,9 @@ class Choices:
         self.watch = tuple(dict.fromkeys(map(tidy, options.watch)))
         _check_field("--subject", subject=self.subject)
         _check_field("--watch", watched_domains=self.watch)
-        self.columns = _by_field("--column", options.columns, "mood=Q6", TABLE_FIELDS)
-        scales = _by_field("--scale", options.scales, "mood=5:1", SCORES)
+        self.columns = _by_field("--column", options.columns, "mood=Q6", self.table_fields)
+        numbers = [name for name, field in self.added.items() if field.kind == "number"]
+        scales = _by_field("--scale", options.scales, "mood=5:1", (*SCORES, *numbers))
         self.scales = {field: _scale(field, ends) for field, ends in scales.items()}
         self.moods = dict(_mood_scores(options.moods))
         self.skip_bad = options.skip_bad
@@ -80,7 +91,8 @@ def _by_field(
     values: dict[str, str] = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
-        field = "at" if column_key(name) == "timestamp" else column_key(name)
+        key = column_key(name)
+        field = spelled(name, fields) or ("at" if key == "timestamp" else key)
         if not equals:
             raise InputError(f"{flag}: {brief(pair)} has no '='; write it like {example}")
         if field not in fields:

@@ -5,6 +5,8 @@ from pathlib import Path
 from types import MappingProxyType
 
 from handrail.fsm.errors import InputError, brief, nearest
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.importers import daylio, jsonl, loop, loop_files, table
 from handrail.importers.cells import column_key, name_key
 from handrail.importers.history import History
@@ -22,15 +24,16 @@ def read_history(
     paths: Sequence[Path],
     options: ReadOptions = _NO_OPTIONS,
     *,
+    signals: Mapping[str, type[Signal]] = SIGNAL_TYPES,
     known_zones: Mapping[str, str] = MappingProxyType({}),
     progress: Callable[[int], None] | None = None,
 ) -> History:
     """Reads and checks every row, raising `InputError` for bad ones unless `options.skip_bad`.
 
-    `known_zones` has the zone of each subject that is already stored. `progress` is given the
-    number of rows read so far. The path "-" is standard input.
+    `signals` are the program's. `known_zones` has the zone of each subject that is already stored.
+    `progress` is given the number of rows read so far. The path "-" is standard input.
     """
-    choices = Choices(options)
+    choices = Choices(options, signals)
     ledger = Ledger(choices.skip_bad, progress)
     reports = []
     habits: list[tuple[Habit, FileReport]] = []
@@ -87,7 +90,8 @@ def _recognise(source: Source, choices: Choices) -> tuple[str, Sheet | None]:
     if choices.format == "jsonl" or (not choices.format and jsonl.starts_as_json(source)):
         return "jsonl", None
     mapped = {column_key(name) for name in choices.columns.values() if name}
-    sheet = Sheet(source, table.COLUMN_NAMES | daylio.COLUMN_NAMES | mapped)
+    added = set(map(column_key, choices.added))
+    sheet = Sheet(source, table.COLUMN_NAMES | daylio.COLUMN_NAMES | mapped | added)
     if choices.format:
         return choices.format, sheet
     if not sheet.header and any(map(jsonl.opens_json, source.head)):

@@ -1,10 +1,10 @@
 """Any table of check-ins: research data, or a spreadsheet of one's own."""
 
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
-from handrail.fsm.signals import Signal
-from handrail.handlers.model.signals import SIGNAL_TYPES, parse_signal
+from handrail.fsm.signals import Signal, parse
 from handrail.importers.cells import column_key, is_absent, name_key, number
 from handrail.importers.dates import Dates
+from handrail.importers.declared import value_of
 from handrail.importers.ledger import Ledger, Place
 from handrail.importers.options import SCORES, TABLE_FIELDS, Choices
 from handrail.importers.sheet import Sheet, cell
@@ -14,6 +14,7 @@ ANSWERS = (*SCORES, "exec_function", "odometer", "note", "trigger")
 _KEYWORDS = ("exec_function", "odometer", "context", "triggered_by")
 _TIMES = frozenset({"at", "date", "time"})
 _SPELLINGS = {"at": ("at", "timestamp", "datetime", "date_time"), "note": ("note", "notes")}
+_TEXTS = ("subject", "note", "trigger")
 _PEOPLE = ("participant", "person", "user", "subject", "patient", "client", "respondent", "name")
 COLUMN_NAMES = frozenset(TABLE_FIELDS).union(*_SPELLINGS.values())
 
@@ -28,19 +29,20 @@ def read_table(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> Non
         lambda: (cell(cells, place) for _, cells in sheet.rows() for place in times),
     )
     kind = sheet.keys.index("type") if "type" in sheet.keys else None
+    other_types = {column_key(name) for name in choices.signals} - {"check_in"}
+    answers = (*ANSWERS, *choices.added)
+    texts = {*_TEXTS, *(name for name, field in choices.added.items() if field.kind == "label")}
     for line, cells in sheet.rows():
         values = {
             field: text
             for field, place in places.items()
-            if not _is_missing(field, text := cell(cells, place))
+            if not _is_missing(text := cell(cells, place), field in texts)
         }
         try:
             sheet.check_width(cells)
-            if kind is not None and column_key(cell(cells, kind)) in SIGNAL_TYPES.keys() - {
-                "check_in"
-            }:
+            if kind is not None and column_key(cell(cells, kind)) in other_types:
                 raise SignalError("type", "a table holds only check-ins; use JSON for the rest")
-            if values.keys().isdisjoint(ANSWERS):
+            if values.keys().isdisjoint(answers):
                 ledger.skip(Place(file, line), "unanswered")
             else:
                 ledger.use(Place(file, line), _check_in(values, dates, choices))
@@ -51,16 +53,18 @@ def read_table(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> Non
             ledger.reject(Place(file, line), fault)
 
 
-def _is_missing(field: str, text: str) -> bool:
+def _is_missing(text: str, is_text: bool) -> bool:
     # Someone may be called Nan, and "none" is a fair note.
-    return text in ("", "NA", "N/A") if field in ("subject", "note", "trigger") else is_absent(text)
+    return text in ("", "NA", "N/A") if is_text else is_absent(text)
 
 
 def _check_in(values: dict[str, str], dates: Dates, choices: Choices) -> Signal:
     fields: dict[str, object] = {"type": "check_in", "subject": choices.subject}
     for field, text in values.items():
-        if field in SCORES:
+        if field in SCORES or field in choices.scales:
             fields[field] = _score(field, text, choices)
+        elif field in choices.added:
+            fields[field] = value_of(field, choices.added[field], text)
         elif field in _KEYWORDS:
             fields[field] = column_key(text)
         elif field == "received_at":
@@ -74,7 +78,7 @@ def _check_in(values: dict[str, str], dates: Dates, choices: Choices) -> Signal:
         if field not in values:
             raise SignalError("date", "is empty")
         fields["at"] = dates.moment(field, values[field])
-    return parse_signal(fields)
+    return parse(fields, choices.signals)
 
 
 def _score(field: str, text: str, choices: Choices) -> float:
@@ -114,8 +118,9 @@ def _places(sheet: Sheet, choices: Choices) -> dict[str, int]:
     left_out = set(choices.columns)
     if places.keys() & _TIMES:
         left_out |= _TIMES if "at" in places else {"at"}
-    for field in TABLE_FIELDS:
-        place = None if field in left_out else sheet.column(*_SPELLINGS.get(field, (field,)))
+    for field in choices.table_fields:
+        spellings = _SPELLINGS.get(field, (column_key(field),))
+        place = None if field in left_out else sheet.column(*spellings)
         if place is not None and place not in places.values():
             places[field] = place
     if "at" in places:
@@ -126,7 +131,7 @@ def _places(sheet: Sheet, choices: Choices) -> dict[str, int]:
             places.pop("time", None)
     if not places.keys() & _TIMES:
         raise InputError(f"{name}: has no date, time or timestamp column; add --column at=NAME")
-    if places.keys().isdisjoint(ANSWERS):
+    if places.keys().isdisjoint((*ANSWERS, *choices.added)):
         raise InputError(
             f"{name}: has no column such as mood, energy or note; add --column mood=NAME "
             f"with one of {_listed(sheet.header)}, or --format loop if these are habits"
