@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from handrail.cli import commands
-from handrail.fsm.errors import HandrailError
+from handrail.fsm.errors import HandrailError, MachineError
 from handrail.printable import printable
 
 BAD_INPUT = 2
@@ -60,7 +60,9 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         _app(arguments)(arguments, prog_name="handrail")
     except HandrailError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        causes = error.mistakes if isinstance(error, MachineError) else [str(error)]
+        for line in (*(f"error: {cause}" for cause in causes), *getattr(error, "__notes__", ())):
+            print(printable(line), file=sys.stderr)
         sys.exit(BAD_INPUT)
     except BrokenPipeError:
         # The reader has gone, as with `| head`; this keeps the final flush from complaining.

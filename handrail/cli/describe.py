@@ -1,14 +1,17 @@
 """Effects and statuses in words, for a terminal."""
 
+import json
+from collections.abc import Mapping
 from datetime import datetime
 
 from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.terminal import MODE_STYLES, STATUS_STYLES
-from handrail.fsm.calendar import wall_time
+from handrail.fsm.calendar import DAY, HOUR, MINUTE, wall_time
 from handrail.fsm.effects import Event
-from handrail.handlers.model.effects import Effect, IdentityResult, Status
+from handrail.handlers.model.effects import Effect, IdentityResult, MachineStatus, Status
+from handrail.handlers.vocabulary import FAILURE_MODES
 from handrail.printable import printable
 
 _STYLES = MODE_STYLES | STATUS_STYLES
@@ -25,11 +28,34 @@ def state_name(name: str) -> Text:
     return Text(name, style=f"bold {_STYLES.get(name, '')}")
 
 
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", " ")
+
+
+def values_in_words(values: Mapping[str, object]) -> str:
+    """As FIELD=VALUE. Text is in quotes, so that "007" is not taken for a number."""
+
+    def shown(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:.12g}"
+        return json.dumps(value, ensure_ascii=False, default=str)
+
+    return printable(", ".join(f"{name}={shown(value)}" for name, value in values.items()))
+
+
+def length_in_words(*, seconds: float = 0.0, days: float = 0.0) -> str:
+    seconds += days * DAY
+    for unit, name in ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes")):
+        if seconds >= unit:
+            return f"{seconds / unit:,.1f} {name}"
+    return f"{seconds:.1f} seconds"
+
+
 def is_notable(effect: Effect) -> bool:
     """Whether an effect belongs in the story, or is routine or said by another."""
     match effect.kind:
         case "transition":
-            return effect.machine in ("mode", "identity")
+            return effect.machine not in FAILURE_MODES
         case "episode":
             return effect.failure_mode != "weekend_regression"
         case "message":
@@ -49,8 +75,12 @@ def describe(effect: Effect) -> tuple[str, Text]:
     match effect.kind:
         case "transition":
             move = Text.assemble((effect.source, "dim"), " → ", state_name(effect.target))
-            main = effect.machine in ("mode", "identity")
-            return (effect.machine, move) if main else ("phase", Text(f"{effect.machine}: ") + move)
+            if effect.machine in ("mode", "identity"):
+                return effect.machine, move
+            move = Text(f"{effect.machine}: ") + move
+            if effect.machine in FAILURE_MODES:
+                return "phase", move
+            return "machine", move.append(f" ({one_line(effect.trigger)})", "dim")
         case "episode":
             ending = {"opened": "", "escalated": f" to level {effect.level}"}
             how = ending.get(effect.phase, f" ({effect.resolution})")
@@ -65,7 +95,7 @@ def describe(effect: Effect) -> tuple[str, Text]:
         case "answer":
             return "allows" if effect.allowed else "declines", Text(effect.reason)
         case "snapshot":
-            return "snapshot", Text(effect.context, "dim")
+            return "snapshot", Text(one_line(effect.context), "dim")
         case "suggestion":
             return "suggests", Text.assemble(
                 (effect.action.value, "bold"), f": {printable(effect.description)}"
@@ -74,8 +104,11 @@ def describe(effect: Effect) -> tuple[str, Text]:
 
 
 def _describe_finding(effect: Event | IdentityResult) -> tuple[str, Text]:
-    if isinstance(effect, Event):
+    if isinstance(effect, Event) and effect.event in _EVENTS:
         return "event", Text.assemble((effect.event, "bold red"), f": {_EVENTS[effect.event]}")
+    if isinstance(effect, Event):
+        fields = values_in_words(effect.model_extra or {})
+        return "event", Text.assemble((effect.event, "bold"), fields and f": {fields}")
     detection = effect.detection
     actions = ", ".join(action.action for action in effect.actions) or "nothing to do"
     return "reading", Text(f"coherence {detection.identity_coherence:.4g}: {actions}", "dim")
@@ -90,15 +123,18 @@ def streak_in_words(status: Status) -> str:
     return f"{days}, paused" if status.streak_frozen else days
 
 
-def status_table(status: Status, *, with_help: bool = True) -> Table:
-    resting = " (paused)" if status.paused else " (dormant)" if status.dormant else ""
+def identity_in_words(status: Status) -> Text:
     coherence = "" if status.coherence is None else f" (coherence {status.coherence:.4g})"
+    return Text.assemble(state_name(status.identity_status.value), coherence)
+
+
+def _coaching_rows(status: Status) -> dict[str, Text | str | None]:
+    resting = " (paused)" if status.paused else " (dormant)" if status.dormant else ""
     cap = "" if status.task_cap is None else f" of at most {status.task_cap}"
     level = f"level {status.depression_level}, " if status.depression_level else ""
-    rows: dict[str, Text | str | None] = {
-        "subject": status.subject,
+    return {
         "mode": state_name(status.mode) + Text(resting, "not bold default"),
-        "identity": Text.assemble(state_name(status.identity_status.value), coherence),
+        "identity": identity_in_words(status),
         "episodes": ", ".join(status.open_failure_modes),
         "low days": f"{level}{status.survival_days} in a row"
         if level or status.survival_days
@@ -110,13 +146,35 @@ def status_table(status: Status, *, with_help: bool = True) -> Table:
         "practice owed": f"{status.practice_owed_minutes:g} minutes"
         if status.practice_owed_minutes
         else "",
-        "next timer": local_time(status.next_timer, status.timezone) if status.next_timer else "",
-        "help": "\n".join(status.help_resources) if with_help else "",
     }
+
+
+def _other_rows(status: Status) -> dict[str, Text | str | None]:
+    """For a subject that is not coached."""
+    return {
+        "paused": "yes" if status.paused else "",
+        "identity": "" if status.coherence is None else identity_in_words(status),
+    }
+
+
+def _machine_in_words(found: MachineStatus, timezone: str) -> Text:
+    since, data = f" since {local_time(found.since, timezone)}", values_in_words(found.data)
+    return Text.assemble(state_name(found.state), since, data and f"\n{data}")
+
+
+def status_table(status: Status, *, with_help: bool = True) -> Table:
+    zone = status.timezone
+    rows = [
+        ("subject", status.subject),
+        *(_coaching_rows(status) if status.coached else _other_rows(status)).items(),
+        *((name, _machine_in_words(found, zone)) for name, found in status.machines.items()),
+        ("next timer", local_time(status.next_timer, zone) if status.next_timer else ""),
+        ("help", "\n".join(status.help_resources) if with_help and status.coached else ""),
+    ]
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim", no_wrap=True)
     table.add_column(overflow="fold")
-    for label, value in rows.items():
+    for label, value in rows:
         if value:
             table.add_row(label, Text(printable(value)) if isinstance(value, str) else value)
     return table

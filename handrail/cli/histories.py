@@ -11,22 +11,24 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from handrail.cli.database import Database
+from handrail.cli.logs import warn_of_missing
 from handrail.cli.options import refuse_overwriting
 from handrail.cli.terminal import console, json_line, print_json, progress, warn
 from handrail.cli.timeline import Timeline
 from handrail.fsm.calendar import utc, zone_name
 from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.handlers.assembly import Setup
+from handrail.fsm.signals import Signal
+from handrail.handlers.assembly import MachineSource, Setup
 from handrail.handlers.decide import MOST_AHEAD
 from handrail.handlers.model.effects import Effect
-from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.person import Person
 from handrail.importers import Arrival, History, ReadOptions, read_history
 from handrail.persistence.journal import has_live_signals
-from handrail.persistence.locations import database_exists, store_at
+from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
 from handrail.runtime.memory import MemoryRun
-from handrail.runtime.programs import Programs
 from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones
 from handrail.runtime.runtime import Runtime
 
@@ -34,11 +36,16 @@ TOLD_IN_FULL = 3  # with more subjects than this, each gets a strip instead
 
 
 def read_files(
-    files: Sequence[Path], options: ReadOptions, known_zones: Mapping[str, str] | None = None
+    files: Sequence[Path],
+    options: ReadOptions,
+    signals: Mapping[str, type[Signal]],
+    known_zones: Mapping[str, str] | None = None,
 ) -> History:
     """Reads and checks everything, and says on standard error what was used."""
     with progress("Reading", None) as rows_read:
-        history = read_history(files, options, known_zones=known_zones or {}, progress=rows_read)
+        history = read_history(
+            files, options, signals=signals, known_zones=known_zones or {}, progress=rows_read
+        )
     for report in history.reports:
         warn(report.summary())
         for warning in report.warnings:
@@ -52,6 +59,7 @@ class ReplayRequest:
     options: ReadOptions
     db: str | None = None
     profile: Path | None = None
+    machines: Sequence[MachineSource] = ()
     until: str | None = None
     show: Sequence[str] = ()
     as_json: bool = False
@@ -59,18 +67,22 @@ class ReplayRequest:
 
 
 def run_replay(request: ReplayRequest) -> None:
-    for kept in (request.db, *request.files):
+    machine_files = [each for each in request.machines if isinstance(each, str)]
+    for kept in (request.db, request.profile, *request.files, *machine_files):
         refuse_overwriting(kept, request.report)
     if request.report is not None:
         from handrail.reports.dashboard import template
 
         template()  # a missing extra is reported before anything is stored
-    given = Setup.of(request.profile)
-    zones, stored = asyncio.run(_look_into(request.db))
-    program = given.program(stored)
+    database = Database(request.db, request.profile, request.machines)
+    given, program = database.setup, database.program
+    zones = {} if database.is_new else database.read(stored_zones)
+    warn_of_missing(program.absent)
     options = replace(request.options, default_timezone=program.profile.defaults.timezone)
-    history = read_files(request.files, options, zones)
-    timeline = Timeline(() if request.as_json else _detailed(history.subjects, request.show))
+    history = read_files(request.files, options, program.signals, zones)
+    detailed = () if request.as_json else _detailed(history.subjects, request.show)
+    timeline = Timeline(detailed, program)
+    on_step = None if request.as_json else timeline.add_step
     until = None
     if request.until is not None:
         timezone = zone_name(options.timezone or options.default_timezone)
@@ -93,10 +105,12 @@ def run_replay(request: ReplayRequest) -> None:
 
             if request.db is None and request.report is None:
                 run = MemoryRun(program)
-                replayed = replay(history, run, on_effect, until=until, on_arrival=on_arrival)
+                replayed = replay(
+                    history, run, on_effect, until=until, on_arrival=on_arrival, on_step=on_step
+                )
             else:
                 replayed = asyncio.run(
-                    _store(request, history, given, until, on_effect, on_arrival)
+                    _store(request, history, given, until, on_effect, on_arrival, on_step)
                 )
         if left_out := len(history) - replayed.signals:
             warn(f"{left_out:,} signals come after --until and were left out")
@@ -116,18 +130,6 @@ def _detailed(subjects: Sequence[str], show: Sequence[str]) -> Sequence[str]:
     return show or (subjects if len(subjects) <= TOLD_IN_FULL else ())
 
 
-async def _look_into(db: str | None) -> tuple[dict[str, str], CoachProgram | None]:
-    """The zones and profile that a database has, without creating one."""
-    if db is None or not database_exists(db):
-        return {}, None
-    store = store_at(db)
-    await store.open()
-    try:
-        return await store.read(lambda tx: (stored_zones(tx), Programs().current(tx)))
-    finally:
-        await store.close()
-
-
 async def _store(
     request: ReplayRequest,
     history: History,
@@ -135,6 +137,7 @@ async def _store(
     until: float | None,
     on_effect: Callable[[Effect], None],
     on_arrival: Callable[[Arrival], None],
+    on_step: Callable[[Person, list[Effect]], None] | None,
 ) -> Replayed:
     interrupted = threading.Event()
 
@@ -155,6 +158,7 @@ async def _store(
             now=time.time(),
             until=until,
             on_arrival=on_arrival,
+            on_step=on_step,
         )
         if request.db is not None and replayed.ended > time.time() + MOST_AHEAD:
             # A subject's clock never runs backwards, so live signals would be dated then.

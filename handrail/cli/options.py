@@ -5,7 +5,7 @@ import pkgutil
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Option
 
@@ -65,11 +65,15 @@ SkipBad = Annotated[
 
 
 def machines_of(given: list[str] | None) -> list["MachineSource"]:
+    return [machine_of(each) for each in given or ()]
+
+
+def machine_of(given: str) -> "MachineSource":
     """Code is imported only when the command line itself names it, as module:name."""
-    return [_imported(each) if _names_code(each) else each for each in given or ()]
+    return _imported(given) if names_code(given) else given
 
 
-def _names_code(given: str) -> bool:
+def names_code(given: str) -> bool:
     module, _, name = given.partition(":")
     parts = [*module.split("."), name]
     return all(part.isidentifier() for part in parts) and not os.path.lexists(given)
@@ -109,33 +113,17 @@ def with_controller(
     *,
     machines: list[str] | None = None,
     create: bool = False,
-    rehearsal: Callable[["Controller"], Awaitable[object]] | None = None,
 ) -> T:
     """Runs some work on an open controller that leaves other subjects' timers alone.
 
-    Work that would be refused neither creates the database nor changes its profile. Work that may
-    `create` one gives a `rehearsal` for that, which stores nothing; other work is its own.
+    Work that may not `create` the database is taken only to look. If it would be refused, the
+    database keeps its profile and its machines.
     """
-    import asyncio
+    from handrail.cli.database import Database
 
-    from handrail.controller import Controller, runtime_of
-    from handrail.persistence.locations import store_at
-
-    async def run(
-        where: str, what: Callable[[Controller], Awaitable[Any]], *, as_stored: bool = False
-    ) -> Any:
-        changes, own = (None, []) if as_stored else (profile, sources)
-        controller = Controller(where, profile=changes, machines=own, run_timers=False)
-        runtime_of(controller).store = store_at(where, create=create)
-        async with controller:
-            return await what(controller)
-
-    sources = machines_of(machines)
     if not create:
         require_database(db)
-    if rehearsal and not database_exists(db):
-        asyncio.run(run(":memory:", rehearsal))
-    elif profile is not None and (rehearsal or not create):
-        asyncio.run(run(db, rehearsal or work, as_stored=True))
-    result: T = asyncio.run(run(db, work))
-    return result
+    database = Database(db, profile, machines_of(machines), must_exist=not create)
+    if database.would_change and not create:
+        database.rehearse_look(work)
+    return database.run(work)

@@ -2,24 +2,37 @@
 
 from bisect import bisect
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from itertools import groupby, pairwise
 from statistics import fmean
+from typing import TYPE_CHECKING
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from handrail.cli.describe import describe, is_notable, state_name, status_table, streak_in_words
+from handrail.cli.describe import (
+    describe,
+    identity_in_words,
+    is_notable,
+    one_line,
+    state_name,
+    status_table,
+    streak_in_words,
+)
 from handrail.cli.terminal import MODE_STYLES
 from handrail.fsm.calendar import DAY, HOUR, utc, zone
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import CheckIn
 from handrail.handlers.vocabulary import MODES
-from handrail.printable import printable
 from handrail.runtime.replay import Replayed
+
+if TYPE_CHECKING:
+    from handrail.simulation.summary import Tally
 
 MOST_LINES = 1500
 MOST_MOODS = 20_000
@@ -56,7 +69,9 @@ def print_effects(
 class Timeline:
     """Gathers a replay's effects. Only the subjects in `detailed` are told day by day."""
 
-    def __init__(self, detailed: Iterable[str]) -> None:
+    def __init__(self, detailed: Iterable[str], program: CoachProgram) -> None:
+        self._program = program
+        self._tallies: dict[str, Tally] = {}  # only if there are users' machines
         self._stories: dict[str, deque[Effect]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
         self._moods: dict[str, deque[tuple[float, float]]] = {
             subject: deque(maxlen=MOST_MOODS) for subject in self._stories
@@ -73,6 +88,15 @@ class Timeline:
         if effect.subject in self._stories and is_notable(effect):
             self._stories[effect.subject].append(effect)
 
+    def add_step(self, person: Person, effects: list[Effect]) -> None:
+        if not self._program.own:
+            return
+        if person.subject not in self._tallies:
+            from handrail.simulation.summary import Tally
+
+            self._tallies[person.subject] = Tally(person.clock, self._program)
+        self._tallies[person.subject].add(effects, person)
+
     def add_signal(self, signal: Signal, at: float) -> None:
         if (
             isinstance(signal, CheckIn)
@@ -83,20 +107,34 @@ class Timeline:
 
     def print(self, out: Console, replayed: Replayed) -> None:
         statuses, began, ended = replayed.statuses, replayed.began, replayed.ended
-        spans = {status.subject: self._spans(status, replayed) for status in statuses}
         for status in statuses:
             if status.subject in self._stories:
                 self._print_story(out, status)
         out.rule(f"{_date(min(began.values()))} to {_date(ended)}", style="dim", align="left")
-        out.print(_strips(statuses, spans, min(began.values()), ended), "", sep="\n")
-        out.print(_time_in_modes(span for each in spans.values() for span in each))
+        for number, part in enumerate(self._summary(replayed)):
+            out.print(*([""] if number else []), part, sep="\n")
+
+    def _summary(self, replayed: Replayed) -> Iterator[RenderableType]:
+        statuses, ended = replayed.statuses, replayed.ended
+        if coached := [status for status in statuses if status.coached]:
+            spans = {status.subject: self._spans(status, replayed) for status in coached}
+            yield _strips(coached, spans, min(replayed.began.values()), ended)
+            yield _time_in_modes(span for each in spans.values() for span in each)
         if self._episodes:
             counts = ", ".join(f"{name} {n}" for name, n in self._episodes.most_common())
-            out.print("", Text.assemble(("Episodes: ", "bold"), counts), sep="\n")
+            yield Text.assemble(("Episodes: ", "bold"), counts)
+        if agents := [each for each in statuses if not each.coached and each.coherence is not None]:
+            yield _identities(agents)
+        if self._tallies:
+            from handrail.cli.machine_tables import machine_tables
+
+            first, *others = (tally.summary(ended) for tally in self._tallies.values())
+            untold = len(self._stories) < len(statuses)
+            yield from machine_tables(statuses, sum(others, first), list_subjects=untold)
 
     def _print_story(self, out: Console, status: Status) -> None:
         story, tz = self._stories[status.subject], zone(status.timezone)
-        title = Text(f"{_name(status.subject)} ({status.timezone})", "bold")
+        title = Text(f"{one_line(status.subject)} ({status.timezone})", "bold")
         out.rule(title, style="dim", align="left")
         if len(story) == MOST_LINES:
             out.print(
@@ -125,10 +163,6 @@ class Timeline:
         ]
 
 
-def _name(subject: str) -> str:
-    return printable(subject).replace("\n", " ")
-
-
 def _date(instant: float) -> str:
     moment = utc(instant)
     return f"{moment.day} {moment:%b %Y}"
@@ -151,8 +185,15 @@ def _strips(
             mode = next((m for a, b, m in spans[status.subject] if a <= moment <= b), None)
             strip.append(GLYPHS.get(mode or "", " "), MODE_STYLES.get(mode or ""))
         identity = state_name(status.identity_status.value)
-        name = Text(_name(status.subject))
+        name = Text(one_line(status.subject))
         table.add_row(name, strip, state_name(status.mode), identity, streak_in_words(status))
+    return table
+
+
+def _identities(statuses: list[Status]) -> Table:
+    table = Table("subject", "identity", box=None, pad_edge=False, header_style="dim")
+    for status in statuses:
+        table.add_row(Text(one_line(status.subject)), identity_in_words(status))
     return table
 
 

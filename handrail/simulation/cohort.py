@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from handrail.fsm.errors import InputError
-from handrail.handlers.assembly import load_program
+from handrail.handlers.assembly import MachineSource, load_program
 from handrail.handlers.profile.profile import ProfileSource
 from handrail.simulation.life import Life
 from handrail.simulation.outcome import Outcome
@@ -50,6 +50,7 @@ def simulate(
     subjects: int | None = None,
     seed: int = 0,
     profile: ProfileSource | None = None,
+    machines: Iterable[MachineSource] | None = None,
     assumptions: Assumptions | None = None,
     record: bool = False,
     workers: int | None = None,
@@ -64,6 +65,7 @@ def simulate(
         persona: A name, or several to take turns. With none, all.
         subjects: How many. With none, one for each persona.
         profile: A TOML file or a mapping, laid over the default profile.
+        machines: TOML files or `Machine`s, to run beside the coach.
         assumptions: A TOML file or a mapping, laid over the shipped personas.
         record: Whether each life keeps its signals and effects.
         workers: How many processes. With none, every core, unless the cohort is small.
@@ -75,5 +77,5 @@ def simulate(
     names = [persona] if isinstance(persona, str) else persona or ()
     personas = choose(load_personas(assumptions), names)
     size = len(personas) if subjects is None else subjects
-    plan = Plan(personas, size, days, seed, load_program(profile), record, workers)
+    plan = Plan(personas, size, days, seed, load_program(profile, machines), record, workers)
     return gather(plan, run(plan, executor, progress=progress), keep=size)

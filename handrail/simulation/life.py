@@ -2,15 +2,13 @@
 
 import json
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import InputError
-from handrail.handlers.assembly import stored_program
 from handrail.handlers.model.effects import Effect, Status, parse_effect
-from handrail.handlers.model.program import CoachProgram
 from handrail.simulation.agent import Agent
+from handrail.simulation.carrying import Parcel
 from handrail.simulation.person import Person
 from handrail.simulation.personas import AgentHabits, AnyPersona
 from handrail.simulation.summary import Summary
@@ -53,19 +51,14 @@ class Batch(NamedTuple):
     subjects: list[tuple[str, AnyPersona]]
     days: int
     seed: int
-    program_json: str
+    parcel: Parcel
     record: bool
-
-
-@lru_cache(maxsize=4)
-def _program(as_json: str) -> CoachProgram:
-    return stored_program(as_json)
 
 
 def live_all(batch: Batch) -> list[Life]:
     lives = []
     for subject, persona in batch.subjects:
-        world = World(subject, _program(batch.program_json), record=batch.record)
+        world = World(subject, batch.parcel.program, record=batch.record)
         try:
             lives.append(_live(world, persona, batch))
         except Exception as error:

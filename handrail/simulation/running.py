@@ -10,11 +10,14 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.util import find_spec
 from itertools import cycle, islice
 
 from handrail.fsm.errors import InputError
+from handrail.fsm.outline import missing
 from handrail.handlers.model.program import CoachProgram
+from handrail.simulation.carrying import Parcel
 from handrail.simulation.life import Batch, Life, live_all
 from handrail.simulation.personas import AnyPersona
 
@@ -48,6 +51,12 @@ class Plan:
             _check_number("workers", self.workers, MOST_WORKERS)
         if isinstance(self.seed, bool) or not isinstance(self.seed, int):
             raise InputError("seed: must be a whole number")
+        for name in sorted(self.program.absent - self.program.turned_off):
+            raise missing(name)
+
+    @cached_property
+    def parcel(self) -> Parcel:
+        return Parcel(self.program)
 
     def cast(self) -> Iterator[tuple[str, AnyPersona]]:
         """Each subject's name and persona. The personas take turns."""
@@ -59,7 +68,7 @@ class Plan:
     def batches(self) -> Iterator[Batch]:
         cast, size = self.cast(), max(1, min(DAYS_IN_A_BATCH // self.days, self.subjects // 8))
         while subjects := list(islice(cast, size)):
-            yield Batch(subjects, self.days, self.seed, self.program.as_json, self.record)
+            yield Batch(subjects, self.days, self.seed, self.parcel, self.record)
 
 
 def run(plan: Plan, executor: Executor | None, *, progress: bool) -> Generator[Life, None, None]:
@@ -120,6 +129,13 @@ def _on_own_workers(plan: Plan) -> Generator[Life, None, None]:
 
     worthwhile = min(loky.cpu_count(), plan.subjects * plan.days // DAYS_WORTH_A_WORKER)
     workers = min(plan.workers or worthwhile, plan.subjects)
+    try:
+        if workers > 1:
+            plan.parcel.code()
+    except InputError:
+        if plan.workers:
+            raise
+        workers = 1  # nobody asked for more
     if workers <= 1 or multiprocessing.current_process().daemon:  # a daemon may have no children
         for batch in plan.batches():
             yield from live_all(batch)

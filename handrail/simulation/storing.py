@@ -10,11 +10,9 @@ from typing import IO
 from handrail.fsm.errors import InputError
 from handrail.handlers.assembly import Setup
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import parse_signal
 from handrail.importers import Arrival
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
-from handrail.runtime.programs import Programs
 from handrail.runtime.replay import Replayed, replay_into
 from handrail.runtime.runtime import Runtime
 from handrail.simulation.outcome import CAVEAT
@@ -24,20 +22,13 @@ from handrail.simulation.world import day_begins
 _CLASH = "the database holds another history of {} (another seed, profile or assumptions?)"
 
 
-async def program_in(db: str) -> CoachProgram:
-    store = store_at(db)
-    await store.open()
-    try:
-        return await store.read(Programs().current)
-    finally:
-        await store.close()
-
-
-def _arrivals(lines: IO[bytes], show_done: Callable[[int], None]) -> Iterator[Arrival]:
+def _arrivals(
+    lines: IO[bytes], program: CoachProgram, show_done: Callable[[int], None]
+) -> Iterator[Arrival]:
     lines.seek(0)
     done = 0
     for line in lines:
-        signal = parse_signal(json.loads(line))
+        signal = program.parse(json.loads(line))
         assert signal.at is not None
         at = signal.at.timestamp()
         yield Arrival(at, at, signal, _CLASH.format(signal.subject))
@@ -60,7 +51,7 @@ async def store_cohort(
 
     def work(tx: Transaction) -> tuple[Replayed, int]:
         subjects = [subject for subject, _ in plan.cast()]
-        arrivals = _arrivals(signal_lines, show_done)
+        arrivals = _arrivals(signal_lines, plan.program, show_done)
         return replay_into(
             tx,
             arrivals,

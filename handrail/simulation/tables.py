@@ -6,7 +6,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from handrail.handlers.vocabulary import FAILURE_MODES, MODES
+from handrail.handlers.vocabulary import MODES
 from handrail.simulation.outcome import CAVEAT, Outcome
 from handrail.simulation.summary import Summary
 
@@ -54,6 +54,8 @@ def tables(cohort: Outcome) -> Group:
         identity,
         _episodes(cohort),
         load,
+        *(_states(cohort, machine, days) for machine, days in total.days_in_state.items()),
+        _events(total),
         Text(CAVEAT),
     ]
     shown = [part for part in parts if not isinstance(part, Table) or part.rows]
@@ -63,12 +65,37 @@ def tables(cohort: Outcome) -> Group:
 def _episodes(cohort: Outcome) -> Table:
     total, by_persona = cohort.summary, cohort.by_persona
     table = _figures("Episodes", "in all", "a subject-year", "most in")
-    for name in FAILURE_MODES:
+    for name in total.episodes:
         rates = {who: each.episodes[name] / each.days for who, each in by_persona.items()}
-        leaders = [who for who, rate in rates.items() if rate and rate == max(rates.values())]
-        count, leader = total.episodes[name], leaders[0] if len(leaders) == 1 else "-"
-        table.add_row(name, f"{count:,}", f"{365 * count / total.days:.1f}", Text(leader))
+        count = total.episodes[name]
+        table.add_row(name, f"{count:,}", f"{365 * count / total.days:.1f}", _leader(rates))
     return table
+
+
+def _states(cohort: Outcome, machine: str, days: dict[str, float]) -> RenderableType:
+    """A row for each state, since a machine may have many."""
+    if not any(days.values()):
+        return Text(f"{machine} never started: no persona sends a signal that it waits for.")
+    table = _figures(f"Time in each state of {machine}", "days", "share", "most in")
+    for state, spent in days.items():
+        shares = {
+            who: each.days_in_state[machine][state] / each.days
+            for who, each in cohort.by_persona.items()
+        }
+        table.add_row(state, f"{spent:,.1f}", f"{spent / sum(days.values()):.1%}", _leader(shares))
+    return table
+
+
+def _events(total: Summary) -> Table:
+    table = _figures("Events", "in all", "a subject-year")
+    for name, count in sorted(total.events.items()):
+        table.add_row(name, f"{count:,}", f"{365 * count / total.days:.1f}")
+    return table
+
+
+def _leader(rates: dict[str, float]) -> Text:
+    leaders = [who for who, rate in rates.items() if rate and rate == max(rates.values())]
+    return Text(leaders[0] if len(leaders) == 1 else "-")
 
 
 def as_text(cohort: Outcome) -> str:

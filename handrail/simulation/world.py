@@ -11,7 +11,7 @@ from handrail.fsm.signals import Signal
 from handrail.handlers.daily.offers import offered_tasks
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import Tick
+from handrail.handlers.model.signals import SIGNAL_TYPES, Tick
 from handrail.handlers.profile.profile import Profile
 from handrail.runtime.memory import MemoryRun
 from handrail.simulation.summary import Tally
@@ -30,12 +30,15 @@ class World:
         self.profile = profile = program.profile
         self.now = day_begins(0, profile)
         self.day = 0
-        self.tally = Tally(self.now)
+        self.tally = Tally(self.now, program)
         self.hear: Callable[[list[Effect]], None] = lambda _effects: None
         self.signal_lines: list[str] = []
         self.effect_lines: list[str] = []
         self._record = record
         self._run = MemoryRun(program)
+        self._with_added_fields = {
+            kind: program.signals[name] for name, kind in SIGNAL_TYPES.items()
+        }
         self._timer: float | None = None
         self._agenda: list[tuple[float, int, Callable[..., object], tuple[Any, ...]]] = []
         self._order = count()
@@ -49,9 +52,11 @@ class World:
         heapq.heappush(self._agenda, (max(at, self.now), next(self._order), action, arguments))
 
     def send(self, kind: type[Signal], **fields: Any) -> list[Effect]:
+        is_last = kind is Tick
+        kind = self._with_added_fields.get(kind, kind)
         if self._record:
             # With an id, storing the same simulation a second time adds nothing.
-            name = f"end-{self.day}" if kind is Tick else f"simulated-{len(self.signal_lines)}"
+            name = f"end-{self.day}" if is_last else f"simulated-{len(self.signal_lines)}"
             signal = kind(subject=self.subject, at=utc(self.now), id=name, **fields)
             self.signal_lines.append(signal.model_dump_json(exclude_none=True))
         else:
@@ -86,8 +91,8 @@ class World:
 
     def _deliver(self, effects: list[Effect]) -> None:
         self._timer = self._run.next_due(self.subject)
+        self.tally.add(effects, self._run.states[self.subject])
         if effects:
-            self.tally.add(effects)
             if self._record:
                 self.effect_lines += [effect.model_dump_json() for effect in effects]
             self.hear(effects)

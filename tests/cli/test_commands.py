@@ -7,7 +7,7 @@ from io import StringIO
 import pytest
 
 from handrail import SyncController, VirtualClock
-from handrail.cli import commands, main
+from handrail.cli import commands
 from tests.support import bytes_on_disk, handrail, sql
 
 WEEK = [
@@ -15,20 +15,6 @@ WEEK = [
     for day, mood in [(6, 7), (7, 2), (8, 2), (9, 6)]
 ]
 FRIED = "--column subject=ID --column at=time --column mood=Q6 --scale mood=5:1"
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in this process, and returns its exit status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("HANDRAIL_DB", raising=False)
-
-    def invoke(*arguments):
-        with pytest.raises(SystemExit) as ending:
-            main([str(argument) for argument in arguments])
-        return (ending.value.code, *capsys.readouterr())
-
-    return invoke
 
 
 def lines(output):

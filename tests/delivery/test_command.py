@@ -11,6 +11,7 @@ from handrail import Controller
 from handrail.cli import main
 from handrail.fsm.clock import VirtualClock
 from tests.delivery.steps import eventually, webhook
+from tests.machines.definitions import APPROVAL
 
 
 @pytest.fixture
@@ -62,6 +63,14 @@ def test_discard_forgets_one_destinations_backlog(handrail, receiver, destinatio
     receiver.answer = lambda request: 200
     handrail(*once, "--retry")
     assert [request.path for request in receiver.accepted] == ["/kept", "/kept"]
+
+
+def test_an_event_of_a_users_machine_is_delivered(handrail, receiver, destinations_file):
+    path = destinations_file(webhook(kinds='["event"]'))
+    assert handrail("deliver", "--destinations", path, "--once", "--machine", APPROVAL)[0] == 0
+    handrail("send", "tool_called", "cost=60")
+    assert handrail("deliver", "--destinations", path, "--once")[0] == 0
+    assert [(r.effect["event"], r.effect["spent"]) for r in receiver.accepted] == [("ask_human", 0)]
 
 
 def test_once_fires_timers(handrail, database, receiver, destinations_file):

@@ -23,6 +23,7 @@ def command(
     ] = None,
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     once: Annotated[bool, Option("--once", help="Deliver what is due, then stop.")] = False,
     failed: Annotated[bool, Option("--failed", help="Only list what is undelivered.")] = False,
     retry: Annotated[bool, Option("--retry", help="First make all that failed due again.")] = False,
@@ -36,8 +37,7 @@ def command(
 
     Example: handrail deliver --destinations destinations.toml --db coach.db
     """
-    import asyncio
-
+    from handrail.cli.database import Database
     from handrail.delivery import load_destinations
 
     if failed + (discard is not None) + (retry or once) > 1:
@@ -53,11 +53,13 @@ def command(
     targets = [] if destinations is None else load_destinations(destinations)
     if retry:
         warn(f"{o.with_controller(db, None, _retry)} due again")
-    if targets and once:
-        if not o.with_controller(db, profile, lambda c: _once(c, targets, as_json), create=True):
-            raise Exit(1)
-    elif targets:
-        asyncio.run(_until_stopped(Controller(db, profile=profile), targets))
+    if not targets:
+        return
+    database = Database(db, profile, o.machines_of(machines))
+    if not once:
+        database.run(lambda controller: _until_stopped(controller, targets), run_timers=True)
+    elif not database.run(lambda controller: _once(controller, targets, as_json)):
+        raise Exit(1)
 
 
 async def _retry(controller: Controller) -> int:
@@ -140,7 +142,7 @@ async def _until_stopped(controller: Controller, targets: list["Destination"]) -
     for number in (signal.SIGINT, signal.SIGTERM):
         with contextlib.suppress(NotImplementedError):  # on Windows, Ctrl-C cancels the wait
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with controller, Dispatcher(runtime_of(controller), targets) as dispatcher:
+    async with Dispatcher(runtime_of(controller), targets) as dispatcher:
         _note_new(dispatcher)
         warn(f"delivering to {', '.join(each.name for each in targets)}; Ctrl-C stops")
         await stop.wait()

@@ -10,6 +10,7 @@ PANEL = "Try it"
 def command(
     db: o.OptionalDb = None,
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     report: o.Report = None,
     as_json: o.Json = False,
 ) -> None:
@@ -17,7 +18,8 @@ def command(
 
     Example: handrail demo --db demo.db
     """
+    own = o.machines_of(machines)
     with as_file(files("handrail.cli") / "demo.jsonl") as story:
         run_replay(
-            ReplayRequest([story], ReadOptions(), db, profile, as_json=as_json, report=report)
+            ReplayRequest([story], ReadOptions(), db, profile, own, as_json=as_json, report=report)
         )

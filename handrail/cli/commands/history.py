@@ -16,6 +16,7 @@ def command(
     subject: o.Subject = "me",
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     kind: Annotated[
         list[str] | None, Option(help="Only effects of this kind, such as message.")
     ] = None,
@@ -33,7 +34,7 @@ def command(
         effects = await controller.history(subject, kinds=kind or None, since=since, limit=limit)
         return effects, (await controller.status(subject)).timezone
 
-    effects, timezone = o.with_controller(db, profile, look)
+    effects, timezone = o.with_controller(db, profile, look, machines=machines)
     if as_json:
         print_json(effects)
         return

@@ -1,3 +1,5 @@
+from functools import partial
+
 from handrail.cli import options as o
 from handrail.fsm.errors import InputError
 from handrail.fsm.fields import check_name
@@ -6,7 +8,10 @@ PANEL = "Service"
 
 
 def command(
-    db: o.Db = o.DEFAULT_DB, subject: o.Subject = "me", profile: o.ProfileFile = None
+    db: o.Db = o.DEFAULT_DB,
+    subject: o.Subject = "me",
+    profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
 ) -> None:
     """Give an agent its identity and pulse tools, as an MCP server on standard input and output.
 
@@ -20,4 +25,5 @@ def command(
             raise
         raise InputError('the agent tools need an extra: pip install ".[mcp]"') from None
 
-    o.with_controller(db, profile, lambda controller: serve_stdio(controller, subject), create=True)
+    serve = partial(serve_stdio, subject=subject)
+    o.with_controller(db, profile, serve, machines=machines, create=True)

@@ -16,6 +16,7 @@ def command(
     ],
     db: o.OptionalDb = None,
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     until: Annotated[
         str | None, Option(metavar="TIME", help="Run through this time, not the last signal's.")
     ] = None,
@@ -49,4 +50,5 @@ def command(
         date_order=date_order,
         skip_bad=skip_bad,
     )
-    run_replay(ReplayRequest(files, options, db, profile, until, show or (), as_json, report))
+    own = o.machines_of(machines)
+    run_replay(ReplayRequest(files, options, db, profile, own, until, show or (), as_json, report))

@@ -1,30 +1,23 @@
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 from typer import Argument, Option
 
 from handrail.cli import options as o
+from handrail.cli.database import Database
 from handrail.cli.describe import status_table
 from handrail.cli.terminal import console, print_json
 from handrail.cli.timeline import print_effects
-from handrail.controller import Controller
 from handrail.fsm.errors import InputError, SignalError
-from handrail.handlers.model.effects import Step
-from handrail.handlers.model.signals import parse_signal
-from handrail.persistence.locations import database_exists
+from handrail.fsm.signals import Signal
 
 PANEL = "Live use"
-_LISTS = frozenset(
-    {
-        *("quiet_hours", "private_hours", "watched_domains", "old_self_terms", "rest_days"),
-        *("evidence_ids", "day_plans", "purpose", "phases"),
-    }
-)
 
 
-def _value(field: str, text: str) -> Any:
+def _value(model: type[Signal] | None, field: str, text: str) -> Any:
     """Text stays text, and the signal's own checks convert it. A list is JSON, or has commas."""
-    if field not in _LISTS:
+    declared = model.model_fields.get(field) if model else None
+    if declared is None or not _is_list(declared.annotation):
         return text
     if not text.lstrip().startswith("["):
         return [part.strip() for part in text.split(",") if part.strip()]
@@ -34,12 +27,19 @@ def _value(field: str, text: str) -> Any:
         raise SignalError(field, "is not a valid JSON list; a,b,c also works") from None
 
 
+def _is_list(annotation: object) -> bool:
+    return get_origin(annotation) in (list, tuple) or any(map(_is_list, get_args(annotation)))
+
+
 def command(
-    signal_type: Annotated[str, Argument(metavar="TYPE", help="Such as check_in.")],
+    signal_type: Annotated[
+        str, Argument(metavar="TYPE", help="Such as check_in, or one that a machine declares.")
+    ],
     fields: Annotated[list[str] | None, Argument(metavar="[FIELD=VALUE]...")] = None,
     subject: o.Subject = "me",
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     preview: Annotated[
         bool, Option("--preview", "--dry-run", help="Show what would happen, and store nothing.")
     ] = False,
@@ -49,6 +49,8 @@ def command(
 
     Example: handrail send check_in mood=3 energy=2 --subject p1
     """
+    database = Database(db, profile, o.machines_of(machines))
+    model = database.program.signals.get(signal_type)
     given: dict[str, Any] = {}
     for number, pair in enumerate(fields or (), 1):
         field, equals, text = pair.partition("=")
@@ -56,20 +58,13 @@ def command(
             raise InputError(f"field {number} is not FIELD=VALUE; quote a value that has spaces")
         if field in given:
             raise SignalError(field, "is given twice")
-        given[field] = _value(field, text)
-    signal = parse_signal({"subject": subject, **given, "type": signal_type})
-
-    async def send(controller: Controller) -> Step:
-        return await (controller.preview(signal) if preview else controller.send(signal))
-
-    if preview:
-        # A dry run must neither create the database nor change its profile.
-        if profile is not None and database_exists(db):
-            raise InputError("--preview uses the database's own profile; try `handrail compare`")
-        db = db if database_exists(db) else ":memory:"
-    effects, status = o.with_controller(
-        db, profile, send, create=True, rehearsal=lambda c: c.preview(signal)
-    )
+        given[field] = _value(model, field, text)
+    signal = database.program.parse({"subject": subject, **given, "type": signal_type})
+    # A dry run, or a signal that is refused, neither creates the database nor changes its program.
+    step = database.rehearse_signal(signal) if database.would_change else None
+    if step is None or not preview:
+        step = database.run(lambda c: c.preview(signal) if preview else c.send(signal))
+    effects, status = step
     if as_json:
         print_json([*effects, status])
         return

@@ -40,6 +40,7 @@ def command(
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same output.")] = 0,
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     assumptions: Annotated[
         Path | None, Option(metavar="TOML", help="Laid over the shipped personas.")
     ] = None,
@@ -62,11 +63,8 @@ def command(
 
     Example: handrail simulate --subjects 30 --days 180 --plot cohort.svg
     """
-    import asyncio
-
-    from handrail.handlers.assembly import load_program
-    from handrail.persistence.locations import database_exists
-    from handrail.simulation import cohort, outcome, personas, picture, running, storing, tables
+    from handrail.cli.database import Database
+    from handrail.simulation import cohort, outcome, personas, picture, running, tables
 
     if show_assumptions:
         return write_output(personas.shipped_text(), None)
@@ -74,7 +72,9 @@ def command(
     if as_json and prints_summary:
         raise InputError("--json and --summary - would share standard output; name a file")
     outputs = [None if prints_summary else summary, plot, signals, report]
-    _check_outputs([path for path in outputs if path], [db, profile, assumptions])
+    _check_outputs(
+        [path for path in outputs if path], [db, profile, assumptions, *(machines or ())]
+    )
     if plot:
         picture.check_drawable(plot)
     if report:
@@ -82,9 +82,7 @@ def command(
 
         template()  # names a missing extra before the run
     cast = personas.choose(personas.load_personas(assumptions), persona or ())
-    rules = load_program(profile)
-    if db and profile is None and database_exists(db):
-        rules = asyncio.run(storing.program_in(db))
+    rules = Database(db, profile, o.machines_of(machines)).program
     keeps_signals = bool(signals or db or report)
     size = len(cast) if subjects is None else subjects
     plan = running.Plan(cast, size, days, seed, rules, as_json or keeps_signals, workers)

@@ -12,13 +12,15 @@ def command(
     subject: o.Subject = "me",
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     as_json: o.Json = False,
 ) -> None:
-    """Show a subject's mode, identity status, streak and tasks.
+    """Show a subject's mode, identity status, streak and tasks, and its state in your machines.
 
     Example: handrail status --subject p1 --db coach.db
     """
-    status = o.with_controller(db, profile, partial(Controller.status, subject=subject))
+    look = partial(Controller.status, subject=subject)
+    status = o.with_controller(db, profile, look, machines=machines)
     if as_json:
         print_json([status])
     else:
