@@ -7,8 +7,10 @@ import ipaddress
 import math
 import re
 import time
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
+from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.service.refusals import Refusal
 
 Headers = dict[bytes, bytes]
@@ -23,6 +25,7 @@ _SESSION = re.compile(rb"(?:^|;) *" + COOKIE.encode() + rb"=([^;]*)")
 class Caller(NamedTuple):
     subject: str | None = None  # None: the operator
     expires_at: float = math.inf
+    signals: frozenset[str] | None = None  # if its token lists them, all that it may send
 
     def require(self, subject: object) -> None:
         """Decided by the name alone, so that it tells nothing of who exists."""
@@ -32,6 +35,10 @@ class Caller(NamedTuple):
     def require_operator(self) -> None:
         if self.subject is not None:
             raise Refusal(403, "forbidden", "a subject's token cannot use this route")
+
+    def may_send(self, kind: str) -> bool:
+        """A machine's signals may approve or release, so a subject has only those it was given."""
+        return kind in (SIGNAL_TYPES if self.signals is None else self.signals)
 
     def narrow(self, subject: str | None) -> str | None:
         """The subject that a listing is limited to, if any."""
@@ -48,6 +55,10 @@ def _encoded(data: bytes) -> bytes:
     return base64.urlsafe_b64encode(data).rstrip(b"=")
 
 
+def _decoded(part: bytes) -> str:
+    return base64.urlsafe_b64decode(part + b"==").decode()
+
+
 class Keys:
     """Tokens are signed, not stored: each worker that has the operator's token can check them."""
 
@@ -60,19 +71,28 @@ class Keys:
     def _signature(self, claims: bytes) -> bytes:
         return _encoded(hmac.digest(self._key, claims, "sha256"))
 
-    def sign(self, purpose: Purpose, subject: str | None, expires_at: int) -> str:
+    def sign(
+        self,
+        purpose: Purpose,
+        subject: str | None,
+        expires_at: int,
+        signals: Collection[str] | None = None,
+    ) -> str:
         name = _encoded((subject or "").encode())
         claims = b"%b.%b.%d" % (purpose.encode(), name, expires_at)
+        if signals is not None:
+            claims += b"." + _encoded(" ".join(signals).encode())
         return (claims + b"." + self._signature(claims)).decode()
 
     def _verify(self, purpose: Purpose, token: bytes) -> Caller | None:
         claims, _, signature = token.rpartition(b".")
         if not hmac.compare_digest(signature, self._signature(claims)):
             return None
-        signed_for, name, expires_at = claims.split(b".")
+        signed_for, name, expires_at, *listed = claims.split(b".")
         if signed_for != purpose.encode() or int(expires_at) <= time.time():
             return None
-        return Caller(base64.urlsafe_b64decode(name + b"==").decode() or None, int(expires_at))
+        signals = frozenset(_decoded(listed[0]).split()) if listed else None
+        return Caller(_decoded(name) or None, int(expires_at), signals)
 
     def holder_of(self, token: bytes) -> Caller | None:
         # Digests are compared, so that not even the length shows in the time taken.

@@ -192,8 +192,9 @@ TOOLS = {
         Agent.status,
         Arguments,
         Status,
-        "Read your `identity_status` and latest `coherence`, as after a restart. The other fields "
-        "matter only for a subject that is also coached.",
+        "Read your `identity_status` and latest `coherence`, as after a restart. `machines` has "
+        "your state in any machine that your operator has defined. The other fields matter only "
+        "for a subject that is also coached.",
     ),
     "get_trajectory": Tool(
         Agent.trajectory,

@@ -6,7 +6,7 @@ import os
 import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache, partial
+from functools import lru_cache, partial
 from importlib.metadata import version
 from types import FrameType
 from typing import Any
@@ -23,6 +23,7 @@ from handrail.service.gateway import Gateway
 from handrail.service.logs import configure_logging
 from handrail.service.refusals import Refusal, invalid, refusal_for, wrong_method
 from handrail.service.settings import Settings
+from handrail.service.shapes import json_response
 from handrail.service.worker import Worker
 
 
@@ -41,6 +42,7 @@ def create_app(settings: Settings) -> ASGIApp:
         summary="A durable state machine controller for coaching apps and long-running agents",
         version=version("handrail"),
         lifespan=lifespan,
+        openapi_url=None,  # its own, below, follows the stored machines
         docs_url=None,  # these pages would run scripts from another site
         redoc_url=None,
         redirect_slashes=False,
@@ -52,8 +54,12 @@ def create_app(settings: Settings) -> ASGIApp:
     for kind in (HTTPException, RequestValidationError, Refusal, HandrailError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Exception, _leave_to_gateway)
-    describe = partial(openapi.document, app, needs_token=worker.keys is not None)
-    app.openapi = cache(describe)  # type: ignore[method-assign]
+    describe = lru_cache(1)(partial(openapi.document, app, needs_token=worker.keys is not None))
+
+    @app.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)
+    async def get_openapi() -> Response:
+        return json_response(describe(await worker.program()))
+
     return Gateway(worker, app)
 
 

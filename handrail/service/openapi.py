@@ -1,13 +1,14 @@
 """The OpenAPI document: FastAPI's own, completed with the bodies that are read by hand."""
 
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from handrail.handlers.model.effects import Effect
-from handrail.handlers.model.signals import SIGNAL_TYPES, AnySignal
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.service import effects, limits, signals, subjects
 from handrail.service.shapes import AnyEffect, Refused, Step, TokenRequest
 
@@ -26,7 +27,6 @@ def _json(schema: Schema) -> Schema:
 
 def _add_schemas(schemas: Schema) -> None:
     named: list[tuple[str, Any, Any]] = [
-        ("Signal", "validation", Annotated[AnySignal, Field(discriminator="type")]),
         ("TokenRequest", "validation", TokenRequest),
         ("Effect", "serialization", AnyEffect),
         ("Step", "serialization", Step),
@@ -36,11 +36,29 @@ def _add_schemas(schemas: Schema) -> None:
         schema = TypeAdapter(shape).json_schema(ref_template=_REF, mode=mode)
         schemas.update(schema.pop("$defs", {}))
         schemas[name] = schema
-    # The tags have defaults in Python, but JSON always holds them.
-    for tag, models in (("type", SIGNAL_TYPES.values()), ("kind", get_args(Effect))):
-        for model in models:
-            schema = schemas[model.__name__]
-            schema["required"] = [tag, *schema.get("required", ())]
+    for model in get_args(Effect):
+        _require("kind", schemas[model.__name__])
+
+
+def _require(tag: str, schema: Schema) -> None:
+    """A tag has a default in Python, but JSON always holds it."""
+    schema["required"] = [tag, *schema.get("required", ())]
+
+
+def _add_signals(schemas: Schema, program: CoachProgram) -> None:
+    places = {}
+    for kind, model in program.signals.items():
+        # A user's class could have the name of one of Handrail's own schemas.
+        name = model.__name__ if kind in SIGNAL_TYPES else f"Signal_{kind}"
+        schema = schemas[name] = {**model.model_json_schema(ref_template=_REF), "title": name}
+        for part, definition in schema.pop("$defs", {}).items():
+            schemas.setdefault(part, definition)
+        _require("type", schema)
+        places[kind] = _REF.format(model=name)
+    schemas["Signal"] = {
+        "discriminator": {"mapping": places, "propertyName": "type"},
+        "oneOf": [{"$ref": place} for place in places.values()],
+    }
 
 
 def _send_signals() -> Schema:
@@ -61,11 +79,12 @@ def _send_signals() -> Schema:
     }
 
 
-def document(app: FastAPI, *, needs_token: bool) -> Schema:
+def document(app: FastAPI, program: CoachProgram, *, needs_token: bool) -> Schema:
     result = get_openapi(
         title=app.title, version=app.version, summary=app.summary, routes=app.routes
     )
     _add_schemas(result["components"]["schemas"])
+    _add_signals(result["components"]["schemas"], program)
     paths = result["paths"] = {signals.PATH: {"post": _send_signals()}, **result["paths"]}
     paths["/v1/tokens"]["post"]["requestBody"] = {"required": True, **_json(_ref("TokenRequest"))}
     paths[effects.PATH]["get"]["responses"]["200"]["content"][effects.EVENT_STREAM] = {

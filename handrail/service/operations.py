@@ -11,6 +11,7 @@ from starlette.responses import PlainTextResponse
 
 from handrail.delivery import Undelivered, undelivered
 from handrail.fsm.calendar import utc
+from handrail.fsm.errors import brief, nearest
 from handrail.fsm.fields import cause_of, check_name
 from handrail.service import limits
 from handrail.service.bodies import JSON, parse_json, read_body
@@ -37,8 +38,11 @@ async def mint_token(request: Request, worker: ThisWorker, caller: Asking, room:
     except ValidationError as error:
         fault = error.errors()[0]
         raise invalid(str((*fault["loc"], "body")[0])[:60], cause_of(fault)) from None
+    known = (await worker.program()).signals if wanted.signals else {}
+    for kind in (kind for kind in wanted.signals or () if kind not in known):
+        raise invalid("signals", f"unknown type {brief(kind)}; {nearest(kind, known)}")
     expires_at = math.ceil(time.time()) + wanted.expires_in
-    token = worker.keys.sign("subject", wanted.subject, expires_at)
+    token = worker.keys.sign("subject", wanted.subject, expires_at, wanted.signals)
     return Token(token=token, subject=wanted.subject, expires_at=utc(expires_at))
 
 

@@ -18,6 +18,7 @@ from uvicorn.supervisors import Multiprocess
 from handrail.controller import Controller
 from handrail.delivery import load_destinations
 from handrail.fsm.errors import HandrailError, InputError, brief
+from handrail.fsm.machine import Machine
 from handrail.service import limits
 from handrail.service.access import is_loopback
 from handrail.service.app import create_app
@@ -64,9 +65,13 @@ def _bind(host: str, port: int) -> socket.socket:
 
 
 async def _prepare(controller: Controller) -> None:
-    """Creates or migrates the database and stores the profile, once, where errors read well."""
+    """Creates or migrates the database and stores the program, once, where errors read well."""
     async with controller:
         pass
+
+
+def _is_code(machine: object) -> bool:
+    return isinstance(machine, Machine) and machine.definition is None
 
 
 def _worker_app(settings: Settings) -> ASGIApp:
@@ -80,13 +85,17 @@ def _worker_app(settings: Settings) -> ASGIApp:
 def serve(settings: Settings) -> None:
     """Returns after SIGINT or SIGTERM, once the requests that were accepted are answered."""
     check(settings)
-    controller = Controller(settings.db, profile=settings.profile, run_timers=False)
+    machines = [fetch() for fetch in settings.machines]
+    controller = Controller(
+        settings.db, profile=settings.profile, machines=machines, run_timers=False
+    )
     with _bind(settings.host, settings.port) as listener:
         configure_logging()
         asyncio.run(_prepare(controller))
         if not settings.in_memory:
-            # A worker that restarts must not take up a profile that has since been half edited.
-            settings = replace(settings, profile=None)
+            # A worker that restarts must not take up a file that has since been half edited.
+            code = tuple(fetch for fetch in settings.machines if _is_code(fetch()))
+            settings = replace(settings, profile=None, machines=code)
         config = uvicorn.Config(
             partial(_worker_app, settings),
             factory=True,

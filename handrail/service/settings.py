@@ -1,7 +1,12 @@
 """What `handrail serve` was asked for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from handrail.handlers.assembly import MachineSource
 
 
 @dataclass(frozen=True)
@@ -13,6 +18,8 @@ class Settings:
     workers: int = 1
     destinations: Path | None = None
     token: str | None = field(default=None, repr=False)
+    # Each is called in the process that needs it, since a Python machine is imported there.
+    machines: tuple[Callable[[], "MachineSource"], ...] = ()
 
     @property
     def in_memory(self) -> bool:

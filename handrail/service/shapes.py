@@ -42,6 +42,12 @@ class TokenRequest(BaseModel):
 
     subject: Name
     expires_in: int = Field(3600, ge=1, le=limits.TOKEN_SECONDS, description="Seconds.")
+    signals: list[Name] | None = Field(
+        None,
+        max_length=limits.SIGNALS_IN_A_TOKEN,
+        description="The only types that it may send; it then cannot erase its subject either. "
+        "With none, it may send the built-in types, and none that a machine declares.",
+    )
 
 
 class Token(BaseModel):

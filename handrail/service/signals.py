@@ -32,6 +32,9 @@ async def _send(worker: Worker, caller: Caller, signal: Any) -> dict[str, Any]:
     try:
         if caller.subject is not None and isinstance(signal, dict):
             caller.require(signal.setdefault("subject", caller.subject))
+            if not caller.may_send(str(signal.get("type"))):
+                kind = (await worker.runtime.parse(signal)).type  # a mistyped one gets its hint
+                raise Refusal(403, "forbidden", f"type: this token cannot send {kind}", "type")
         effects, status = await worker.controller.send(signal)
     except Exception:
         worker.metrics.refused.inc()
@@ -43,6 +46,9 @@ async def _send(worker: Worker, caller: Caller, signal: Any) -> dict[str, Any]:
 async def _send_all(
     worker: Worker, caller: Caller, signals: list[Any], request_id: str
 ) -> list[dict[str, Any]]:
+    known = worker.runtime.program.signals
+    if any(isinstance(each, dict) and str(each.get("type")) not in known for each in signals):
+        await worker.program()  # or those of a new type would wait for it, and be overtaken
     # Tasks start in this order, and the controller keeps the order of a subject's signals.
     outcomes = await asyncio.gather(
         *(_send(worker, caller, signal) for signal in signals), return_exceptions=True

@@ -10,7 +10,7 @@ from handrail.fsm.errors import brief, nearest
 from handrail.handlers.model.effects import EFFECT_KINDS, Status
 from handrail.review.explain import Explanation
 from handrail.runtime.ledger import unknown_subject
-from handrail.service.refusals import invalid
+from handrail.service.refusals import Refusal, invalid
 from handrail.service.shapes import AnyEffect, json_response
 from handrail.service.worker import Asking, ThisWorker
 
@@ -78,7 +78,9 @@ async def export(
 
 
 @router.delete("/v1/subjects/{subject}", status_code=204)
-async def erase(worker: ThisWorker, name: Subject) -> None:
+async def erase(worker: ThisWorker, caller: Asking, name: Subject) -> None:
     """Removes everything about the subject, at once and for good."""
+    if caller.signals is not None:  # or an agent could start its machines afresh
+        raise Refusal(403, "forbidden", "a token that lists its signals cannot erase")
     if not await worker.controller.erase(name):
         raise unknown_subject(name)

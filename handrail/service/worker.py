@@ -9,7 +9,8 @@ from fastapi import Depends, Request
 
 from handrail.controller import Controller, runtime_of
 from handrail.delivery import Dispatcher, load_destinations
-from handrail.fsm.errors import HandrailError
+from handrail.fsm.errors import HandrailError, StoreError
+from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.locations import is_postgres, store_at
 from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
@@ -26,7 +27,8 @@ T = TypeVar("T")
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.controller = Controller(settings.db, profile=settings.profile)
+        machines = [fetch() for fetch in settings.machines]
+        self.controller = Controller(settings.db, profile=settings.profile, machines=machines)
         self.runtime = runtime_of(self.controller)
         self.keys = None if settings.token is None else Keys(settings.token)
         self.feed = Feed(self.runtime)
@@ -46,6 +48,13 @@ class Worker:
                 await stack.enter_async_context(Dispatcher(self.runtime, destinations))
             stack.push_async_callback(self.feed.close)
             yield
+
+    async def program(self) -> CoachProgram:
+        """The one in force, which another process may have changed; else the last that was seen."""
+        try:
+            return await self.runtime.read(self.runtime.programs.current)
+        except StoreError:
+            return self.runtime.program
 
     async def read_at_length(self, work: Callable[[Transaction], T]) -> T:
         """On an SQLite connection of its own, so that status reads don't wait behind it."""

@@ -5,6 +5,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from handrail import Controller
+from tests.machines.definitions import APPROVAL
 from tests.service.running import HANDRAIL
 
 
@@ -19,6 +20,14 @@ async def call(client, tool, **arguments):
     assert not result.is_error, result.content
     assert json.loads(result.content[0].text) == result.structured_content
     return result.structured_content
+
+
+async def test_an_agent_sees_where_it_stands_in_a_users_machine(tmp_path):
+    async with agent(tmp_path / "agent.db", "--machine", str(APPROVAL)) as client:
+        assert (await call(client, "get_status"))["machines"] == {}
+        async with Controller(tmp_path / "agent.db") as host:
+            await host.send({"type": "tool_called", "cost": 60, "subject": "planner"})
+        assert (await call(client, "get_status"))["machines"]["approval"]["state"] == "waiting"
 
 
 async def test_state_and_cooldown_carry_across_a_restart(database, tmp_path):

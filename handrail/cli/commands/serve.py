@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ PANEL = "Service"
 def command(
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
+    machines: o.MachineFiles = None,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but loopback needs HANDRAIL_TOKEN.")
     ] = "127.0.0.1",
@@ -35,4 +37,5 @@ def command(
         raise InputError('the HTTP service needs an extra: pip install ".[server]"') from None
 
     token = os.environ.get("HANDRAIL_TOKEN", "").strip() or None
-    serve(Settings(db, profile, host, port, workers, destinations, token))
+    own = tuple(partial(o.machine_of, each) for each in machines or ())
+    serve(Settings(db, profile, host, port, workers, destinations, token, own))
