@@ -2,12 +2,18 @@
 
 import codecs
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from handrail.fsm.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000
+
+
+class Definition(NamedTuple):
+    origin: str  # the file's name, for errors when the machine's own is missing or bad
+    table: Mapping[str, Any]
 
 
 def read_text(path: Path) -> str:

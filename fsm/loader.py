@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from handrail.fsm import values
 from handrail.fsm.errors import Mistakes
+from handrail.fsm.files import Definition
 from handrail.fsm.machine import MOST_LEVELS, Edge, Machine, State
 from handrail.fsm.scope import (
     RESERVED,
@@ -35,11 +36,6 @@ _STATE_KEYS = ("on", "after", "enter", "exit", "final", "initial", "states")
 _EDGE_KEYS = ("if", "to", "set", "do")
 _TIMER_KEYS = ("wait", "silence")
 _VERSION = re.compile(r"0|[1-9][0-9]{0,6}")
-
-
-class Definition(NamedTuple):
-    origin: str  # the file's name, for errors when the machine's own is missing or bad
-    table: Mapping[str, Any]
 
 
 class Host(NamedTuple):

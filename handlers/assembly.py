@@ -12,10 +12,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from handrail.fsm import loader, step, values
+from handrail.fsm import step, values
 from handrail.fsm.errors import InputError, MachineError, Mistakes
-from handrail.fsm.files import read_toml
-from handrail.fsm.loader import Definition
+from handrail.fsm.files import Definition, read_toml
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import outline_of, stand_in
 from handrail.handlers import joining, own_machines
@@ -30,7 +29,6 @@ from handrail.handlers.machines.ramp import RAMP
 from handrail.handlers.machines.rest import REST
 from handrail.handlers.model import occasions
 from handrail.handlers.model.effects import Status
-from handrail.handlers.model.person import Episode
 from handrail.handlers.model.program import CoachProgram, Ear
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.turn import HELP, Turn
@@ -43,7 +41,6 @@ from handrail.handlers.vocabulary import FAILURE_MODES, MODES
 
 MOST_MACHINES = 50
 CORE: tuple[Machine[Any], ...] = (MODE, IDENTITY, REST, RAMP, deletion_hold.DELETION_HOLD)
-_NO_EPISODE = Episode()
 
 MachineSource = Machine[Any] | Mapping[str, Any] | str | os.PathLike[str]
 Given = Machine[Any] | Definition
@@ -175,10 +172,15 @@ def _replaced(stored: Sequence[Given], given: Sequence[Given]) -> tuple[Given, .
     return tuple(merged)
 
 
-def _host() -> loader.Host:
+def _load_files(
+    files: Sequence[Definition], python: Sequence[Machine[Any]], found: Mistakes
+) -> list[Machine[Any]]:
+    from handrail.fsm import loader  # late, so that a program with no files starts sooner
+
     status = values.types_of_model(Status, without=["subject"])
     status["mode"] = values.Type("label", labels=MODES)
-    return loader.Host(SIGNAL_TYPES, occasions.PUBLIC, status, "coach", "ramps")
+    host = loader.Host(SIGNAL_TYPES, occasions.PUBLIC, status, "coach", "ramps")
+    return loader.load(files, python, host, found)
 
 
 def _load(given: Sequence[Given], found: Mistakes) -> list[Machine[Any]]:
@@ -186,7 +188,7 @@ def _load(given: Sequence[Given], found: Mistakes) -> list[Machine[Any]]:
         raise MachineError([f"machines: a program may have {MOST_MACHINES} at most"])
     python = [each for each in given if isinstance(each, Machine)]
     files = [each for each in given if isinstance(each, Definition)]
-    loaded = loader.load(files, python, _host(), found) if files else []
+    loaded = _load_files(files, python, found) if files else []
     names = [_name(each) for each in given]
     return sorted([*python, *loaded], key=lambda m: names.index(m.name) if m.name in names else 0)
 
@@ -251,15 +253,15 @@ def _lines(program: CoachProgram) -> Iterable[Line]:
 
 
 def _hear_failure_mode(machine: FailureMode, turn: Turn, trigger: str, detail: Any) -> bool:
-    """During a pause an open episode still takes note of the person's signals, so that it can end
-    when they resume, but it neither moves nor speaks."""
-    person = turn.person
+    """A signal for a day that has closed opens no episode. During a pause an open episode still
+    takes note of the person's signals, so that it can end when they resume, but it neither moves
+    nor speaks."""
+    person, said = turn.person, len(turn.to_say)
     paused = person.resting
     if paused and (person.dormant or not turn.replying):
         return False
-    episode, said = person.episodes.get(machine.name), len(turn.to_say)
-    turn.episode = episode or _NO_EPISODE
-    may_move = not paused and (episode is not None or not turn.late or machine.opens_late)
+    may_open = not turn.late or machine.opens_late
+    may_move = not paused and (may_open or machine.name in person.episodes)
     taken = step.run(machine, turn, trigger, detail, may_move)
     if paused:
         del turn.to_say[said:]
@@ -268,27 +270,27 @@ def _hear_failure_mode(machine: FailureMode, turn: Turn, trigger: str, detail: A
 
 def _wire(program: CoachProgram) -> None:
     """Lists, for each trigger, the machines that are to be told of it."""
-    ear: dict[str, Ear] = {}
-    for name, machine in program.machines.items():
-        if isinstance(machine, FailureMode):
-            ear[name] = partial(_hear_failure_mode, machine)
-        else:
-            ear[name] = partial(own_machines.hear if name in program.own else step.run, machine)
+    direct: dict[str, Ear] = {
+        name: partial(own_machines.hear if name in program.own else step.run, machine)
+        for name, machine in program.machines.items()
+    }
+    careful = direct | {each.name: partial(_hear_failure_mode, each) for each in failure_modes()}
 
     @lru_cache(maxsize=512)
-    def ears_while(*episodes: str) -> dict[str, list[Ear]]:
+    def ears_while(late_or_resting: bool, *episodes: str) -> dict[str, list[Ear]]:
         def hears(machine: Machine[Any], key: str) -> bool:
+            if machine.name in program.turned_off:
+                return False
             if isinstance(machine, FailureMode) and machine.name not in episodes:
                 return key in step.routes_of(machine, CLOSED)
             # Intake itself tells the core machines of a signal, at their place in its order.
             return machine not in CORE or key not in program.signals
 
+        ear = careful if late_or_resting else direct
         return {
-            key: [
-                ear[m.name] for m in machines if m.name not in program.turned_off and hears(m, key)
-            ]
+            key: [ear[machine.name] for machine in machines if hears(machine, key)]
             for key, machines in program.listeners.items()
         }
 
-    program.ear, program.ears_while = ear, ears_while
-    program.ears = ears_while(*FAILURE_MODES)
+    program.ear, program.ears_while = careful, ears_while
+    program.ears = ears_while(True, *FAILURE_MODES)
