@@ -35,6 +35,8 @@ def zone(name: str) -> ZoneInfo:
     return ZoneInfo(name)
 
 
+# Timers fall due at the same instants for many subjects, so these few are worth remembering.
+@lru_cache(maxsize=256)
 def utc(instant: float) -> datetime:
     return datetime.fromtimestamp(instant, UTC)
 
@@ -66,6 +68,7 @@ def instant_in_day(day: int, minute: int, timezone: str, day_start: int) -> floa
     return wall_instant(day + (minute < day_start), minute, timezone)
 
 
+@lru_cache(maxsize=256)
 def minute_of(instant: float, timezone: str) -> int:
     local = datetime.fromtimestamp(instant, zone(timezone))
     return local.hour * 60 + local.minute
@@ -76,6 +79,7 @@ def day_of(instant: float, timezone: str, day_start: int = 0) -> int:
     return day if instant >= wall_instant(day, day_start, timezone) else day - 1
 
 
+@lru_cache(maxsize=256)
 def next_instant(after: float, minute: int, timezone: str) -> float:
     """The first time after `after` at which the wall clock shows `minute`."""
     day = day_of(after, timezone)
@@ -97,6 +101,7 @@ def weekday(day: int) -> int:
     return (day - 1) % 7
 
 
+@lru_cache(maxsize=256)
 def iso_date(day: int) -> str:
     return date.fromordinal(day).isoformat()
 
@@ -114,6 +119,7 @@ def _southern_zones() -> frozenset[str]:
     return frozenset(row[2] for row in rows if row[1].startswith("-"))
 
 
+@lru_cache(maxsize=256)
 def minutes(clock_time: str) -> int:
     """The minutes after midnight of a valid "HH:MM"."""
     return int(clock_time[:2]) * 60 + int(clock_time[3:5])

@@ -1,13 +1,30 @@
 """The effects that any machine can cause."""
 
 from datetime import datetime
-from typing import Literal
+from functools import cache
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @classmethod
+    def unchecked(cls, fields: dict[str, Any]) -> Self:
+        """From every field, in order, each of exactly its type. Far quicker than validating."""
+        model, assign = object.__new__(cls), object.__setattr__
+        assign(model, "__dict__", fields)
+        assign(model, "__pydantic_fields_set__", cls._field_names())
+        assign(model, "__pydantic_extra__", None)
+        assign(model, "__pydantic_private__", None)
+        return model
+
+    @classmethod
+    @cache
+    def _field_names(cls) -> set[str]:
+        cls.model_rebuild()
+        return set(cls.model_fields)
 
 
 class BaseEffect(Frozen):

@@ -152,7 +152,6 @@ def _follow_program(turn: Turn) -> None:
     person.pending = {key: each for key, each in person.pending.items() if key in program.lines}
     own_machines.refit(turn)
     for name in [name for name in person.episodes if name in program.turned_off]:
-        turn.episode = person.episodes[name]
         run(program.machines[name], turn, TURNED_OFF.key)
     if person.coached:
         preferences.follow_clock(turn)

@@ -9,6 +9,9 @@ from handrail.handlers.daily.timers import next_due
 from handrail.handlers.model.effects import MachineStatus, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.vocabulary import IdentityStatus
+
+_STATUSES = {status.value: status for status in IdentityStatus}
 
 
 def status_of(person: Person, program: CoachProgram, now: float) -> Status:
@@ -19,35 +22,38 @@ def status_of(person: Person, program: CoachProgram, now: float) -> Status:
     current = now < person.today.ends_at
     since = person.abstaining_since
     today = day.day if current or since is None else day_at(person, now)
-    streak = person.streak
-    frozen = (person.tally.frozen or person.paused) and not (day.kept and current)
-    return Status(
-        subject=person.subject,
-        mode=person.mode,
-        identity_status=person.identity_status,  # type: ignore[arg-type]
-        coherence=person.identity.coherence,
-        failure_mode=failure_modes[0] if failure_modes else None,
-        open_failure_modes=failure_modes,
-        depression_level=person.depression_level,
-        survival_days=person.survival_days,
-        streak_days=streak,
-        streak_frozen=frozen and streak > 0,
-        streak_break_count=person.tally.breaks,
-        tasks_today=len(day.tasks) if current else 0,
-        task_cap=task_cap(person, program),
-        offered_tasks=offered_tasks(person, program, now),
-        protocol=ramp.name if ramp else None,
-        protocol_day=ramp.day if ramp else None,
-        weekend=bool(person.weekend),
-        paused=person.paused,
-        dormant=person.dormant,
-        practice_owed_minutes=practice_owed(person, profile) if current else 0.0,
-        abstinence_days=0 if since is None else max(0, today - since),
-        help_resources=list(profile.help_resources),
-        next_timer=None if due is None else utc(due),
-        timezone=person.preferences.timezone,
-        coached=person.coached,
-        machines=_own_machines(person, program) if program.own else {},
+    streak, resting = person.streak, person.resting
+    paused = resting and person.paused
+    frozen = (person.tally.frozen or paused) and not (day.kept and current)
+    return Status.unchecked(
+        {
+            "subject": person.subject,
+            "mode": person.mode,
+            "identity_status": _STATUSES[person.identity_status],
+            "coherence": person.identity.coherence,
+            "failure_mode": failure_modes[0] if failure_modes else None,
+            "open_failure_modes": failure_modes,
+            "depression_level": person.depression_level,
+            "survival_days": person.survival_days,
+            "streak_days": streak,
+            "streak_frozen": frozen and streak > 0,
+            "streak_break_count": person.tally.breaks,
+            "tasks_today": len(day.tasks) if current else 0,
+            "task_cap": task_cap(person, program),
+            "offered_tasks": offered_tasks(person, program, now),
+            "protocol": ramp.name if ramp else None,
+            "protocol_day": ramp.day if ramp else None,
+            "weekend": bool(person.weekend),
+            "paused": paused,
+            "dormant": resting and not paused,
+            "practice_owed_minutes": practice_owed(person, profile) if current else 0.0,
+            "abstinence_days": 0 if since is None else max(0, today - since),
+            "help_resources": list(profile.help_resources),
+            "next_timer": None if due is None else utc(due),
+            "timezone": person.preferences.timezone,
+            "coached": person.coached,
+            "machines": _own_machines(person, program) if program.own else {},
+        }
     )
 
 

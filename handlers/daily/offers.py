@@ -1,5 +1,7 @@
 """The daily cap, and which tasks are on offer under it."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import chain, zip_longest
 
 from handrail.fsm import calendar
@@ -80,8 +82,22 @@ def from_catalogue(
 ) -> list[str]:
     """Tasks not done today: one from each domain, the most neglected first, then round again."""
     limit = min(intensity, intensity_limit(person, program))
-    pool = program.profile.pools[limit, bool(person.weekend or person.company)]
-    today, done, last = person.day.day, person.day.tasks, person.last_practised
+    discreet, day = bool(person.weekend or person.company), person.day
+    practised = tuple(person.last_practised.items())
+    return list(_choice(program, limit, discreet, count, day.day, tuple(day.tasks), practised))
+
+
+@lru_cache(maxsize=2048)  # each step's status asks again, and most steps change none of this
+def _choice(
+    program: CoachProgram,
+    intensity: int,
+    discreet: bool,
+    count: int,
+    today: int,
+    done: tuple[str, ...],
+    last_practised: tuple[tuple[str, int], ...],
+) -> Sequence[str]:
+    pool, last = program.profile.pools[intensity, discreet], dict(last_practised)
     domains = _rotated(list(pool), today)
     domains.sort(key=(dict.fromkeys(pool, 0) | last).__getitem__)
     chosen: list[str] = []

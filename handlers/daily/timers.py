@@ -28,7 +28,8 @@ def next_due(person: Person) -> float | None:
 
 def _first_due(turn: Turn) -> str | None:
     person, order = turn.person, turn.program.timer_order
-    due = [name for name, at in person.timers.items() if at <= turn.now]
+    now = turn.now
+    due = [name for name, at in person.timers.items() if at <= now]
     if due and person.resting:
         due = [name for name in due if not _rests(name)]
     if len(due) > 1:

@@ -54,7 +54,7 @@ def begin_episode(turn: Turn, name: str | None = None) -> None:
 
 def end_episode(turn: Turn) -> None:
     """The actions of the edge that ends it still find it in `turn.episode`."""
-    del turn.person.episodes[turn.episode.name]
+    turn.episode = turn.person.episodes.pop(turn.machine.name)
 
 
 def open_episode(turn: Turn, intervention: str, content: str, **signals: Any) -> None:

@@ -137,13 +137,14 @@ def _enough(turn: Turn) -> Content | None:
 def _cycles(turn: Turn) -> list[int]:
     """The recent big days that a day of nothing followed, some too old to be in the state."""
     person, rules = turn.person, turn.profile.everything_at_once
-    oldest_seen = person.days[0].day if person.days else person.day.day
-    data = turn.data_of(NAME, Binge)
+    many = rules.tasks
+    data, days = turn.data_of(NAME, Binge), person.days
+    oldest_seen = days[0].day if days else person.day.day
     cycles = [day for day in data.binge_cycles if day < oldest_seen]
     cycles += [
         big.day
-        for big, after in pairwise(person.days)
-        if len(big.tasks) >= rules.tasks and not (after.tasks or after.away or after.paused)
+        for big, after in pairwise(days)
+        if len(big.tasks) >= many and not (after.tasks or after.away or after.paused)
     ]
     cycles = [day for day in cycles if person.day.day - day <= rules.pattern_days]
     data.binge_cycles = tuple(cycles)

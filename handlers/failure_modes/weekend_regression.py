@@ -152,7 +152,7 @@ def _plan(turn: Turn) -> Content | None:
 def _monday(outcome: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
         person = turn.person
-        last = _latest(turn)
+        last = None if weekday(person.day.day) else _latest(turn)
         if last is None or person.day.day != last.saturday + 2 or last.told:
             return None
         days = _days_of(person, last.saturday)

@@ -12,7 +12,7 @@ from handrail.handlers.model import occasions
 from handrail.handlers.model.limits import Coach, Limits
 from handrail.handlers.model.person import Person
 from handrail.handlers.profile.profile import Profile
-from handrail.handlers.vocabulary import DIRECTOR, RECOVERY_RAMP, WEEKEND
+from handrail.handlers.vocabulary import CARETAKER, DIRECTOR, RECOVERY_RAMP, WEEKEND, WORK_STRESS
 
 if TYPE_CHECKING:
     from handrail.handlers.model.turn import Turn
@@ -34,7 +34,7 @@ class CoachProgram(Program):
     lines: Mapping[str, "Line"]  # in the order of a briefing's sections
     ear: Mapping[str, Ear]  # by machine
     ears: Mapping[str, Sequence[Ear]]  # by trigger
-    # The same, given the open episodes. Most failure modes hear little while they are closed.
+    # The same but quicker, given whether the step is late or in a rest, and the open episodes.
     ears_while: Callable[..., Mapping[str, Sequence[Ear]]]
     status_of: Callable[[Person, "CoachProgram", float], Any]
 
@@ -98,7 +98,13 @@ class CoachProgram(Program):
         @lru_cache(maxsize=4096)
         def limits(mode: str, *episodes: tuple[str, str]) -> Limits:
             active = (("mode", mode), *episodes)
-            return Limits.of([each for name, state in active for each in self.tables[name][state]])
+            tables = [(name, each) for name, state in active for each in self.tables[name][state]]
+            # A user's machine can only restrict, so its call for care leaves working hours spared.
+            if mode == CARETAKER and any(each.mode == WORK_STRESS for _, each in tables):
+                carers = {name for name, each in tables if each.mode == CARETAKER}
+                if carers <= self.own.keys():
+                    tables += [("mode", each) for each in self.tables["mode"][WORK_STRESS]]
+            return Limits.of([each for _, each in tables])
 
         return limits
 

@@ -34,7 +34,7 @@ class CoachTurn(engine.Turn[D]):
     late = False  # the signal belongs to a day that has closed
     replying = False  # messages answer a signal that the person just sent
     delay = 0.0  # how long after its time the running timer fired
-    episode = Episode()  # of the failure mode whose machine is running
+    _episode = Episode()
     keeps_composed = False  # the capsule composed from the signal's words was wanted
     dropped_texts: tuple[int, ...] = ()
     closed_months: tuple[str, ...] = ()
@@ -55,6 +55,15 @@ class CoachTurn(engine.Turn[D]):
         return self.program.status_of(self.person, self.program, self.now)
 
     @property
+    def episode(self) -> Episode:
+        """The running machine's, or the one that has just ended."""
+        return self.person.episodes.get(self.machine.name) or self._episode
+
+    @episode.setter
+    def episode(self, episode: Episode) -> None:
+        self._episode = episode
+
+    @property
     def limits(self) -> Limits:
         return self.program.limits_of(self.person)
 
@@ -65,8 +74,9 @@ class CoachTurn(engine.Turn[D]):
 
     def announce(self, on: Occasion | str, detail: Any = None) -> bool:
         """Tells each machine that cares, in order. Says whether any took an edge."""
-        key, taken = on if isinstance(on, str) else on.key, False
-        for ear in self.program.ears_while(*self.person.episodes).get(key, ()):
+        key, person, taken = on if isinstance(on, str) else on.key, self.person, False
+        ears = self.program.ears_while(self.late or person.resting, *person.episodes)
+        for ear in ears.get(key, ()):
             taken |= ear(self, key, detail)
         return taken
 
