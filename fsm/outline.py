@@ -43,6 +43,9 @@ def outline_of(machine: Machine[Any]) -> dict[str, Any]:
         "protocols": machine.protocols,
         "outranks": machine.outranks,
         "migrate": machine.migrate,
+        "promises": [promise.words for promise in machine.promises],
+        "settles": machine.settles,
+        "silent": machine.silent,
         "states": [_state_outline(state) for state in machine.top],
         "edges": [
             {
@@ -52,6 +55,7 @@ def outline_of(machine: Machine[Any]) -> dict[str, Any]:
                 "when": edge.guard and edge.guard.words,
                 "do": [*map(words_of, edge.do)],
                 "name": edge.name,
+                "set": edge.set and words_of(edge.set),
             }
             for edge in machine.edges
         ],
@@ -120,6 +124,7 @@ def stand_in(outline: Mapping[str, Any], occasions: Mapping[str, Occasion]) -> M
             "on": [triggers.get(key, key) for key in kept["on"]],
             "when": kept["when"] and Guard(_unavailable, kept["when"]),
             "do": actions(kept["do"]),
+            "set": kept["set"] and Action(_unavailable, kept["set"], "set"),
         }
         return Edge(**{**kept, **parts})
 
@@ -127,6 +132,7 @@ def stand_in(outline: Mapping[str, Any], occasions: Mapping[str, Occasion]) -> M
         "states": [*map(state, outline["states"])],
         "edges": [*map(edge, outline["edges"])],
         "migrate": {int(version): moves for version, moves in outline["migrate"].items()},
+        "promises": [Guard(_unavailable, words) for words in outline["promises"]],
         "data": None,  # its instances' values are kept as they are
     }
     machine: Machine[Any] = Machine(**{**outline, **parts})

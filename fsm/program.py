@@ -46,6 +46,7 @@ class Program:
         for machine in machines:
             self._check_triggers(machine, found)
             self._check_actions(machine, found)
+            self._check_words(machine, found)
         found.refuse()
         # By a trigger's key: the machines that have an edge on it, or that declare it.
         self.listeners: dict[str, list[Machine[Any]]] = {}
@@ -74,11 +75,6 @@ class Program:
                     found.unknown(place, "machine", on.machine, self.machines)
                 elif isinstance(on, Entered) and on.state not in self.machines[on.machine].paths:
                     found.unknown(place, "state", on.state, self.machines[on.machine].paths)
-            if edge.guard:
-                try:
-                    edge.guard.describe(self.params[machine.name])
-                except (AttributeError, LookupError, ValueError) as error:
-                    found.add(place, f"its guard's words name no param: {error}")
         params = vars(self.params[machine.name])
         for name, state in machine.states.items():
             place = f"{machine.place_of(name)}.after"
@@ -89,6 +85,21 @@ class Program:
                 elif duration is not None and not callable(duration) and not seconds_in(duration):
                     rule = 'like "90s", "10m", "2h" or "3d", from a second to ten years'
                     found.add(place, f"{brief(duration)} is not a duration {rule}")
+
+    def _check_words(self, machine: Machine[Any], found: Mistakes) -> None:
+        worded = [(machine.place_of(edge), edge.guard) for edge in machine.edges if edge.guard]
+        worded += [(machine.place("promises"), promise) for promise in machine.promises]
+        labels = [
+            (machine.place_of(name), timer.label)
+            for name, state in machine.states.items()
+            for timer in state.timers
+            if timer.label and not machine.is_stand_in
+        ]
+        for place, words in [*((place, guard.words) for place, guard in worded), *labels]:
+            try:
+                words.format(p=self.params[machine.name])
+            except (AttributeError, LookupError, ValueError) as error:
+                found.add(place, f"its words name no param: {error}")
 
     def triggers_named(self) -> Collection[str]:
         """The signals, and whatever else the program lets a file write after `on.`."""

@@ -30,6 +30,7 @@ from handrail.handlers.speaking.speaker import speak
 from handrail.handlers.vocabulary import DELETED
 
 MOST_AHEAD = 5 * MINUTE
+_NOBODY = frozenset[str]()
 THE_PERSONS_RIGHTS = frozenset(
     {"pause", "settings", "deletion_requested", "deletion_confirmed", "deletion_withdrawn"}
 )
@@ -67,6 +68,8 @@ def time_of(signal: Signal, person: Person, now: float) -> float:
 
 def check(person: Person, signal: Signal, at: float) -> None:
     """Refuses a signal that is sound by itself but does not fit this subject."""
+    if signal.type not in ("identity_reading", "deletion_requested", "pause"):
+        return
     if isinstance(signal, s.IdentityReading):
         check_length(person.identity, signal)
     elif isinstance(signal, s.DeletionRequested):
@@ -85,12 +88,12 @@ def decide(
     Timers that are due must have had their own step first.
     """
     if not program.own:
-        return _decide(person, step, program, trace, frozenset())
+        return _decide(person, step, program, trace, _NOBODY)
     if isinstance(step, Received) and (field := step.signal.text_field) and step.signal.own_words:
         # The words may be deleted later, and the step must come out the same without them.
         step = step._replace(signal=step.signal.model_copy(update={field: DELETED}))
     if not must_go_through(person, step):
-        return _decide(person, step, program, trace, frozenset())
+        return _decide(person, step, program, trace, _NOBODY)
     before, failures = encode_state(person), dict[str, str]()
     while True:
         try:

@@ -26,6 +26,7 @@ from handrail.handlers.speaking.speaker import APP, recall, speak
 from handrail.handlers.vocabulary import CARETAKER
 
 DIALS_KEPT = 16
+_WRITING = (s.CheckIn, s.Journal)
 MOST_EXCUSED_DOMAINS = 100
 _NOT_ENGAGEMENT = ("pause", "settings", "company", "deletion_requested", "deletion_confirmed")
 
@@ -40,7 +41,7 @@ def receive(turn: Turn, signal: Signal) -> None:
         _set_aside(turn, signal)
     elif not signal.from_person:
         _observe(turn, signal)
-    elif not person.coached and isinstance(signal, s.Pause | s.Resume):
+    elif signal.type in ("pause", "resume") and not person.coached:
         _remember(turn, signal)
     else:
         _hear(turn, signal)
@@ -90,7 +91,7 @@ def _observe(turn: Turn, signal: Signal) -> None:
     turn.settle()
 
 
-def _remember(turn: Turn, signal: s.Pause | s.Resume) -> None:
+def _remember(turn: Turn, signal: Signal) -> None:
     """Someone who is not coached can pause all the same, and that begins no coaching."""
     if isinstance(signal, s.Pause):
         take_pause(turn, signal, turn.person.day)
@@ -144,14 +145,15 @@ def _be_present(turn: Turn, signal: Signal) -> None:
             preferences.choose_clock(turn, signal)
         timers.begin_coaching(turn)
         own_machines.follow_episodes(turn)
+    elif not person.resting:
+        if person.preferences.private_hours and building.count_silence(turn):
+            turn.announce(on.STRETCH)
     elif person.dormant:
         turn.announce(on.HEARD_FROM)
-    elif person.paused and resumes:
+    elif resumes:
         turn.tell(REST, signal.type)
-    elif person.paused:
+    else:
         days.catch_up(turn)
-    elif person.preferences.private_hours and building.count_silence(turn):
-        turn.announce(on.STRETCH)
     person.today.heard = True
     person.day.active_hours |= 1 << min(47, int((turn.now - person.day.started_at) // HOUR))
     if person.episodes and signal.type not in _NOT_ENGAGEMENT:
@@ -160,7 +162,7 @@ def _be_present(turn: Turn, signal: Signal) -> None:
 
 def _note_words(turn: Turn, signal: Signal, day: Day) -> None:
     person, judgement = turn.person, turn.judgement
-    if isinstance(signal, s.CheckIn | s.Journal):
+    if isinstance(signal, _WRITING):
         day.old_self += judgement.old_self
         if signal.trigger:
             person.last_trigger = (turn.at, signal.trigger)

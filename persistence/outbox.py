@@ -134,9 +134,9 @@ def body_after(tx: Transaction, origin: str, kind: str, effect_id: str) -> str |
 
 def last_transition(tx: Transaction, origin: str, machine: str, until: float) -> str | None:
     rows = tx.execute(
-        f"SELECT body {_IN_RANGE} AND kind = 'transition' AND at <= ? AND body LIKE ? "
-        "ORDER BY id DESC LIMIT 1",
-        (*id_range(origin), until, f'%"machine":"{machine}"%'),
+        f"SELECT body {_IN_RANGE} AND kind = 'transition' AND at <= ? "
+        "AND replace(body, ?, '') <> body ORDER BY id DESC LIMIT 1",  # LIKE would ignore case
+        (*id_range(origin), until, f'"machine":"{machine}"'),
     )
     return rows[0][0] if rows else None
 

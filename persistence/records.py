@@ -92,7 +92,8 @@ def episodes_detected(tx: Transaction, subject: str, start: float, end: float) -
         "failure_mode_events",
         ("failure_mode", "detected_at", "intervention_key", "effectiveness_score"),
         "WHERE subject = ? AND detected_at >= ? AND detected_at < ? "
-        "AND COALESCE(resolution_signal, '') <> 'corrected' ORDER BY id",
+        "AND (COALESCE(resolution_signal, '') <> 'corrected' OR intervention_type = 'own_machine') "
+        "ORDER BY id",
         (subject, encode(start), encode(end)),
     )
 

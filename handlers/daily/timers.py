@@ -27,13 +27,14 @@ def next_due(person: Person) -> float | None:
 
 
 def _first_due(turn: Turn) -> str | None:
-    person, order = turn.person, turn.program.timer_order
-    now = turn.now
-    due = [name for name, at in person.timers.items() if at <= now]
-    if due and person.resting:
-        due = [name for name in due if not _rests(name)]
+    person, now = turn.person, turn.now
+    timers = person.timers
+    if not timers or min(timers.values()) > now:
+        return None
+    resting, order = person.resting, turn.program.timer_order
+    due = [name for name, at in timers.items() if at <= now and not (resting and _rests(name))]
     if len(due) > 1:
-        due.sort(key=lambda t: (person.timers[t], _ORDER.get(t, _MACHINES), order.get(t, 0)))
+        due.sort(key=lambda name: (timers[name], _ORDER.get(name, _MACHINES), order.get(name, 0)))
     return due[0] if due else None
 
 

@@ -37,6 +37,7 @@ OPEN = INVITED, WRITING = "invited", "writing"
 TRIGGERS = (Journal, CheckIn, DialChanged, DeletionRequested)
 ASKS_NOTHING = NamedRule(name="G3", mode="caretaker", forbid=("task", "gating"))
 TRIGGERS_KEPT = 20
+_WRITING = (CheckIn, Journal)
 POST_CRISIS = (PlanDay(cap=0, note="The kit, an invitation to write, and no tasks."),)
 
 
@@ -97,7 +98,7 @@ def _known_triggers(turn: Turn) -> dict[str, object]:
 
 def _trigger(turn: Turn) -> str | None:
     signal = turn.signal
-    return signal.trigger if isinstance(signal, CheckIn | Journal) else None
+    return signal.trigger if isinstance(signal, _WRITING) else None
 
 
 def _commonest(turn: Turn) -> list[str]:
@@ -113,6 +114,8 @@ def _commonest(turn: Turn) -> list[str]:
     _signs,
 )
 def is_in_doubt(turn: Turn) -> bool:
+    if turn.trigger == "check_in":  # by far the commonest, and it has only one sign
+        return _old_self_returns(turn)
     return any(_signs(turn).values())
 
 

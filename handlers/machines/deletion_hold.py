@@ -36,6 +36,8 @@ def _covering(holds: Iterable[Hold]) -> EvidenceQuery:
 
 def evidence_wanted(person: Person, signal: Signal) -> EvidenceQuery | None:
     """The stored evidence that must be looked up before this signal is decided."""
+    if signal.type not in ("evidence_added", "deletion_requested", "deletion_confirmed"):
+        return None
     if isinstance(signal, EvidenceAdded):
         return EvidenceQuery(frozenset({signal.evidence_id}))
     if isinstance(signal, DeletionRequested):

@@ -89,15 +89,16 @@ class CoachProgram(Program):
 
     def limits_of(self, person: Person) -> Limits:
         machines = person.machines
-        if not person.episodes:
-            return self._limits(machines["mode"].state if "mode" in machines else DIRECTOR)
-        return self._limits(person.mode, *[(n, machines[n].state) for n in person.episodes])
+        active: tuple[str, ...] = (machines["mode"].state if "mode" in machines else DIRECTOR,)
+        for name in person.episodes:
+            active += (name, machines[name].state)
+        return self._limits(*active)
 
     @cached_property
     def _limits(self) -> Callable[..., Limits]:
         @lru_cache(maxsize=4096)
-        def limits(mode: str, *episodes: tuple[str, str]) -> Limits:
-            active = (("mode", mode), *episodes)
+        def limits(mode: str, *episodes: str) -> Limits:
+            active = (("mode", mode), *zip(episodes[::2], episodes[1::2], strict=True))
             tables = [(name, each) for name, state in active for each in self.tables[name][state]]
             # A user's machine can only restrict, so its call for care leaves working hours spared.
             if mode == CARETAKER and any(each.mode == WORK_STRESS for _, each in tables):

@@ -17,7 +17,7 @@ from handrail.handlers.model.inputs import UNJUDGED, Judgement
 from handrail.handlers.model.limits import Limits
 from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.program import CoachProgram, mode_called_for
-from handrail.handlers.vocabulary import EVENTS, RECOVERY_RAMP, PartOfDay
+from handrail.handlers.vocabulary import DIRECTOR, EVENTS, RECOVERY_RAMP, PartOfDay
 
 D = TypeVar("D")
 X = TypeVar("X")
@@ -95,13 +95,15 @@ class CoachTurn(engine.Turn[D]):
 
     def _follow_mode(self) -> None:
         person = self.person
-        if person.coached:
+        mode = person.mode
+        if not (person.episodes or person.ramp or person.weekend) and mode == DIRECTOR:
+            return  # the usual day, and every subject that is not coached
+        limits = self.program.limits_of(person)
+        if mode_called_for(person, limits) != mode:
+            self.announce(occasions.CHANGE)
             limits = self.program.limits_of(person)
-            if mode_called_for(person, limits) != person.mode:
-                self.announce(occasions.CHANGE)
-                limits = self.program.limits_of(person)
-            if limits.protect_streak:
-                person.day.sheltered = True
+        if limits.protect_streak:
+            person.day.sheltered = True
 
     def say(self, key: str) -> None:
         own = self.program.own

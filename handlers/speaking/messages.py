@@ -1,6 +1,7 @@
 """A message on its way to the person: filling in their words, and checking that it still fits."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from handrail.fsm.calendar import HOUR
@@ -16,12 +17,13 @@ _RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11")
 
 def joined(sections: Sequence[Section]) -> dict[str, Any]:
     """The fields of a message made of these sections."""
+    keys, _, tags, wordings, tasks, items, _ = zip(*sections, strict=True)
     return {
-        "keys": [section.key for section in sections],
-        "tags": sorted({tag for section in sections for tag in section.tags}),
-        "text": "\n\n".join(section.wording for section in sections),
-        "tasks": list(dict.fromkeys(task for section in sections for task in section.tasks)),
-        "items": list(dict.fromkeys(item for section in sections for item in section.items)),
+        "keys": list(keys),
+        "tags": sorted(set(chain(*tags))),
+        "text": "\n\n".join(wordings),
+        "tasks": list(dict.fromkeys(chain(*tasks))),
+        "items": list(dict.fromkeys(chain(*items))),
         "sections": tuple(sections),
     }
 
