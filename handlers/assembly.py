@@ -21,9 +21,9 @@ from handrail.handlers import joining, own_machines
 from handrail.handlers.daily import briefing
 from handrail.handlers.failure_modes.episodes import CLOSED, FailureMode
 from handrail.handlers.failure_modes.low_days import resources
+from handrail.handlers.identity import agents
 from handrail.handlers.keepsakes import capsules, kit
 from handrail.handlers.machines import deletion_hold
-from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.machines.ramp import RAMP
 from handrail.handlers.machines.rest import REST
@@ -40,7 +40,7 @@ from handrail.handlers.status import status_of
 from handrail.handlers.vocabulary import FAILURE_MODES, MODES
 
 MOST_MACHINES = 50
-CORE: tuple[Machine[Any], ...] = (MODE, IDENTITY, REST, RAMP, deletion_hold.DELETION_HOLD)
+CORE: tuple[Machine[Any], ...] = (MODE, *agents.MACHINES, REST, RAMP, deletion_hold.DELETION_HOLD)
 
 MachineSource = Machine[Any] | Mapping[str, Any] | str | os.PathLike[str]
 Given = Machine[Any] | Definition

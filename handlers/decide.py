@@ -9,13 +9,13 @@ import hashlib
 from msgspec.structs import asdict
 
 from handrail.fsm.calendar import MINUTE, instant_of
-from handrail.fsm.errors import MachineFailedError, MachineMissingError, SignalError
+from handrail.fsm.errors import MachineFailedError, MachineMissingError, SignalError, brief
 from handrail.fsm.signals import Signal
 from handrail.fsm.step import run
 from handrail.fsm.turn import GuardReading
 from handrail.handlers import intake, own_machines
 from handrail.handlers.daily import preferences, timers
-from handrail.handlers.identity.coherence import check_length
+from handrail.handlers.identity import agents
 from handrail.handlers.machines import deletion_hold as deletion
 from handrail.handlers.machines.rest import pause_ends_at
 from handrail.handlers.model import signals as s
@@ -66,12 +66,18 @@ def time_of(signal: Signal, person: Person, now: float) -> float:
     return at
 
 
+def check_live(person: Person, signal: Signal) -> None:
+    """A file may name a flag that its replay did not open. A live signal may not."""
+    if isinstance(signal, s.OperatorSignal) and signal.flag not in person.flags.values():
+        raise SignalError("flag", f"the subject has no open flag {brief(signal.flag)}")
+
+
 def check(person: Person, signal: Signal, at: float) -> None:
     """Refuses a signal that is sound by itself but does not fit this subject."""
-    if signal.type not in ("identity_reading", "deletion_requested", "pause"):
+    if not signal.from_person:
+        agents.check(person, signal)
+    elif signal.type not in ("deletion_requested", "pause"):
         return
-    if isinstance(signal, s.IdentityReading):
-        check_length(person.identity, signal)
     elif isinstance(signal, s.DeletionRequested):
         deletion.check_room(person, signal)
     elif isinstance(signal, s.Pause):

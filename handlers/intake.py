@@ -11,15 +11,15 @@ from handrail.fsm.signals import Signal
 from handrail.handlers import own_machines
 from handrail.handlers.daily import building, days, plans, practice, preferences, timers
 from handrail.handlers.failure_modes.episodes import mark_engaged
+from handrail.handlers.identity import agents
 from handrail.handlers.identity.crisis_protocol import take_reading
 from handrail.handlers.keepsakes import capsules, evidence, kit
 from handrail.handlers.machines.deletion_hold import DELETION_HOLD
 from handrail.handlers.machines.rest import REST, take_pause
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model import signals as s
-from handrail.handlers.model.effects import Answer, Suggestion
+from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.person import Day
-from handrail.handlers.model.pulse import suggest
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.gate import DELETION_REMINDER
 from handrail.handlers.speaking.speaker import APP, recall, speak
@@ -72,19 +72,8 @@ def _set_aside(turn: Turn, signal: Signal) -> None:
 
 def _observe(turn: Turn, signal: Signal) -> None:
     """A signal that does not come from the person."""
-    person = turn.person
-    if isinstance(signal, s.Pulse):
-        rules = turn.profile.pulse
-        action = suggest(signal.entropy, signal.coherence, rules)
-        advice = rules.actions[action]
-        turn.add(Suggestion, action=action, description=advice.description, tools=advice.tools)
-    elif isinstance(signal, s.IdentityReading) and turn.at < person.identity.read_at:
-        reason = "A later reading has been taken, so it was stored and changed no state."
-        turn.add(Answer, allowed=False, code="too_late", reason=reason)
+    if not agents.observe(turn, signal):
         return
-    elif isinstance(signal, s.IdentityReading) and take_reading(turn, signal) and person.coached:
-        turn.late = turn.at < person.day.started_at
-        turn.announce(on.IDENTITY_CRITICAL)
     if not turn.announce(signal.type) and signal.type not in s.SIGNAL_TYPES:
         reason = "No machine has an edge for it just now, so it was stored and took none."
         turn.add(Answer, allowed=False, code="no_edge", reason=reason)

@@ -16,10 +16,11 @@ from handrail.fsm.turn import Turn
 from handrail.handlers.identity.coherence import check_length, measure
 from handrail.handlers.identity.crisis_protocol import cooldown_left, detect, plan_response
 from handrail.handlers.machines.identity import IDENTITY, Reading
+from handrail.handlers.model.agent_signals import IdentityReading
 from handrail.handlers.model.crisis import CrisisDetectionResult, CrisisProtocolResult
+from handrail.handlers.model.identity_state import Identity
 from handrail.handlers.model.occasions import READING
-from handrail.handlers.model.person import Identity
-from handrail.handlers.model.signals import IdentityReading, parse_signal
+from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.handlers.vocabulary import IdentityStatus
 

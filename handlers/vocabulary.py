@@ -33,6 +33,11 @@ EVENTS = (
     "baseline_shift",
     "evidence_deleted",
     "machine_failed",
+    "flag_opened",
+    "flag_overdue",
+    "goal_changed",
+    "agent_looping",
+    "agent_silent",
 )
 
 MOOD_LOG: Final = "mood_log"

@@ -1,8 +1,10 @@
 """Typed signals, which `send` takes as well as plain dictionaries."""
 
 from handrail.fsm.signals import Signal
+from handrail.handlers.model.agent_signals import IdentityReading, Pulse
 from handrail.handlers.model.signals import (
     Activity,
+    AllRight,
     AppOpened,
     CapsuleWritten,
     CheckIn,
@@ -14,15 +16,18 @@ from handrail.handlers.model.signals import (
     DeletionWithdrawn,
     DialChanged,
     EvidenceAdded,
-    IdentityReading,
+    FlagClosed,
+    FlagTaken,
+    HelpRequested,
     Journal,
+    KeepsakeChosen,
     Pause,
-    Pulse,
     Rating,
     RecoveryPlanned,
     Release,
     Resume,
     RewardRequested,
+    SafetyPlan,
     SessionEnded,
     SessionPeak,
     Settings,
@@ -36,6 +41,7 @@ from handrail.handlers.model.signals import (
 
 __all__ = [
     "Activity",
+    "AllRight",
     "AppOpened",
     "CapsuleWritten",
     "CheckIn",
@@ -47,8 +53,12 @@ __all__ = [
     "DeletionWithdrawn",
     "DialChanged",
     "EvidenceAdded",
+    "FlagClosed",
+    "FlagTaken",
+    "HelpRequested",
     "IdentityReading",
     "Journal",
+    "KeepsakeChosen",
     "Pause",
     "Pulse",
     "Rating",
@@ -56,6 +66,7 @@ __all__ = [
     "Release",
     "Resume",
     "RewardRequested",
+    "SafetyPlan",
     "SessionEnded",
     "SessionPeak",
     "Settings",

@@ -3,17 +3,23 @@
 from collections.abc import Callable
 
 from handrail.fsm.errors import StoreError
-from handrail.persistence.schema import FORMAT_VERSION, PARKED_INDEX, create_statements
+from handrail.persistence.schema import (
+    FORMAT_VERSION,
+    PARKED_INDEX,
+    create_statements,
+    create_table,
+)
 from handrail.persistence.store import Transaction
 
 
-def _index_parked_timers(tx: Transaction) -> None:
+def _to_format_2(tx: Transaction) -> None:
     tx.execute(PARKED_INDEX)
+    tx.execute(create_table("flags", tx.dialect))
 
 
 # MIGRATIONS[n] takes a store from format n to n + 1. It reshapes what is stored, and never
 # decides history again.
-MIGRATIONS: dict[int, Callable[[Transaction], None]] = {1: _index_parked_timers}
+MIGRATIONS: dict[int, Callable[[Transaction], None]] = {1: _to_format_2}
 # Older formats with the present tables. One that cannot be migrated when it is opened is read as
 # it is, and migrated before its first write. A migration that changes a table must empty this.
 READ_AS_IS = frozenset({1})

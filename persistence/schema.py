@@ -148,6 +148,19 @@ RECORDS: dict[str, Table] = {
         post_session_identity_score="real",
         time_capsule_delivered="bool",
     ),
+    "flags": _record(
+        reason="text",
+        urgency="text",
+        opened_at="time",
+        raised_at="time",
+        times="int",
+        overdue_at="time",
+        taken_at="time",
+        taken_by="text",
+        closed_at="time",
+        closed_by="text",
+        outcome="text",
+    ),
     "monthly_analyses": _record(month="text", analysed_at="time", result="json"),
 }
 
@@ -258,14 +271,17 @@ class Dialect(NamedTuple):
     json_array: str  # an aggregate of objects, from `'name', value` pairs; [] for no rows
 
 
+def create_table(name: str, dialect: Dialect) -> str:
+    table = TABLES[name]
+    parts = [f"{column} {dialect.types[kind]}" for column, kind in table.columns.items()]
+    if table.key:
+        parts.append(f"PRIMARY KEY ({', '.join(table.key)})")
+    options = dialect.table_options.get(name, "")
+    return f"CREATE TABLE {name} ({', '.join(parts)}) {options}".strip()
+
+
 def create_statements(dialect: Dialect) -> list[str]:
-    statements = []
-    for name, table in TABLES.items():
-        parts = [f"{column} {dialect.types[kind]}" for column, kind in table.columns.items()]
-        if table.key:
-            parts.append(f"PRIMARY KEY ({', '.join(table.key)})")
-        options = dialect.table_options.get(name, "")
-        statements.append(f"CREATE TABLE {name} ({', '.join(parts)}) {options}".strip())
+    statements = [create_table(name, dialect) for name in TABLES]
     views = (f"CREATE VIEW {name} AS {query}" for name, query in _views(dialect).items())
     return [*statements, *INDEXES, *views]
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from handrail.fsm.errors import SignalError
-from handrail.handlers.model.person import Identity
-from handrail.handlers.model.signals import IdentityReading
+from handrail.handlers.model.agent_signals import IdentityReading
+from handrail.handlers.model.identity_state import Identity
 
 SHORTEST_VECTOR = 1e-8
 PLACES = 9

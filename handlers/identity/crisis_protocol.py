@@ -7,15 +7,15 @@ from handrail.fsm.effects import Event
 from handrail.handlers.identity import coherence
 from handrail.handlers.machines.identity import CRITICAL, HEALTHY, Reading
 from handrail.handlers.model import effects
+from handrail.handlers.model.agent_signals import IdentityReading
 from handrail.handlers.model.crisis import (
     CrisisAction,
     CrisisDetectionResult,
     CrisisProtocolResult,
     IdentityCrisisEvent,
 )
+from handrail.handlers.model.identity_state import Identity
 from handrail.handlers.model.occasions import READING
-from handrail.handlers.model.person import Identity
-from handrail.handlers.model.signals import IdentityReading
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import STATUSES, IdentityStatus

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from handrail.fsm.api import Edge, Machine, Turn, guard
 from handrail.handlers.model.occasions import READING
-from handrail.handlers.profile.thresholds import IdentityRules
+from handrail.handlers.profile.agent_rules import IdentityRules
 from handrail.handlers.vocabulary import STATUSES
 
 HEALTHY, WARNING, DEGRADED, CRITICAL = STATUSES

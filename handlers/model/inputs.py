@@ -1,4 +1,4 @@
-"""The three things that can start a step. Each is a row of the journal."""
+"""The things that can start a step. Each is a row of the journal."""
 
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class Judgement(Struct, frozen=True, omit_defaults=True):
     old_self: int = 0
     composed: bool = False
     evidence: tuple[EvidenceRow, ...] = ()
+    distress: bool = False
 
 
 UNJUDGED = Judgement()
@@ -63,7 +64,14 @@ class Reprofiled(NamedTuple):
     now: float
 
 
-Input = Received | Elapsed | Reprofiled
+class Flagged(NamedTuple):
+    """Opens the flags that a subject's history called for before there were flags."""
+
+    now: float
+    found: tuple[tuple[str, float], ...]  # each reason, and when it was last seen
+
+
+Input = Received | Elapsed | Reprofiled | Flagged
 
 
 def words_id(signal_number: int) -> int:

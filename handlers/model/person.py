@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct, field
 
 from handrail.fsm.subject import Subject
+from handrail.handlers.model.identity_state import Identity
 from handrail.handlers.vocabulary import AWAKE, DIRECTOR, DORMANT, PAUSED, IdentityStatus
 
 STATE_VERSION = 2
@@ -245,14 +246,6 @@ class Aftermath(Stored):
     measured: bool = False
 
 
-class Identity(Stored):
-    coherence: float | None = None
-    purpose: list[float] | None = None
-    anchor: list[float] | None = None
-    read_at: float = float("-inf")
-    last_event_at: float | None = None
-
-
 class Person(Subject, kw_only=True):
     version: int
     preferences: Preferences
@@ -279,6 +272,8 @@ class Person(Subject, kw_only=True):
     last_message: str | None = None
     paused_at_id: int = 0  # messages up to these ids were overtaken
     corrected_at_id: int = 0
+
+    flags: dict[str, str] = {}  # the open ones: reason -> id
 
     keepsakes: Keepsakes = field(default_factory=Keepsakes)
     holds: list[Hold] = []

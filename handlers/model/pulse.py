@@ -3,8 +3,8 @@
 from enum import EnumType, StrEnum
 from typing import Any
 
+from handrail.handlers.profile.agent_rules import PulseRules
 from handrail.handlers.profile.profile import default_profile
-from handrail.handlers.profile.thresholds import PulseRules
 
 
 class _ContinueByDefault(EnumType):

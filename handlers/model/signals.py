@@ -2,14 +2,27 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import SignalError
 from handrail.fsm.signals import STRICT, Signal, parse
+from handrail.handlers.model.agent_signals import AgentSignal
 from handrail.handlers.vocabulary import CapsuleType, ExecFunction, ItemType, RampName
 
 Names = Annotated[tuple[f.Name, ...], Field(max_length=64)]
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text.strip()
+
+
+def _country(code: str) -> str:
+    if code and not (len(code) == 2 and code.isascii() and code.isalpha()):
+        raise ValueError('expected two letters such as "GB", or "" for none')
+    return "GB" if code.upper() == "UK" else code.upper()
 
 
 class Settings(Signal):
@@ -19,6 +32,7 @@ class Settings(Signal):
     briefing_at: f.ClockTime | None = None
     quiet_hours: f.Span | None = None
     private_hours: f.Span | None = None
+    country: Annotated[str, AfterValidator(_country)] | None = None
     tone: Literal["gentle", "firm"] | None = None
     reward_gating: bool | None = None
     cooling_off: bool | None = None
@@ -85,6 +99,7 @@ class Journal(Signal):
     type: Literal["journal"] = "journal"
     text: f.Text
     trigger: f.Label | None = None
+    keep: bool | None = None
 
 
 class CapsuleWritten(Signal):
@@ -122,6 +137,7 @@ class Rating(Signal):
 class DialChanged(Signal):
     type: Literal["dial_changed"] = "dial_changed"
     level: f.OneToFive
+    reason: Literal["ill", "pain", "busy", "other"] | None = None
 
 
 class Company(Signal):
@@ -169,36 +185,6 @@ class Pause(Signal):
     until: f.Moment | None = None
 
 
-class IdentityReading(Signal):
-    from_person = False
-    type: Literal["identity_reading"] = "identity_reading"
-    coherence: f.Fraction | None = None
-    purpose: f.Vector | None = None
-    synchrony: f.Fraction | None = None
-    phases: f.Vector | None = None
-    anchor: bool = False
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if (self.coherence is None) == (self.purpose is None):
-            which = "not both" if self.purpose else "as neither was given"
-            raise SignalError("coherence", f"give either coherence or purpose, {which}")
-        if self.synchrony is not None and self.phases is not None:
-            raise SignalError("synchrony", "give either synchrony or phases, not both")
-        if self.purpose is None:
-            for name in ("synchrony", "phases", "anchor"):
-                if getattr(self, name) is not None and getattr(self, name) is not False:
-                    raise SignalError(name, "goes with purpose, not with coherence")
-        return self
-
-
-class Pulse(Signal):
-    from_person = False
-    type: Literal["pulse"] = "pulse"
-    entropy: f.Fraction
-    coherence: f.Fraction
-
-
 class Tick(Signal):
     from_person = False
     type: Literal["tick"] = "tick"
@@ -236,12 +222,50 @@ class Resume(Signal):
     type: Literal["resume"] = "resume"
 
 
+class HelpRequested(Signal):
+    type: Literal["help_requested"] = "help_requested"
+
+
+class AllRight(Signal):
+    type: Literal["all_right"] = "all_right"
+
+
+class SafetyPlan(Signal):
+    text_field = "text"
+    type: Literal["safety_plan"] = "safety_plan"
+    text: f.Text
+
+
+class KeepsakeChosen(Signal):
+    type: Literal["keepsake_chosen"] = "keepsake_chosen"
+    item: f.Name
+    keep: bool
+
+
+class OperatorSignal(Signal):
+    """From whoever looks after the person. Their own token cannot send one."""
+
+    from_person = False
+    flag: f.Name
+    by: Annotated[f.Name, AfterValidator(_not_blank)]
+
+
+class FlagTaken(OperatorSignal):
+    type: Literal["flag_taken"] = "flag_taken"
+
+
+class FlagClosed(OperatorSignal):
+    type: Literal["flag_closed"] = "flag_closed"
+    outcome: Annotated[f.Text, Field(max_length=2000), AfterValidator(_not_blank)]
+
+
 AnySignal = (
     Settings | CheckIn | TaskRequested | TaskCompleted | TaskSkipped | Activity | SessionPeak
     | RewardRequested | Journal | CapsuleWritten | EvidenceAdded | DeletionRequested | Rating
-    | DialChanged | Company | DayExcused | RecoveryPlanned | Pause | IdentityReading | Pulse | Tick
+    | DialChanged | Company | DayExcused | RecoveryPlanned | Pause | AgentSignal | Tick
     | AppOpened | SessionEnded | Release | WorkStressReported | SupportContacted
-    | DeletionConfirmed | DeletionWithdrawn | Resume
+    | DeletionConfirmed | DeletionWithdrawn | Resume | HelpRequested | AllRight | SafetyPlan
+    | KeepsakeChosen | FlagTaken | FlagClosed
 )  # fmt: skip
 
 SIGNAL_TYPES: dict[str, type[Signal]] = {

@@ -15,11 +15,13 @@ from handrail.fsm import fields as f
 from handrail.fsm.errors import InputError, ProfileError, brief, nearest
 from handrail.fsm.files import read_toml
 from handrail.handlers.profile import thresholds as t
+from handrail.handlers.profile.agent_rules import AgentSections
 from handrail.handlers.profile.wording import Wording, check_wording
 from handrail.handlers.vocabulary import FAILURE_MODES, MOOD_LOG
 
 SHIPPED_FILES = (
     "profile/default_profile.toml",
+    "profile/default_agents.toml",
     "profile/default_wording.toml",
     *(f"failure_modes/{name}.toml" for name in FAILURE_MODES),
 )
@@ -48,7 +50,7 @@ class RampDay(t.Rules):
 RampDays = Annotated[tuple[RampDay, ...], Field(min_length=1, max_length=31)]
 
 
-class Profile(t.Rules):
+class Profile(AgentSections):
     """A whole, valid profile. `Profile.load` makes one."""
 
     text_reader: Literal["phrases", "model"]
@@ -58,8 +60,6 @@ class Profile(t.Rules):
     calendar: t.CalendarRules
     tasks: t.TaskRules
     gate: t.GateRules
-    identity: t.IdentityRules
-    pulse: t.PulseRules
     baseline: t.BaselineRules
     kit: t.KitRules
     capsules: t.CapsuleRules

@@ -83,37 +83,6 @@ class GateRules(Rules):
     rare_message_days: f.Count
 
 
-class IdentityRules(Rules):
-    healthy_above: f.Fraction
-    warning_from: f.Fraction
-    critical_below: f.Fraction
-    cooldown_seconds: f.Amount
-    trajectory_length: f.AtLeastOne
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._rising("critical_below", "warning_from", "healthy_above")
-
-
-class PulseAction(Rules):
-    description: f.Text
-    tools: tuple[f.Name, ...]
-
-
-class PulseRules(Rules):
-    low_entropy: f.Fraction
-    high_entropy: f.Fraction
-    low_coherence: f.Fraction
-    middle_coherence: f.Fraction
-    high_coherence: f.Fraction
-    actions: dict[str, PulseAction]
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        self._rising("low_entropy", "high_entropy")
-        return self._rising("low_coherence", "middle_coherence", "high_coherence")
-
-
 class BaselineRules(Rules):
     days: Annotated[int, Field(ge=2, le=3650)]
     weight: Annotated[float, Field(gt=0, le=1)]

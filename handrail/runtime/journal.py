@@ -12,7 +12,15 @@ from handrail.fsm.signals import Signal
 from handrail.fsm.turn import GuardReading
 from handrail.handlers.decide import decide, new_state
 from handrail.handlers.model.effects import Status
-from handrail.handlers.model.inputs import UNJUDGED, Elapsed, Input, Judgement, Received, Reprofiled
+from handrail.handlers.model.inputs import (
+    UNJUDGED,
+    Elapsed,
+    Flagged,
+    Input,
+    Judgement,
+    Received,
+    Reprofiled,
+)
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.turn import Turn
@@ -24,7 +32,7 @@ from handrail.persistence.texts import load_texts
 from handrail.runtime.programs import Programs
 
 # Steps that are not signals. No signal's type starts with an underscore.
-ON_TIME, LATE, REPROFILED = "_timers", "_late_timers", "_profile"
+ON_TIME, LATE, REPROFILED, FLAGGED = "_timers", "_late_timers", "_profile", "_flags"
 _ENVELOPE = {"type", "subject", "at", "id", "received_at"}
 
 _encode_json = msgspec.json.Encoder(enc_hook=lambda part: part.model_dump(exclude_none=True)).encode
@@ -82,6 +90,8 @@ def input_of(entry: Entry, program: CoachProgram) -> Input:
     """The step's input. Deciding never looks at a person's words, so they are not fetched."""
     if entry.type == REPROFILED:
         return Reprofiled(entry.received_at)
+    if entry.type == FLAGGED:
+        return Flagged(entry.received_at, tuple(map(tuple, json.loads(entry.body or "[]"))))
     if entry.at is None:
         return Elapsed(entry.received_at, punctual=entry.type == ON_TIME)
     judgement = _decode_judgement(entry.judgement) if entry.judgement else UNJUDGED

@@ -50,6 +50,7 @@ def _judged(text: str, verdict: TextVerdict, composed: str | None, prefs: Prefer
         risk=bool(verdict.risk),
         doubt=bool(verdict.doubt),
         all_or_nothing=bool(verdict.all_or_nothing),
+        distress=bool(verdict.distress),
         old_self=count_terms(text, prefs.old_self_terms) if prefs.old_self_terms else 0,
         composed=bool(composed),
     )

@@ -1,6 +1,7 @@
 """Steps within one transaction: lock and load the subjects, decide, and write it all together."""
 
-from collections.abc import Callable, Collection
+import json
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -19,13 +20,14 @@ from handrail.fsm.errors import (
 )
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.timers import next_due
-from handrail.handlers.decide import check, decide, must_go_through, new_state, time_of
+from handrail.handlers.decide import check, check_live, decide, must_go_through, new_state, time_of
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Message, Status, Step
 from handrail.handlers.model.inputs import (
     Elapsed,
     EvidenceQuery,
     EvidenceRow,
+    Flagged,
     Input,
     Received,
     Reprofiled,
@@ -186,9 +188,17 @@ class Ledger:
                 subject.state, step
             ):
                 raise subject.failure  # or the signal would overtake a timer
+        check_live(subject.state, signal)
         effects, status = self.receive(signal, judged, now, at, with_status=True)
         assert status is not None
         return Step(effects, status)
+
+    def open_earlier_flags(self, name: str, found: Sequence[tuple[str, float]], now: float) -> None:
+        """For a history from before there were flags: each reason, and when it was last seen."""
+        self.catch_up(name, now)
+        if subject := self.subject(name):
+            step = Flagged(max(now, subject.state.clock), tuple(found))
+            self._step(subject, step, journal.FLAGGED, json.dumps(found))
 
     def _subject_for(self, signal: Signal, now: float) -> Subject:
         if subject := self.subject(signal.subject):
@@ -267,13 +277,15 @@ class Ledger:
         rows = evidence_rows(self.tx, name, EvidenceRow.__struct_fields__, ids)
         return tuple(filter(query.matches, (EvidenceRow(*row) for row in rows)))
 
-    def _step(self, subject: Subject, step: Input, kind: str) -> Turn:
+    def _step(self, subject: Subject, step: Input, kind: str, body: str | None = None) -> Turn:
         digest = self._digest if isinstance(step, Reprofiled) else subject.profile
         turn = self._decide(subject, step, self._programs.get(self.tx, digest))
         subject.profile = digest
         self._keep(subject, turn)
         name, revision = subject.state.subject, subject.revision
-        self.writes.add_entry(Entry(name, revision, ROW_VERSION, digest, kind, step.now))
+        self.writes.add_entry(
+            Entry(name, revision, ROW_VERSION, digest, kind, step.now, None, body)
+        )
         return turn
 
     def _decide(self, subject: Subject, step: Input, program: CoachProgram) -> Turn:

@@ -3,9 +3,9 @@
 from math import fsum, sqrt
 
 from handrail.fsm.calendar import HOUR
+from handrail.handlers.model.agent_signals import IdentityReading, Pulse
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.pulse import SuggestedAction
-from handrail.handlers.model.signals import IdentityReading, Pulse
 from handrail.simulation.chance import Dice, habits_by_day
 from handrail.simulation.personas import AgentHabits, Persona
 from handrail.simulation.world import World

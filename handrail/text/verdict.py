@@ -14,6 +14,8 @@ class TextVerdict:
     """It calls this undertaking or this self fake, foolish, pretended or better stopped."""
     all_or_nothing: bool = False
     """It treats a setback as the loss of everything: "wasted", "back to zero"."""
+    distress: bool = False
+    """It speaks of hopelessness, or of being a burden."""
 
 
 TextReader = Callable[[str], TextVerdict]
