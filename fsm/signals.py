@@ -1,8 +1,9 @@
 """What every signal has, and how one is checked."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Self, get_args
+from typing import Any, ClassVar, Self, get_args
 
+from msgspec.json import decode, encode
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from handrail.fsm import fields as f
@@ -18,6 +19,8 @@ class Signal(BaseModel):
 
     # The field that holds the person's own words. It is stored apart from the rest.
     text_field: ClassVar[str | None] = None
+    # Fields that are stored apart in the same way, but are not a person's and are not read as such.
+    private_fields: ClassVar[tuple[str, ...]] = ()
     from_person: ClassVar[bool] = True
 
     type: str
@@ -29,6 +32,21 @@ class Signal(BaseModel):
     @property
     def own_words(self) -> str | None:
         return getattr(self, self.text_field) if self.text_field else None
+
+    @property
+    def stored_words(self) -> str | None:
+        """All that is stored apart, as one text. `fields_in` takes it to pieces again."""
+        if len(self.private_fields) < 2:
+            return getattr(self, self.private_fields[0]) if self.private_fields else self.own_words
+        return encode([getattr(self, name) for name in self.private_fields]).decode()
+
+    @classmethod
+    def fields_in(cls, words: str) -> dict[str, Any]:
+        """Words that are not `stored_words`, such as a mark for deleted ones, fill every field."""
+        names = cls.private_fields or (cls.text_field or "text",)
+        if len(names) > 1 and words.startswith(('["', "[null")):
+            return {n: v for n, v in zip(names, decode(words), strict=True) if v is not None}
+        return dict.fromkeys(names, words)
 
     def _within_size(self) -> Self:
         if len(self.model_dump_json().encode()) > f.MAX_SIGNAL_BYTES:

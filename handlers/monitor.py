@@ -13,7 +13,7 @@ from handrail.fsm.clock import Clock, seconds_from
 from handrail.fsm.program import Program
 from handrail.fsm.subject import Subject
 from handrail.fsm.turn import Turn
-from handrail.handlers.identity.coherence import check_length, measure
+from handrail.handlers.identity.coherence import check_vector, measure
 from handrail.handlers.identity.crisis_protocol import cooldown_left, detect, plan_response
 from handrail.handlers.machines.identity import IDENTITY, Reading
 from handrail.handlers.model.agent_signals import IdentityReading
@@ -89,7 +89,7 @@ class IdentityContinuityMonitor:
         signal = cast(IdentityReading, parse_signal(raw))
         identity = self._identity
         with self._lock:
-            check_length(identity, signal)
+            check_vector(identity, signal)
             identity.coherence = measure(identity, signal)
             self._previous = self.status.value
             # The protocol is not run here: the caller runs it, with `CrisisProtocol.execute`.

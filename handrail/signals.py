@@ -1,7 +1,13 @@
 """Typed signals, which `send` takes as well as plain dictionaries."""
 
 from handrail.fsm.signals import Signal
-from handrail.handlers.model.agent_signals import IdentityReading, Pulse
+from handrail.handlers.model.agent_signals import (
+    AgentStep,
+    GoalSet,
+    IdentityReading,
+    Pulse,
+    RunEnded,
+)
 from handrail.handlers.model.signals import (
     Activity,
     AllRight,
@@ -41,6 +47,7 @@ from handrail.handlers.model.signals import (
 
 __all__ = [
     "Activity",
+    "AgentStep",
     "AllRight",
     "AppOpened",
     "CapsuleWritten",
@@ -55,6 +62,7 @@ __all__ = [
     "EvidenceAdded",
     "FlagClosed",
     "FlagTaken",
+    "GoalSet",
     "HelpRequested",
     "IdentityReading",
     "Journal",
@@ -66,6 +74,7 @@ __all__ = [
     "Release",
     "Resume",
     "RewardRequested",
+    "RunEnded",
     "SafetyPlan",
     "SessionEnded",
     "SessionPeak",

@@ -4,38 +4,98 @@ from typing import Any
 
 from handrail.fsm.api import Machine
 from handrail.fsm.signals import Signal
-from handrail.handlers.identity.coherence import check_length
+from handrail.handlers.identity.coherence import check_vector
 from handrail.handlers.identity.crisis_protocol import take_reading
-from handrail.handlers.machines.identity import IDENTITY
+from handrail.handlers.machines.agent_run import AGENT_RUN, Run
+from handrail.handlers.machines.agent_watches import LOOP_WATCH, SILENCE_WATCH
+from handrail.handlers.machines.identity import CRITICAL, HEALTHY, IDENTITY
 from handrail.handlers.model import occasions as on
-from handrail.handlers.model.agent_signals import IdentityReading, Pulse
+from handrail.handlers.model.agent_signals import (
+    AgentStep,
+    GoalSet,
+    IdentityReading,
+    Pulse,
+    RunEnded,
+)
 from handrail.handlers.model.effects import Answer, Suggestion
+from handrail.handlers.model.inputs import StepScore
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.pulse import suggest
 from handrail.handlers.model.turn import Turn
 
-MACHINES: tuple[Machine[Any], ...] = (IDENTITY,)
+_OF_A_RUN: tuple[Machine[Any], ...] = (AGENT_RUN, LOOP_WATCH, SILENCE_WATCH)
+MACHINES: tuple[Machine[Any], ...] = (IDENTITY, *_OF_A_RUN)
+_IN_ORDER = frozenset({"identity_reading", "goal_set", "agent_step", "run_ended"})
 
 
 def check(person: Person, signal: Signal) -> None:
     """Refuses a signal that is sound by itself but does not fit this subject."""
     if isinstance(signal, IdentityReading):
-        check_length(person.identity, signal)
+        check_vector(person.identity, signal)
 
 
 def observe(turn: Turn, signal: Signal) -> bool:
     """False if the signal came too late to count."""
-    person = turn.person
-    if isinstance(signal, Pulse):
-        rules = turn.profile.pulse
-        action = suggest(signal.entropy, signal.coherence, rules)
-        advice = rules.actions[action]
-        turn.add(Suggestion, action=action, description=advice.description, tools=advice.tools)
-    elif isinstance(signal, IdentityReading) and turn.at < person.identity.read_at:
+    if signal.type in _IN_ORDER and turn.at < turn.person.identity.read_at:
         reason = "A later reading has been taken, so it was stored and changed no state."
         turn.add(Answer, allowed=False, code="too_late", reason=reason)
         return False
-    elif isinstance(signal, IdentityReading) and take_reading(turn, signal) and person.coached:
-        turn.late = turn.at < person.day.started_at
-        turn.announce(on.IDENTITY_CRITICAL)
+    if isinstance(signal, AgentStep):
+        _take_step(turn, signal)
+    elif isinstance(signal, IdentityReading):
+        _read(turn, signal)
+    elif isinstance(signal, Pulse):
+        _suggest(turn, signal.entropy, signal.coherence)
+    elif isinstance(signal, GoalSet):
+        _take_goal(turn, signal)
+    elif isinstance(signal, RunEnded):
+        _tell_the_run(turn, signal)
     return True
+
+
+def _read(turn: Turn, reading: IdentityReading | float, cause: str | None = None) -> None:
+    if take_reading(turn, reading, cause) and turn.person.coached:
+        turn.late = turn.at < turn.person.day.started_at
+        turn.announce(on.IDENTITY_CRITICAL)
+
+
+def _suggest(turn: Turn, entropy: float, coherence: float) -> None:
+    rules = turn.profile.pulse
+    action = suggest(entropy, coherence, rules)
+    advice = rules.actions[action]
+    turn.add(Suggestion, action=action, description=advice.description, tools=advice.tools)
+
+
+def _tell_the_run(turn: Turn, signal: Signal) -> None:
+    for machine in _OF_A_RUN:
+        turn.tell(machine, signal.type)
+
+
+def _take_goal(turn: Turn, signal: GoalSet) -> None:
+    if turn.judgement.same_goal and turn.person.identity_status != HEALTHY:
+        # An agent cannot clear its own drift by saying its goal again.
+        turn.tell(SILENCE_WATCH, signal.type)
+        return
+    _tell_the_run(turn, signal)
+    _read(turn, 1.0)
+
+
+def _take_step(turn: Turn, signal: AgentStep) -> None:
+    _tell_the_run(turn, signal)
+    if (score := turn.judgement.step) is None:
+        return
+    run = turn.data_of(AGENT_RUN.name, Run)
+    first = run.steps - len(score.shares) + 1
+    _read(turn, score.coherence, _cause(turn, score, first))
+    run.left_at = (run.left_at or first) if turn.person.identity_status == CRITICAL else 0
+    _suggest(turn, score.entropy, score.coherence)
+
+
+def _cause(turn: Turn, score: StepScore, first: int) -> str | None:
+    """Which steps lowered the score, and why."""
+    if score.coherence > turn.profile.identity.healthy_above:
+        return None
+    usual = turn.profile.agent.healthy_share
+    low = {n: share for n, share in enumerate(score.shares, first) if share <= usual}
+    listed = ", ".join(f"step {n} ({share:.0%})" for n, share in low.items())
+    return f"few words in common with the goal and the run's past in {listed}" if low else None

@@ -32,8 +32,10 @@ def synchrony(phases: Sequence[float]) -> float:
     return math.hypot(real, imaginary) / len(phases)
 
 
-def check_length(identity: Identity, reading: IdentityReading) -> None:
+def check_vector(identity: Identity, reading: IdentityReading) -> None:
     last, purpose = identity.purpose, reading.purpose
+    if purpose and reading.anchor and _direction(purpose) is None:
+        raise SignalError("purpose", "has no length, so it cannot be an anchor")
     if last and purpose and len(last) != len(purpose) and not reading.anchor:
         raise SignalError(
             "purpose",
@@ -54,7 +56,9 @@ def measure(identity: Identity, reading: IdentityReading) -> float:
         return 1.0
     alignment = cosine(purpose, previous)
     if identity.anchor is not None:
-        alignment = min(alignment, cosine(purpose, identity.anchor))
+        anchored = cosine(purpose, identity.anchor)
+        returning = round(anchored - cosine(previous, identity.anchor), PLACES) > 0
+        alignment = anchored if returning else min(alignment, anchored)
     if reading.phases is not None:
         alignment *= synchrony(reading.phases)
     elif reading.synchrony is not None:

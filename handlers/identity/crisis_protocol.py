@@ -48,7 +48,7 @@ def detect(
 
 
 def plan_response(
-    detection: CrisisDetectionResult, cooldown: float, now: datetime
+    detection: CrisisDetectionResult, cooldown: float, now: datetime, cause: str | None = None
 ) -> CrisisProtocolResult:
     """What to do about a detection, with `cooldown` seconds still to run. The caller does it."""
     actions = []
@@ -59,9 +59,10 @@ def plan_response(
             f"IC={detection.identity_coherence:.4f}, "
             f"{detection.previous_status} -> {detection.current_status}"
         )
+        context += f": {cause}" if cause else ""
         actions.append(CrisisAction(action="snapshot_recorded", context=context))
     if detection.current_status is IdentityStatus.CRITICAL:
-        event = IdentityCrisisEvent.from_detection(detection, now)
+        event = IdentityCrisisEvent.from_detection(detection, now, cause)
         actions.append(CrisisAction(action="event_generated", event_type="IdentityCritical"))
         emitted = detection.can_emit_event and cooldown == 0
         if emitted:
@@ -78,7 +79,7 @@ def plan_response(
     )
 
 
-def take_reading(turn: Turn, reading: IdentityReading | float) -> bool:
+def take_reading(turn: Turn, reading: IdentityReading | float, cause: str | None = None) -> bool:
     """Runs the identity machine. Says whether an event was emitted on entering Critical."""
     identity, profile = turn.person.identity, turn.profile
     if isinstance(reading, IdentityReading):
@@ -93,7 +94,7 @@ def take_reading(turn: Turn, reading: IdentityReading | float) -> bool:
         nonlocal alarmed
         detection = detect(identity, previous, turn.state, turn.now, profile)
         cooldown = cooldown_left(identity, turn.now, profile)
-        result = plan_response(detection, cooldown, utc(turn.now))
+        result = plan_response(detection, cooldown, utc(turn.now), cause)
         if result.snapshot_context is not None:
             turn.snapshot(result.snapshot_context, identity.purpose)
         if result.event is not None and result.event_emitted:

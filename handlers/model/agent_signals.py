@@ -39,4 +39,37 @@ class Pulse(Signal):
     coherence: f.Fraction
 
 
-AgentSignal = IdentityReading | Pulse
+class GoalSet(Signal):
+    from_person = False
+    private_fields = ("goal",)
+    type: Literal["goal_set"] = "goal_set"
+    goal: f.Text
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.goal.strip():
+            raise SignalError("goal", "must not be blank")
+        return self
+
+
+class AgentStep(Signal):
+    from_person = False
+    private_fields = ("text", "action", "result")
+    type: Literal["agent_step"] = "agent_step"
+    text: f.Text | None = None
+    action: f.Text | None = None
+    result: f.Text | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.text or self.action or self.result):
+            raise SignalError("text", "give at least one of text, action and result")
+        return self
+
+
+class RunEnded(Signal):
+    from_person = False
+    type: Literal["run_ended"] = "run_ended"
+
+
+AgentSignal = IdentityReading | Pulse | GoalSet | AgentStep | RunEnded

@@ -30,7 +30,10 @@ class IdentityCrisisEvent(Frozen):
 
     @classmethod
     def from_detection(
-        cls, detection: CrisisDetectionResult, timestamp: datetime | None = None
+        cls,
+        detection: CrisisDetectionResult,
+        timestamp: datetime | None = None,
+        cause: str | None = None,
     ) -> Self:
         level = f"IC {detection.identity_coherence:.4f}"
         if detection.entering_critical:
@@ -43,7 +46,7 @@ class IdentityCrisisEvent(Frozen):
             identity_coherence=detection.identity_coherence,
             previous_status=detection.previous_status,
             current_status=detection.current_status,
-            reason=reason,
+            reason=f"{reason}: {cause}" if cause else reason,
             timestamp=timestamp or datetime.now(UTC),
         )
 

@@ -30,6 +30,15 @@ class EvidenceQuery(NamedTuple):
         return row.evidence_id in self.ids or (row.is_evidence and row.signal <= self.through)
 
 
+class StepScore(Struct, frozen=True, array_like=True):
+    """How an agent's step stood to its run. It says nothing of what the words were."""
+
+    coherence: float
+    entropy: float
+    shares: tuple[float, ...]  # for each recent step, how much of its wording the run had used
+    alike: tuple[int, ...]  # the recent steps with this action and result, this one included
+
+
 class Judgement(Struct, frozen=True, omit_defaults=True):
     """What was found out before deciding. It is journalled, so that replay need not ask again."""
 
@@ -41,6 +50,8 @@ class Judgement(Struct, frozen=True, omit_defaults=True):
     composed: bool = False
     evidence: tuple[EvidenceRow, ...] = ()
     distress: bool = False
+    step: StepScore | None = None
+    same_goal: bool = False
 
 
 UNJUDGED = Judgement()

@@ -43,6 +43,8 @@ def body_of(signal: Signal) -> str:
     fields = {k: v for k, v in vars(signal).items() if v is not None and k not in _ENVELOPE}
     if signal.text_field and fields.get(signal.text_field):
         del fields[signal.text_field]
+    for name in signal.private_fields:
+        fields.pop(name, None)
     return _encode_json(fields).decode()
 
 
@@ -52,7 +54,7 @@ def judgement_column(judgement: Judgement) -> str | None:
 
 def fingerprint(signal: Signal, body: str) -> str:
     """The signal as it was sent: a hash of its content, then its `at` if it had one."""
-    content = f"{signal.type} {body} {signal.own_words or ''}".encode()
+    content = f"{signal.type} {body} {signal.stored_words or ''}".encode()
     sent_at = signal.at.isoformat() if signal.at else ""
     return f"{hashlib.blake2b(content, digest_size=8).hexdigest()} {sent_at}"
 
@@ -82,7 +84,7 @@ def parse_result(stored: bytes, profile: Profile) -> tuple[int, int, Status]:
 def _as_sent(entry: Entry, words: str) -> dict[str, Any]:
     signal = {"type": entry.type, "subject": entry.subject, **json.loads(entry.body or "{}")}
     if entry.text_id is not None:
-        signal[SIGNAL_TYPES[entry.type].text_field or "text"] = words
+        signal |= SIGNAL_TYPES[entry.type].fields_in(words)
     return signal
 
 

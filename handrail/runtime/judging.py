@@ -10,6 +10,7 @@ from handrail.handlers.model.inputs import UNJUDGED, Judgement
 from handrail.handlers.model.person import Preferences
 from handrail.handlers.model.signals import EvidenceAdded
 from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import DELETED
 from handrail.log import logger
 from handrail.text import TextReader, TextVerdict, count_terms, make_reader, read_phrases
 
@@ -28,6 +29,11 @@ class Judged(NamedTuple):
 
 
 NOT_READ = Judged()
+
+
+def unworded(signal: Signal) -> Signal:
+    """An agent's signal as `decide` gets it, so that a rebuild without the words is the same."""
+    return signal.model_copy(update=dict.fromkeys(signal.private_fields, DELETED))
 
 
 def compose_capsule(evidence: EvidenceAdded, profile: Profile) -> str | None:

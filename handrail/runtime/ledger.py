@@ -4,10 +4,12 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
+from handrail.agents import scoring
 from handrail.fsm.calendar import instant_of
 from handrail.fsm.errors import (
     InputError,
@@ -47,7 +49,7 @@ from handrail.persistence.records import evidence_rows
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
 from handrail.runtime import journal, outbox
-from handrail.runtime.judging import NOT_READ, Judged
+from handrail.runtime.judging import NOT_READ, Judged, unworded
 from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
@@ -236,12 +238,16 @@ class Ledger:
             judged = NOT_READ
         elif not judged.judgement.read:
             raise UnreadError
-        judgement = judged.judgement
+        judgement, decided = judged.judgement, signal
+        if signal.private_fields:
+            texts = partial(self.writes.texts, signal.subject)
+            judgement = scoring.judge(signal, state, self.profile, texts)
+            words, decided = signal.stored_words, unworded(signal)
         if (query := evidence_wanted(state, signal)) is not None:
             self.writes.flush()
             judgement = replace(judgement, evidence=self._evidence(signal.subject, query))
         ids_before, now = state.ids, max(now, state.clock)
-        turn = self._decide(subject, Received(now, at, signal, judgement), self.program)
+        turn = self._decide(subject, Received(now, at, decided, judgement), self.program)
         text_id = words_id(state.signals) if words else None
         if text_id and words:
             self.writes.add_text(signal.subject, text_id, words)

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from handrail.agents import scoring
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, decide, new_state
@@ -13,7 +14,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.messages import with_words
 from handrail.handlers.status import status_of
-from handrail.runtime.judging import NOT_READ, Judge
+from handrail.runtime.judging import NOT_READ, Judge, unworded
 
 
 class MemoryRun:
@@ -51,6 +52,10 @@ class MemoryRun:
         words, (judgement, composed) = signal.own_words, NOT_READ
         if words:
             judgement, composed = self._judge.blocking(signal, state.preferences, self.profile)
+        elif signal.private_fields:
+            held = self._texts.get(subject, {})
+            judgement = scoring.judge(signal, state, self.profile, lambda _: held)
+            words, signal = signal.stored_words, unworded(signal)
         if (query := evidence_wanted(state, signal)) is not None:
             items = self._evidence.get(subject, {})
             names = items if query.through else query.ids

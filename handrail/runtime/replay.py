@@ -161,7 +161,7 @@ class StoredRun:
         if not (unmatched := self._sent_live[subject]):
             return False
         # An export from before a deletion must not bring the words back.
-        for words in (signal.own_words or None, DELETED):
+        for words in (signal.stored_words or None, DELETED):
             if unmatched[key := (at, signal.type, journal.body_of(signal), words)]:
                 unmatched[key] -= 1
                 return True
