@@ -1,7 +1,8 @@
 """A machine as a table of states and edges, checked when it is defined. `step.py` runs it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from copy import copy
+from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 
@@ -149,6 +150,12 @@ class Machine(Generic[T]):
         self._check(found)
         if mistakes is None:
             found.refuse()
+
+    def keyed(self, key: str) -> Self:
+        """The same table under the name "machine/key", for a subject that needs several of it."""
+        twin = copy(self)
+        twin.name, twin.routes = f"{self.name}/{key}", {}
+        return twin
 
     def __repr__(self) -> str:
         return f"<Machine {self.name}>"

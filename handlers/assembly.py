@@ -18,20 +18,21 @@ from handrail.fsm.files import Definition, read_toml
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import outline_of, stand_in
 from handrail.handlers import joining, own_machines
+from handrail.handlers.care import replies, safety
 from handrail.handlers.daily import briefing
 from handrail.handlers.failure_modes.episodes import CLOSED, FailureMode
-from handrail.handlers.failure_modes.low_days import resources
 from handrail.handlers.identity import agents
-from handrail.handlers.keepsakes import capsules, kit
-from handrail.handlers.machines import deletion_hold
+from handrail.handlers.keepsakes import capsules, consent, kit
+from handrail.handlers.machines import deletion_hold, flag
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.machines.ramp import RAMP
 from handrail.handlers.machines.rest import REST
+from handrail.handlers.machines.risk import RISK
 from handrail.handlers.model import occasions
 from handrail.handlers.model.effects import Status
 from handrail.handlers.model.program import CoachProgram, Ear
 from handrail.handlers.model.signals import SIGNAL_TYPES
-from handrail.handlers.model.turn import HELP, Turn
+from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile import profile as profiles
 from handrail.handlers.profile.profile import NO_CHANGES, Changes, ProfileSource
 from handrail.handlers.speaking.lines import Line
@@ -40,7 +41,15 @@ from handrail.handlers.status import status_of
 from handrail.handlers.vocabulary import FAILURE_MODES, MODES
 
 MOST_MACHINES = 50
-CORE: tuple[Machine[Any], ...] = (MODE, *agents.MACHINES, REST, RAMP, deletion_hold.DELETION_HOLD)
+CORE: tuple[Machine[Any], ...] = (
+    MODE,
+    *agents.MACHINES,
+    RISK,
+    flag.FLAG,
+    REST,
+    RAMP,
+    deletion_hold.DELETION_HOLD,
+)
 
 MachineSource = Machine[Any] | Mapping[str, Any] | str | os.PathLike[str]
 Given = Machine[Any] | Definition
@@ -213,7 +222,7 @@ def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:
         messages=profiles.shipped()["messages"],
         protocols=profiles.shipped()["ramps"],
         params={
-            **dict.fromkeys((machine.name for machine in built_in), profile),
+            **dict.fromkeys((each.name for each in (*built_in, *flag.BY_REASON.values())), profile),
             **{name: joining.params_of(machine, changes) for name, machine in own.items()},
         },
         mistakes=found,
@@ -240,7 +249,7 @@ def _stored(machine: Machine[Any]) -> Mapping[str, Any]:
 
 def _lines(program: CoachProgram) -> Iterable[Line]:
     """A briefing's sections come in this order, with the day's plan last."""
-    yield Line(HELP, resources)
+    yield from (replies.WELCOME, *safety.LINES)
     for name in program.rank:
         machine = program.machines[name]
         if isinstance(machine, FailureMode):
@@ -248,8 +257,8 @@ def _lines(program: CoachProgram) -> Iterable[Line]:
         else:
             owner = name if machine.outranks or joining.has_episodes(machine) else None
             yield from (own_machines.line_of(machine, key, owner) for key in machine.messages)
-    yield from (*deletion_hold.LINES, *capsules.LINES, *kit.LINES)
-    yield from (Line("cap.reached", lasts_hours=0), Line(POINTER, lasts_hours=0), briefing.PLAN)
+    yield from (*deletion_hold.LINES, *replies.LINES, *capsules.LINES, *kit.LINES, consent.LINE)
+    yield from (Line("cap.reached", lasts_hours=0), Line(POINTER, lasts_hours=0), *briefing.LINES)
 
 
 def _hear_failure_mode(machine: FailureMode, turn: Turn, trigger: str, detail: Any) -> bool:
@@ -274,12 +283,13 @@ def _wire(program: CoachProgram) -> None:
         name: partial(own_machines.hear if name in program.own else step.run, machine)
         for name, machine in program.machines.items()
     }
+    direct |= {each.name: partial(step.run, each) for each in flag.BY_REASON.values()}
     careful = direct | {each.name: partial(_hear_failure_mode, each) for each in failure_modes()}
 
     @lru_cache(maxsize=512)
     def ears_while(late_or_resting: bool, *episodes: str) -> dict[str, list[Ear]]:
         def hears(machine: Machine[Any], key: str) -> bool:
-            if machine.name in program.turned_off:
+            if machine.name in program.turned_off or machine is flag.FLAG:
                 return False
             if isinstance(machine, FailureMode) and machine.name not in episodes:
                 return key in step.routes_of(machine, CLOSED)

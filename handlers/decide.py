@@ -19,7 +19,7 @@ from handrail.handlers.identity import agents
 from handrail.handlers.machines import deletion_hold as deletion
 from handrail.handlers.machines.rest import pause_ends_at
 from handrail.handlers.model import signals as s
-from handrail.handlers.model.inputs import Elapsed, Input, Received
+from handrail.handlers.model.inputs import UNJUDGED, Elapsed, Flagged, Input, Received
 from handrail.handlers.model.occasions import TURNED_OFF
 from handrail.handlers.model.person import STATE_VERSION, Person, Preferences
 from handrail.handlers.model.program import CoachProgram
@@ -27,12 +27,13 @@ from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.model.turn import CoachTurn, Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.speaker import speak
-from handrail.handlers.vocabulary import DELETED
+from handrail.handlers.vocabulary import ACUTE, DELETED
 
 MOST_AHEAD = 5 * MINUTE
 _NOBODY = frozenset[str]()
 THE_PERSONS_RIGHTS = frozenset(
     {"pause", "settings", "deletion_requested", "deletion_confirmed", "deletion_withdrawn"}
+    | {"help_requested", "safety_plan", "keepsake_chosen", "flag_taken", "flag_closed"}
 )
 
 
@@ -122,7 +123,10 @@ def must_go_through(person: Person, step: Input) -> bool:
     These steps are taken without it instead.
     """
     if isinstance(step, Received):
-        return step.judgement.risk or step.signal.type in THE_PERSONS_RIGHTS
+        signal, judgement = step.signal, step.judgement
+        in_crisis = getattr(signal, "context", None) == "crisis" and isinstance(signal, s.CheckIn)
+        troubled = judgement.risk or judgement.distress or in_crisis or person.risk == ACUTE
+        return troubled or signal.type in THE_PERSONS_RIGHTS
     return person.coached
 
 
@@ -145,9 +149,14 @@ def _decide(
         person.clock = turn.now
         turn.at = min(step.at, turn.now)
         turn.signal, turn.judgement = step.signal, step.judgement
+        if step.signal.type == "safety_plan":
+            turn.judgement = UNJUDGED  # a plan speaks of the worst because that is what it is for
         intake.receive(turn, step.signal)
     elif isinstance(step, Elapsed):
         timers.fire_due(turn, step.punctual)
+    elif isinstance(step, Flagged):
+        for reason, seen_at in step.found:
+            turn.raise_flag(reason, seen_at)
     else:
         _follow_program(turn)
     person.clock = turn.now

@@ -9,13 +9,16 @@ from typing import Any
 from handrail.fsm.calendar import HOUR
 from handrail.fsm.signals import Signal
 from handrail.handlers import own_machines
+from handrail.handlers.care import replies, safety
 from handrail.handlers.daily import building, days, plans, practice, preferences, timers
 from handrail.handlers.failure_modes.episodes import mark_engaged
 from handrail.handlers.identity import agents
 from handrail.handlers.identity.crisis_protocol import take_reading
-from handrail.handlers.keepsakes import capsules, evidence, kit
+from handrail.handlers.keepsakes import capsules, consent, evidence, kit
 from handrail.handlers.machines.deletion_hold import DELETION_HOLD
+from handrail.handlers.machines.flag import take_from_operator
 from handrail.handlers.machines.rest import REST, take_pause
+from handrail.handlers.machines.risk import RISK
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model import signals as s
 from handrail.handlers.model.effects import Answer
@@ -26,6 +29,7 @@ from handrail.handlers.speaking.speaker import APP, recall, speak
 from handrail.handlers.vocabulary import CARETAKER
 
 DIALS_KEPT = 16
+_MAY_NEED_HELP = ("check_in", "journal", "help_requested")
 _WRITING = (s.CheckIn, s.Journal)
 MOST_EXCUSED_DOMAINS = 100
 _NOT_ENGAGEMENT = ("pause", "settings", "company", "deletion_requested", "deletion_confirmed")
@@ -37,7 +41,10 @@ def receive(turn: Turn, signal: Signal) -> None:
     turn.replying = signal.from_person
     if turn.program.minding_silence and signal.type != "tick":
         own_machines.break_silence(turn)
-    if days.is_too_late(turn):
+    if isinstance(signal, s.OperatorSignal):
+        too_late = False
+        take_from_operator(turn, signal)
+    elif too_late := days.is_too_late(turn):
         _set_aside(turn, signal)
     elif not signal.from_person:
         _observe(turn, signal)
@@ -47,11 +54,13 @@ def receive(turn: Turn, signal: Signal) -> None:
         _hear(turn, signal)
     if turn.entered:
         turn.settle()
-    if turn.judgement.risk:
-        turn.emit("risk_language", source=signal.type)
-        turn.say("safety.resources")
+    if signal.from_person and (signal.type in _MAY_NEED_HELP or signal.own_words):
+        safety.call_for_help(turn)
     said = speak(turn)
-    if signal.type == "reward_requested" and not days.is_too_late(turn):
+    if signal.type in _MAY_NEED_HELP and not too_late:
+        replies.answer_what_is_left(turn, said)
+        speak(turn)
+    if signal.type == "reward_requested" and not too_late:
         _answer_reward(turn, gated="avoid.gated" in said)
     timers.schedule_follow_ups(turn)
     if signal.type == "settings":
@@ -95,6 +104,10 @@ def _hear(turn: Turn, signal: Signal) -> None:
     day = days.day_of_signal(person, turn.at)
     turn.late = day is not person.day
     tasks_before = len(day.tasks)
+    if signal.type not in _NOT_ENGAGEMENT:
+        replies.note_the_visit(turn)
+    if turn.judgement.risk or signal.type in _MAY_NEED_HELP:
+        safety.raise_the_alarm(turn)
     if person.abstaining_since is None:
         person.abstaining_since = max(day.day, person.released_on)
     if signal.text_field:
@@ -217,7 +230,7 @@ def _answer_reward(turn: Turn, gated: bool) -> None:
 
 
 # What a signal changes, before the machines hear of it.
-_TAKE_IN: dict[str, Callable[[Turn, Any, Day], None]] = {
+_TAKE_IN: dict[str, Callable[[Turn, Any, Day], object]] = {
     "settings": preferences.choose,
     "check_in": practice.add_check_in,
     "task_completed": practice.add_task,
@@ -230,6 +243,10 @@ _TAKE_IN: dict[str, Callable[[Turn, Any, Day], None]] = {
     "capsule_written": _capsule,
     "evidence_added": evidence.add_evidence,
     "rating": _rate,
+    "keepsake_chosen": consent.choose,
+    "safety_plan": safety.keep_plan,
+    "all_right": lambda turn, signal, _: turn.tell(RISK, signal.type),
+    "support_contacted": lambda turn, *_: turn.say("reply.support"),
     "dial_changed": _turn_dial,
     "company": _set_company,
     "day_excused": _excuse,

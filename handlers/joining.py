@@ -25,7 +25,7 @@ X = TypeVar("X")
 
 ENABLED = "enabled"
 ABOVE_ALL = "risk"
-_KEPT_PREFIXES = ("safety.", "deletion.")  # messages that pass beside words about self-harm
+_KEPT_PREFIXES = ("safety.", "deletion.", "reply.")
 
 
 @cache

@@ -48,11 +48,12 @@ def status_of(person: Person, program: CoachProgram, now: float) -> Status:
             "dormant": resting and not paused,
             "practice_owed_minutes": practice_owed(person, profile) if current else 0.0,
             "abstinence_days": 0 if since is None else max(0, today - since),
-            "help_resources": list(profile.help_resources),
+            "help_resources": list(profile.resources_in(person.preferences.country)),
             "next_timer": None if due is None else utc(due),
             "timezone": person.preferences.timezone,
             "coached": person.coached,
             "machines": _own_machines(person, program) if program.own else {},
+            "risk": person.risk,
         }
     )
 

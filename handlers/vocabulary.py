@@ -10,6 +10,7 @@ WEEKEND: Final = "weekend"
 RECOVERY_RAMP: Final = "recovery_ramp"
 MODES = (DIRECTOR, CARETAKER, WORK_STRESS, WEEKEND, RECOVERY_RAMP)
 
+RISKS = CLEAR, ACUTE, WATCHFUL = "clear", "acute", "watchful"
 AWAKE, PAUSED, DORMANT = "awake", "paused", "dormant"
 
 # Highest priority first. Each has a file of the same name in handlers/failure_modes.
@@ -39,6 +40,24 @@ EVENTS = (
     "agent_looping",
     "agent_silent",
 )
+
+Urgency = Literal["now", "today", "week"]
+# Why a flag asks a human to look, and how soon.
+URGENCY: dict[str, Urgency] = {
+    "risk_language": "now",
+    "asked_for_help": "now",
+    "deep_collapse": "today",
+    "long_low": "today",
+    "went_silent": "today",
+    "baseline_shift": "week",
+    "possible_harm": "week",
+    # Only a report finds these. They become flags when a database from before flags is opened.
+    "long_survival": "today",
+    "collapses_more_frequent": "week",
+    "crises_more_frequent": "week",
+    "deletion_request": "week",
+    "crashes_no_better": "week",
+}
 
 MOOD_LOG: Final = "mood_log"
 

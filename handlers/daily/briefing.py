@@ -1,10 +1,34 @@
-"""The day's plan, which is the last section of a briefing."""
+"""The morning briefing: which sections it has, and the day's plan, which is the last of them."""
 
 from handrail.handlers.daily.offers import offered_tasks
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.lines import Content, Line, offering
+from handrail.handlers.speaking.speaker import PLAN
 from handrail.handlers.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
+
+SUGGEST_PAUSE = "away.pause"
+
+
+def choose_sections(turn: Turn) -> None:
+    """The longer the person stays away, the fewer mornings have anything but safety messages."""
+    person, rules = turn.person, turn.profile.away
+    episodes, silent = person.episodes, 0 if person.today.heard else person.silent_days
+    mornings, pause_on = rules.mornings, rules.pause_on
+    if person.depression_level:
+        mornings, pause_on = rules.mornings_in_collapse, rules.pause_in_collapse_on
+    lines = turn.program.briefing
+    if silent and (silent not in mornings or silent == pause_on):
+        lines = [line for line in lines if "safety" in turn.profile.messages[line.key].tags]
+    for line in lines:
+        if not line.needs_episode or line.owner in episodes:
+            turn.say(line.key)
+    if silent == pause_on:
+        turn.say(SUGGEST_PAUSE)
+
+
+def _suggest_pause(turn: Turn) -> Content:
+    return Content(actions=((turn.profile.actions.pause, {"type": "pause"}),))
 
 
 def _plan(turn: Turn) -> Content | None:
@@ -15,7 +39,9 @@ def _plan(turn: Turn) -> Content | None:
         return offering(tasks, turn.profile) if turn.part_of_day() in WORKING_HOURS else None
     if person.mode == CARETAKER or not tasks:
         return None
-    if person.ramp and (note := person.ramp.days[person.ramp.day - 1].note):
+    # A ramp that waits on its first day would otherwise give the same note every morning.
+    is_new_day = person.ramp and (person.ramp.day > 1 or not person.ramp.days_closed)
+    if person.ramp and is_new_day and (note := person.ramp.days[person.ramp.day - 1].note):
         return offering(tasks, turn.profile, note=note)._replace(case="ramp")
     content = offering(tasks, turn.profile)
     return content._replace(case="weekend") if person.weekend else content
@@ -25,4 +51,7 @@ def _plan_sent(turn: Turn, section: Section, _variant: int) -> None:
     turn.person.last_offer = (turn.now, section.tasks)
 
 
-PLAN = Line("briefing.plan", _plan, _plan_sent, in_briefing=True, lasts_hours=12)
+LINES = (
+    Line(SUGGEST_PAUSE, _suggest_pause, lasts_hours=12),
+    Line(PLAN, _plan, _plan_sent, in_briefing=True, lasts_hours=12),
+)

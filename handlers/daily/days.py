@@ -5,7 +5,7 @@ from datetime import date
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import HOUR
-from handrail.handlers.daily import domains
+from handrail.handlers.daily import domains, watch
 from handrail.handlers.daily.offers import task_cap
 from handrail.handlers.daily.tally import add_day, baseline
 from handrail.handlers.model import occasions as on
@@ -56,7 +56,7 @@ def close_day(turn: Turn, next_day: int | None = None) -> bool:
     month = calendar.iso_date(day.day)[:7]
     if date.fromordinal(person.day.day).day <= person.day.day - day.day:
         turn.closed_months += (month,)
-    while person.days and person.days[0].day < person.day.day - profile.calendar.backfill_days:
+    while person.days and person.days[0].day < person.day.day - profile.days_kept:
         oldest = person.days.pop(0)
         add_day(person.base, oldest, profile)
         domains.retire(person, oldest)
@@ -132,6 +132,7 @@ def add_up_again(turn: Turn, changed: Day) -> None:
     _follow_breaks(turn, before)
     report_baseline(turn)
     turn.announce(on.BACKFILL)
+    watch.look_back(turn)
 
 
 def _follow_breaks(turn: Turn, before: set[int]) -> None:
@@ -154,6 +155,8 @@ def report_baseline(turn: Turn) -> None:
             average=round(tally.mood_average, 3),
             limit=round(limit, 3),
         )
+        turn.raise_flag("baseline_shift")
+        turn.say("baseline.gentle")
     person.baseline_shifts_told = tally.baseline_shifts
 
 

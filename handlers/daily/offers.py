@@ -1,6 +1,6 @@
 """The daily cap, and which tasks are on offer under it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain, zip_longest
 
@@ -39,10 +39,28 @@ def is_at_cap(person: Person, program: CoachProgram) -> bool:
     return cap is not None and len(person.day.tasks) >= cap
 
 
+def is_day_off(person: Person) -> bool:
+    day = person.day
+    return day.excused or calendar.weekday(day.day) in person.preferences.rest_days
+
+
+def still_open(person: Person, profile: Profile, tasks: Iterable[str]) -> list[str]:
+    """Those that were not done, skipped or excused today. No message lists any other."""
+    day, catalogue = person.day, profile.catalogue
+    if is_day_off(person):
+        return []
+    left = [task for task in tasks if task not in day.tasks and task not in day.skipped]
+    if not day.excused_domains:
+        return left
+    return [
+        t for t in left if (catalogue[t].domain if t in catalogue else t) not in day.excused_domains
+    ]
+
+
 def offered_tasks(person: Person, program: CoachProgram, now: float) -> list[str]:
     """What is left of today's offer, in the order to suggest it."""
     profile, limits = program.profile, program.limits_of(person)
-    if not person.coached or person.resting or limits.no_tasks:
+    if not person.coached or person.resting or limits.no_tasks or is_day_off(person):
         return []
     done = person.day.tasks
     cap = _cap(person, profile, limits)
@@ -65,7 +83,7 @@ def offered_tasks(person: Person, program: CoachProgram, now: float) -> list[str
         tasks = [task for task in tasks if task not in catalogue or not catalogue[task].private]
     if limits.intensity < 5:
         tasks = [task for task in tasks if not profile.is_harder(task, limits.intensity)]
-    return [task for task in tasks if task not in done][:room]
+    return still_open(person, profile, tasks)[:room]
 
 
 def intensity_limit(person: Person, program: CoachProgram) -> int:
@@ -84,7 +102,10 @@ def from_catalogue(
     limit = min(intensity, intensity_limit(person, program))
     discreet, day = bool(person.weekend or person.company), person.day
     practised = tuple(person.last_practised.items())
-    return list(_choice(program, limit, discreet, count, day.day, tuple(day.tasks), practised))
+    settled = (*day.tasks, *day.skipped)
+    for domain in day.excused_domains:
+        settled += tuple(name for name, _ in program.profile.tasks_by_domain.get(domain, ()))
+    return list(_choice(program, limit, discreet, count, day.day, settled, practised))
 
 
 @lru_cache(maxsize=2048)  # each step's status asks again, and most steps change none of this
@@ -130,7 +151,7 @@ def _evening_task(person: Person, profile: Profile, now: float) -> list[str]:
     if now < starts or part in WORKING_HOURS or person.last_task_at >= starts:
         return []
     restorative = _rotated(profile.tasks_marked("restorative"), person.day.day)
-    return [task for task in restorative if task not in person.day.tasks][:1]
+    return still_open(person, profile, restorative)[:1]
 
 
 def _ramp_tasks(person: Person, program: CoachProgram) -> list[str]:

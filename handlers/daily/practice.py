@@ -80,7 +80,12 @@ def after_new_task(turn: Turn) -> None:
         plans.plan_ahead(turn)
         evidence.mark_streak(turn)
     at_cap = len(person.day.tasks) == task_cap(person, turn.program)
-    if at_cap and not turn.late and not person.paused:
+    # "That is plenty" is no answer to someone's first word in days, nor to how they feel.
+    signal = turn.signal
+    feels = isinstance(signal, CheckIn) and (
+        signal.note or (signal.mood or 10) <= turn.profile.flags.low_mood
+    )
+    if at_cap and not (turn.late or person.paused or person.today.welcomed or feels):
         turn.say("cap.reached")
 
 
@@ -94,7 +99,9 @@ def answer_request(turn: Turn, signal: TaskRequested) -> None:
         turn.say("cap.reached")
 
 
-def add_skip(turn: Turn, signal: TaskSkipped, _day: Day) -> None:
+def add_skip(turn: Turn, signal: TaskSkipped, day: Day) -> None:
+    if signal.task not in day.skipped:
+        day.skipped = (*day.skipped, signal.task)[-MOST_TASKS_A_DAY:]
     person, domain = turn.person, domain_of(signal, turn.profile)
     if domain in person.preferences.watched:
         person.skips[domain] = person.skips.get(domain, 0) + 1

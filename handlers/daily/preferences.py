@@ -51,7 +51,9 @@ def choose(turn: Turn, signal: Settings, day: Day) -> None:
     def is_new(name: str) -> bool:
         return getattr(signal, name) is not None and preferences.accepts(name, turn.at)
 
-    for name in filter(is_new, ("reward_gating", "cooling_off", "read_journal", "old_self_terms")):
+    for name in filter(
+        is_new, ("reward_gating", "cooling_off", "read_journal", "old_self_terms", "country")
+    ):
         setattr(preferences, name, getattr(signal, name))
     if is_new("tone"):
         preferences.firm = signal.tone == "firm"

@@ -10,6 +10,7 @@ from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.thresholds import BaselineRules, CollapseRules
 
 PAST_STREAKS_KEPT = 8
+USUAL_CARRY, USUAL_CARRY_DAYS, MOST_CARRY = 0.3, 8, 0.6
 
 
 def add_day(tally: Tally, day: Day, profile: Profile) -> bool:
@@ -41,7 +42,10 @@ def _is_survival(day: Day, before: Tally, rules: CollapseRules) -> bool:
         return False
     mood = round(day.mood_sum / day.moods, 9)
     drained = day.energies > 0 and round(day.energy_sum / day.energies, 9) <= rules.drained_energy
-    return mood <= rules.survival_mood or (drained and mood <= rules.drained_mood)
+    # Having no energy is what being ill is like, and says nothing of despair.
+    return mood <= rules.survival_mood or (
+        drained and not day.excused and mood <= rules.drained_mood
+    )
 
 
 def _add_to_streak(tally: Tally, day: Day, survival: bool) -> None:
@@ -60,12 +64,15 @@ def _add_to_streak(tally: Tally, day: Day, survival: bool) -> None:
 
 def _watch_baseline(tally: Tally, mood: float, rules: BaselineRules) -> None:
     if tally.baseline_days < rules.days:
-        tally.baseline_days += 1
-        tally.baseline_sum += mood
-        tally.baseline_squares += mood * mood
+        _add_to_baseline(tally, mood)
         tally.mood_average = tally.baseline_sum / tally.baseline_days
         return
     tally.mood_average += rules.weight * (mood - tally.mood_average)
+    waiting = (*tally.baseline_waiting, mood)
+    old_enough = max(0, len(waiting) - rules.lag_days)
+    tally.baseline_waiting = waiting[old_enough:]
+    for earlier in () if tally.below_baseline else waiting[:old_enough]:
+        _add_to_baseline(tally, earlier)
     mean, limit = baseline(tally, rules)
     if tally.below_baseline:
         tally.below_baseline = tally.mood_average < mean
@@ -74,10 +81,31 @@ def _watch_baseline(tally: Tally, mood: float, rules: BaselineRules) -> None:
         tally.baseline_shifts += 1
 
 
+def _add_to_baseline(tally: Tally, mood: float) -> None:
+    tally.baseline_days += 1
+    tally.baseline_sum += mood
+    tally.baseline_squares += mood * mood
+    if tally.baseline_last is not None:
+        tally.baseline_steps += 1
+        tally.baseline_step_squares += (mood - tally.baseline_last) ** 2
+    tally.baseline_last = mood
+
+
 def baseline(tally: Tally, rules: BaselineRules) -> tuple[float, float]:
-    """The person's own mean mood, and the control limit below it."""
-    days = tally.baseline_days
+    """The person's own mean mood, and the control limit below it.
+
+    Moods carry over from day to day, so their average wanders more than chance alone would make
+    it, and the baseline is itself an estimate. The limit allows for both.
+    """
+    days, steps, weight = tally.baseline_days, tally.baseline_steps, rules.weight
     mean = tally.baseline_sum / days
     variance = max(0.0, tally.baseline_squares - days * mean * mean) / (days - 1)
+    # The lag-one correlation, by von Neumann's ratio, drawn towards the usual while days are few.
+    seen = steps - tally.baseline_step_squares / (2 * variance) if variance else 0.0
+    carry = (seen + USUAL_CARRY * USUAL_CARRY_DAYS) / (steps + USUAL_CARRY_DAYS)
+    carry = min(MOST_CARRY, max(0.0, carry))
+    lasting = carry * (1 - weight)
+    of_average = weight / (2 - weight) * (1 + lasting) / (1 - lasting)
+    of_baseline = (1 + carry) / (1 - carry) / days
     spread = max(math.sqrt(variance), rules.least_sd)
-    return mean, mean - rules.limit_sds * spread * math.sqrt(rules.weight / (2 - rules.weight))
+    return mean, mean - rules.limit_sds * spread * math.sqrt(of_average + of_baseline)

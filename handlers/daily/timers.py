@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from handrail.fsm import calendar
-from handrail.handlers.daily import building, days
+from handrail.handlers.daily import briefing, building, days, watch
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.turn import Turn
@@ -129,6 +129,8 @@ def _close_day(turn: Turn) -> None:
         turn.announce(on.STREAK_BROKE)
     days.follow_weekend(turn)
     schedule_day(turn, opening=True)
+    watch.look_back(turn)
+    watch.mind_the_silence(turn)
     turn.announce(on.DAY_OPENED)
 
 
@@ -136,10 +138,7 @@ def _brief(turn: Turn) -> None:
     turn.person.today.briefed = True
     turn.announce(on.BRIEFING)
     recall(turn, RETRY, QUIET_END)
-    episodes = turn.person.episodes
-    for line in turn.program.briefing:
-        if (not line.needs_episode or line.owner in episodes) and line.key not in turn.to_say:
-            turn.to_say.append(line.key)
+    briefing.choose_sections(turn)
 
 
 def _evening_round(turn: Turn) -> None:

@@ -5,7 +5,13 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from handrail.fsm.api import Edge, guard, say
-from handrail.handlers.daily.offers import from_catalogue, is_at_cap, practice_owed
+from handrail.handlers.daily.offers import (
+    from_catalogue,
+    is_at_cap,
+    is_day_off,
+    practice_owed,
+    still_open,
+)
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
@@ -121,8 +127,11 @@ def _step(phase: str) -> Callable[[Turn], Content | None]:
         person, profile = turn.person, turn.profile
         if person.state_in(NAME) != phase or is_at_cap(person, turn.program):
             return None
+        choices = from_catalogue(person, turn.program, 1, intensity=1) or profile.tasks.minimum[-1:]
+        if not (tasks := still_open(person, profile, choices)):
+            return None
         return offering(
-            from_catalogue(person, turn.program, 1, intensity=1) or profile.tasks.minimum[-1:],
+            tasks,
             profile,
             building=counted(person.day.building, "minute"),
             practice=counted(person.day.practice, "minute"),
@@ -132,7 +141,11 @@ def _step(phase: str) -> Callable[[Turn], Content | None]:
 
 
 def _owed(turn: Turn) -> Content | None:
-    if NAME not in turn.person.episodes or is_at_cap(turn.person, turn.program):
+    if (
+        NAME not in turn.person.episodes
+        or is_day_off(turn.person)
+        or is_at_cap(turn.person, turn.program)
+    ):
         return None
     owed = counted(practice_owed(turn.person, turn.profile), "minute")
     return Content({"owed": owed}, case=_asking(turn))

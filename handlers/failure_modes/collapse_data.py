@@ -6,12 +6,9 @@ from handrail.handlers.model.turn import Turn
 
 NAME = "depression_collapse"
 
-Answered = tuple[float, int]  # minutes until the person answered, and the message's variant
-
 
 class Sent(Struct):
     key: str
-    variant: int
     at: float
 
 
@@ -30,7 +27,6 @@ class Current(Struct, omit_defaults=True):
     awaited: Sent | None = None
     ignored: dict[str, int] = field(default_factory=dict)
     first_response: Response | None = None
-    fastest: dict[str, Answered] = field(default_factory=dict)
     keepsake: str | None = None  # the latest that was handed back
     thanked_on: int = 0
     concerned_on: int = 0
@@ -39,7 +35,6 @@ class Current(Struct, omit_defaults=True):
 class Collapse(Struct, omit_defaults=True):
     current: Current = field(default_factory=Current)
     collapses: list[tuple[int, int, int]] = field(default_factory=list)  # opened on, days, level
-    fastest_variants: dict[str, Answered] = field(default_factory=dict)
 
 
 def kept(turn: Turn) -> Collapse:

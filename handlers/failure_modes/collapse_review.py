@@ -8,11 +8,8 @@ from handrail.fsm.calendar import MINUTE, season
 from handrail.handlers.failure_modes.collapse_data import Current, Response, Sent, kept
 from handrail.handlers.failure_modes.episodes import write_notes
 from handrail.handlers.model.effects import Section
-from handrail.handlers.model.person import Episode
 from handrail.handlers.model.turn import Turn
 
-# The variant answered fastest leads, and then returns this often, so the rest still get a turn.
-PREFERRED_EVERY_DAYS = 3
 EARLIER_COMPARED = 5
 
 
@@ -21,27 +18,20 @@ def _give_up_waiting(current: Current) -> None:
         current.ignored[awaited.key] = current.ignored.get(awaited.key, 0) + 1
 
 
-def await_a_response(turn: Turn, section: Section, variant: int) -> None:
+def await_a_response(turn: Turn, section: Section, _variant: int) -> None:
     current = kept(turn).current
     if current.awaited and current.awaited.at == turn.now:
         return  # a later section of the same briefing
     _give_up_waiting(current)
-    current.awaited = Sent(section.key, variant, turn.now)
+    current.awaited = Sent(section.key, turn.now)
 
 
 def note_the_response(turn: Turn) -> None:
     current = kept(turn).current
     if awaited := current.awaited:
-        answered = round((turn.now - awaited.at) / MINUTE, 1), awaited.variant
+        minutes = round((turn.now - awaited.at) / MINUTE, 1)
         current.awaited = None
-        current.first_response = current.first_response or Response(awaited.key, answered[0])
-        current.fastest[awaited.key] = min(current.fastest.get(awaited.key, answered), answered)
-
-
-def preferred_variant(turn: Turn, episode: Episode, key: str) -> int | None:
-    fastest = kept(turn).fastest_variants.get(key)
-    its_turn = (turn.person.day.day - episode.opened_day) % PREFERRED_EVERY_DAYS == 0
-    return fastest[1] if fastest and its_turn else None
+        current.first_response = current.first_response or Response(awaited.key, minutes)
 
 
 def _length(turn: Turn) -> int:
@@ -66,9 +56,6 @@ def review(turn: Turn) -> None:
     oldest_checked = person.day.day - 2 * turn.profile.depression_collapse.self_check_days
     older = [each for each in earlier[:-EARLIER_COMPARED] if each[0] > oldest_checked]
     data.collapses = [*older, *earlier[-EARLIER_COMPARED:], this]
-    known = data.fastest_variants
-    for key, answer in current.fastest.items():
-        known[key] = min(known.get(key, answer), answer)
     data.current = Current()
 
 
@@ -92,4 +79,5 @@ def check_for_harm(turn: Turn) -> None:
             mean_days=round(fmean(recent), 1),
             mean_days_before=round(fmean(before), 1),
         )
+        turn.raise_flag("possible_harm")
         turn.say("safety.reassess")

@@ -143,6 +143,10 @@ def end_the_run(turn: Turn) -> None:
     turn.person.day.ends_run = True
 
 
+def raise_a_flag(turn: Turn) -> None:
+    turn.raise_flag("deep_collapse")
+
+
 DEEPENED = (say("low.support"), collapse_review.check_for_harm)
 ENDED = (
     end_the_run,
@@ -155,8 +159,8 @@ ENDED = (
 FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge(CLOSED,  JUDGED,                 LEVEL_1, is_low,           (open_the_episode, note_the_signs), "collapse"),
     Edge(LEVEL_1, JUDGED,                 LEVEL_2, is_very_low,      (escalate(2), *DEEPENED), "deepen"),
-    Edge(LEVEL_1, JUDGED,                 LEVEL_3, stays_low,        (escalate(3), *DEEPENED), "persist"),
-    Edge(LEVEL_2, JUDGED,                 LEVEL_3, stays_low,        escalate(3), "persist"),
+    Edge(LEVEL_1, JUDGED,                 LEVEL_3, stays_low,        (escalate(3), raise_a_flag, *DEEPENED), "persist"),
+    Edge(LEVEL_2, JUDGED,                 LEVEL_3, stays_low,        (escalate(3), raise_a_flag), "persist"),
     Edge(OPEN,    JUDGED,                 None,    None,             note_the_signs, "go_on"),
     Edge(OPEN,    ENGAGED,                None,    None,             (follow_the_mood, collapse_review.note_the_response, say("low.thanks")), "engage"),
     Edge(OPEN,    (CheckIn, on.WOKE),     CLOSED,  has_lifted,       (resolve("mood_lifted", well=True), *ENDED), "lift"),

@@ -8,6 +8,7 @@ from handrail.fsm.effects import Protocol
 from handrail.handlers.daily.plans import store_plan
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
+    EVENTS,
     FailureMode,
     mood_drop,
     note,
@@ -20,9 +21,9 @@ from handrail.handlers.failure_modes.episodes import (
 from handrail.handlers.keepsakes import capsules, kit
 from handrail.handlers.machines import deletion_hold as deletion
 from handrail.handlers.model import occasions as on
-from handrail.handlers.model.effects import Section
+from handrail.handlers.model.effects import EpisodeChange, Section
 from handrail.handlers.model.limits import NamedRule
-from handrail.handlers.model.person import Pending, PlanDay
+from handrail.handlers.model.person import Episode, Pending, PlanDay
 from handrail.handlers.model.signals import (
     CheckIn,
     DeletionRequested,
@@ -33,7 +34,7 @@ from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.speaking.lines import PLAIN, QUOTED, Content, Line
 
 NAME = "identity_crisis"
-OPEN = INVITED, WRITING = "invited", "writing"
+OPEN = INVITED, WRITING, LINGERING = "invited", "writing", "lingering"
 TRIGGERS = (Journal, CheckIn, DialChanged, DeletionRequested)
 ASKS_NOTHING = NamedRule(name="G3", mode="caretaker", forbid=("task", "gating"))
 TRIGGERS_KEPT = 20
@@ -44,7 +45,9 @@ POST_CRISIS = (PlanDay(cap=0, note="The kit, an invitation to write, and no task
 class Doubt(Struct, omit_defaults=True):
     signal: int = 0  # the number of the one that opened the episode
     triggered_on: int = 0
-    protocol: str = ""  # its row
+    protocol: str = ""  # its row, until it is completed
+    last: Episode | None = None  # the one that passed last, in case the doubt comes back
+    resumed: bool = False
     offer_kit: int = 0  # the day on which a familiar trigger was reported
     crisis_triggers: dict[str, int] = field(default_factory=dict)  # episodes that each came before
 
@@ -69,16 +72,25 @@ def _old_self_returns(turn: Turn) -> bool:
     return person.day.old_self >= 2 * usual and mood_drop(person) >= rules.mood_drop
 
 
+def _doubts_in_earnest(turn: Turn) -> bool:
+    """On a good day, "who am I kidding" is usually about a packet of biscuits."""
+    if not (turn.judgement.doubt and isinstance(turn.signal, Journal)):
+        return False
+    person = turn.person
+    at, mood = person.moods[-1] if person.moods else (0.0, 0.0)
+    return at < person.day.started_at or mood < turn.profile.identity_crisis.good_mood
+
+
 def _signs(turn: Turn) -> dict[str, object]:
     signal, rules = turn.signal, turn.profile.identity_crisis
     if isinstance(signal, DialChanged):
-        drop = _dial_drop(turn)
+        drop = 0 if signal.reason else _dial_drop(turn)
         return {"dial_drop": drop >= rules.dial_drop and drop}
     if isinstance(signal, DeletionRequested):
         what = "all" if signal.evidence_ids is None else len(set(signal.evidence_ids))
         return {"deletion_requested": deletion.sweeping(turn, signal) and what}
     return {
-        "doubt_language": turn.judgement.doubt and isinstance(signal, Journal),
+        "doubt_language": _doubts_in_earnest(turn),
         "old_self_terms_and_mood_drop": _old_self_returns(turn),
     }
 
@@ -119,9 +131,20 @@ def is_in_doubt(turn: Turn) -> bool:
     return any(_signs(turn).values())
 
 
+@guard(
+    "the same signs come within {p.identity_crisis.same_episode_days} days of the last ones",
+    _timing,
+)
+def is_the_same_doubt(turn: Turn) -> bool:
+    since = turn.person.day.day - turn.data.triggered_on
+    recent = turn.data.last is not None and since <= turn.profile.identity_crisis.same_episode_days
+    return recent and (turn.trigger == on.IDENTITY_CRITICAL.key or is_in_doubt.holds(turn))
+
+
 @guard("it is briefing time on the day after the last trigger", _timing)
 def is_next_morning(turn: Turn) -> bool:
-    days_ahead = turn.data.triggered_on + 1 - turn.person.day.day
+    # Doubt that has come back once is given a whole quiet day before it is taken to have passed.
+    days_ahead = turn.data.triggered_on + 1 + turn.data.resumed - turn.person.day.day
     return turn.now >= turn.time_today(turn.person.preferences.briefing_at, days_ahead)
 
 
@@ -142,7 +165,7 @@ def is_familiar(turn: Turn) -> bool:
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
     turn.data.signal = person.signals
-    turn.data.offer_kit = 0
+    turn.data.offer_kit, turn.data.resumed = 0, False
     open_episode(
         turn,
         "crisis_kit",
@@ -150,6 +173,21 @@ def open_the_episode(turn: Turn) -> None:
         identity_critical=turn.move.trigger == "lose_coherence",
         unresolved_crash="post_release_crash" in person.episodes,
     )
+
+
+def resume_the_episode(turn: Turn) -> None:
+    """It is the same doubt, so it gets the same row, and the kit is not shown again."""
+    assert turn.data.last is not None
+    episode = turn.person.episodes[NAME] = turn.data.last
+    turn.data.last, turn.data.resumed = None, True
+    turn.add(EpisodeChange, failure_mode=NAME, phase="resumed", level=episode.level)
+    turn.record(
+        EVENTS, episode.id, resolved_at=None, resolution_signal=None, effectiveness_score=None
+    )
+
+
+def remember_the_episode(turn: Turn) -> None:
+    turn.data.last = turn.episode
 
 
 def note_the_signs(turn: Turn) -> None:
@@ -178,11 +216,11 @@ def activate_protocol(turn: Turn) -> None:
 
 def complete_protocol(turn: Turn) -> None:
     person, episode = turn.person, turn.episode
-    turn.record(
-        "recovery_protocols", turn.data.protocol, completed_at=turn.now, completion_rate=1.0
-    )
-    day = person.day.day - episode.opened_day + 1
-    turn.add(Protocol, protocol="post_crisis", phase="completed", day=day)
+    if row := turn.data.protocol:
+        turn.record("recovery_protocols", row, completed_at=turn.now, completion_rate=1.0)
+        day = person.day.day - episode.opened_day + 1
+        turn.add(Protocol, protocol="post_crisis", phase="completed", day=day)
+    turn.data.protocol = ""
     write_notes(turn, wrote=turn.move.source == WRITING, messages=list(episode.told))
 
 
@@ -223,7 +261,7 @@ def _offer(turn: Turn) -> Content | None:
     person = turn.person
     if person.day.day - turn.data_of(NAME, Doubt).offer_kit > 1:
         return None
-    return PLAIN if person.keepsakes.kit else Content(case="empty")
+    return PLAIN if kit.fit_to_show(person) else Content(case="empty")
 
 
 def _offered(turn: Turn, _section: Section, _variant: int) -> None:
@@ -235,7 +273,11 @@ def _offered(turn: Turn, _section: Section, _variant: int) -> None:
 
 def _until_no_deadline(turn: Turn) -> float | None:
     """After words about self-harm, nothing is said about deadlines."""
-    return None if turn.judgement.risk else turn.profile.identity_crisis.no_deadline_hours * HOUR
+    return (
+        None
+        if turn.judgement.risk or turn.judgement.distress
+        else turn.profile.identity_crisis.no_deadline_hours * HOUR
+    )
 
 
 NO_DEADLINE = Timer(
@@ -254,10 +296,12 @@ NEXT_MORNING = (on.BRIEFING, on.DAY_CLOSED, on.WOKE)
 PASSED = (
     resolve("next_morning", well=lambda turn: turn.episode.engaged_at is not None),
     complete_protocol,
+    remember_the_episode,
 )
 
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
+    Edge(CLOSED,  (*TRIGGERS, on.IDENTITY_CRITICAL), LINGERING, is_the_same_doubt, (resume_the_episode, note_the_signs), "return"),
     Edge(CLOSED,  TRIGGERS,             INVITED, is_in_doubt,     OPENED, "doubt"),
     Edge(CLOSED,  on.IDENTITY_CRITICAL, INVITED, None,            OPENED, "lose_coherence"),
     Edge(OPEN,    TRIGGERS,             None,    is_in_doubt,     note_the_signs, "doubt"),

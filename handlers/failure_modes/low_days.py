@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 
+from handrail.fsm.calendar import DAY
+from handrail.handlers.daily import watch
+from handrail.handlers.daily.offers import still_open
+from handrail.handlers.daily.watch import CONCERN
 from handrail.handlers.failure_modes import collapse_review
 from handrail.handlers.failure_modes.collapse_data import NAME, kept
 from handrail.handlers.keepsakes import capsules, kit
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.person import Episode
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import PLAIN, Content, Line, offering
+from handrail.handlers.speaking.lines import PLAIN, Content, Line, offering, resources
+from handrail.handlers.vocabulary import ACUTE
 
 Compose = Callable[[Turn], Content | None]
 
@@ -24,14 +29,10 @@ def _at_level(*levels: int) -> Callable[[Callable[[Turn, Episode], Content | Non
     return wrap
 
 
-def resources(turn: Turn) -> Content:
-    return Content({"resources": "\n".join(f"• {line}" for line in turn.profile.help_resources)})
-
-
 @_at_level(1, 2)
 def _morning(turn: Turn, episode: Episode) -> Content:
-    variant = collapse_review.preferred_variant(turn, episode, "low.morning")
-    return offering(turn.profile.tasks.minimum, turn.profile)._replace(variant=variant)
+    tasks = still_open(turn.person, turn.profile, turn.profile.tasks.minimum)
+    return offering(tasks, turn.profile) if tasks else Content(case="no_tasks")
 
 
 @_at_level(2)
@@ -43,8 +44,8 @@ def _keepsake(turn: Turn, episode: Episode) -> Content | None:
         default=None,
     )
     item = max(
-        (item for item in person.keepsakes.kit if item.id != kept(turn).current.keepsake),
-        key=lambda item: (kit.liked(item), -item.last_shown_at),
+        (item for item in kit.fit_to_show(person) if item.id != kept(turn).current.keepsake),
+        key=lambda item: (kit.liked(item), -item.last_shown_at, item.text is not None),
         default=None,
     )
     if capsule and (item is None or capsules.helped(capsule) >= kit.liked(item)):
@@ -61,42 +62,54 @@ def _keepsake_sent(turn: Turn, section: Section, variant: int) -> None:
 
 @_at_level(2)
 def _thanks(turn: Turn, episode: Episode) -> Content | None:
-    return None if kept(turn).current.thanked_on == turn.person.day.day else PLAIN
+    return (
+        None
+        if turn.person.today.comforted or kept(turn).current.thanked_on == turn.person.day.day
+        else PLAIN
+    )
 
 
 def _thanks_sent(turn: Turn, _section: Section, _variant: int) -> None:
     kept(turn).current.thanked_on = turn.person.day.day
+    turn.person.today.comforted = True
 
 
 @_at_level(1, 2, 3)
 def _support(turn: Turn, episode: Episode) -> Content | None:
     day = turn.person.day.day - episode.opened_day + 1
     due = episode.level >= 2 or day >= turn.profile.depression_collapse.support_by_day
-    return PLAIN if due and "low.support" not in episode.told else None
+    # The other two say more, and say it better.
+    covered = turn.person.risk == ACUTE or _concern_is_due(turn)
+    return PLAIN if due and not covered and "low.support" not in episode.told else None
 
 
 def _concern_is_due(turn: Turn) -> bool:
-    rules = turn.profile.depression_collapse
-    past_first = turn.person.survival_days - rules.concern_from_day
-    due_on = turn.person.day.day - past_first % rules.concern_every_days
-    return past_first >= 0 and kept(turn).current.concerned_on < due_on
+    """Deep in a collapse, or after many low days that no collapse has covered."""
+    person, rules = turn.person, turn.profile.depression_collapse
+    if person.risk == ACUTE:
+        return False  # its follow-up gives the same help
+    past_first = person.survival_days - rules.concern_from_day
+    due_on = person.day.day - past_first % rules.concern_every_days
+    deep = person.depression_level == 3 and past_first >= 0
+    lately = turn.now - person.last_said.get(CONCERN, 0.0) < rules.concern_every_days * DAY / 2
+    in_collapse = deep and kept(turn).current.concerned_on < due_on and not lately
+    return in_collapse or watch.concern_is_due(turn)
 
 
-@_at_level(3)
-def _concern(turn: Turn, episode: Episode) -> Content | None:
+def _concern(turn: Turn) -> Content | None:
     return resources(turn) if _concern_is_due(turn) else None
 
 
 def _concern_sent(turn: Turn, section: Section, variant: int) -> None:
-    kept(turn).current.concerned_on = turn.person.day.day
-    collapse_review.await_a_response(turn, section, variant)
+    turn.person.last_said[CONCERN] = turn.now
+    if NAME in turn.person.episodes:
+        kept(turn).current.concerned_on = turn.person.day.day
+        collapse_review.await_a_response(turn, section, variant)
 
 
 @_at_level(3)
 def _still_here(turn: Turn, episode: Episode) -> Content | None:
-    if _concern_is_due(turn):
-        return None
-    return Content(variant=collapse_review.preferred_variant(turn, episode, "low.still_here"))
+    return None if _concern_is_due(turn) else PLAIN
 
 
 _awaited = collapse_review.await_a_response

@@ -5,7 +5,7 @@ from msgspec import Struct
 from handrail.fsm.api import Edge, guard, say
 from handrail.fsm.calendar import HOUR
 from handrail.handlers.daily.domains import days_without, domain_of
-from handrail.handlers.daily.offers import is_at_cap
+from handrail.handlers.daily.offers import is_at_cap, still_open
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
@@ -104,12 +104,15 @@ def open_the_episode(turn: Turn) -> None:
     )
 
 
-def _way_back(turn: Turn) -> Content:
+def _way_back(turn: Turn) -> Content | None:
+    """None if every small task of the domain was skipped or excused today."""
     profile, domain = turn.profile, turn.data_of(NAME, Avoided).domain
     tasks = profile.tasks_by_domain.get(domain, ())
     smallest = [name for name, task in tasks if task.intensity == tasks[0][1].intensity]
+    if not (choices := still_open(turn.person, profile, smallest or [domain])):
+        return None
     content = offering(
-        [smallest[turn.person.day.day % len(smallest)] if smallest else domain],
+        [choices[turn.person.day.day % len(choices)]],
         profile,
         domain=plain(domain),
         days=counted(days_without(turn.person, domain), "day"),

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from handrail.fsm.api import Edge, guard, say
 from handrail.fsm.calendar import iso_date, weekday
-from handrail.handlers.daily.offers import weekend_plan
+from handrail.handlers.daily.offers import still_open, weekend_plan
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
@@ -145,6 +145,7 @@ def _plan(turn: Turn) -> Content | None:
     if NAME not in person.episodes or (person.today.briefed and person.day.day >= person.weekend):
         return None
     discreet, shared = weekend_plan(person.weekend, turn.profile)
+    discreet, shared = (still_open(person, turn.profile, each) for each in (discreet, shared))
     tasks = [*discreet[:2], *shared[:1]]
     return offering(tasks, turn.profile) if tasks else None
 

@@ -55,7 +55,7 @@ def store(turn: Turn, kind: str, text: int, source: str | None = None) -> str:
         times_delivered=0,
     )
     # Words about self-harm are kept like any others, but never handed back in a low moment.
-    if not turn.judgement.risk:
+    if not (turn.judgement.risk or turn.judgement.distress):
         capsules = person.keepsakes.capsules
         capsules.append(capsule)
         alike = [each for each in capsules if (each.source is None) == (source is None)]

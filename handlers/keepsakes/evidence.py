@@ -14,6 +14,7 @@ ALWAYS_KEPT = frozenset({"milestone", "commitment", "therapist_quote"})
 OWN_IDS = "handrail:"  # keeps the Handler's items apart from those that a host names
 MILESTONES_KEPT = 6
 CANDIDATES_KEPT = 10
+TROUBLED_KEPT = 100
 
 
 def register(turn: Turn, item: KitItem, amount: float = 0.0, *, counts: bool = True) -> str:
@@ -29,9 +30,11 @@ def register(turn: Turn, item: KitItem, amount: float = 0.0, *, counts: bool = T
         signal=turn.person.signals,
         text_id=item.text,
         counted=counts,
-        # A capsule, or a journal entry outside the kit, can be deleted by its id alone.
-        is_evidence=item.type not in ("journal", "capsule"),
+        # A capsule, a safety plan or an entry outside the kit can be deleted by its id alone.
+        is_evidence=item.type not in ("journal", "capsule", "safety_plan"),
     )
+    if item.text and is_troubled(turn):
+        keepsakes.troubled = (*keepsakes.troubled, item.text)[-TROUBLED_KEPT:]
     if counts:
         keepsakes.counts[item.type] = keepsakes.counts.get(item.type, 0) + 1
         keepsakes.invested += amount
@@ -57,23 +60,32 @@ def _is_low(turn: Turn) -> bool:
     return today and person.moods[-1][1] <= turn.profile.depression_collapse.drained_mood
 
 
+def is_troubled(turn: Turn) -> bool:
+    """Words about self-harm or hopelessness are never handed back, even if asked for."""
+    return turn.judgement.risk or turn.judgement.distress
+
+
 def _is_untroubled(turn: Turn) -> bool:
     """Whether an entry is fit to hand back in a crisis. One that nobody read could say anything."""
     judgement = turn.judgement
-    troubled = judgement.risk or judgement.doubt or judgement.all_or_nothing
+    troubled = is_troubled(turn) or judgement.doubt or judgement.all_or_nothing
     return judgement.read and not (troubled or _is_low(turn) or turn.person.mode == CARETAKER)
 
 
 def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
     item = item_of(turn, signal)
+    item.added_on = day.day
     is_new = not turn.judgement.evidence
     row = register(turn, item, signal.amount or 0.0, counts=is_new)
-    if signal.keep is False or turn.judgement.risk:
+    if signal.keep is False or is_troubled(turn):
         withdraw(turn, {item.id})
         return
     if is_new:
         _highlight(turn, item)
-    if item.type == "journal_entry" and item.text and not (signal.keep or _is_untroubled(turn)):
+    if item.type == "milestone" and not turn.late:
+        turn.say("reply.milestone")
+    if item.type == "journal_entry" and not signal.keep:
+        _consider_asking(turn, row, item)
         return
     deserved = item.type in ALWAYS_KEPT or _is_good(turn, day)
     if signal.keep:
@@ -81,7 +93,7 @@ def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
     if not (signal.keep or deserved):
         _await_a_good_day(turn, row, item)
         return
-    _curate(turn, row, item)
+    curate(turn, row, item)
     if turn.judgement.composed and item.text is not None and is_new:
         kind = "peak_moment_capture" if item.type == "peak_moment" else "motivation_letter"
         capsules.store(turn, kind, composed_id(item.text), source=item.id)
@@ -89,22 +101,30 @@ def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
 
 
 def add_journal_entry(turn: Turn, signal: Journal, day: Day) -> None:
+    """A good mood says nothing about what an entry holds, so only the person can keep one."""
     if not signal.text:
         return
     item = journal_item(turn.person)
     row = register(turn, item)
-    if _is_untroubled(turn):
-        item.type = "journal_entry"
-        if _is_good(turn, day):
-            _curate(turn, row, item)
-        else:
-            _await_a_good_day(turn, row, item)
+    item.type, item.added_on = "journal_entry", day.day
+    if signal.keep and not is_troubled(turn):
+        item.curated_by = "user"
+        curate(turn, row, item)
+    elif signal.keep is None:
+        _consider_asking(turn, row, item)
+
+
+def _consider_asking(turn: Turn, row: str, item: KitItem) -> None:
+    if item.text and _is_untroubled(turn):
+        _await_a_good_day(turn, row, item)
+        review_candidates(turn)
 
 
 def add_capsule(turn: Turn, signal: CapsuleWritten) -> None:
     text = words_id(turn.person.signals)
     capsule = capsules.store(turn, signal.capsule_type, text)
     register(turn, KitItem(capsule, "capsule", text), counts=False)
+    turn.say("reply.capsule")
 
 
 def _await_a_good_day(turn: Turn, row: str, item: KitItem) -> None:
@@ -114,17 +134,20 @@ def _await_a_good_day(turn: Turn, row: str, item: KitItem) -> None:
 
 
 def review_candidates(turn: Turn) -> None:
-    """After a check-in: what was added earlier today joins the kit if the day is good."""
+    """If the day is good, what was added today joins the kit, and an entry is asked about."""
     today = turn.person.today
     if today.candidates and _is_low(turn):
         today.candidates = [each for each in today.candidates if each[1].type != "journal_entry"]
-    elif today.candidates and _is_good(turn, turn.person.day):
+    elif (today.candidates or turn.person.keepsakes.unasked) and _is_good(turn, turn.person.day):
         for row, item in today.candidates:
-            _curate(turn, row, item)
-        today.candidates = []
+            if item.type != "journal_entry":
+                curate(turn, row, item)
+        today.candidates = [each for each in today.candidates if each[1].type == "journal_entry"]
+        if not (turn.late or turn.person.paused):
+            turn.say("kit.ask")
 
 
-def _curate(turn: Turn, row: str, item: KitItem) -> None:
+def curate(turn: Turn, row: str, item: KitItem) -> None:
     kit.add(turn, item)
     turn.record("evidence", row, is_evidence=True)
     highlights = turn.person.keepsakes.highlights
@@ -150,6 +173,11 @@ def withdraw(turn: Turn, ids: set[str]) -> None:
     today, keepsakes = turn.person.today, turn.person.keepsakes
     for item in [item for item in keepsakes.kit if item.id in ids]:
         kit.remove(turn, item)
+    for item in [item for item in keepsakes.unasked if item.id in ids]:
+        keepsakes.unasked.remove(item)
+        kit.remove_row(turn, item)
+    if turn.person.safety_plan and turn.person.safety_plan.id in ids:
+        turn.person.safety_plan = None
     today.candidates = [(row, item) for row, item in today.candidates if item.id not in ids]
     keepsakes.milestones = [item for item in keepsakes.milestones if item.id not in ids]
     keepsakes.highlights = {
@@ -167,7 +195,9 @@ def mark_streak(turn: Turn) -> None:
             keepsakes.longest_marked_streak = days
             item = KitItem(f"{OWN_IDS}streak-{days}", "milestone", streak=days)
             _highlight(turn, item)
-            _curate(turn, register(turn, item), item)
+            curate(turn, register(turn, item), item)
+            if not turn.late and not person.paused:
+                turn.say("reply.milestone")
 
 
 def what_remains(turn: Turn) -> Content:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from itertools import chain
 
 from handrail.handlers.keepsakes.capsules import NEUTRAL_RATING
@@ -34,7 +35,7 @@ def _streak_in_words(item: KitItem, profile: Profile) -> str | None:
 
 
 def add(turn: Turn, item: KitItem) -> None:
-    kit = turn.person.keepsakes.kit
+    kit, item.added_on = turn.person.keepsakes.kit, item.added_on or turn.person.day.day
     kit[:] = [*(each for each in kit if each.id != item.id), item]
     turn.record(
         "kit_items",
@@ -53,6 +54,10 @@ def add(turn: Turn, item: KitItem) -> None:
 
 def remove(turn: Turn, item: KitItem) -> None:
     turn.person.keepsakes.kit.remove(item)
+    remove_row(turn, item)
+
+
+def remove_row(turn: Turn, item: KitItem) -> None:
     turn.remove("kit_items", _row(turn.person, item))
 
 
@@ -75,8 +80,17 @@ def liked(item: KitItem) -> int:
     return item.rating - NEUTRAL_RATING if item.rating else 0
 
 
+def fit_to_show(person: Person) -> list[KitItem]:
+    """A count of days is no comfort in a collapse, and a bare label is none at any time."""
+    return [
+        item
+        for item in person.keepsakes.kit
+        if (not person.depression_level if item.streak else item.text or item.added_on)
+    ]
+
+
 def selection(person: Person, profile: Profile) -> list[KitItem]:
-    kit, most = person.keepsakes.kit, profile.kit.most_shown
+    kit, most = fit_to_show(person), profile.kit.most_shown
     recordings = [item for item in kit if item.type == "voice_recording"]
     waiting = sorted(
         kit, key=lambda item: (liked(item) < 0, item.last_shown_at, SHOWING_ORDER.index(item.type))
@@ -101,7 +115,15 @@ def selection(person: Person, profile: Profile) -> list[KitItem]:
 def describe(item: KitItem, profile: Profile) -> str:
     label = profile.kit.labels[item.type]  # type: ignore[index]
     detail = QUOTED if item.text is not None else _streak_in_words(item, profile)
-    return f"{label}: {detail}" if detail else label
+    if detail or not item.added_on:
+        return f"{label}: {detail}" if detail else label
+    return profile.kit.dated.format(label=label, date=_in_words(item.added_on))
+
+
+def _in_words(day: int) -> str:
+    from babel.dates import format_date  # slow to import, and seldom needed
+
+    return format_date(date.fromordinal(day), "long", locale="en_GB")
 
 
 def quotes_of(items: Sequence[KitItem], profile: Profile) -> tuple[tuple[int, int], ...]:

@@ -16,6 +16,7 @@ from handrail.handlers.model.signals import (
     DeletionRequested,
     DeletionWithdrawn,
     EvidenceAdded,
+    KeepsakeChosen,
     Settings,
 )
 from handrail.handlers.model.turn import Turn
@@ -24,6 +25,7 @@ from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted
 NONE, HELD, COOLING, RIPE = "none", "held", "cooling", "ripe"
 COOLED = Timer("cooled", label="the end of cooling off")
 MOST_HELD = 5000
+_NAMING_EVIDENCE = ("evidence_added", "keepsake_chosen", "deletion_requested", "deletion_confirmed")
 
 
 def _covering(holds: Iterable[Hold]) -> EvidenceQuery:
@@ -36,8 +38,10 @@ def _covering(holds: Iterable[Hold]) -> EvidenceQuery:
 
 def evidence_wanted(person: Person, signal: Signal) -> EvidenceQuery | None:
     """The stored evidence that must be looked up before this signal is decided."""
-    if signal.type not in ("evidence_added", "deletion_requested", "deletion_confirmed"):
+    if signal.type not in _NAMING_EVIDENCE:
         return None
+    if isinstance(signal, KeepsakeChosen):
+        return EvidenceQuery(frozenset({signal.item})) if signal.keep else None
     if isinstance(signal, EvidenceAdded):
         return EvidenceQuery(frozenset({signal.evidence_id}))
     if isinstance(signal, DeletionRequested):

@@ -13,6 +13,13 @@ from handrail.handlers.model.pulse import SuggestedAction
 from handrail.handlers.vocabulary import Channel, IdentityStatus, Tag
 
 
+class MessageAction(Frozen):
+    """A button: its words, and the signal to send when it is pressed."""
+
+    label: str
+    signal: dict[str, Any]
+
+
 class Section(NamedTuple):
     """One part of a message as it is stored: with references in place of the person's words."""
 
@@ -23,12 +30,13 @@ class Section(NamedTuple):
     tasks: tuple[str, ...]
     items: tuple[str, ...]
     quotes: tuple[tuple[int, int], ...]  # (text id, most characters to show; 0 for all)
+    actions: tuple[tuple[str, dict[str, Any]], ...] = ()  # (label, signal)
 
 
 class EpisodeChange(BaseEffect):
     kind: Literal["episode"] = "episode"
     failure_mode: str
-    phase: Literal["opened", "escalated", "resolved"]
+    phase: Literal["opened", "escalated", "resolved", "resumed"]
     level: int
     resolution: str | None = None
 
@@ -42,6 +50,7 @@ class Message(BaseEffect):
     tasks: list[str]
     items: list[str]
     expires_at: datetime
+    actions: list[MessageAction] = Field(default_factory=list)
     sections: SkipJsonSchema[Any] = Field(default=(), exclude=True, repr=False)
 
     def __eq__(self, other: object) -> bool:
@@ -60,7 +69,14 @@ class Answer(BaseEffect):
     allowed: bool
     reason: str
     code: Literal[
-        "ok", "cap_reached", "gated", "cooling_off", "nothing_held", "too_late", "no_edge"
+        "ok",
+        "cap_reached",
+        "gated",
+        "cooling_off",
+        "nothing_held",
+        "too_late",
+        "no_edge",
+        "not_found",
     ]
 
 
@@ -137,6 +153,7 @@ class Status(Frozen):
     timezone: str
     coached: bool = True
     machines: dict[str, MachineStatus] = Field(default_factory=dict)
+    risk: Literal["clear", "acute", "watchful"] = "clear"
 
 
 class Step(NamedTuple):

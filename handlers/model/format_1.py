@@ -66,6 +66,24 @@ def converted(values: list[Any]) -> dict[str, Any]:
             machines.setdefault(_OWNERS[key], ["closed", clock, {}])[2][key] = value
         else:
             person[key] = value
+    _set_aside_unasked(person["keepsakes"])
+    person["last_seen_at"] = person["last_heard_at"]
     timers = {_TIMERS.get(name, name): due for name, due in person["timers"].items()}
     closed = zlib.compress(person["closed"])
     return {**person, "version": 2, "closed": closed, "machines": machines, "timers": timers}
+
+
+def _set_aside_unasked(keepsakes: list[Any]) -> None:
+    """Format 1 kept journal entries without asking. They now wait for the person to agree."""
+    kit, capsules, highlights = keepsakes[0], keepsakes[1], keepsakes[7]
+
+    def is_unasked(item: list[Any]) -> bool:
+        return bool(item[1] == "journal_entry" and item[4] == "handler")
+
+    unasked = [item[:5] for item in kit if is_unasked(item)]
+    agreed = {item[0] for item in kit if not is_unasked(item)}
+    kit[:] = [item for item in kit if not is_unasked(item)]
+    # A composed capsule does not say what kind of item it came from, so its item must be known.
+    capsules[:] = [capsule for capsule in capsules if capsule[3] is None or capsule[3] in agreed]
+    keepsakes[7] = {name: item for name, item in highlights.items() if not is_unasked(item)}
+    keepsakes.append(unasked)

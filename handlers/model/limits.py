@@ -44,6 +44,12 @@ class ModeRule(NamedRule):
     spares_working_hours: bool = False
 
 
+class RiskRule(NamedRule):
+    """While the person may be at risk."""
+
+    care_only: bool = False  # nothing is said but help, and short answers to what they do
+
+
 class Limits(NamedTuple):
     """The tables of all active states, taken together."""
 

@@ -25,6 +25,10 @@ WOKE = Occasion("woke", "the end of a rest")
 FRESH_START = Occasion("fresh_start", "a return after {p.calendar.fresh_start_days} days or more")
 TURNED_OFF = Occasion("turned_off", "a profile that turns it off")
 
+RISK_WORDS = Occasion("risk_words", "words about self-harm")
+HELP_ASKED = Occasion("help_asked", "a crisis check-in, or a request for help")
+FLAG_RAISED = Occasion("flag_raised", "a reason for a human to look")  # with when it was seen
+
 CHANGE = Occasion("change", "any change")
 READING = Occasion("reading", "an identity reading")  # with a `Reading`
 IDENTITY_CRITICAL = Occasion("identity_critical", "identity entering Critical")

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from handrail.fsm.subject import Subject
 from handrail.handlers.model.identity_state import Identity
-from handrail.handlers.vocabulary import AWAKE, DIRECTOR, DORMANT, PAUSED, IdentityStatus
+from handrail.handlers.vocabulary import AWAKE, CLEAR, DIRECTOR, DORMANT, PAUSED, IdentityStatus
 
 STATE_VERSION = 2
 _HEALTHY = IdentityStatus.HEALTHY.value
@@ -37,6 +37,7 @@ class Preferences(Stored):
     rest_days: tuple[int, ...] = ()
     # When the person last chose each thing. Neither a profile nor an older signal overrides it.
     chosen_at: dict[str, float] = {}
+    country: str = ""
 
     def accepts(self, choice: str, at: float) -> bool:
         """Whether a choice made at this time is the latest, which it then becomes."""
@@ -73,6 +74,7 @@ class Day(Stored):
     ends_run: bool = False
     binged: bool = False
     proud: bool = False  # had a high identity score
+    skipped: tuple[str, ...] = ()
 
     @property
     def mood(self) -> float | None:
@@ -129,6 +131,10 @@ class Tally(Stored):
     mood_average: float = 0.0
     below_baseline: bool = False
     baseline_shifts: int = 0
+    baseline_waiting: tuple[float, ...] = ()  # the latest moods, which are too recent to join it
+    baseline_last: float | None = None
+    baseline_steps: int = 0  # from one of its days to the next,
+    baseline_step_squares: float = 0.0  # which show how alike neighbouring days are
 
 
 class KitItem(Stored):
@@ -140,6 +146,7 @@ class KitItem(Stored):
     times_shown: int = 0
     last_shown_at: int = 0
     rating: int = 0
+    added_on: int = 0
 
 
 class Today(Stored):
@@ -153,7 +160,9 @@ class Today(Stored):
     exec_function: str | None = None
     exec_function_at: float = 0.0
     inferred_building: float = 0.0
-    candidates: list[tuple[str, KitItem]] = []  # (row, item): join the kit if the day is good
+    candidates: list[tuple[str, KitItem]] = []  # (row, item): wait for the day to turn out good
+    comforted: bool = False  # a low check-in has had its kind reply
+    welcomed: bool = False  # the person came back today, after days away
 
 
 class Episode(Stored):
@@ -219,6 +228,10 @@ class Keepsakes(Stored):
     highlights: dict[str, KitItem] = {}
     longest_marked_streak: int = 0
     kit_offered_at: float | None = None
+    unasked: list[KitItem] = []  # entries that an earlier release kept without asking
+    asked_at: tuple[float, ...] = ()  # the latest questions about keeping an entry
+    troubled: tuple[int, ...] = ()  # the latest texts that must never be handed back
+    withdrawn_at_id: int = 0  # messages up to this id may show something that was taken out
 
 
 class Hold(Stored):
@@ -270,9 +283,12 @@ class Person(Subject, kw_only=True):
     pending: dict[str, Pending] = {}
     last_said: dict[str, float] = {}  # for the messages that must stay rare
     last_message: str | None = None
+    variants: dict[str, int] = {}  # the one that each message used last
     paused_at_id: int = 0  # messages up to these ids were overtaken
     corrected_at_id: int = 0
 
+    long_low_on: int = 0  # the latest day on which that flag was raised
+    safety_plan: KitItem | None = None
     flags: dict[str, str] = {}  # the open ones: reason -> id
 
     keepsakes: Keepsakes = field(default_factory=Keepsakes)
@@ -283,6 +299,7 @@ class Person(Subject, kw_only=True):
     company: bool = False
     moods: list[tuple[float, float]] = []  # the latest (at, mood), oldest first
     last_heard_at: float = 0.0
+    last_seen_at: float = 0.0  # the same, but only a visit counts, and the end of a pause does not
     last_task_at: float = 0.0  # other than a check-in
     last_practised: dict[str, int] = {}  # catalogue domain -> day
     skips: dict[str, int] = {}  # watched domain -> skips in a row
@@ -322,6 +339,11 @@ class Person(Subject, kw_only=True):
     def identity_status(self) -> str:
         found = self.machines.get("identity")
         return found.state if found else _HEALTHY
+
+    @property
+    def risk(self) -> str:
+        found = self.machines.get("risk")
+        return found.state if found else CLEAR
 
     @property
     def resting(self) -> bool:

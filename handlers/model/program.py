@@ -90,6 +90,8 @@ class CoachProgram(Program):
     def limits_of(self, person: Person) -> Limits:
         machines = person.machines
         active: tuple[str, ...] = (machines["mode"].state if "mode" in machines else DIRECTOR,)
+        if "risk" in machines:
+            active += ("risk", machines["risk"].state)
         for name in person.episodes:
             active += (name, machines[name].state)
         return self._limits(*active)
@@ -97,8 +99,8 @@ class CoachProgram(Program):
     @cached_property
     def _limits(self) -> Callable[..., Limits]:
         @lru_cache(maxsize=4096)
-        def limits(mode: str, *episodes: str) -> Limits:
-            active = (("mode", mode), *zip(episodes[::2], episodes[1::2], strict=True))
+        def limits(mode: str, *others: str) -> Limits:
+            active = (("mode", mode), *zip(others[::2], others[1::2], strict=True))
             tables = [(name, each) for name, state in active for each in self.tables[name][state]]
             # A user's machine can only restrict, so its call for care leaves working hours spared.
             if mode == CARETAKER and any(each.mode == WORK_STRESS for _, each in tables):

@@ -96,7 +96,8 @@ class CoachTurn(engine.Turn[D]):
     def _follow_mode(self) -> None:
         person = self.person
         mode = person.mode
-        if not (person.episodes or person.ramp or person.weekend) and mode == DIRECTOR:
+        troubled = person.episodes or person.ramp or "risk" in person.machines
+        if not (troubled or person.weekend) and mode == DIRECTOR:
             return  # the usual day, and every subject that is not coached
         limits = self.program.limits_of(person)
         if mode_called_for(person, limits) != mode:
@@ -104,6 +105,10 @@ class CoachTurn(engine.Turn[D]):
             limits = self.program.limits_of(person)
         if limits.protect_streak:
             person.day.sheltered = True
+
+    def raise_flag(self, reason: str, seen_at: float | None = None) -> None:
+        """Asks a human to look. Each reason has an instance of the `flag` machine to itself."""
+        self.program.ear[f"flag/{reason}"](self, occasions.FLAG_RAISED.key, seen_at or self.now)
 
     def say(self, key: str) -> None:
         own = self.program.own
@@ -186,6 +191,7 @@ class CoachTurn(engine.Turn[D]):
         return {
             "mode": person.mode,
             "identity_status": person.identity_status,
+            "risk": person.risk,
             "coherence": person.identity.coherence,
             "open_failure_modes": self.program.open_failure_modes(person),
             "depression_level": person.depression_level,

@@ -9,7 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import InputError, ProfileError, brief, nearest
@@ -23,8 +23,15 @@ SHIPPED_FILES = (
     "profile/default_profile.toml",
     "profile/default_agents.toml",
     "profile/default_wording.toml",
+    "care/care.toml",
     *(f"failure_modes/{name}.toml" for name in FAILURE_MODES),
 )
+
+
+def _country(code: str) -> str:
+    if not (len(code) == 2 and code.isascii() and code.isalpha() and code.isupper()):
+        raise ValueError('a country is two capital letters, such as "GB"')
+    return code
 
 
 class Task(t.Rules):
@@ -47,6 +54,7 @@ class RampDay(t.Rules):
     note: f.Text = ""
 
 
+Country = Annotated[str, AfterValidator(_country)]
 RampDays = Annotated[tuple[RampDay, ...], Field(min_length=1, max_length=31)]
 
 
@@ -56,6 +64,13 @@ class Profile(AgentSections):
     text_reader: Literal["phrases", "model"]
     text_model_path: f.Text
     help_resources: Annotated[tuple[f.Text, ...], Field(min_length=1)]
+    help_by_country: dict[Country, Annotated[tuple[f.Text, ...], Field(min_length=1)]]
+    staffed: bool
+    risk: t.RiskRules
+    flags: t.FlagRules
+    replies: t.ReplyRules
+    away: t.AwayRules
+    actions: t.ActionLabels
     defaults: t.Defaults
     calendar: t.CalendarRules
     tasks: t.TaskRules
@@ -89,6 +104,11 @@ class Profile(AgentSections):
         for task in needed.keys() - self.catalogue.keys():
             raise ValueError(f"{needed[task]} needs {brief(task)}, which the catalogue lacks")
         return self
+
+    @cached_property
+    def days_kept(self) -> int:
+        """How many closed days a state holds."""
+        return max(self.calendar.backfill_days, self.flags.of_days)
 
     @cached_property
     def tasks_by_domain(self) -> dict[str, tuple[tuple[str, Task], ...]]:
@@ -126,6 +146,9 @@ class Profile(AgentSections):
 
     def tasks_marked(self, mark: str) -> list[str]:
         return list(self._by_mark[mark])
+
+    def resources_in(self, country: str) -> tuple[str, ...]:
+        return self.help_by_country.get(country, self.help_resources)
 
     def is_harder(self, task: str, intensity: int) -> bool:
         """Whether a task is above an intensity. The minimum never is."""
@@ -204,7 +227,7 @@ def _refuse_unknown(changes: Mapping[str, Any], known: Mapping[str, Any], path: 
     for key, value in changes.items():
         if key not in known:
             raise ValueError(f"{path}{str(key)[:60]}: unknown name; {nearest(key, known)}")
-        own_names = key == "catalogue" or path == "messages."
+        own_names = key in ("catalogue", "help_by_country") or path == "messages."
         if isinstance(value, Mapping) and isinstance(known[key], Mapping) and not own_names:
             _refuse_unknown(value, known[key], f"{path}{key}.")
 

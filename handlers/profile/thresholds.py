@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from handrail.fsm import fields as f
 from handrail.fsm.calendar import minutes
-from handrail.handlers.vocabulary import ExecFunction, ItemType, PartOfDay
+from handrail.handlers.vocabulary import ExecFunction, ItemType, PartOfDay, Urgency
 
 
 class Rules(BaseModel):
@@ -83,7 +83,58 @@ class GateRules(Rules):
     rare_message_days: f.Count
 
 
+class RiskRules(Rules):
+    acute_hours: f.Positive
+    watchful_days: f.Positive
+    follow_up_day: f.AtLeastOne
+    resources_at_mood: f.Score
+    plan_label: f.Name
+    when_staffed: f.Text
+    when_unstaffed: f.Text
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.acute_hours >= 24 * self.watchful_days:
+            raise ValueError("watchful_days must be longer than acute_hours")
+        return self
+
+
+class FlagRules(Rules):
+    overdue_hours: dict[Urgency, f.Positive]
+    low_mood: f.Score
+    low_days: f.AtLeastOne
+    of_days: Annotated[int, Field(ge=1, le=62)]
+    concern_every_days: f.AtLeastOne
+    silent_days: f.AtLeastOne
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        return self._rising("low_days", "of_days")
+
+
+class ReplyRules(Rules):
+    low_mood: f.Score
+    welcome_after_days: f.Positive
+
+
+class AwayRules(Rules):
+    pause_on: f.AtLeastOne
+    mornings: tuple[f.Count, ...]
+    pause_in_collapse_on: f.AtLeastOne
+    mornings_in_collapse: tuple[f.Count, ...]
+
+
+class ActionLabels(Rules):
+    done: f.Name
+    keep: f.Name
+    let_go: f.Name
+    take_out: f.Name
+    all_right: f.Name
+    pause: f.Name
+
+
 class BaselineRules(Rules):
+    lag_days: Annotated[int, Field(ge=0, le=62)]
     days: Annotated[int, Field(ge=2, le=3650)]
     weight: Annotated[float, Field(gt=0, le=1)]
     limit_sds: f.Positive
@@ -98,6 +149,8 @@ class KitRules(Rules):
     streak_milestones: tuple[f.AtLeastOne, ...]
     streak_words: f.Name
     prompt_after_days: f.Count
+    questions_a_week: Annotated[int, Field(ge=0, le=7)]
+    dated: f.Name
     enough_items: f.Count
     enough_types: f.Count
     excerpt_characters: f.AtLeastOne
@@ -211,6 +264,8 @@ class WorkRules(EpisodeRules):
 class CrisisRules(EpisodeRules):
     dial_drop: f.AtLeastOne
     dial_hours: f.Positive
+    good_mood: f.Score
+    same_episode_days: f.Count
     deleted_items: f.AtLeastOne
     mood_drop: f.Positive
     old_self_terms: f.AtLeastOne

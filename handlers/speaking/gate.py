@@ -5,12 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from handrail.fsm import calendar
-from handrail.handlers.model.limits import Coach, Limits, ModeRule
+from handrail.handlers.model.limits import Coach, Limits, ModeRule, RiskRule
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.wording import Wording
 from handrail.handlers.vocabulary import (
+    CLEAR,
     WORKING_HOURS,
     Channel,
     PartOfDay,
@@ -20,6 +21,8 @@ from handrail.handlers.vocabulary import (
 CAP_MESSAGES = frozenset({"cap.reached", "binge.enough"})
 GATING_MESSAGES = frozenset({"avoid.gated"})
 DELETION_REMINDER = "deletion.reminder"
+# Besides safety messages, all that is said while risk is acute.
+CARE_MESSAGES = frozenset({"deletion.held", "reply.welcome", "reply.support"})
 
 
 class Draft(NamedTuple):
@@ -71,7 +74,7 @@ def situation_of(
         profile.calendar.parts_by_minute[minute],
         bool(person.weekend),
         person.company,
-        preferences.firm,
+        preferences.firm and person.risk == CLEAR,
         preferences.reward_gating,
         quiet,
         person.resting,
@@ -102,6 +105,7 @@ def _forbids(table: Coach, draft: Draft, now: Situation, profile: Profile) -> bo
     )
     return (
         any(tag in draft.tags for tag in forbid)
+        or (isinstance(table, RiskRule) and table.care_only and draft.key not in CARE_MESSAGES)
         or ("cap" in forbid and draft.key in CAP_MESSAGES)
         or ("gating" in forbid and draft.key in GATING_MESSAGES)
         or ((working or "task" in forbid) and _asks_for_task(draft))
@@ -160,6 +164,7 @@ RULES: dict[str, Rule] = {
     "G8": over_budget,
     "G9": wrong_time,
     "G11": partial(restricted, "G11"),
+    "G12": partial(restricted, "G12"),
 }
 
 
@@ -171,8 +176,8 @@ def is_protected(key: str, tags: tuple[Tag, ...]) -> bool:
 def waived(draft: Draft) -> tuple[str, ...]:
     """G10: the rules that do not apply to this message."""
     if "safety" in draft.tags:
-        return tuple(RULES) if draft.channel == "reply" else ("G1", "G5", "G8", "G11")
-    return ("G8", "G11") if draft.key == DELETION_REMINDER else ()
+        return tuple(RULES) if draft.channel == "reply" else ("G1", "G5", "G8", "G11", "G12")
+    return ("G8", "G11", "G12") if draft.key == DELETION_REMINDER else ()
 
 
 def stops(

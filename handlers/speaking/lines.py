@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.turn import Turn
@@ -19,7 +19,7 @@ class Content(NamedTuple):
     items: tuple[str, ...] = ()
     quotes: tuple[tuple[int, int], ...] = ()
     case: str | None = None  # a `when.*` list of the wording
-    variant: int | None = None  # otherwise they take turns
+    actions: tuple[tuple[str, dict[str, Any]], ...] = ()  # besides those for its tasks and items
 
 
 PLAIN = Content()
@@ -55,6 +55,18 @@ def offering(tasks: Iterable[str], profile: Profile, **values: object) -> Conten
     names = tuple(tasks)
     titles = plain(listed(map(profile.title, names)))
     return Content({"tasks": titles, "task": titles, **values}, names)
+
+
+def resources(turn: Turn) -> Content:
+    """The help lines of the person's country, as `{resources}`. A reply adds their own plan."""
+    person, profile = turn.person, turn.profile
+    lines = [f"• {line}" for line in profile.resources_in(person.preferences.country)]
+    quotes: tuple[tuple[int, int], ...] = ()
+    if turn.replying and person.safety_plan and person.safety_plan.text:
+        lines.append(f"{profile.risk.plan_label}: {QUOTED}")
+        quotes = ((person.safety_plan.text, 0),)
+    watching = profile.risk.when_staffed if profile.staffed else profile.risk.when_unstaffed
+    return Content({"resources": "\n".join(lines), "watching": watching}, quotes=quotes)
 
 
 def counted(number: float, unit: str, plural: str | None = None) -> str:

@@ -5,25 +5,26 @@ from itertools import chain
 from typing import Any
 
 from handrail.fsm.calendar import HOUR
-from handrail.handlers.model.effects import Message, Section, id_number
+from handrail.handlers.model.effects import Message, MessageAction, Section, id_number
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking import gate
 from handrail.handlers.vocabulary import DELETED, QUOTE
 
 # Priority and the budget were settled when the message was decided.
-_RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11")
+_RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11", "G12")
 
 
 def joined(sections: Sequence[Section]) -> dict[str, Any]:
     """The fields of a message made of these sections."""
-    keys, _, tags, wordings, tasks, items, _ = zip(*sections, strict=True)
+    keys, _, tags, wordings, tasks, items, _, actions = zip(*sections, strict=True)
     return {
         "keys": list(keys),
         "tags": sorted(set(chain(*tags))),
         "text": "\n\n".join(wordings),
         "tasks": list(dict.fromkeys(chain(*tasks))),
         "items": list(dict.fromkeys(chain(*items))),
+        "actions": [MessageAction(label=label, signal=signal) for label, signal in chain(*actions)],
         "sections": tuple(sections),
     }
 
@@ -73,6 +74,8 @@ def deliverable(
             return not person.paused
         about_the_break = section.owner == "streak_catastrophize" or section.key == "briefing.plan"
         if number <= person.paused_at_id or (about_the_break and number <= person.corrected_at_id):
+            return False
+        if section.items and number <= person.keepsakes.withdrawn_at_id:
             return False
         if outlived or any(text not in texts for text, _ in section.quotes):
             return False

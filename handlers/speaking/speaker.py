@@ -1,5 +1,7 @@
 """The only way out for a message: compose it, put it to the gate, then send it or keep it."""
 
+from typing import Any
+
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.model.effects import Message, Section, Withheld
@@ -8,11 +10,12 @@ from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking import gate
 from handrail.handlers.speaking.lines import PLAIN, Content, Line
 from handrail.handlers.speaking.messages import joined
-from handrail.handlers.vocabulary import QUOTE, Channel
+from handrail.handlers.vocabulary import MOOD_LOG, QUOTE, Channel
 
 QUIET_END, RETRY, APP = "quiet_end", "retry", "app"
 APP_WAIT_HOURS = 72
-POINTER = "pointer.waiting"
+POINTER, PLAN = "pointer.waiting", "briefing.plan"
+MOST_SECTIONS = 2
 
 
 def recall(turn: Turn, *waits: str, for_signal: bool = False) -> None:
@@ -44,18 +47,57 @@ def speak(turn: Turn) -> list[str]:
         _renew_the_budget(turn)
     situation = gate.situation_of(turn.person, turn.program, turn.now, turn.delay)
     sections: list[Section] = []
+    # Beside a cry for help, a kind line about stopping or resting reads as permission.
+    troubled = turn.judgement.risk or turn.judgement.distress
+    crowded_out = () if turn.replying else _crowded_out(turn, drafts, situation)
     for line, content in drafts:
-        # Beside words about self-harm, a kind line about stopping or resting reads as permission.
-        if turn.judgement.risk and not line.key.startswith(("safety.", "deletion.")):
+        if troubled and not line.key.startswith(("safety.", "deletion.")):
             turn.add(Withheld, keys=[line.key], rule="G10")
-            continue
-        section = _through_gate(turn, line, content, channel, situation)
-        if section and section.key not in (each.key for each in sections):
-            sections.append(section)
-    # Each reply stands alone. Notifications of one moment share a single buzz.
-    for group in [[each] for each in sections] if turn.replying else filter(None, [sections]):
+        elif line.key in crowded_out:
+            turn.add(Withheld, keys=[line.key], rule="G13")
+            _wait(turn, line, RETRY if line.retry else None)
+        else:
+            section = _through_gate(turn, line, content, channel, situation)
+            if section and section.key not in (each.key for each in sections):
+                sections.append(section)
+    for group in [[each] for each in sections] if turn.replying else _buzzes(sections):
         _send(turn, group, channel)
     return [section.key for section in sections]
+
+
+def _crowded_out(
+    turn: Turn, drafts: list[tuple[Line, Content]], situation: gate.Situation
+) -> list[str]:
+    """G13: of the ordinary sections that could go, the day's plan and the first other one do."""
+    if len(drafts) <= MOST_SECTIONS:
+        return []
+    passing = []
+    for line, content in drafts:
+        tags, _ = gate.in_tone(turn.profile.messages[line.key], situation.firm)
+        draft = gate.Draft(line.key, line.owner, "notification", tags, content.tasks)
+        stopped = gate.stops(draft, situation, turn.profile)
+        # A personal section that is stopped for that alone leaves a pointer in its place.
+        takes_room = not stopped or (stopped == ["G6"] and "personal" in tags)
+        if takes_room and not gate.is_protected(line.key, tags):
+            passing.append(line.key)
+    passing.sort(key=lambda key: key != PLAN)
+    return passing[MOST_SECTIONS:]
+
+
+def _buzzes(sections: list[Section]) -> list[list[Section]]:
+    """Notifications of one moment share a buzz where they fit. Help lines always open theirs."""
+    protected = [each for each in sections if gate.is_protected(each.key, each.tags)]
+    ordinary = [each for each in sections if each not in protected]
+    if len(sections) <= MOST_SECTIONS and len(protected) < 2:
+        return [protected + ordinary] if sections else []
+    return [[each] for each in protected] + ([ordinary] if ordinary else [])
+
+
+def _wait(turn: Turn, line: Line, waits_for: str | None) -> None:
+    earlier = turn.person.pending.pop(line.key, None)
+    if waits_for and line.lasts_hours:
+        until = earlier.until if earlier else turn.now + line.lasts_hours * HOUR
+        turn.person.pending[line.key] = Pending(waits_for, until)
 
 
 def _renew_the_budget(turn: Turn) -> None:
@@ -68,10 +110,9 @@ def _renew_the_budget(turn: Turn) -> None:
 
 def _compose(turn: Turn, key: str) -> Content | None:
     person = turn.person
-    said_lately = key in person.last_said and (
-        turn.now - person.last_said[key] < turn.profile.gate.rare_message_days * DAY
-    )
-    content = None if said_lately else turn.program.lines[key].compose(turn)
+    line, rarely = turn.program.lines[key], turn.profile.gate.rare_message_days * DAY
+    said_lately = line.rare and turn.now - person.last_said.get(key, -rarely) < rarely
+    content = None if said_lately else line.compose(turn)
     if content is None and person.pending:
         person.pending.pop(key, None)
     return content
@@ -87,11 +128,20 @@ def _through_gate(
     if rules := gate.stops(draft, situation, profile):
         return _withhold(turn, line, draft, rules, situation)
     variants = wording.when.get(content.case or "", variants)
-    variant = person.day.day + person.today.messages if content.variant is None else content.variant
-    variant %= len(variants)
+    # They take turns, so no line comes twice running. Where they begin differs from day to day.
+    variant = (person.variants.get(line.key, person.day.day - 1) + 1) % len(variants)
+    if len(variants) > 1:
+        person.variants[line.key] = variant
     text = variants[variant].format_map(content.values)
     section = Section(
-        line.key, line.owner, tags, text, content.tasks, content.items, content.quotes
+        line.key,
+        line.owner,
+        tags,
+        text,
+        content.tasks,
+        content.items,
+        content.quotes,
+        _actions(turn, content),
     )
     person.pending.pop(line.key, None)
     person.last_message = line.key
@@ -125,16 +175,32 @@ def _withhold(
     otherwise = gate.stops(impersonal, situation, turn.profile)
     only_asleep = otherwise == ["G9"] and not (situation.resting or situation.stale)
     turn.add(Withheld, keys=[line.key], rule="G9" if only_asleep else rules[0])
-    earlier = pending.pop(line.key, None)
-    until = earlier.until if earlier else turn.now + line.lasts_hours * HOUR
     if "G6" in rules and otherwise in ([], ["G8"]):
-        pending[line.key] = Pending(APP, turn.now + APP_WAIT_HOURS * HOUR)
+        earlier, pending[line.key] = (
+            pending.get(line.key),
+            Pending(APP, turn.now + APP_WAIT_HOURS * HOUR),
+        )
         # One pointer is enough, however many things wait behind it.
         if not otherwise and not (earlier and earlier.waits_for == APP):
             return _through_gate(turn, turn.program.lines[POINTER], PLAIN, draft.channel, situation)
-    elif line.lasts_hours and (only_asleep or line.retry):
-        pending[line.key] = Pending(QUIET_END if only_asleep else RETRY, until)
+    else:
+        _wait(turn, line, QUIET_END if only_asleep else RETRY if line.retry else None)
     return None
+
+
+def _actions(turn: Turn, content: Content) -> tuple[tuple[str, dict[str, Any]], ...]:
+    """A message's own buttons, or else one to take out each thing that it hands back."""
+    labels, profile = turn.profile.actions, turn.profile
+    actions = list(content.actions) or [
+        (labels.take_out, {"type": "keepsake_chosen", "item": item, "keep": False})
+        for item in content.items
+    ]
+    actions += [
+        (labels.done.format(task=profile.title(task)), {"type": "task_completed", "task": task})
+        for task in content.tasks
+        if task != MOOD_LOG
+    ]
+    return tuple((label, {**signal, "subject": turn.person.subject}) for label, signal in actions)
 
 
 def _send(turn: Turn, sections: list[Section], channel: Channel) -> None:

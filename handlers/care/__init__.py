@@ -1,0 +1,1 @@
+"""Answering the person, and knowing when a human should."""
