@@ -23,6 +23,26 @@ TASKS = ("skincare", "posture", "walk", "cooking", "study", "breathing", "journa
 ITEMS = ("journal_entry", "photo", "voice_recording", "therapist_quote", "peak_moment",
          "commitment", "milestone")  # fmt: skip
 RAMPS = ("streak_break", "post_binge", "depression_recovery", "work_stress_recovery")
+# A user's machine. It speaks in reply and from a timer, and forbids one of its own messages.
+FLARE = {
+    "name": "flare",
+    "initial": "calm",
+    "outranks": "work_stress",
+    "signals": {"check_in": {"pain": "number?"}},
+    "messages": {
+        "flare.rest": {"text": "Rest."},
+        "flare.how": {"text": "How is it?", "tags": ["feelings"]},
+    },
+    "states": {
+        "calm": {"on": {"check_in": {"if": "signal.pain >= 7", "to": "sore"}}},
+        "sore": {
+            "coach": {"mode": "caretaker", "forbid": ["feelings"]},
+            "enter": [{"say": "flare.rest"}, {"say": "flare.how"}],
+            "on": {"check_in": {"if": "signal.pain <= 3", "to": "calm"}},
+            "after": {"silence": "5h", "do": {"say": "flare.rest"}},
+        },
+    },
+}
 SPELLS = {"steady": 4, "low": 2, "stressed": 1, "building": 1, "bingeing": 1, "wild": 2, "away": 1}
 
 
@@ -144,7 +164,7 @@ def _script(r, start, days):
             day += timedelta(days=1)
 
 
-async def live(controller, clock, seed, days):
+async def live(controller, clock, seed, days, in_pain=False):
     """Sends a life to the subject `me`, and yields each signal with all that came of it."""
     r, last_id = Random(seed), ""
     for now, signal in _script(r, clock.now(), days):
@@ -155,6 +175,8 @@ async def live(controller, clock, seed, days):
             await controller.advance(now)
         at = now - timedelta(hours=r.choice((1, 20, 50, 200, 400)) if r.random() < 0.08 else 0)
         signal = {**signal, "at": at.isoformat()}
+        if in_pain and signal["type"] == "check_in":
+            signal["pain"] = r.choice((1, 5, 5, 5, 5, 8))
         step = await controller.send(signal)
         assert step.status.next_timer is None or step.status.next_timer >= now, "a timer raised"
         recent = await _effects_after(controller, last_id)
@@ -170,8 +192,8 @@ async def _effects_after(controller, last_id):
     return [effect for effect in found if effect.id > last_id]
 
 
-def open_controller(seed, profile=None, database=":memory:"):
+def open_controller(seed, profile=None, database=":memory:", machines=None):
     """A controller and its clock, which starts at some hour of a year."""
     start = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=Random(seed).randrange(365 * 24))
     clock = VirtualClock(start)
-    return Controller(database, profile=profile, clock=clock), clock
+    return Controller(database, profile=profile, machines=machines, clock=clock), clock

@@ -1,4 +1,4 @@
-"""G1 to G10, judged from the signals sent and the effects alone.
+"""G1 to G11, judged from the signals sent and the effects alone.
 
 It shares no code with the controller or with `verify`. Of the profile it reads only the messages'
 tags, the catalogue and the daily limits.
@@ -13,6 +13,7 @@ from tests.gate.lives import OWN_WORDS, RISK
 PRIORITY = {
     "crisis": "identity_crisis",
     "low": "depression_collapse",
+    "flare": "flare",
     "work": "work_stress",
     "release": "post_release_crash",
     "streak": "streak_catastrophize",
@@ -23,6 +24,7 @@ PRIORITY = {
 }
 NOT_THE_PERSON = ("tick", "pulse", "identity_reading")
 RARE = ("kit.prompt", "build.pattern", "binge.pattern", "safety.reassess")
+NEED_CARE = ("identity_crisis", "depression_collapse")
 FRIDAY = 4
 
 
@@ -151,7 +153,7 @@ class Oracle:
             self._judge_message(effect, arrives, may_reply)
 
     def sheltering(self):
-        if self.levels.keys() & {"identity_crisis", "depression_collapse"}:
+        if self.levels.keys() & {*NEED_CARE, "flare"}:
             return "caretaker"
         return "work_stress" if "work_stress" in self.levels else None
 
@@ -174,15 +176,17 @@ class Oracle:
         dormant = (person.day - person.heard_on).days > (30 if level else 7)
         stale = arrives - person.now > timedelta(hours=1)
         quiet = person.is_quiet(person.now) or person.is_quiet(arrives)
+        at_work = "work_stress" in self.levels and not self.levels.keys() & NEED_CARE
         return {
             "G2": self.sheltering() == "caretaker",
             "G3": "identity_crisis" in self.levels,
             "G4": "post_release_crash" in self.levels,
-            "G5": self.sheltering() == "work_stress" and 5 <= person.wall().hour < 17,
+            "G5": at_work and 5 <= person.wall().hour < 17,
             "G6": person.weekend or person.company,
             "G7": person.settings["tone"] != "firm",
             "G8": self.pushed[person.day] >= budget,
             "G9": quiet or stale or person.paused or dormant,
+            "G11": "flare" in self.levels,
         }
 
     def _is_safety(self, key):
@@ -211,6 +215,7 @@ class Oracle:
             "G7": "pressure" in tags or self._in_firm_words(message),
             "G8": counted,
             "G9": pushed,
+            "G11": "feelings" in tags,
         }
         for rule, in_force in self._in_force(arrives).items():
             if in_force and offends[rule]:
@@ -256,10 +261,12 @@ class Oracle:
         reasons["G7"] &= self.profile.messages[key].gentle is None  # or its twin goes instead
         # A day that a pause ended in, or that travel cut short, may bring dormancy a day sooner.
         reasons["G9"] |= (self.person.day - self.person.heard_on).days >= 7
+        # A user's timer runs on in a pause, when no day closes and the last day's count still stands.
+        reasons["G8"] |= key.startswith("flare.") and self.person.paused
         if self._is_safety(key):
-            exempt = key == "safety.resources" or rule in ("G1", "G5", "G8")
+            exempt = key == "safety.resources" or rule in ("G1", "G5", "G8", "G11")
         else:
-            exempt = (key, rule) == ("deletion.reminder", "G8")
+            exempt = key == "deletion.reminder" and rule in ("G8", "G11")
         if exempt:
             self.breach("G10", f"{key} was withheld by {rule}")
         elif not reasons.get(rule):

@@ -5,14 +5,15 @@ from collections import Counter
 
 import pytest
 
+from handrail.handlers.assembly import load_program
 from handrail.handlers.model.signals import SIGNAL_TYPES
-from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking import gate
-from tests.gate.lives import live, open_controller
+from tests.gate.lives import FLARE, live, open_controller
 from tests.gate.oracle import PRIORITY, Oracle
 
 SEEDS = range(int(os.environ.get("HANDRAIL_TEST_LIVES", "5")))
 DAYS = 120
+BUILT_IN = [name for name in PRIORITY.values() if name != FLARE["name"]]
 MODES = ("director", "caretaker", "work_stress", "weekend", "recovery_ramp")
 
 # The shipped messages are too polite to test some rules, and too few to use up a day's limit.
@@ -31,12 +32,11 @@ PUSHY = {
 }
 
 
-async def judged(seed, changes, stop_at=None):
-    profile = Profile.load(changes)
-    oracle = Oracle(profile)
-    controller, clock = open_controller(seed, changes)
+async def judged(seed, changes, stop_at=None, machines=()):
+    oracle = Oracle(load_program(changes, machines).profile)
+    controller, clock = open_controller(seed, changes, machines=machines)
     async with controller:
-        async for sent in live(controller, clock, seed, DAYS):
+        async for sent in live(controller, clock, seed, DAYS, in_pain=bool(machines)):
             oracle.follow(sent)
             if any(rule == stop_at for rule, _ in oracle.breaches):
                 break
@@ -54,13 +54,27 @@ async def test_no_life_breaks_a_rule(changes, biting):
         oracle = await judged(seed, changes)
         assert oracle.breaches == [], f"seed {seed}"
         seen += oracle.seen
-    wanted = (*(f"mode {mode}" for mode in MODES), *PRIORITY.values(), *SIGNAL_TYPES, *biting)
+    wanted = (*(f"mode {mode}" for mode in MODES), *BUILT_IN, *SIGNAL_TYPES, *biting)
     assert [name for name in (*wanted, "safety.resources", "low.support") if not seen[name]] == []
 
 
-async def assert_caught(rule):
+async def test_no_life_with_a_users_machine_breaks_a_rule():
+    seen = Counter()
+    for seed in SEEDS:
+        oracle = await judged(seed, PUSHY, machines=[FLARE])
+        assert oracle.breaches == [], f"seed {seed}"
+        seen += oracle.seen
+    assert [name for name in ("flare", "flare.rest", "G5", "G11") if not seen[name]] == []
+
+
+async def test_g11_turned_off_is_caught(monkeypatch):
+    monkeypatch.setitem(gate.RULES, "G11", lambda *_: False)
+    await assert_caught("G11", [FLARE])
+
+
+async def assert_caught(rule, machines=()):
     for seed in range(20):
-        if rule in dict((await judged(seed, PUSHY, stop_at=rule)).breaches):
+        if rule in dict((await judged(seed, PUSHY, rule, machines)).breaches):
             return
     pytest.fail(f"no life showed that {rule} was broken")
 

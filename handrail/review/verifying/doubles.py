@@ -1,6 +1,6 @@
 """Doubles of what the gate is given, which read a fact only when the gate asks for it."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from handrail.review.verifying.situations import (
 
 class _Fork(NamedTuple):
     fact: str
-    branches: dict[Any, "_Fork | list[Coach]"]
+    branches: dict[Any, "_Fork | Sequence[Coach]"]
 
 
 class Tables:
@@ -30,9 +30,9 @@ class Tables:
         bearing = {**episode_axes(program), "ramp": EITHER, "weekend": EITHER}
         self._axes = without_tables_closed(bearing, program)
         self._person = new_state("verify", 0.0, program.profile)
-        self._trees: dict[str, _Fork | list[Coach]] = {}
+        self._trees: dict[str, _Fork | Sequence[Coach]] = {}
 
-    def under(self, rule: str, facts: Facts) -> list[Coach]:
+    def under(self, rule: str, facts: Facts) -> Sequence[Coach]:
         if rule not in self._trees:
             self._trees[rule] = self._grow(rule, SimpleNamespace(), list(self._axes))
         node = self._trees[rule]
@@ -40,7 +40,7 @@ class Tables:
             node = node.branches[getattr(facts, node.fact)]
         return node
 
-    def _grow(self, rule: str, facts: Facts, unset: list[str]) -> _Fork | list[Coach]:
+    def _grow(self, rule: str, facts: Facts, unset: list[str]) -> _Fork | Sequence[Coach]:
         if not unset:
             put_into(self._person, facts)
             return self.program.limits_of(self._person).under(rule)
@@ -56,7 +56,7 @@ class _Limits(NamedTuple):
     tables: Tables
     facts: Facts
 
-    def under(self, rule: str) -> list[Coach]:
+    def under(self, rule: str) -> Sequence[Coach]:
         return self.tables.under(rule, self.facts)
 
 
