@@ -1,15 +1,16 @@
-"""Checks the tables and the gate that run against what they promise, for any profile."""
+"""Checks the tables and the gate that run against what they promise, for any program."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
-from handrail.handlers.assembly import load_program
+from handrail.handlers.assembly import MachineSource, load_program
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import ProfileSource
-from handrail.review.verifying import gate_checks, promises, state_checks, table_checks
+from handrail.review.verifying import gate_checks, promises, restraint, state_checks, table_checks
 from handrail.review.verifying.checks import Check, Verification
+from handrail.review.verifying.own_checks import check_machines
 
-__all__ = ["Verification", "verify"]
+__all__ = ["Verification", "verify", "verify_program"]
 
 CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
     "reachable": table_checks.reachable,
@@ -28,7 +29,17 @@ CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
 }
 
 
-def verify(profile: ProfileSource | None = None) -> Verification:
-    """Runs every check. One that fails carries its first counterexample."""
-    program = load_program(profile)
-    return Verification(profile=program.digest, checks=[run(program) for run in CHECKS.values()])
+def verify(
+    profile: ProfileSource | None = None, machines: Iterable[MachineSource] | None = None
+) -> Verification:
+    return verify_program(load_program(profile, machines))
+
+
+def verify_program(program: CoachProgram) -> Verification:
+    """Runs every check. One that fails carries a counterexample."""
+    checks = [check(program) for check in CHECKS.values()]
+    if not program.own:
+        return Verification(profile=program.digest, checks=checks)
+    of_machines, searches = check_machines(program)
+    checks += [restraint.only_restricts(program), *of_machines]
+    return Verification(profile=program.digest, checks=checks, searches=searches)

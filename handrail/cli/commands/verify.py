@@ -1,17 +1,30 @@
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-from typer import Exit
+from typer import Exit, Option
 
 from handrail.cli import options as o
-from handrail.cli.terminal import console, write_output
+from handrail.cli.terminal import console, warn, write_output
+from handrail.fsm.errors import InputError
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.review.verifying.checks import Verification
+    from handrail.handlers.model.program import CoachProgram
+    from handrail.review.verifying.checks import Searched, Verification
 
 PANEL = "Review"
+
+_OUTCOMES = {
+    "complete": "the search was complete",
+    "bounded": "the search was bounded",
+    "not_searchable": "not searchable",
+    "not_searched": "not searched",
+}
 
 
 def _print(found: "Verification") -> None:
@@ -26,27 +39,117 @@ def _print(found: "Verification") -> None:
         table.add_row(mark, check.name, check.claim, f"{check.situations:,}", f"{check.runs:,}")
     out = console()
     out.print(table)
+    for searched in found.searches:
+        _print_search(out, searched)
     failed = [check for check in found.checks if check.counterexample]
     for check in failed:
-        example = printable(check.counterexample or "").replace("\n", " ")
-        out.print(Text.assemble((f"\n{check.name} fails", "bold red"), f": {example}"))
+        heading = Text(f"\n{check.name} fails", "bold red")
+        example = printable(check.counterexample or "").replace("\n", "\n  ")
+        out.print(Text.assemble(heading, f": {example}"), soft_wrap=True)
     total = len(found.checks)
     out.print(
         f"\n{len(failed)} of {total} checks fail." if failed else f"\nAll {total} checks hold."
     )
 
 
-def command(profile: o.ProfileFile = None, as_json: o.Json = False) -> None:
-    """Check the machines and the gate exhaustively. Exits 1 with a counterexample.
+def _print_search(out: Console, found: "Searched") -> None:
+    size = f" ({found.situations:,} situations, {found.steps:,} steps)" if found.steps else ""
+    out.print(Text.assemble((f"\n{found.machine}", "bold"), f": {_OUTCOMES[found.outcome]}{size}."))
+    notes = [*found.bounds]
+    notes += [f"no run reached {', '.join(found.not_reached)}"] if found.not_reached else []
+    for note in notes:
+        out.print(printable(f"  {note[0].upper()}{note[1:]}."))
 
-    Example: handrail verify --profile gentle.toml
+
+def _write_run(
+    found: "Verification", program: "CoachProgram", given: Mapping[str, str], output: Path
+) -> None:
+    """`given` has the value of --machine that named each machine."""
+    from handrail.review.verifying.casts import needed_to_load
+    from handrail.review.verifying.scenario_text import scenario_of, toml_of
+
+    runs = [(each.machine, run) for each in found.searches for run in each.failing_runs]
+    if not runs:
+        warn(f"No run fails, so {output} was not written.")
+        return
+    machine, run = min(runs, key=lambda each: len(each[1].steps))
+    sources, flags, notes = {}, "", []
+    for name in needed_to_load(run.machines, program):
+        source, definition = given.get(name), program.own[name].definition
+        if source is None and definition is not None:
+            copy = output.with_name(f"{output.stem}.{name}.toml")
+            for kept in given.values():
+                o.refuse_overwriting(kept, copy)
+            write_output(toml_of(definition), copy)
+            notes.append(f"{name} came from the database, so its definition was written to {copy}.")
+            source = str(copy)
+        elif source is None:
+            source = f"module:{name}"
+            notes.append(f"{name} is Python, and was not given; put its place for {source}.")
+        if o.names_code(source):
+            sources[name], flags = source, f"{flags} --machine {source}"
+        else:
+            sources[name] = _path_from(output, source)
+    write_output(scenario_of(machine, run, program, sources), output)
+    for note in (*notes, f"Wrote the failing run. To play it: handrail check {output}{flags}"):
+        warn(note)
+
+
+def _path_from(scenario: Path, file: str) -> str:
+    from handrail.review.verifying.scenario_text import as_word
+
+    target = Path(file).parent.resolve() / Path(file).name
+    try:
+        return as_word(Path(os.path.relpath(target, scenario.parent.resolve())).as_posix())
+    except ValueError:  # on another drive
+        return as_word(target.as_posix())
+
+
+def command(
+    profile: o.ProfileFile = None,
+    machines: Annotated[
+        list[str] | None,
+        Option("--machine", metavar="FILE", help="One of your own: a TOML file, or module:name."),
+    ] = None,
+    db: Annotated[
+        str | None,
+        Option("--db", metavar="DB", help="Use its machines and profile. It is not changed."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write a failing run here, as a scenario."),
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Check the machines and the gate, and search your own machines. Exits 1 on a finding.
+
+    Example: handrail verify --machine approval.toml -o broken.scenario
     """
-    from handrail.review.verify import verify
+    from handrail.handlers.assembly import Setup
+    from handrail.review.verify import verify_program
 
-    found = verify(profile)
+    if output is not None and (str(output) == "-" or os.path.isdir(output)):  # noqa: PTH112
+        raise InputError("-o: name a file, since a scenario finds its machines from where it is")
+    for kept in (db, profile, *(machines or ())):
+        o.refuse_overwriting(kept, output)
+    if db is None:
+        setup = Setup.of(profile, o.machines_of(machines))
+        program = setup.program()
+    else:
+        from handrail.cli.database import Database
+
+        o.require_database(db)
+        database = Database(db, profile, o.machines_of(machines), must_exist=True)
+        setup, program = database.setup, database.program
+    found = verify_program(program)
     if as_json:
         write_output(found.model_dump_json() + "\n", None)
     else:
         _print(found)
+    if output is not None:
+        names = [
+            each.table["name"] if isinstance(each, tuple) else each.name for each in setup.machines
+        ]
+        _write_run(found, program, dict(zip(names, machines or (), strict=True)), output)
     if not found.ok:
         raise Exit(1)

@@ -1,8 +1,9 @@
 """What `verify` answers with."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from pydantic import computed_field
+from pydantic import Field, computed_field
 
 from handrail.fsm.effects import Frozen
 
@@ -15,9 +16,31 @@ class Check(Frozen):
     counterexample: str | None
 
 
+class Run(Frozen):
+    """One in which a user's machine breaks a promise or fails."""
+
+    check: str
+    fault: str
+    values: str  # the machine's state and data, at a broken promise
+    machines: list[str]  # those that took part
+    steps: list[str]  # as a scenario writes them
+    shortest: bool  # otherwise a shorter one may exist
+
+
+class Searched(Frozen):
+    machine: str
+    outcome: Literal["complete", "bounded", "not_searchable", "not_searched"]
+    bounds: list[str]  # why it is not complete
+    situations: int = 0
+    steps: int = 0
+    not_reached: list[str] = Field(default_factory=list)  # states
+    failing_runs: list[Run] = Field(default_factory=list)  # shortest first
+
+
 class Verification(Frozen):
-    profile: str  # its digest
+    profile: str  # the digest of it and of the users' machines
     checks: list[Check]
+    searches: list[Searched] = Field(default_factory=list)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
