@@ -23,12 +23,15 @@ from handrail.persistence.erasure import erase_subject
 from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_names
-from handrail.runtime import journal, outbox
+from handrail.runtime import flags, journal, outbox
 from handrail.runtime.consumers import Consumers
+from handrail.runtime.flags import Flag
 from handrail.runtime.judging import NOT_READ, Composer, Judge, Judged, Reader
 from handrail.runtime.ledger import Ledger, Subject, UnreadError, unknown_subject
+from handrail.runtime.programs import Programs
 from handrail.runtime.runtime import Runtime
 from handrail.runtime.subscriptions import Handler, Subscriptions
+from handrail.runtime.upgrade import EarlierFlags, Findings
 
 if TYPE_CHECKING:
     from handrail.review.explain import Explanation
@@ -73,6 +76,7 @@ class Controller:
         self._consumers = Consumers(self._runtime)
         self._judge = Judge(reader, composer)
         self._subscriptions = Subscriptions(self._runtime, self._consumers)
+        self._earlier_flags = EarlierFlags(self._runtime, _red_flags)
         if profile is not None and reader is None:
             with suppress(ProfileError, MachineError):  # those wait for the database's machines
                 self._judge.built_in_reader(
@@ -84,6 +88,11 @@ class Controller:
     async def open(self) -> Self:
         if not self._runtime.is_open:
             await self._runtime.open(self._setup, run_timers=self._run_timers)
+            try:
+                await self._earlier_flags.start()
+            except BaseException:
+                await self._runtime.close()
+                raise
             self._subscriptions.start()
         return self
 
@@ -92,6 +101,7 @@ class Controller:
         for lock in list(self._reading.values()):
             async with lock:
                 pass
+        await self._earlier_flags.stop()
         await self._subscriptions.stop()
         await self._consumers.close()
         await self._runtime.close()
@@ -228,6 +238,13 @@ class Controller:
     async def subjects(self) -> list[str]:
         return await self._runtime.read(subject_names)
 
+    async def flags(self, subject: str | None = None) -> list[Flag]:
+        """Everybody's open flags, or one subject's: most urgent first, and then the newest."""
+        await self._earlier_flags.require()
+        if subject is None:
+            return await self._runtime.read(lambda tx: flags.listed(tx, None))
+        return await self._look(subject, lambda ledger, *_: flags.listed(ledger.tx, subject))
+
     def effects(self, consumer: str, *, follow: bool = True) -> AsyncIterator[Effect]:
         """The effects that a named consumer has not acknowledged, and then new ones as they come.
 
@@ -305,6 +322,13 @@ def _settings(ledger: Ledger, signal: Signal) -> tuple[Preferences, Profile] | N
     return (
         None if ledger.repeat_of(signal, found.state) else (found.state.preferences, ledger.profile)
     )
+
+
+def _red_flags(tx: Transaction, programs: Programs, subject: str, through: float) -> Findings:
+    from handrail.reports.flags import earlier_findings
+    from handrail.reports.history import History
+
+    return earlier_findings(History(tx, programs, subject, through, None))
 
 
 def runtime_of(controller: Controller) -> Runtime:

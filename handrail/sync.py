@@ -24,6 +24,7 @@ from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import MachineSource
 from handrail.handlers.model.effects import Effect, Status, Step
 from handrail.handlers.profile.profile import ProfileSource
+from handrail.runtime.flags import Flag
 from handrail.runtime.judging import Composer, Reader
 from handrail.runtime.subscriptions import Handler
 
@@ -163,6 +164,9 @@ class SyncController:
 
     def subjects(self) -> list[str]:
         return self._call(lambda controller: controller.subjects())
+
+    def flags(self, subject: str | None = None) -> list[Flag]:
+        return self._call(lambda controller: controller.flags(subject))
 
     def on(self, event: str) -> Callable[[H], H]:
         """The function is called on another thread, from the time that the controller opens."""

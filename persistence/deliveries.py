@@ -7,6 +7,7 @@ or expired one's is kept outside the queue. Whoever changes a subject's rows hol
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
+from handrail.persistence.holds import lift_all
 from handrail.persistence.store import Row, Transaction
 
 State = Literal["waiting", "retrying", "failed", "expired"]
@@ -114,7 +115,10 @@ def note_refusal(
 
 
 def retry(tx: Transaction, now: float) -> int:
-    """Makes all that failed or is backing off due now, in order. Says how many that is."""
+    """Makes all that failed or is backing off due now, in order. Says how many that is.
+
+    Destinations that are on hold are tried again too.
+    """
     refused = "state IN ('failed', 'retrying')"
     sql = f"SELECT DISTINCT subject, destination FROM deliveries WHERE {refused}"
     queues = [Queue(*row) for row in tx.execute(sql)]
@@ -126,4 +130,5 @@ def retry(tx: Transaction, now: float) -> int:
         again = f"UPDATE deliveries SET state = 'waiting', attempts = 0 {mine}"
         count += len(tx.execute(f"{again} AND {refused} RETURNING 1", queue))
     _start(tx, queues, now)
+    lift_all(tx)
     return count

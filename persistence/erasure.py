@@ -37,7 +37,7 @@ def erase_subject(tx: Transaction, subject: str) -> bool:
         return False
     tx.destroy_texts(subject, None)
     tx.execute("DELETE FROM outbox WHERE id > ? AND id < ?", id_range(origin))
-    for table in ("subjects", "timers", "journal", "deliveries", *RECORDS):
+    for table in ("subjects", "timers", "journal", "deliveries", "flags_owed", *RECORDS):
         tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
     request_scrub(tx, thorough=True)
     return True

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 from handrail.fsm.errors import StoreError
+from handrail.persistence.flags import owe_everyone
 from handrail.persistence.schema import (
+    FORMAT_2_INDEXES,
+    FORMAT_2_TABLES,
     FORMAT_VERSION,
-    PARKED_INDEX,
     create_statements,
     create_table,
 )
@@ -13,15 +15,17 @@ from handrail.persistence.store import Transaction
 
 
 def _to_format_2(tx: Transaction) -> None:
-    tx.execute(PARKED_INDEX)
-    tx.execute(create_table("flags", tx.dialect))
+    for statement in (*(create_table(t, tx.dialect) for t in FORMAT_2_TABLES), *FORMAT_2_INDEXES):
+        tx.execute(statement)
+    owe_everyone(tx)
 
 
 # MIGRATIONS[n] takes a store from format n to n + 1. It reshapes what is stored, and never
 # decides history again.
 MIGRATIONS: dict[int, Callable[[Transaction], None]] = {1: _to_format_2}
-# Older formats with the present tables. One that cannot be migrated when it is opened is read as
-# it is, and migrated before its first write. A migration that changes a table must empty this.
+# Older formats that only lack tables. One that cannot be migrated when it is opened is read as it
+# is, and migrated before its first write. So whatever only reads must allow for those tables being
+# absent, and a migration that changes a table must empty this.
 READ_AS_IS = frozenset({1})
 
 

@@ -241,13 +241,21 @@ TABLES: dict[str, Table] = {
             "error": "text",
         },
     ),
+    # Destinations that are sent nothing until `ends_at`, or with none until the operator says so.
+    "holds": Table(("destination",), {"destination": "text", "cause": "text", "ends_at": "real"}),
+    # Subjects from before there were flags, whose steps up to `through` are yet to be looked at.
+    "flags_owed": Table(("subject",), {"subject": "text", "through": "real"}),
     **RECORDS,
 }
 
-PARKED_INDEX = "CREATE INDEX timers_parked ON timers (parked) WHERE parked IS NOT NULL"
+FORMAT_2_TABLES = ("flags", "flags_owed", "holds")
+FORMAT_2_INDEXES = (
+    "CREATE INDEX timers_parked ON timers (parked) WHERE parked IS NOT NULL",
+    "CREATE INDEX flags_open ON flags (id) WHERE closed_at IS NULL",
+)
 INDEXES = (
     "CREATE INDEX timers_due ON timers (due_at) WHERE parked IS NULL",
-    PARKED_INDEX,
+    *FORMAT_2_INDEXES,
     "CREATE UNIQUE INDEX journal_signal_id ON journal (subject, signal_id) "
     "WHERE signal_id IS NOT NULL",
     "CREATE INDEX texts_id ON texts (subject, id)",

@@ -7,9 +7,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from handrail.fsm.errors import InputError, StoreError
+from handrail.persistence.flags import owe_everyone
 from handrail.persistence.locations import is_postgres, store_at
 from handrail.persistence.migrations import READ_AS_IS, stored_version
-from handrail.persistence.schema import FORMAT_VERSION, TABLES
+from handrail.persistence.schema import FORMAT_2_TABLES, FORMAT_VERSION, TABLES
 from handrail.persistence.sqlite import BUSY_SECONDS, SqliteTransaction
 from handrail.persistence.store import Row, Transaction
 
@@ -80,13 +81,19 @@ def _copy(path: Path, tx: Transaction, on_progress: Callable[[int], object]) -> 
             yield row
 
     with _snapshot(path) as source:
+        is_format_1 = stored_version(SqliteTransaction(source, writable=False)) == 1
         for table, (_, columns) in TABLES.items():
+            if is_format_1 and table in FORMAT_2_TABLES:
+                counts[table] = 0
+                continue
             rows = f"FROM {table} {_KEPT.get(table, '')}"
             found = source.execute(f"SELECT {','.join(columns)} {rows}")
             tx.copy(table, list(columns), reported(found))
             (counts[table],) = source.execute(f"SELECT COUNT(*) {rows}").fetchone()
             if tx.execute(f"SELECT COUNT(*) FROM {table}") != [(counts[table],)]:
                 raise StoreError(f"{table} has a different number of rows; nothing was moved")
+    if is_format_1:
+        owe_everyone(tx)
     # The row was the source's, but the schema is the target's.
     tx.execute("UPDATE handrail_store SET format_version = ?", (FORMAT_VERSION,))
     tx.execute("UPDATE consumers SET reader = NULL")  # their readers were on the source

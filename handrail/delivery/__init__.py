@@ -1,6 +1,6 @@
 """Delivery from the outbox to webhooks and phones. docs/delivery.md describes it."""
 
-from handrail.delivery.backlog import Undelivered, delivery_counts, undelivered
+from handrail.delivery.backlog import Undelivered, delivery_counts, destinations_held, undelivered
 from handrail.delivery.destinations import Destination, load_destinations
 from handrail.delivery.dispatcher import Dispatcher
 
@@ -9,6 +9,7 @@ __all__ = [
     "Dispatcher",
     "Undelivered",
     "delivery_counts",
+    "destinations_held",
     "load_destinations",
     "undelivered",
 ]

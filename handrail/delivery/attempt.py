@@ -4,6 +4,7 @@ import random
 from typing import NamedTuple, Protocol
 
 from handrail.handlers.model.effects import Effect
+from handrail.persistence.holds import Hold
 
 FIRST_WAIT_SECONDS = 5.0
 LONGEST_WAIT_SECONDS = 3600.0
@@ -13,8 +14,14 @@ FEWEST_ATTEMPTS = 5
 
 class Refusal(NamedTuple):
     cause: str  # stored and logged, so never the destination's own words, which may echo a secret
-    final: bool = False
-    wait: float = 0.0  # what the destination asked for
+    final: bool = False  # the destination is gone
+    wait: float = 0.0  # how long the whole destination is to be left alone
+
+    def hold(self, now: float) -> Hold | None:
+        if self.final:
+            return Hold(self.cause, None)
+        wait = min(self.wait, LONGEST_WAIT_SECONDS)
+        return Hold(self.cause, now + wait) if wait > 0 else None
 
 
 class Sender(Protocol):

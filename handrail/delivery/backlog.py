@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from handrail.fsm.calendar import utc
 from handrail.handlers.model.effects import Effect, parse_effect
-from handrail.persistence import deliveries
+from handrail.persistence import deliveries, holds
 from handrail.persistence.deliveries import Queue, State
 from handrail.persistence.outbox import effect_at
 from handrail.persistence.store import Transaction
@@ -41,6 +41,11 @@ def delivery_counts(tx: Transaction) -> dict[str, int]:
     """How many effects are `waiting`, `retrying`, `failed` and `expired`."""
     counts = deliveries.count_by_state(tx)
     return {state: counts.get(state, 0) for state in get_args(State)}
+
+
+def destinations_held(tx: Transaction, now: float) -> dict[str, holds.Hold]:
+    """A format 1 database that is read as it is has none."""
+    return holds.held(tx, now) if tx.has_table("holds") else {}
 
 
 def has_expired(effect: Effect, now: float) -> bool:

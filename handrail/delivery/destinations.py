@@ -15,13 +15,15 @@ from pydantic import (
     ConfigDict,
     Field,
     SecretStr,
+    StrictBool,
     ValidationError,
 )
 
+from handrail.delivery import paging
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.fields import Label, Name, Positive, cause_of
 from handrail.fsm.files import read_toml
-from handrail.handlers.model.effects import EFFECT_KINDS, Effect
+from handrail.handlers.model.effects import EFFECT_KINDS, Effect, Message
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -103,10 +105,15 @@ class Webhook(_Destination):
         )
 
 
-class Notification(_Destination):
+class _Phone(_Destination):
     url: Annotated[_Secret, AfterValidator(_apprise_url)]
-    subject: Name
     title: Label = ""
+
+
+class Notification(_Phone):
+    """A person's own phone."""
+
+    subject: Name
 
     def wants(self, effect: Effect) -> bool:
         return (
@@ -115,17 +122,34 @@ class Notification(_Destination):
             and effect.channel == "notification"
         )
 
+    def text_of(self, effect: Effect) -> str:
+        assert isinstance(effect, Message)
+        return effect.text
 
-Destination = Webhook | Notification
+
+class Pager(_Phone):
+    """The operator's phone, for everybody's urgent flags."""
+
+    show_subject: StrictBool = False
+
+    def wants(self, effect: Effect) -> bool:
+        return paging.is_urgent(effect)
+
+    def text_of(self, effect: Effect) -> str:
+        return paging.text_of(effect, named=self.show_subject)
+
+
+Destination = Webhook | Notification | Pager
 
 _SECTIONS: dict[str, tuple[type[Destination], tuple[str, ...]]] = {
     "webhooks": (Webhook, ("httpx", "standardwebhooks")),
     "notifications": (Notification, ("apprise",)),
+    "flags": (Pager, ("apprise",)),
 }
 
 
 def load_destinations(path: str | os.PathLike[str]) -> list[Destination]:
-    """Reads a TOML file of `[webhooks.NAME]` and `[notifications.NAME]` tables."""
+    """Reads a TOML file of `[webhooks.NAME]`, `[notifications.NAME]` and `[flags.NAME]` tables."""
     found: dict[str, Destination] = {}
     for section, tables in read_toml(Path(path)).items():
         if section not in _SECTIONS:
@@ -147,7 +171,14 @@ def load_destinations(path: str | os.PathLike[str]) -> list[Destination]:
                 raise InputError(f"{path}: two destinations are named {name}")
             found[name] = _destination(model, name, table, f"{path}: {section}.{name}")
     if not found:
-        raise InputError(f"{path}: has no [webhooks.NAME] or [notifications.NAME] table")
+        raise InputError(f"{path}: has no [webhooks.NAME], [notifications.NAME] or [flags.NAME]")
+    own = {each.url: name for name, each in found.items() if isinstance(each, Notification)}
+    for name, each in found.items():
+        if isinstance(each, Pager) and each.url in own:
+            raise InputError(
+                f"{path}: flags.{name} has the url of notifications.{own[each.url]}; "
+                "flags must not go to a person's own phone"
+            )
     return list(found.values())
 
 

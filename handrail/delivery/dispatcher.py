@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 import uuid
 from collections import Counter
@@ -9,13 +10,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Self
 
-from handrail.delivery import backlog, feed
+from handrail.delivery import backlog, feed, paging
 from handrail.delivery.attempt import Refusal, Sender, next_attempt
-from handrail.delivery.destinations import Destination, Webhook
+from handrail.delivery.destinations import Destination, Pager, Webhook
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.handlers.model.effects import Effect
 from handrail.log import logger
-from handrail.persistence import deliveries
+from handrail.persistence import deliveries, holds
 from handrail.persistence.deliveries import Head, Queue
 from handrail.persistence.store import Transaction
 from handrail.runtime import outbox
@@ -40,7 +41,7 @@ def _sender(destination: Destination) -> Sender:
         return WebhookSender(url, secrets, destination.timeout_seconds)
     from handrail.delivery.notification import NotificationSender
 
-    return NotificationSender(url, destination.title)
+    return NotificationSender(url, destination.title, destination.text_of)
 
 
 def _cause(error: Exception) -> str:
@@ -58,8 +59,10 @@ class Dispatcher:
         self._destinations = {each.name: each for each in destinations}
         self._reader = uuid.uuid4().hex
         self._positions: dict[str, int] = {}  # of the destinations that are leased
-        self._leased_at = -float("inf")
+        self._leased_at = -math.inf
         self._turns: dict[Queue, tuple[deliveries.State, asyncio.Task[None]]] = {}
+        # When each last asked for a hold. An attempt that was read before then is not made.
+        self._held_at: dict[str, float] = {}
         self._idlers: list[asyncio.Future[None]] = []
         self.new_destinations: list[str] = []
         self.outcomes: Counter[str] = Counter()  # delivered, dropped and refused
@@ -141,8 +144,7 @@ class Dispatcher:
         if not self._positions:
             return not self._turns
         fed, busy = await self._feed(), bool(self._turns)
-        mine = set(self._positions)
-        due = await runtime.read(lambda tx: deliveries.due(tx, mine, runtime.now(), 3 * AT_ONCE))
+        due = await runtime.read(partial(self._due, set(self._positions)))
         running = Counter((queue.destination, state) for queue, (state, _) in self._turns.items())
         for queue, state in due:
             has_room = running[queue.destination, state] < AT_ONCE
@@ -150,6 +152,10 @@ class Dispatcher:
                 running[queue.destination, state] += 1
                 self._turns[queue] = (state, asyncio.create_task(self._take_turn(queue)))
         return not (fed or busy or due)
+
+    def _due(self, names: set[str], tx: Transaction) -> list[tuple[Queue, deliveries.State]]:
+        now = self._runtime.now()
+        return deliveries.due(tx, names.difference(holds.held(tx, now)), now, 3 * AT_ONCE)
 
     async def _feed(self) -> bool:
         runtime, after = self._runtime, min(self._positions.values())
@@ -162,7 +168,9 @@ class Dispatcher:
         self._wake.set()
         return True
 
-    def _may_send(self, queue: Queue) -> bool:
+    def _may_send(self, queue: Queue, read_at: float) -> bool:
+        if read_at <= self._held_at.get(queue.destination, -math.inf):
+            return False
         leased = time.monotonic() - self._leased_at < LEASE_SECONDS
         return leased and queue.destination in self._positions and not self._stopping
 
@@ -181,8 +189,9 @@ class Dispatcher:
     async def _attempt(self, queue: Queue) -> bool:
         """Tries the first of a queue, if it is due. Says whether to go on to the next."""
         runtime, destination = self._runtime, self._destinations[queue.destination]
+        read_at = time.monotonic()
         found = await runtime.read(partial(self._first_due, queue))
-        if found is None or not self._may_send(queue):
+        if found is None or not self._may_send(queue, read_at):
             return False
         head, effect = found
         if isinstance(effect, Refusal):
@@ -205,12 +214,15 @@ class Dispatcher:
         self, queue: Queue, tx: Transaction
     ) -> tuple[Head, Effect | Refusal | None] | None:
         now, head = self._runtime.now(), deliveries.head(tx, queue)
-        if head is None or (head.due_at or now) > now:
+        if head is None or (head.due_at or now) > now or queue.destination in holds.held(tx, now):
             return None
         try:
-            return head, outbox.read_one(tx, self._runtime.programs, now, head.position)
+            effect = outbox.read_one(tx, self._runtime.programs, now, head.position)
         except StoreError as damage:
             return head, Refusal(str(damage))
+        if effect and isinstance(self._destinations[queue.destination], Pager):
+            return head, paging.page_for(tx, effect, now)
+        return head, effect
 
     async def _send(self, queue: Queue, effect: Effect) -> Refusal | None:
         try:
@@ -219,8 +231,8 @@ class Dispatcher:
             return Refusal(_cause(error))
 
     async def _refused(self, queue: Queue, head: Head, refusal: Refusal, give_up_at: float) -> None:
-        attempts = head.attempts + 1
-        again_at = next_attempt(refusal, attempts, self._runtime.now(), give_up_at)
+        attempts, refused_at = head.attempts + 1, self._runtime.now()
+        again_at = next_attempt(refusal, attempts, refused_at, give_up_at)
         self.outcomes["refused"] += 1
         logger().warning(
             "delivery_failed" if again_at is None else "delivery_refused",
@@ -229,10 +241,21 @@ class Dispatcher:
             attempts=attempts,
             error=refusal.cause,
         )
+        if hold := refusal.hold(refused_at):
+            await self._hold(queue.destination, hold)
         await self._record(
             queue,
             lambda tx, now: deliveries.note_refusal(tx, queue, head, refusal.cause, again_at, now),
         )
+
+    async def _hold(self, name: str, hold: holds.Hold) -> None:
+        if hold.until is None:
+            logger().error("destination_stopped", destination=name, error=hold.cause)
+        self._held_at[name] = math.inf
+        try:
+            await self._runtime.write(lambda tx: holds.put(tx, name, hold))
+        finally:
+            self._held_at[name] = time.monotonic()
 
     async def _record(self, queue: Queue, change: Callable[[Transaction, float], None]) -> None:
         """Keeps at it, since an outcome that is lost means sending the effect again."""

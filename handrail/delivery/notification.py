@@ -1,13 +1,14 @@
-"""Sends a message's text to one of the services that Apprise knows."""
+"""Sends a text, whole, to one of the services that Apprise knows."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from apprise import Apprise, AppriseAsset, NotifyFormat
+from apprise import Apprise, AppriseAsset, NotifyFormat, OverflowMode
 from apprise.logger import quiet_logs
 
 from handrail.delivery.attempt import Refusal
-from handrail.handlers.model.effects import Effect, Message
+from handrail.handlers.model.effects import Effect
 
 
 def service_at(url: str) -> Apprise | None:
@@ -18,27 +19,43 @@ def service_at(url: str) -> Apprise | None:
         if not services.add(url) or len(services) != 1:
             return None
     services[0].redirects = False
+    # Whatever the URL asks for, since the part that would be cut off may be a help line.
+    services[0].overflow_mode = OverflowMode.SPLIT
     return services
 
 
+def _within(text: str, most_lines: int) -> str:
+    """Apprise drops the lines that are over a service's limit, even when told to split."""
+    lines = text.split("\n")
+    if len(lines) <= most_lines:
+        return text
+    lines = [line for line in lines if line.strip()]
+    kept = max(most_lines - 1, 0)
+    return "\n".join([*lines[:kept], " ".join(lines[kept:])])
+
+
 class NotificationSender:
-    def __init__(self, url: str, title: str) -> None:
+    def __init__(self, url: str, title: str, text_of: Callable[[Effect], str]) -> None:
         service = service_at(url)
         assert service is not None, "checked when the destination was loaded"
         self._service = service
-        self._title = title
+        self._title = " ".join(title.split())
+        self._text_of = text_of
 
     async def send(self, effect: Effect) -> Refusal | None:
-        assert isinstance(effect, Message)
         # A thread of its own, so that a service that hangs keeps no other waiting.
         thread = ThreadPoolExecutor(1, "handrail-notify")
         try:
-            sent = await asyncio.wrap_future(thread.submit(self._notify, effect.text))
+            sent = await asyncio.wrap_future(thread.submit(self._notify, self._text_of(effect)))
         finally:
             thread.shutdown(wait=False)
         return None if sent else Refusal("the service refused it, or could not be reached")
 
     def _notify(self, text: str) -> bool:
+        service = self._service[0]
+        if limit := service.body_max_line_count:
+            title_takes_a_line = bool(self._title) and service.title_maxlen <= 0
+            text = _within(text, limit - title_takes_a_line)
         with quiet_logs():
             # Declared as text, it is escaped for a service that takes HTML or Markdown.
             return bool(self._service.notify(text, self._title, body_format=NotifyFormat.TEXT))

@@ -12,10 +12,11 @@ from functools import cache
 import httpx
 import standardwebhooks
 
-from handrail.delivery.attempt import Refusal
+from handrail.delivery.attempt import FIRST_WAIT_SECONDS, Refusal
 from handrail.handlers.model.effects import Effect
 
 _MOST_REPLY_BYTES = 65_536
+_OVERLOADED = (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.BAD_GATEWAY, httpx.codes.GATEWAY_TIMEOUT)
 _trusted = cache(httpx.create_ssl_context)
 
 
@@ -59,6 +60,8 @@ class WebhookSender:
         status = response.status_code
         note = " (redirects are not followed)" if response.is_redirect else ""
         wait = _seconds(response.headers.get("retry-after", ""))
+        if wait <= 0 and status in _OVERLOADED:
+            wait = FIRST_WAIT_SECONDS
         return Refusal(f"HTTP {status}{note}", final=status == httpx.codes.GONE, wait=wait)
 
     def _request(self, effect: Effect) -> httpx.Request:

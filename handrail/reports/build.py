@@ -11,6 +11,8 @@ from handrail.handlers.vocabulary import CARETAKER, DIRECTOR
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction, chunks
 from handrail.persistence.subjects import load_subjects, subject_names
+from handrail.reports import attention
+from handrail.reports.attention import Line, is_pressing
 from handrail.reports.cases import MONTH, Case
 from handrail.reports.flags import FLAGS, flags_of
 from handrail.reports.history import History
@@ -71,7 +73,7 @@ def build(
     if names and first and first > last_day:
         raise InputError(f"since is after the latest stored step, on {iso_date(last_day)}")
     last_day = min(last_day, last or last_day)
-    programs, people, flags = Programs(), [], []
+    programs, people, red_flags, flags = Programs(), [], [], []
     totals, scorecard = Totals(programs.current(tx), last_day), Scorecard()
     for name in names:
         history = History(tx, programs, name, latest, last)
@@ -80,14 +82,17 @@ def build(
         days, cases = range(first or 1, history.last_day + 1), cases_of(history)
         scorecard.add(cases, days)
         totals.add(history, days)
-        raised = list(flags_of(history, days))
-        flags += raised
-        people.append((_urgency(person := _person(history, days, raised), raised), person))
+        stored = attention.stored_flags(history, days)
+        raised = [attention.with_standing(each, stored) for each in flags_of(history, days)]
+        red_flags += raised
+        flags += stored
+        person = _person(history, days, raised, stored)
+        people.append((_urgency(person, raised, stored), person))
         if on_subject:
             on_subject(history, days, cases)
     people.sort(key=lambda entry: entry[0])
-    flags.sort(key=lambda flag: flag["date"], reverse=True)
-    flags.sort(key=lambda flag: (not flag["recent"], _URGENCY[flag["flag"]]))
+    red_flags.sort(key=lambda flag: flag["date"], reverse=True)
+    red_flags.sort(key=lambda flag: (not is_pressing(flag), _URGENCY[flag["flag"]]))
     added = totals.result()
     began = added["timeline"][0]["date"] if added["timeline"] else None
     return {
@@ -97,14 +102,15 @@ def build(
         "since": iso_date(first) if first else began,
         "until": iso_date(last_day) if names else None,
         "not_coached": len(names) - len(people),
-        "red_flags": flags,
+        "red_flags": red_flags,
+        "flags": attention.in_order(flags),
         "subjects": [person for _, person in people],
         "metrics": scorecard.results(),
         **added,
     }
 
 
-def _person(h: History, days: range, flags: list[dict[str, Any]]) -> dict[str, Any]:
+def _person(h: History, days: range, flags: list[Line], stored: list[Line]) -> dict[str, Any]:
     troubled, mood = troubled_days(h), Mean()
     closed = [day for day in h.present if day.day in days]
     latest = [h.by_day.get(day) for day in range(h.last_day - MONTH + 1, h.last_day + 1)]
@@ -116,30 +122,35 @@ def _person(h: History, days: range, flags: list[dict[str, Any]]) -> dict[str, A
         (e.mode for e in setbacks if e.resolved_at is None), key=h.program.rank.__getitem__
     )
     mode = h.moves[-1][2] if h.moves else DIRECTOR
+    open_flags = [each["reason"] for each in attention.in_order(stored) if each["open"]]
+    score = health(sum(day.day not in troubled for day in closed), len(closed))
     return {
         "subject": h.subject,
-        "needs_attention": mode == CARETAKER or any(flag["recent"] for flag in flags),
+        "needs_attention": mode == CARETAKER or bool(open_flags) or any(map(is_pressing, flags)),
         "red_flags": [flag["flag"] for flag in flags],
+        "open_flags": open_flags,
         "mode": mode,
         "open_failure_modes": still_open,
         "last_engaged": iso_date(h.day_of(h.engagements[-1])) if h.engagements else None,
         "days": len(closed),
         "episodes": sum(each.day in days for each in setbacks),
-        "health": health(sum(day.day not in troubled for day in closed), len(closed)),
+        # Someone who wrote of suicide and then vanished has no episodes, and would score 100%.
+        "health": None if open_flags else score,
         "latest_mood": mood.value(),
         "latest_moods": moods,
         "signals_too_late": h.too_late,
     }
 
 
-def _urgency(person: dict[str, Any], flags: list[dict[str, Any]]) -> tuple[float, ...]:
-    """Recent flags by urgency, then caretaker, then older flags, then the lowest health or mood."""
+def _urgency(person: dict[str, Any], flags: list[Line], stored: list[Line]) -> tuple[float, ...]:
+    """Open flags, recent red flags, caretaker, older red flags, and the lowest health or mood."""
     recent, older = (
-        min((_URGENCY[f["flag"]] for f in flags if f["recent"] is wanted), default=len(FLAGS))
+        min((_URGENCY[f["flag"]] for f in flags if is_pressing(f) is wanted), default=len(FLAGS))
         for wanted in (True, False)
     )
     score = 1 if person["health"] is None else person["health"]
     return (
+        attention.most_urgent_open(stored),
         recent,
         person["mode"] != CARETAKER,
         older,

@@ -12,10 +12,12 @@ from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.store import Transaction
 from handrail.reports import charts, wording
+from handrail.reports.attention import is_pressing
 from handrail.reports.build import Report, build
 from handrail.reports.files import replacing
 from handrail.reports.flags import FLAGS
 from handrail.reports.metrics import METRICS
+from handrail.runtime.flags import TITLES
 from handrail.runtime.monthly import setbacks_in
 from handrail.runtime.programs import Programs
 
@@ -49,7 +51,9 @@ def template() -> "Template":
         number=wording.number,
         mood_line=charts.line,
     )
+    environment.tests.update(pressing=is_pressing)
     environment.globals.update(
+        TITLES=TITLES,
         FLAGS=FLAGS,
         DEFINITIONS={metric.id: metric.definition for metric in METRICS},
         findings=wording.findings,

@@ -1,15 +1,18 @@
 """The red flags: signs that a person needs attention, or that the programme may be harming."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import iso_date
 from handrail.reports.cases import MONTH, QUARTER
-from handrail.reports.history import History
+from handrail.reports.history import Day, History
 from handrail.reports.metrics_lows import COLLAPSE, CRASH, CRISIS, mood_drop
 from handrail.reports.targets import LEAST
 from handrail.reports.wording import amount, counted, number
+from handrail.runtime.flags import TITLES
 
 SURVIVAL_DAYS = 14
 CRASH_DAYS = 90
@@ -19,7 +22,6 @@ Found = tuple[list[int], str] | None  # the days of it, and what was seen
 
 
 class Flag(NamedTuple):
-    title: str
     advice: str
     find: Callable[[History, range], Found]
 
@@ -34,12 +36,31 @@ def _occurred(times: Callable[[History], Sequence[float]]) -> Callable[[History,
     return find
 
 
+def _long_runs(h: History) -> Iterator[tuple[list[Day], list[Day]]]:
+    """Each long run of survival days: through its last reported day, and the silence after that."""
+    for survival, days in groupby(h.present, key=attrgetter("survival")):
+        if survival and len(run := list(days)) >= SURVIVAL_DAYS:
+            heard = max((n for n, day in enumerate(run, 1) if not day.presumed), default=0)
+            yield run[:heard], run[heard:]
+
+
 def _long_survival(h: History, days: range) -> Found:
-    found, run = None, 0
-    for day in h.present:
-        run = run + 1 if day.survival else 0
-        if run >= SURVIVAL_DAYS and day.day in days:
-            found = [day.day], f"{run} in a row."
+    found = None
+    for heard, silence in _long_runs(h):
+        if len(heard) >= SURVIVAL_DAYS and (run := heard + silence)[-1].day in days:
+            presumed = sum(day.presumed for day in run)
+            seen = f"{len(run) - presumed} reported low, and {presumed} silent and presumed so."
+            found = [run[-1].day], seen if presumed else f"{len(run)} in a row."
+    return found
+
+
+def _went_silent(h: History, days: range) -> Found:
+    found = None
+    for heard, silence in _long_runs(h):
+        if len(heard) < SURVIVAL_DAYS and silence[-1].day in days:
+            low = counted(sum(not day.presumed for day in heard), "day")
+            seen = f"{low} reported low, then {counted(len(silence), 'day')} of silence."
+            found = [silence[-1].day], seen
     return found
 
 
@@ -95,42 +116,38 @@ def _crashes_no_better(h: History, _days: range) -> Found:
 # Most urgent first.
 FLAGS = {
     "risk_language": Flag(
-        "Words about suicide or self-harm",
         "Help resources were offered at once. Follow your safeguarding procedure.",
         _occurred(lambda h: h.events["risk_language"]),
     ),
     "long_survival": Flag(
-        f"{counted(SURVIVAL_DAYS, 'survival day')} or more in a row",
         "This is beyond what coaching can help with. Offer professional support.",
         _long_survival,
     ),
+    "went_silent": Flag(
+        "Nothing is known of the silent days. Try to reach the person some other way.",
+        _went_silent,
+    ),
     "possible_harm": Flag(
-        "The programme may be doing harm",
         "Deep collapses became more frequent and longer. Review it with a professional.",
         _occurred(lambda h: h.events["possible_harm"]),
     ),
     "collapses_more_frequent": Flag(
-        "Collapses are getting more frequent",
         "Look at what comes before them, and whether the programme asks too much.",
         _more_frequent(COLLAPSE),
     ),
     "crises_more_frequent": Flag(
-        "Identity crises are getting more frequent",
         "Ask whether the person still wants this. Stopping is theirs to choose.",
         _more_frequent(CRISIS),
     ),
     "baseline_shift": Flag(
-        "Mood fell below their own baseline",
-        "The Handler says nothing about this, so it is yours to follow up.",
+        "The Handler sends at most one gentle message about this. The rest is yours to follow up.",
         _occurred(lambda h: h.events["baseline_shift"]),
     ),
     "deletion_request": Flag(
-        "Asked to delete evidence",
         "That is their right. It can also be a sign of doubt.",
         _occurred(lambda h: h.times["deletion_requested"]),
     ),
     "crashes_no_better": Flag(
-        f"Crashes are no better after {CRASH_DAYS} days",
         "Reconsider how intense or how frequent the sessions are.",
         _crashes_no_better,
     ),
@@ -143,9 +160,22 @@ def flags_of(history: History, days: range) -> Iterator[dict[str, Any]]:
             yield {
                 "subject": history.subject,
                 "flag": name,
-                "title": flag.title,
+                "title": TITLES[name],
                 "date": iso_date(found[0][-1]),
                 "dates": [iso_date(day) for day in found[0]],
                 "recent": found[0][-1] > history.last_day - MONTH,
                 "detail": found[1],
             }
+
+
+def earlier_findings(h: History) -> list[tuple[str, float]]:
+    """Each red flag of a whole history, and when it was last seen."""
+    if not h.is_of_a_person:
+        return []
+    times = {name: h.events[name] for name in FLAGS}
+    times["deletion_request"] = h.times["deletion_requested"]
+    return [
+        (name, max(times[name], default=h.start_of(found[0][-1])))
+        for name, flag in FLAGS.items()
+        if (found := flag.find(h, range(1, h.last_day + 1)))
+    ]

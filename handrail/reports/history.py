@@ -16,6 +16,7 @@ from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.vocabulary import MOOD_LOG
+from handrail.persistence.flags import every_flag, is_owed
 from handrail.persistence.journal import signals_before
 from handrail.persistence.outbox import messages_events_and_moves
 from handrail.persistence.records import record_columns
@@ -66,6 +67,11 @@ class Day(msgspec.Struct, gc=False):
     @property
     def at_weekend(self) -> bool:
         return (self.day - 1) % 7 >= SATURDAY
+
+    @property
+    def presumed(self) -> bool:
+        """A survival day only because it was silent, and came after one."""
+        return self.survival and not self.check_ins and not self.tasks
 
 
 class Episode(NamedTuple):
@@ -151,9 +157,11 @@ class History:
         self._load_signals()
         self._load_effects(state.origin)
         self._load_episodes()
+        self.flags, self.owed_flags = every_flag(tx, subject), is_owed(tx, subject)
         # Not so for an agent, a job, or someone who began after the range.
         heard = state.coached and any(self.times.values())
-        self.is_of_a_person = heard or bool(self.events["risk_language"])
+        flagged = any(flag["opened_at"] < self.end for flag in self.flags)
+        self.is_of_a_person = heard or flagged or bool(self.events["risk_language"])
         # The days that a rate of episodes is counted over. Today has no row yet.
         self.coached = {day.day for day in self.present} | {each.day for each in self.episodes}
         if state.coached and not state.resting and state.day.day <= self.last_day:

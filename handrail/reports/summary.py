@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 
 from handrail.printable import printable
+from handrail.reports.attention import is_pressing
 from handrail.reports.build import Report
 from handrail.reports.targets import MET, NOT_MET, TOO_LITTLE
 from handrail.reports.wording import amount, counted, duration, findings, long_date, month_name
@@ -31,7 +32,7 @@ def print_summary(console: Console, report: Report) -> None:
             console.print(
                 f"Left out: {counted(report['not_coached'], 'subject')} with no coaching."
             )
-        if report["red_flags"]:
+        if report["red_flags"] or report["flags"]:
             _print_flags(console, report)
         return
     who = report["subject"] or counted(len(report["subjects"]), "subject")
@@ -46,15 +47,32 @@ def print_summary(console: Console, report: Report) -> None:
             console.print(f"{heading}: {text}")
 
 
+def _flag_rows(report: Report) -> list[tuple[bool, tuple[str, ...]]]:
+    """Stored flags and red flags, each told once, with whether it still needs attention."""
+    red = {(flag["subject"], flag["flag"]): flag for flag in report["red_flags"]}
+    rows: list[tuple[bool, tuple[str, ...]]] = []
+    for flag in report["flags"]:
+        key = flag["subject"], flag["reason"]
+        # A closed flag does not answer for what has been seen since.
+        is_same = key in red and (flag["open"] or red[key]["closed_by"] == flag["closed_by"])
+        detail = red.pop(key)["detail"] if is_same else ""
+        state = f"taken by {flag['taken_by']}" if flag["taken_by"] else "open"
+        state = state if flag["open"] else f"closed by {flag['closed_by']}"
+        rows.append((flag["open"], (flag["title"], flag["subject"], flag["latest"], state, detail)))
+    for flag in red.values():
+        cells = flag["title"], flag["subject"], flag["date"], "", flag["detail"]
+        rows.append((is_pressing(flag), cells))
+    return sorted(rows, key=lambda row: not row[0])
+
+
 def _print_flags(console: Console, report: Report) -> None:
-    flags = report["red_flags"]
+    flags = _flag_rows(report)
     if not flags:
         console.print("No red flag was raised, which does not mean that all is well.")
     else:
-        table = _table("Red flag", "Subject", "Latest", "Seen")
-        for flag in flags[:MOST_LISTED]:
-            cells = flag["title"], _name(flag["subject"]), flag["date"], flag["detail"]
-            table.add_row(*cells, style="red" if flag["recent"] else None)
+        table = _table("Red flag", "Subject", "Latest", "State", "Seen")
+        for pressing, cells in flags[:MOST_LISTED]:
+            table.add_row(*map(_name, cells), style="red" if pressing else None)
         console.print(table)
     if more := len(flags[MOST_LISTED:]):
         console.print(f"and {more:,} more")
@@ -68,6 +86,13 @@ def _print_episodes(console: Console, report: Report) -> None:
     overview = report["overview"]
     score = TOO_LITTLE if overview["health"] is None else amount(overview["health"], "share")
     clear = f"{overview['clear_days']:,} of {counted(overview['days'], 'day')} had no episode"
+    flagged = sum(bool(person["open_flags"]) for person in report["subjects"])
+    if flagged and report["subject"] is not None:
+        score = "none while a flag is open"
+    elif flagged:
+        clear += (
+            f", but {counted(flagged, 'subject')} {'has' if flagged == 1 else 'have'} a flag open"
+        )
     console.print(f"\nHealth score: {score} ({clear})\n")
     headings = ("Episodes", "To resolve", "Effectiveness", "Re-engaged")
     table = _table("Failure mode", *headings, "Trend", numbers=range(1, 5))

@@ -22,12 +22,13 @@ COLUMNS = {
         "metrics": _RESULT,
         "subject_metrics": f"subject {_RESULT}",
         "cases": "subject metric date group value",
-        "red_flags": "subject flag title date recent detail",
+        "red_flags": "subject flag title date recent detail open closed_by",
+        "flags": "subject flag reason urgency open opened latest taken_by closed closed_by",
         "subjects": "subject needs_attention mode last_engaged days episodes health latest_mood",
         "episodes": "subject failure_mode date detected_at resolved_at level intervention "
         "resolution engaged_at effectiveness",
         "days": "subject date mode mood check_ins tasks task_cap streak_days survival excused "
-        "sheltered away building_minutes practice_minutes protocol plan_done",
+        "sheltered away building_minutes practice_minutes protocol plan_done presumed",
         "failure_modes": "failure_mode episodes open episodes_a_month mean_hours_to_resolve "
         "mean_effectiveness re_engaged trend",
         "months": "month failure_mode episodes days health mood",
@@ -106,7 +107,7 @@ class Tables:
 
     def add_report(self, report: Report) -> None:
         self._write("metrics", _results(report["metrics"]))
-        for table in ("red_flags", "subjects", "failure_modes", "follows", "traffic"):
+        for table in ("red_flags", "flags", "subjects", "failure_modes", "follows", "traffic"):
             self._write(table, report[table])
         for month in report["months"]:
             counts = month["episodes"].items()

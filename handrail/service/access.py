@@ -10,13 +10,16 @@ import time
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.handlers.model.signals import SIGNAL_TYPES, OperatorSignal
 from handrail.service.refusals import Refusal
 
 Headers = dict[bytes, bytes]
 Purpose = Literal["subject", "session"]
 
 COOKIE = "handrail_session"
+OPERATORS_SIGNALS = frozenset(
+    kind for kind, model in SIGNAL_TYPES.items() if issubclass(model, OperatorSignal)
+)
 
 _HOST = re.compile(rb"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::[0-9]+)?")
 _SESSION = re.compile(rb"(?:^|;) *" + COOKIE.encode() + rb"=([^;]*)")
@@ -38,7 +41,8 @@ class Caller(NamedTuple):
 
     def may_send(self, kind: str) -> bool:
         """A machine's signals may approve or release, so a subject has only those it was given."""
-        return kind in (SIGNAL_TYPES if self.signals is None else self.signals)
+        allowed = SIGNAL_TYPES if self.signals is None else self.signals
+        return kind in allowed and kind not in OPERATORS_SIGNALS
 
     def narrow(self, subject: str | None) -> str | None:
         """The subject that a listing is limited to, if any."""

@@ -13,6 +13,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from sse_starlette.sse import AppStatus
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
@@ -33,7 +34,7 @@ def create_app(settings: Settings) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        _notice_shutdown(worker.stopping)
+        _notice_shutdown()
         async with worker.running():
             yield
 
@@ -78,12 +79,12 @@ async def _leave_to_gateway(_: Request, error: Exception) -> Response:
     raise error
 
 
-def _notice_shutdown(stopping: asyncio.Event) -> None:
+def _notice_shutdown() -> None:
     """uvicorn waits for open requests before it tells the application, and streams never end."""
     loop = asyncio.get_running_loop()
 
     def stop(uvicorns: Any, number: int, frame: FrameType | None) -> None:
-        loop.call_soon_threadsafe(stopping.set)
+        AppStatus.should_exit = True
         uvicorns(number, frame)
 
     for number in (signal.SIGINT, signal.SIGTERM):

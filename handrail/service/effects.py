@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import re
 import time
+from collections.abc import AsyncIterator
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from pydantic_core import to_json
-from starlette.types import Receive, Scope, Send
+from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from handrail.fsm.errors import StoreError
 from handrail.fsm.fields import check_name
@@ -103,61 +103,40 @@ class Cursor:
                 return marked
 
 
-class EventStream(Response):
-    """Ends when the client leaves, its token expires or the worker stops, even in mid-send."""
-
-    def __init__(self, worker: Worker, caller: Caller, cursor: Cursor) -> None:
-        super().__init__()
-        self._worker, self._caller, self._cursor = worker, caller, cursor
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = [(b"content-type", EVENT_STREAM.encode()), (b"x-accel-buffering", b"no")]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        waits = (self._pour(send), _disconnected(receive), self._worker.stopping.wait())
-        tasks = [asyncio.ensure_future(each) for each in waits]
-        lasts = min(self._caller.expires_at - time.time(), 1e9)
-        try:
-            done, _ = await asyncio.wait(tasks, timeout=lasts, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()
-        for task in done:
-            task.result()
-        with contextlib.suppress(TimeoutError):  # a client that has stopped reading
-            await asyncio.wait_for(send({"type": "http.response.body"}), 1)
-
-    async def _pour(self, send: Send) -> None:
-        async def write(chunk: bytes) -> None:
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-
-        cursor = self._cursor
-        with self._worker.feed.listening(cursor.subject) as news:
-            await write(b"retry: 1000\n\n")
-            while True:
-                news.clear()
-                try:
-                    entries = await cursor.read(STREAM_PAGE)
-                except StoreError:
-                    await asyncio.sleep(POLL_SECONDS)
-                    continue
-                if entries:
-                    await write(b"".join(_event(mark, effect) for mark, effect in entries))
-                    continue
-                while not news.is_set():
-                    try:
-                        async with asyncio.timeout(HEARTBEAT_SECONDS):
-                            await news.wait()
-                    except TimeoutError:
-                        await write(b": still here\n\n")
+def _encoded(**fields: Any) -> bytes:
+    return ServerSentEvent(**fields, sep="\n").encode()
 
 
-def _event(mark: str, effect: Effect) -> bytes:
-    return b"id: %b\ndata: %b\n\n" % (mark.encode(), to_json(effect))
+async def _events(worker: Worker, caller: Caller, cursor: Cursor) -> AsyncIterator[bytes]:
+    """Ends when the caller's token expires."""
+    with worker.feed.listening(cursor.subject) as news:
+        # With an id from the start, a client that is cut off before any effect comes back to here.
+        yield _encoded(id=cursor.mark, retry=1000)
+        while time.time() < caller.expires_at:
+            news.clear()
+            try:
+                entries = await cursor.read(STREAM_PAGE)
+            except StoreError:
+                await asyncio.sleep(POLL_SECONDS)
+                continue
+            if entries:
+                yield b"".join(_encoded(id=mark, data=e.model_dump_json()) for mark, e in entries)
+                continue
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(min(caller.expires_at - time.time(), 1e9)):
+                    await news.wait()
 
 
-async def _disconnected(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+def _stream(events: AsyncIterator[bytes]) -> Response:
+    """Ends, even in mid-send, when the client leaves or the worker stops."""
+    response = EventSourceResponse(
+        events,
+        headers={"content-type": EVENT_STREAM},
+        ping=HEARTBEAT_SECONDS,
+        ping_message_factory=lambda: ServerSentEvent(comment="still here", sep="\n"),
+    )
+    del response.headers["cache-control"]  # the gateway adds it to every answer
+    return response
 
 
 @router.get(PATH, response_model=EffectsPage)
@@ -181,6 +160,6 @@ async def get_effects(
     cursor = Cursor(worker.runtime, caller, subject)
     await cursor.seek(last_event_id or after, "Last-Event-ID" if last_event_id else "after")
     if wants_stream(dict(request.scope["headers"])):
-        return EventStream(worker, caller, cursor)
+        return _stream(_events(worker, caller, cursor))
     effects = [effect for _, effect in await cursor.read(limit)]
     return json_response({"effects": effects, "next": cursor.mark})

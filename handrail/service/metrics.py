@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from handrail.delivery import delivery_counts
+from handrail.delivery import delivery_counts, destinations_held
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import count_by_mode
 from handrail.persistence.timers import earliest_timer, parked_timers
@@ -69,9 +69,11 @@ def stored_metrics(tx: Transaction, now: float) -> list[Metric]:
     modes = count_by_mode(tx)
     parked, due = len(parked_timers(tx)), earliest_timer(tx)
     lag = 0.0 if due is None else max(0.0, now - due)
+    stopped = sum(hold.until is None for hold in destinations_held(tx, now).values())
     return [
         _by("mode", "handrail_subjects", "Subjects in each mode.", modes),
         _by("state", "handrail_undelivered", "Effects not yet delivered.", delivery_counts(tx)),
+        GaugeMetricFamily("handrail_destinations_stopped", "Those that answered 410.", stopped),
         GaugeMetricFamily("handrail_timers_parked", "Timers set aside after an error.", parked),
         GaugeMetricFamily("handrail_timer_lag_seconds", "How overdue the oldest timer is.", lag),
     ]

@@ -1,4 +1,4 @@
-"""The routes for whoever runs the service: tokens, what is undelivered, health and metrics."""
+"""The routes for whoever runs the service: tokens, flags, deliveries, health and metrics."""
 
 import math
 import time
@@ -13,7 +13,9 @@ from handrail.delivery import Undelivered, undelivered
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import brief, nearest
 from handrail.fsm.fields import cause_of, check_name
+from handrail.runtime.flags import Flag
 from handrail.service import limits
+from handrail.service.access import OPERATORS_SIGNALS
 from handrail.service.bodies import JSON, parse_json, read_body
 from handrail.service.metrics import stored_metrics
 from handrail.service.refusals import Refusal, invalid
@@ -41,9 +43,22 @@ async def mint_token(request: Request, worker: ThisWorker, caller: Asking, room:
     known = (await worker.program()).signals if wanted.signals else {}
     for kind in (kind for kind in wanted.signals or () if kind not in known):
         raise invalid("signals", f"unknown type {brief(kind)}; {nearest(kind, known)}")
+    for kind in sorted(OPERATORS_SIGNALS.intersection(wanted.signals or ())):
+        raise invalid("signals", f"only the operator can send {kind}")
     expires_at = math.ceil(time.time()) + wanted.expires_in
     token = worker.keys.sign("subject", wanted.subject, expires_at, wanted.signals)
     return Token(token=token, subject=wanted.subject, expires_at=utc(expires_at))
+
+
+@router.get("/v1/flags", response_model=list[Flag])
+async def get_flags(
+    worker: ThisWorker,
+    caller: Asking,
+    subject: Annotated[str | None, Query(description="Only this subject's.")] = None,
+) -> Response:
+    """The open flags: most urgent first, and then the newest. For the operator only."""
+    caller.require_operator()
+    return json_response(await worker.controller.flags(subject))
 
 
 @router.get("/v1/undelivered", response_model=list[Undelivered])

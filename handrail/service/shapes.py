@@ -46,7 +46,8 @@ class TokenRequest(BaseModel):
         None,
         max_length=limits.SIGNALS_IN_A_TOKEN,
         description="The only types that it may send; it then cannot erase its subject either. "
-        "With none, it may send the built-in types, and none that a machine declares.",
+        "With none, it may send the built-in types but the operator's, and none that a "
+        "machine declares.",
     )
 
 

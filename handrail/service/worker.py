@@ -35,7 +35,6 @@ class Worker:
         self.log = RequestLog()
         self.metrics = Metrics()
         self.drawing = asyncio.Lock()
-        self.stopping = asyncio.Event()
         self._probe: asyncio.Task[bool] | None = None
 
     @asynccontextmanager

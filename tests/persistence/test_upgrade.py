@@ -12,7 +12,7 @@ import pytest
 from handrail import BusyError, Controller, StoreError, VirtualClock
 from handrail.persistence import sqlite
 from handrail.persistence.locations import store_at
-from handrail.persistence.schema import FORMAT_VERSION
+from handrail.persistence.schema import FORMAT_2_TABLES, FORMAT_VERSION
 from handrail.persistence.transfer import move
 from tests.support import handrail, sql
 
@@ -46,7 +46,8 @@ async def run(db, *statements):
 
 
 async def back_to_format_1(db):
-    await run(db, "DROP INDEX timers_parked", "UPDATE handrail_store SET format_version = 1")
+    dropped = [f"DROP TABLE {table}" for table in FORMAT_2_TABLES]
+    await run(db, *dropped, "DROP INDEX timers_parked", "UPDATE handrail_store SET format_version = 1")
 
 
 async def test_a_new_store_has_the_index_and_an_old_one_gains_it_when_opened(database):
@@ -67,6 +68,9 @@ def test_a_read_only_file_is_read_as_it_is_and_refuses_signals(path, unavailable
     exported = handrail("export", *where, prefix=prefix)
     assert len([json.loads(line) for line in exported.stdout.splitlines()]) == 25
     assert handrail("report", "--json", "--db", path, prefix=prefix).returncode == 0
+    assert handrail("deliver", "--failed", "--db", path, prefix=prefix).returncode == 0
+    unlisted = handrail("flags", "--db", path, prefix=prefix)
+    assert (unlisted.returncode, "before there were flags" in unlisted.stderr) == (2, True)
     refused = handrail("send", "tick", *where, prefix=prefix)
     assert (refused.returncode, "is read-only" in refused.stderr) == (2, True)
     assert path.read_bytes() == before

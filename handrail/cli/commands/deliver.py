@@ -6,6 +6,7 @@ from typer import Exit, Option
 from handrail.cli import options as o
 from handrail.cli.terminal import console, print_json, warn
 from handrail.controller import Controller, runtime_of
+from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
 from handrail.printable import printable
@@ -86,6 +87,7 @@ async def _list(controller: Controller, as_json: bool) -> None:
     rows, counts = await runtime_of(controller).read(
         lambda tx: (undelivered(tx, limit=_MOST_SHOWN), delivery_counts(tx))
     )
+    await _note_holds(controller)
     if (total := sum(counts.values())) > len(rows):
         warn(f"showing {len(rows):,} of {total:,}")
     if as_json:
@@ -109,6 +111,18 @@ async def _list(controller: Controller, as_json: bool) -> None:
         console().print(table)
 
 
+async def _note_holds(controller: Controller) -> set[str]:
+    """Also gives the destinations that are stopped."""
+    from handrail.delivery import destinations_held
+
+    runtime = runtime_of(controller)
+    held = await runtime.read(lambda tx: destinations_held(tx, runtime.now()))
+    for name, (cause, until) in sorted(held.items()):
+        ends = "you give --retry" if until is None else f"{utc(until):%Y-%m-%d %H:%M:%S} UTC"
+        warn(f"{name} answered {cause}, so it is sent nothing until {ends}")
+    return {name for name, hold in held.items() if hold.until is None}
+
+
 def _note_new(dispatcher: "Dispatcher") -> None:
     for name in dispatcher.new_destinations:
         warn(f"{name} is new: it gets what happens from now on")
@@ -126,9 +140,10 @@ async def _once(controller: Controller, targets: list["Destination"], as_json: b
         await dispatcher.idle()
         for name in dispatcher.served_elsewhere:
             warn(f"{name} is being served by another process")
+    stopped = (await _note_holds(controller)).intersection(each.name for each in targets)
     counts = {"delivered": dispatcher.outcomes["delivered"], **await runtime.read(delivery_counts)}
     print(json.dumps(counts) if as_json else ", ".join(f"{n} {of}" for of, n in counts.items()))
-    return not dispatcher.outcomes["refused"]
+    return not (dispatcher.outcomes["refused"] or stopped)
 
 
 async def _until_stopped(controller: Controller, targets: list["Destination"]) -> None:
@@ -144,5 +159,6 @@ async def _until_stopped(controller: Controller, targets: list["Destination"]) -
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with Dispatcher(runtime_of(controller), targets) as dispatcher:
         _note_new(dispatcher)
+        await _note_holds(controller)
         warn(f"delivering to {', '.join(each.name for each in targets)}; Ctrl-C stops")
         await stop.wait()

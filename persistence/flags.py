@@ -1,0 +1,69 @@
+"""The `flags` table, and the subjects whose past is still to be looked through for flags.
+
+A format 1 database that is read as it is has neither table. All of its subjects are still owed.
+"""
+
+from typing import Any
+
+from handrail.persistence.journal import latest_step_at
+from handrail.persistence.schema import TABLES
+from handrail.persistence.store import Transaction
+
+FlagRow = dict[str, Any]
+
+_COLUMNS = tuple(TABLES["flags"].columns)
+
+
+def _rows(tx: Transaction, where: str, *parameters: str) -> list[FlagRow]:
+    rows = tx.select("flags", _COLUMNS, f"WHERE {where}", parameters)
+    return [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
+
+
+def keeps_flags(tx: Transaction) -> bool:
+    return tx.has_table("flags")
+
+
+def open_flags(tx: Transaction, subject: str | None) -> list[FlagRow]:
+    """One subject's, or with None everybody's, in no order."""
+    if subject is None:
+        return _rows(tx, "closed_at IS NULL")
+    return _rows(tx, "subject = ? AND closed_at IS NULL", subject)
+
+
+def open_flag(tx: Transaction, flag: str) -> FlagRow | None:
+    return next(iter(_rows(tx, "id = ? AND closed_at IS NULL", flag)), None)
+
+
+def closed_flag(tx: Transaction, flag: str) -> FlagRow | None:
+    """No index serves this, so it is for explaining a refusal."""
+    return next(iter(_rows(tx, "id = ? AND closed_at IS NOT NULL", flag)), None)
+
+
+def every_flag(tx: Transaction, subject: str) -> list[FlagRow]:
+    """Open or closed, oldest first."""
+    return _rows(tx, "subject = ? ORDER BY id", subject) if keeps_flags(tx) else []
+
+
+def owe_everyone(tx: Transaction) -> None:
+    sql = "INSERT INTO flags_owed (subject, through) SELECT subject, ? FROM subjects"
+    tx.execute(sql, (latest_step_at(tx, None),))
+
+
+def any_owed(tx: Transaction) -> bool:
+    return not keeps_flags(tx) or bool(owed(tx, "", 1))
+
+
+def is_owed(tx: Transaction, subject: str) -> bool:
+    sql = "SELECT 1 FROM flags_owed WHERE subject = ?"
+    return not keeps_flags(tx) or bool(tx.execute(sql, (subject,)))
+
+
+def owed(tx: Transaction, after: str, limit: int) -> list[tuple[str, float]]:
+    """The next subjects by name, each with the time of the last step from before flags."""
+    sql = "SELECT subject, through FROM flags_owed WHERE subject > ? ORDER BY subject"
+    return tx.execute(f"{sql} LIMIT {int(limit)}", (after,))
+
+
+def settle(tx: Transaction, subject: str) -> None:
+    """The caller holds the subject's lock."""
+    tx.execute("DELETE FROM flags_owed WHERE subject = ?", (subject,))
