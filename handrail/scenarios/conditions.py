@@ -33,7 +33,7 @@ class Shape(NamedTuple):
     many: bool = False
     names: Collection[str] | None = None
     fields: Mapping[str, "Shape"] = {}
-    is_open: bool = False  # a Python function may add to its names or its fields
+    is_open: bool = False  # Python code may add to its names or its fields
     parents: Collection[str] = ()  # for an innermost state, those that it never is
 
 
@@ -42,7 +42,7 @@ class Condition(NamedTuple):
     test: str
     value: Any
     free_form: bool  # inside JSON, whose names nothing declares
-    undeclared: tuple[str, ...] = ()  # names that only a Python function could give
+    undeclared: tuple[str, ...] = ()  # names that only Python code could give
 
     def holds(self, record: Mapping[str, Any], saved: Mapping[str, Any]) -> bool:
         actual, wanted = value_at(record, self.path), filled_in(self.value, saved)
@@ -140,11 +140,19 @@ def read_condition(words: Words, record: Shape, timeline: Timeline) -> Condition
 
 def _condition(record: Shape, path: tuple[str, ...], test: str, value: Any) -> Condition:
     shape = _shape_at(record, path)
-    undeclared = [] if path[0] in record.fields else [path[0]]
+    undeclared = _undeclared_field(record, path)
     if shape.is_open:
         given = value if isinstance(value, list) else [value]
         undeclared += [n for n in given if isinstance(n, str) and n not in (shape.names or ())]
     return Condition(path, test, value, shape.kind == "json", tuple(undeclared))
+
+
+def _undeclared_field(shape: Shape, path: tuple[str, ...]) -> list[str]:
+    for name in path:
+        if name not in shape.fields and shape.kind == "record" and shape.is_open:
+            return [name]
+        shape = shape.fields.get(name, shape)
+    return []
 
 
 def _shape_at(shape: Shape, path: tuple[str, ...]) -> Shape:
@@ -160,7 +168,7 @@ def _shape_at(shape: Shape, path: tuple[str, ...]) -> Shape:
             inner = shape.fields[name]
             shape = inner._replace(many=inner.many or shape.many)
         elif name and shape.is_open and shape.kind == "record":
-            shape = Shape("any")
+            shape = Shape("any", many=shape.many)
         else:
             known = [*shape.fields, *["count"] * shape.many]
             raise InputError(f"unknown field {brief(name)}; {nearest(name, known)}")

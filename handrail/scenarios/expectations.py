@@ -8,7 +8,7 @@ from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.scenarios.conditions import Condition, Shape, read_condition
 from handrail.scenarios.lines import Words
 from handrail.scenarios.shapes import COLUMNS
-from handrail.scenarios.steps import Expect, Pattern
+from handrail.scenarios.steps import KEPT, Expect, Pattern
 from handrail.scenarios.timeline import Timeline, whole_number
 
 Shapes = Mapping[str, Shape]
@@ -41,8 +41,11 @@ def read_expectation(words: Words, shapes: Shapes, timeline: Timeline) -> Expect
     if first.thing == "machine" and count not in (None, (0, 0)):
         raise InputError("a machine takes no count; `expect no machine NAME` says it has not begun")
     if save_as is not None:
-        if first.thing not in COLUMNS or count != (1, 1):
-            raise InputError("`as` keeps the id of one row, as in `expect 1 row … as first`")
+        if first.thing not in (*COLUMNS, *KEPT) or count != (1, 1):
+            raise InputError(
+                "`as` keeps the id of one row, the flag of one event or the first item of one "
+                "message, as in `expect 1 row … as first`"
+            )
         if not re.fullmatch(r"\w+", save_as):
             raise InputError("a name after `as` is made of letters, digits and _")
     return Expect(patterns, *(count or (1, None)), overall, save_as)

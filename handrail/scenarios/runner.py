@@ -17,7 +17,7 @@ from handrail.fsm.errors import InputError, SignalError
 from handrail.persistence.records import all_records
 from handrail.persistence.store import Transaction
 from handrail.scenarios import steps as s
-from handrail.scenarios.conditions import filled_in
+from handrail.scenarios.conditions import filled_in, value_at
 from handrail.scenarios.promises import Promises, stuck_timer
 from handrail.scenarios.shapes import COLUMNS
 from handrail.scenarios.verdicts import Record, matches, shortfall
@@ -163,7 +163,11 @@ class _Run:
             records, self._looked = self._recent, True
         actual = shortfall(expect, records, self._saved, timezone)
         if expect.save_as and not actual:
-            self._saved[expect.save_as] = matches(first, records, self._saved)[0]["id"]
+            path = s.KEPT.get(first.thing, ("id",))
+            kept = value_at(matches(first, records, self._saved)[0], path)
+            if not isinstance(kept, str):
+                return [f"it matched, but has no {path[0]} for `as` to keep"]
+            self._saved[expect.save_as] = kept
         return actual
 
     async def _instance(self, name: str, subject: str) -> list[Record]:

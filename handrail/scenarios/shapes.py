@@ -23,6 +23,7 @@ from handrail.handlers.vocabulary import (
     EVENTS,
     FAILURE_MODES,
     MODES,
+    URGENCY,
     CapsuleType,
     IdentityStatus,
     ItemType,
@@ -42,7 +43,7 @@ _SCORES = ("mood", "energy", "anxiety", "identity_score")
 _CHOICES = ("exec_function", "odometer", "context", "triggered_by")
 _PLAIN_TABLES = (
     *("snapshots", "failure_mode_events", "activity_classification", "weekend_plans"),
-    *("recovery_protocols", "days", "monthly_analyses"),
+    *("recovery_protocols", "days", "monthly_analyses", "flags"),
 )
 COLUMNS: dict[str, Mapping[str, Kind]] = {
     "user_state": _ROW | USER_STATE,
@@ -105,7 +106,8 @@ def _names_by_field(program: CoachProgram, tasks: Collection[str]) -> dict[str, 
             name.removeprefix("resolve as ") for name in callbacks if name.startswith("resolve as ")
         }
         | {*endings},
-        "rule": [f"G{number}" for number in range(1, 12)],
+        "rule": [f"G{number}" for number in range(1, 14)],
+        "urgency": set(URGENCY.values()),
         "keys intervention_key": program.messages,
         "tasks offered_tasks": tasks,
         "capsule_type": get_args(CapsuleType),
@@ -142,7 +144,9 @@ def shapes(
     found["event"] |= _fields_of(IdentityCrisisEvent) | dict.fromkeys(_EVENT_FIGURES, _NUMBER)
     found["event"]["evidence_ids"] = Shape("text", many=True, names=evidence)
     found["event"]["source"] = Shape("text", names=("journal", "check_in"))
-    found["event"] |= {"machine": _TEXT, "cause": _TEXT}
+    found["event"] |= {"machine": _TEXT, "cause": _TEXT, "flag": _TEXT, "urgency": _TEXT}
+    found["event"]["reason"] = found["flags"]["reason"] = Shape("text", names=URGENCY)
+    found["message"]["actions"] = _buttons(program)
     for fields in found.values():
         for name, shape in fields.items():
             if shape.kind == "text" and shape.names is None:
@@ -165,6 +169,11 @@ def _record(fields: Mapping[str, Shape], is_open: bool = False) -> Shape:
     return Shape("record", fields=fields, is_open=is_open)
 
 
+def _buttons(program: CoachProgram) -> Shape:
+    signal = _record({"type": Shape("text", names=program.signals)}, is_open=True)
+    return _record({"label": _TEXT, "signal": signal})._replace(many=True)
+
+
 def _move_fields(machine: Machine[Any]) -> dict[str, Shape]:
     triggers = {edge.name or on.name for edge in machine.edges for on in edge.on}
     states = own_shapes.innermost_state(machine)
@@ -184,5 +193,5 @@ def _event_shapes(program: CoachProgram, built_in: dict[str, Shape]) -> dict[str
     return {
         "event": _record(of_any | named, is_open),
         **{key: _record(fields | named, is_open) for key, fields in narrowed.items()},
-        **{f"event event={name}": _record(built_in | named) for name in EVENTS},
+        **{f"event event={name}": _record(built_in | named, is_open=True) for name in EVENTS},
     }

@@ -6,6 +6,9 @@ from typing import Any
 from handrail.handlers.model.program import CoachProgram
 from handrail.scenarios.conditions import Condition
 
+# What `as` keeps of an effect. Of a row it keeps the id.
+KEPT = {"event": ("flag",), "message": ("items", "1")}
+
 
 @dataclass(frozen=True)
 class Advance:

@@ -159,7 +159,7 @@ async def test_a_database_that_is_in_use_is_refused_and_left_alone(tmp_path):
         ("expect no message keys has []", "needs something to look for"),
         ('expect no message text has ""', "needs something to look for"),
         ("expect no message tags hass task", "expected one of"),
-        ("expect no withheld rule=G12", "unknown name 'G12'"),
+        ("expect no withheld rule=G99", "unknown name 'G99'"),
         ("expect no event event=possible_harn", "did you mean 'possible_harm'"),
         ("expect no episode failure_mode=work_stres", "did you mean 'work_stress'"),
         ("expect no episode resolution=timout", "did you mean 'timeout'"),
