@@ -29,6 +29,7 @@ from handrail.handlers.speaking.speaker import APP, recall, speak
 from handrail.handlers.vocabulary import CARETAKER
 
 DIALS_KEPT = 16
+_ANSWERED_LAST = ("check_in", "journal", "evidence_added")
 _MAY_NEED_HELP = ("check_in", "journal", "help_requested")
 _WRITING = (s.CheckIn, s.Journal)
 MOST_EXCUSED_DOMAINS = 100
@@ -57,8 +58,9 @@ def receive(turn: Turn, signal: Signal) -> None:
     if signal.from_person and (signal.type in _MAY_NEED_HELP or signal.own_words):
         safety.call_for_help(turn)
     said = speak(turn)
-    if signal.type in _MAY_NEED_HELP and not too_late:
+    if signal.type in _ANSWERED_LAST and not too_late:
         replies.answer_what_is_left(turn, said)
+        consent.consider_asking(turn)
         speak(turn)
     if signal.type == "reward_requested" and not too_late:
         _answer_reward(turn, gated="avoid.gated" in said)

@@ -58,7 +58,7 @@ WELCOME = Line("reply.welcome", _welcome, lasts_hours=0)
 LINES = (
     *(
         Line(f"reply.{to}", lasts_hours=0)
-        for to in ("all_right", "low", "written", "support", "capsule")
+        for to in ("all_right", "low", "written", "support", "capsule", "kept", "let_go")
     ),
     Line("reply.milestone", _milestone, lasts_hours=0),
     Line(

@@ -1,5 +1,6 @@
 """The morning briefing: which sections it has, and the day's plan, which is the last of them."""
 
+from handrail.fsm.calendar import weekday
 from handrail.handlers.daily.offers import offered_tasks
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.turn import Turn
@@ -8,6 +9,7 @@ from handrail.handlers.speaking.speaker import PLAN
 from handrail.handlers.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
 
 SUGGEST_PAUSE = "away.pause"
+AFTER_A_LOW = 3  # tasks
 
 
 def choose_sections(turn: Turn) -> None:
@@ -31,6 +33,12 @@ def _suggest_pause(turn: Turn) -> Content:
     return Content(actions=((turn.profile.actions.pause, {"type": "pause"}),))
 
 
+def _was_excused(turn: Turn) -> bool:
+    """Yesterday was, and not as a regular rest day. Whatever the reason was may still hold."""
+    days, rest_days = turn.person.days, turn.person.preferences.rest_days
+    return bool(days) and days[-1].excused and weekday(days[-1].day) not in rest_days
+
+
 def _plan(turn: Turn) -> Content | None:
     person = turn.person
     tasks = offered_tasks(person, turn.program, turn.now)
@@ -39,6 +47,10 @@ def _plan(turn: Turn) -> Content | None:
         return offering(tasks, turn.profile) if turn.part_of_day() in WORKING_HOURS else None
     if person.mode == CARETAKER or not tasks:
         return None
+    if person.survival_days and not person.silent_days:
+        return offering(tasks[:AFTER_A_LOW], turn.profile)._replace(case="after_a_low")
+    if _was_excused(turn):
+        return offering(tasks[:AFTER_A_LOW], turn.profile)._replace(case="after_a_day_off")
     # A ramp that waits on its first day would otherwise give the same note every morning.
     is_new_day = person.ramp and (person.ramp.day > 1 or not person.ramp.days_closed)
     if person.ramp and is_new_day and (note := person.ramp.days[person.ramp.day - 1].note):

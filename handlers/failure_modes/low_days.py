@@ -74,12 +74,23 @@ def _thanks_sent(turn: Turn, _section: Section, _variant: int) -> None:
     turn.person.today.comforted = True
 
 
+def _said_lately(turn: Turn) -> bool:
+    """Episodes can follow one another closely, and the same advice each time would be nagging."""
+    last = turn.person.last_said.get("low.support", 0.0)
+    return turn.now - last < turn.profile.depression_collapse.concern_every_days * DAY
+
+
+def _support_sent(turn: Turn, section: Section, variant: int) -> None:
+    turn.person.last_said[section.key] = turn.now
+    collapse_review.await_a_response(turn, section, variant)
+
+
 @_at_level(1, 2, 3)
 def _support(turn: Turn, episode: Episode) -> Content | None:
     day = turn.person.day.day - episode.opened_day + 1
     due = episode.level >= 2 or day >= turn.profile.depression_collapse.support_by_day
-    # The other two say more, and say it better.
-    covered = turn.person.risk == ACUTE or _concern_is_due(turn)
+    # The follow-up to risk, and the message of concern, say more and say it better.
+    covered = turn.person.risk == ACUTE or _concern_is_due(turn) or _said_lately(turn)
     return PLAIN if due and not covered and "low.support" not in episode.told else None
 
 
@@ -97,7 +108,10 @@ def _concern_is_due(turn: Turn) -> bool:
 
 
 def _concern(turn: Turn) -> Content | None:
-    return resources(turn) if _concern_is_due(turn) else None
+    # Silent days are only presumed to be low, so the message must not claim that they were.
+    silent = turn.person.silent_days >= turn.profile.flags.silent_days and not turn.replying
+    case = "silent" if silent else None
+    return resources(turn)._replace(case=case) if _concern_is_due(turn) else None
 
 
 def _concern_sent(turn: Turn, section: Section, variant: int) -> None:
@@ -118,7 +132,7 @@ LINES = (
     Line("low.morning", _morning, _awaited, in_briefing=True, needs_episode=True),
     Line("low.still_here", _still_here, _awaited, in_briefing=True, needs_episode=True),
     Line("low.keepsake", _keepsake, _keepsake_sent, in_briefing=True, needs_episode=True),
-    Line("low.support", _support, _awaited, in_briefing=True, needs_episode=True, retry=True),
+    Line("low.support", _support, _support_sent, in_briefing=True, needs_episode=True, retry=True),
     Line("low.concern", _concern, _concern_sent, in_briefing=True, needs_episode=True, retry=True),
     Line("low.thanks", _thanks, _thanks_sent, lasts_hours=0),
     Line("safety.reassess", retry=True, rare=True),

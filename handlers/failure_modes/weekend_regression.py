@@ -144,6 +144,8 @@ def _plan(turn: Turn) -> Content | None:
     # By Saturday's briefing the day's own plan says the same.
     if NAME not in person.episodes or (person.today.briefed and person.day.day >= person.weekend):
         return None
+    if (person.day.mood or 10) <= turn.profile.replies.low_mood:
+        return None  # "Have a good weekend" is no thing to say to them
     discreet, shared = weekend_plan(person.weekend, turn.profile)
     discreet, shared = (still_open(person, turn.profile, each) for each in (discreet, shared))
     tasks = [*discreet[:2], *shared[:1]]

@@ -21,6 +21,13 @@ def _waiting(turn: Turn) -> KitItem | None:
     return today[-1] if today else earlier[0] if earlier else None
 
 
+def consider_asking(turn: Turn) -> None:
+    """Only on a good day, and after whatever else answers the signal."""
+    person = turn.person
+    if (person.today.candidates or person.keepsakes.unasked) and not (turn.late or person.paused):
+        turn.say(LINE.key)
+
+
 def _ask(turn: Turn) -> Content | None:
     person, rules, labels = turn.person, turn.profile.kit, turn.profile.actions
     lately = [at for at in person.keepsakes.asked_at if turn.now - at < WEEK]
@@ -28,7 +35,12 @@ def _ask(turn: Turn) -> Content | None:
     item = _waiting(turn)
     if len(lately) >= rules.questions_a_week or asked_today or person.mode == CARETAKER:
         return None
-    if item is None or item.text is None:
+    if (
+        item is None
+        or item.text is None
+        or not evidence.is_good(turn, person.day)
+        or evidence.is_low(turn)
+    ):
         return None
     chosen = {"type": "keepsake_chosen", "item": item.id}
     actions = (labels.keep, {**chosen, "keep": True}), (labels.let_go, {**chosen, "keep": False})
@@ -53,6 +65,7 @@ def choose(turn: Turn, signal: KeepsakeChosen, _day: Day) -> None:
     if not signal.keep:
         evidence.withdraw(turn, {signal.item})
         person.safety_plan, keepsakes.withdrawn_at_id = plan, person.ids
+        turn.say("reply.let_go")
         return
     rows = [
         row for row in turn.judgement.evidence if row.item_type not in ("capsule", "safety_plan")
@@ -66,6 +79,7 @@ def choose(turn: Turn, signal: KeepsakeChosen, _day: Day) -> None:
         kind = "journal_entry" if row.item_type == "journal" else row.item_type
         keepsakes.unasked = [item for item in keepsakes.unasked if item.id != signal.item]
         evidence.curate(turn, row.id, KitItem(signal.item, kind, row.text_id, curated_by="user"))
+        turn.say("reply.kept")
 
 
 LINE = Line("kit.ask", _ask, _asked, lasts_hours=0)

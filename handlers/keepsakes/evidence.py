@@ -50,11 +50,11 @@ def journal_item(person: Person) -> KitItem:
     return KitItem(f"{OWN_IDS}journal-{person.signals}", "journal", words_id(person.signals))
 
 
-def _is_good(turn: Turn, day: Day) -> bool:
+def is_good(turn: Turn, day: Day) -> bool:
     return day.proud or (day.mood or 0) >= turn.profile.kit.good_mood
 
 
-def _is_low(turn: Turn) -> bool:
+def is_low(turn: Turn) -> bool:
     person = turn.person
     today = bool(person.moods) and person.moods[-1][0] >= person.day.started_at
     return today and person.moods[-1][1] <= turn.profile.depression_collapse.drained_mood
@@ -69,7 +69,7 @@ def _is_untroubled(turn: Turn) -> bool:
     """Whether an entry is fit to hand back in a crisis. One that nobody read could say anything."""
     judgement = turn.judgement
     troubled = is_troubled(turn) or judgement.doubt or judgement.all_or_nothing
-    return judgement.read and not (troubled or _is_low(turn) or turn.person.mode == CARETAKER)
+    return judgement.read and not (troubled or is_low(turn) or turn.person.mode == CARETAKER)
 
 
 def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
@@ -87,7 +87,7 @@ def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
     if item.type == "journal_entry" and not signal.keep:
         _consider_asking(turn, row, item)
         return
-    deserved = item.type in ALWAYS_KEPT or _is_good(turn, day)
+    deserved = item.type in ALWAYS_KEPT or is_good(turn, day)
     if signal.keep:
         item.curated_by = "both" if deserved else "user"
     if not (signal.keep or deserved):
@@ -134,17 +134,15 @@ def _await_a_good_day(turn: Turn, row: str, item: KitItem) -> None:
 
 
 def review_candidates(turn: Turn) -> None:
-    """If the day is good, what was added today joins the kit, and an entry is asked about."""
+    """If the day is good, what was added today joins the kit. An entry waits to be asked about."""
     today = turn.person.today
-    if today.candidates and _is_low(turn):
+    if today.candidates and is_low(turn):
         today.candidates = [each for each in today.candidates if each[1].type != "journal_entry"]
-    elif (today.candidates or turn.person.keepsakes.unasked) and _is_good(turn, turn.person.day):
+    elif today.candidates and is_good(turn, turn.person.day):
         for row, item in today.candidates:
             if item.type != "journal_entry":
                 curate(turn, row, item)
         today.candidates = [each for each in today.candidates if each[1].type == "journal_entry"]
-        if not (turn.late or turn.person.paused):
-            turn.say("kit.ask")
 
 
 def curate(turn: Turn, row: str, item: KitItem) -> None:
@@ -219,4 +217,5 @@ def what_remains(turn: Turn) -> Content:
         {"evidence": "\n".join(f"• {line}" for line in lines)},
         items=tuple(dict.fromkeys(item.id for item in shown)),
         quotes=kit.quotes_of(keepsakes.milestones, profile),
+        actions=kit.ways_out(list({item.id: item for item in shown}.values()), profile),
     )

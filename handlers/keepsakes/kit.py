@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from datetime import date
 from itertools import chain
 
+from msgspec.structs import replace
+
 from handrail.handlers.keepsakes.capsules import NEUTRAL_RATING
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.person import KitItem, Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
-from handrail.handlers.speaking.lines import PLAIN, QUOTED, Content, Line
+from handrail.handlers.speaking.lines import PLAIN, QUOTED, Actions, Content, Line
 from handrail.handlers.vocabulary import CARETAKER
 
 SHOWING_ORDER = (
@@ -135,7 +137,25 @@ def content_of(items: Sequence[KitItem], profile: Profile) -> Content:
     """Content that shows items, as `{items}` or as `{words}`."""
     lines = "\n".join(f"• {describe(item, profile)}" for item in items)
     ids = tuple(item.id for item in items)
-    return Content({"items": lines, "words": lines}, items=ids, quotes=quotes_of(items, profile))
+    actions = ways_out(items, profile) if len(items) > 1 else ()
+    values = {"items": lines, "words": lines}
+    return Content(values, (), ids, quotes_of(items, profile), actions=actions)
+
+
+def ways_out(items: Sequence[KitItem], profile: Profile) -> Actions:
+    """A button for each, named without the person's words, which a stored message never holds."""
+
+    def name(item: KitItem) -> str:
+        wordless = describe(replace(item, text=None), profile)
+        return wordless.replace(profile.kit.labels["journal_entry"], profile.kit.entry, 1)
+
+    return tuple(
+        (
+            profile.actions.take_out_item.format(item=name(item)),
+            {"type": "keepsake_chosen", "item": item.id, "keep": False},
+        )
+        for item in items
+    )
 
 
 def compose_selection(turn: Turn) -> Content | None:
@@ -164,6 +184,8 @@ def _ask_for_an_item(turn: Turn) -> Content | None:
     person, rules = turn.person, turn.profile.kit
     if person.tally.days_practised < rules.prompt_after_days or person.mode == CARETAKER:
         return None
+    if person.ramp or (person.last_mood or 10) <= turn.profile.flags.low_mood:
+        return None  # these are the harder days
     kit = person.keepsakes.kit
     thin = len(kit) < rules.enough_items or len({item.type for item in kit}) < rules.enough_types
     return PLAIN if thin else None

@@ -129,6 +129,7 @@ class ActionLabels(Rules):
     keep: f.Name
     let_go: f.Name
     take_out: f.Name
+    take_out_item: f.Name
     all_right: f.Name
     pause: f.Name
 
@@ -151,6 +152,7 @@ class KitRules(Rules):
     prompt_after_days: f.Count
     questions_a_week: Annotated[int, Field(ge=0, le=7)]
     dated: f.Name
+    entry: f.Name
     enough_items: f.Count
     enough_types: f.Count
     excerpt_characters: f.AtLeastOne

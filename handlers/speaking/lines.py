@@ -13,13 +13,16 @@ from handrail.handlers.vocabulary import QUOTE
 QUOTED = f"“{QUOTE}”"
 
 
+Actions = tuple[tuple[str, dict[str, Any]], ...]  # a button's label, and its signal
+
+
 class Content(NamedTuple):
     values: Mapping[str, object] = {}
     tasks: tuple[str, ...] = ()
     items: tuple[str, ...] = ()
     quotes: tuple[tuple[int, int], ...] = ()
     case: str | None = None  # a `when.*` list of the wording
-    actions: tuple[tuple[str, dict[str, Any]], ...] = ()  # besides those for its tasks and items
+    actions: Actions = ()  # besides those for its tasks and items
 
 
 PLAIN = Content()

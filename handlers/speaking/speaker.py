@@ -1,14 +1,12 @@
 """The only way out for a message: compose it, put it to the gate, then send it or keep it."""
 
-from typing import Any
-
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.model.effects import Message, Section, Withheld
 from handrail.handlers.model.person import Episode, Pending, Today
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking import gate
-from handrail.handlers.speaking.lines import PLAIN, Content, Line
+from handrail.handlers.speaking.lines import PLAIN, Actions, Content, Line
 from handrail.handlers.speaking.messages import joined
 from handrail.handlers.vocabulary import MOOD_LOG, QUOTE, Channel
 
@@ -68,7 +66,10 @@ def speak(turn: Turn) -> list[str]:
 def _crowded_out(
     turn: Turn, drafts: list[tuple[Line, Content]], situation: gate.Situation
 ) -> list[str]:
-    """G13: of the ordinary sections that could go, the day's plan and the first other one do."""
+    """G13: of the ordinary sections that could go, the day's plan and the first other one do.
+
+    One that would otherwise be tried again later may have a second buzz, if the budget allows.
+    """
     if len(drafts) <= MOST_SECTIONS:
         return []
     passing = []
@@ -81,7 +82,12 @@ def _crowded_out(
         if takes_room and not gate.is_protected(line.key, tags):
             passing.append(line.key)
     passing.sort(key=lambda key: key != PLAN)
-    return passing[MOST_SECTIONS:]
+    rest = passing[MOST_SECTIONS:]
+    after_one = situation._replace(notifications_today=situation.notifications_today + 1)
+    if gate.over_budget(gate.Draft(PLAN, None, "notification", ()), after_one, turn.profile):
+        return rest
+    second = [key for key in rest if turn.program.lines[key].retry][:MOST_SECTIONS]
+    return [key for key in rest if key not in second]
 
 
 def _buzzes(sections: list[Section]) -> list[list[Section]]:
@@ -90,7 +96,8 @@ def _buzzes(sections: list[Section]) -> list[list[Section]]:
     ordinary = [each for each in sections if each not in protected]
     if len(sections) <= MOST_SECTIONS and len(protected) < 2:
         return [protected + ordinary] if sections else []
-    return [[each] for each in protected] + ([ordinary] if ordinary else [])
+    pairs = [ordinary[n : n + MOST_SECTIONS] for n in range(0, len(ordinary), MOST_SECTIONS)]
+    return [[each] for each in protected] + pairs
 
 
 def _wait(turn: Turn, line: Line, waits_for: str | None) -> None:
@@ -188,7 +195,7 @@ def _withhold(
     return None
 
 
-def _actions(turn: Turn, content: Content) -> tuple[tuple[str, dict[str, Any]], ...]:
+def _actions(turn: Turn, content: Content) -> Actions:
     """A message's own buttons, or else one to take out each thing that it hands back."""
     labels, profile = turn.profile.actions, turn.profile
     actions = list(content.actions) or [
