@@ -1,5 +1,6 @@
 """An agent that reports its purpose and pulse at each step, and acts on what comes back.
 
+This is for an agent that has a vector. For one that has only text, see the folder agents/.
 Run it: python examples/agent_loop.py
 """
 
