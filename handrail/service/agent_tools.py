@@ -10,18 +10,20 @@ from handrail.controller import Controller, runtime_of
 from handrail.fsm import fields as f
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError, nearest
-from handrail.handlers.model.effects import IdentityResult, Status, Suggestion
+from handrail.handlers.model.effects import IdentityResult, Status, Step, Suggestion
 from handrail.handlers.vocabulary import IdentityStatus
 from handrail.persistence.records import newest_snapshots
 from handrail.persistence.store import Transaction
 from handrail.review.explain import Explanation
+from handrail.service import agent_advice as advice
+from handrail.service.agent_advice import Advice
 
 INSTRUCTIONS = (
-    "Handrail keeps track of whether you are still doing what you set out to do. When you start, "
-    "call report_purpose with anchor true; after each stage of the work, call it again, or call "
-    "report_coherence if you have no vector. If a result has event_emitted true, stop and re-read "
-    "your goal before going on. When unsure what to do next, call report_pulse. What you report "
-    "is stored, so get_status and get_trajectory still know it after a restart."
+    "Handrail keeps track of whether you are still doing what you set out to do. When you are "
+    "given a task, call set_goal with it. After each step of the work, call report_step with what "
+    "you did and what came of it, and do what its `advice` says. Mark your last step `done`. What "
+    "you report is stored, so get_status and explain still know it after a restart. You do not "
+    "need report_purpose, report_coherence or report_pulse: they are for programs that measure."
 )
 
 
@@ -35,10 +37,23 @@ class Report(Arguments):
     )
 
 
+class Goal(Report):
+    goal: f.Text = Field(description="The task that you were given, in the user's own words.")
+
+
+class StepTaken(Report):
+    text: f.Text | None = Field(None, description="What you meant to do, in a sentence or two.")
+    action: f.Text | None = Field(None, description="The exact command or tool call, if any.")
+    result: f.Text | None = Field(
+        None, description="What came back. Of a long output, copy only the few lines that matter."
+    )
+    done: bool = Field(False, description="True if this is your last step on this goal.")
+
+
 class Purpose(Report):
     purpose: f.Vector = Field(
-        description="Your current purpose as numbers, such as an embedding of your goal as you "
-        "would state it now. Keep to one length."
+        description="A vector that a program computed, always of one length. Never write one "
+        "yourself."
     )
     anchor: bool = Field(
         False,
@@ -50,7 +65,7 @@ class Purpose(Report):
         description="How well your parts agree, from 0 to 1 (default 1). It scales the result.",
     )
     phases: f.Vector | None = Field(
-        None, description="In place of synchrony: the phase of each of your parts, in radians."
+        None, description="In place of synchrony: phases that a program measured, in radians."
     )
 
 
@@ -64,8 +79,8 @@ class Pulse(Report):
 
 
 class Latest(Arguments):
-    limit: f.AtLeastOne | None = Field(None, description="Only the latest so many.")
-    vectors: bool = Field(True, description="False leaves out the vectors, which can be long.")
+    limit: f.AtLeastOne | None = Field(None, description="Only the latest so many. Give 10.")
+    vectors: bool = Field(True, description="Give false. The vectors are only of use to programs.")
 
 
 class Moment(Arguments):
@@ -89,9 +104,24 @@ class Agent(NamedTuple):
     controller: Controller
     subject: str
 
+    async def send(self, signal_type: str, fields: dict[str, Any]) -> Step:
+        return await self.controller.send({"type": signal_type, "subject": self.subject, **fields})
+
+    async def goal(self, goal: Goal) -> BaseModel:
+        _, status = await self.send("goal_set", goal.model_dump(exclude_defaults=True))
+        return advice.on_a_goal(status)
+
+    async def step(self, step: StepTaken) -> BaseModel:
+        fields = step.model_dump(exclude_defaults=True, exclude={"done"})
+        if step.done:
+            if step.text or step.action or step.result:
+                await self.send("agent_step", fields)
+            return advice.at_the_end((await self.send("run_ended", {})).status)
+        _, status = await self.send("agent_step", fields)
+        return await runtime_of(self.controller).read(lambda tx: advice.on_a_step(tx, status))
+
     async def report(self, signal_type: str, report: Report, answer: type[BaseModel]) -> BaseModel:
-        signal = {"type": signal_type, "subject": self.subject}
-        step = await self.controller.send(signal | report.model_dump(exclude_defaults=True))
+        step = await self.send(signal_type, report.model_dump(exclude_defaults=True))
         for effect in step.effects:
             if isinstance(effect, answer):
                 return effect
@@ -136,7 +166,9 @@ class Agent(NamedTuple):
         try:
             return await self.controller.explain(self.subject, at=moment.at)
         except UnknownSubjectError:
-            raise InputError("there is nothing to explain yet: report a reading first") from None
+            raise InputError(
+                "there is nothing to explain yet: set a goal or report a reading first"
+            ) from None
 
 
 class Tool(NamedTuple):
@@ -166,19 +198,34 @@ _READING = (
 )
 
 TOOLS = {
+    "set_goal": Tool(
+        Agent.goal,
+        Goal,
+        Advice,
+        "Say what task you have been given. Call it before you start, and again only when the user "
+        "gives you a different task. Your later steps are compared with it.",
+    ),
+    "report_step": Tool(
+        Agent.step,
+        StepTaken,
+        Advice,
+        "Report one step of your work in words, to learn whether you have drifted from your goal "
+        "or are repeating yourself. Give at least one of `text`, `action` and `result`. Then do "
+        "what `advice` says.",
+    ),
     "report_purpose": Tool(
         Agent.reading,
         Purpose,
         IdentityResult,
-        "Report your purpose as a vector, to learn whether you have drifted. Your coherence is "
-        "its cosine with your previous vector or your anchor, whichever is lower." + _READING,
+        "Only for a program that already has a purpose vector. A model should call set_goal and "
+        "report_step instead. The vector is compared with the last one and the anchor." + _READING,
     ),
     "report_coherence": Tool(
         Agent.reading,
         Coherence,
         IdentityResult,
-        "Report how closely your work still matches your purpose, when you have a score and no "
-        "vector." + _READING,
+        "Report a score, measured elsewhere, of how closely your work matches your purpose. With "
+        "no such score, call report_step instead." + _READING,
     ),
     "report_pulse": Tool(
         Agent.pulse,
@@ -200,8 +247,8 @@ TOOLS = {
         Agent.trajectory,
         Latest,
         Trajectory,
-        "Read the snapshots taken at each reading that was not Healthy, oldest first, to see when "
-        "and how you drifted. There can be many: a `limit` of 20 is a good start.",
+        "Read the snapshots taken at each step or reading that was not Healthy, oldest first, to "
+        "see when and how you drifted. Call it with `limit` 10 and `vectors` false.",
     ),
     "explain": Tool(
         Agent.explain,

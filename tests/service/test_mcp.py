@@ -5,6 +5,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from handrail import Controller
+from tests.hook.steps import ASTRAY, GOAL, ON_COURSE
 from tests.machines.definitions import APPROVAL
 from tests.service.running import HANDRAIL
 
@@ -64,14 +65,45 @@ async def test_state_and_cooldown_carry_across_a_restart(database, tmp_path):
         assert "Degraded" in json.dumps(await call(client, "explain"))
 
 
+async def test_a_model_is_told_what_to_do_at_each_step(database):
+    async def verdicts(client, steps):
+        answers = [await call(client, "report_step", action=a, result=r) for a, r in steps]
+        return [answer["verdict"] for answer in answers], answers[-1]["advice"]
+
+    async with agent(database) as client:
+        assert (await call(client, "report_step", text="Looking."))["verdict"] == "set_goal"
+        assert (await call(client, "set_goal", goal=GOAL))["verdict"] == "carry_on"
+        assert set((await verdicts(client, ON_COURSE))[0]) == {"carry_on"}
+    async with agent(database) as client:
+        seen, advice = await verdicts(client, ASTRAY)
+        assert (seen[0], seen[-1]) == ("carry_on", "return_to_goal")
+        assert advice.endswith(GOAL)
+        assert (await call(client, "set_goal", goal=GOAL))["verdict"] == "return_to_goal"
+
+        await call(client, "set_goal", goal="Make the build pass.")
+        for _ in range(3):  # a retry is no loop
+            retried = await call(client, "report_step", action="ls", result="Makefile", id="ls")
+            assert retried["verdict"] == "carry_on"
+        seen, advice = await verdicts(client, [("make", "error 2")] * 4)
+        assert seen == ["carry_on", "carry_on", "stop_repeating", "stop_repeating"]
+        assert advice.startswith("Stop")
+        assert (await verdicts(client, [("make clean", "")]))[0] == ["carry_on"]
+
+        assert (await call(client, "get_status"))["next_timer"]
+        assert (await call(client, "report_step", text="Built.", done=True))["verdict"] == "done"
+        assert (await call(client, "get_status"))["next_timer"] is None  # no silence is awaited
+
+
 async def test_tools_are_described_and_bad_input_names_the_field(tmp_path):
     async with agent(tmp_path / "agent.db") as client:
         tools = (await client.list_tools()).tools
         readers = {tool.name for tool in tools if tool.annotations.read_only_hint}
         assert readers == {"get_status", "get_trajectory", "explain"}
-        assert len(tools) == 6
+        assert len(tools) == 8
         for tool in tools:
             assert all(each["description"] for each in tool.input_schema["properties"].values())
+            assert "embedding" not in tool.model_dump_json()
+        assert [tool.name for tool in tools[:2]] == ["set_goal", "report_step"]
         assert "report a reading first" in (await client.call_tool("explain")).content[0].text
 
         await call(client, "report_purpose", purpose=[1, 0])
@@ -85,6 +117,11 @@ async def test_tools_are_described_and_bad_input_names_the_field(tmp_path):
             ("report_purpose", {"purpose": [0.0] * 8193, "anchor": True}, "purpose"),
             ("report_purpose", {"purpose": [0, 1], "anchr": True}, "anchr"),
             ("report_purpose", {"purpose": [0, 1], "synchrony": 1, "phases": [0]}, "synchrony"),
+            ("set_goal", {}, "goal"),
+            ("set_goal", {"goal": " "}, "goal"),
+            ("report_step", {}, "text"),
+            ("report_step", {"action": "ls", "reslt": "x"}, "reslt"),
+            ("report_step", {"result": "x" * 100_001}, "result"),
             ("get_trajectory", {"limit": 0}, "limit"),
             ("explain", {"at": "lately"}, "at"),
         ]:

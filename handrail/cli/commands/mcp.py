@@ -13,7 +13,7 @@ def command(
     profile: o.ProfileFile = None,
     machines: o.MachineFiles = None,
 ) -> None:
-    """Give an agent its identity and pulse tools, as an MCP server on standard input and output.
+    """Give an agent tools to report its goal and steps, as an MCP server on standard input.
 
     Example: handrail mcp --db agent.db --subject planner
     """
