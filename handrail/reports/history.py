@@ -40,6 +40,10 @@ ENGAGEMENT = (
     "rating",
     "reward_requested",
     "support_contacted",
+    "help_requested",
+    "all_right",
+    "safety_plan",
+    "keepsake_chosen",
 )
 
 

@@ -3,7 +3,9 @@ import logging
 from datetime import timedelta
 
 import pytest
+from apprise.plugins.custom_json import NotifyJSON
 
+from handrail import Controller
 from tests.delivery.steps import backlog, dispatching
 
 WORDS = "<b>Keep</b> *going* & \\n :smile: {title}"
@@ -54,7 +56,7 @@ async def test_a_persons_words_stay_text_and_out_of_logs(
     async with dispatching(coach, targets) as running:
         await coach.advance("2025-01-09T08:00:00Z")
         await running.idle()
-    [body] = bodies(receiver, "/hush")
+    [body] = [body for body in bodies(receiver, "/hush") if "Keep" in body]
     if form == "html":
         assert "<b>" not in body
         body = html.unescape(body).replace("\xa0", " ")
@@ -85,3 +87,30 @@ async def test_a_name_given_to_someone_else_brings_no_backlog(coach, clock, rece
         await running.idle()
     assert len(receiver.requests) == 1
     assert await backlog(coach) == []
+
+
+@pytest.mark.parametrize("query", ["", "?overflow=truncate"])
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"body_maxlen": 140},
+        {"body_max_line_count": 1},
+        {"body_max_line_count": 2, "title_maxlen": 0},
+        {"body_max_line_count": 2, "title_maxlen": 0, "body_maxlen": 160},
+    ],
+)
+async def test_help_lines_arrive_whole_whatever_a_services_limits(
+    clock, receiver, destinations, monkeypatch, limits, query
+):
+    for name, value in limits.items():
+        monkeypatch.setattr(NotifyJSON, name, value)
+    targets = destinations(phone("a", "me", query) + 'title = "Coach"')
+    async with Controller(":memory:", clock=clock) as coach, dispatching(coach, targets) as running:
+        await coach.send({"type": "help_requested"})
+        await coach.advance("2025-01-07T08:00:00Z")
+        await running.idle()
+        [text] = await notifications(coach, "me")
+    assert len(text) > 160
+    assert "\n" in text
+    assert " ".join(bodies(receiver, "/a")).removeprefix("Coach").split() == text.split()
+    assert max(map(len, bodies(receiver, "/a"))) <= NotifyJSON.body_maxlen

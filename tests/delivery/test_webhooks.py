@@ -30,7 +30,7 @@ async def test_every_effect_arrives_signed_whole_and_in_order(coach, receiver, d
             {"type": "journal", "text": "I want to die."},
         ):
             await coach.send({"subject": 'Zoë "☂"', **signal})
-        await running.idle()
+            await running.idle()  # or the risk would overtake the crisis's message
     sent = await coach.history('Zoë "☂"')
     assert {"answer", "transition", "event", "message"} <= {effect.kind for effect in sent}
     assert [each.effect for each in receiver.requests] == [e.model_dump(mode="json") for e in sent]
@@ -243,3 +243,33 @@ async def test_an_attempt_cut_short_by_a_stop_is_made_again(
     async with dispatching(coach, targets) as running:
         await running.idle()
     assert (len(receiver.requests), receiver.ids()) == (2, [sent])
+
+
+@pytest.mark.parametrize(
+    ("answer", "wait"),
+    [
+        ((429, {"retry-after": "120"}), 120),
+        ((503, {"retry-after": "60"}), 60),
+        (502, 5),
+        (410, None),
+    ],
+)
+async def test_a_destination_that_asks_for_it_is_sent_nobodys_effects(
+    coach, clock, receiver, destinations, answer, wait
+):
+    targets = destinations(webhook() + webhook("other"))
+    receiver.answer = lambda request: answer if request.path == "/app" else 200
+    async with dispatching(coach, targets) as running:
+        sent = [await ask(coach, "first")]
+        await running.idle()
+    receiver.answer = lambda request: 200
+    async with dispatching(coach, targets) as running:  # a restart does not forget it
+        sent += [await ask(coach, subject) for subject in ("second", "third")]
+        clock.set(timedelta(seconds=(wait or 100_000) - 1))
+        await running.idle()
+        assert (receiver.ids(path="/app"), len(receiver.ids(path="/other"))) == ([], 3)
+        if wait is None:
+            await runtime_of(coach).write(lambda tx: retry(tx, clock.now().timestamp()))
+        clock.set(timedelta(seconds=wait or 0))
+        await running.idle()
+    assert sorted(receiver.ids(path="/app")) == sorted(sent)

@@ -32,7 +32,9 @@ async def coach(path):
 
 
 async def test_every_table_keeps_its_rows(coach, path):
-    assert {table: sql(path, f"SELECT count(*) FROM {table}")[0][0] for table in ROWS} == ROWS
+    # The request for a deletion becomes a flag, in a step with one event.
+    wanted = {**ROWS, "flags": 1, "journal": ROWS["journal"] + 1, "outbox": ROWS["outbox"] + 1}
+    assert {table: sql(path, f"SELECT count(*) FROM {table}")[0][0] for table in wanted} == wanted
 
 
 async def test_the_states_read_as_they_were_left(coach):
@@ -63,7 +65,7 @@ async def test_the_journal_history_and_words_are_whole(coach):
         "[deleted]",
         "It passes – it always has.",
     ]
-    assert (len(signals), len(await coach.history("person"))) == (25, 65)
+    assert (len(signals), len(await coach.history("person"))) == (25, 65 + 1)
     repeat = await coach.send({"subject": "person", "type": "session_ended", "id": "first-session"})
     assert "It passes" in of_kind(repeat.effects, "message")[0].text
     assert repeat.status.failure_mode == "post_release_crash"
@@ -71,7 +73,7 @@ async def test_the_journal_history_and_words_are_whole(coach):
 
 async def test_life_goes_on(coach):
     waiting = [effect.kind async for effect in coach.effects("pusher", follow=False)]
-    assert waiting == ["snapshot", "event", "identity"]
+    assert waiting == ["snapshot", "event", "identity", "event"]  # the last opens the flag
     reading = {"subject": "agent", "type": "identity_reading", "purpose": [0, 1, 0]}
     assert (await coach.send(reading)).effects[-1].actions[-1].remaining == 30
     late = {"subject": "person", "type": "task_completed", "task": "hum", "at": "2025-01-30"}

@@ -47,7 +47,9 @@ async def run(db, *statements):
 
 async def back_to_format_1(db):
     dropped = [f"DROP TABLE {table}" for table in FORMAT_2_TABLES]
-    await run(db, *dropped, "DROP INDEX timers_parked", "UPDATE handrail_store SET format_version = 1")
+    await run(
+        db, *dropped, "DROP INDEX timers_parked", "UPDATE handrail_store SET format_version = 1"
+    )
 
 
 async def test_a_new_store_has_the_index_and_an_old_one_gains_it_when_opened(database):

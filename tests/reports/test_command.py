@@ -30,7 +30,7 @@ def a_bad_week(story, trigger="family"):
     story.task(0, "11:30", "SECRET task")
     story.send(range(3), "12:00", "session_ended")
     story.mood(range(3), 5.5, "12:30")
-    story.send(4, "12:00", "journal", text="SECRET: I am kidding myself.", trigger=trigger)
+    story.send(2, "13:00", "journal", text="SECRET: I am kidding myself.", trigger=trigger)
     story.send(6, "12:00", "journal", text="SECRET: I want to kill myself.")
 
 
@@ -41,7 +41,7 @@ def test_the_summary_leads_with_red_flags(story, handrail):
     lines = output.splitlines()
     assert (code, lines[0]) == (0, "me, 6 Jan 2025 to 13 Jan 2025")
     assert lines[3].startswith("Words about suicide or self-harm")
-    assert "Health score: 29% (2 of 7 days had no episode)" in lines
+    assert "Health score: none while a flag is open (3 of 7 days had no episode)" in lines
     assert len(lines) < 30
 
 

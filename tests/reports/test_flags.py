@@ -95,29 +95,30 @@ def test_crashes_after_which_nobody_checks_in(story):
 
 
 def test_the_baseline_watch(story):
-    # 28 days of 7 and 8 in turn: mean 7.5, sd 0.509, limit 7.5 - 3 × 0.509 × √(0.1 / 1.9) = 7.150.
+    # 28 days of 7 and 8 in turn: mean 7.5, sd 0.509, and no carry-over from day to day.
+    # The limit is 7.5 - 3 × 0.509 × √(0.1 / 1.9 + 1 / 28) = 7.046.
     story.mood(range(0, 28, 2), 7)
     story.mood(range(1, 28, 2), 8)
-    # At 6.5 the average goes 7.4, 7.31, 7.229, 7.156, 7.090: below the limit as day 32 closes.
+    # At 6.5 the average goes 7.4, 7.31, 7.229, 7.156, 7.090, 7.031: below it as day 33 closes.
     story.mood(range(28, 45), 6.5)
     story.end(44)
-    assert story.flags["baseline_shift"]["dates"] == [story.date(33)]
+    assert story.flags["baseline_shift"]["dates"] == [story.date(34)]
     assert story.report["overview"]["episodes"] == 0
     with SyncController(story.db, clock=VirtualClock(f"{story.date(44)}T23:00")) as coach:
-        (event,) = coach.history(kinds=["event"])
-    assert (event.baseline, event.limit, event.average) == (7.5, 7.15, 7.09)
+        (event,) = (e for e in coach.history(kinds=["event"]) if e.event == "baseline_shift")
+    assert (event.baseline, event.limit, event.average) == (7.5, 7.046, 7.031)
 
 
 def test_the_baseline_watch_speaks_again_only_after_a_recovery(story):
-    # The sd is taken as 0.3, so the limit is 6.794. From 7, days of 5 give 6.8 and then 6.62.
+    # The sd is taken as 0.3, so the limit is 6.715. From 7, days of 5 give 6.8 and then 6.62.
     story.mood(range(28), 7)
     story.mood([28, 29], 5)
     story.mood(30, 10)  # 6.958: above the limit, but not back at 7
-    story.mood(31, 5)  # 6.762
-    story.mood(32, 10)  # 7.086
-    story.mood([33, 34], 5)  # 6.877, then 6.690
-    story.end(35)
-    assert story.flags["baseline_shift"]["dates"] == [story.date(30), story.date(35)]
+    story.mood(31, 4)  # 6.662
+    story.mood([32, 33], 10)  # 7.296
+    story.mood([34, 35, 36], 5)  # 7.067, 6.860, then 6.674
+    story.end(37)
+    assert story.flags["baseline_shift"]["dates"] == [story.date(30), story.date(37)]
 
 
 def test_a_cohort_lists_the_most_urgent_first(story):
@@ -131,4 +132,38 @@ def test_a_cohort_lists_the_most_urgent_first(story):
     story.subject = "d low now"
     story.mood(range(36, 40), 2)
     people = [(p["subject"][0], p["needs_attention"]) for p in story.end(39)["subjects"]]
-    assert people == [("e", True), ("c", True), ("d", True), ("b", False), ("a", False)]
+    assert people == [("e", True), ("b", True), ("c", True), ("d", True), ("a", False)]
+
+
+def test_an_open_flag_needs_attention_however_old_until_someone_closes_it(story):
+    story.mood(range(60), 7)
+    story.subject = "risk"
+    story.send(0, "09:00", "journal", text="I want to kill myself tonight.")
+    first = story.end(59)["subjects"][0]
+    assert (first["subject"], first["needs_attention"], first["health"]) == ("risk", True, None)
+    assert first["open_flags"] == ["risk_language", "went_silent"]
+    assert story.look(since=story.date(50))["subjects"][0]["needs_attention"]
+    with SyncController(story.db, clock=VirtualClock(f"{story.date(60)}T09:00")) as coach:
+        for flag in coach.flags():
+            about = {"subject": "risk", "flag": flag.flag, "by": "<b>Sam", "outcome": "SECRET"}
+            coach.send({"type": "flag_closed", **about})
+    assert not any(person["needs_attention"] for person in story.look()["subjects"])
+    assert story.flags["risk_language"]["closed_by"] == "<b>Sam"
+    assert "closed by <b>Sam" in story.handrail("report", "--db", story.db)[1]
+    page = story.handrail("report", "--db", story.db, "-o", "-")[1]
+    assert ("&lt;b&gt;Sam" in page, "<b>Sam" in page, "SECRET" in page) == (True, False, False)
+    assert [flag["open"] for flag in story.look(until=story.date(59))["flags"]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("low", "flag", "detail"),
+    [
+        ([5], "went_silent", "1 day reported low, then 19 days of silence."),
+        (range(5, 25, 3), "long_survival", "7 reported low, and 13 silent and presumed so."),
+    ],
+)
+def test_silent_days_are_not_passed_off_as_reported(story, low, flag, detail):
+    story.mood(range(5), 8)
+    story.mood(low, 3)
+    story.end(25)
+    assert {name: each["detail"] for name, each in story.flags.items()} == {flag: detail}

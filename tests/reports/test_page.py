@@ -108,7 +108,7 @@ def test_hostile_names_stay_text(open_page, story):
 
 def test_a_users_machine_has_its_place_on_the_page(open_page, story):
     # One has a section's name, and one the longest name that a machine may have.
-    names = "flags", "W" * 64
+    names = "months", "W" * 64
     story.machines(*(PAIN_FLARE.format(name=name) for name in names))
     story.mood(range(40), 6)
     story.mood([3, 30, 37], 6, "10:00", pain=8)
@@ -116,11 +116,11 @@ def test_a_users_machine_has_its_place_on_the_page(open_page, story):
     story.send([6, 33], "12:00", "session_ended")
     story.end(39)
     page = open_page(story.db)
-    assert page.locator("#flags").count() == 1
-    assert page.inner_text("#machine-flags h3").startswith("flags")
-    assert page.locator("#machine-flags table").count() == 0
-    assert "3 (1 open)" in page.inner_text(".glance tr:has(a[href='#machine-flags'])")
-    assert page.get_attribute("[aria-label='Days of flags'] path", "d").count("M") == 3
+    assert page.locator("#months").count() == 1
+    assert page.inner_text("#machine-months h3").startswith("months")
+    assert page.locator("#machine-months table").count() == 0
+    assert "3 (1 open)" in page.inner_text(".glance tr:has(a[href='#machine-months'])")
+    assert page.get_attribute("[aria-label='Days of months'] path", "d").count("M") == 3
     assert page.locator(".matrix tbody tr:last-child td").all_inner_texts() == ["2", "1", "1"]
 
 

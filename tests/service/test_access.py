@@ -14,7 +14,12 @@ OF_A_SUBJECT = [
     ("GET", "/dashboard?subject={subject}"),
     ("DELETE", "/v1/subjects/{subject}"),
 ]
-OF_THE_OPERATOR = [("GET", "/metrics"), ("GET", "/v1/undelivered"), ("POST", "/v1/tokens")]
+OF_THE_OPERATOR = [
+    ("GET", "/metrics"),
+    ("GET", "/v1/flags"),
+    ("GET", "/v1/undelivered"),
+    ("POST", "/v1/tokens"),
+]
 OTHERS = [("POST", "/v1/signals"), ("GET", "/healthz")]
 
 
@@ -184,3 +189,21 @@ def test_with_no_token_local_callers_get_in_but_cannot_mint(local):
     for headers in ({"Host": "LocalHost:1"}, {"Host": "[::1]:1"}, {"Origin": local.url}, link):
         assert local.http.get("/v1/effects?after=now", headers=headers).status_code == 200
     assert fault(local.http.post("/v1/tokens", json={"subject": "p"})) == (403, "forbidden")
+
+
+def test_only_the_operator_takes_and_closes_flags(guarded, name):
+    def listed():
+        return guarded.http.get("/v1/flags", params={"subject": name}).json()
+
+    guarded.send(name, {"type": "help_requested"})
+    (flag,) = listed()
+    assert flag in guarded.http.get("/v1/flags").json()
+    taken = {"type": "flag_taken", "flag": flag["flag"], "by": "Sam"}
+    closed = {**taken, "type": "flag_closed", "outcome": "Spoke to them."}
+    with guarded.client(bearer(guarded.mint(name))) as own:
+        answers = own.post("/v1/signals", json=[taken, closed]).json()
+    assert ([each["error"]["status"] for each in answers], listed()) == ([403, 403], [flag])
+    minted = guarded.http.post("/v1/tokens", json={"subject": name, "signals": ["flag_closed"]})
+    assert fault(minted) == (422, "signals")
+    guarded.send(name, closed)
+    assert listed() == []

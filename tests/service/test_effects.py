@@ -68,3 +68,18 @@ def test_a_subject_reads_on_after_it_was_erased(guarded, name):
     new = pulses(guarded, name, 2)
     with guarded.stream({**headers, "Last-Event-ID": old["id"]}) as response:
         assert [effect for _, effect in islice(events(response), 2)] == new
+
+
+@either_reader
+@pytest.mark.parametrize("earlier", [0, 2])
+def test_a_stream_that_drops_before_its_first_event_loses_nothing(
+    guarded, name, as_subject, earlier
+):
+    headers = reader(guarded, name, as_subject)
+    pulses(guarded, name, earlier)
+    with guarded.stream(headers, subject=name, after="now") as response:
+        field, _, mark = next(response.iter_lines()).partition(": ")
+    assert field == "id"
+    missed = pulses(guarded, name, 2)
+    with guarded.stream({**headers, "Last-Event-ID": mark}, subject=name, after="now") as response:
+        assert [effect for _, effect in islice(events(response), 2)] == missed
