@@ -6,9 +6,9 @@ from handrail.fsm.api import Machine
 from handrail.fsm.signals import Signal
 from handrail.handlers.identity.coherence import check_vector
 from handrail.handlers.identity.crisis_protocol import take_reading
-from handrail.handlers.machines.agent_run import AGENT_RUN, Run
-from handrail.handlers.machines.agent_watches import LOOP_WATCH, SILENCE_WATCH
-from handrail.handlers.machines.identity import CRITICAL, HEALTHY, IDENTITY
+from handrail.handlers.machines.agent_run import AGENT_RUN, run_of
+from handrail.handlers.machines.agent_watches import LOOP_WATCH, LOOPING, SILENCE_WATCH
+from handrail.handlers.machines.identity import HEALTHY, IDENTITY
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.agent_signals import (
     AgentStep,
@@ -18,6 +18,7 @@ from handrail.handlers.model.agent_signals import (
     RunEnded,
 )
 from handrail.handlers.model.effects import Answer, Suggestion
+from handrail.handlers.model.identity_state import LoweredBy
 from handrail.handlers.model.inputs import StepScore
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.pulse import suggest
@@ -53,8 +54,8 @@ def observe(turn: Turn, signal: Signal) -> bool:
     return True
 
 
-def _read(turn: Turn, reading: IdentityReading | float, cause: str | None = None) -> None:
-    if take_reading(turn, reading, cause) and turn.person.coached:
+def _read(turn: Turn, reading: IdentityReading | float, lowered_by: LoweredBy = ()) -> None:
+    if take_reading(turn, reading, lowered_by) and turn.person.coached:
         turn.late = turn.at < turn.person.day.started_at
         turn.announce(on.IDENTITY_CRITICAL)
 
@@ -74,6 +75,7 @@ def _tell_the_run(turn: Turn, signal: Signal) -> None:
 def _take_goal(turn: Turn, signal: GoalSet) -> None:
     if turn.judgement.same_goal and turn.person.identity_status != HEALTHY:
         # An agent cannot clear its own drift by saying its goal again.
+        turn.person.identity.read_at = turn.at
         turn.tell(SILENCE_WATCH, signal.type)
         return
     _tell_the_run(turn, signal)
@@ -81,21 +83,19 @@ def _take_goal(turn: Turn, signal: GoalSet) -> None:
 
 
 def _take_step(turn: Turn, signal: AgentStep) -> None:
-    _tell_the_run(turn, signal)
-    if (score := turn.judgement.step) is None:
+    score = turn.judgement.step
+    if score is None:
+        _tell_the_run(turn, signal)
         return
-    run = turn.data_of(AGENT_RUN.name, Run)
-    first = run.steps - len(score.shares) + 1
-    _read(turn, score.coherence, _cause(turn, score, first))
-    run.left_at = (run.left_at or first) if turn.person.identity_status == CRITICAL else 0
-    _suggest(turn, score.entropy, score.coherence)
+    _read(turn, score.coherence, _lowered_by(turn, score))
+    _tell_the_run(turn, signal)
+    looping = turn.person.state_in(LOOP_WATCH.name) == LOOPING
+    # A loop is familiar and brings nothing new, which the pulse would take for being settled.
+    _suggest(turn, score.entropy, 0.0 if looping else score.coherence)
 
 
-def _cause(turn: Turn, score: StepScore, first: int) -> str | None:
-    """Which steps lowered the score, and why."""
+def _lowered_by(turn: Turn, score: StepScore) -> LoweredBy:
     if score.coherence > turn.profile.identity.healthy_above:
-        return None
-    usual = turn.profile.agent.healthy_share
-    low = {n: share for n, share in enumerate(score.shares, first) if share <= usual}
-    listed = ", ".join(f"step {n} ({share:.0%})" for n, share in low.items())
-    return f"few words in common with the goal and the run's past in {listed}" if low else None
+        return ()
+    numbered = enumerate(score.shares, run_of(turn.person).steps + 2 - len(score.shares))
+    return tuple((n, share) for n, share in numbered if share <= turn.profile.agent.healthy_above)

@@ -9,6 +9,11 @@ from handrail.handlers.model.identity_state import Identity
 
 SHORTEST_VECTOR = 1e-8
 PLACES = 9
+LONG_VECTOR = 64  # from here on it is an embedding, and is stored with fewer digits
+
+
+def shortened(vector: Sequence[float]) -> list[float]:
+    return [float(f"{component:.6g}") for component in vector]
 
 
 def _direction(vector: Sequence[float]) -> list[float] | None:

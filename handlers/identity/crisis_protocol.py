@@ -5,7 +5,7 @@ from datetime import datetime
 from handrail.fsm.calendar import utc
 from handrail.fsm.effects import Event
 from handrail.handlers.identity import coherence
-from handrail.handlers.machines.identity import CRITICAL, HEALTHY, Reading
+from handrail.handlers.machines.identity import CRITICAL, HEALTHY, UNREPORTED, Reading
 from handrail.handlers.model import effects
 from handrail.handlers.model.agent_signals import IdentityReading
 from handrail.handlers.model.crisis import (
@@ -14,7 +14,7 @@ from handrail.handlers.model.crisis import (
     CrisisProtocolResult,
     IdentityCrisisEvent,
 )
-from handrail.handlers.model.identity_state import Identity
+from handrail.handlers.model.identity_state import Identity, LoweredBy
 from handrail.handlers.model.occasions import READING
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
@@ -79,14 +79,14 @@ def plan_response(
     )
 
 
-def take_reading(turn: Turn, reading: IdentityReading | float, cause: str | None = None) -> bool:
+def take_reading(turn: Turn, reading: IdentityReading | float, lowered_by: LoweredBy = ()) -> bool:
     """Runs the identity machine. Says whether an event was emitted on entering Critical."""
     identity, profile = turn.person.identity, turn.profile
     if isinstance(reading, IdentityReading):
         identity.coherence = coherence.measure(identity, reading)
     else:
         identity.coherence = round(reading, coherence.PLACES)
-    identity.read_at = turn.at
+    identity.read_at, identity.lowered_by = turn.at, lowered_by
     previous = turn.person.identity_status
     alarmed = False
 
@@ -94,13 +94,24 @@ def take_reading(turn: Turn, reading: IdentityReading | float, cause: str | None
         nonlocal alarmed
         detection = detect(identity, previous, turn.state, turn.now, profile)
         cooldown = cooldown_left(identity, turn.now, profile)
-        result = plan_response(detection, cooldown, utc(turn.now), cause)
+        result = plan_response(detection, cooldown, utc(turn.now), identity.cause)
         if result.snapshot_context is not None:
-            turn.snapshot(result.snapshot_context, identity.purpose)
+            purpose = identity.purpose
+            if purpose and len(purpose) >= coherence.LONG_VECTOR:
+                purpose = coherence.shortened(purpose)
+            turn.snapshot(result.snapshot_context, purpose)
         if result.event is not None and result.event_emitted:
             identity.last_event_at = turn.now
             turn.add(Event, **result.event.to_workspace_event())
             alarmed = detection.entering_critical
+        if result.event is not None and not result.event_emitted:
+            if detection.entering_critical:
+                identity.unreported_from = previous
+            if identity.unreported_from:
+                turn.start_timer(UNREPORTED, turn.now + profile.identity.cooldown_seconds)
+        elif identity.unreported_from:
+            identity.unreported_from = None
+            turn.stop_timer(UNREPORTED)
         turn.add(effects.IdentityResult, **vars(result))
 
     turn.announce(READING, Reading(identity.coherence, protocol))

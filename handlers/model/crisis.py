@@ -35,19 +35,27 @@ class IdentityCrisisEvent(Frozen):
         timestamp: datetime | None = None,
         cause: str | None = None,
     ) -> Self:
-        level = f"IC {detection.identity_coherence:.4f}"
-        if detection.entering_critical:
-            reason = f"Identity entered critical from {detection.previous_status} ({level})"
-        elif detection.current_status is IdentityStatus.CRITICAL:
-            reason = f"Identity remains critical ({level})"
+        statuses = detection.previous_status, detection.current_status
+        moment = timestamp or datetime.now(UTC)
+        return cls.of(detection.identity_coherence, *statuses, moment, cause)
+
+    @classmethod
+    def of(
+        cls, coherence: float, previous: str, current: str, timestamp: datetime, cause: str | None
+    ) -> Self:
+        level = f"IC {coherence:.4f}"
+        if current != IdentityStatus.CRITICAL:
+            reason = f"Identity is {current}, short of critical ({level})"
+        elif previous != current:
+            reason = f"Identity entered critical from {previous} ({level})"
         else:
-            reason = f"Identity is {detection.current_status}, short of critical ({level})"
+            reason = f"Identity remains critical ({level})"
         return cls(
-            identity_coherence=detection.identity_coherence,
-            previous_status=detection.previous_status,
-            current_status=detection.current_status,
+            identity_coherence=coherence,
+            previous_status=IdentityStatus(previous),
+            current_status=IdentityStatus(current),
             reason=f"{reason}: {cause}" if cause else reason,
-            timestamp=timestamp or datetime.now(UTC),
+            timestamp=timestamp,
         )
 
     def to_workspace_event(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The sections of a profile that concern agents. default_agents.toml says what each value means."""
 
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -39,19 +40,38 @@ class PulseRules(Rules):
         return self._rising("low_coherence", "middle_coherence", "high_coherence")
 
 
+FULL_WEIGHT = 1000
+
+
+class CommonWords(Rules):
+    weight: f.Fraction
+    words: Annotated[str, Field(max_length=1_000_000)]
+
+
 class AgentRules(Rules):
-    recent_steps: Annotated[f.AtLeastOne, Field(ge=2, le=20)]
-    remembered_steps: Annotated[f.AtLeastOne, Field(ge=50, le=1000)]
-    critical_share: f.Fraction
-    healthy_share: f.Fraction
+    recent_steps: Annotated[f.AtLeastOne, Field(ge=2, le=50)]
+    remembered_steps: Annotated[f.AtLeastOne, Field(le=1000)]
+    new_course_after_steps: f.Count
+    critical_below: f.Fraction
+    healthy_above: f.Fraction
     loop_repeats: Annotated[f.AtLeastOne, Field(ge=2)]
     loop_within_steps: Annotated[f.AtLeastOne, Field(le=50)]
-    silent_after_seconds: Annotated[f.Amount, Field(le=1e8)]
+    silent_after_seconds: Annotated[f.Amount, Field(le=100_000_000)]
+    common_words: tuple[CommonWords, ...]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self._rising("critical_share", "healthy_share")
+        self._rising("critical_below", "healthy_above")
         return self._rising("loop_repeats", "loop_within_steps")
+
+    @cached_property
+    def weights(self) -> dict[str, int]:
+        """Any other word has `FULL_WEIGHT`."""
+        return {
+            word: round(group.weight * FULL_WEIGHT)
+            for group in self.common_words
+            for word in group.words.lower().split()
+        }
 
 
 class AgentSections(Rules):

@@ -21,6 +21,7 @@ _EVENTS = {
     "risk_language": "an entry spoke of suicide or self-harm",
     "baseline_shift": "mood has sunk below this person's own baseline",
     "evidence_deleted": "evidence was deleted",
+    "goal_changed": "the goal was changed while the run was not Healthy",
 }
 
 
@@ -106,6 +107,9 @@ def describe(effect: Effect) -> tuple[str, Text]:
 def _describe_finding(effect: Event | IdentityResult) -> tuple[str, Text]:
     if isinstance(effect, Event) and effect.event in _EVENTS:
         return "event", Text.assemble((effect.event, "bold red"), f": {_EVENTS[effect.event]}")
+    if isinstance(effect, Event) and effect.event in ("agent_looping", "agent_silent"):
+        reason = effect.model_dump()["reason"]
+        return "event", Text.assemble((effect.event, "bold red"), f": {reason}")
     if isinstance(effect, Event):
         fields = values_in_words(effect.model_extra or {})
         return "event", Text.assemble((effect.event, "bold"), fields and f": {fields}")

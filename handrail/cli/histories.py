@@ -121,7 +121,8 @@ def run_replay(request: ReplayRequest) -> None:
     elif replayed.statuses:
         timeline.print(console(), replayed)
         if len(replayed.statuses) > TOLD_IN_FULL and not request.show:
-            warn("For one subject day by day, add --show SUBJECT.")
+            coached = any(status.coached for status in replayed.statuses)
+            warn(f"For one subject {'day by day' if coached else 'in full'}, add --show SUBJECT.")
 
 
 def _detailed(subjects: Sequence[str], show: Sequence[str]) -> Sequence[str]:

@@ -21,6 +21,7 @@ from handrail.cli.describe import (
     status_table,
     streak_in_words,
 )
+from handrail.cli.run_stories import RunStories
 from handrail.cli.terminal import MODE_STYLES
 from handrail.fsm.calendar import DAY, HOUR, utc, zone
 from handrail.fsm.signals import Signal
@@ -76,6 +77,7 @@ class Timeline:
         self._moods: dict[str, deque[tuple[float, float]]] = {
             subject: deque(maxlen=MOST_MOODS) for subject in self._stories
         }
+        self._runs = RunStories(self._stories.keys())
         self._moves: dict[str, list[tuple[float, str, str]]] = {}
         self._episodes: Counter[str] = Counter()
 
@@ -89,6 +91,7 @@ class Timeline:
             self._stories[effect.subject].append(effect)
 
     def add_step(self, person: Person, effects: list[Effect]) -> None:
+        self._runs.add_step(person, effects)
         if not self._program.own:
             return
         if person.subject not in self._tallies:
@@ -98,6 +101,7 @@ class Timeline:
         self._tallies[person.subject].add(effects, person)
 
     def add_signal(self, signal: Signal, at: float) -> None:
+        self._runs.add_signal(signal)
         if (
             isinstance(signal, CheckIn)
             and signal.mood is not None
@@ -109,8 +113,11 @@ class Timeline:
         statuses, began, ended = replayed.statuses, replayed.began, replayed.ended
         for status in statuses:
             if status.subject in self._stories:
-                self._print_story(out, status)
-        out.rule(f"{_date(min(began.values()))} to {_date(ended)}", style="dim", align="left")
+                tell = self._runs.print_story if self._runs.tells_of(status) else self._print_story
+                tell(out, status)
+        dated = not all(map(self._runs.tells_of, statuses))  # a transcript has no times
+        title = f"{_date(min(began.values()))} to {_date(ended)}" if dated else ""
+        out.rule(title, style="dim", align="left")
         for number, part in enumerate(self._summary(replayed)):
             out.print(*([""] if number else []), part, sep="\n")
 
@@ -123,14 +130,17 @@ class Timeline:
         if self._episodes:
             counts = ", ".join(f"{name} {n}" for name, n in self._episodes.most_common())
             yield Text.assemble(("Episodes: ", "bold"), counts)
-        if agents := [each for each in statuses if not each.coached and each.coherence is not None]:
+        if runs := list(filter(self._runs.tells_of, statuses)):
+            yield self._runs.summary(runs)
+        others = (each for each in statuses if not each.coached and not self._runs.tells_of(each))
+        if agents := [each for each in others if each.coherence is not None]:
             yield _identities(agents)
         if self._tallies:
             from handrail.cli.machine_tables import machine_tables
 
-            first, *others = (tally.summary(ended) for tally in self._tallies.values())
+            first, *rest = (tally.summary(ended) for tally in self._tallies.values())
             untold = len(self._stories) < len(statuses)
-            yield from machine_tables(statuses, sum(others, first), list_subjects=untold)
+            yield from machine_tables(statuses, sum(rest, first), list_subjects=untold)
 
     def _print_story(self, out: Console, status: Status) -> None:
         story, tz = self._stories[status.subject], zone(status.timezone)

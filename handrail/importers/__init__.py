@@ -1,4 +1,4 @@
-"""Reads the files that people bring: JSON signals, check-in tables, Daylio and Loop exports."""
+"""Reads what people bring: JSON signals, chat transcripts, check-in tables, Daylio and Loop."""
 
 from handrail.importers.history import Arrival, History
 from handrail.importers.options import ReadOptions

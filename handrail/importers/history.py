@@ -98,7 +98,7 @@ class History:
 
         def tie_break(entry: int) -> tuple[float, bytes]:
             """JSON keeps its order. Spreadsheets get sorted, so theirs means nothing."""
-            if ledger.report(entry).format == "jsonl":
+            if ledger.report(entry).format in ("jsonl", "transcript"):
                 return -inf, b""
             return instants.at[entry], ledger.content(entry)
 

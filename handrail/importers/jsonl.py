@@ -1,4 +1,4 @@
-"""Signals as JSON: one to a line, in an array, or laid out over several lines."""
+"""Signals or transcripts as JSON: one to a line, in an array, or laid out over several lines."""
 
 import json
 import re
@@ -17,6 +17,7 @@ from handrail.importers.declared import spelled, value_of
 from handrail.importers.ledger import Ledger, Place
 from handrail.importers.options import SCORES, Choices
 from handrail.importers.source import MAX_LINE, Source
+from handrail.importers.transcript import Transcripts, is_message, is_run
 
 # The line, the position in an array or 0, and the value or what is wrong with it.
 _Value = tuple[int, int, object]
@@ -30,6 +31,8 @@ _KEYWORDS = frozenset(
     | {"capsule_type", "item_type", "protocol", "tone", "rest_days"}
 )
 _NUMBERS = frozenset({*SCORES, "minutes", "level", "amount", "coherence", "synchrony", "entropy"})
+_VERBATIM = ("goal_set", "agent_step")  # spacing tells one action from another
+_END_OF_ARRAY = object()
 _TOO_DEEP = "is nested too deeply"
 _TWICE = "has one field twice, in different spellings"
 
@@ -53,11 +56,22 @@ def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> No
     top = takewhile(_is_title, source.head)
     if any(map(opens_json, source.head)) and not all(line.startswith(_COMMENT) for line in top):
         ledger.files[file][1].warnings.append("the text above the first signal was left out")
+    transcripts = Transcripts(choices, ledger)
     for line, item, value in _values(source):
         place = Place(file, line, item)
         try:
             if isinstance(value, SignalError):
                 raise value
+            if value is _END_OF_ARRAY:
+                transcripts.close()
+                continue
+            if type(value) is not dict or value.get("type", "message") == "message":
+                if is_run(value):
+                    transcripts.add_run(place, value)
+                    continue
+                if transcripts.is_open or is_message(value):
+                    transcripts.add_message(place, value)
+                    continue
             if isinstance(value, dict):
                 rest, own = _apart(value, choices) if choices.declared else (value, {})
                 value = _tidied(rest, dates) | own
@@ -66,6 +80,7 @@ def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> No
             ledger.use(place, parse(value, choices.signals))
         except SignalError as fault:
             ledger.reject(place, fault)
+    transcripts.close()
 
 
 def _apart(raw: dict[str, Any], choices: Choices) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -92,6 +107,7 @@ def _apart(raw: dict[str, Any], choices: Choices) -> tuple[dict[str, Any], dict[
 def _tidied(raw: dict[str, Any], dates: Dates) -> dict[str, Any]:
     # A signal with an id may be stored already, so its names and words stay exactly as they are.
     verbatim = "id" in raw
+    of_agent = raw.get("type") in _VERBATIM
     fields = {}
     for name, value in raw.items():
         key = name if name.islower() and name.isidentifier() else column_key(name)
@@ -107,7 +123,7 @@ def _tidied(raw: dict[str, Any], dates: Dates) -> dict[str, Any]:
             value = value if ISO_TIME.fullmatch(value) else dates.moment(key, tidy(value))
         elif key in _NUMBERS and (amount := number(value)) is not None:
             value = amount
-        elif not verbatim:
+        elif not verbatim and not (of_agent and key != "subject"):
             value = tidy(value)
         fields[key] = value
     return fields
@@ -133,7 +149,9 @@ def _values(source: Source) -> Iterator[_Value]:
     if not body:
         return _by_line(source, titles=False)
     is_array = body[0].startswith("[") and opens_json(body[0])
-    is_laid_out = "}" not in body[0] and any(line.startswith('"') for line in source.head)
+    is_laid_out = "}" not in body[0] and (
+        body[0].endswith("[") or any(line.startswith('"') for line in source.head)
+    )
     return _by_value(source) if is_array or is_laid_out else _by_line(source, titles=True)
 
 
@@ -185,6 +203,8 @@ def _by_value(source: Source) -> Iterator[_Value]:
             end = position + len(title)
         elif text[position] == ("]" if in_array else "["):
             started, in_array = True, not in_array
+            if not in_array:
+                yield line, 0, _END_OF_ARRAY
         else:
             started = True
             try:

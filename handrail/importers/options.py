@@ -13,7 +13,13 @@ from handrail.importers.declared import declared_fields, spelled
 FORMATS = ("jsonl", "table", "daylio", "loop")
 SCORES = ("mood", "energy", "anxiety", "identity_score")
 TABLE_FIELDS = (*(name for name in CheckIn.model_fields if name != "type"), "date", "time")
-_FORMAT_ALIASES = {"json": "jsonl", "ndjson": "jsonl", "csv": "table", "tsv": "table"}
+_FORMAT_ALIASES = {
+    "json": "jsonl",
+    "ndjson": "jsonl",
+    "transcript": "jsonl",
+    "csv": "table",
+    "tsv": "table",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,7 @@ class Choices:
         if options.timezone is not None:
             self.timezone = _zone("--timezone", options.timezone)
         self.first_zone = self.timezone or _zone("the default zone", options.default_timezone)
+        self.given_subject = options.subject
         self.subject = "me" if options.subject is None else options.subject
         self.watch = tuple(dict.fromkeys(map(tidy, options.watch)))
         _check_field("--subject", subject=self.subject)

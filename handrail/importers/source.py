@@ -1,8 +1,10 @@
 """A file's text, whatever its encoding and line ends, as often as a reader needs it."""
 
 import codecs
+import gzip
 import io
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -16,6 +18,7 @@ MAX_LINE = 1_000_000
 MAX_PIPED_BYTES = 500_000_000
 HEAD_LINES = 60
 
+_GZIP = b"\x1f\x8b"
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -23,7 +26,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _NOT_TEXT = {
-    b"\x1f\x8b": "is compressed with gzip; unpack it first",
+    _GZIP: "is compressed twice; unpack it first",
     b"\xd0\xcf\x11\xe0": "is an Excel workbook; save the sheet as CSV",
     b"SQLite format 3": "is a database; give a CSV or JSON export instead",
     b"%PDF": "is a PDF; give a CSV or JSON export instead",
@@ -45,6 +48,18 @@ class Source:
 
     @classmethod
     def of_path(cls, path: Path) -> Self:
+        source = cls._as_it_is(path)
+        if not source.start.startswith(_GZIP):
+            return source
+        try:
+            with source.open() as packed, gzip.open(packed) as plain:
+                return cls._of_pipe(source.name, plain)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            cause = "is compressed with gzip, and is damaged or cut short"
+            raise InputError(f"{source.name}: {cause}") from None
+
+    @classmethod
+    def _as_it_is(cls, path: Path) -> Self:
         if str(path) == "-":
             return cls._of_pipe("standard input", sys.stdin.buffer)
         if path.is_file():
@@ -53,13 +68,13 @@ class Source:
             return cls._of_pipe(str(path), pipe)
 
     @classmethod
-    def _of_pipe(cls, name: str, pipe: BinaryIO) -> Self:
+    def _of_pipe(cls, name: str, pipe: BinaryIO | gzip.GzipFile) -> Self:
         """A pipe cannot be read twice, so it is kept, in memory because it is private."""
         kept = io.BytesIO()
         while chunk := pipe.read(1 << 20):
             kept.write(chunk)
             if kept.tell() > MAX_PIPED_BYTES:
-                raise InputError(f"{name}: is over 500 MB, the limit for a pipe; give a file")
+                raise InputError(f"{name}: is over 500 MB, the limit for a pipe; give a plain file")
         return cls.of_bytes(name, kept.getvalue())
 
     def open(self) -> BinaryIO:

@@ -29,22 +29,27 @@ from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.texts import load_texts
+from handrail.runtime import vectors
 from handrail.runtime.programs import Programs
 
 # Steps that are not signals. No signal's type starts with an underscore.
 ON_TIME, LATE, REPROFILED, FLAGGED = "_timers", "_late_timers", "_profile", "_flags"
 _ENVELOPE = {"type", "subject", "at", "id", "received_at"}
+_UNPACKED = '"purpose":['
 
 _encode_json = msgspec.json.Encoder(enc_hook=lambda part: part.model_dump(exclude_none=True)).encode
 _decode_judgement = msgspec.json.Decoder(Judgement).decode
 
 
-def body_of(signal: Signal) -> str:
+def body_of(signal: Signal, *, pack: bool = True) -> str:
+    """Format 1 did not pack vectors."""
     fields = {k: v for k, v in vars(signal).items() if v is not None and k not in _ENVELOPE}
     if signal.text_field and fields.get(signal.text_field):
         del fields[signal.text_field]
     for name in signal.private_fields:
         fields.pop(name, None)
+    if pack and signal.type == "identity_reading" and "purpose" in fields:
+        fields["purpose"] = vectors.packed(fields["purpose"]) or fields["purpose"]
     return _encode_json(fields).decode()
 
 
@@ -61,7 +66,7 @@ def fingerprint(signal: Signal, body: str) -> str:
 
 def is_repeat(entry: Entry, signal: Signal, at: float | None) -> bool:
     """Whether a signal is the one journalled. An export spells out `at` and lacks deleted words."""
-    body = body_of(signal)
+    body = body_of(signal, pack=_UNPACKED not in (entry.body or ""))
     content, _, sent_at = fingerprint(signal, body).partition(" ")
     first_content, _, first_sent_at = (entry.fingerprint or "").partition(" ")
     redacted = signal.own_words == DELETED and (signal.type, body) == (entry.type, entry.body)
@@ -83,6 +88,8 @@ def parse_result(stored: bytes, profile: Profile) -> tuple[int, int, Status]:
 
 def _as_sent(entry: Entry, words: str) -> dict[str, Any]:
     signal = {"type": entry.type, "subject": entry.subject, **json.loads(entry.body or "{}")}
+    if entry.type == "identity_reading" and isinstance(signal.get("purpose"), str):
+        signal["purpose"] = vectors.unpacked(signal["purpose"])
     if entry.text_id is not None:
         signal |= SIGNAL_TYPES[entry.type].fields_in(words)
     return signal

@@ -48,7 +48,7 @@ from handrail.persistence.profiles import in_force
 from handrail.persistence.records import evidence_rows
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
-from handrail.runtime import journal, outbox
+from handrail.runtime import journal, outbox, vectors
 from handrail.runtime.judging import NOT_READ, Judged, unworded
 from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
@@ -243,6 +243,8 @@ class Ledger:
             texts = partial(self.writes.texts, signal.subject)
             judgement = scoring.judge(signal, state, self.profile, texts)
             words, decided = signal.stored_words, unworded(signal)
+        elif not signal.from_person:
+            decided = vectors.rounded(signal)
         if (query := evidence_wanted(state, signal)) is not None:
             self.writes.flush()
             judgement = replace(judgement, evidence=self._evidence(signal.subject, query))

@@ -6,6 +6,7 @@ from handrail.agents import scoring
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, decide, new_state
+from handrail.handlers.machines.agent_run import run_of
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.inputs import Elapsed, EvidenceRow, Received, composed_id, words_id
@@ -14,6 +15,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.messages import with_words
 from handrail.handlers.status import status_of
+from handrail.runtime import vectors
 from handrail.runtime.judging import NOT_READ, Judge, unworded
 
 
@@ -56,6 +58,8 @@ class MemoryRun:
             held = self._texts.get(subject, {})
             judgement = scoring.judge(signal, state, self.profile, lambda _: held)
             words, signal = signal.stored_words, unworded(signal)
+        elif not signal.from_person:
+            signal = vectors.rounded(signal)
         if (query := evidence_wanted(state, signal)) is not None:
             items = self._evidence.get(subject, {})
             names = items if query.through else query.ids
@@ -69,7 +73,16 @@ class MemoryRun:
             texts[text_id] = words
             if composed and turn.keeps_composed:
                 texts[composed_id(text_id)] = composed
+        if signal.type == "agent_step":
+            self._forget_old_steps(state)
         return earlier + self._kept(turn)
+
+    def _forget_old_steps(self, state: Person) -> None:
+        """Keeps a long run's words from piling up. A coached subject's may still be quoted."""
+        texts, run = self._texts[state.subject], run_of(state)
+        if len(texts) > 2 * (len(run.past) + len(run.latest) + 1) and not state.coached:
+            wanted = map(words_id, (run.goal, *run.past, *run.latest))
+            self._texts[state.subject] = {each: texts[each] for each in wanted if each in texts}
 
     def status(self, subject: str, now: float) -> Status:
         return status_of(self.states[subject], self.program, now)

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import product
 from typing import NamedTuple, Protocol
 
 from handrail.fsm.errors import InputError, SignalError
@@ -161,8 +162,9 @@ class StoredRun:
         if not (unmatched := self._sent_live[subject]):
             return False
         # An export from before a deletion must not bring the words back.
-        for words in (signal.stored_words or None, DELETED):
-            if unmatched[key := (at, signal.type, journal.body_of(signal), words)]:
+        bodies = {journal.body_of(signal), journal.body_of(signal, pack=False)}
+        for body, words in product(bodies, (signal.stored_words or None, DELETED)):
+            if unmatched[key := (at, signal.type, body, words)]:
                 unmatched[key] -= 1
                 return True
         return False

@@ -12,7 +12,8 @@ PANEL = "Try it"
 
 def command(
     files: Annotated[
-        list[Path], Argument(help="JSON Lines, check-in tables, or Daylio or Loop exports.")
+        list[Path],
+        Argument(help="JSON Lines, chat transcripts, check-in tables, or Daylio or Loop."),
     ],
     db: o.OptionalDb = None,
     profile: o.ProfileFile = None,
@@ -21,7 +22,7 @@ def command(
         str | None, Option(metavar="TIME", help="Run through this time, not the last signal's.")
     ] = None,
     show: Annotated[
-        list[str] | None, Option(metavar="SUBJECT", help="Tell this subject day by day.")
+        list[str] | None, Option(metavar="SUBJECT", help="Tell this subject in full.")
     ] = None,
     report: o.Report = None,
     as_json: o.Json = False,
