@@ -10,9 +10,11 @@ from handrail.handlers.model.effects import (
     Suggestion,
     Withheld,
 )
+from handrail.handlers.model.trial_state import Decision
 
 __all__ = [
     "Answer",
+    "Decision",
     "Effect",
     "EpisodeChange",
     "Event",

@@ -161,6 +161,29 @@ RECORDS: dict[str, Table] = {
         closed_by="text",
         outcome="text",
     ),
+    "decisions": _record(
+        trial="text",
+        decision_point="int",
+        at="time",
+        message="text",
+        vary="text",
+        available="bool",
+        probability="real",
+        treated="bool",
+        variant="int",
+        recent_mood="real",
+        recent_tasks="int",
+        recent_sends="int",
+        notifications_today="int",
+        weekend="bool",
+        days_enrolled="int",
+        measure="text",
+        window_ends_at="time",
+        outcome="real",
+        outcome_so_far="real",
+        checked_in="bool",
+        paused="bool",
+    ),
     "monthly_analyses": _record(month="text", analysed_at="time", result="json"),
 }
 
@@ -248,7 +271,7 @@ TABLES: dict[str, Table] = {
     **RECORDS,
 }
 
-FORMAT_2_TABLES = ("flags", "flags_owed", "holds")
+FORMAT_2_TABLES = ("decisions", "flags", "flags_owed", "holds")
 FORMAT_2_INDEXES = (
     "CREATE INDEX timers_parked ON timers (parked) WHERE parked IS NOT NULL",
     "CREATE INDEX flags_open ON flags (id) WHERE closed_at IS NULL",
