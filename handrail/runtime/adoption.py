@@ -12,6 +12,7 @@ from handrail.persistence import timers
 from handrail.persistence.profiles import in_force, put_in_force, save_profile
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks
 from handrail.persistence.subjects import subject_pages
+from handrail.research.thompson import keeping_learned
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 
@@ -20,7 +21,7 @@ def wanted(tx: Transaction, programs: Programs, setup: Setup) -> CoachProgram | 
     """The program that the setup calls for. None if the database has it already."""
     digest, _ = in_force(tx)
     stored = programs.current(tx)
-    program = setup.program(stored)
+    program = keeping_learned(setup.program(stored), stored)
     return program if digest is None or program.digest != stored.digest else None
 
 

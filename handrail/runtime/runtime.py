@@ -14,6 +14,7 @@ from handrail.log import logger
 from handrail.persistence import erasure, timers
 from handrail.persistence.store import Store, Transaction
 from handrail.runtime.adoption import adopt, wanted
+from handrail.runtime.learning import learn, learn_on_the_way
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
@@ -183,7 +184,12 @@ class Runtime:
 
     async def fire_due(self, until: float | None = None) -> None:
         """Fires what is due now; or, each at its own time, all that falls due by `until`."""
+        if until is not None:
+            await learn_on_the_way(self.store, self.programs, self.now(), until, self._fire_due)
+        await self._fire_due(until)
+        await learn(self.store, self.programs, self.now() if until is None else until)
 
+    async def _fire_due(self, until: float | None) -> None:
         def sweep(ledger: Ledger, now: float) -> int:
             due_by = now if until is None else until
             subjects = ledger.tx.claim_due(due_by, TIMERS_IN_A_COMMIT)

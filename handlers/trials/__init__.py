@@ -1,0 +1,1 @@
+"""Micro-randomised trials: whether a message helps."""

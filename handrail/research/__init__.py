@@ -1,0 +1,1 @@
+"""What a trial shows. Only `estimators` and `power` need NumPy and SciPy."""

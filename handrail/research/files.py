@@ -1,0 +1,99 @@
+"""A trial from any CSV file, with one row for each decision point."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from handrail.fsm.errors import InputError, brief, nearest
+from handrail.importers.cells import column_key
+from handrail.importers.sheet import Sheet, cell
+from handrail.importers.source import Source
+from handrail.research.decisions import choose_trial
+from handrail.research.sample import ROLES, Sample
+
+_WORDS: dict[str, float | None] = {
+    **dict.fromkeys(("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", ".")),
+    **dict.fromkeys(("true", "t", "yes"), 1.0),
+    **dict.fromkeys(("false", "f", "no"), 0.0),
+}
+
+
+def read_sample(
+    path: Path, columns: Mapping[str, str], covariates: Sequence[str], trial: str | None = None
+) -> Sample:
+    """`columns` names the column of each role that is not called by that role's own name."""
+    names = {role: role for role in ROLES} | dict(columns)
+    try:
+        known = {column_key(name) for name in (*names.values(), *covariates)}
+        return _read(Sheet(Source.of_path(path), known), names, columns, covariates, trial)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def _read(
+    sheet: Sheet,
+    names: dict[str, str],
+    given: Mapping[str, str],
+    covariates: Sequence[str],
+    trial: str | None,
+) -> Sample:
+    constants: dict[str, float | None] = {}
+    if "available" not in given and _find(sheet, "available") is None:
+        constants["available"] = 1.0
+    if names["probability"].replace(".", "", 1).isdecimal():
+        constants["probability"] = float(names["probability"])
+    places = {
+        role: _place(sheet, name, role) for role, name in names.items() if role not in constants
+    }
+    subject, others = places.pop("subject"), [_place(sheet, name) for name in covariates]
+    for name, place in zip(covariates, others, strict=True):
+        if place == places["outcome"]:
+            raise InputError(f"{brief(name)} is the outcome, so it cannot also explain it")
+    # Only Handrail's own table is known to mean a whole trial by `trial`.
+    of_trial = _place(sheet, "trial") if trial or "window_ends_at" in sheet.header else None
+    if of_trial is not None:
+        trial = choose_trial(trial, sorted({cell(cells, of_trial) for _, cells in sheet.rows()}))
+    sample = Sample(covariates)
+    for line, cells in sheet.rows():
+        if of_trial is not None and cell(cells, of_trial) != trial:
+            continue
+        try:
+            sheet.check_width(cells)
+            if cell(cells, subject) in ("", "NA"):
+                raise InputError("the subject is missing")
+            if "available" in places and _value(sheet, cells, places["available"]) == 0:
+                sample.unavailable[cells[subject]] += 1
+                continue
+            roles = constants | {role: _value(sheet, cells, at) for role, at in places.items()}
+            sample.add(cells[subject], roles, [_value(sheet, cells, at) for at in others])
+        except InputError as error:
+            raise sheet.source.error(line, str(error)) from None
+    return sample
+
+
+def _find(sheet: Sheet, name: str) -> int | None:
+    if sheet.header.count(name) == 1:
+        return sheet.header.index(name)
+    return sheet.column(column_key(name))
+
+
+def _place(sheet: Sheet, name: str, role: str | None = None) -> int:
+    if (place := _find(sheet, name)) is not None:
+        return place
+    hint = nearest(name, sheet.header)
+    if role == name or not sheet.header:
+        hint = f"name it with --column {role}=COLUMN"
+    raise InputError(f"{sheet.source.name}: there is no column {brief(name)}; {hint}")
+
+
+def _value(sheet: Sheet, cells: list[str], place: int) -> float | None:
+    text = cell(cells, place)
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    try:
+        value = float(text if sheet.separator == "," else text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{sheet.header[place]} is {brief(text)}, which is not a number")
+    return value
