@@ -1,5 +1,6 @@
 """Daylio's CSV export: one check-in a row, with the mood as a name."""
 
+import html
 import re
 import shlex
 from collections import Counter
@@ -27,7 +28,12 @@ _DEFAULT_NAMES = (
 )
 # In an English export these are someone's own names, and could score anything.
 _ALSO_ENGLISH = frozenset({"super", "ok", "horrible"})
-_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+# Only the editor's own tags, with whole attributes: a person may write "<3" or "<I give up>".
+_ATTRIBUTES = r"""(?:\s++[\w-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*+\s*+/?"""
+_INLINE_TAG = re.compile(rf"(?i)</?(?:[abisu]|em|strong|strike|del|span|font){_ATTRIBUTES}>")
+_BLOCK_TAGS = re.compile(rf"(?i)(?:</?(?:p|div|ul|ol|li|h[1-6]|blockquote){_ATTRIBUTES}>\s*+)++")
+_LINE_BREAK = re.compile(r"(?i)<br\s*+/?>")
+_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,30});")
 _NAMES_SHOWN = 100
 
 
@@ -76,7 +82,7 @@ def read_daylio(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> No
                 "subject": choices.subject,
                 "at": dates.moment("date", layout.day(cells), "" if is_absent(clock) else clock),
                 "mood": scores.get(mood),
-                "note": _LINE_BREAK.sub("\n", note).strip() or None,
+                "note": _plain(note) or None,
             }
             ledger.use(Place(file, line), parse_signal(check_in))
         except SignalError as fault:
@@ -91,6 +97,12 @@ def read_daylio(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> No
     warnings += [_ask_for_score(name, unscored[name]) for name in commonest[:_NAMES_SHOWN]]
     if len(commonest) > _NAMES_SHOWN:
         warnings.append(f"{len(commonest) - _NAMES_SHOWN:,} more moods have no score")
+
+
+def _plain(note: str) -> str:
+    """The note as Daylio showed it. Entities come last, so that a typed "<b>" stays."""
+    note = _LINE_BREAK.sub("\n", _BLOCK_TAGS.sub("\n", _INLINE_TAG.sub("", note)))
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), note).replace("\xa0", " ").strip()
 
 
 def _default_scores(names: Set[str]) -> dict[str, float]:

@@ -36,6 +36,26 @@ def test_columns_removed(read, told, content, expected):
     assert told(read(content), "mood") == [expected]
 
 
+@pytest.mark.parametrize(
+    ("note", "shown"),
+    [
+        ("I want to <b>die</b>", "I want to die"),
+        ("I want to&nbsp;die", "I want to die"),
+        ("<ul><li>tired</li><li>I want to die</li></ul>", "tired\nI want to die"),
+        ("my<I>self</I> <span style='color: red'>again</span>", "myself again"),
+        ("<p>one</p> <p>two<br/><br>three</p>", "one\ntwo\n\nthree"),
+        ("fish &amp; chips &#128512; &lt;b&gt;", "fish & chips 😀 <b>"),
+        ("<3 a<b and c>d <I give up> R&D &notes", "<3 a<b and c>d <I give up> R&D &notes"),
+        ("a&#0;&#xD800;b", "a\ufffd\ufffdb"),
+        pytest.param(f"&#{'9' * 5000};", f"&#{'9' * 5000};", id="endless number"),
+        ("<p><br></p>", None),
+    ],
+)
+def test_a_note_is_what_daylio_showed(read, told, note, shown):
+    history = read(f'full_date,mood,note\n2025-03-03,awful,"{note}"')
+    assert told(history, "note") == [("2025-03-03 12:00", shown)]
+
+
 def test_own_moods_are_never_guessed(read, told):
     names = ["good", "OK", "ok", "so so; $(x)", "super", "7"]
     content = "full_date,mood\n" + "".join(f"2025-03-1{n},{x}\n" for n, x in enumerate(names))
