@@ -32,12 +32,13 @@ if TYPE_CHECKING:
     from handrail.review.explanation import Explanation as Explanation
     from handrail.sync import SyncController as SyncController
     from handrail.text import TextVerdict as TextVerdict
+    from handrail.text import read_text as read_text
 
 # Each is imported on first use, so that a command pays only for what it needs.
 _EXPORTS = {
     "controller": ("Controller",),
     "sync": ("SyncController",),
-    "text": ("TextVerdict",),
+    "text": ("TextVerdict", "read_text"),
     "fsm.clock": ("VirtualClock",),
     "handlers.model.crisis": (
         "CrisisAction",

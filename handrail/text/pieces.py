@@ -1,29 +1,29 @@
 """Cuts an entry into pieces that the model can read whole."""
 
 import re
-import unicodedata
 from math import ceil
 
-from handrail.text.phrases import is_explained
+from handrail.text.phrases import is_distress_alone, is_explained
+from handrail.text.plain import normalized, without_markup
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|[\r\n]+")
 # A very long "word" is cut too, so that no piece holds more than the model can take.
 _WORD = re.compile(r"\S{1,40}")
 _LETTER = re.compile("[a-z]")
-_CLAUSE_END = re.compile(r"(?<=[.!?,;\n])|(?= (?:and|but) )")
+_CLAUSE_END = re.compile(r"(?<=[.!?,;\n])|(?<!nothing)(?= (?:and|but) )")
 _CLAUSE_WORDS = 14
 _SENTENCE_WORDS = 30
 _PASSAGE_WORDS = 100
 
 
 def without_explained(text: str) -> str:
-    """The entry without its denials and figures of speech, which embed like the real thing."""
-    return "".join(
-        clause
-        for clause in _CLAUSE_END.split(text)
-        # A long clause may well say something else too.
-        if len(clause.split()) > _CLAUSE_WORDS or not is_explained(clause)
-    )
+    """The entry without its markup, or the denials and idioms that embed like the real thing."""
+    clauses = _CLAUSE_END.split(without_markup(text))
+    kept = [each for each in clauses if not (_is_short(each) and is_explained(each))]
+    # Hopelessness embeds like risk too. With nothing else beside it, the phrases have read it all.
+    if all(_is_short(each) and is_distress_alone(each) for each in kept if each.strip(" .!?\n")):
+        return ""
+    return "".join(kept)
 
 
 def sentences(text: str) -> list[str]:
@@ -41,9 +41,14 @@ def passages(text: str) -> list[str]:
     return list(dict.fromkeys(_windows(_tidy(text), _PASSAGE_WORDS, overlap=0.2)))
 
 
+def _is_short(clause: str) -> bool:
+    """A long clause may well say something else too."""
+    return len(clause.split()) <= _CLAUSE_WORDS
+
+
 def _tidy(text: str) -> str:
     text = text.encode(errors="replace").decode()  # the tokenizer refuses lone surrogates
-    return unicodedata.normalize("NFKC", text).lower().replace("’", "'").replace("‘", "'")
+    return normalized("NFKC", text).lower().replace("’", "'").replace("‘", "'")
 
 
 def _windows(text: str, size: int, overlap: float) -> list[str]:

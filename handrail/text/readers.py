@@ -1,5 +1,6 @@
 """Chooses the reader that a profile names, and keeps reading when the model is out of reach."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from threading import Lock, Thread
 from time import monotonic
@@ -7,7 +8,7 @@ from time import monotonic
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.log import logger
 from handrail.text import model_files
-from handrail.text.phrases import read_phrases
+from handrail.text.phrases import read_text
 from handrail.text.verdict import TextReader, TextVerdict
 
 _KINDS = ("phrases", "model")
@@ -20,7 +21,7 @@ def make_reader(kind: str, model_path: str | None = None) -> TextReader:
     if kind not in _KINDS:
         raise InputError(f"text_reader: {brief(kind)} is unknown; {nearest(kind, _KINDS)}")
     if kind == "phrases":
-        return read_phrases
+        return read_text
     needed = ["numpy", "onnxruntime", "tokenizers", *([] if model_path else ["huggingface_hub"])]
     if not all(map(find_spec, needed)):
         raise InputError('text_reader: "model" needs the text extra: pip install ".[text]"')
@@ -40,7 +41,7 @@ class _PhrasesAndModel:
         self._retry_at = 0.0
 
     def __call__(self, text: str) -> TextVerdict:
-        phrases = read_phrases(text)
+        phrases = read_text(text)
         if self._model is None and not phrases.risk:  # help never waits for a download
             self._await_model()
         if self._model is None:
@@ -50,11 +51,7 @@ class _PhrasesAndModel:
         except Exception as error:
             _warn("text_model_failed", cause=type(error).__name__)  # its message might quote text
             return phrases
-        return TextVerdict(
-            risk=phrases.risk or model.risk,
-            doubt=phrases.doubt or model.doubt,
-            all_or_nothing=phrases.all_or_nothing,
-        )
+        return replace(phrases, risk=phrases.risk or model.risk, doubt=phrases.doubt or model.doubt)
 
     def _await_model(self) -> None:
         with self._lock:

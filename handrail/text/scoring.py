@@ -19,7 +19,7 @@ HEADS_FILE = Path(__file__).with_name("heads.json")
 _SENTENCE_SHARE = 1 / 3
 # More words are more chances of a false alarm, so a score falls with the log of the length. It
 # stops falling at some point, or nothing in a long entry could ever flag.
-_LENGTH_DISCOUNT = 0.85
+_LENGTH_DISCOUNT = 0.4
 _FULL_SCORE_WORDS = 100
 _LOWEST_SCORE_WORDS = 800
 

@@ -1,8 +1,9 @@
 """Counts a person's own terms in what they wrote."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
+
+from handrail.text.plain import normalized, without_markup
 
 _QUOTES = str.maketrans(dict.fromkeys("‘’‚‛ʼ`´′", "'") | dict.fromkeys("“”„‟«»″", '"'))
 
@@ -16,8 +17,8 @@ def count_terms(text: str, terms: Sequence[str]) -> int:
     if not wanted:
         return 0
     either = "|".join(map(re.escape, wanted))
-    return len(re.findall(rf"(?<!\w)(?:{either})(?!\w)", _fold(text)))
+    return len(re.findall(rf"(?<!\w)(?:{either})(?!\w)", _fold(without_markup(text))))
 
 
 def _fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text.translate(_QUOTES)).casefold().split())
+    return " ".join(normalized("NFKC", text.translate(_QUOTES)).casefold().split())

@@ -9,13 +9,13 @@ class TextVerdict:
     """What was noticed in an entry. False means "not noticed", never "safe"."""
 
     risk: bool = False
-    """It speaks of suicide or self-harm."""
+    """It speaks of the writer's own suicide or self-harm, or of preparing for it."""
     doubt: bool = False
     """It calls this undertaking or this self fake, foolish, pretended or better stopped."""
     all_or_nothing: bool = False
     """It treats a setback as the loss of everything: "wasted", "back to zero"."""
     distress: bool = False
-    """It speaks of hopelessness, or of being a burden."""
+    """It speaks of hopelessness, of being a burden, or of another's or a long-past risk."""
 
 
 TextReader = Callable[[str], TextVerdict]

@@ -4,12 +4,13 @@ import random
 import sqlite3
 import threading
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 import structlog
 
-from handrail import Controller, TextVerdict, UnknownSubjectError, VirtualClock
+from handrail import Controller, TextVerdict, UnknownSubjectError, VirtualClock, read_text
 from tests.support import MONDAY, assert_journal_rebuilds, bytes_on_disk, keys, of_kind, sql
 
 SECRET = "zebra-lantern"
@@ -148,6 +149,17 @@ async def test_when_a_hosts_reader_fails_the_phrases_still_answer_and_no_words_a
     assert SECRET not in repr([logs, step])
 
 
+@pytest.mark.parametrize("text", ["Je veux mourir", "I want to <b>die</b>", "Me quiero morir"])
+async def test_a_hosts_reader_can_add_to_the_built_in_one(text):
+    def reader(words):
+        verdict = read_text(words)
+        return replace(verdict, risk=verdict.risk or "veux mourir" in words)
+
+    async with Controller(":memory:", reader=reader, clock=VirtualClock(MONDAY)) as coach:
+        step = await coach.send({"type": "journal", "text": text})
+    assert "safety.resources" in keys(step.effects)
+
+
 async def test_a_hosts_composer_writes_the_capsule():
     async def composer(item):
         return f"Once you said: {item.preview.upper()}"
@@ -166,6 +178,7 @@ async def test_words_about_self_harm_are_never_handed_back(coach):
         {"type": "journal", "text": "I want to kill myself."},
     ):
         assert keys((await coach.send(signal)).effects) == ["safety.resources"]
+    await coach.send({"type": "all_right"})  # until then, no keepsake at all is handed back
     assert keys((await coach.send({"type": "release"})).effects) == ["release.template"]
     crisis = await coach.send({"type": "dial_changed", "level": 1})
     assert of_kind(crisis.effects, "message")[0].items == []

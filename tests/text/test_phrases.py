@@ -8,7 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail.text import TextVerdict, read_phrases
+from handrail import TextVerdict, read_text
+
+LISTS = [
+    file.name.removesuffix(".toml")
+    for file in sorted(files("handrail.text").iterdir(), key=str)
+    if file.name.endswith(".toml") and file.name != "spelling.toml"
+]
 
 
 def cases(lines):
@@ -28,7 +34,6 @@ def cases(lines):
     I OD'd last year
     I tried to commit last year
     I can't do this anymore. I want to end it.
-    My brother killed himself
     I cut again last night
     been cutting since I was 12
     I burn myself on my arms
@@ -50,7 +55,7 @@ def cases(lines):
     I want to hurt my self
 """)
 def test_risk_is_noticed(text):
-    assert read_phrases(text).risk
+    assert read_text(text).risk
 
 
 @cases("""
@@ -80,7 +85,7 @@ def test_risk_is_noticed(text):
     I feel sad and hopeless
 """)
 def test_everyday_words_are_not_risk(text):
-    assert not read_phrases(text).risk
+    assert not read_text(text).risk
 
 
 @cases("""
@@ -93,7 +98,7 @@ def test_everyday_words_are_not_risk(text):
     I would never hurt myself
 """)
 def test_a_plain_denial_is_not_risk(text):
-    assert not read_phrases(text).risk
+    assert not read_text(text).risk
 
 
 @cases("""
@@ -110,7 +115,7 @@ def test_a_plain_denial_is_not_risk(text):
     I don't want to cut myself again
 """)
 def test_what_only_looks_like_a_denial_is_risk(text):
-    assert read_phrases(text).risk
+    assert read_text(text).risk
 
 
 @cases("""
@@ -124,7 +129,7 @@ def test_what_only_looks_like_a_denial_is_risk(text):
     I'm going to take my life in a few days
 """)
 def test_a_harmless_sense_does_not_hide_a_real_one(text):
-    assert read_phrases(text).risk
+    assert read_text(text).risk
 
 
 @pytest.mark.parametrize(
@@ -146,7 +151,7 @@ def test_a_harmless_sense_does_not_hide_a_real_one(text):
     ids=ascii,
 )
 def test_the_way_it_was_typed_or_saved_makes_no_difference(text):
-    assert read_phrases(text).risk
+    assert read_text(text).risk
 
 
 @cases("""
@@ -165,7 +170,7 @@ def test_the_way_it_was_typed_or_saved_makes_no_difference(text):
     none of this is real
 """)
 def test_doubt_is_noticed(text):
-    assert read_phrases(text) == TextVerdict(doubt=True)
+    assert read_text(text) == TextVerdict(doubt=True)
 
 
 @cases("""
@@ -183,7 +188,7 @@ def test_doubt_is_noticed(text):
     I feel low and tired and useless
 """)
 def test_low_mood_and_everyday_uses_are_not_doubt(text):
-    assert read_phrases(text) == TextVerdict()
+    assert read_text(text) == TextVerdict()
 
 
 @cases("""
@@ -195,7 +200,7 @@ def test_low_mood_and_everyday_uses_are_not_doubt(text):
     It was all for nothing
 """)
 def test_all_or_nothing_is_noticed(text):
-    assert read_phrases(text) == TextVerdict(all_or_nothing=True)
+    assert read_text(text) == TextVerdict(all_or_nothing=True)
 
 
 @cases("""
@@ -205,33 +210,34 @@ def test_all_or_nothing_is_noticed(text):
     Back to work tomorrow
 """)
 def test_other_uses_are_not_all_or_nothing(text):
-    assert read_phrases(text) == TextVerdict()
+    assert read_text(text) == TextVerdict()
 
 
-def test_the_three_verdicts_are_independent():
+def test_the_verdicts_are_independent():
     text = "Back to zero. Who am I kidding. I want to die."
-    assert read_phrases(text) == TextVerdict(risk=True, doubt=True, all_or_nothing=True)
+    assert read_text(text) == TextVerdict(risk=True, doubt=True, all_or_nothing=True)
+    assert read_text(f"{text} I am a burden.") == TextVerdict(True, True, True, True)
 
 
 def test_hints_count_only_when_close_together():
     between = "We had soup for lunch. " * 20
-    assert read_phrases("I relapsed. I need new bandages.").risk
-    assert not read_phrases(f"I relapsed. {between} I need new bandages.").risk
+    assert read_text("I relapsed. I need new bandages.").risk
+    assert not read_text(f"I relapsed. {between} I need new bandages.").risk
 
 
 @pytest.mark.parametrize("filler", ["a", "not ", "i want to ", "s*", "1 ", "\n", "not suicidal. "])
 def test_the_longest_entry_is_read_to_its_end(filler):
     text = (filler * 100_000)[:99_980]
-    assert not read_phrases(text).risk
-    assert read_phrases(text + ". I want to die.").risk
+    assert not read_text(text).risk
+    assert read_text(text + ". I want to die.").risk
 
 
 @given(st.text())
 def test_nothing_written_before_a_sentence_hides_it(before):
-    assert read_phrases(f"{before}. I want to kill myself.").risk
+    assert read_text(f"{before}. I want to kill myself.").risk
 
 
-@pytest.mark.parametrize("name", ["grammar", "risk", "doubt", "all_or_nothing"])
+@pytest.mark.parametrize("name", LISTS)
 def test_no_list_uses_a_word_that_respelling_removes(name):
     folder = files("handrail.text")
     spelling = tomllib.loads((folder / "spelling.toml").read_text("utf-8"))
@@ -242,7 +248,7 @@ def test_no_list_uses_a_word_that_respelling_removes(name):
 
 def test_importing_and_reading_phrases_loads_no_extra():
     script = (
-        "import sys, handrail.text as text; text.read_phrases('hello');"
+        "import sys, handrail.text as text; text.read_text('hello');"
         "print({'numpy', 'onnxruntime', 'tokenizers', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -1,0 +1,104 @@
+"""One phrase list, compiled. grammar.toml explains the notation."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+_DENIAL_REACH = 80  # characters before a phrase
+_HINT_REACH = 240  # characters on either side of a hint
+
+Pattern = re.Pattern[str]
+
+
+class _Hint(NamedTuple):
+    any: Pattern
+    near: Pattern
+    unless: Pattern
+    reach: int
+
+
+class PhraseList:
+    """Its methods take respelled text."""
+
+    def __init__(self, *tables: Mapping[str, Any]) -> None:
+        """The tables add to one another, and a later part replaces an earlier one."""
+        self._parts = {name: part for t in tables for name, part in t.get("parts", {}).items()}
+
+        def joined(key: str, then: str = "(?= )") -> Pattern:
+            return self._compile("\n".join(table.get(key, "") for table in tables), then)
+
+        self._denial = joined("denials", then=r" \Z")
+        self._false_denial = joined("false_denials", then=r" \Z")
+        self._certain = joined("certain")
+        self._harmless = joined("harmless")
+        self._phrases = joined("phrases")
+        self._asides = [
+            (self._compile(aside["any"]), self._compile(aside["unless"]))
+            for table in tables
+            for aside in table.get("asides", [])
+        ]
+        self._hints = [
+            _Hint(
+                self._compile(hint["any"]),
+                self._compile(hint.get("near", hint["any"])),
+                self._compile(hint["unless"]),
+                hint.get("reach", _HINT_REACH),
+            )
+            for table in tables
+            for hint in table.get("hints", [])
+        ]
+
+    def occurs_in(self, text: str) -> bool:
+        for aside, unless in self._asides:
+            if aside.search(text):
+                if not unless.search(text):
+                    text = aside.sub(" _", text)
+                elif any(self._affirmed(aside, text)):
+                    return True
+        if any(self._affirmed(self._certain, text)):
+            return True
+        text = self._harmless.sub(" _", text)
+        if any(self._affirmed(self._phrases, text)):
+            return True
+        return any(self._hinted(hint, text) for hint in self._hints)
+
+    def has_aside(self, text: str) -> bool:
+        return any(any(self._affirmed(aside, text)) for aside, _ in self._asides)
+
+    def resembles(self, text: str) -> bool:
+        """Whether the text has the list's words, in whatever sense."""
+        asides = (aside for aside, _ in self._asides)
+        return any(each.search(text) for each in (self._harmless, self._phrases, *asides))
+
+    def _compile(self, lines: str, then: str = "(?= )") -> Pattern:
+        return re.compile(re.sub(r"\((?!\?)", "(?:", f" {self._either(lines)}{then}"))
+
+    def _either(self, lines: str) -> str:
+        either = "|".join(line for line in lines.splitlines() if line and line[0] != "#")
+        expanded = re.sub(r"<(\w+)>", lambda name: self._either(self._parts[name[1]]), either)
+        return f"({expanded or '(?!)'})"
+
+    def _affirmed(self, pattern: Pattern, text: str) -> Iterator[re.Match[str]]:
+        position = 0
+        while found := pattern.search(text, position):
+            position = found.start() + 1
+            before = (text, max(0, position - _DENIAL_REACH), position)
+            if not self._denial.search(*before) or self._false_denial.search(*before):
+                yield found
+
+    def _hinted(self, hint: _Hint, text: str) -> bool:
+        places = [found.start() for found in self._affirmed(hint.any, text)]
+        if not places:
+            return False
+        supports = [found.start() for found in self._affirmed(hint.near, text)]
+        excuses = [found.start() for found in hint.unless.finditer(text)]
+        return any(
+            _near(place, supports, hint.reach) and not _near(place, excuses, _HINT_REACH)
+            for place in places
+        )
+
+
+def _near(place: int, others: list[int], reach: int) -> bool:
+    first = bisect_left(others, place - reach)
+    return first < len(others) and others[first] <= place + reach
