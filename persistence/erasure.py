@@ -1,7 +1,9 @@
 """Erasing a subject, and keeping count of the scrubs that deletions call for."""
 
+import time
 from typing import NamedTuple
 
+from handrail.persistence.access import end_access
 from handrail.persistence.outbox import id_range
 from handrail.persistence.schema import RECORDS
 from handrail.persistence.store import Transaction
@@ -39,5 +41,6 @@ def erase_subject(tx: Transaction, subject: str) -> bool:
     tx.execute("DELETE FROM outbox WHERE id > ? AND id < ?", id_range(origin))
     for table in ("subjects", "timers", "journal", "deliveries", "flags_owed", *RECORDS):
         tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
+    end_access(tx, subject, time.time())
     request_scrub(tx, thorough=True)
     return True

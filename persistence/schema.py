@@ -268,11 +268,18 @@ TABLES: dict[str, Table] = {
     "holds": Table(("destination",), {"destination": "text", "cause": "text", "ends_at": "real"}),
     # Subjects from before there were flags, whose steps up to `through` are yet to be looked at.
     "flags_owed": Table(("subject",), {"subject": "text", "through": "real"}),
+    # Sessions and invitations, by a digest of their secret. With no subject, the operator's.
+    "passes": Table(
+        ("digest",), {"digest": "text", "kind": "text", "subject": "text", "expires_at": "real"}
+    ),
+    # A subject's tokens from before `revoked_at` are refused. `holder` is a digest of its name.
+    "revocations": Table(("holder",), {"holder": "text", "revoked_at": "real"}),
     **RECORDS,
 }
 
-FORMAT_2_TABLES = ("decisions", "flags", "flags_owed", "holds")
+FORMAT_2_TABLES = ("decisions", "flags", "flags_owed", "holds", "passes", "revocations")
 FORMAT_2_INDEXES = (
+    "CREATE INDEX passes_subject ON passes (subject)",
     "CREATE INDEX timers_parked ON timers (parked) WHERE parked IS NOT NULL",
     "CREATE INDEX flags_open ON flags (id) WHERE closed_at IS NULL",
 )

@@ -1,0 +1,72 @@
+"""The `passes` table, of sessions and invitations, and the `revocations` table, for signed tokens.
+
+A format 1 database that is read as it is has neither table. Times here are always real ones.
+"""
+
+import hashlib
+from typing import Literal, NamedTuple
+
+from handrail.persistence.store import Transaction
+
+# No token lives longer, so a revocation need not be remembered for longer.
+TOKEN_SECONDS = 30 * 24 * 3600
+
+# invitation: to be traded, once, for a session of the kind `person`
+# token: a session that was opened with a token; report: the same, but it may only read the report
+PassKind = Literal["invitation", "person", "token", "report"]
+
+
+class Pass(NamedTuple):
+    kind: PassKind
+    subject: str | None  # None: the operator
+    expires_at: float
+
+
+def add_pass(tx: Transaction, digest: str, given: Pass, now: float) -> None:
+    tx.execute("DELETE FROM passes WHERE expires_at <= ?", (now,))
+    tx.insert("passes", ("digest", *Pass._fields), [(digest, *given)])
+
+
+def find_pass(tx: Transaction, digest: str, now: float) -> Pass | None:
+    sql = "SELECT kind, subject, expires_at FROM passes WHERE digest = ? AND expires_at > ?"
+    rows = tx.execute(sql, (digest, now)) if tx.has_table("passes") else []
+    return Pass._make(rows[0]) if rows else None
+
+
+def passes_of(tx: Transaction, subject: str, now: float) -> list[Pass]:
+    sql = "SELECT kind, subject, expires_at FROM passes WHERE subject = ? AND expires_at > ?"
+    rows = tx.execute(sql, (subject, now)) if tx.has_table("passes") else []
+    return [Pass._make(row) for row in rows]
+
+
+def extend_pass(tx: Transaction, digest: str, expires_at: float) -> None:
+    tx.execute("UPDATE passes SET expires_at = ? WHERE digest = ?", (expires_at, digest))
+
+
+def remove_pass(tx: Transaction, digest: str) -> None:
+    tx.execute("DELETE FROM passes WHERE digest = ?", (digest,))
+
+
+def remove_invitations(tx: Transaction, subject: str) -> None:
+    tx.execute("DELETE FROM passes WHERE subject = ? AND kind = 'invitation'", (subject,))
+
+
+def _holder(subject: str) -> str:
+    """A revocation outlives erasure, so it does not spell the name."""
+    return hashlib.sha256(b"handrail revocation " + subject.encode()).hexdigest()[:16]
+
+
+def end_access(tx: Transaction, subject: str, now: float) -> None:
+    """Ends the subject's sessions, invitations and tokens. The caller holds the subject's lock."""
+    tx.execute("DELETE FROM passes WHERE subject = ?", (subject,))
+    tx.insert("revocations", ("holder", "revoked_at"), [(_holder(subject), now)], update=True)
+    forget_revocations(tx, now)
+
+
+def forget_revocations(tx: Transaction, now: float) -> None:
+    tx.execute("DELETE FROM revocations WHERE revoked_at < ?", (now - TOKEN_SECONDS - 60,))
+
+
+def is_revoked(tx: Transaction, subject: str, issued_at: float) -> bool:
+    sql = "SELECT 1 FROM revocations WHERE holder = ? AND revoked_at >= ?"
+    return tx.has_table("revocations") and bool(tx.execute(sql, (_holder(subject), issued_at)))
