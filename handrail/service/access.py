@@ -11,24 +11,24 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from handrail.handlers.model.signals import SIGNAL_TYPES, OperatorSignal
+from handrail.persistence.access import is_revoked
+from handrail.runtime.runtime import Runtime
 from handrail.service.refusals import Refusal
 
 Headers = dict[bytes, bytes]
-Purpose = Literal["subject", "session"]
 
-COOKIE = "handrail_session"
 OPERATORS_SIGNALS = frozenset(
     kind for kind, model in SIGNAL_TYPES.items() if issubclass(model, OperatorSignal)
 )
 
 _HOST = re.compile(rb"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::[0-9]+)?")
-_SESSION = re.compile(rb"(?:^|;) *" + COOKIE.encode() + rb"=([^;]*)")
 
 
 class Caller(NamedTuple):
     subject: str | None = None  # None: the operator
     expires_at: float = math.inf
     signals: frozenset[str] | None = None  # if its token lists them, all that it may send
+    issued_at: float = 0  # a token from before they could be revoked does not say
 
     def require(self, subject: object) -> None:
         """Decided by the name alone, so that it tells nothing of who exists."""
@@ -43,6 +43,12 @@ class Caller(NamedTuple):
         """A machine's signals may approve or release, so a subject has only those it was given."""
         allowed = SIGNAL_TYPES if self.signals is None else self.signals
         return kind in allowed and kind not in OPERATORS_SIGNALS
+
+    async def is_revoked(self, runtime: Runtime) -> bool:
+        """Asked of the database each time, since any process may revoke or erase."""
+        if (subject := self.subject) is None:
+            return False
+        return await runtime.read(lambda tx: is_revoked(tx, subject, self.issued_at))
 
     def narrow(self, subject: str | None) -> str | None:
         """The subject that a listing is limited to, if any."""
@@ -71,46 +77,40 @@ class Keys:
         self._digest = hashlib.sha256(secret).digest()
         # A signed token lets its holder test guesses at the operator's; scrypt makes each slow.
         self._key = hashlib.scrypt(secret, salt=b"handrail tokens", n=2**14, r=8, p=1)
+        self.session_key = hmac.digest(self._key, b"sessions", "sha256")
 
     def _signature(self, claims: bytes) -> bytes:
         return _encoded(hmac.digest(self._key, claims, "sha256"))
 
     def sign(
         self,
-        purpose: Purpose,
-        subject: str | None,
+        purpose: Literal["subject"],
+        subject: str,
         expires_at: int,
         signals: Collection[str] | None = None,
     ) -> str:
-        name = _encoded((subject or "").encode())
-        claims = b"%b.%b.%d" % (purpose.encode(), name, expires_at)
+        name, microseconds = _encoded(subject.encode()), time.time_ns() // 1000
+        claims = b"%b-%d.%b.%d" % (purpose.encode(), microseconds, name, expires_at)
         if signals is not None:
             claims += b"." + _encoded(" ".join(signals).encode())
         return (claims + b"." + self._signature(claims)).decode()
 
-    def _verify(self, purpose: Purpose, token: bytes) -> Caller | None:
+    def _verify(self, token: bytes) -> Caller | None:
         claims, _, signature = token.rpartition(b".")
         if not hmac.compare_digest(signature, self._signature(claims)):
             return None
         signed_for, name, expires_at, *listed = claims.split(b".")
-        if signed_for != purpose.encode() or int(expires_at) <= time.time():
+        purpose, _, microseconds = signed_for.partition(b"-")
+        if purpose != b"subject" or int(expires_at) <= time.time():
             return None
         signals = frozenset(_decoded(listed[0]).split()) if listed else None
-        return Caller(_decoded(name) or None, int(expires_at), signals)
+        return Caller(_decoded(name), int(expires_at), signals, int(microseconds or 0) / 1e6)
 
     def holder_of(self, token: bytes) -> Caller | None:
         # Digests are compared, so that not even the length shows in the time taken.
         if hmac.compare_digest(hashlib.sha256(token).digest(), self._digest):
             return OPERATOR
-        return self._verify("subject", token)
-
-    def bearer(self, headers: Headers) -> Caller | None:
-        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        return self.holder_of(token.strip()) if scheme.lower() == b"bearer" else None
-
-    def session(self, headers: Headers) -> Caller | None:
-        cookie = _SESSION.search(headers.get(b"cookie", b""))
-        return self._verify("session", cookie[1]) if cookie else None
+        return self._verify(token)
 
 
 def is_loopback(host: str) -> bool:

@@ -7,7 +7,9 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import lru_cache, partial
+from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from types import FrameType
 from typing import Any
 
@@ -22,6 +24,9 @@ from handrail.fsm.fields import cause_of
 from handrail.service import dashboard, effects, openapi, operations, subjects
 from handrail.service.gateway import Gateway
 from handrail.service.logs import configure_logging
+from handrail.service.pages import entrance
+from handrail.service.pages.errors import answer_to
+from handrail.service.pages.visitors import Door
 from handrail.service.refusals import Refusal, invalid, refusal_for, wrong_method
 from handrail.service.settings import Settings
 from handrail.service.shapes import json_response
@@ -50,8 +55,13 @@ def create_app(settings: Settings) -> ASGIApp:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.worker = worker
+    door = app.state.door = Door(worker, settings.person)
     for routes in (subjects, effects, dashboard, operations):
         app.include_router(routes.router)
+    app.include_router(entrance.router, include_in_schema=False)
+    for name in ("handrail.service.desk", "handrail.service.me"):
+        if find_spec(name) and (router := getattr(import_module(name), "router", None)):
+            app.include_router(router, include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, Refusal, HandrailError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Exception, _leave_to_gateway)
@@ -61,7 +71,7 @@ def create_app(settings: Settings) -> ASGIApp:
     async def get_openapi() -> Response:
         return json_response(describe(await worker.program()))
 
-    return Gateway(worker, app)
+    return Gateway(worker, door, app)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -72,7 +82,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         error = wrong_method((error.headers or {}).get("Allow", ""))
     elif isinstance(error, HTTPException):
         error = Refusal(404, "unknown_route", "no such route; a slash in a name is written %2F")
-    return refusal_for(error, request.scope.get("handrail.request_id", "")).response()
+    return answer_to(request, refusal_for(error, request.scope["handrail.request_id"]))
 
 
 async def _leave_to_gateway(_: Request, error: Exception) -> Response:

@@ -108,7 +108,7 @@ def _encoded(**fields: Any) -> bytes:
 
 
 async def _events(worker: Worker, caller: Caller, cursor: Cursor) -> AsyncIterator[bytes]:
-    """Ends when the caller's token expires."""
+    """Ends when the caller's token expires or is revoked."""
     with worker.feed.listening(cursor.subject) as news:
         # With an id from the start, a client that is cut off before any effect comes back to here.
         yield _encoded(id=cursor.mark, retry=1000)
@@ -116,14 +116,17 @@ async def _events(worker: Worker, caller: Caller, cursor: Cursor) -> AsyncIterat
             news.clear()
             try:
                 entries = await cursor.read(STREAM_PAGE)
+                if await caller.is_revoked(worker.runtime):
+                    return
             except StoreError:
                 await asyncio.sleep(POLL_SECONDS)
                 continue
             if entries:
                 yield b"".join(_encoded(id=mark, data=e.model_dump_json()) for mark, e in entries)
                 continue
+            longest = 1e9 if caller.subject is None else HEARTBEAT_SECONDS
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(min(caller.expires_at - time.time(), 1e9)):
+                async with asyncio.timeout(min(caller.expires_at - time.time(), longest)):
                     await news.wait()
 
 

@@ -4,12 +4,15 @@ import re
 from random import getrandbits
 from time import perf_counter
 
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from handrail.service import dashboard, effects, limits, signals
-from handrail.service.access import OPERATOR, Caller, Headers, LocalOnly
+from handrail.service.access import OPERATOR, Caller, Headers, LocalOnly, require_same_origin
 from handrail.service.bodies import JSON, read_body
 from handrail.service.limits import Claim, Held
+from handrail.service.pages.errors import answer_to
+from handrail.service.pages.visitors import Door, is_page
 from handrail.service.refusals import Refusal, refusal_for, wrong_method
 from handrail.service.worker import Worker
 
@@ -41,8 +44,8 @@ class _Reply:
 
 
 class Gateway:
-    def __init__(self, worker: Worker, routes: ASGIApp) -> None:
-        self._worker, self._routes = worker, routes
+    def __init__(self, worker: Worker, door: Door, routes: ASGIApp) -> None:
+        self._worker, self._door, self._routes = worker, door, routes
         self._local_only = LocalOnly()
         self._held: Held = {}
 
@@ -62,14 +65,24 @@ class Gateway:
         reply = _Reply(send, request_id)
         claim = None
         try:
-            caller = self._identify(method, path, headers)
-            claim = Claim(self._held, caller.subject if caller else None)
+            if worker.keys is None:
+                self._local_only.check(method, headers)
+            scope["handrail.request_id"] = request_id
             if path == HEALTH:  # takes no room, so that a busy worker is not taken for a dead one
                 await self._routes(scope, receive, reply)
-            elif caller is None:
-                response = await dashboard.sign_in(worker.keys, claim, scope, receive)
-                await response(scope, receive, reply)
-            elif path == signals.PATH and method == "POST":
+                return
+            if path != signals.PATH and is_page(path):
+                # The only routes where the cookie counts.
+                if method not in ("GET", "HEAD"):
+                    require_same_origin(headers)
+                visitor = scope["handrail.visitor"] = await self._door.visitor(headers)
+                claim = scope["handrail.claim"] = Claim(self._held, visitor.subject)
+                claim.take(limits.REQUESTS if visitor.caller else limits.SIGN_INS)
+                await self._routes(scope, receive, reply)
+                return
+            caller = await self._identify(headers)
+            claim = Claim(self._held, caller.subject)
+            if path == signals.PATH and method == "POST":
                 # The busiest route is answered here, without FastAPI's layers.
                 claim.take(limits.REQUESTS)
                 body = await read_body(headers, receive, claim, JSON, limits.BODY_BYTES)
@@ -83,12 +96,11 @@ class Gateway:
                 streaming = path == effects.PATH and effects.wants_stream(headers)
                 claim.take(limits.STREAMS if streaming else limits.REQUESTS)
                 scope["handrail.caller"], scope["handrail.claim"] = caller, claim
-                scope["handrail.request_id"] = request_id
                 await self._routes(scope, receive, reply)
         except Exception as error:
             refusal = refusal_for(error, request_id)
             if not reply.status:
-                await refusal.response()(scope, receive, reply)
+                await answer_to(Request(scope), refusal)(scope, receive, reply)
         finally:
             if claim:
                 claim.release()
@@ -99,19 +111,10 @@ class Gateway:
             worker.log.add(request_id, method, route, reply.status, seconds)
             worker.metrics.observe(method, route, reply.status, seconds)
 
-    def _identify(self, method: str, path: str, headers: Headers) -> Caller | None:
-        """None for someone who may only see the health or sign in."""
-        keys = self._worker.keys
-        if keys is None:
-            self._local_only.check(method, headers)
+    async def _identify(self, headers: Headers) -> Caller:
+        if self._worker.keys is None:
             return OPERATOR
-        if path == HEALTH or (path == dashboard.PATH and method == "POST"):
-            return None
-        caller = keys.bearer(headers)
-        if path == dashboard.PATH:
-            # The one place where the cookie counts, and all that it can do there is read.
-            return caller or keys.session(headers)
-        if caller is None:
+        if (caller := await self._door.bearer(headers)) is None:
             cause = "send a valid, unexpired token as Authorization: Bearer TOKEN"
             raise Refusal(401, "unauthorized", cause)
         return caller

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from handrail.persistence import access
 from handrail.service.refusals import Refusal
 
 BODY_BYTES = 2_000_000
@@ -10,7 +11,7 @@ BODY_SECONDS = 10
 SIGNALS_IN_A_LIST = 1_000
 SIGNALS_IN_A_TOKEN = 64
 EFFECTS_IN_A_PAGE = 1_000
-TOKEN_SECONDS = 30 * 24 * 3600
+TOKEN_SECONDS = access.TOKEN_SECONDS
 SESSION_SECONDS = 12 * 3600
 SHUTDOWN_SECONDS = 20
 STALLED_SECONDS = 15

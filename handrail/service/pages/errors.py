@@ -1,0 +1,67 @@
+"""A refusal as a browser is shown it, and the other short pages."""
+
+import tomllib
+from importlib.resources import files
+
+from fastapi import Request, Response
+from starlette.responses import RedirectResponse
+
+from handrail.service.pages.rendering import SHARED, language_of
+from handrail.service.pages.visitors import is_page
+from handrail.service.refusals import Refusal
+
+_NOTICES = tomllib.loads(files(__package__).joinpath("notices.toml").read_text("utf-8"))
+_BY_STATUS = {
+    403: "forbidden",
+    404: "unknown_route",
+    405: "unknown_route",
+    429: "busy",
+    503: "busy",
+}
+_HEADERS_KEPT = ("allow", "connection", "retry-after", "www-authenticate")
+
+
+def notice(
+    request: Request, name: str, status: int, *, post: bool = False, detail: str = ""
+) -> Response:
+    lang = language_of(request)
+    words = _NOTICES[lang]
+    return SHARED.render(
+        "notice.html", status, lang=lang, words=words, said=words[name], post=post, detail=detail
+    )
+
+
+def sign_in_page(request: Request, wanted: str, *, wrong: bool = False) -> Response:
+    lang = language_of(request)
+    response = SHARED.render(
+        "sign_in.html", 401, lang=lang, words=_NOTICES[lang], wanted=wanted, wrong=wrong
+    )
+    response.headers["WWW-Authenticate"] = 'Bearer realm="handrail"'
+    return response
+
+
+def _is_browser(request: Request) -> bool:
+    accept = request.headers.get("accept", "")
+    # Some HTTP libraries ask for HTML by default, and they must go on getting JSON from the API.
+    in_api = request.scope["path"].startswith("/v1/")
+    return ("application/xhtml+xml" if in_api else "text/html") in accept
+
+
+def answer_to(request: Request, refusal: Refusal) -> Response:
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    query = query and f"?{query}"
+    bare = path.rstrip("/")
+    if refusal.code == "unknown_route" and bare != path and is_page(path) and bare[1:2].isalpha():
+        return RedirectResponse(bare + query, 308)
+    is_browser = _is_browser(request)
+    if refusal.code == "unauthorized" and (is_browser or is_page(path)):
+        return sign_in_page(request, path + query)
+    as_json = refusal.response()
+    if not is_browser:
+        return as_json
+    name = refusal.code if refusal.code in _NOTICES["en"] else _BY_STATUS.get(refusal.status)
+    detail = "" if name else str(refusal)
+    name = name or ("failed" if refusal.status >= 500 else "invalid")
+    response = notice(request, name, refusal.status, detail=detail)
+    response.headers.update({k: v for k, v in as_json.headers.items() if k in _HEADERS_KEPT})
+    return response

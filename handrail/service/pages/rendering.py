@@ -1,0 +1,90 @@
+"""Templates, the headers that every page has, and reading a form."""
+
+from importlib.resources import files
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Depends, Request, Response
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from starlette.datastructures import ImmutableMultiDict
+from starlette.exceptions import HTTPException
+from starlette.responses import HTMLResponse, RedirectResponse
+
+from handrail.service import limits
+from handrail.service.bodies import read_body
+from handrail.service.refusals import Refusal
+from handrail.service.worker import Room
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "img-src 'self' data:; connect-src 'self'; manifest-src 'self'; worker-src 'self'; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Referrer-Policy": "same-origin",
+}
+
+_FORM = b"application/x-www-form-urlencoded"
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
+_MOST_FIELDS = 500
+
+
+class Pages:
+    """The templates of one package, and behind them the shared ones."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+        self.environment = Environment(
+            loader=ChoiceLoader([PackageLoader(name, ".") for name in (package, __package__)]),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+
+    def render(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
+        page = self.environment.get_template(template).render(values)
+        return HTMLResponse(page, status_code, HEADERS)
+
+    def serve_files(self, router: APIRouter, prefix: str) -> None:
+        served = {
+            file.name: (file.read_bytes(), media_type)
+            for file in files(self._package).iterdir()
+            if (media_type := _MEDIA_TYPES.get(file.name.rpartition(".")[2]))
+        }
+
+        @router.get(prefix + "/{name}")
+        async def get_file(name: str) -> Response:
+            if name not in served:
+                raise HTTPException(404)
+            content, media_type = served[name]
+            return Response(content, media_type=media_type)
+
+
+SHARED = Pages(__package__)
+
+
+def see_other(path: str) -> Response:
+    return RedirectResponse(path, 303)
+
+
+def language_of(request: Request) -> str:
+    """English or Spanish, whichever the browser lists first."""
+    listed = request.headers.get("accept-language", "").lower().split(",")
+    return next((code for each in listed if (code := each.strip()[:2]) in ("en", "es")), "en")
+
+
+async def _read_form(request: Request, room: Room, most: int) -> ImmutableMultiDict[str, str]:
+    body = await read_body(dict(request.scope["headers"]), request.receive, room, _FORM, most)
+    try:
+        text = body.decode(errors="replace")
+        fields = parse_qsl(text, keep_blank_values=True, max_num_fields=_MOST_FIELDS)
+    except ValueError:
+        raise Refusal(413, "too_large", f"a form may have {_MOST_FIELDS} fields") from None
+    return ImmutableMultiDict(fields)
+
+
+async def _form(request: Request, room: Room) -> ImmutableMultiDict[str, str]:
+    signed_in = request.scope["handrail.visitor"].caller is not None
+    return await _read_form(request, room, limits.BODY_BYTES if signed_in else limits.FORM_BYTES)
+
+
+Form = Annotated[ImmutableMultiDict[str, str], Depends(_form)]
