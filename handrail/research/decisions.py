@@ -32,7 +32,7 @@ def stored_decisions(tx: Transaction, now: float) -> list[Row]:
     return [as_of(row, now) for row in all_records(tx, "decisions", RECORDS["decisions"].columns)]
 
 
-def _design(row: Row) -> tuple[object, ...]:
+def design_of(row: Row) -> tuple[object, ...]:
     return row["message"], row["vary"], row["measure"], round(row["window_ends_at"] - row["at"])
 
 
@@ -41,9 +41,9 @@ def by_trial(rows: Iterable[Row]) -> dict[str, list[Row]]:
     trials = defaultdict(list)
     for row in rows:
         trials[row["trial"]].append(row)
-    latest = {name: _design(max(own, key=lambda row: row["at"])) for name, own in trials.items()}
+    latest = {name: design_of(max(own, key=lambda row: row["at"])) for name, own in trials.items()}
     return {
-        name: [r for r in trials[name] if _design(r) == latest[name]] for name in sorted(trials)
+        name: [r for r in trials[name] if design_of(r) == latest[name]] for name in sorted(trials)
     }
 
 
