@@ -15,6 +15,8 @@ _ASCII = bytes(c if c > 127 or chr(c) in _LETTERS else 32 for c in bytes(range(2
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
 _WORD = re.compile(f"(?:[^\\W{_UNSPACED}]|[\u0900-\u0dff])+")  # \w lacks the vowel signs of India
+# In `search {"query": "tides"}`, only the value says what the work is about.
+_FORM_OF_A_CALL = re.compile(r'^[\w.-]+ ?(?=\{)|"\w+":', re.MULTILINE)
 
 
 def words_in(text: str | None) -> set[str]:
@@ -38,4 +40,6 @@ class StepWords(NamedTuple):
     ) -> "StepWords":
         if not (deed := action or text):
             return cls(words_in(result), set(), None)
+        if action and "{" in action:
+            action = _FORM_OF_A_CALL.sub(" ", action[:MOST_CHARACTERS_READ])
         return cls(words_in(text) | words_in(action), words_in(result), hash((deed, result or "")))

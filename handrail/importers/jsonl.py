@@ -72,6 +72,8 @@ def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> No
                 if transcripts.is_open or is_message(value):
                     transcripts.add_message(place, value)
                     continue
+                if ledger.files[file][1].format == "transcript":
+                    raise SignalError("messages", "is required, as a list, in each run")
             if isinstance(value, dict):
                 rest, own = _apart(value, choices) if choices.declared else (value, {})
                 value = _tidied(rest, dates) | own

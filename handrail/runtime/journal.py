@@ -42,15 +42,20 @@ _decode_judgement = msgspec.json.Decoder(Judgement).decode
 
 
 def body_of(signal: Signal, *, pack: bool = True) -> str:
-    """Format 1 did not pack vectors."""
+    """All but what `stored_apart` has. Format 1 did not pack an embedding, but kept it here."""
     fields = {k: v for k, v in vars(signal).items() if v is not None and k not in _ENVELOPE}
     if signal.text_field and fields.get(signal.text_field):
         del fields[signal.text_field]
     for name in signal.private_fields:
         fields.pop(name, None)
-    if pack and signal.type == "identity_reading" and "purpose" in fields:
-        fields["purpose"] = vectors.packed(fields["purpose"]) or fields["purpose"]
+    if pack and "purpose" in fields and vectors.embedding_of(signal):
+        del fields["purpose"]
     return _encode_json(fields).decode()
+
+
+def stored_apart(signal: Signal) -> str | None:
+    embedding = vectors.embedding_of(signal)
+    return vectors.packed(embedding) if embedding else signal.stored_words or None
 
 
 def judgement_column(judgement: Judgement) -> str | None:
@@ -59,7 +64,8 @@ def judgement_column(judgement: Judgement) -> str | None:
 
 def fingerprint(signal: Signal, body: str) -> str:
     """The signal as it was sent: a hash of its content, then its `at` if it had one."""
-    content = f"{signal.type} {body} {signal.stored_words or ''}".encode()
+    apart = signal.stored_words if _UNPACKED in body else stored_apart(signal)
+    content = f"{signal.type} {body} {apart or ''}".encode()
     sent_at = signal.at.isoformat() if signal.at else ""
     return f"{hashlib.blake2b(content, digest_size=8).hexdigest()} {sent_at}"
 
@@ -70,7 +76,9 @@ def is_repeat(entry: Entry, signal: Signal, at: float | None) -> bool:
     content, _, sent_at = fingerprint(signal, body).partition(" ")
     first_content, _, first_sent_at = (entry.fingerprint or "").partition(" ")
     redacted = signal.own_words == DELETED and (signal.type, body) == (entry.type, entry.body)
-    same_time = sent_at == first_sent_at or (signal.at is not None and at == entry.at)
+    # An export gives times to the microsecond, and a clock may be finer.
+    as_stored = signal.at is not None and at is not None and abs(at - (entry.at or 0)) < 1e-6
+    same_time = sent_at == first_sent_at or as_stored
     return (content == first_content or redacted) and same_time
 
 
@@ -86,16 +94,20 @@ def parse_result(stored: bytes, profile: Profile) -> tuple[int, int, Status]:
     return first_id, last_id, Status(**{**fields, "help_resources": profile.help_resources})
 
 
+def _has_embedding(entry: Entry) -> bool:
+    return entry.text_id is not None and entry.type == "identity_reading"
+
+
 def _as_sent(entry: Entry, words: str) -> dict[str, Any]:
     signal = {"type": entry.type, "subject": entry.subject, **json.loads(entry.body or "{}")}
-    if entry.type == "identity_reading" and isinstance(signal.get("purpose"), str):
-        signal["purpose"] = vectors.unpacked(signal["purpose"])
-    if entry.text_id is not None:
+    if _has_embedding(entry):
+        signal["purpose"] = [0.0] if words == DELETED else vectors.unpacked(words)
+    elif entry.text_id is not None:
         signal |= SIGNAL_TYPES[entry.type].fields_in(words)
     return signal
 
 
-def input_of(entry: Entry, program: CoachProgram) -> Input:
+def input_of(entry: Entry, program: CoachProgram, embedding: str = DELETED) -> Input:
     """The step's input. Deciding never looks at a person's words, so they are not fetched."""
     if entry.type == REPROFILED:
         return Reprofiled(entry.received_at)
@@ -104,7 +116,8 @@ def input_of(entry: Entry, program: CoachProgram) -> Input:
     if entry.at is None:
         return Elapsed(entry.received_at, punctual=entry.type == ON_TIME)
     judgement = _decode_judgement(entry.judgement) if entry.judgement else UNJUDGED
-    return Received(entry.received_at, entry.at, program.parse(_as_sent(entry, DELETED)), judgement)
+    signal = program.parse(_as_sent(entry, embedding))
+    return Received(entry.received_at, entry.at, signal, judgement)
 
 
 def rebuild(
@@ -119,7 +132,8 @@ def rebuild(
     state = None
     for entry in read_entries(tx, subject):
         program = programs.get(tx, entry.profile)
-        step = input_of(entry, program)
+        wanted = [entry.text_id or 0] if _has_embedding(entry) else []
+        step = input_of(entry, program, *load_texts(tx, subject, wanted).values())
         beyond = until is not None and step.now > until
         if until is not None and beyond:
             if not isinstance(step, Elapsed):

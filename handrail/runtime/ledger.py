@@ -243,8 +243,9 @@ class Ledger:
             texts = partial(self.writes.texts, signal.subject)
             judgement = scoring.judge(signal, state, self.profile, texts)
             words, decided = signal.stored_words, unworded(signal)
-        elif not signal.from_person:
-            decided = vectors.rounded(signal)
+        elif not signal.from_person and (embedding := vectors.embedding_of(signal)):
+            words = vectors.packed(embedding)
+            decided = vectors.rounded(signal, words)
         if (query := evidence_wanted(state, signal)) is not None:
             self.writes.flush()
             judgement = replace(judgement, evidence=self._evidence(signal.subject, query))

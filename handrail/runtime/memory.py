@@ -58,8 +58,8 @@ class MemoryRun:
             held = self._texts.get(subject, {})
             judgement = scoring.judge(signal, state, self.profile, lambda _: held)
             words, signal = signal.stored_words, unworded(signal)
-        elif not signal.from_person:
-            signal = vectors.rounded(signal)
+        elif not signal.from_person and (embedding := vectors.embedding_of(signal)):
+            signal = vectors.rounded(signal, vectors.packed(embedding))
         if (query := evidence_wanted(state, signal)) is not None:
             items = self._evidence.get(subject, {})
             names = items if query.through else query.ids

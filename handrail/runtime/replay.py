@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import product
 from typing import NamedTuple, Protocol
 
 from handrail.fsm.errors import InputError, SignalError
@@ -162,8 +161,12 @@ class StoredRun:
         if not (unmatched := self._sent_live[subject]):
             return False
         # An export from before a deletion must not bring the words back.
-        bodies = {journal.body_of(signal), journal.body_of(signal, pack=False)}
-        for body, words in product(bodies, (signal.stored_words or None, DELETED)):
+        packed = journal.body_of(signal)
+        for body, words in (
+            (packed, journal.stored_apart(signal)),
+            (packed, DELETED),
+            (journal.body_of(signal, pack=False), signal.stored_words or None),
+        ):
             if unmatched[key := (at, signal.type, body, words)]:
                 unmatched[key] -= 1
                 return True
