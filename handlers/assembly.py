@@ -19,7 +19,7 @@ from handrail.fsm.machine import Machine
 from handrail.fsm.outline import outline_of, stand_in
 from handrail.handlers import joining, own_machines
 from handrail.handlers.care import replies, safety
-from handrail.handlers.daily import briefing
+from handrail.handlers.daily import briefing, reminders
 from handrail.handlers.failure_modes.episodes import CLOSED, FailureMode
 from handrail.handlers.identity import agents
 from handrail.handlers.keepsakes import capsules, consent, kit
@@ -259,6 +259,7 @@ def _lines(program: CoachProgram) -> Iterable[Line]:
             yield from (own_machines.line_of(machine, key, owner) for key in machine.messages)
     yield from (*deletion_hold.LINES, *replies.LINES, *capsules.LINES, *kit.LINES, consent.LINE)
     yield from (Line("cap.reached", lasts_hours=0), Line(POINTER, lasts_hours=0), *briefing.LINES)
+    yield reminders.LINE
 
 
 def _hear_failure_mode(machine: FailureMode, turn: Turn, trigger: str, detail: Any) -> bool:

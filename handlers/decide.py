@@ -14,11 +14,13 @@ from handrail.fsm.signals import Signal
 from handrail.fsm.step import run
 from handrail.fsm.turn import GuardReading
 from handrail.handlers import intake, own_machines
-from handrail.handlers.daily import preferences, timers
+from handrail.handlers.daily import preferences, time_off, timers
+from handrail.handlers.habits import changes
 from handrail.handlers.identity import agents
 from handrail.handlers.machines import deletion_hold as deletion
 from handrail.handlers.machines.rest import pause_ends_at
 from handrail.handlers.model import signals as s
+from handrail.handlers.model.habit_signals import DayExcused, HabitSet
 from handrail.handlers.model.inputs import UNJUDGED, Elapsed, Flagged, Input, Received
 from handrail.handlers.model.occasions import TURNED_OFF
 from handrail.handlers.model.person import STATE_VERSION, Person, Preferences
@@ -27,13 +29,13 @@ from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.model.turn import CoachTurn, Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.speaker import speak
-from handrail.handlers.vocabulary import ACUTE, DELETED
+from handrail.handlers.vocabulary import ACUTE, DELETED, NOT_READ_FOR_RISK
 
 MOST_AHEAD = 5 * MINUTE
 _NOBODY = frozenset[str]()
 THE_PERSONS_RIGHTS = frozenset(
     {"pause", "settings", "deletion_requested", "deletion_confirmed", "deletion_withdrawn"}
-    | {"help_requested", "safety_plan", "keepsake_chosen", "flag_taken", "flag_closed"}
+    | {"help_requested", "safety_plan", "keepsake_chosen", "flag_taken", "flag_closed", "retracted"}
 )
 
 
@@ -77,8 +79,12 @@ def check(person: Person, signal: Signal, at: float) -> None:
     """Refuses a signal that is sound by itself but does not fit this subject."""
     if not signal.from_person:
         agents.check(person, signal)
-    elif signal.type not in ("deletion_requested", "pause"):
+    elif signal.type not in ("deletion_requested", "pause", "habit_set", "day_excused"):
         return
+    elif isinstance(signal, HabitSet):
+        changes.check_room(person, signal)
+    elif isinstance(signal, DayExcused):
+        time_off.check(person, signal, at)
     elif isinstance(signal, s.DeletionRequested):
         deletion.check_room(person, signal)
     elif isinstance(signal, s.Pause):
@@ -149,8 +155,8 @@ def _decide(
         person.clock = turn.now
         turn.at = min(step.at, turn.now)
         turn.signal, turn.judgement = step.signal, step.judgement
-        if step.signal.type == "safety_plan":
-            turn.judgement = UNJUDGED  # a plan speaks of the worst because that is what it is for
+        if step.signal.type in NOT_READ_FOR_RISK:
+            turn.judgement = UNJUDGED
         intake.receive(turn, step.signal)
     elif isinstance(step, Elapsed):
         timers.fire_due(turn, step.punctual)

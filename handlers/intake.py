@@ -8,9 +8,18 @@ from typing import Any
 
 from handrail.fsm.calendar import HOUR
 from handrail.fsm.signals import Signal
-from handrail.handlers import own_machines
+from handrail.handlers import corrections, own_machines
 from handrail.handlers.care import replies, safety
-from handrail.handlers.daily import building, days, plans, practice, preferences, timers
+from handrail.handlers.daily import (
+    building,
+    days,
+    plans,
+    practice,
+    preferences,
+    reminders,
+    time_off,
+    timers,
+)
 from handrail.handlers.failure_modes.episodes import mark_engaged
 from handrail.handlers.identity import agents
 from handrail.handlers.identity.crisis_protocol import take_reading
@@ -22,17 +31,19 @@ from handrail.handlers.machines.risk import RISK
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model import signals as s
 from handrail.handlers.model.effects import Answer
+from handrail.handlers.model.habit_signals import DayExcused
 from handrail.handlers.model.person import Day
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.gate import DELETION_REMINDER
 from handrail.handlers.speaking.speaker import APP, recall, speak
+from handrail.handlers.trials import draws
 from handrail.handlers.vocabulary import CARETAKER
 
 DIALS_KEPT = 16
 _ANSWERED_LAST = ("check_in", "journal", "evidence_added")
 _MAY_NEED_HELP = ("check_in", "journal", "help_requested")
 _WRITING = (s.CheckIn, s.Journal)
-MOST_EXCUSED_DOMAINS = 100
+_WITHDRAWING = ("pause", "deletion_requested", "deletion_confirmed", "deletion_withdrawn")
 _NOT_ENGAGEMENT = ("pause", "settings", "company", "deletion_requested", "deletion_confirmed")
 
 
@@ -45,8 +56,15 @@ def receive(turn: Turn, signal: Signal) -> None:
     if isinstance(signal, s.OperatorSignal):
         too_late = False
         take_from_operator(turn, signal)
-    elif too_late := days.is_too_late(turn):
-        _set_aside(turn, signal)
+    elif signal.type == "retracted":
+        too_late = False
+        _retract(turn, signal)
+    elif too_late := days.is_too_late(turn, turn.at):
+        if withdrawal := _withdrawal_in(signal):
+            turn.signal = withdrawal
+            _hear(turn, withdrawal, too_late=True)
+        else:
+            _set_aside(turn, signal)
     elif not signal.from_person:
         _observe(turn, signal)
     elif signal.type in ("pause", "resume") and not person.coached:
@@ -67,6 +85,22 @@ def receive(turn: Turn, signal: Signal) -> None:
     timers.schedule_follow_ups(turn)
     if signal.type == "settings":
         timers.fire_due(turn, punctual=True)  # travel east can end the day at once
+
+
+def _withdrawal_in(signal: Signal) -> Signal | None:
+    """What takes effect however old its date is."""
+    if isinstance(signal, s.Settings):
+        return preferences.withdrawals(signal)
+    lets_go = isinstance(signal, s.KeepsakeChosen) and not signal.keep
+    return signal if lets_go or signal.type in _WITHDRAWING else None
+
+
+def _retract(turn: Turn, signal: Signal) -> None:
+    if turn.person.resting and turn.person.coached:
+        _be_present(turn, signal)
+    corrections.take_back(turn)
+    turn.announce(signal.type)
+    turn.settle()
 
 
 def _set_aside(turn: Turn, signal: Signal) -> None:
@@ -100,10 +134,10 @@ def _remember(turn: Turn, signal: Signal) -> None:
     turn.announce(signal.type)
 
 
-def _hear(turn: Turn, signal: Signal) -> None:
+def _hear(turn: Turn, signal: Signal, too_late: bool = False) -> None:
     person = turn.person
     _be_present(turn, signal)
-    day = days.day_of_signal(person, turn.at)
+    day = (*person.days, person.day)[0] if too_late else days.day_of_signal(person, turn.at)
     turn.late = day is not person.day
     tasks_before = len(day.tasks)
     if signal.type not in _NOT_ENGAGEMENT:
@@ -116,7 +150,10 @@ def _hear(turn: Turn, signal: Signal) -> None:
         _note_words(turn, signal, day)
     if take_in := _TAKE_IN.get(signal.type):
         take_in(turn, signal, day)
+    if person.trials:
+        draws.note_outcome(turn, signal, day)
     if turn.late:
+        turn.announce(on.LATE_SIGNAL, day)
         days.add_up_again(turn, day)
     if isinstance(signal, s.CheckIn) and signal.identity_score is not None:
         current = turn.at >= person.identity.read_at
@@ -175,8 +212,9 @@ def _note_words(turn: Turn, signal: Signal, day: Day) -> None:
 
 
 def _show_up(turn: Turn, day: Day) -> None:
-    if turn.person.mode == CARETAKER and day.sheltered and not turn.person.paused:
-        day.showed_up = True
+    if not turn.person.paused:
+        day.visited = True
+        day.showed_up |= day.sheltered and (turn.late or turn.person.mode == CARETAKER)
 
 
 def _journal(turn: Turn, signal: s.Journal, day: Day) -> None:
@@ -206,11 +244,9 @@ def _set_company(turn: Turn, signal: s.Company, _day: Day) -> None:
         turn.person.company = signal.present
 
 
-def _excuse(_turn: Turn, signal: s.DayExcused, day: Day) -> None:
-    if signal.domain is None:
-        day.excused = True
-    elif signal.domain not in day.excused_domains:
-        day.excused_domains = (*day.excused_domains, signal.domain)[-MOST_EXCUSED_DOMAINS:]
+def _excuse(turn: Turn, signal: DayExcused, day: Day) -> None:
+    if (closed := time_off.excuse(turn, signal, day)) and closed is not day:
+        days.add_up_again(turn, closed)
 
 
 def _tell_the_hold(turn: Turn, signal: Signal) -> None:
@@ -252,6 +288,9 @@ _TAKE_IN: dict[str, Callable[[Turn, Any, Day], object]] = {
     "dial_changed": _turn_dial,
     "company": _set_company,
     "day_excused": _excuse,
+    "habit_set": reminders.set_habit,
+    "habit_archived": reminders.archive_habit,
+    "snoozed": reminders.snooze,
     "recovery_planned": lambda turn, signal, _: plans.plan_manually(turn, signal),
     "pause": take_pause,
     "app_opened": lambda turn, _, day: _show_up(turn, day),

@@ -60,6 +60,11 @@ URGENCY: dict[str, Urgency] = {
 }
 
 MOOD_LOG: Final = "mood_log"
+# A safety plan speaks of the worst because that is what it is for, and a habit may name it too.
+NOT_READ_FOR_RISK = ("safety_plan", "habit_set")
+REMINDER: Final = "habit.reminder"
+# What a collapse shelters days by. It rests on no one signal, but on the days themselves.
+BY_COLLAPSE: Final = -1.0
 
 ExecFunction = Literal["high", "medium", "low", "depleted"]
 RampName = Literal["streak_break", "post_binge", "depression_recovery", "work_stress_recovery"]
@@ -88,6 +93,8 @@ WORKING_HOURS = frozenset({"morning", "daytime"})
 
 # Marks where a person's own words go in a message, until it is shown.
 QUOTE: Final = "\ufffc"
+# The same for a habit's title, with the id of its words between the two.
+TITLE_OPENS, TITLE_CLOSES = "\ufff9", "\ufffb"
 DELETED: Final = "[deleted]"
 
 

@@ -19,11 +19,12 @@ from handrail.handlers.model.effects import EFFECT_KINDS, Effect, Status, Step
 from handrail.handlers.model.person import Preferences
 from handrail.handlers.profile.profile import Profile, ProfileSource
 from handrail.handlers.status import status_of
+from handrail.handlers.today import Today
 from handrail.persistence.erasure import erase_subject
 from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_names
-from handrail.runtime import flags, journal, outbox
+from handrail.runtime import flags, journal, outbox, today
 from handrail.runtime.consumers import Consumers
 from handrail.runtime.flags import Flag
 from handrail.runtime.judging import NOT_READ, Composer, Judge, Judged, Reader
@@ -156,6 +157,13 @@ class Controller:
         """Raises `UnknownSubjectError` for a subject that has sent nothing."""
         return await self._look(
             subject, lambda ledger, found, now: status_of(found.state, ledger.program, now)
+        )
+
+    async def today(self, subject: str = "me") -> Today:
+        """All that a screen for the person's day needs, in one call."""
+        return await self._look(
+            subject,
+            lambda ledger, found, now: today.read(ledger.tx, found.state, ledger.program, now),
         )
 
     async def _look(self, name: str, see: Callable[[Ledger, Subject, float], T]) -> T:

@@ -24,6 +24,7 @@ from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import MachineSource
 from handrail.handlers.model.effects import Effect, Status, Step
 from handrail.handlers.profile.profile import ProfileSource
+from handrail.handlers.today import Today
 from handrail.runtime.flags import Flag
 from handrail.runtime.judging import Composer, Reader
 from handrail.runtime.subscriptions import Handler
@@ -142,6 +143,9 @@ class SyncController:
 
     def status(self, subject: str = "me") -> Status:
         return self._call(lambda controller: controller.status(subject))
+
+    def today(self, subject: str = "me") -> Today:
+        return self._call(lambda controller: controller.today(subject))
 
     def history(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from handrail.fsm.errors import StoreError
+from handrail.persistence.schema import NOT_RETRACTED
 from handrail.persistence.store import Row, Transaction, marks
 
 ROW_VERSION = 1
@@ -22,7 +23,7 @@ class Entry(NamedTuple):
     judgement: str | None = None
     text_id: int | None = None
     signal_id: str | None = None
-    fingerprint: str | None = None
+    fingerprint: str | None = None  # a space, and the `at` that was sent; see `forget_hashes`
     result: bytes | None = None  # to answer a repeat of `signal_id` with
 
 
@@ -42,6 +43,14 @@ def find_entry(tx: Transaction, subject: str, signal_id: str) -> Entry | None:
     return found[0] if found else None
 
 
+def forget_hashes(tx: Transaction) -> bool:
+    """Format 1 began a fingerprint with a hash that covered the words. Says if there were any."""
+    hashed = "WHERE text_id IS NOT NULL AND substr(fingerprint, 1, 1) <> ' '"
+    found = tx.execute(f"SELECT 1 FROM journal {hashed} LIMIT 1")
+    tx.execute(f"UPDATE journal SET fingerprint = substr(fingerprint, 17) {hashed}")
+    return bool(found)
+
+
 def has_live_signals(tx: Transaction, subject: str) -> bool:
     """A replayed signal always has an id, and never a result."""
     live = "at IS NOT NULL AND (signal_id IS NULL OR result IS NOT NULL)"
@@ -58,13 +67,25 @@ def read_entries(tx: Transaction, subject: str) -> Iterator[Entry]:
         after = page[-1].revision
 
 
+def entries_since(tx: Transaction, subject: str, since: float) -> list[Entry]:
+    """The steps taken from a time on, oldest first. Earlier ones are not read."""
+    where = "WHERE subject = ? AND revision < ? ORDER BY revision DESC LIMIT 200"
+    found: list[Entry] = []
+    while page := _entries(tx, where, (subject, found[-1].revision if found else 2**31 - 1)):
+        found += page
+        if page[-1].received_at < since:
+            break
+    return [entry for entry in reversed(found) if entry.received_at >= since]
+
+
 def signals_before(
     tx: Transaction, subject: str, end: float, *, leaving_out: Sequence[str]
 ) -> list[Row]:
-    """(at, received_at, type, body) of a subject's signals, in no order."""
+    """(at, received_at, type, body) of a subject's signals, in no order. None was retracted."""
+    standing = f"AND {NOT_RETRACTED}" if tx.has_table("retractions") else ""
     return tx.execute(
-        "SELECT at, received_at, type, body FROM journal WHERE subject = ? AND at < ? "
-        f"AND type NOT IN ({marks(len(leaving_out))})",
+        "SELECT at, received_at, type, body FROM journal j WHERE subject = ? AND at < ? "
+        f"AND type NOT IN ({marks(len(leaving_out))}) {standing}",
         (subject, end, *leaving_out),
     )
 

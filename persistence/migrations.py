@@ -10,12 +10,15 @@ from handrail.persistence.schema import (
     FORMAT_VERSION,
     create_statements,
     create_table,
+    replace_view,
 )
 from handrail.persistence.store import Transaction
 
 
 def _to_format_2(tx: Transaction) -> None:
     for statement in (*(create_table(t, tx.dialect) for t in FORMAT_2_TABLES), *FORMAT_2_INDEXES):
+        tx.execute(statement)
+    for statement in replace_view("mood_checkins", tx.dialect):
         tx.execute(statement)
     owe_everyone(tx)
 

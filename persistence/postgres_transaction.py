@@ -34,6 +34,7 @@ SILENCE_SECONDS = 15.0
 LONG_SILENCE_SECONDS = 600.0  # for reads and imports
 # The server's lock table is small. Past this, one lock on the whole store stands in for them all.
 MOST_SUBJECT_LOCKS = 320
+FEWEST_TO_STREAM = 100  # rows
 
 _STORE_LOCK = int.from_bytes(b"hand") << 32
 _MARK_OR_LITERAL = re.compile(r"'[^']*'|\?")
@@ -87,6 +88,7 @@ def configure(connection: Connection) -> None:
 
 class PostgresTransaction(Transaction):
     dialect = Dialect(
+        replaces_views=True,
         types={
             **dict.fromkeys(("id", "text"), 'text COLLATE "C"'),
             "int": "bigint",
@@ -123,6 +125,21 @@ class PostgresTransaction(Transaction):
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         cursor = self._cursor.execute(_numbered(sql), parameters or None)
         return cursor.fetchall() if cursor.rownumber is not None else []
+
+    def insert(
+        self, table: str, columns: Sequence[str], rows: Sequence[Row], *, update: bool = False
+    ) -> None:
+        if update or len(rows) < FEWEST_TO_STREAM:
+            super().insert(table, columns, rows, update=update)
+        else:
+            self.copy(table, columns, rows)
+
+    def let_go(self) -> None:
+        self._cursor.connection.rollback()
+        self._locked, self._locked_all = set(), False
+
+    def begin(self, *, write: bool) -> None:
+        begin(self._cursor.connection, write)
 
     def copy(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
         """Adds any number of rows, as a stream."""
@@ -194,4 +211,9 @@ def begin(connection: Connection, write: bool) -> None:
     level = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
     silence = _silence(SILENCE_SECONDS if write else LONG_SILENCE_SECONDS)
     sql = f"BEGIN ISOLATION LEVEL {level}; {silence}; {_limit('lock_timeout', LOCK_SECONDS)}"
-    connection.execute(sql.encode(), prepare=False)
+    cursor = connection.execute(f"{sql}; SHOW transaction_read_only".encode(), prepare=False)
+    while cursor.nextset():
+        pass
+    if write and cursor.fetchone() == ("on",):
+        # Found out before any work is done, so that another connection can be tried.
+        raise psycopg.errors.ReadOnlySqlTransaction

@@ -184,6 +184,7 @@ RECORDS: dict[str, Table] = {
         checked_in="bool",
         paused="bool",
     ),
+    "retractions": _record(revision="int", retracted_at="time"),
     "monthly_analyses": _record(month="text", analysed_at="time", result="json"),
 }
 
@@ -247,6 +248,7 @@ TABLES: dict[str, Table] = {
             "sections": "text",
         },
     ),
+    "wordings": Table(("subject", "id"), {"subject": "text", "id": "int", "sample": "blob"}),
     "consumers": Table(
         ("name",), {"name": "text", "position": "int", "reader": "text", "lease_until": "real"}
     ),
@@ -277,7 +279,21 @@ TABLES: dict[str, Table] = {
     **RECORDS,
 }
 
-FORMAT_2_TABLES = ("decisions", "flags", "flags_owed", "holds", "passes", "revocations")
+# Of the journal's row `j`.
+NOT_RETRACTED = (
+    "j.revision NOT IN (SELECT r.revision FROM retractions r WHERE r.subject = j.subject)"
+)
+
+FORMAT_2_TABLES = (
+    "retractions",
+    "wordings",
+    "decisions",
+    "flags",
+    "flags_owed",
+    "holds",
+    "passes",
+    "revocations",
+)
 FORMAT_2_INDEXES = (
     "CREATE INDEX passes_subject ON passes (subject)",
     "CREATE INDEX timers_parked ON timers (parked) WHERE parked IS NOT NULL",
@@ -307,6 +323,7 @@ class Dialect(NamedTuple):
     json_text: str
     timestamp: str  # from epoch seconds
     json_array: str  # an aggregate of objects, from `'name', value` pairs; [] for no rows
+    replaces_views: bool = False
 
 
 def create_table(name: str, dialect: Dialect) -> str:
@@ -320,8 +337,19 @@ def create_table(name: str, dialect: Dialect) -> str:
 
 def create_statements(dialect: Dialect) -> list[str]:
     statements = [create_table(name, dialect) for name in TABLES]
-    views = (f"CREATE VIEW {name} AS {query}" for name, query in _views(dialect).items())
-    return [*statements, *INDEXES, *views]
+    return [*statements, *INDEXES, *(create_view(name, dialect) for name in _views(dialect))]
+
+
+def create_view(name: str, dialect: Dialect) -> str:
+    return f"CREATE VIEW {name} AS {_views(dialect)[name]}"
+
+
+def replace_view(name: str, dialect: Dialect) -> list[str]:
+    """In place where that can be done, so that grants, and views built upon it, are kept."""
+    create = create_view(name, dialect)
+    if dialect.replaces_views:
+        return [create.replace("CREATE", "CREATE OR REPLACE", 1)]
+    return [f"DROP VIEW {name}", create]
 
 
 def _views(dialect: Dialect) -> dict[str, str]:
@@ -336,7 +364,8 @@ def _views(dialect: Dialect) -> dict[str, str]:
         "mood_checkins": f"""
             SELECT s.id || '-s' || j.revision AS id, j.subject,
                 {dialect.timestamp.format("j.at")} AS at, {", ".join(check_in)}
-            FROM journal j JOIN subjects s ON s.subject = j.subject WHERE j.type = 'check_in'""",
+            FROM journal j JOIN subjects s ON s.subject = j.subject
+            WHERE j.type = 'check_in' AND {NOT_RETRACTED}""",
         "sessions": """
             SELECT id, subject, ended_at, post_session_mood, post_session_identity_score,
                 time_capsule_delivered

@@ -1,5 +1,8 @@
 """The messages that give the help resources, and the person's own safety plan."""
 
+import math
+
+from handrail.handlers.daily import days
 from handrail.handlers.keepsakes import evidence
 from handrail.handlers.machines.risk import NAME, Risk
 from handrail.handlers.model import occasions as on
@@ -9,7 +12,7 @@ from handrail.handlers.model.person import Day, KitItem
 from handrail.handlers.model.signals import CheckIn, HelpRequested, SafetyPlan
 from handrail.handlers.model.turn import HELP, Turn
 from handrail.handlers.speaking.lines import Content, Line, resources
-from handrail.handlers.vocabulary import ACUTE, WATCHFUL
+from handrail.handlers.vocabulary import ACUTE, NOT_READ_FOR_RISK, WATCHFUL
 
 
 def asks_for_help(turn: Turn) -> bool:
@@ -25,6 +28,11 @@ def raise_the_alarm(turn: Turn) -> None:
         turn.announce(on.RISK_WORDS)
     elif asks_for_help(turn):
         turn.announce(on.HELP_ASKED)
+    else:
+        return
+    if turn.late:
+        acute_days = math.ceil(turn.profile.risk.acute_hours / 24)
+        days.shelter_late(turn, days.day_of_signal(turn.person, turn.at), acute_days, 0.0)
 
 
 def call_for_help(turn: Turn) -> None:
@@ -45,7 +53,7 @@ def _while_acute(turn: Turn) -> str | None:
     signal = turn.signal
     if not turn.replying or turn.person.risk != ACUTE:
         return None
-    if signal.type != "safety_plan" and signal.own_words:
+    if signal.type not in NOT_READ_FOR_RISK and signal.own_words:
         return "written"
     is_low = isinstance(signal, CheckIn) and signal.mood is not None
     return "low" if is_low and signal.mood <= turn.profile.risk.resources_at_mood else None

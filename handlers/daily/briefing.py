@@ -1,7 +1,7 @@
 """The morning briefing: which sections it has, and the day's plan, which is the last of them."""
 
-from handrail.fsm.calendar import weekday
-from handrail.handlers.daily.offers import offered_tasks
+from handrail.fsm.calendar import MINUTE, weekday
+from handrail.handlers.daily.offers import is_day_off, nameable, offered_tasks
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.lines import Content, Line, offering
@@ -9,6 +9,7 @@ from handrail.handlers.speaking.speaker import PLAN
 from handrail.handlers.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
 
 SUGGEST_PAUSE = "away.pause"
+SNOOZE = "snooze"
 AFTER_A_LOW = 3  # tasks
 
 
@@ -29,6 +30,18 @@ def choose_sections(turn: Turn) -> None:
         turn.say(SUGGEST_PAUSE)
 
 
+def snooze(turn: Turn, until: float) -> None:
+    timers = turn.person.timers
+    if "briefing" in timers:  # it has yet to come
+        timers["briefing"] = max(timers["briefing"], min(until, turn.person.today.ends_at - MINUTE))
+    elif until < turn.person.today.ends_at:
+        timers[SNOOZE] = until
+
+
+def say_it_again(turn: Turn) -> None:
+    turn.say("low.morning" if turn.person.depression_level else PLAN)
+
+
 def _suggest_pause(turn: Turn) -> Content:
     return Content(actions=((turn.profile.actions.pause, {"type": "pause"}),))
 
@@ -40,23 +53,37 @@ def _was_excused(turn: Turn) -> bool:
 
 
 def _plan(turn: Turn) -> Content | None:
+    labels, minutes = turn.profile.actions, turn.profile.habits.snooze_minutes
+    later = (labels.later, {"type": "snoozed", "minutes": minutes})
+    content = _days_offer(turn)
+    return content and content._replace(
+        actions=(later, (labels.not_today, {"type": "day_excused"}))
+    )
+
+
+def _days_offer(turn: Turn) -> Content | None:
     person = turn.person
     tasks = offered_tasks(person, turn.program, turn.now)
+    if person.habits:
+        tasks = nameable(person, tasks)[: turn.profile.habits.most_in_a_briefing]
     if person.mode == WORK_STRESS:
         # By day it is drafted so that the gate records the silence. The evening has its own line.
-        return offering(tasks, turn.profile) if turn.part_of_day() in WORKING_HOURS else None
-    if person.mode == CARETAKER or not tasks:
+        return offering(tasks, turn) if turn.part_of_day() in WORKING_HOURS else None
+    if person.mode == CARETAKER or not tasks or is_day_off(person):
         return None
     if person.survival_days and not person.silent_days:
-        return offering(tasks[:AFTER_A_LOW], turn.profile)._replace(case="after_a_low")
+        return offering(tasks[:AFTER_A_LOW], turn)._replace(case="after_a_low")
     if _was_excused(turn):
-        return offering(tasks[:AFTER_A_LOW], turn.profile)._replace(case="after_a_day_off")
+        return offering(tasks[:AFTER_A_LOW], turn)._replace(case="after_a_day_off")
     # A ramp that waits on its first day would otherwise give the same note every morning.
     is_new_day = person.ramp and (person.ramp.day > 1 or not person.ramp.days_closed)
+    if person.ramp and person.ramp.day > 1 and not person.uses_catalogue:
+        is_new_day = False  # the later notes speak of the catalogue's tasks
     if person.ramp and is_new_day and (note := person.ramp.days[person.ramp.day - 1].note):
-        return offering(tasks, turn.profile, note=note)._replace(case="ramp")
-    content = offering(tasks, turn.profile)
-    return content._replace(case="weekend") if person.weekend else content
+        return offering(tasks, turn, note=note)._replace(case="ramp")
+    content = offering(tasks, turn)
+    is_weekend_plan = person.weekend and person.uses_catalogue
+    return content._replace(case="weekend") if is_weekend_plan else content
 
 
 def _plan_sent(turn: Turn, section: Section, _variant: int) -> None:

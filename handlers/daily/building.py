@@ -42,6 +42,10 @@ def add_activity(turn: Turn, signal: Activity, day: Day) -> None:
         days.add_up_again(turn, before)
 
 
+def take_back(minutes: float, day: Day, at: float) -> None:
+    day.building = max(0.0, day.building - min(minutes, (at - day.started_at) / MINUTE))
+
+
 def _add_minutes(day: Day, activity: str, minutes: float) -> None:
     if activity == "building":
         day.building += minutes

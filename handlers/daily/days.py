@@ -5,21 +5,22 @@ from datetime import date
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import HOUR
-from handrail.handlers.daily import domains, watch
-from handrail.handlers.daily.offers import task_cap
+from handrail.handlers.daily import domains, time_off, watch
+from handrail.handlers.daily.offers import held_back, task_cap
 from handrail.handlers.daily.tally import add_day, baseline
+from handrail.handlers.habits import records
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Day, Person, Today
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.vocabulary import RECOVERY_RAMP
+from handrail.handlers.vocabulary import CLEAR, RECOVERY_RAMP
 
-FRIDAY, SATURDAY = 4, 5
 # Shorter than any day that a change to summer time makes.
 SHORT_DAY = 22 * HOUR
 
 
 def day_starts_at(person: Person, day: int) -> float:
-    return calendar.wall_instant(day, person.preferences.day_start, person.preferences.timezone)
+    start = person.preferences.day_start
+    return calendar.instant_in_day(day, start, person.preferences.timezone, start)
 
 
 def day_at(person: Person, instant: float) -> int:
@@ -30,6 +31,7 @@ def open_day(person: Person, day: int, started_at: float) -> None:
     ends_at = max(started_at, day_starts_at(person, day + 1))
     person.day = Day(day, started_at, cut_short=ends_at - started_at < SHORT_DAY)
     person.today = Today(ends_at)
+    time_off.mark(person, person.day)
 
 
 def close_day(turn: Turn, next_day: int | None = None) -> bool:
@@ -40,14 +42,16 @@ def close_day(turn: Turn, next_day: int | None = None) -> bool:
     day.away = person.resting and person.resting_since <= day.started_at
     day.paused = day.paused or person.paused
     columns: dict[str, object] = {"mode": person.mode, "task_cap": task_cap(person, turn.program)}
+    if person.habits:
+        day.held_back = held_back(person, turn.program)
+    if ramp and person.mode == RECOVERY_RAMP and not person.resting:
+        planned = ramp.days[ramp.day - 1].tasks if person.uses_catalogue else ()
+        plan_done = bool(day.tasks) and all(task in day.tasks for task in planned)
+        columns.update(protocol=ramp.name, protocol_day=ramp.day, plan_done=plan_done)
+        turn.announce(on.DAY_ENDING, plan_done)
+    _record(turn, day, _add_up(turn, day), person.tally.streak, columns)
     if not person.resting:
-        person.silent_days = 0 if person.today.heard else person.silent_days + 1
-        if ramp and person.mode == RECOVERY_RAMP:
-            planned = ramp.days[ramp.day - 1].tasks
-            plan_done = bool(day.tasks) and all(task in day.tasks for task in planned)
-            columns.update(protocol=ramp.name, protocol_day=ramp.day, plan_done=plan_done)
-            turn.announce(on.DAY_ENDING, plan_done)
-    _record(turn, day, add_day(person.tally, day, profile), person.tally.streak, columns)
+        person.silent_days = 0 if person.today.heard else person.silent_days + _is_missed(turn)
     person.days.append(day)
     if next_day is None:
         open_day(person, day.day + 1, person.today.ends_at)
@@ -60,9 +64,28 @@ def close_day(turn: Turn, next_day: int | None = None) -> bool:
         oldest = person.days.pop(0)
         add_day(person.base, oldest, profile)
         domains.retire(person, oldest)
+        records.retire(person, oldest)
         person.base_through = oldest.day
     report_baseline(turn)
     return person.tally.breaks > breaks
+
+
+def _add_up(turn: Turn, day: Day) -> bool:
+    """Adds a closed day to the person's tally and their habits'. Says if it was a survival day."""
+    person = turn.person
+    day.free = records.nothing_owed(person, day)
+    survival = add_day(person.tally, day, turn.profile)
+    records.add_day(person, day)
+    return survival
+
+
+def _is_missed(turn: Turn) -> bool:
+    """Whether silence today means anything. It does not when nothing was expected of it."""
+    person, day = turn.person, turn.person.day
+    if person.tally.run or person.risk != CLEAR:
+        return True
+    lately_heard = turn.now - person.last_heard_at < 7 * calendar.DAY
+    return not ((day.free and lately_heard) or time_off.covers(person, day.day))
 
 
 def catch_up(turn: Turn) -> None:
@@ -95,11 +118,11 @@ def _record(turn: Turn, day: Day, survival: bool, streak: int, columns: dict[str
     )
 
 
-def is_too_late(turn: Turn) -> bool:
+def is_too_late(turn: Turn, at: float) -> bool:
     person = turn.person
-    if turn.now - turn.at < calendar.DAY:
+    if turn.now - at < calendar.DAY:
         return False
-    day = day_at(person, turn.at)
+    day = day_at(person, at)
     too_old = day < day_at(person, turn.now) - turn.profile.calendar.backfill_days
     return too_old or day <= person.base_through
 
@@ -116,20 +139,27 @@ def day_of_signal(person: Person, at: float) -> Day:
         number = first.day - 1
         excused = calendar.weekday(number) in person.preferences.rest_days
         first = Day(number, day_starts_at(person, number), excused=excused, unseen=True)
+        time_off.mark(person, first)
         person.days.insert(0, first)
     return first
 
 
-def add_up_again(turn: Turn, changed: Day) -> None:
+def add_up_again(turn: Turn, changed: Day, *, announce: bool = True) -> None:
     """Works out the streak and the survival days anew after a late signal."""
     person = turn.person
     before = {day for day, _ in person.tally.past_streaks}
     tally = person.tally = copy(person.base)
+    records.rewind(person)
     for day in person.days:
-        survival = add_day(tally, day, turn.profile)
+        survival = _add_up(turn, day)
         if day.day >= changed.day:
             _record(turn, day, survival, tally.streak, {})
     _follow_breaks(turn, before)
+    if announce:
+        announce_the_change(turn)
+
+
+def announce_the_change(turn: Turn) -> None:
     report_baseline(turn)
     turn.announce(on.BACKFILL)
     watch.look_back(turn)
@@ -160,24 +190,49 @@ def report_baseline(turn: Turn) -> None:
     person.baseline_shifts_told = tally.baseline_shifts
 
 
+def shelter_late(turn: Turn, first: Day, days_more: int, cause: float) -> None:
+    """Shelters the days that a late signal would have sheltered, had it come in time."""
+    for day in (*turn.person.days, turn.person.day):
+        if 0 <= day.day - first.day <= days_more:
+            day.sheltered, day.showed_up = True, day.showed_up or day.visited
+            day.sheltered_by = (*day.sheltered_by, cause)[:8]
+
+
+def weekend_of(person: Person, day: int) -> int:
+    """The first day of the weekend that a day is in, or is the eve of. 0 for any other day."""
+    weekend = person.preferences.weekend_days
+    if calendar.weekday(day) not in weekend:
+        return day + 1 if calendar.weekday(day + 1) in weekend else 0
+    while calendar.weekday(day - 1) in weekend:
+        day -= 1
+    return day
+
+
+def day_after_weekend(person: Person, first: int) -> int:
+    while calendar.weekday(first) in person.preferences.weekend_days:
+        first += 1
+    return first
+
+
 def weekend_starts_at(turn: Turn) -> float:
     return turn.time_today(calendar.minutes(turn.profile.calendar.weekend_starts))
 
 
 def is_weekend(turn: Turn) -> bool:
-    weekday = calendar.weekday(turn.person.day.day)
-    return weekday > FRIDAY or (weekday == FRIDAY and turn.now >= weekend_starts_at(turn))
+    today = turn.person.day.day
+    first = weekend_of(turn.person, today)
+    return first > 0 and (first <= today or turn.now >= weekend_starts_at(turn))
 
 
 def follow_weekend(turn: Turn) -> None:
     """Opens or closes the weekend window. Travel never closes one that has opened."""
     person = turn.person
-    saturday = person.day.day + SATURDAY - calendar.weekday(person.day.day)
-    if person.weekend == saturday:
+    first = weekend_of(person, person.day.day)
+    if person.weekend == first:
         return
     if person.weekend:
         person.weekend = 0
         turn.announce(on.WEEKEND_ENDED)
     if is_weekend(turn):
-        person.weekend = saturday
+        person.weekend = first
         turn.announce(on.WEEKEND_BEGAN)

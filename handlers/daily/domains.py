@@ -6,7 +6,9 @@ from handrail.handlers.model.signals import TaskSignal
 from handrail.handlers.profile.profile import Profile
 
 
-def domain_of(signal: TaskSignal, profile: Profile) -> str:
+def domain_of(signal: TaskSignal, person: Person, profile: Profile) -> str:
+    if terms := person.habit(signal.task):
+        return signal.domain or terms.domain or signal.task
     known = profile.catalogue.get(signal.task)
     return signal.domain or (known.domain if known else signal.task)
 

@@ -5,10 +5,12 @@ from functools import lru_cache
 from itertools import chain, zip_longest
 
 from handrail.fsm import calendar
+from handrail.handlers.habits import records
 from handrail.handlers.model.limits import Limits
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking.gate import is_private_now
 from handrail.handlers.vocabulary import (
     MOOD_LOG,
     WEEKEND,
@@ -36,7 +38,7 @@ def _cap(person: Person, profile: Profile, limits: Limits) -> int | None:
 
 def is_at_cap(person: Person, program: CoachProgram) -> bool:
     cap = task_cap(person, program)
-    return cap is not None and len(person.day.tasks) >= cap
+    return cap is not None and len(person.extras(person.day)) >= cap
 
 
 def is_day_off(person: Person) -> bool:
@@ -59,10 +61,86 @@ def still_open(person: Person, profile: Profile, tasks: Iterable[str]) -> list[s
 
 def offered_tasks(person: Person, program: CoachProgram, now: float) -> list[str]:
     """What is left of today's offer, in the order to suggest it."""
-    profile, limits = program.profile, program.limits_of(person)
+    limits = program.limits_of(person)
+    if not (person.habits and person.active_habits):
+        return _suggestions(person, program, limits, now)
+    habits = offered_habits(person, program, now)
+    if person.preferences.suggestions:
+        others = [t for t in _suggestions(person, program, limits, now) if t not in person.habits]
+    elif person.resting or limits.no_tasks or limits.spares_working_hours:
+        others = []
+    else:
+        others = still_open(person, program.profile, [MOOD_LOG])
+    return sorted([*habits, *others], key=lambda task: task != MOOD_LOG)
+
+
+def offered_habits(person: Person, program: CoachProgram, now: float) -> list[str]:
+    """Those that are due and not yet done: the essential ones, then the owed, then the rest."""
+    if person.paused:
+        return []
+    day, active = records.present_day(person, now), person.active_habits
+    due = [name for name in records.due_on(person, day) if name not in day.skipped]
+    allowed = _allowed(person, program, due)
+    return [
+        name
+        for name in due
+        if active[name].essential or name in allowed
+        if not records.standing(person, name, day).done
+    ]
+
+
+def _allowed(person: Person, program: CoachProgram, due: list[str]) -> list[str]:
+    """Which of the ordinary habits today has room for."""
+    limits, active = program.limits_of(person), person.active_habits
+    quiet = limits.no_tasks or limits.minimum_only or limits.spares_working_hours
+    if quiet or person.resting or is_day_off(person):
+        return []
+    # The dial is for suggestions. Someone who chose a hard habit has said that they want it.
+    able = program.profile.tasks.intensity_by_exec_function.items()
+    hardest = min(
+        [limits.intensity, *(n for each, n in able if each == person.today.exec_function)]
+    )
+    fitting = [
+        name
+        for name in due
+        if not (active[name].essential or active[name].intensity > hardest)
+        and not (active[name].private and (person.weekend or person.company))
+        and (active[name].domain or name) not in person.day.excused_domains
+    ]
+    if ramp := person.ramp:
+        fitting.sort(key=lambda name: (name not in person.day.tasks, active[name].intensity))
+        return fitting[: max(1, ramp.days[ramp.day - 1].cap - 1)]
+    return fitting
+
+
+def held_back(person: Person, program: CoachProgram) -> tuple[str, ...]:
+    """The habits that are due today, and that the coach is not asking for."""
+    due, active = records.due_on(person, person.day), person.active_habits
+    allowed = _allowed(person, program, due)
+    return tuple(name for name in due if name not in allowed and not active[name].essential)
+
+
+def least_tasks(person: Person, program: CoachProgram, now: float) -> list[str]:
+    """What is left of all that a very low day may ask."""
+    minimum = program.profile.tasks.minimum if person.uses_catalogue else [MOOD_LOG]
+    tasks = still_open(person, program.profile, minimum)
+    if not person.habits:
+        return tasks
+    habits = offered_habits(person, program, now)
+    essential = [name for name in habits if person.habits[name].now.essential]
+    return [t for t in tasks if t not in person.habits] + nameable(person, essential)
+
+
+def nameable(person: Person, tasks: Iterable[str]) -> list[str]:
+    """An essential habit is offered even in company, but a message may not name a private one."""
+    return [t for t in tasks if t not in person.habits or not is_private_now(t, person)]
+
+
+def _suggestions(person: Person, program: CoachProgram, limits: Limits, now: float) -> list[str]:
+    profile = program.profile
     if not person.coached or person.resting or limits.no_tasks or is_day_off(person):
         return []
-    done = person.day.tasks
+    done = person.extras(person.day)
     cap = _cap(person, profile, limits)
     room = len(profile.catalogue) if cap is None else cap - len(done)
     if room <= 0:
@@ -147,7 +225,11 @@ def _evening_task(person: Person, profile: Profile, now: float) -> list[str]:
         person.day.day, evening, preferences.timezone, preferences.day_start
     )
     # A day that starts late runs on into the next morning.
-    part = profile.calendar.parts_by_minute[calendar.minute_of(now, preferences.timezone)]
+    minute = calendar.minute_of(now, preferences.timezone)
+    part = profile.calendar.part_at(minute, preferences.work_hours)
+    if preferences.work_hours:
+        ends = preferences.work_hours[1]
+        starts = calendar.next_instant(now - calendar.DAY, ends, preferences.timezone)
     if now < starts or part in WORKING_HOURS or person.last_task_at >= starts:
         return []
     restorative = _rotated(profile.tasks_marked("restorative"), person.day.day)
@@ -157,7 +239,7 @@ def _evening_task(person: Person, profile: Profile, now: float) -> list[str]:
 def _ramp_tasks(person: Person, program: CoachProgram) -> list[str]:
     assert person.ramp is not None
     profile, plan = program.profile, person.ramp.days[person.ramp.day - 1]
-    extra = plan.extra - sum(task not in plan.tasks for task in person.day.tasks)
+    extra = plan.extra - sum(task not in plan.tasks for task in person.extras(person.day))
     if extra <= 0:
         return list(plan.tasks)
     choices = from_catalogue(person, program, len(profile.tasks_by_domain), plan.intensity)
@@ -184,7 +266,7 @@ def weekend_plan(saturday: int, profile: Profile) -> tuple[list[str], list[str]]
 def _weekend_tasks(person: Person, program: CoachProgram) -> list[str]:
     profile = program.profile
     discreet, shared = weekend_plan(person.weekend, profile)
-    sunday = int(person.day.day > person.weekend)
+    sunday = max(0, person.day.day - person.weekend) % 2
     limit = intensity_limit(person, program)
     mixed = chain.from_iterable(zip_longest(discreet[sunday::2], shared[sunday::2]))
     fitting = [task for task in mixed if task and profile.catalogue[task].intensity <= limit]

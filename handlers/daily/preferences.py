@@ -9,6 +9,17 @@ from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 
 _CLOCK_SETTINGS = ("timezone", "day_start", "briefing_at", "quiet_hours")
+_TAKEN_AS_GIVEN = (
+    "reward_gating",
+    "cooling_off",
+    "read_journal",
+    "old_self_terms",
+    "country",
+    "suggestions",
+    "language",
+    "name",
+)
+_NO_CONSENT = {"tone": "gentle", "reward_gating": False, "read_journal": False, "research": False}
 
 
 def _span(times: tuple[str, ...]) -> tuple[int, int] | None:
@@ -30,7 +41,8 @@ def take_defaults(preferences: Preferences, profile: Profile) -> None:
             _set_clock(preferences, name, getattr(profile.defaults, name))
     if "briefing_at" not in preferences.chosen_at:
         # Before a late day start, the day's plan would come as that day was ending.
-        preferences.briefing_at = max(preferences.briefing_at, preferences.day_start)
+        earliest = preferences.day_start if preferences.day_start < calendar.EVE else 0
+        preferences.briefing_at = max(preferences.briefing_at, earliest)
 
 
 def choose_clock(turn: Turn, signal: Settings) -> None:
@@ -51,21 +63,41 @@ def choose(turn: Turn, signal: Settings, day: Day) -> None:
     def is_new(name: str) -> bool:
         return getattr(signal, name) is not None and preferences.accepts(name, turn.at)
 
-    for name in filter(
-        is_new, ("reward_gating", "cooling_off", "read_journal", "old_self_terms", "country")
-    ):
+    for name in filter(is_new, _TAKEN_AS_GIVEN):
         setattr(preferences, name, getattr(signal, name))
+    if is_new("research"):
+        preferences.research_since = (preferences.research_since or day.day) * bool(signal.research)
     if is_new("tone"):
         preferences.firm = signal.tone == "firm"
     if is_new("private_hours"):
         preferences.private_hours = _span(signal.private_hours or ())
     if is_new("rest_days"):
         preferences.rest_days = tuple(map(calendar.WEEKDAYS.index, signal.rest_days or ()))
+        for closed in person.days if turn.late else ():
+            is_rest = (
+                closed.day >= day.day and calendar.weekday(closed.day) in preferences.rest_days
+            )
+            closed.excused = closed.excused or is_rest
+    if is_new("weekend_days"):
+        preferences.weekend_days = tuple(map(calendar.WEEKDAYS.index, signal.weekend_days or ()))
+    if is_new("work_hours"):
+        evening = calendar.minutes(turn.profile.calendar.evening)
+        preferences.work_hours = _span(signal.work_hours or ()) or (evening, evening)
+    if signal.week_starts and is_new("week_starts"):
+        preferences.week_starts = calendar.WEEKDAYS.index(signal.week_starts)
+        if person.habits:
+            days.add_up_again(turn, day)
     if signal.watched_domains is not None and is_new("watched_domains"):
         watched = {name: preferences.watched.get(name, day.day) for name in signal.watched_domains}
         preferences.watched = watched
         person.skips = _only(person.skips, watched)
         person.older_days_without = _only(person.older_days_without, watched)
+
+
+def withdrawals(signal: Settings) -> Settings | None:
+    """The part of some settings that takes consent away."""
+    taken = {name: value for name, value in _NO_CONSENT.items() if getattr(signal, name) == value}
+    return Settings.model_validate({"subject": signal.subject, **taken}) if taken else None
 
 
 def _correct_the_date(turn: Turn) -> None:

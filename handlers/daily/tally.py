@@ -4,8 +4,10 @@ It is a fold, so a late signal is handled by changing its day and adding the day
 """
 
 import math
+from copy import copy
 
-from handrail.handlers.model.person import Day, Tally
+from handrail.fsm.calendar import MINUTE
+from handrail.handlers.model.person import Day, Person, Tally
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.thresholds import BaselineRules, CollapseRules
 
@@ -15,9 +17,11 @@ USUAL_CARRY, USUAL_CARRY_DAYS, MOST_CARRY = 0.3, 8, 0.6
 
 def add_day(tally: Tally, day: Day, profile: Profile) -> bool:
     """Adds a closed day, and says whether it was a survival day."""
+    rules, in_care = profile.depression_collapse, tally.level > 0
+    ends_run = day.ends_run or (in_care and lifts(tally, day, rules))
     counts = not day.away and not (day.paused and not day.tasks)
-    survival = counts and _is_survival(day, tally, profile.depression_collapse)
-    if day.ends_run or (counts and not survival):
+    survival = counts and _is_survival(day, tally.run > 0 and not ends_run, rules)
+    if ends_run or (counts and not survival):
         tally.run = tally.run_moods = 0
         tally.run_mood_sum = 0.0
     if survival:
@@ -27,15 +31,44 @@ def add_day(tally: Tally, day: Day, profile: Profile) -> bool:
         tally.steady_days = 0
     elif day.tasks and not day.away:
         tally.steady_days += 1
-    _add_to_streak(tally, day, survival)
+    _add_to_streak(tally, day, survival, in_care)
+    if in_care or tally.run:
+        _follow_level(tally, day, ends_run, rules)
     if day.moods and not day.away:
         _watch_baseline(tally, day.mood_sum / day.moods, profile.baseline)
     return survival
 
 
-def _is_survival(day: Day, before: Tally, rules: CollapseRules) -> bool:
+def lifts(tally: Tally, day: Day, rules: CollapseRules) -> bool:
+    """Follows the row of good moods through a day, and says whether it grew long enough."""
+    for mark in day.marks:
+        at = day.started_at + mark
+        tally.good_since = (tally.good_since or at) if mark > 0 else 0.0
+        if mark > 0 and at - tally.good_since >= rules.recovery_span_minutes * MINUTE:
+            return True
+    return False
+
+
+def _follow_level(tally: Tally, day: Day, ends_run: bool, rules: CollapseRules) -> None:
+    if ends_run or tally.steady_days >= rules.timeout_days or not rules.enabled:
+        tally.level, tally.good_since = 0, 0.0
+    if tally.run >= rules.level_1_days and rules.enabled and not day.paused:
+        mood = round(tally.run_mood_sum / tally.run_moods, 9) if tally.run_moods else math.inf
+        very_low = tally.run >= rules.level_2_days and mood <= rules.level_2_mood
+        tally.level = max(tally.level, 3 if tally.run >= rules.level_3_days else 1 + very_low)
+
+
+def level_due(person: Person, profile: Profile) -> int:
+    """The level of collapse that the days call for, with today's moods so far."""
+    tally, day = person.tally, person.day
+    if not tally.level or day.ends_run or lifts(copy(tally), day, profile.depression_collapse):
+        return 0
+    return tally.level
+
+
+def _is_survival(day: Day, in_a_run: bool, rules: CollapseRules) -> bool:
     if not day.check_ins and not day.tasks:
-        return before.run > 0 and not day.ends_run and not day.unseen
+        return in_a_run and not day.unseen
     if day.odometer == "survival":
         return True
     if not day.moods:
@@ -48,14 +81,17 @@ def _is_survival(day: Day, before: Tally, rules: CollapseRules) -> bool:
     )
 
 
-def _add_to_streak(tally: Tally, day: Day, survival: bool) -> None:
+def _add_to_streak(tally: Tally, day: Day, survival: bool, in_care: bool) -> None:
+    """`in_care`: a collapse covered the day, or would have if its signals had come in time."""
     tally.days_practised += bool(day.tasks)
-    if day.kept:
+    spared = day.excused or day.sheltered or day.paused or day.cut_short or day.away
+    day.protected = survival or in_care or spared
+    if day.kept or (in_care and day.visited):
         tally.streak += 1
         tally.frozen = False
-    elif survival or day.excused or day.sheltered or day.paused or day.cut_short or day.away:
+    elif day.protected:
         tally.frozen = tally.streak > 0
-    elif tally.streak:
+    elif tally.streak and not day.free:
         tally.breaks += 1
         tally.past_streaks = (*tally.past_streaks, (day.day, tally.streak))[-PAST_STREAKS_KEPT:]
         tally.streak = 0

@@ -3,14 +3,22 @@
 from collections.abc import Callable
 
 from handrail.fsm import calendar
-from handrail.handlers.daily import briefing, building, days, watch
+from handrail.handlers.daily import briefing, building, days, reminders, watch
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.speaker import QUIET_END, RETRY, recall, speak
 from handrail.handlers.vocabulary import FAILURE_MODES
 
-_OF_THE_CALENDAR = ("day_close", "weekend", "briefing", "evening", QUIET_END, building.TIMER)
+_OF_THE_CALENDAR = (
+    "day_close",
+    "weekend",
+    "briefing",
+    "evening",
+    QUIET_END,
+    building.TIMER,
+    briefing.SNOOZE,
+)
 
 
 def _rests(timer: str) -> bool:
@@ -73,9 +81,11 @@ def schedule_day(turn: Turn, *, opening: bool = False) -> None:
     briefing = turn.time_today(person.preferences.briefing_at)
     if not person.today.briefed and (briefing > turn.now or (opening and briefing == turn.now)):
         timers["briefing"] = briefing
-    if calendar.weekday(person.day.day) == days.FRIDAY and not person.weekend:
+    if days.weekend_of(person, person.day.day) > person.day.day and not person.weekend:
         timers["weekend"] = max(turn.now, days.weekend_starts_at(turn))
     building.schedule(turn)
+    if person.habits:
+        reminders.schedule(turn)
 
 
 def schedule_follow_ups(turn: Turn) -> None:
@@ -86,7 +96,7 @@ def schedule_follow_ups(turn: Turn) -> None:
     preferences, timers = person.preferences, person.timers
     waits = {pending.waits_for for pending in person.pending.values()}
     if "evening" not in timers and (RETRY in waits or "work_stress" in person.episodes):
-        evening = calendar.minutes(turn.profile.calendar.evening_round)
+        evening = turn.profile.calendar.round_at(preferences.work_hours)
         timers["evening"] = calendar.next_instant(turn.now, evening, preferences.timezone)
     if QUIET_END not in timers and QUIET_END in waits:
         quiet, zone = preferences.quiet_hours, preferences.timezone
@@ -157,6 +167,8 @@ _ACTIONS: dict[str, Callable[[Turn], None]] = {
     "day_close": _close_day,
     "weekend": days.follow_weekend,
     "briefing": _brief,
+    briefing.SNOOZE: briefing.say_it_again,
+    reminders.TIMER: reminders.remind,
     "evening": _evening_round,
     QUIET_END: lambda turn: recall(turn, QUIET_END),
 }
@@ -168,8 +180,10 @@ _IN_ORDER = (
     "weekend",
     "*",
     "briefing",
+    briefing.SNOOZE,
     "evening",
     QUIET_END,
+    reminders.TIMER,
 )
 _ORDER = {name: position for position, name in enumerate(_IN_ORDER)}
 _MACHINES = _ORDER["*"]

@@ -9,6 +9,8 @@ from handrail.handlers.daily.offers import (
     from_catalogue,
     is_at_cap,
     is_day_off,
+    nameable,
+    offered_habits,
     practice_owed,
     still_open,
 )
@@ -128,11 +130,14 @@ def _step(phase: str) -> Callable[[Turn], Content | None]:
         if person.state_in(NAME) != phase or is_at_cap(person, turn.program):
             return None
         choices = from_catalogue(person, turn.program, 1, intensity=1) or profile.tasks.minimum[-1:]
+        if not person.uses_catalogue:
+            habits = nameable(person, offered_habits(person, turn.program, turn.now))
+            choices = [name for name in habits if not person.habits[name].now.essential][:1]
         if not (tasks := still_open(person, profile, choices)):
             return None
         return offering(
             tasks,
-            profile,
+            turn,
             building=counted(person.day.building, "minute"),
             practice=counted(person.day.practice, "minute"),
         )._replace(case=_asking(turn))

@@ -2,13 +2,14 @@
 
 from copy import copy
 
-from handrail.fsm.api import Edge, activate, guard, say
+from handrail.fsm.api import Action, Edge, Guard, activate, guard, say
 from handrail.fsm.calendar import HOUR, MINUTE
-from handrail.handlers.daily.tally import add_day
+from handrail.handlers.daily.tally import add_day, level_due
 from handrail.handlers.failure_modes import collapse_review, low_days
 from handrail.handlers.failure_modes.collapse_data import NAME, Collapse, Current
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
+    EVENTS,
     FailureMode,
     escalate,
     note,
@@ -26,9 +27,11 @@ from handrail.handlers.model.signals import (
     TaskCompleted,
 )
 from handrail.handlers.model.turn import CoachTurn
+from handrail.handlers.vocabulary import BY_COLLAPSE
 
 OPEN = LEVEL_1, LEVEL_2, LEVEL_3 = "level_1", "level_2", "level_3"
 JUDGED = (on.DAY_CLOSED, on.BACKFILL)
+CORRECTED = (on.RETRACTION, on.BACKFILL)
 ENGAGED = (CheckIn, TaskCompleted, AppOpened, Journal)
 
 Turn = CoachTurn[Collapse]
@@ -41,6 +44,11 @@ def _run_mood(turn: Turn) -> float | None:
 
 def _run(turn: Turn) -> dict[str, object]:
     return {"survival_days": turn.person.survival_days, "mean_mood": _run_mood(turn)}
+
+
+def _level_found_late(turn: Turn) -> int:
+    """Late signals can show a collapse that began days ago, and that nothing has ended since."""
+    return level_due(turn.person, turn.profile) if turn.trigger == on.BACKFILL.key else 0
 
 
 def _good_minutes(turn: Turn) -> float:
@@ -58,7 +66,8 @@ def _recovery(turn: Turn) -> dict[str, object]:
 
 @guard("{p.depression_collapse.level_1_days} survival days in a row", _run)
 def is_low(turn: Turn) -> bool:
-    return turn.person.survival_days >= turn.profile.depression_collapse.level_1_days
+    days = turn.profile.depression_collapse.level_1_days
+    return turn.person.survival_days >= days or _level_found_late(turn) >= 1
 
 
 @guard(
@@ -69,12 +78,14 @@ def is_low(turn: Turn) -> bool:
 def is_very_low(turn: Turn) -> bool:
     rules, mood = turn.profile.depression_collapse, _run_mood(turn)
     long_enough = turn.person.survival_days >= rules.level_2_days
-    return long_enough and mood is not None and mood <= rules.level_2_mood
+    very_low = long_enough and mood is not None and mood <= rules.level_2_mood
+    return very_low or _level_found_late(turn) == 2
 
 
 @guard("{p.depression_collapse.level_3_days} survival days in a row", _run)
 def stays_low(turn: Turn) -> bool:
-    return turn.person.survival_days >= turn.profile.depression_collapse.level_3_days
+    days = turn.profile.depression_collapse.level_3_days
+    return turn.person.survival_days >= days or _level_found_late(turn) == 3
 
 
 @guard(
@@ -83,6 +94,8 @@ def stays_low(turn: Turn) -> bool:
     _recovery,
 )
 def has_lifted(turn: Turn) -> bool:
+    if turn.person.tally.level and not level_due(turn.person, turn.profile):
+        return True
     return _good_minutes(turn) >= turn.profile.depression_collapse.recovery_span_minutes
 
 
@@ -96,6 +109,8 @@ def was_only_offline(turn: Turn) -> bool:
     person, episode = turn.person, turn.episode
     if not turn.data.current.presumed or episode.opened_day - 1 <= person.base_through:
         return False
+    if level_due(person, turn.profile):
+        return False
     tally = copy(person.base)
     for day in person.days:
         add_day(tally, day, turn.profile)
@@ -105,10 +120,41 @@ def was_only_offline(turn: Turn) -> bool:
     return True
 
 
+def calls_for(level: int) -> Guard[Turn]:
+    words = f"level {level}" if level else "no collapse"
+
+    @guard(f"the days, as corrected, call for {words}", _run)
+    def holds(turn: Turn) -> bool:
+        if turn.trigger == on.RETRACTION.key:
+            was_called_for = turn.detail > level
+        else:  # silent days were presumed low
+            reachable = turn.episode.opened_day - 1 > turn.person.base_through
+            was_called_for = reachable and turn.data.current.presumed
+        higher = any(each.holds(turn) for each in (is_low, is_very_low, stays_low)[level:])
+        return was_called_for and not higher and level_due(turn.person, turn.profile) == level
+
+    return holds
+
+
+def lower(level: int) -> Action[Turn]:
+    def callback(turn: Turn) -> None:
+        turn.episode.level = level
+        turn.record(EVENTS, turn.episode.id, level=level)
+
+    return Action(callback, f"lower to level {level}")
+
+
+def forget_the_good_moods(turn: Turn) -> None:
+    """One of them may be what was taken back. The days still hold those that stand."""
+    turn.data.current.good = []
+
+
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
     before, run = recent_episodes(person, person.day.day), person.days[-person.survival_days :]
-    turn.data.current = Current(not all(day.check_ins for day in run), before, low_at=turn.now)
+    presumed = turn.late or not all(day.check_ins for day in run)
+    turn.data.current = Current(presumed, before, low_at=turn.now)
+    turn.episode.rests_on = BY_COLLAPSE
     content = "The minimum tasks, a soft morning line and a frozen streak."
     open_episode(turn, "caretaker_mode", content, **_run(turn))
 
@@ -166,6 +212,10 @@ FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge(OPEN,    (CheckIn, on.WOKE),     CLOSED,  has_lifted,       (resolve("mood_lifted", well=True), *ENDED), "lift"),
     Edge(OPEN,    JUDGED,                 CLOSED,  is_steady,        (resolve("timeout", well=False), *ENDED), "time_out"),
     Edge(OPEN,    (on.BACKFILL, on.WOKE), CLOSED,  was_only_offline, resolve("corrected", well=None), "correct"),
+    Edge(OPEN,    on.RETRACTION,          None,    None,             forget_the_good_moods, "retract"),
+    Edge(OPEN,    on.RETRACTION,          CLOSED,  calls_for(0),     resolve("corrected", well=None), "correct"),
+    Edge(OPEN[1:], CORRECTED,             LEVEL_1, calls_for(1),     lower(1), "correct"),
+    Edge(LEVEL_3, CORRECTED,              LEVEL_2, calls_for(2),     lower(2), "correct"),
     start_afresh(OPEN, collapse_review.review),
 ], data=Collapse, restricts=Coach(mode="caretaker"), lines=low_days.LINES, opens_late=True)
 # fmt: on

@@ -50,6 +50,8 @@ class FailureMode(Machine[Turn]):
 def begin_episode(turn: Turn, name: str | None = None) -> None:
     person, name = turn.person, name or turn.machine.name
     turn.episode = person.episodes[name] = Episode(name, turn.new_id(), turn.now, person.day.day)
+    if turn.replying and name not in turn.program.own:
+        turn.episode.rests_on = turn.at
 
 
 def end_episode(turn: Turn) -> None:
@@ -151,14 +153,26 @@ def write_notes(turn: Turn, **notes: Any) -> None:
 def _give_up(turn: Turn) -> None:
     if turn.trigger == on.TURNED_OFF.key:
         record_ending(turn, "turned_off", None)
+    elif turn.trigger == on.UNFOUNDED.key:
+        record_ending(turn, "corrected", None)
+        turn.person.pending = {
+            key: each
+            for key, each in turn.person.pending.items()
+            if turn.program.lines[key].owner != turn.machine.name
+        }
     else:
         record_ending(turn, "timeout", False)
 
 
 def start_afresh(phases: tuple[str, ...], *also: Callback) -> Edge[Turn]:
-    """The edge that ends an episode after a very long rest, or when a profile turns it off."""
-    do: tuple[Callback, ...] = (Action(_give_up, "resolve as timeout"), *also)
-    return Edge(phases, (on.FRESH_START, on.TURNED_OFF), CLOSED, None, do, "start_afresh")
+    """The edge that ends an episode after a very long rest, when a profile turns it off, or when
+    the signal that it rests on is taken back."""
+    do: tuple[Callback, ...] = (
+        Action(_give_up, "resolve as timeout, turned_off or corrected"),
+        *also,
+    )
+    triggers = (on.FRESH_START, on.TURNED_OFF, on.UNFOUNDED)
+    return Edge(phases, triggers, CLOSED, None, do, "start_afresh")
 
 
 def mark_engaged(person: Person, now: float) -> None:

@@ -34,15 +34,15 @@ Turn = CoachTurn[Binge]
 
 
 def _usual(person: Person) -> float:
-    active = [len(day.tasks) for day in person.days[-USUAL_DAYS:] if day.tasks]
+    active = [len(person.extras(day)) for day in person.days[-USUAL_DAYS:] if day.tasks]
     return sum(active) / len(active) if active else 0.0
 
 
 def _today(turn: Turn) -> dict[str, object]:
     person = turn.person
     return {
-        "tasks_today": len(person.day.tasks),
-        "domains_today": len(set(person.day.tasks.values())),
+        "tasks_today": len(person.extras(person.day)),
+        "domains_today": len(set(person.extras(person.day).values())),
         "streak_day": person.tally.streak + 1,
         "cap": task_cap(person, turn.program),
         "usual_tasks": round(_usual(person), 2),
@@ -71,17 +71,18 @@ def _last_break(turn: Turn) -> dict[str, object]:
 )
 def is_bingeing(turn: Turn) -> bool:
     person, rules = turn.person, turn.profile.everything_at_once
-    count = len(person.day.tasks)
+    count = len(person.extras(person.day))
     many = (
         count >= rules.tasks
         or (count >= rules.early_tasks and person.tally.streak < rules.early_streak_days)
         or (
             count >= rules.spread_tasks
-            and len(set(person.day.tasks.values())) >= rules.spread_domains
+            and len(set(person.extras(person.day).values())) >= rules.spread_domains
         )
     )
     return (
         many
+        and getattr(turn.signal, "task", None) not in person.habits
         and count > (task_cap(person, turn.program) or 0)
         and count > rules.usual_times * _usual(person)
     )
@@ -104,7 +105,7 @@ def burnt_out(turn: Turn) -> bool:
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
     person.day.binged = True
-    count = turn.data.tasks = len(person.day.tasks)
+    count = turn.data.tasks = len(person.extras(person.day))
     open_episode(
         turn,
         "enough_for_today",
@@ -126,7 +127,9 @@ def start_the_ramp(turn: Turn) -> None:
 
 def _stopped(turn: Turn) -> bool:
     episode = turn.episode
-    counts = (len(day.tasks) for day in turn.person.days if day.day == episode.opened_day)
+    counts = (
+        len(turn.person.extras(day)) for day in turn.person.days if day.day == episode.opened_day
+    )
     return next(counts, None) == turn.data.tasks
 
 
@@ -144,7 +147,7 @@ def _cycles(turn: Turn) -> list[int]:
     cycles += [
         big.day
         for big, after in pairwise(days)
-        if len(big.tasks) >= many and not (after.tasks or after.away or after.paused)
+        if len(person.extras(big)) >= many and not (after.tasks or after.away or after.paused)
     ]
     cycles = [day for day in cycles if person.day.day - day <= rules.pattern_days]
     data.binge_cycles = tuple(cycles)

@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from handrail.fsm.api import Edge, Timer, guard, say
 from handrail.fsm.calendar import HOUR, iso_date
 from handrail.fsm.effects import Protocol
+from handrail.handlers.daily import days
 from handrail.handlers.daily.plans import store_plan
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
@@ -299,11 +300,24 @@ PASSED = (
     remember_the_episode,
 )
 
+
+@guard("it speaks of doubt, or takes identity to Critical")
+def was_in_doubt(turn: Turn) -> bool:
+    return turn.late and (turn.judgement.doubt or turn.trigger == on.IDENTITY_CRITICAL.key)
+
+
+def shelter_those_days(turn: Turn) -> None:
+    day = days.day_of_signal(turn.person, turn.at)
+    days.shelter_late(turn, day, 2, turn.at)  # to the next morning, or the one after if it resumed
+    days.add_up_again(turn, day)
+
+
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge(CLOSED,  (*TRIGGERS, on.IDENTITY_CRITICAL), LINGERING, is_the_same_doubt, (resume_the_episode, note_the_signs), "return"),
     Edge(CLOSED,  TRIGGERS,             INVITED, is_in_doubt,     OPENED, "doubt"),
     Edge(CLOSED,  on.IDENTITY_CRITICAL, INVITED, None,            OPENED, "lose_coherence"),
+    Edge(CLOSED,  (on.LATE_SIGNAL, on.IDENTITY_CRITICAL), None, was_in_doubt, shelter_those_days, "look_back"),
     Edge(OPEN,    TRIGGERS,             None,    is_in_doubt,     note_the_signs, "doubt"),
     Edge(OPEN,    on.IDENTITY_CRITICAL, None,    None,            note_the_signs, "lose_coherence"),
     Edge(OPEN,    (CheckIn, Journal),   None,    None,            note_the_trigger, "report"),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from handrail.fsm.calendar import DAY
 from handrail.handlers.daily import watch
-from handrail.handlers.daily.offers import still_open
+from handrail.handlers.daily.offers import least_tasks
 from handrail.handlers.daily.watch import CONCERN
 from handrail.handlers.failure_modes import collapse_review
 from handrail.handlers.failure_modes.collapse_data import NAME, kept
@@ -31,8 +31,8 @@ def _at_level(*levels: int) -> Callable[[Callable[[Turn, Episode], Content | Non
 
 @_at_level(1, 2)
 def _morning(turn: Turn, episode: Episode) -> Content:
-    tasks = still_open(turn.person, turn.profile, turn.profile.tasks.minimum)
-    return offering(tasks, turn.profile) if tasks else Content(case="no_tasks")
+    tasks = least_tasks(turn.person, turn.program, turn.now)
+    return offering(tasks, turn) if tasks else Content(case="no_tasks")
 
 
 @_at_level(2)

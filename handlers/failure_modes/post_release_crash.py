@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from handrail.fsm.api import Edge, Timer, guard, say
 from handrail.fsm.calendar import HOUR, MINUTE, utc
-from handrail.handlers.daily.offers import is_at_cap, still_open
+from handrail.handlers.daily.offers import is_at_cap, least_tasks
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
@@ -150,11 +150,13 @@ def _template(turn: Turn) -> Content | None:
     person = turn.person
     if NAME not in person.episodes or capsules.next_capsule(person, "post_release"):
         return None
-    tasks = still_open(person, turn.profile, turn.profile.tasks.minimum)
+    tasks = least_tasks(person, turn.program, turn.now)
+    if not person.uses_catalogue:
+        tasks = []  # their mood and their medicine are no small comforts
     if not tasks or is_at_cap(person, turn.program):
         return Content(case="at_cap")
     # Self-care before the mood log: nobody is asked how they feel just now.
-    return offering([min(tasks, key=lambda task: task == MOOD_LOG)], turn.profile)
+    return offering([min(tasks, key=lambda task: task == MOOD_LOG)], turn)
 
 
 def _template_sent(turn: Turn, _section: Section, _variant: int) -> None:

@@ -75,7 +75,7 @@ def long_avoided(turn: Turn) -> bool:
 @guard("a task in that domain is done", _watched)
 def is_practised(turn: Turn) -> bool:
     person, signal, domain = turn.person, turn.signal, turn.data.domain
-    if isinstance(signal, TaskCompleted) and domain_of(signal, turn.profile) != domain:
+    if isinstance(signal, TaskCompleted) and domain_of(signal, person, turn.profile) != domain:
         return False
     watched = domain in person.preferences.watched
     return watched and _days(turn) < turn.profile.voice_avoidance.gentle_day
@@ -109,11 +109,14 @@ def _way_back(turn: Turn) -> Content | None:
     profile, domain = turn.profile, turn.data_of(NAME, Avoided).domain
     tasks = profile.tasks_by_domain.get(domain, ())
     smallest = [name for name, task in tasks if task.intensity == tasks[0][1].intensity]
+    if not turn.person.uses_catalogue:
+        habits = turn.person.active_habits.items()
+        smallest = [name for name, terms in habits if (terms.domain or name) == domain]
     if not (choices := still_open(turn.person, profile, smallest or [domain])):
         return None
     content = offering(
         [choices[turn.person.day.day % len(choices)]],
-        profile,
+        turn,
         domain=plain(domain),
         days=counted(days_without(turn.person, domain), "day"),
         seconds=profile.voice_avoidance.floor_seconds,

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from handrail.fsm.api import Edge, guard, say
 from handrail.fsm.calendar import iso_date, weekday
+from handrail.handlers.daily.days import day_after_weekend
 from handrail.handlers.daily.offers import still_open, weekend_plan
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
@@ -27,12 +28,11 @@ from handrail.handlers.speaking.lines import PLAIN, Content, Line, offering
 
 NAME = "weekend_regression"
 OPEN = ("weekend",)
-SATURDAY = 5
 
 
 class Weekend(Struct):
     row: str  # of its plan
-    saturday: int
+    saturday: int  # its first day, whichever that is for the person
     told: bool = False  # Monday's message has gone out
 
 
@@ -51,26 +51,27 @@ def _window(turn: Turn) -> dict[str, object]:
     return {"weekend_window": bool(turn.person.weekend)}
 
 
-@guard("it is Friday {p.calendar.weekend_starts} to Monday", _window)
+@guard("it is the weekend, from {p.calendar.weekend_starts} on its eve", _window)
 def has_begun(turn: Turn) -> bool:
     return bool(turn.person.weekend)
 
 
-@guard("Monday has started", _window)
+@guard("the weekend is over", _window)
 def has_ended(turn: Turn) -> bool:
     last = _latest(turn)
     return last is None or turn.person.weekend != last.saturday
 
 
 def _days_of(person: Person, saturday: int) -> list[Day]:
-    return [day for day in (*person.days, person.day) if 0 <= day.day - saturday <= 1]
+    after = day_after_weekend(person, saturday)
+    return [day for day in (*person.days, person.day) if saturday <= day.day < after]
 
 
 def _lower_weekend_mood(person: Person) -> bool:
     moods: tuple[list[float], list[float]] = ([], [])
     for day in person.days:
         if day.mood is not None:
-            moods[weekday(day.day) >= SATURDAY].append(day.mood)
+            moods[weekday(day.day) in person.preferences.weekend_days].append(day.mood)
     return all(moods) and fmean(moods[True]) < fmean(moods[False])
 
 
@@ -94,7 +95,9 @@ def note_the_company(turn: Turn) -> None:
 
 def store_the_plan(turn: Turn) -> None:
     person = turn.person
-    discreet, shared = weekend_plan(person.weekend, turn.profile)
+    discreet, shared = (
+        weekend_plan(person.weekend, turn.profile) if person.uses_catalogue else ([], [])
+    )
     turn.data.last_weekend = Weekend(turn.episode.id, person.weekend)
     turn.record(
         "weekend_plans",
@@ -119,6 +122,8 @@ def _marked(turn: Turn, mark: str) -> list[str]:
 
 
 def _floor_met(turn: Turn) -> bool:
+    if any(task in turn.person.habits for task in _done(turn)):
+        return True
     minimum = set(turn.profile.tasks.minimum)
     return minimum <= set(_done(turn)) and bool(set(_marked(turn, "discreet")) - minimum)
 
@@ -144,23 +149,27 @@ def _plan(turn: Turn) -> Content | None:
     # By Saturday's briefing the day's own plan says the same.
     if NAME not in person.episodes or (person.today.briefed and person.day.day >= person.weekend):
         return None
+    if not person.uses_catalogue:
+        return None
     if (person.day.mood or 10) <= turn.profile.replies.low_mood:
         return None  # "Have a good weekend" is no thing to say to them
     discreet, shared = weekend_plan(person.weekend, turn.profile)
     discreet, shared = (still_open(person, turn.profile, each) for each in (discreet, shared))
     tasks = [*discreet[:2], *shared[:1]]
-    return offering(tasks, turn.profile) if tasks else None
+    return offering(tasks, turn) if tasks else None
 
 
 def _monday(outcome: str) -> Callable[[Turn], Content | None]:
     def compose(turn: Turn) -> Content | None:
         person = turn.person
-        last = None if weekday(person.day.day) else _latest(turn)
-        if last is None or person.day.day != last.saturday + 2 or last.told:
+        last = _latest(turn)
+        if last is None or last.told or person.day.day != day_after_weekend(person, last.saturday):
             return None
         days = _days_of(person, last.saturday)
         # A weekend that was meant to be free is not a gap.
         was_off = all(day.excused or day.paused or day.sheltered or day.away for day in days)
+        if all(day.free for day in days) and not _floor_met(turn):
+            return None
         actual = (
             "kept" if _floor_met(turn) else "back" if _done(turn) else None if was_off else "gap"
         )

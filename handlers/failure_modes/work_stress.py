@@ -5,7 +5,8 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from handrail.fsm.api import Edge, activate, guard, say
-from handrail.fsm.calendar import HOUR, WEEKDAYS, minutes, weekday
+from handrail.fsm.calendar import HOUR, WEEKDAYS, weekday
+from handrail.handlers.daily.days import shelter_late
 from handrail.handlers.daily.offers import offered_tasks
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
@@ -122,6 +123,23 @@ def _missed_usual_hours(person: Person, now: float) -> int:
     )
 
 
+def _is_past_the_round(turn: Turn) -> bool:
+    work_hours = turn.person.preferences.work_hours
+    if work_hours:
+        return turn.part_of_day() == turn.part_of_day(turn.now - HOUR) == "evening"
+    return turn.now >= turn.time_today(turn.profile.calendar.round_at(None))
+
+
+@guard("it would have opened an episode, or confirmed one", _check_in)
+def was_strained(turn: Turn) -> bool:
+    confirms = isinstance(turn.signal, CheckIn | Activity) and is_confirmed.holds(turn)
+    return is_strained.holds(turn) or (turn.detail.sheltered and confirms)
+
+
+def shelter_those_days(turn: Turn) -> None:
+    shelter_late(turn, turn.detail, turn.profile.work_stress.timeout_days + 1, turn.at)
+
+
 def open_the_episode(turn: Turn) -> None:
     person = turn.person
     today, earlier = weekday(person.day.day), turn.data.stress_weekdays
@@ -135,12 +153,14 @@ def open_the_episode(turn: Turn) -> None:
         silent_usual_hours=_missed_usual_hours(person, turn.now) or None,
         recurring_weekday=today in earlier and WEEKDAYS[today],
     )
-    if turn.now >= turn.time_today(minutes(turn.profile.calendar.evening_round)):
+    if _is_past_the_round(turn):
         turn.say("work.evening")
 
 
 def confirm(turn: Turn) -> None:
     person, data = turn.person, turn.data
+    if turn.at != turn.episode.rests_on and is_strained.holds(turn):
+        turn.episode.rests_on = 0.0  # this would have opened it too
     if turn.at >= data.confirmed_at:
         days = (
             day.day for day in (person.day, *reversed(person.days)) if day.started_at <= turn.at
@@ -153,7 +173,8 @@ def _by_day(phase: str) -> Callable[[Turn], Content | None]:
         profile = turn.profile
         if turn.person.state_in(NAME) != phase or turn.part_of_day() not in WORKING_HOURS:
             return None
-        return Content({"anchors": listed(map(profile.title, profile.tasks_marked("anchor")))})
+        anchors = profile.tasks_marked("anchor") if turn.person.uses_catalogue else []
+        return Content({"anchors": listed(map(profile.title, anchors))}) if anchors else None
 
     return compose
 
@@ -161,10 +182,10 @@ def _by_day(phase: str) -> Callable[[Turn], Content | None]:
 def _evening(turn: Turn) -> Content | None:
     person = turn.person
     tasks = offered_tasks(person, turn.program, turn.now) if person.mode == WORK_STRESS else []
-    if not tasks:
+    if not (tasks := [task for task in tasks if task not in person.habits]):
         return None
     optional = person.state_in(NAME) == PROLONGED
-    return offering(tasks, turn.profile)._replace(case="optional" if optional else None)
+    return offering(tasks, turn)._replace(case="optional" if optional else None)
 
 
 def _eased(turn: Turn) -> Content | None:
@@ -176,6 +197,7 @@ EASED = (activate("work_stress_recovery"), say("work.eased"))
 # fmt: off
 FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge(CLOSED,    REPORTS,              STRAINED,  is_strained,  (open_the_episode, confirm), "strain"),
+    Edge(CLOSED,    on.LATE_SIGNAL,       None,      was_strained, shelter_those_days, "look_back"),
     Edge(OPEN,      (*REPORTS, Activity), None,      is_confirmed, confirm, "confirm"),
     Edge(STRAINED,  AppOpened,            None,      None,         say("work.passive"), "look_in"),
     Edge(PROLONGED, AppOpened,            None,      None,         say("work.anchors_only"), "look_in"),

@@ -5,7 +5,7 @@ During a rest no day closes, nothing is pushed, and no built-in failure mode mov
 
 from handrail.fsm import calendar
 from handrail.fsm.api import Edge, Machine, State, Timer, guard
-from handrail.handlers.daily import days, timers
+from handrail.handlers.daily import days, reminders, timers
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Day, Person
 from handrail.handlers.model.signals import Pause, Resume
@@ -58,6 +58,7 @@ def note_the_time(turn: Turn) -> None:
 
 def recall_messages(turn: Turn) -> None:
     turn.person.paused_at_id = turn.person.ids
+    turn.person.timers.pop(reminders.TIMER, None)
 
 
 def set_the_end(turn: Turn) -> None:

@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from handrail.fsm.effects import BaseEffect, Event, Frozen, Protocol, Snapshot, Transition
 from handrail.handlers.model.crisis import CrisisProtocolResult
 from handrail.handlers.model.pulse import SuggestedAction
+from handrail.handlers.model.trial_state import Decision
 from handrail.handlers.vocabulary import Channel, IdentityStatus, Tag
 
 
@@ -77,6 +78,7 @@ class Answer(BaseEffect):
         "too_late",
         "no_edge",
         "not_found",
+        "cannot_retract",
     ]
 
 
@@ -93,7 +95,7 @@ class Suggestion(BaseEffect):
 
 Effect = (
     Transition | Snapshot | Event | Protocol | EpisodeChange | Message | Withheld | Answer
-    | IdentityResult | Suggestion
+    | IdentityResult | Suggestion | Decision
 )  # fmt: skip
 
 EFFECT_KINDS: tuple[str, ...] = tuple(

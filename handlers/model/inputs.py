@@ -39,6 +39,24 @@ class StepScore(Struct, frozen=True, array_like=True):
     alike: tuple[int, ...]  # the recent steps with this action and result, this one included
 
 
+class Past(Struct, frozen=True, array_like=True):
+    """An earlier signal, without its words."""
+
+    key: int  # its place among the subject's steps
+    type: str
+    at: float
+    body: str  # its own fields, as JSON
+    text_id: int | None = None
+    id: str | None = None
+
+
+class Correction(Struct, frozen=True, array_like=True):
+    """What a retraction takes back, and the signals near it that still stand."""
+
+    targets: tuple[Past, ...]
+    standing: tuple[Past, ...]
+
+
 class Judgement(Struct, frozen=True, omit_defaults=True):
     """What was found out before deciding. It is journalled, so that replay need not ask again."""
 
@@ -52,6 +70,7 @@ class Judgement(Struct, frozen=True, omit_defaults=True):
     distress: bool = False
     step: StepScore | None = None
     same_goal: bool = False
+    correction: Correction | None = None
 
 
 UNJUDGED = Judgement()

@@ -9,14 +9,17 @@ PUBLIC = {each.name: each for each in (DAY_CLOSED, BRIEFING)}
 
 DAY_ENDING = Occasion("day_ending", "the close of a day")  # just before it; with `plan_done`
 DAY_OPENED = Occasion("day_opened", "the start of a day")
-EVENING = Occasion("evening", "the evening round, at {p.calendar.evening_round}")
+EVENING = Occasion("evening", "the evening round, at {p.calendar.evening_round} or after work")
 WEEKEND_BEGAN = Occasion("weekend_began", "the start of the weekend")
 WEEKEND_ENDED = Occasion("weekend_ended", "the end of the weekend")
 
 TASK_DONE = Occasion("task_done", "a completed task")
 STRETCH = Occasion("stretch", "silence in private hours")
 STREAK_BROKE = Occasion("streak_broke", "a broken streak")
-BACKFILL = Occasion("backfill", "a late signal")
+LATE_SIGNAL = Occasion("late_signal", "a signal for a day that has closed")  # with that day
+BACKFILL = Occasion("backfill", "a late signal")  # once the days have been added up again
+RETRACTION = Occasion("retraction", "a retraction")  # with the level that was called for before
+UNFOUNDED = Occasion("unfounded", "a retraction of the signal that it rests on")
 # With the day that seemed to break a streak, and the later day that did, or None.
 BREAK_MOVED = Occasion("break_moved", "a late signal that moves or mends a break")
 

@@ -11,7 +11,9 @@ import msgspec
 from msgspec import Struct, field
 
 from handrail.fsm.subject import Subject
+from handrail.handlers.model.habit_state import Habit, Terms
 from handrail.handlers.model.identity_state import Identity
+from handrail.handlers.model.trial_state import TrialState
 from handrail.handlers.vocabulary import AWAKE, CLEAR, DIRECTOR, DORMANT, PAUSED, IdentityStatus
 
 STATE_VERSION = 2
@@ -38,6 +40,13 @@ class Preferences(Stored):
     # When the person last chose each thing. Neither a profile nor an older signal overrides it.
     chosen_at: dict[str, float] = {}
     country: str = ""
+    research_since: int = 0  # the day on which they joined the trials; 0 if they are in none
+    weekend_days: tuple[int, ...] = (5, 6)
+    work_hours: tuple[int, int] | None = None  # None: the profile's morning and daytime
+    week_starts: int = 0
+    suggestions: bool = False
+    language: str = "en"
+    name: str = ""
 
     def accepts(self, choice: str, at: float) -> bool:
         """Whether a choice made at this time is the latest, which it then becomes."""
@@ -75,6 +84,14 @@ class Day(Stored):
     binged: bool = False
     proud: bool = False  # had a high identity score
     skipped: tuple[str, ...] = ()
+    amounts: dict[str, float] = {}  # by task
+    free: bool = False  # the person has habits, and none was owed
+    held_back: tuple[str, ...] = ()  # habits that were due, and that the coach did not offer
+    protected: bool = False  # once closed: leaving it empty could break no streak
+    visited: bool = False  # opened the app or wrote
+    # Its moods in order, as seconds into the day: above zero if good enough to end a collapse.
+    marks: list[int] = []
+    sheltered_by: tuple[float, ...] = ()  # see `Episode.rests_on`
 
     @property
     def mood(self) -> float | None:
@@ -135,6 +152,9 @@ class Tally(Stored):
     baseline_last: float | None = None
     baseline_steps: int = 0  # from one of its days to the next,
     baseline_step_squares: float = 0.0  # which show how alike neighbouring days are
+    # The level of collapse that the days call for, which late signals and corrections go by.
+    level: int = 0
+    good_since: float = 0.0  # the first of the latest row of good moods in that collapse
 
 
 class KitItem(Stored):
@@ -179,6 +199,16 @@ class Episode(Stored):
     engaged_at: float | None = None  # the person's first signal since it opened
     engaged_after: str | None = None  # the key of the last message before that
     yielded: bool = False  # outranks nothing any more
+    rests_on: float = 0.0  # the time of the one signal that it depends on, if there is one
+
+
+class TimeOff(Stored):
+    """Excused days, which may lie ahead."""
+
+    first: int
+    last: int
+    domain: str | None
+    set_at: float
 
 
 class PlanDay(Stored):
@@ -271,10 +301,13 @@ class Person(Subject, kw_only=True):
     base: Tally = field(default_factory=Tally)  # through the day before those
     base_through: int = 0
     tally: Tally = field(default_factory=Tally)  # through yesterday
-    weekend: int = 0  # the Saturday of the open weekend window
+    weekend: int = 0  # the first day of the open weekend window
     silent_days: int = 0
     resting_since: float = 0.0
     older_days_without: dict[str, int] = {}  # by watched domain, through the day before `days`
+
+    habits: dict[str, Habit] = {}
+    time_off: list[TimeOff] = []
 
     episodes: dict[str, Episode] = {}
     last_opened: dict[str, int] = {}  # failure mode -> day
@@ -291,6 +324,7 @@ class Person(Subject, kw_only=True):
     safety_plan: KitItem | None = None
     flags: dict[str, str] = {}  # the open ones: reason -> id
 
+    trials: dict[str, TrialState] = {}
     keepsakes: Keepsakes = field(default_factory=Keepsakes)
     holds: list[Hold] = []
 
@@ -324,6 +358,24 @@ class Person(Subject, kw_only=True):
     @property
     def coached(self) -> bool:
         return self.day.day != 0
+
+    @property
+    def active_habits(self) -> dict[str, Terms]:
+        return {name: h.now for name, h in self.habits.items() if not h.now.archived}
+
+    def habit(self, task: str) -> Terms | None:
+        found = self.habits.get(task)
+        return None if found is None or found.now.archived else found.now
+
+    @property
+    def uses_catalogue(self) -> bool:
+        return not self.habits or self.preferences.suggestions or not self.active_habits
+
+    def extras(self, day: Day) -> dict[str, str]:
+        """The day's tasks that count towards the cap or a binge, as a habit never does."""
+        if not self.habits:
+            return day.tasks
+        return {task: domain for task, domain in day.tasks.items() if task not in self.habits}
 
     def state_in(self, machine: str) -> str | None:
         """None until that machine has started."""

@@ -1,5 +1,6 @@
 """What can be sent to the controller, and how it is checked."""
 
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
@@ -8,6 +9,15 @@ from handrail.fsm import fields as f
 from handrail.fsm.errors import SignalError
 from handrail.fsm.signals import STRICT, Signal, parse
 from handrail.handlers.model.agent_signals import AgentSignal
+from handrail.handlers.model.habit_signals import (
+    DayExcused,
+    HabitArchived,
+    HabitSet,
+    MessageSeen,
+    Retracted,
+    Snoozed,
+    Weekdays,
+)
 from handrail.handlers.vocabulary import CapsuleType, ExecFunction, ItemType, RampName
 
 Names = Annotated[tuple[f.Name, ...], Field(max_length=64)]
@@ -25,6 +35,19 @@ def _country(code: str) -> str:
     return "GB" if code.upper() == "UK" else code.upper()
 
 
+def _language(tag: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,2}", tag):
+        raise ValueError('expected a language such as "en", "es" or "es-MX"')
+    language, *rest = re.split("[-_]", tag)
+    return "-".join([language.lower(), *(p.title() if len(p) == 4 else p.upper() for p in rest)])
+
+
+def _not_all_week(days: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(days)) == 7:
+        raise ValueError("a weekend cannot be the whole week")
+    return days
+
+
 class Settings(Signal):
     type: Literal["settings"] = "settings"
     timezone: f.Zone | None = None
@@ -37,9 +60,16 @@ class Settings(Signal):
     reward_gating: bool | None = None
     cooling_off: bool | None = None
     read_journal: bool | None = None
+    research: bool | None = None
     watched_domains: Names | None = None
     old_self_terms: Names | None = None
-    rest_days: Annotated[tuple[f.Weekday, ...], Field(max_length=7)] | None = None
+    rest_days: Weekdays | None = None
+    weekend_days: Annotated[Weekdays, AfterValidator(_not_all_week)] | None = None
+    work_hours: f.Span | None = None
+    week_starts: f.Weekday | None = None
+    suggestions: bool | None = None
+    language: Annotated[str, AfterValidator(_language)] | None = None
+    name: f.Label | None = None
 
 
 class CheckIn(Signal):
@@ -72,6 +102,7 @@ class TaskRequested(TaskSignal):
 
 class TaskCompleted(TaskSignal):
     type: Literal["task_completed"] = "task_completed"
+    amount: f.Amount | None = None
 
 
 class TaskSkipped(TaskSignal):
@@ -143,11 +174,6 @@ class DialChanged(Signal):
 class Company(Signal):
     type: Literal["company"] = "company"
     present: bool
-
-
-class DayExcused(Signal):
-    type: Literal["day_excused"] = "day_excused"
-    domain: f.Name | None = None
 
 
 class DayPlan(BaseModel):
@@ -265,7 +291,8 @@ AnySignal = (
     | DialChanged | Company | DayExcused | RecoveryPlanned | Pause | AgentSignal | Tick
     | AppOpened | SessionEnded | Release | WorkStressReported | SupportContacted
     | DeletionConfirmed | DeletionWithdrawn | Resume | HelpRequested | AllRight | SafetyPlan
-    | KeepsakeChosen | FlagTaken | FlagClosed
+    | KeepsakeChosen | FlagTaken | FlagClosed | HabitSet | HabitArchived | Snoozed | MessageSeen
+    | Retracted
 )  # fmt: skip
 
 SIGNAL_TYPES: dict[str, type[Signal]] = {

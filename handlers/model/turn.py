@@ -17,7 +17,7 @@ from handrail.handlers.model.inputs import UNJUDGED, Judgement
 from handrail.handlers.model.limits import Limits
 from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.program import CoachProgram, mode_called_for
-from handrail.handlers.vocabulary import DIRECTOR, EVENTS, RECOVERY_RAMP, PartOfDay
+from handrail.handlers.vocabulary import ACUTE, DIRECTOR, EVENTS, RECOVERY_RAMP, PartOfDay
 
 D = TypeVar("D")
 X = TypeVar("X")
@@ -104,7 +104,21 @@ class CoachTurn(engine.Turn[D]):
             self.announce(occasions.CHANGE)
             limits = self.program.limits_of(person)
         if limits.protect_streak:
-            person.day.sheltered = True
+            self._shelter_today()
+
+    def _shelter_today(self) -> None:
+        """Notes what shelters the day, so that a retraction can tell if anything still does."""
+        person, tables = self.person, self.program.tables
+        causes = {
+            episode.rests_on
+            for name, episode in person.episodes.items()
+            if any(t.mode or t.protect_streak for t in tables[name][person.machines[name].state])
+        }
+        if person.risk == ACUTE or not causes:
+            causes.add(0.0)
+        person.day.sheltered = True
+        if not causes.issubset(person.day.sheltered_by):
+            person.day.sheltered_by = tuple(sorted(causes.union(person.day.sheltered_by)))[:8]
 
     def raise_flag(self, reason: str, seen_at: float | None = None) -> None:
         """Asks a human to look. Each reason has an instance of the `flag` machine to itself."""
@@ -175,7 +189,7 @@ class CoachTurn(engine.Turn[D]):
     def part_of_day(self, instant: float | None = None) -> PartOfDay:
         moment = self.now if instant is None else instant
         minute = calendar.minute_of(moment, self.person.preferences.timezone)
-        return self.profile.calendar.parts_by_minute[minute]
+        return self.profile.calendar.part_at(minute, self.person.preferences.work_hours)
 
     def time_today(self, minute: int, days_ahead: int = 0) -> float:
         """When the subject's wall clock shows `minute` within the current day."""

@@ -16,6 +16,7 @@ from handrail.fsm.errors import InputError, ProfileError, brief, nearest
 from handrail.fsm.files import read_toml
 from handrail.handlers.profile import thresholds as t
 from handrail.handlers.profile.agent_rules import AgentSections
+from handrail.handlers.profile.trial_rules import Trial, mistakes_in_trials
 from handrail.handlers.profile.wording import Wording, check_wording
 from handrail.handlers.vocabulary import FAILURE_MODES, MOOD_LOG
 
@@ -24,6 +25,8 @@ SHIPPED_FILES = (
     "profile/default_agents.toml",
     "profile/default_wording.toml",
     "care/care.toml",
+    "habits/habits.toml",
+    "trials/trials.toml",
     *(f"failure_modes/{name}.toml" for name in FAILURE_MODES),
 )
 
@@ -71,6 +74,7 @@ class Profile(AgentSections):
     replies: t.ReplyRules
     away: t.AwayRules
     actions: t.ActionLabels
+    habits: t.HabitRules
     defaults: t.Defaults
     calendar: t.CalendarRules
     tasks: t.TaskRules
@@ -90,6 +94,7 @@ class Profile(AgentSections):
     ramps: dict[f.Name, RampDays]
     catalogue: Annotated[dict[f.Name, Task], Field(max_length=500)]
     messages: dict[str, Wording]
+    trials: Annotated[dict[f.Name, Trial], Field(max_length=20)]
 
     @classmethod
     def load(cls, source: "ProfileSource | None" = None) -> "Profile":
@@ -103,6 +108,8 @@ class Profile(AgentSections):
             needed |= {task: f"ramps.{name}" for day in days for task in day.tasks}
         for task in needed.keys() - self.catalogue.keys():
             raise ValueError(f"{needed[task]} needs {brief(task)}, which the catalogue lacks")
+        if mistakes := mistakes_in_trials(self.trials, self.messages):
+            raise ValueError("; ".join(mistakes))
         return self
 
     @cached_property
@@ -227,7 +234,7 @@ def _refuse_unknown(changes: Mapping[str, Any], known: Mapping[str, Any], path: 
     for key, value in changes.items():
         if key not in known:
             raise ValueError(f"{path}{str(key)[:60]}: unknown name; {nearest(key, known)}")
-        own_names = key in ("catalogue", "help_by_country") or path == "messages."
+        own_names = key in ("catalogue", "help_by_country", "trials") or path == "messages."
         if isinstance(value, Mapping) and isinstance(known[key], Mapping) and not own_names:
             _refuse_unknown(value, known[key], f"{path}{key}.")
 

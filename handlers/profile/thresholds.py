@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from handrail.fsm import fields as f
-from handrail.fsm.calendar import minutes
+from handrail.fsm.calendar import minutes, within
 from handrail.handlers.vocabulary import ExecFunction, ItemType, PartOfDay, Urgency
 
 
@@ -52,6 +52,20 @@ class CalendarRules(Rules):
             start = minutes(getattr(self, part))
             parts[start:] = [part] * (1440 - start)
         return tuple(parts)
+
+    def part_at(self, minute: int, work_hours: tuple[int, int] | None) -> PartOfDay:
+        """With working hours of their own, a person's evening follows them."""
+        if work_hours is None:
+            return self.parts_by_minute[minute]
+        if within(minute, work_hours):
+            return "daytime"
+        evening = minutes(self.night) - minutes(self.evening)
+        return "evening" if (minute - work_hours[1]) % 1440 < evening else "night"
+
+    def round_at(self, work_hours: tuple[int, int] | None) -> int:
+        """The minute of the evening round."""
+        later = work_hours[1] - minutes(self.evening) if work_hours else 0
+        return (minutes(self.evening_round) + later) % 1440
 
 
 class CapStep(Rules):
@@ -124,14 +138,24 @@ class AwayRules(Rules):
     mornings_in_collapse: tuple[f.Count, ...]
 
 
+class HabitRules(Rules):
+    snooze_minutes: Annotated[int, Field(ge=1, le=1440)]
+    most_in_a_briefing: f.AtLeastOne
+
+
 class ActionLabels(Rules):
     done: f.Name
+    done_unnamed: f.Name
     keep: f.Name
     let_go: f.Name
     take_out: f.Name
     take_out_item: f.Name
     all_right: f.Name
     pause: f.Name
+    later: f.Name
+    not_today: f.Name
+    later_for: f.Name
+    not_today_for: f.Name
 
 
 class BaselineRules(Rules):

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from handrail.fsm import calendar
+from handrail.handlers.model.habit_state import Habit
 from handrail.handlers.model.limits import Coach, Limits, ModeRule, RiskRule
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
@@ -12,6 +13,7 @@ from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.wording import Wording
 from handrail.handlers.vocabulary import (
     CLEAR,
+    REMINDER,
     WORKING_HOURS,
     Channel,
     PartOfDay,
@@ -52,6 +54,8 @@ class Situation(NamedTuple):
     resting: bool  # paused or dormant
     stale: bool  # its timer fired long after it was due
     notifications_today: int
+    habits: Mapping[str, Habit] = {}
+    paused: bool = False
 
 
 def situation_of(
@@ -71,7 +75,7 @@ def situation_of(
         frozenset(person.episodes),
         frozenset(name for name, episode in person.episodes.items() if episode.yielded),
         person.depression_level,
-        profile.calendar.parts_by_minute[minute],
+        profile.calendar.part_at(minute, preferences.work_hours),
         bool(person.weekend),
         person.company,
         preferences.firm and person.risk == CLEAR,
@@ -80,6 +84,8 @@ def situation_of(
         person.resting,
         stale,
         person.today.notifications,
+        person.habits,
+        person.paused,
     )
 
 
@@ -92,12 +98,31 @@ def _asks_for_task(draft: Draft) -> bool:
     return "task" in draft.tags or bool(draft.tasks)
 
 
+def _is_essential(task: str, now: Situation) -> bool:
+    return task in now.habits and now.habits[task].now.essential
+
+
+def is_essential_reminder(draft: Draft, now: Situation) -> bool:
+    return draft.key == REMINDER and any(_is_essential(task, now) for task in draft.tasks)
+
+
+def _is_harder(task: str, intensity: int, now: Situation, profile: Profile) -> bool:
+    habit = now.habits.get(task)
+    return habit.now.intensity > intensity if habit else profile.is_harder(task, intensity)
+
+
+def _is_private(task: str, now: Situation, profile: Profile) -> bool:
+    known = now.habits[task].now if task in now.habits else profile.catalogue.get(task)
+    return known is not None and known.private
+
+
 def not_primary(draft: Draft, now: Situation, profile: Profile) -> bool:
     return draft.owner is not None and outranked(draft.owner, now.episodes, now.yielded, now.rank)
 
 
 def _forbids(table: Coach, draft: Draft, now: Situation, profile: Profile) -> bool:
     forbid, minimum = table.forbid, profile.tasks.minimum
+    tasks = [task for task in draft.tasks if not _is_essential(task, now)]
     working = (
         isinstance(table, ModeRule)
         and table.spares_working_hours
@@ -110,8 +135,10 @@ def _forbids(table: Coach, draft: Draft, now: Situation, profile: Profile) -> bo
         or ("gating" in forbid and draft.key in GATING_MESSAGES)
         or ((working or "task" in forbid) and _asks_for_task(draft))
         or (working and draft.channel == "notification")
-        or (table.minimum_only and any(task not in minimum for task in draft.tasks))
-        or (table.intensity < 5 and any(profile.is_harder(t, table.intensity) for t in draft.tasks))
+        or (table.minimum_only and any(task not in minimum for task in tasks))
+        or (
+            table.intensity < 5 and any(_is_harder(t, table.intensity, now, profile) for t in tasks)
+        )
     )
 
 
@@ -122,10 +149,9 @@ def restricted(rule: str, draft: Draft, now: Situation, profile: Profile) -> boo
 
 
 def indiscreet(draft: Draft, now: Situation, profile: Profile) -> bool:
-    catalogue = profile.catalogue
     return (now.weekend or now.company) and (
         "reward" in draft.tags
-        or any(task in catalogue and catalogue[task].private for task in draft.tasks)
+        or any(_is_private(task, now, profile) for task in draft.tasks)
         or ("personal" in draft.tags and draft.channel == "notification")
     )
 
@@ -147,6 +173,8 @@ def over_budget(draft: Draft, now: Situation, profile: Profile) -> bool:
 
 
 def wrong_time(draft: Draft, now: Situation, profile: Profile) -> bool:
+    if draft.key == REMINDER:  # the person chose its time
+        return now.paused or now.stale or (now.resting and not is_essential_reminder(draft, now))
     return draft.channel == "notification" and (now.quiet_hours or now.resting or now.stale)
 
 
@@ -168,6 +196,11 @@ RULES: dict[str, Rule] = {
 }
 
 
+def is_private_now(task: str, person: Person) -> bool:
+    """Whether a habit must go unnamed in a notification."""
+    return bool(person.weekend or person.company) and person.habits[task].now.private
+
+
 def is_protected(key: str, tags: tuple[Tag, ...]) -> bool:
     """Whether a message is too important to count against the budget, or to expire soon."""
     return "safety" in tags or key == DELETION_REMINDER
@@ -177,6 +210,8 @@ def waived(draft: Draft) -> tuple[str, ...]:
     """G10: the rules that do not apply to this message."""
     if "safety" in draft.tags:
         return tuple(RULES) if draft.channel == "reply" else ("G1", "G5", "G8", "G11", "G12")
+    if draft.key == REMINDER:
+        return ("G8",)
     return ("G8", "G11", "G12") if draft.key == DELETION_REMINDER else ()
 
 
@@ -185,6 +220,8 @@ def stops(
 ) -> list[str]:
     """The rules that stop a message; none if it may go."""
     against = [name for name, rule in rules.items() if rule(draft, now, profile)]
+    if is_essential_reminder(draft, now):
+        return [name for name in against if name == "G9"]
     return against and [name for name in against if name not in waived(draft)]
 
 

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.profile.profile import Profile
-from handrail.handlers.vocabulary import QUOTE
+from handrail.handlers.vocabulary import QUOTE, TITLE_CLOSES, TITLE_OPENS
 
 QUOTED = f"“{QUOTE}”"
 
@@ -22,7 +21,7 @@ class Content(NamedTuple):
     items: tuple[str, ...] = ()
     quotes: tuple[tuple[int, int], ...] = ()
     case: str | None = None  # a `when.*` list of the wording
-    actions: Actions = ()  # besides those for its tasks and items
+    actions: Actions = ()  # after those for its tasks, and in place of those for its items
 
 
 PLAIN = Content()
@@ -46,17 +45,26 @@ class Line:
 
 def plain(name: str) -> str:
     """A name from a signal, made safe to stand in a message."""
-    return name.replace(QUOTE, "")
+    return name.replace(QUOTE, "").replace(TITLE_OPENS, "")
 
 
 def listed(parts: Iterable[str]) -> str:
     return "; ".join(parts)
 
 
-def offering(tasks: Iterable[str], profile: Profile, **values: object) -> Content:
+def title(turn: Turn, task: str) -> str:
+    """A habit's is the person's own words, so a message only refers to it."""
+    habit = turn.person.habits.get(task)
+    if habit is None:
+        return plain(turn.profile.title(task))
+    words = habit.now.title
+    return f"{TITLE_OPENS}{words}{TITLE_CLOSES}" if words else plain(task.replace("_", " "))
+
+
+def offering(tasks: Iterable[str], turn: Turn, **values: object) -> Content:
     """Content that names tasks, as `{tasks}` or as `{task}`."""
     names = tuple(tasks)
-    titles = plain(listed(map(profile.title, names)))
+    titles = listed(title(turn, name) for name in names)
     return Content({"tasks": titles, "task": titles, **values}, names)
 
 

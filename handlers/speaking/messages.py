@@ -1,5 +1,6 @@
 """A message on its way to the person: filling in their words, and checking that it still fits."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -9,8 +10,9 @@ from handrail.handlers.model.effects import Message, MessageAction, Section, id_
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking import gate
-from handrail.handlers.vocabulary import DELETED, QUOTE
+from handrail.handlers.vocabulary import DELETED, QUOTE, REMINDER, TITLE_CLOSES, TITLE_OPENS
 
+_MARK = re.compile(f"{QUOTE}|{TITLE_OPENS}([0-9]{{1,15}}){TITLE_CLOSES}")
 # Priority and the budget were settled when the message was decided.
 _RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11", "G12")
 
@@ -30,24 +32,44 @@ def joined(sections: Sequence[Section]) -> dict[str, Any]:
 
 
 def texts_wanted(message: Message) -> list[int]:
-    return [text for section in message.sections for text, _ in section.quotes]
+    quoted = [text for section in message.sections for text, _ in section.quotes]
+    if not message.tasks:
+        return quoted
+    places = [message.text, *(action.label for action in message.actions)]
+    return quoted + [int(found) for place in places for found in _MARK.findall(place) if found]
+
+
+def without_marks(wording: str) -> str:
+    return _MARK.sub("…", wording)
 
 
 def with_words(message: Message, texts: Mapping[int, str]) -> Message:
     """The message with the person's own words in place of the references to them."""
-    if QUOTE not in message.text:
+    if not (message.sections and texts_wanted(message)) and QUOTE not in message.text:
         return message
-    parts = []
-    for section in message.sections:
-        first, *rest = section.wording.split(QUOTE)
-        words = [_excerpt(texts.get(text, DELETED), most) for text, most in section.quotes]
-        words += [""] * len(rest)
-        parts.append(first + "".join(map("".join, zip(words, rest, strict=False))))
-    return message.model_copy(update={"text": "\n\n".join(parts)})
+
+    def filled(wording: str, quotes: Sequence[tuple[int, int]] = ()) -> str:
+        words = (_excerpt(texts.get(text, DELETED), most) for text, most in quotes)
+        return _MARK.sub(
+            lambda mark: texts.get(int(mark[1]), DELETED) if mark[1] else next(words, ""), wording
+        )
+
+    text = "\n\n".join(filled(section.wording, section.quotes) for section in message.sections)
+    actions = [MessageAction(label=filled(a.label), signal=a.signal) for a in message.actions]
+    return message.model_copy(update={"text": text, "actions": actions})
 
 
 def _excerpt(words: str, most: int) -> str:
     return words[:most].rstrip() + "…" if 0 < most < len(words) else words
+
+
+def _awaits(person: Person, task: str, reminder: Message) -> bool:
+    day, terms = person.day, person.habit(task)
+    if terms is None or person.habits[task].snoozed_until > reminder.at.timestamp():
+        return False
+    partly = task in day.amounts and day.amounts[task] < (terms.at_least or 0)
+    settled = task in day.skipped or (task in day.tasks and (terms.summed_weekly or not partly))
+    return person.dormant or not (settled or (day.excused and not terms.essential))
 
 
 def deliverable(
@@ -77,7 +99,10 @@ def deliverable(
             return False
         if section.items and number <= person.keepsakes.withdrawn_at_id:
             return False
-        if outlived or any(text not in texts for text, _ in section.quotes):
+        if section.key == REMINDER:
+            if not any(_awaits(person, task, message) for task in section.tasks):
+                return False
+        elif outlived or any(text not in texts for text, _ in section.quotes):
             return False
         draft = gate.Draft(section.key, section.owner, message.channel, section.tags, section.tasks)
         return not gate.stops(draft, situation, profile, rules)

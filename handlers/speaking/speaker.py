@@ -1,19 +1,23 @@
 """The only way out for a message: compose it, put it to the gate, then send it or keep it."""
 
+from typing import Any
+
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.model.effects import Message, Section, Withheld
 from handrail.handlers.model.person import Episode, Pending, Today
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking import gate
-from handrail.handlers.speaking.lines import PLAIN, Actions, Content, Line
-from handrail.handlers.speaking.messages import joined
-from handrail.handlers.vocabulary import MOOD_LOG, QUOTE, Channel
+from handrail.handlers.speaking.lines import PLAIN, Actions, Content, Line, title
+from handrail.handlers.speaking.messages import joined, without_marks
+from handrail.handlers.trials import draws
+from handrail.handlers.vocabulary import MOOD_LOG, REMINDER, Channel, Tag
 
 QUIET_END, RETRY, APP = "quiet_end", "retry", "app"
 APP_WAIT_HOURS = 72
 POINTER, PLAN = "pointer.waiting", "briefing.plan"
 MOST_SECTIONS = 2
+UNNAMED = "unnamed"  # the case of a reminder that must give nothing away
 
 
 def recall(turn: Turn, *waits: str, for_signal: bool = False) -> None:
@@ -79,7 +83,7 @@ def _crowded_out(
         stopped = gate.stops(draft, situation, turn.profile)
         # A personal section that is stopped for that alone leaves a pointer in its place.
         takes_room = not stopped or (stopped == ["G6"] and "personal" in tags)
-        if takes_room and not gate.is_protected(line.key, tags):
+        if takes_room and not _stands_alone(line.key, tags):
             passing.append(line.key)
     passing.sort(key=lambda key: key != PLAN)
     rest = passing[MOST_SECTIONS:]
@@ -90,11 +94,16 @@ def _crowded_out(
     return [key for key in rest if key not in second]
 
 
+def _stands_alone(key: str, tags: tuple[Tag, ...]) -> bool:
+    return key == REMINDER or gate.is_protected(key, tags)
+
+
 def _buzzes(sections: list[Section]) -> list[list[Section]]:
     """Notifications of one moment share a buzz where they fit. Help lines always open theirs."""
-    protected = [each for each in sections if gate.is_protected(each.key, each.tags)]
+    protected = [each for each in sections if _stands_alone(each.key, each.tags)]
     ordinary = [each for each in sections if each not in protected]
-    if len(sections) <= MOST_SECTIONS and len(protected) < 2:
+    reminds = any(each.key == REMINDER for each in protected)
+    if len(sections) <= MOST_SECTIONS and len(protected) < 2 and not reminds:
         return [protected + ordinary] if sections else []
     pairs = [ordinary[n : n + MOST_SECTIONS] for n in range(0, len(ordinary), MOST_SECTIONS)]
     return [[each] for each in protected] + pairs
@@ -132,11 +141,20 @@ def _through_gate(
     wording = profile.messages[line.key]
     tags, variants = gate.in_tone(wording, situation.firm)
     draft = gate.Draft(line.key, line.owner, channel, tags, content.tasks)
+    in_trials = profile.trials and person.preferences.research_since
+    in_trials = in_trials and not gate.is_essential_reminder(draft, situation)
     if rules := gate.stops(draft, situation, profile):
+        if in_trials:
+            draws.note_unavailable(turn, line.key)
         return _withhold(turn, line, draft, rules, situation)
     variants = wording.when.get(content.case or "", variants)
     # They take turns, so no line comes twice running. Where they begin differs from day to day.
     variant = (person.variants.get(line.key, person.day.day - 1) + 1) % len(variants)
+    if in_trials:
+        if (drawn := draws.draw(turn, draft, variant, len(variants))) is None:
+            person.pending.pop(line.key, None)
+            return None
+        variant = drawn
     if len(variants) > 1:
         person.variants[line.key] = variant
     text = variants[variant].format_map(content.values)
@@ -167,7 +185,7 @@ def _mark_told(turn: Turn, episode: Episode, section: Section) -> None:
             "failure_mode_events",
             episode.id,
             intervention_type=episode.intervention,
-            intervention_content=section.wording.replace(QUOTE, "…"),
+            intervention_content=without_marks(section.wording),
             intervention_key=section.key,
         )
     episode.told = [*(key for key in episode.told if key != section.key), section.key]
@@ -195,17 +213,27 @@ def _withhold(
     return None
 
 
+def _done(turn: Turn, task: str, unnamed: bool) -> tuple[str, dict[str, Any]]:
+    signal: dict[str, Any] = {"type": "task_completed", "task": task}
+    labels = turn.profile.actions
+    return labels.done_unnamed if unnamed else labels.done.format(task=title(turn, task)), signal
+
+
+def _needs_an_amount(turn: Turn, task: str) -> bool:
+    terms = turn.person.habit(task)
+    return terms is not None and (terms.summed_weekly or terms.at_most is not None)
+
+
 def _actions(turn: Turn, content: Content) -> Actions:
-    """A message's own buttons, or else one to take out each thing that it hands back."""
-    labels, profile = turn.profile.actions, turn.profile
-    actions = list(content.actions) or [
-        (labels.take_out, {"type": "keepsake_chosen", "item": item, "keep": False})
-        for item in content.items
-    ]
-    actions += [
-        (labels.done.format(task=profile.title(task)), {"type": "task_completed", "task": task})
+    """One for each task. Then its own buttons, or else one to take out each thing it hands back."""
+    actions = [
+        _done(turn, task, unnamed=content.case == UNNAMED)
         for task in content.tasks
-        if task != MOOD_LOG
+        if task != MOOD_LOG and not _needs_an_amount(turn, task)
+    ]
+    actions += content.actions or [
+        (turn.profile.actions.take_out, {"type": "keepsake_chosen", "item": item, "keep": False})
+        for item in content.items
     ]
     return tuple((label, {**signal, "subject": turn.person.subject}) for label, signal in actions)
 
@@ -216,7 +244,7 @@ def _send(turn: Turn, sections: list[Section], channel: Channel) -> None:
     hours = rules.safety_lifetime_hours if any(protected) else rules.message_lifetime_hours
     expires_at = turn.now + hours * HOUR
     person.today.messages += 1
-    if channel == "notification":
+    if channel == "notification" and sections[0].key != REMINDER:
         person.today.notifications += not all(protected)
         quiet = person.preferences.quiet_hours
         if quiet and not any(protected):

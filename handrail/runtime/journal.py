@@ -12,12 +12,14 @@ from handrail.fsm.signals import Signal
 from handrail.fsm.turn import GuardReading
 from handrail.handlers.decide import decide, new_state
 from handrail.handlers.model.effects import Status
+from handrail.handlers.model.habit_signals import Retracted
 from handrail.handlers.model.inputs import (
     UNJUDGED,
     Elapsed,
     Flagged,
     Input,
     Judgement,
+    Past,
     Received,
     Reprofiled,
 )
@@ -26,7 +28,7 @@ from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import DELETED
-from handrail.persistence.journal import Entry, read_entries
+from handrail.persistence.journal import Entry, entries_since, find_entry, read_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.texts import load_texts
 from handrail.runtime import vectors
@@ -118,6 +120,21 @@ def input_of(entry: Entry, program: CoachProgram, embedding: str = DELETED) -> I
     judgement = _decode_judgement(entry.judgement) if entry.judgement else UNJUDGED
     signal = program.parse(_as_sent(entry, embedding))
     return Received(entry.received_at, entry.at, signal, judgement)
+
+
+def standing(tx: Transaction, retraction: Retracted, since: float) -> list[Past]:
+    """The recent signals that have not been taken back, and the one it names, however old."""
+    entries = entries_since(tx, retraction.subject, since)
+    named = find_entry(tx, retraction.subject, retraction.signal) if retraction.signal else None
+    if named and named.received_at < since:
+        entries.insert(0, named)
+    judged = (_decode_judgement(e.judgement or "{}") for e in entries if e.type == retraction.type)
+    gone = {past.key for each in judged if each.correction for past in each.correction.targets}
+    return [
+        Past(e.revision, e.type, min(e.at, e.received_at), e.body or "{}", e.text_id, e.signal_id)
+        for e in entries
+        if e.at is not None and e.revision not in gone
+    ]
 
 
 def rebuild(

@@ -21,10 +21,12 @@ from handrail.fsm.errors import (
     brief,
 )
 from handrail.fsm.signals import Signal
+from handrail.handlers import corrections
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, check_live, decide, must_go_through, new_state, time_of
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Message, Status, Step
+from handrail.handlers.model.habit_signals import Retracted
 from handrail.handlers.model.inputs import (
     Elapsed,
     EvidenceQuery,
@@ -246,7 +248,14 @@ class Ledger:
         elif not signal.from_person and (embedding := vectors.embedding_of(signal)):
             words = vectors.packed(embedding)
             decided = vectors.rounded(signal, words)
-        if (query := evidence_wanted(state, signal)) is not None:
+        query = evidence_wanted(state, signal)
+        if isinstance(signal, Retracted):
+            self.writes.flush()
+            past = journal.standing(self.tx, signal, corrections.earliest(self.profile, now))
+            correction = corrections.find(signal, state, at, past)
+            judgement = replace(judgement, correction=correction)
+            query = corrections.evidence_wanted(state, correction)
+        if query is not None:
             self.writes.flush()
             judgement = replace(judgement, evidence=self._evidence(signal.subject, query))
         ids_before, now = state.ids, max(now, state.clock)

@@ -1,21 +1,34 @@
 """Deciding with no database, for replay and simulation."""
 
+from collections import defaultdict, deque
+
 from msgspec.structs import replace
 
 from handrail.agents import scoring
 from handrail.fsm.signals import Signal
+from handrail.handlers import corrections
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, decide, new_state
 from handrail.handlers.machines.agent_run import run_of
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Status
-from handrail.handlers.model.inputs import Elapsed, EvidenceRow, Received, composed_id, words_id
+from handrail.handlers.model.habit_signals import Retracted
+from handrail.handlers.model.inputs import (
+    Correction,
+    Elapsed,
+    EvidenceRow,
+    Past,
+    Received,
+    composed_id,
+    words_id,
+)
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.messages import with_words
 from handrail.handlers.status import status_of
 from handrail.runtime import vectors
+from handrail.runtime.journal import body_of
 from handrail.runtime.judging import NOT_READ, Judge, unworded
 
 
@@ -30,6 +43,9 @@ class MemoryRun:
         self.states: dict[str, Person] = {}
         self._due: dict[str, float | None] = {}
         self._judge = Judge()
+        # What a retraction could still name: (when it came, its time, its number, the signal).
+        self._recent: dict[str, deque[tuple[float, float, int, Signal]]] = defaultdict(deque)
+        self._reach = -corrections.earliest(self.profile, 0.0)
         self._texts: dict[str, dict[int, str]] = {}
         self._evidence: dict[str, dict[str, dict[str, EvidenceRow]]] = {}  # by item, then by row
 
@@ -60,7 +76,12 @@ class MemoryRun:
             words, signal = signal.stored_words, unworded(signal)
         elif not signal.from_person and (embedding := vectors.embedding_of(signal)):
             signal = vectors.rounded(signal, vectors.packed(embedding))
-        if (query := evidence_wanted(state, signal)) is not None:
+        query = evidence_wanted(state, signal)
+        if isinstance(signal, Retracted):
+            correction = self._correction(signal, state, at)
+            judgement = replace(judgement, correction=correction)
+            query = corrections.evidence_wanted(state, correction)
+        if query is not None:
             items = self._evidence.get(subject, {})
             names = items if query.through else query.ids
             rows = [row for name in names for row in items.get(name, {}).values()]
@@ -73,9 +94,25 @@ class MemoryRun:
             texts[text_id] = words
             if composed and turn.keeps_composed:
                 texts[composed_id(text_id)] = composed
+        if signal.from_person:
+            recent = self._recent[subject]
+            recent.append((now, min(at, now), state.signals, signal))
+            while recent[0][0] < now - self._reach:
+                recent.popleft()
         if signal.type == "agent_step":
             self._forget_old_steps(state)
         return earlier + self._kept(turn)
+
+    def _correction(self, signal: Retracted, state: Person, at: float) -> Correction:
+        recent = self._recent[signal.subject]
+        past = [
+            Past(n, s.type, when, body_of(s), words_id(n) if s.own_words else None, s.id)
+            for _, when, n, s in recent
+        ]
+        correction = corrections.find(signal, state, at, past)
+        gone = {target.key for target in correction.targets}
+        self._recent[signal.subject] = deque(each for each in recent if each[2] not in gone)
+        return correction
 
     def _forget_old_steps(self, state: Person) -> None:
         """Keeps a long run's words from piling up. A coached subject's may still be quoted."""

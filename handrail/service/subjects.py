@@ -8,6 +8,7 @@ from pydantic_core import to_json
 
 from handrail.fsm.errors import brief, nearest
 from handrail.handlers.model.effects import EFFECT_KINDS, Status
+from handrail.handlers.today import Today
 from handrail.review.explain import Explanation
 from handrail.runtime.ledger import unknown_subject
 from handrail.service.refusals import Refusal, invalid
@@ -37,6 +38,12 @@ Subject = Annotated[str, Depends(_subject)]
 async def get_status(worker: ThisWorker, name: Subject) -> Response:
     """The subject's status, once its due timers have fired."""
     return json_response(await worker.controller.status(name))
+
+
+@router.get("/v1/subjects/{subject}/today", response_model=Today)
+async def get_today(worker: ThisWorker, name: Subject) -> Response:
+    """All that a screen for the person's day needs."""
+    return json_response(await worker.controller.today(name))
 
 
 @router.get("/v1/subjects/{subject}/history", response_model=list[AnyEffect])

@@ -1,0 +1,243 @@
+"""Taking a signal back. Its day is counted again from the signals that still stand."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from handrail.fsm.calendar import DAY, MINUTE, day_of
+from handrail.handlers.daily import building, days, practice, reminders, time_off
+from handrail.handlers.daily.tally import level_due
+from handrail.handlers.habits import changes
+from handrail.handlers.keepsakes import capsules
+from handrail.handlers.keepsakes.evidence import OWN_IDS
+from handrail.handlers.machines.deletion_hold import delete_evidence
+from handrail.handlers.machines.rest import REST
+from handrail.handlers.model import occasions as on
+from handrail.handlers.model import signals as s
+from handrail.handlers.model.effects import Answer
+from handrail.handlers.model.habit_signals import DayExcused, Retracted
+from handrail.handlers.model.inputs import Correction, EvidenceQuery, Past, composed_id
+from handrail.handlers.model.person import Day, Person
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import BY_COLLAPSE, MOOD_LOG
+
+_VISITS = ("journal", "capsule_written", "app_opened")
+_ENDINGS = ("session_ended", "release")
+_COUNTED = ("check_in", "task_completed", "task_skipped", "activity", *_VISITS, *_ENDINGS)
+# Undoing one of these could give back a consent, or a danger, that the person has put away.
+_FINAL = (
+    *("settings", "resume", "all_right", "keepsake_chosen", "rating", "recovery_planned"),
+    *("deletion_requested", "deletion_confirmed", "deletion_withdrawn", "retracted"),
+)
+_UNNOTICED = ("app_opened", "message_seen", "retracted")  # `latest` passes over these
+_FROM_THE_PERSON = frozenset(name for name, kind in s.SIGNAL_TYPES.items() if kind.from_person)
+
+
+def earliest(profile: Profile, now: float) -> float:
+    """No signal that arrived before this can count for a day that is still in reach."""
+    return now - (profile.calendar.backfill_days + 2) * DAY
+
+
+def _fields(past: Past) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads(past.body)
+    return fields
+
+
+def _is_tick(past: Past, task: str) -> bool:
+    if past.type == "check_in":
+        return task == MOOD_LOG
+    return past.type == "task_completed" and _fields(past)["task"] == task
+
+
+def find(signal: Retracted, person: Person, at: float, past: Sequence[Past]) -> Correction:
+    """What a retraction names, among a subject's signals that still stand, oldest first."""
+    zone, start = person.preferences.timezone, person.preferences.day_start
+    if signal.task:
+        day = day_of(at, zone, start)
+        ticks = (each for each in past if _is_tick(each, signal.task))
+        targets = [each for each in ticks if day_of(each.at, zone, start) == day]
+    elif signal.signal:
+        targets = [each for each in past if each.id == signal.signal]
+    else:
+        targets = [p for p in past if p.type in _FROM_THE_PERSON and p.type not in _UNNOTICED][-1:]
+    if not targets or targets[0].type in _FINAL or targets[0].type not in _FROM_THE_PERSON:
+        return Correction((), tuple(targets))
+    others = [each for each in past if each not in targets]
+    moods = [each for each in others if each.type == "check_in" and "mood" in _fields(each)]
+    latest = sorted(moods, key=lambda each: each.at)[-practice.MOODS_KEPT :]
+    kind, near = targets[0].type, targets[0].at
+    standing = [
+        each
+        for each in others
+        if (each.type in _COUNTED and abs(each.at - near) < 2 * DAY)
+        or each in latest
+        or each.type == kind == "pause"
+    ]
+    return Correction(tuple(targets), tuple(standing))
+
+
+def evidence_wanted(person: Person, correction: Correction) -> EvidenceQuery | None:
+    ids = set()
+    for target in correction.targets:
+        if target.type == "evidence_added":
+            ids.add(_fields(target)["evidence_id"])
+        elif target.text_id and target.type != "check_in":
+            number = target.text_id // 2
+            ids |= {f"{OWN_IDS}journal-{number}", f"{OWN_IDS}safety-plan-{number}"}
+            ids.add(capsules.capsule_id(person, target.text_id))
+    return EvidenceQuery(frozenset(ids)) if ids else None
+
+
+def take_back(turn: Turn) -> None:
+    correction = turn.judgement.correction or Correction((), ())
+    if not correction.targets:
+        _refuse(turn, correction.standing)
+        return
+    _delete_words(turn, correction.targets)
+    first = correction.targets[0]
+    if days.is_too_late(turn, first.at) or not turn.person.coached:
+        reason = "Its words are deleted. It is too old to change any streak or level."
+        turn.add(Answer, allowed=False, code="too_late", reason=reason)
+        return
+    _correct(turn, correction, days.day_of_signal(turn.person, first.at))
+    turn.add(Answer, allowed=True, code="ok", reason=f"The {first.type} signal is taken back.")
+
+
+def _refuse(turn: Turn, named: Sequence[Past]) -> None:
+    if named:
+        reason = f"A {named[0].type} signal cannot be taken back. Send a new one in its place."
+        turn.add(Answer, allowed=False, code="cannot_retract", reason=reason)
+    else:
+        reason = "No such signal was found, or it has been taken back already."
+        turn.add(Answer, allowed=False, code="not_found", reason=reason)
+
+
+def _delete_words(turn: Turn, targets: Sequence[Past]) -> None:
+    if turn.judgement.evidence:
+        delete_evidence(turn)
+    for target in targets:
+        turn.record("retractions", turn.new_id(), revision=target.key, retracted_at=turn.now)
+        if target.text_id and target.text_id not in turn.dropped_texts:
+            turn.dropped_texts += (target.text_id, composed_id(target.text_id))
+        if target.text_id and target.type == "habit_set":
+            changes.forget_title(turn.person, _fields(target)["habit"], target.text_id)
+
+
+def _correct(turn: Turn, correction: Correction, day: Day) -> None:
+    person, level = turn.person, level_due(turn.person, turn.profile)
+    times = {target.at for target in correction.targets}
+    # Another signal of the same moment and kind may be what an episode rests on.
+    kind = correction.targets[0].type
+    times -= {each.at for each in correction.standing if each.type == kind}
+    for target in correction.targets:
+        _undo(turn, target, day, correction.standing)
+    if kind in _COUNTED:
+        _count_again(turn, day, correction.standing)
+    for name in [n for n, e in person.episodes.items() if e.rests_on in times and _opens(n, kind)]:
+        turn.tell(turn.program.machines[name], on.UNFOUNDED.key)
+    _unshelter(person, day, times if kind in _SHELTERING else set())
+    turn.late = True  # so that nothing opens but a collapse that the days now call for
+    days.add_up_again(turn, person.days[0] if person.days else day, announce=False)
+    if person.tally.level and not level_due(person, turn.profile):
+        person.day.ends_run = True
+    turn.announce(on.RETRACTION, level)
+    days.announce_the_change(turn)
+    turn.late = False
+    person.corrected_at_id = person.ids
+
+
+_SHELTERING = ("check_in", "journal", "work_stress_reported", "activity", "dial_changed")
+_OPENED_BY = {
+    "identity_crisis": (*_SHELTERING, "evidence_added", "capsule_written"),
+    "work_stress": ("check_in", "work_stress_reported"),
+    "post_release_crash": ("check_in", *_ENDINGS),
+    "voice_avoidance": ("task_skipped",),
+    "build_not_do": ("activity",),
+    "everything_at_once": ("check_in", "task_completed"),
+}
+
+
+def _opens(failure_mode: str, kind: str) -> bool:
+    return kind in _OPENED_BY.get(failure_mode, ())
+
+
+def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
+    """What a signal changed beyond its own day's counts."""
+    person, fields = turn.person, _fields(target)
+    match target.type:
+        case "check_in":
+            moods = [(p.at, _fields(p).get("mood")) for p in standing if p.type == "check_in"]
+            found = sorted(((at, mood) for at, mood in moods if mood), key=lambda each: each[0])
+            person.moods = found[-practice.MOODS_KEPT :]
+            if person.today.exec_function_at == target.at:
+                person.today.exec_function = None
+        case "day_excused":
+            time_off.take_back(person, DayExcused.model_validate(fields), day, target.at)
+        case "habit_set" | "habit_archived":
+            changes.take_back(person, fields["habit"], target.at)
+            reminders.schedule(turn)
+        case "activity" if fields["activity"] == "building":
+            building.take_back(fields["minutes"], day, target.at)
+        case "dial_changed" if person.earlier_dials and person.earlier_dials[-1][0] == target.at:
+            person.dial = person.earlier_dials.pop()[1]
+        case "company" if person.preferences.chosen_at.get("company") == target.at:
+            person.company = not fields["present"]
+        case "pause" if not any(each.type == "pause" for each in standing):
+            _unpause(turn, day)
+
+
+def _unpause(turn: Turn, first: Day) -> None:
+    person = turn.person
+    if person.paused:
+        turn.tell(REST, "resume")
+    for day in (*person.days, person.day):
+        if day.day >= first.day:
+            day.paused = day.away = False
+
+
+def _count_again(turn: Turn, day: Day, standing: Sequence[Past]) -> None:
+    person, blank = turn.person, Day()
+    for name in _FROM_SIGNALS:
+        setattr(day, name, getattr(blank, name))
+    for past in standing:
+        is_its_day = past.at >= day.started_at and days.day_of_signal(person, past.at) is day
+        if is_its_day:
+            _count(turn, past, day)
+    day.showed_up = day.showed_up and day.visited
+    # The days say for themselves when a collapse ended, unless they are from before `marks`.
+    for before, each in zip((None, *person.days), (*person.days, person.day), strict=True):
+        if each.day >= day.day and (each.marks or not each.moods) and not (before and before.away):
+            each.ends_run = False
+
+
+_FROM_SIGNALS = (
+    *("tasks", "amounts", "skipped", "practice", "check_ins", "mood_sum", "moods", "marks"),
+    *("energy_sum", "energies", "odometer", "odometer_at", "proud", "had_session", "visited"),
+)
+
+
+def _count(turn: Turn, past: Past, day: Day) -> None:
+    fields = _fields(past)
+    if past.type == "check_in":
+        practice.count_check_in(turn, s.CheckIn.model_construct(**fields), day, past.at)
+    elif past.type == "task_completed":
+        practice.count_task(turn, s.TaskCompleted.model_construct(**fields), day)
+    elif past.type == "task_skipped" and fields["task"] not in day.skipped:
+        day.skipped += (fields["task"],)
+    elif past.type in _VISITS:
+        day.visited = True
+    elif past.type == "session_ended" or fields.get("activity") == "session":
+        day.had_session = True
+    elif fields.get("activity") == "protocol_task":
+        day.practice += min(fields["minutes"], (past.at - day.started_at) / MINUTE)
+
+
+def _unshelter(person: Person, first: Day, times: set[float]) -> None:
+    """A collapse that still holds shelters its days again as they are added up."""
+    for day in (*person.days, person.day):
+        if day.day >= first.day and day.sheltered_by:
+            gone = times | {BY_COLLAPSE}
+            day.sheltered_by = tuple(cause for cause in day.sheltered_by if cause not in gone)
+            day.sheltered = bool(day.sheltered_by)
+            day.showed_up = day.showed_up and day.sheltered

@@ -1,0 +1,104 @@
+"""Reminders of habits, at the times that the person chose or put them off to."""
+
+from handrail.fsm import calendar
+from handrail.handlers.daily import briefing
+from handrail.handlers.daily.offers import offered_habits
+from handrail.handlers.habits import changes
+from handrail.handlers.model.effects import Answer
+from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Snoozed
+from handrail.handlers.model.habit_state import Habit
+from handrail.handlers.model.person import Day
+from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.gate import is_private_now
+from handrail.handlers.speaking.lines import Actions, Content, Line, offering, title
+from handrail.handlers.speaking.speaker import UNNAMED
+from handrail.handlers.vocabulary import REMINDER
+
+# Named like a machine's timer, so that it runs during a rest. No machine can have this name.
+TIMER = "/habits:remind"
+
+
+def _next_time(turn: Turn, habit: Habit, after: float) -> float | None:
+    if habit.snoozed_until > after:
+        return habit.snoozed_until
+    zone = turn.person.preferences.timezone
+    times = (calendar.next_instant(after, minute, zone) for minute in habit.now.remind_at)
+    return min(times, default=None)
+
+
+def _times(turn: Turn, after: float) -> dict[str, float]:
+    person = turn.person
+    return {
+        name: due
+        for name, terms in person.active_habits.items()
+        if terms.essential or not person.resting
+        if (due := _next_time(turn, person.habits[name], after))
+    }
+
+
+def schedule(turn: Turn) -> None:
+    timers = turn.person.timers
+    if timers.get(TIMER, turn.now + 1) <= turn.now:
+        return  # it is about to fire
+    timers.pop(TIMER, None)
+    if not turn.person.paused and (times := _times(turn, turn.now)):
+        timers[TIMER] = min(times.values())
+
+
+def remind(turn: Turn) -> None:
+    turn.say(REMINDER)
+    schedule(turn)
+
+
+def set_habit(turn: Turn, signal: HabitSet, day: Day) -> None:
+    changes.set_habit(turn.person, signal, day, turn.at)
+    schedule(turn)
+
+
+def _is_known(turn: Turn, name: str) -> bool:
+    if name not in turn.person.habits:
+        turn.add(Answer, allowed=False, code="not_found", reason="There is no habit with that id.")
+    return name in turn.person.habits
+
+
+def archive_habit(turn: Turn, signal: HabitArchived, day: Day) -> None:
+    if _is_known(turn, signal.habit):
+        changes.archive(turn.person, signal.habit, day, turn.at)
+        schedule(turn)
+
+
+def snooze(turn: Turn, signal: Snoozed, _day: Day) -> None:
+    until = turn.at + signal.minutes * calendar.MINUTE
+    if until <= turn.now or turn.person.paused:
+        return
+    if signal.task is None:
+        briefing.snooze(turn, until)
+    elif _is_known(turn, signal.task):
+        turn.person.habits[signal.task].snoozed_until = until
+        schedule(turn)
+
+
+def _put_off(turn: Turn, task: str, named: bool) -> Actions:
+    labels, minutes = turn.profile.actions, turn.profile.habits.snooze_minutes
+    later, not_today = labels.later, labels.not_today
+    if named:
+        later = labels.later_for.format(task=title(turn, task))
+        not_today = labels.not_today_for.format(task=title(turn, task))
+    return (
+        (later, {"type": "snoozed", "task": task, "minutes": minutes}),
+        (not_today, {"type": "task_skipped", "task": task}),
+    )
+
+
+def _reminder(turn: Turn) -> Content | None:
+    person, times = turn.person, _times(turn, turn.now - 0.001)
+    offered = offered_habits(person, turn.program, turn.now)
+    if not (tasks := [name for name in offered if name in times and times[name] <= turn.now]):
+        return None
+    unnamed = any(is_private_now(task, person) for task in tasks)
+    named = len(tasks) > 1 and not unnamed
+    actions = tuple(each for task in tasks for each in _put_off(turn, task, named))
+    return offering(tasks, turn)._replace(actions=actions, case=UNNAMED if unnamed else None)
+
+
+LINE = Line(REMINDER, _reminder, lasts_hours=0)

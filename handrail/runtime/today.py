@@ -1,0 +1,26 @@
+"""Reads what a person's day needs besides their state: titles, and messages that still apply."""
+
+from handrail.fsm.calendar import HOUR
+from handrail.handlers.model.effects import Message
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.speaking.messages import deliverable, joined, texts_wanted, with_words
+from handrail.handlers.today import Today, titles_wanted, today_of
+from handrail.persistence.store import Transaction
+from handrail.persistence.texts import load_texts
+from handrail.runtime import outbox
+
+MOST_MESSAGES = 20
+
+
+def read(tx: Transaction, person: Person, program: CoachProgram, now: float) -> Today:
+    rules = program.profile.gate
+    since = now - max(rules.safety_lifetime_hours, rules.message_lifetime_hours) * HOUR
+    recent = outbox.history(tx, person.origin, kinds=["message"], since=since, limit=MOST_MESSAGES)
+    # The history has the person's words filled in. Each is put together again from its sections.
+    stored = [m.model_copy(update=joined(m.sections)) for m in recent if isinstance(m, Message)]
+    wanted = {*titles_wanted(person), *(text for each in stored for text in texts_wanted(each))}
+    texts = load_texts(tx, person.subject, wanted)
+    applying = filter(None, (deliverable(each, person, program, now, texts) for each in stored))
+    latest = {tuple(message.keys): with_words(message, texts) for message in applying}
+    return today_of(person, program, now, texts, sorted(latest.values(), key=lambda m: m.id))
