@@ -11,7 +11,10 @@ from handrail.fsm.errors import brief, nearest
 MINUTE = 60
 HOUR = 3600
 DAY = 86400
+EVE = 21 * 60  # a day that starts this late is named for the next date
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+# Old names that link to a zone with the same clocks on the other side of the equator.
+_NORTH_OF_THEIR_LINKS = {"Africa/Asmera", "Pacific/Ponape", "Pacific/Truk", "Pacific/Yap"}
 
 
 @cache
@@ -65,7 +68,7 @@ def wall_instant(day: int, minute: int, timezone: str) -> float:
 
 def instant_in_day(day: int, minute: int, timezone: str, day_start: int) -> float:
     """Like `wall_instant`, for a day that runs from `day_start` into the next date."""
-    return wall_instant(day + (minute < day_start), minute, timezone)
+    return wall_instant(day + (minute < day_start) - (day_start >= EVE), minute, timezone)
 
 
 @lru_cache(maxsize=256)
@@ -76,7 +79,7 @@ def minute_of(instant: float, timezone: str) -> int:
 
 def day_of(instant: float, timezone: str, day_start: int = 0) -> int:
     day = datetime.fromtimestamp(instant, zone(timezone)).toordinal()
-    return day if instant >= wall_instant(day, day_start, timezone) else day - 1
+    return day + (day_start >= EVE) - (instant < wall_instant(day, day_start, timezone))
 
 
 @lru_cache(maxsize=256)
@@ -114,9 +117,15 @@ def season(day: int, timezone: str) -> str:
 
 @cache
 def _southern_zones() -> frozenset[str]:
-    table = files("tzdata").joinpath("zoneinfo", "zone.tab").read_text("utf-8")
-    rows = (line.split("\t") for line in table.splitlines() if not line.startswith("#"))
-    return frozenset(row[2] for row in rows if row[1].startswith("-"))
+    def rows(name: str) -> list[list[str]]:
+        lines = files("tzdata").joinpath("zoneinfo", name).read_text("utf-8").splitlines()
+        return [line.split() for line in lines if not line.startswith("#")]
+
+    is_south = {row[2]: row[1].startswith("-") for row in rows("zone.tab")}
+    # An alias has no place of its own in the table, so it takes that of the zone it links to.
+    aliases = {row[2]: is_south.get(row[1]) for row in rows("tzdata.zi") if row[:1] == ["L"]}
+    zones = aliases | is_south
+    return frozenset(name for name, south in zones.items() if south) - _NORTH_OF_THEIR_LINKS
 
 
 @lru_cache(maxsize=256)

@@ -25,3 +25,4 @@ class Subject(Struct, omit_defaults=True, gc=False):
     signals: int = 0
     machines: dict[str, Instance] = {}  # those that have started
     timers: dict[str, float] = {}  # when each is due; a machine's is named "machine:timer"
+    unmarked_ids: bool = False  # only while a step of format 1 is decided again

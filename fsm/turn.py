@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from zlib import crc32
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.effects import BaseEffect, Event, Protocol, Snapshot
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 D = TypeVar("D")  # the machine's data
 E = TypeVar("E", bound=BaseEffect)
 
+_SCALARS = (str, int, float)
 _NO_MACHINE: Machine[Any] = Machine("none", ["none"], [])
 
 
@@ -126,13 +128,27 @@ class Turn(Generic[D]):
             raise self.failure(f"the timer {timer.name!r} must wait for more than 0 seconds")
         return seconds
 
-    def new_id(self) -> str:
+    def new_id(self, content: str = "") -> str:
+        """The subject's origin, a number that rises, and a mark of the time and the content.
+
+        A restored backup counts through the same numbers again, so the number alone would not do.
+        """
         subject = self.subject
         subject.ids += 1
-        return f"{subject.origin}-{subject.ids:08x}"
+        if subject.unmarked_ids:
+            return f"{subject.origin}-{subject.ids:08x}"
+        mark = crc32(f"{self.now:.6f} {content}".encode(errors="replace"))
+        return f"{subject.origin}-{subject.ids:08x}{mark:08x}"
 
     def add(self, kind: type[E], /, **fields: Any) -> E:
-        effect = kind(id=self.new_id(), subject=self.subject.subject, at=utc(self.now), **fields)
+        # Numbers are rounded, since their last digits can differ from one machine to the next.
+        content = [
+            f"{each:.6g}" if isinstance(each, float) else str(each)
+            for each in fields.values()
+            if isinstance(each, _SCALARS)
+        ]
+        effect_id = self.new_id(" ".join(content))
+        effect = kind(id=effect_id, subject=self.subject.subject, at=utc(self.now), **fields)
         self.effects.append(effect)
         return effect
 

@@ -39,7 +39,15 @@ def erase_subject(tx: Transaction, subject: str) -> bool:
         return False
     tx.destroy_texts(subject, None)
     tx.execute("DELETE FROM outbox WHERE id > ? AND id < ?", id_range(origin))
-    for table in ("subjects", "timers", "journal", "deliveries", "flags_owed", *RECORDS):
+    for table in (
+        "subjects",
+        "timers",
+        "journal",
+        "deliveries",
+        "flags_owed",
+        "wordings",
+        *RECORDS,
+    ):
         tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
     end_access(tx, subject, time.time())
     request_scrub(tx, thorough=True)

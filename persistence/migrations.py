@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from handrail.fsm.errors import StoreError
+from handrail.persistence.erasure import request_scrub
 from handrail.persistence.flags import owe_everyone
+from handrail.persistence.journal import forget_hashes
 from handrail.persistence.schema import (
     FORMAT_2_INDEXES,
     FORMAT_2_TABLES,
@@ -21,6 +23,8 @@ def _to_format_2(tx: Transaction) -> None:
     for statement in replace_view("mood_checkins", tx.dialect):
         tx.execute(statement)
     owe_everyone(tx)
+    if forget_hashes(tx):
+        request_scrub(tx, thorough=True)
 
 
 # MIGRATIONS[n] takes a store from format n to n + 1. It reshapes what is stored, and never
@@ -28,7 +32,7 @@ def _to_format_2(tx: Transaction) -> None:
 MIGRATIONS: dict[int, Callable[[Transaction], None]] = {1: _to_format_2}
 # Older formats that only lack tables. One that cannot be migrated when it is opened is read as it
 # is, and migrated before its first write. So whatever only reads must allow for those tables being
-# absent, and a migration that changes a table must empty this.
+# absent, and a migration that changes a table's columns must empty this.
 READ_AS_IS = frozenset({1})
 
 

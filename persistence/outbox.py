@@ -1,19 +1,50 @@
 """The `outbox` table: every effect, in one order for all subjects.
 
 A subject's ids share a prefix, its origin, and rise with time. So a range of ids is its history.
+
+An effect's JSON is stored without the fields that are columns. Of a message, `body` holds only its
+channel, and `sections` holds the other fields too, compressed (see `wordings`). Rows of format 1
+are whole. Every function here gives whole effects.
 """
 
 from collections.abc import Collection, Sequence
 
+from msgspec.json import encode
+
+from handrail.fsm.calendar import iso_time, utc
 from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Row, Transaction, marks
 from handrail.persistence.subjects import origin_of
+from handrail.persistence.wordings import Wordings
 
 StoredEffect = tuple[str, str | None]  # its body, and a message's sections
 PlacedEffect = tuple[int, str, str | None]  # the same, after its position
 
 _COLUMNS = tuple(TABLES["outbox"].columns)
 _IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
+_STORED = "SELECT kind, id, subject, at, body, sections"
+
+
+def _with_columns(kind: str, effect_id: str, subject: str, at: float, body: str) -> str:
+    if body.startswith('{"kind"'):
+        return body
+    name, moment = encode(subject).decode(), iso_time(utc(at))
+    return f'{{"kind":"{kind}","id":"{effect_id}","subject":{name},"at":"{moment}",{body[1:]}'
+
+
+def _whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
+    """Takes rows that start with the columns of `_STORED`."""
+    wordings, effects = Wordings(tx), []
+    for kind, effect_id, subject, at, body, sections, *_ in rows:
+        if sections is not None and not sections.startswith("["):
+            rest, _, sections = wordings.unpack(subject, sections).partition("\n")
+            body = f"{body[:-1]},{rest[1:]}"
+        effects.append((_with_columns(kind, effect_id, subject, at, body), sections))
+    return effects
+
+
+def _bodies(tx: Transaction, where: str, parameters: Sequence[object]) -> list[str]:
+    return [body for body, _ in _whole(tx, tx.execute(f"{_STORED} {where}", parameters))]
 
 
 def id_range(origin: str) -> tuple[str, str]:
@@ -33,9 +64,17 @@ def reserve_positions(tx: Transaction, count: int) -> int:
 
 
 def add_effects(tx: Transaction, effects: Sequence[Row]) -> None:
-    """Takes (id, subject, kind, at, live, body, sections), and gives each the next position."""
-    first = reserve_positions(tx, len(effects))
-    tx.insert("outbox", _COLUMNS, [(first + n, *row) for n, row in enumerate(effects)])
+    """Takes (id, subject, kind, at, live, body, rest), and gives each the next position.
+
+    A message's `rest` has three texts: its keys, its other fields as JSON, and its sections.
+    """
+    wordings = Wordings(tx)
+    rows = [
+        (*row, rest and wordings.pack(row[1], rest[0], "\n".join(rest[1:])))
+        for *row, rest in effects
+    ]
+    first = reserve_positions(tx, len(rows))
+    tx.insert("outbox", _COLUMNS, [(first + n, *row) for n, row in enumerate(rows)])
 
 
 def last_position(tx: Transaction) -> int:
@@ -71,28 +110,29 @@ def subjects_with_effects(tx: Transaction, after: int, through: int) -> list[str
 
 
 def effect_at(tx: Transaction, position: int) -> StoredEffect | None:
-    rows = tx.execute("SELECT body, sections FROM outbox WHERE position = ?", (position,))
-    return rows[0] if rows else None
+    found = _whole(tx, tx.execute(f"{_STORED} FROM outbox WHERE position = ?", (position,)))
+    return found[0] if found else None
 
 
 def live_effects(
     tx: Transaction, after: int, through: int, limit: int, subject: str | None = None
 ) -> list[PlacedEffect]:
     """The first in a span of positions, leaving out imported history."""
-    sql = "SELECT position, body, sections FROM outbox WHERE live AND"
-    if subject is None:
-        where = "position > ? AND position <= ? ORDER BY position"
-        return tx.execute(f"{sql} {where} LIMIT {int(limit)}", (after, through))
-    # "+ 0" keeps the planner on the subject's range of ids, off everybody's positions.
-    where = "id > ? AND id < ? AND position + 0 > ? AND position + 0 <= ? ORDER BY id"
-    bounds = id_range(origin_of(tx, subject) or "")
-    return tx.execute(f"{sql} {where} LIMIT {int(limit)}", (*bounds, after, through))
+    where, bounds = "position > ? AND position <= ? ORDER BY position", list[str]()
+    if subject is not None:
+        # "+ 0" keeps the planner on the subject's range of ids, off everybody's positions.
+        where = "id > ? AND id < ? AND position + 0 > ? AND position + 0 <= ? ORDER BY id"
+        bounds += id_range(origin_of(tx, subject) or "")
+    sql = f"{_STORED}, position FROM outbox WHERE live AND {where} LIMIT {int(limit)}"
+    rows = tx.execute(sql, (*bounds, after, through))
+    return [(row[-1], *effect) for row, effect in zip(rows, _whole(tx, rows), strict=True)]
 
 
 def effects_numbered(tx: Transaction, origin: str, after: int, through: int) -> list[StoredEffect]:
-    """A subject's effects whose ids end in a number in this span."""
-    sql = "SELECT body, sections FROM outbox WHERE id > ? AND id <= ? ORDER BY id"
-    return tx.execute(sql, (f"{origin}-{after:08x}", f"{origin}-{through:08x}"))
+    """A subject's effects whose ids have a number in this span."""
+    bounds = (f"{origin}-{after + 1:08x}", f"{origin}-{through + 1:08x}")
+    sql = f"{_STORED} FROM outbox WHERE id >= ? AND id < ? ORDER BY id"
+    return _whole(tx, tx.execute(sql, bounds))
 
 
 def newest_effects(
@@ -104,14 +144,14 @@ def newest_effects(
     limit: int | None,
 ) -> list[StoredEffect]:
     """A subject's effects, newest first."""
-    sql, parameters = f"SELECT body, sections {_IN_RANGE}", []
+    sql, parameters = f"{_STORED} {_IN_RANGE}", []
     if kinds is not None:
         sql += f" AND kind IN ({marks(len(kinds)) or 'NULL'})"
     if since is not None:
         sql += " AND at >= ?"
         parameters.append(since)
     sql += " ORDER BY id DESC" + ("" if limit is None else f" LIMIT {int(limit)}")
-    return tx.execute(sql, (*id_range(origin), *(kinds or ()), *parameters))
+    return _whole(tx, tx.execute(sql, (*id_range(origin), *(kinds or ()), *parameters)))
 
 
 def bodies_during(tx: Transaction, origin: str, kind: str, start: float, end: float) -> list[str]:
@@ -120,33 +160,33 @@ def bodies_during(tx: Transaction, origin: str, kind: str, start: float, end: fl
     # Time has no index, but ids rise with it.
     sql = f"SELECT id {_IN_RANGE} AND at < ? ORDER BY id DESC LIMIT 1"
     earlier = tx.execute(sql, (first, last, start))
-    sql = f"SELECT body {_IN_RANGE} AND kind = ? AND at <= ? ORDER BY id"
-    rows = tx.execute(sql, (earlier[0][0] if earlier else first, last, kind, end))
-    return [body for (body,) in rows]
+    where = f"{_IN_RANGE} AND kind = ? AND at <= ? ORDER BY id"
+    return _bodies(tx, where, (earlier[0][0] if earlier else first, last, kind, end))
 
 
 def body_after(tx: Transaction, origin: str, kind: str, effect_id: str) -> str | None:
     """The subject's next effect of one kind."""
-    sql = f"SELECT body {_IN_RANGE} AND kind = ? ORDER BY id LIMIT 1"
-    rows = tx.execute(sql, (effect_id, id_range(origin)[1], kind))
-    return rows[0][0] if rows else None
+    where = f"{_IN_RANGE} AND kind = ? ORDER BY id LIMIT 1"
+    return next(iter(_bodies(tx, where, (effect_id, id_range(origin)[1], kind))), None)
 
 
 def last_transition(tx: Transaction, origin: str, machine: str, until: float) -> str | None:
-    rows = tx.execute(
-        f"SELECT body {_IN_RANGE} AND kind = 'transition' AND at <= ? "
+    found = _bodies(
+        tx,
+        f"{_IN_RANGE} AND kind = 'transition' AND at <= ? "
         "AND replace(body, ?, '') <> body ORDER BY id DESC LIMIT 1",  # LIKE would ignore case
         (*id_range(origin), until, f'"machine":"{machine}"'),
     )
-    return rows[0][0] if rows else None
+    return found[0] if found else None
 
 
 def messages_events_and_moves(
     tx: Transaction, origin: str, machine: str, before: float
 ) -> list[tuple[float, str]]:
     """(at, body), oldest first. The transitions are those that mention this machine's name."""
-    return tx.execute(
-        f"SELECT at, body {_IN_RANGE} AND at < ? "
+    rows = tx.execute(
+        f"{_STORED} {_IN_RANGE} AND at < ? "
         "AND (kind IN ('message', 'event') OR kind = 'transition' AND body LIKE ?) ORDER BY id",
         (*id_range(origin), before, f'%"{machine}"%'),
     )
+    return [(row[3], body) for row, (body, _) in zip(rows, _whole(tx, rows), strict=True)]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psycopg
+from psycopg.errors import LockNotAvailable, ReadOnlySqlTransaction
 from psycopg_pool import ConnectionPool
 
 from handrail.fsm.errors import BusyError, StoreError
@@ -141,6 +142,9 @@ class PostgresStore(Store):
             committing = write
             connection.commit()
         except psycopg.Error as error:
+            self.writes_failing |= write and not isinstance(error, LockNotAvailable)
+            if isinstance(error, ReadOnlySqlTransaction):
+                connection.close()  # it would stay with this server after a failover
             if committing and connection.broken:
                 raise BusyError(
                     f"the connection to {self._server} broke during a commit, which may or may "
@@ -155,7 +159,7 @@ class PostgresStore(Store):
 
     def _begun(self, pool: ConnectionPool[Connection], write: bool, deadline: float) -> Connection:
         """A connection in a new transaction. Only this is retried: work may have side effects."""
-        dead = 0
+        unfit, pooled = 0, pool.get_stats()["pool_size"]
         while True:
             # Work that is late only because it queued still gets time for the pool to grow.
             hopeless = self._out_of_reach and time.monotonic() >= deadline
@@ -171,8 +175,9 @@ class PostgresStore(Store):
             except psycopg.Error as error:
                 connection.close()
                 pool.putconn(connection)
-                dead += 1  # after a restart, every connection in the pool is
-                if dead > pool.max_size:
+                unfit += 1  # after a restart or a failover, every connection in the pool is
+                if unfit > pooled:
+                    self.writes_failing |= write
                     raise self._server.explained(error) from None
             else:
                 self._out_of_reach = False

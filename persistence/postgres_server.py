@@ -25,13 +25,13 @@ _LASTING = re.compile(r"authentication|password|does not exist|pg_hba|permission
 
 _CAUSES: dict[type[psycopg.Error], str] = {
     errors.DiskFull: "cannot grow: the disk is full",
-    errors.ReadOnlySqlTransaction: "is read-only",
     errors.UndefinedTable: "is damaged: one of Handrail's tables is missing",
     errors.DataCorrupted: "is damaged; restore it from a backup",
 }
 _PASSING: dict[type[psycopg.Error], str] = {
     errors.LockNotAvailable: "is locked by another process",
     errors.DeadlockDetected: "is locked by another process",
+    errors.ReadOnlySqlTransaction: "is read-only",  # as in a failover
     errors.SerializationFailure: "is busy",
     errors.QueryCanceled: "cancelled a statement",
     errors.OutOfMemory: "is out of memory or locks",
@@ -95,6 +95,7 @@ class Server:
         if isinstance(error, errors.DuplicateTable | errors.DuplicateObject):
             return StoreError(
                 f"{self} holds tables that are not Handrail's ({error.diag.message_primary}); give "
-                "Handrail a schema of its own with ?options=-csearch_path%3DNAME in the URL"
+                "Handrail a schema of its own, and name it with ALTER ROLE ... SET search_path or "
+                "with ?options=-csearch_path%3DNAME in the URL"
             )
         return self.explained(error)

@@ -1,24 +1,26 @@
 """The embedded store: one SQLite file in WAL mode, synced in full at every commit."""
 
 import asyncio
-import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar
 
 import aiosqlite
-import msgspec
 
-from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.persistence.migrations import READ_AS_IS, migrate, stored_version
-from handrail.persistence.schema import FORMAT_VERSION, RECORDS, Dialect, Kind
-from handrail.persistence.store import Row, Store, T, Transaction, chunks, marks
+from handrail.persistence.schema import FORMAT_VERSION
+from handrail.persistence.sqlite_file import (
+    LONGEST_LOG_BYTES,
+    SYNC_PRAGMAS,
+    Files,
+    require_recent_sqlite,
+)
+from handrail.persistence.sqlite_transaction import SqliteTransaction
+from handrail.persistence.store import Store, T, Transaction
 
 MEMORY = ":memory:"
 BUSY_SECONDS = 10.0
@@ -28,14 +30,21 @@ SCRUB_WAIT_MILLISECONDS = 500
 VACUUM_UP_TO_BYTES = 64_000_000
 
 _PRAGMAS = (
-    "synchronous = FULL",
+    *SYNC_PRAGMAS,
     "secure_delete = ON",
     "cache_size = -32000",
     # Otherwise a statement of many rows copies its pages, words and all, to a temporary file.
     "temp_store = MEMORY",
-    # A page that several commits change is copied from the log once, so a longer log writes less.
-    "wal_autocheckpoint = 4000",
-    "journal_size_limit = 32000000",
+    # `Files.checkpoint` does it instead, whenever the log has outgrown this limit.
+    "wal_autocheckpoint = 0",
+    f"journal_size_limit = {LONGEST_LOG_BYTES}",
+)
+# What opening says when it cannot make the files that go beside the database.
+_NO_ROOM = (
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_FULL,
 )
 _CAUSES = {
     sqlite3.SQLITE_NOTADB: "is not a Handrail database (it is not an SQLite file)",
@@ -45,68 +54,6 @@ _CAUSES = {
     sqlite3.SQLITE_CANTOPEN: "cannot be opened; check its folder and permissions",
     sqlite3.SQLITE_IOERR: "could not be read or written; the disk may be full or failing",
 }
-
-
-def _timestamp(instant: float) -> str:
-    return iso_time(utc(instant), "milliseconds")
-
-
-class SqliteTransaction(Transaction):
-    dialect = Dialect(
-        types={
-            **dict.fromkeys(("id", "text", "time", "json"), "TEXT"),
-            "int": "INTEGER",
-            "bool": "INTEGER",
-            "real": "REAL",
-            "blob": "BLOB",
-        },
-        table_options=dict.fromkeys(("journal", "timers", *RECORDS), "WITHOUT ROWID"),
-        json_number="json_extract(j.body, '$.{}')",
-        json_text="json_extract(j.body, '$.{}')",
-        timestamp="strftime('%Y-%m-%dT%H:%M:%fZ', {}, 'unixepoch')",
-        json_array="json_group_array(json_object({}))",
-    )
-    encoders: ClassVar[dict[Kind, Callable[[Any], Any]]] = {
-        "time": _timestamp,
-        "json": lambda value: msgspec.json.encode(value).decode(),
-    }
-    decoders: ClassVar[dict[Kind, Callable[[Any], Any]]] = {
-        "time": lambda text: datetime.fromisoformat(text).timestamp(),
-        "json": json.loads,
-        "bool": bool,
-    }
-
-    def __init__(self, connection: sqlite3.Connection, writable: bool) -> None:
-        self._connection = connection
-        self.writable = writable
-
-    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        return self._connection.execute(sql, parameters).fetchall()
-
-    def has_table(self, name: str) -> bool:
-        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
-
-    def lock_subjects(self, subjects: Collection[str]) -> None:
-        """BEGIN IMMEDIATE has locked them all."""
-
-    def lock_all(self) -> None:
-        """BEGIN IMMEDIATE has."""
-
-    def claim_due(self, now: float, limit: int) -> list[str]:
-        sql = "SELECT subject FROM timers WHERE due_at <= ? AND parked IS NULL ORDER BY due_at"
-        return [subject for (subject,) in self.execute(f"{sql} LIMIT ?", (now, limit))]
-
-    def destroy_texts(self, subject: str, ids: Sequence[int] | None) -> None:
-        # Deleting a row makes SQLite shuffle its neighbours, and a moved row can leave a copy that
-        # not even secure_delete clears. So rows never move: they are zeroed at the same size.
-        zeroed = ", ".join(
-            f"{c} = zeroblob(length(CAST({c} AS BLOB)))" for c in ("subject", "body")
-        )
-        sql = f"UPDATE texts SET {zeroed} WHERE subject = ?"
-        if ids is None:
-            self.execute(sql, (subject,))
-        for chunk in chunks(ids or (), 500):
-            self.execute(f"{sql} AND id IN ({marks(len(chunk))})", (subject, *chunk))
 
 
 class _Connection(aiosqlite.Connection):
@@ -127,15 +74,20 @@ class _Connection(aiosqlite.Connection):
 
 
 def _transact(connection: sqlite3.Connection, work: Callable[[Transaction], T], write: bool) -> T:
-    connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    tx = SqliteTransaction(connection, write)
+    tx.begin(write=write)
     try:
-        result = work(SqliteTransaction(connection, write))
+        result = work(tx)
         connection.execute("COMMIT")
     except BaseException:
         if connection.in_transaction:
             connection.execute("ROLLBACK")
         raise
     return result
+
+
+def _code_of(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 @contextmanager
@@ -147,20 +99,32 @@ def _waiting_at_most(connection: sqlite3.Connection, milliseconds: int) -> Itera
         connection.execute(f"PRAGMA busy_timeout = {int(BUSY_SECONDS * 1000)}")
 
 
+def _empty_log(connection: sqlite3.Connection) -> bool:
+    """False: a reader was in the way."""
+    with _waiting_at_most(connection, SCRUB_WAIT_MILLISECONDS):
+        blocked, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not blocked
+
+
 class SqliteStore(Store):
     def __init__(self, path: str, *, create: bool = True) -> None:
         self._path = path if path == MEMORY else os.path.expanduser(path)  # noqa: PTH111
         self._create = create
         self._migration_owed = False
+        self._is_set_up = False
+        self._log_saved = False
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
 
     async def open(self) -> None:
+        require_recent_sqlite()
         if self._path != MEMORY:
             self._prepare_file()
+        self._files = Files(self._path)
+        self._is_set_up = self._log_saved = self.writes_failing = False
         try:
             self._writer = await self._connect()
-            await self._run(self._writer, self._set_up)
+            await self._run(self._writer, self._set_up_or_only_read)
             # A second connection, so that a long report holds up no step.
             self._reader = self._writer if self._path == MEMORY else await self._connect()
         except BaseException:
@@ -188,6 +152,17 @@ class SqliteStore(Store):
             raise self._explained(error) from None
         return connection
 
+    def _set_up_or_only_read(self, connection: sqlite3.Connection) -> None:
+        """What is stored can be read where nothing can be written. Each write tries again."""
+        try:
+            self._set_up(connection)
+        except sqlite3.Error as error:
+            if _code_of(error) not in _NO_ROOM or self._path == MEMORY:
+                raise
+            if self._read(connection, self._recognise) not in (FORMAT_VERSION, *READ_AS_IS):
+                raise
+            self.writes_failing = True
+
     def _set_up(self, connection: sqlite3.Connection) -> None:
         # Checked before anything is set, so that someone else's database is left untouched.
         version = _transact(connection, self._recognise, write=False)
@@ -210,6 +185,10 @@ class SqliteStore(Store):
                 self._migrate(connection)
         elif version != FORMAT_VERSION:
             self._migrate(connection)
+        if self._path != MEMORY:
+            _transact(connection, stored_version, write=False)  # opens the log, if nothing has
+            self._files.remember()
+        self._is_set_up = True
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         _transact(connection, migrate, write=True)
@@ -226,6 +205,9 @@ class SqliteStore(Store):
         return version
 
     async def close(self) -> None:
+        if self._writer:
+            with suppress(StoreError):
+                await asyncio.shield(self._require_files())
         connections = {id(each): each for each in (self._reader, self._writer) if each}
         self._reader = self._writer = None
         for connection in connections.values():
@@ -233,14 +215,35 @@ class SqliteStore(Store):
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
         def write(connection: sqlite3.Connection) -> T:
-            if self._migration_owed:
-                self._migrate(connection)
-            return _transact(connection, work, True)
+            try:
+                if not self._is_set_up:
+                    self._set_up(connection)
+                if self._migration_owed:
+                    self._migrate(connection)
+                result = _transact(connection, work, True)
+            except sqlite3.Error as error:
+                self.writes_failing |= _code_of(error) in _NO_ROOM
+                raise
+            if not self._files.are_in_place():
+                raise self._files.lost()
+            if self._files.log_bytes > LONGEST_LOG_BYTES:
+                # The work is stored whatever happens here, and the next commit tries again.
+                with _waiting_at_most(connection, 0), suppress(sqlite3.Error):
+                    self._files.checkpoint(connection)
+            return result
 
+        await self._require_files()
         return await self._run(self._writer, write)
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
-        return await self._run(self._reader, lambda connection: _transact(connection, work, False))
+        await self._require_files()
+        return await self._run(self._reader, lambda connection: self._read(connection, work))
+
+    def _read(self, connection: sqlite3.Connection, work: Callable[[Transaction], T]) -> T:
+        if self._is_set_up:
+            return _transact(connection, work, False)
+        with self._files.read_untouched() as untouched:
+            return _transact(untouched, work, False)
 
     async def scrub(self, thorough: bool) -> bool:
         def scrub(connection: sqlite3.Connection) -> bool:
@@ -248,11 +251,19 @@ class SqliteStore(Store):
             (page_size,) = connection.execute("PRAGMA page_size").fetchone()
             if thorough and pages * page_size <= VACUUM_UP_TO_BYTES:
                 connection.execute("VACUUM")
-            with _waiting_at_most(connection, SCRUB_WAIT_MILLISECONDS):
-                blocked, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            return not blocked
+            return _empty_log(connection)
 
+        await self._require_files()
         return await self._run(self._writer, scrub)
+
+    async def _require_files(self) -> None:
+        if self._writer is None or self._files.are_in_place():
+            return
+        if not self._log_saved:
+            self._log_saved = True
+            # A moved file then holds all that was stored, and no stale log spoils its successor.
+            await self._run(self._writer, _empty_log)
+        raise self._files.lost()
 
     async def _run(
         self, connection: _Connection | None, work: Callable[[sqlite3.Connection], T]
@@ -265,7 +276,7 @@ class SqliteStore(Store):
             raise self._explained(error) from None
 
     def _explained(self, error: sqlite3.Error) -> StoreError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = _code_of(error)
         if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             return BusyError(f"{self._path} is locked by another process")
         return StoreError(f"{self._path} {_CAUSES.get(code, f'could not be used: {error}')}")

@@ -40,6 +40,13 @@ class Transaction(ABC):
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
     @abstractmethod
+    def let_go(self) -> None:
+        """Rolls back and frees every lock, for long work that will `begin` again."""
+
+    @abstractmethod
+    def begin(self, *, write: bool) -> None: ...
+
+    @abstractmethod
     def has_table(self, name: str) -> bool: ...
 
     @abstractmethod
@@ -94,6 +101,9 @@ class Transaction(ABC):
 
 class Store(ABC):
     """Raises `StoreError`, or `BusyError` where trying again may help."""
+
+    # Set when the database refuses a write for a cause other than a lock. See `health.can_write`.
+    writes_failing = False
 
     @abstractmethod
     async def open(self) -> None:

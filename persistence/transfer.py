@@ -8,10 +8,12 @@ from pathlib import Path
 
 from handrail.fsm.errors import InputError, StoreError
 from handrail.persistence.flags import owe_everyone
+from handrail.persistence.journal import forget_hashes
 from handrail.persistence.locations import is_postgres, store_at
 from handrail.persistence.migrations import READ_AS_IS, stored_version
 from handrail.persistence.schema import FORMAT_2_TABLES, FORMAT_VERSION, TABLES
-from handrail.persistence.sqlite import BUSY_SECONDS, SqliteTransaction
+from handrail.persistence.sqlite import BUSY_SECONDS
+from handrail.persistence.sqlite_transaction import SqliteTransaction
 from handrail.persistence.store import Row, Transaction
 
 # Opening a store fills these two, so a target with rows in no other is as good as new.
@@ -94,6 +96,7 @@ def _copy(path: Path, tx: Transaction, on_progress: Callable[[int], object]) -> 
                 raise StoreError(f"{table} has a different number of rows; nothing was moved")
     if is_format_1:
         owe_everyone(tx)
+        forget_hashes(tx)
     # The row was the source's, but the schema is the target's.
     tx.execute("UPDATE handrail_store SET format_version = ?", (FORMAT_VERSION,))
     tx.execute("UPDATE consumers SET reader = NULL")  # their readers were on the source

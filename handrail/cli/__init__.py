@@ -5,7 +5,7 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -36,11 +36,24 @@ def _root(
     """
 
 
+def _command_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+
+def _hide_types_of_flags(command: Any) -> None:
+    """Some versions of Typer show <bool> beside a flag, as if it took a value."""
+    for option in command.get_params(typer.Context(command)):
+        if getattr(option, "is_flag", False):
+            option.metavar = " "
+    for each in getattr(command, "commands", {}).values():
+        _hide_types_of_flags(each)
+
+
 def _app(arguments: list[str]) -> typer.Typer:
     # Typer's own tracebacks show local variables, which may hold a person's words.
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    names = _command_names()
     # Importing makes no garbage, and looking for some is a tenth of a short command's time.
     gc.disable()
     wanted = [name for name in arguments[:1] if name in names] or names
@@ -56,9 +69,28 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+            # Windows would give a pipe or a file its code page.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        _app(arguments)(arguments, prog_name="handrail")
+        _run(arguments)
+    except SystemExit as ending:
+        if ending.code == BAD_INPUT and _is_for_the_hook(arguments):
+            sys.exit(1)  # a hook's host takes 2 as an order to block the agent
+        raise
+
+
+def _is_for_the_hook(arguments: list[str]) -> bool:
+    """Also when an option was put before the command's name by mistake."""
+    names = _command_names()
+    return next((each for each in arguments if each in names), None) == "hook"
+
+
+def _run(arguments: list[str]) -> None:
+    try:
+        root = typer.main.get_command(_app(arguments))
+        _hide_types_of_flags(root)
+        root(arguments, prog_name="handrail")
     except HandrailError as error:
         causes = error.mistakes if isinstance(error, MachineError) else [str(error)]
         for line in (*(f"error: {cause}" for cause in causes), *getattr(error, "__notes__", ())):

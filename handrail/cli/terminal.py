@@ -1,12 +1,14 @@
 """Writing to a terminal or a file. Names and words are shown as text, never obeyed."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 
 from handrail.fsm.errors import InputError
 from handrail.printable import printable
@@ -21,10 +23,25 @@ MODE_STYLES = {
 STATUS_STYLES = {"Healthy": "green", "Warning": "yellow", "Degraded": "red", "Critical": "bold red"}
 
 
+# JSON escapes the controls before these, and leaves these as they are.
+_LEFT_BY_JSON = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class _TextOnlyConsole(Console):
+    """Styles are kept apart from text until the very end, so no text needs an escape."""
+
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterable[Segment]:
+        for segment in super().render(renderable, options):
+            harmless = segment.control or segment.text.isprintable()
+            yield segment if harmless else Segment(printable(segment.text), segment.style)
+
+
 def console(*, stderr: bool = False) -> Console:
     terminal = (sys.stderr if stderr else sys.stdout).isatty()
     width = None if terminal else 110
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+    return _TextOnlyConsole(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
 def warn(text: str) -> None:
@@ -41,14 +58,24 @@ def print_json(models: Iterable[BaseModel]) -> None:
     write_output("".join(map(json_line, models)), None)
 
 
-def write_output(content: str | bytes, path: Path | None) -> None:
-    """To a file, or to standard output; as UTF-8 whatever the terminal's encoding."""
+def write_output(content: str | bytes, path: Path | None, *, private: bool = False) -> None:
+    """To a file, or to standard output; as UTF-8 whatever the terminal's encoding.
+
+    A `private` file is its owner's alone, even if it was there before.
+    """
     data = content.encode() if isinstance(content, str) else content
     if path is None or str(path) == "-":
+        if isinstance(content, str) and sys.stdout.isatty():
+            data = _LEFT_BY_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", content).encode()
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
         return
     try:
+        if private:
+            if not path.exists():
+                path.touch(mode=0o600)
+            if path.is_file():  # not a device or a pipe
+                path.chmod(0o600)
         path.write_bytes(data)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None

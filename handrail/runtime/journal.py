@@ -1,6 +1,5 @@
 """The journal: a row for each step, from which everything else can be rebuilt."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -28,7 +27,13 @@ from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import DELETED
-from handrail.persistence.journal import Entry, entries_since, find_entry, read_entries
+from handrail.persistence.journal import (
+    LAST_WITH_UNMARKED_IDS,
+    Entry,
+    entries_since,
+    find_entry,
+    read_entries,
+)
 from handrail.persistence.store import Transaction
 from handrail.persistence.texts import load_texts
 from handrail.runtime import vectors
@@ -64,24 +69,26 @@ def judgement_column(judgement: Judgement) -> str | None:
     return None if judgement == UNJUDGED else _encode_json(judgement).decode()
 
 
-def fingerprint(signal: Signal, body: str) -> str:
-    """The signal as it was sent: a hash of its content, then its `at` if it had one."""
-    apart = signal.stored_words if _UNPACKED in body else stored_apart(signal)
-    content = f"{signal.type} {body} {apart or ''}".encode()
-    sent_at = signal.at.isoformat() if signal.at else ""
-    return f"{hashlib.blake2b(content, digest_size=8).hexdigest()} {sent_at}"
+def fingerprint(signal: Signal) -> str:
+    """The `at` that was sent, after a space. No hash: it would confirm a guess at deleted words."""
+    return f" {signal.at.isoformat() if signal.at else ''}"
 
 
-def is_repeat(entry: Entry, signal: Signal, at: float | None) -> bool:
-    """Whether a signal is the one journalled. An export spells out `at` and lacks deleted words."""
-    body = body_of(signal, pack=_UNPACKED not in (entry.body or ""))
-    content, _, sent_at = fingerprint(signal, body).partition(" ")
-    first_content, _, first_sent_at = (entry.fingerprint or "").partition(" ")
-    redacted = signal.own_words == DELETED and (signal.type, body) == (entry.type, entry.body)
+def is_repeat(entry: Entry, kept_apart: str | None, signal: Signal, at: float | None) -> bool:
+    """Whether a signal is the one journalled. An export spells out `at` and lacks deleted words.
+
+    `kept_apart` is the entry's text. Once that is deleted, any words pass for it.
+    """
+    pack = _UNPACKED not in (entry.body or "")
+    apart = stored_apart(signal) if pack else signal.stored_words or None
+    deleted = entry.text_id is not None and kept_apart is None
+    same_words = apart == kept_apart or deleted or signal.own_words == DELETED
+    same_fields = (signal.type, body_of(signal, pack=pack)) == (entry.type, entry.body)
+    first_sent_at = (entry.fingerprint or "").partition(" ")[2]
     # An export gives times to the microsecond, and a clock may be finer.
     as_stored = signal.at is not None and at is not None and abs(at - (entry.at or 0)) < 1e-6
-    same_time = sent_at == first_sent_at or as_stored
-    return (content == first_content or redacted) and same_time
+    same_time = fingerprint(signal)[1:] == first_sent_at or as_stored
+    return same_fields and same_words and same_time
 
 
 def result_column(first_id: int, last_id: int, status: Status) -> bytes:
@@ -158,7 +165,10 @@ def rebuild(
             step = step._replace(now=until)
         state = state or new_state(subject, step.now, program.profile)
         trace: list[GuardReading] | None = [] if traced else None
-        yield decide(state, step, program, trace)
+        state.unmarked_ids = entry.version <= LAST_WITH_UNMARKED_IDS
+        turn = decide(state, step, program, trace)
+        state.unmarked_ids = False
+        yield turn
         if beyond:
             return
 

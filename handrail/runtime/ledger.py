@@ -218,7 +218,10 @@ class Ledger:
         entry = entry or find_entry(self.tx, signal.subject, signal.id)
         if at is None and signal.at is not None:
             at = instant_of(signal.at, state.preferences.timezone)
-        if entry and not journal.is_repeat(entry, signal, at):
+        if entry is None:
+            return None
+        texts = self.writes.texts(signal.subject, [entry.text_id]) if entry.text_id else {}
+        if not journal.is_repeat(entry, texts.get(entry.text_id or 0), signal, at):
             raise SignalError("id", f"{brief(signal.id)} was already used for a different signal")
         return entry
 
@@ -284,7 +287,7 @@ class Ledger:
                 journal.judgement_column(judgement),
                 text_id,
                 signal.id,
-                signal.id and journal.fingerprint(signal, body),
+                signal.id and journal.fingerprint(signal),
                 result,
             )
         )

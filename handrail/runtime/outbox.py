@@ -20,14 +20,18 @@ from handrail.persistence.subjects import load_subjects
 from handrail.persistence.texts import load_texts
 from handrail.runtime.programs import Programs
 
+_IN_COLUMNS = {"kind", "id", "subject", "at"}
 _decode_sections = msgspec.json.Decoder(tuple[Section, ...]).decode
 
 
 def row_of(effect: Effect, live: bool) -> Row:
     """An effect's columns, apart from its position."""
-    sections = msgspec.json.encode(effect.sections).decode() if effect.kind == "message" else None
-    at, body = effect.at.timestamp(), effect.model_dump_json()
-    return (effect.id, effect.subject, effect.kind, at, live, body, sections)
+    columns = (effect.id, effect.subject, effect.kind, effect.at.timestamp(), live)
+    if not isinstance(effect, Message):
+        return (*columns, effect.model_dump_json(exclude=_IN_COLUMNS), None)
+    rest = effect.model_dump_json(exclude={*_IN_COLUMNS, "channel"})
+    sections = msgspec.json.encode(effect.sections).decode()
+    return (*columns, f'{{"channel":"{effect.channel}"}}', (" ".join(effect.keys), rest, sections))
 
 
 def _effect(body: str, sections: str | None) -> Effect:
@@ -103,6 +107,8 @@ def _as_of_now(tx: Transaction, programs: Programs, now: float, effect: Effect) 
     for row in load_subjects(tx, [effect.subject]):
         state = decode_state(row.state)
         texts = load_texts(tx, effect.subject, texts_wanted(effect))
-        if message := deliverable(effect, state, programs.get(tx, row.profile), now, texts):
-            return with_words(message, texts)
+        # `deliverable` compares the id's number, which it can read only without the mark after it.
+        numbered = effect.model_copy(update={"id": effect.id[: len(state.origin) + 9]})
+        if message := deliverable(numbered, state, programs.get(tx, row.profile), now, texts):
+            return with_words(message.model_copy(update={"id": effect.id}), texts)
     return None

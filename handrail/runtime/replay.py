@@ -16,12 +16,14 @@ from handrail.handlers.model.stored import decode_state
 from handrail.handlers.status import status_of
 from handrail.handlers.vocabulary import DELETED
 from handrail.importers import Arrival
+from handrail.persistence.drafts import drafting
 from handrail.persistence.journal import read_entries
+from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_pages
 from handrail.persistence.texts import load_texts
 from handrail.runtime import journal
-from handrail.runtime.adoption import adopt
+from handrail.runtime.adoption import adopt, wanted
 from handrail.runtime.judging import Judge
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
@@ -200,10 +202,31 @@ def replay_into(
     on_arrival: Callable[[Arrival], object] | None = None,
     on_step: Callable[[Person, list[Effect]], object] | None = None,
 ) -> tuple[Replayed, int]:
-    """Also says how many of the signals were there already. `now` dates a change of program."""
+    """Also says how many of the signals were there already. `now` dates a change of program.
+
+    `tx` must have written nothing yet. Its locks are given up while the history is decided, and
+    `BusyError` says that another writer changed one of the subjects meanwhile.
+    """
+    names = list(subjects)
+
+    def run_in(target: Transaction, programs: Programs) -> tuple[Replayed, int]:
+        run = StoredRun(target, programs, names)
+        done = replay(arrivals, run, on_effect, until=until, on_arrival=on_arrival, on_step=on_step)
+        run.ledger.flush()
+        return done, run.already_stored
+
     programs = Programs(setup.python)
-    adopt(tx, programs, setup, now)
-    run = StoredRun(tx, programs, subjects)
-    replayed = replay(arrivals, run, on_effect, until=until, on_arrival=on_arrival, on_step=on_step)
-    run.ledger.flush()
-    return replayed, run.already_stored
+    if in_force(tx)[0] is None:  # no controller has ever opened it, so nobody is kept waiting
+        adopt(tx, programs, setup, now)
+        return run_in(tx, programs)
+    with drafting(tx, names) as draft:
+        adopt(draft, programs, setup, now)
+        draft.forget_changes()
+        outcome = run_in(draft, programs)
+        tx.begin(write=True)
+        if wanted(tx, programs, setup):
+            tx.lock_all()  # before any subject's lock
+        draft.claim(tx)
+        adopt(tx, programs, setup, now)
+        draft.publish(tx)
+    return outcome

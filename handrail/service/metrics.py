@@ -53,7 +53,7 @@ class Metrics:
         counted: Collector = self._registry
         if SHARED_FOLDER in os.environ:
             counted = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
-        up = GaugeMetricFamily("handrail_database_up", "1 if it answers.", int(bool(stored)))
+        up = GaugeMetricFamily("handrail_database_up", "Whether it works.", int(bool(stored)))
         return generate_latest(_Gathered([*counted.collect(), up, *stored]))
 
 

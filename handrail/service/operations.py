@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -11,7 +12,7 @@ from starlette.responses import PlainTextResponse
 
 from handrail.delivery import Undelivered, undelivered
 from handrail.fsm.calendar import utc
-from handrail.fsm.errors import brief, nearest
+from handrail.fsm.errors import StoreError, brief, nearest
 from handrail.fsm.fields import cause_of, check_name
 from handrail.runtime.flags import Flag
 from handrail.service import limits
@@ -80,9 +81,9 @@ async def get_undelivered(
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def get_health(worker: ThisWorker) -> dict[str, Literal["ok"]]:
-    """200 if the database answers, else 503. It needs no token."""
-    if not await worker.database_answers(HEALTH_SECONDS):
-        raise Refusal(503, "unavailable", "the database does not answer")
+    """200 if the database can be read and written, else 503. It needs no token."""
+    if not await worker.database_works(HEALTH_SECONDS):
+        raise Refusal(503, "unavailable", "the database cannot be read or written")
     return {"status": "ok"}
 
 
@@ -92,6 +93,9 @@ async def get_metrics(worker: ThisWorker, caller: Asking) -> Response:
     caller.require_operator()
     stored = []
     # The counts of failing requests matter most while the database is away.
-    if await worker.database_answers(HEALTH_SECONDS):
-        stored = await worker.read_at_length(lambda tx: stored_metrics(tx, worker.runtime.now()))
+    with suppress(StoreError):
+        if await worker.database_works(HEALTH_SECONDS):
+            stored = await worker.read_at_length(
+                lambda tx: stored_metrics(tx, worker.runtime.now())
+            )
     return Response(worker.metrics.text(stored), media_type=CONTENT_TYPE_LATEST)

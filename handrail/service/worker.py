@@ -11,6 +11,7 @@ from handrail.controller import Controller, runtime_of
 from handrail.delivery import Dispatcher, load_destinations
 from handrail.fsm.errors import HandrailError, StoreError
 from handrail.handlers.model.program import CoachProgram
+from handrail.persistence.health import can_write
 from handrail.persistence.locations import is_postgres, store_at
 from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
@@ -59,6 +60,7 @@ class Worker:
         """On an SQLite connection of its own, so that status reads don't wait behind it."""
         if self._settings.in_memory or is_postgres(self._settings.db):
             return await self.runtime.read(work)
+        await self.runtime.read(in_force)  # refuses if the path now names another file
         store = store_at(self._settings.db, create=False)
         await store.open()
         try:
@@ -66,8 +68,8 @@ class Worker:
         finally:
             await store.close()
 
-    async def database_answers(self, seconds: float) -> bool:
-        """Anyone may ask, so all who ask at once share one query."""
+    async def database_works(self, seconds: float) -> bool:
+        """Whether it can be read and written. Anyone may ask, so all share one query."""
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(self._ask_database())
         done, _ = await asyncio.wait([self._probe], timeout=seconds)
@@ -75,7 +77,8 @@ class Worker:
 
     async def _ask_database(self) -> bool:
         try:
-            return bool(await self.runtime.read(in_force))
+            await self.runtime.read(in_force)
+            return await can_write(self.runtime.store)
         except HandrailError:
             return False
 

@@ -18,4 +18,5 @@ def command(
     """
     o.refuse_overwriting(db, output)
     signals = o.with_controller(db, None, lambda controller: controller.export(subject))
-    write_output("".join(json.dumps(each, ensure_ascii=False) + "\n" for each in signals), output)
+    lines = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in signals)
+    write_output(lines, output, private=True)

@@ -1,0 +1,52 @@
+"""Removing old effects from the outbox, a little at a time."""
+
+from typing import NamedTuple
+
+from handrail.persistence.outbox import id_range
+from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
+from handrail.persistence.subjects import origin_of
+
+EFFECTS_AT_ONCE = 2000
+
+
+class Stretch(NamedTuple):
+    """The old effects among some of one subject's."""
+
+    unwanted: list[int]  # their positions
+    awaited: int  # how many more a consumer or a destination has yet to take
+    last_id: str | None  # go on from here; None: the subject has no more
+
+
+def old_effects(tx: Transaction, subject: str, before: float, after: str) -> Stretch:
+    """Transitions and events are never among them: explanations and reports rest on those."""
+    first, last = id_range(origin_of(tx, subject) or "")
+    slowest = tx.execute("SELECT MIN(position) FROM consumers")[0][0]
+    sql = "SELECT position FROM deliveries WHERE subject = ? AND state <> 'expired'"
+    undelivered = {position for (position,) in tx.execute(sql, (subject,))}
+    rows = tx.execute(
+        "SELECT id, position, live FROM outbox WHERE id > ? AND id < ? AND at < ? "
+        f"AND kind NOT IN ('transition', 'event') ORDER BY id LIMIT {EFFECTS_AT_ONCE}",
+        (after or first, last, before),
+    )
+    unwanted = [
+        position
+        for _, position, live in rows
+        if position not in undelivered and (not live or slowest is None or position <= slowest)
+    ]
+    last_id = rows[-1][0] if len(rows) == EFFECTS_AT_ONCE else None
+    return Stretch(unwanted, len(rows) - len(unwanted), last_id)
+
+
+def remove_effects(tx: Transaction, subject: str, positions: list[int]) -> None:
+    """Also removes the samples of wording that no message needs any more."""
+    tx.lock_subjects([subject])
+    for chunk in chunks(positions, KEYS_AT_ONCE):
+        where = f"WHERE position IN ({marks(len(chunk))})"
+        tx.execute(f"DELETE FROM outbox {where}", chunk)
+        tx.execute(f"DELETE FROM deliveries {where} AND subject = ?", (*chunk, subject))
+    sql = "SELECT DISTINCT substr(sections, 1, 6) FROM outbox WHERE id > ? AND id < ? AND kind = ?"
+    starts = tx.execute(sql, (*id_range(origin_of(tx, subject) or ""), "message"))
+    needed = {start.partition(":")[0] for (start,) in starts}
+    for (number,) in tx.execute("SELECT id FROM wordings WHERE subject = ?", (subject,)):
+        if str(number) not in needed:
+            tx.execute("DELETE FROM wordings WHERE subject = ? AND id = ?", (subject, number))

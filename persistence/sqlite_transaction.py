@@ -1,0 +1,81 @@
+"""A transaction on SQLite: its SQL and its values."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
+from typing import Any, ClassVar
+
+import msgspec
+
+from handrail.fsm.calendar import iso_time, utc
+from handrail.persistence.schema import RECORDS, Dialect, Kind
+from handrail.persistence.store import Row, Transaction, chunks, marks
+
+
+def _timestamp(instant: float) -> str:
+    return iso_time(utc(instant), "milliseconds")
+
+
+class SqliteTransaction(Transaction):
+    dialect = Dialect(
+        types={
+            **dict.fromkeys(("id", "text", "time", "json"), "TEXT"),
+            "int": "INTEGER",
+            "bool": "INTEGER",
+            "real": "REAL",
+            "blob": "BLOB",
+        },
+        table_options=dict.fromkeys(("journal", "timers", "wordings", *RECORDS), "WITHOUT ROWID"),
+        json_number="json_extract(j.body, '$.{}')",
+        json_text="json_extract(j.body, '$.{}')",
+        timestamp="strftime('%Y-%m-%dT%H:%M:%fZ', {}, 'unixepoch')",
+        json_array="json_group_array(json_object({}))",
+    )
+    encoders: ClassVar[dict[Kind, Callable[[Any], Any]]] = {
+        "time": _timestamp,
+        "json": lambda value: msgspec.json.encode(value).decode(),
+    }
+    decoders: ClassVar[dict[Kind, Callable[[Any], Any]]] = {
+        "time": lambda text: datetime.fromisoformat(text).timestamp(),
+        "json": json.loads,
+        "bool": bool,
+    }
+
+    def __init__(self, connection: sqlite3.Connection, writable: bool) -> None:
+        self._connection = connection
+        self.writable = writable
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def let_go(self) -> None:
+        self.execute("ROLLBACK")
+
+    def begin(self, *, write: bool) -> None:
+        self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+
+    def lock_subjects(self, subjects: Collection[str]) -> None:
+        """BEGIN IMMEDIATE has locked them all."""
+
+    def lock_all(self) -> None:
+        """BEGIN IMMEDIATE has."""
+
+    def claim_due(self, now: float, limit: int) -> list[str]:
+        sql = "SELECT subject FROM timers WHERE due_at <= ? AND parked IS NULL ORDER BY due_at"
+        return [subject for (subject,) in self.execute(f"{sql} LIMIT ?", (now, limit))]
+
+    def destroy_texts(self, subject: str, ids: Sequence[int] | None) -> None:
+        # Deleting a row makes SQLite shuffle its neighbours, and a moved row can leave a copy that
+        # not even secure_delete clears. So rows never move: they are zeroed at the same size.
+        zeroed = ", ".join(
+            f"{c} = zeroblob(length(CAST({c} AS BLOB)))" for c in ("subject", "body")
+        )
+        sql = f"UPDATE texts SET {zeroed} WHERE subject = ?"
+        if ids is None:
+            self.execute(sql, (subject,))
+        for chunk in chunks(ids or (), 500):
+            self.execute(f"{sql} AND id IN ({marks(len(chunk))})", (subject, *chunk))
