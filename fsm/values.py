@@ -151,7 +151,7 @@ def types_of_model(model: type[BaseModel], without: Iterable[str | None] = ()) -
 
 def visible_fields(model: type[Signal]) -> dict[str, Type]:
     """A person's own words are not among them: they may be deleted, and a step must repeat."""
-    return types_of_model(model, (*Signal.model_fields, model.text_field))
+    return types_of_model(model, (*Signal.model_fields, model.text_field, *model.private_fields))
 
 
 def signal_model(name: str, fields: Mapping[str, Type], base: type[Signal]) -> type[Signal]:

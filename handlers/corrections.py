@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 from handrail.fsm.calendar import DAY, MINUTE, day_of
 from handrail.handlers.daily import building, days, practice, reminders, time_off
-from handrail.handlers.daily.tally import level_due
+from handrail.handlers.daily.tally import add_day, level_due
 from handrail.handlers.habits import changes
 from handrail.handlers.keepsakes import capsules
 from handrail.handlers.keepsakes.evidence import OWN_IDS
@@ -136,7 +137,7 @@ def _correct(turn: Turn, correction: Correction, day: Day) -> None:
         _count_again(turn, day, correction.standing)
     for name in [n for n, e in person.episodes.items() if e.rests_on in times and _opens(n, kind)]:
         turn.tell(turn.program.machines[name], on.UNFOUNDED.key)
-    _unshelter(person, day, times if kind in _SHELTERING else set())
+    _unshelter(turn, day, times if kind in _SHELTERING else set())
     turn.late = True  # so that nothing opens but a collapse that the days now call for
     days.add_up_again(turn, person.days[0] if person.days else day, announce=False)
     if person.tally.level and not level_due(person, turn.profile):
@@ -233,11 +234,17 @@ def _count(turn: Turn, past: Past, day: Day) -> None:
         day.practice += min(fields["minutes"], (past.at - day.started_at) / MINUTE)
 
 
-def _unshelter(person: Person, first: Day, times: set[float]) -> None:
-    """A collapse that still holds shelters its days again as they are added up."""
+def _unshelter(turn: Turn, first: Day, times: set[float]) -> None:
+    """Takes away the shelter that rested on the signal, or on a collapse that no longer holds."""
+    person = turn.person
+    tally = copy(person.base)
     for day in (*person.days, person.day):
         if day.day >= first.day and day.sheltered_by:
-            gone = times | {BY_COLLAPSE}
+            gone = times if tally.level else times | {BY_COLLAPSE}
             day.sheltered_by = tuple(cause for cause in day.sheltered_by if cause not in gone)
             day.sheltered = bool(day.sheltered_by)
-            day.showed_up = day.showed_up and day.sheltered
+        day.showed_up = day.showed_up and day.sheltered
+        if day is not person.day:
+            add_day(tally, day, turn.profile)
+        elif tally.level and day.visited:
+            day.showed_up = True

@@ -153,6 +153,8 @@ def _hear(turn: Turn, signal: Signal, too_late: bool = False) -> None:
     if person.trials:
         draws.note_outcome(turn, signal, day)
     if turn.late:
+        if not too_late:
+            days.mark_present(turn, day)
         turn.announce(on.LATE_SIGNAL, day)
         days.add_up_again(turn, day)
     if isinstance(signal, s.CheckIn) and signal.identity_score is not None:

@@ -42,7 +42,7 @@ def close_day(turn: Turn, next_day: int | None = None) -> bool:
     day.away = person.resting and person.resting_since <= day.started_at
     day.paused = day.paused or person.paused
     columns: dict[str, object] = {"mode": person.mode, "task_cap": task_cap(person, turn.program)}
-    if person.habits:
+    if person.habits and not (day.sheltered or day.excused or person.resting):
         day.held_back = held_back(person, turn.program)
     if ramp and person.mode == RECOVERY_RAMP and not person.resting:
         planned = ramp.days[ramp.day - 1].tasks if person.uses_catalogue else ()
@@ -188,6 +188,13 @@ def report_baseline(turn: Turn) -> None:
         turn.raise_flag("baseline_shift")
         turn.say("baseline.gentle")
     person.baseline_shifts_told = tally.baseline_shifts
+
+
+def mark_present(turn: Turn, first: Day) -> None:
+    """A late signal shows that the person was not dormant after all, only offline."""
+    for day in turn.person.days:
+        if 0 <= day.day - first.day <= turn.profile.calendar.dormant_after_days and not day.paused:
+            day.away = False
 
 
 def shelter_late(turn: Turn, first: Day, days_more: int, cause: float) -> None:

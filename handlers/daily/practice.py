@@ -106,8 +106,6 @@ def add_task(turn: Turn, signal: TaskCompleted, day: Day) -> None:
         person.skips.pop(domain, None)
     if domain in turn.profile.tasks_by_domain:
         person.last_practised[domain] = max(day.day, person.last_practised.get(domain, 0))
-    if day.away and not day.paused:
-        day.away = False  # the person was not dormant after all, only offline
 
 
 def after_new_task(turn: Turn) -> None:

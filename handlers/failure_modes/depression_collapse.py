@@ -144,9 +144,9 @@ def lower(level: int) -> Action[Turn]:
     return Action(callback, f"lower to level {level}")
 
 
-def forget_the_good_moods(turn: Turn) -> None:
-    """One of them may be what was taken back. The days still hold those that stand."""
-    turn.data.current.good = []
+def go_by_the_days(turn: Turn) -> None:
+    """A good mood may be what was taken back. The days still hold those that stand."""
+    turn.data.current.good, turn.data.current.presumed = [], True
 
 
 def open_the_episode(turn: Turn) -> None:
@@ -186,7 +186,9 @@ def follow_the_mood(turn: Turn) -> None:
 
 
 def end_the_run(turn: Turn) -> None:
-    turn.person.day.ends_run = True
+    """A late signal has ended it on its own day. Later days may yet turn out to have been low."""
+    if not turn.late or level_due(turn.person, turn.profile):
+        turn.person.day.ends_run = True
 
 
 def raise_a_flag(turn: Turn) -> None:
@@ -212,7 +214,7 @@ FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge(OPEN,    (CheckIn, on.WOKE),     CLOSED,  has_lifted,       (resolve("mood_lifted", well=True), *ENDED), "lift"),
     Edge(OPEN,    JUDGED,                 CLOSED,  is_steady,        (resolve("timeout", well=False), *ENDED), "time_out"),
     Edge(OPEN,    (on.BACKFILL, on.WOKE), CLOSED,  was_only_offline, resolve("corrected", well=None), "correct"),
-    Edge(OPEN,    on.RETRACTION,          None,    None,             forget_the_good_moods, "retract"),
+    Edge(OPEN,    on.RETRACTION,          None,    None,             go_by_the_days,        "retract"),
     Edge(OPEN,    on.RETRACTION,          CLOSED,  calls_for(0),     resolve("corrected", well=None), "correct"),
     Edge(OPEN[1:], CORRECTED,             LEVEL_1, calls_for(1),     lower(1), "correct"),
     Edge(LEVEL_3, CORRECTED,              LEVEL_2, calls_for(2),     lower(2), "correct"),

@@ -1,0 +1,3 @@
+from tests.life import life, living
+
+__all__ = ["life", "living"]
