@@ -18,6 +18,7 @@ from handrail.reports.flags import FLAGS, flags_of
 from handrail.reports.history import History
 from handrail.reports.metrics import Scorecard, cases_of
 from handrail.reports.totals import Mean, Totals, health, troubled_days
+from handrail.reports.trials import Trials
 from handrail.runtime.ledger import unknown_subject
 from handrail.runtime.monthly import PREVENTIVE
 from handrail.runtime.programs import Programs
@@ -75,6 +76,7 @@ def build(
     last_day = min(last_day, last or last_day)
     programs, people, red_flags, flags = Programs(), [], [], []
     totals, scorecard = Totals(programs.current(tx), last_day), Scorecard()
+    trials = Trials()
     for name in names:
         history = History(tx, programs, name, latest, last)
         if not history.is_of_a_person:
@@ -82,6 +84,7 @@ def build(
         days, cases = range(first or 1, history.last_day + 1), cases_of(history)
         scorecard.add(cases, days)
         totals.add(history, days)
+        trials.add(history.decisions_in(days))
         stored = attention.stored_flags(history, days)
         raised = [attention.with_standing(each, stored) for each in flags_of(history, days)]
         red_flags += raised
@@ -106,6 +109,7 @@ def build(
         "flags": attention.in_order(flags),
         "subjects": [person for _, person in people],
         "metrics": scorecard.results(),
+        "trials": trials.result(),
         **added,
     }
 

@@ -11,7 +11,7 @@ from handrail.fsm.errors import InputError
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.store import Transaction
-from handrail.reports import charts, wording
+from handrail.reports import charts, trials, wording
 from handrail.reports.attention import is_pressing
 from handrail.reports.build import Report, build
 from handrail.reports.files import replacing
@@ -57,6 +57,7 @@ def template() -> "Template":
         FLAGS=FLAGS,
         DEFINITIONS={metric.id: metric.definition for metric in METRICS},
         findings=wording.findings,
+        interval=trials.interval,
     )
     return environment.get_template("dashboard.html")
 

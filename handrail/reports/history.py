@@ -20,8 +20,10 @@ from handrail.persistence.flags import every_flag, is_owed
 from handrail.persistence.journal import signals_before
 from handrail.persistence.outbox import messages_events_and_moves
 from handrail.persistence.records import record_columns
+from handrail.persistence.schema import RECORDS
 from handrail.persistence.store import Row, Transaction
 from handrail.persistence.subjects import load_subjects
+from handrail.research.decisions import as_of
 from handrail.runtime.monthly import Occurrence
 from handrail.runtime.programs import Programs
 
@@ -105,6 +107,7 @@ class Task(NamedTuple):
 class Message(msgspec.Struct, tag_field="kind", tag="message", gc=False):
     """The fields that hold no wording."""
 
+    channel: str = ""
     keys: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
     items: tuple[str, ...] = ()
@@ -161,6 +164,7 @@ class History:
         self._load_signals()
         self._load_effects(state.origin)
         self._load_episodes()
+        self._load_decisions(in_a_trial=bool(state.trials))
         self.flags, self.owed_flags = every_flag(tx, subject), is_owed(tx, subject)
         # Not so for an agent, a job, or someone who began after the range.
         heard = state.coached and any(self.times.values())
@@ -226,6 +230,15 @@ class History:
                 self.events[effect.event].append(at)
             elif effect.machine == "mode":
                 self.moves.append((at, effect.source, effect.target))
+
+    def _load_decisions(self, in_a_trial: bool) -> None:
+        names = list(RECORDS["decisions"].columns)
+        rows = self.rows("decisions", *names) if in_a_trial else []
+        found = (as_of(dict(zip(names, row, strict=True)), self.end) for row in rows)
+        self.decisions = [row for row in found if row["at"] < self.end]
+
+    def decisions_in(self, days: range) -> list[dict[str, Any]]:
+        return [row for row in self.decisions if self.day_of(row["at"]) in days]
 
     def _load_episodes(self) -> None:
         self.episodes: list[Episode] = []

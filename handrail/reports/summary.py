@@ -41,7 +41,7 @@ def print_summary(console: Console, report: Report) -> None:
     _print_flags(console, report)
     _print_episodes(console, report)
     _print_metrics(console, report)
-    if found := [each for each in findings(report["analysis"]) if each[0] != "Most effective"]:
+    if found := [each for each in findings(report["analysis"]) if each[0] != "Went best after"]:
         console.print(f"\n{month_name(report['analysis']['month'])}", style="bold")
         for heading, text in found:
             console.print(f"{heading}: {text}")
@@ -94,7 +94,7 @@ def _print_episodes(console: Console, report: Report) -> None:
             f", but {counted(flagged, 'subject')} {'has' if flagged == 1 else 'have'} a flag open"
         )
     console.print(f"\nHealth score: {score} ({clear})\n")
-    headings = ("Episodes", "To resolve", "Effectiveness", "Re-engaged")
+    headings = ("Episodes", "To resolve", "How it went", "Re-engaged")
     table = _table("Failure mode", *headings, "Trend", numbers=range(1, 5))
     for mode in report["failure_modes"]:
         if mode["episodes"]:

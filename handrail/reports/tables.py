@@ -32,6 +32,10 @@ COLUMNS = {
         "failure_modes": "failure_mode episodes open episodes_a_month mean_hours_to_resolve "
         "mean_effectiveness re_engaged trend",
         "months": "month failure_mode episodes days health mood",
+        "decisions": "subject trial decision_point at message available probability treated "
+        "variant outcome window_ends_at checked_in paused recent_mood recent_tasks recent_sends "
+        "notifications_today weekend days_enrolled",
+        "messages": "subject message at date channel key",
         "follows": "first then count of",
         "traffic": "source target count",
     }.items()
@@ -104,6 +108,17 @@ class Tables:
             if each.day in days
         )
         self._write("episodes", episodes, subject=h.subject)
+        decisions = (
+            row | {name: _time(row[name]) for name in ("at", "window_ends_at")}
+            for row in h.decisions_in(days)
+        )
+        self._write("decisions", decisions)
+        self._writers["messages"].writerows(
+            (subject, number, _time(at), iso_date(day), message.channel, _cell(key))
+            for number, (at, message) in enumerate(h.messages, 1)
+            if (day := h.day_of(at)) in days
+            for key in message.keys
+        )
 
     def add_report(self, report: Report) -> None:
         self._write("metrics", _results(report["metrics"]))

@@ -100,6 +100,6 @@ def findings(analysis: dict[str, Any]) -> list[tuple[str, str]]:
         "Rising": _moves(analysis["rising"]),
         "Falling": _moves(analysis["falling"]),
         "Tends to follow": "; ".join(pairs),
-        "Most effective": "; ".join(effective),
+        "Went best after": "; ".join(effective),
     }
     return [(heading, text) for heading, text in found.items() if text]

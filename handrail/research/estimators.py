@@ -137,7 +137,7 @@ def _standardised(columns: list[Array], rows: int) -> tuple[Array, Array]:
 
 
 def _check_independent(matrix: Array, names: list[str]) -> None:
-    triangle = np.linalg.qr(matrix, mode="r")
+    triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     for place, length in enumerate(np.linalg.norm(matrix, axis=0)):
         if abs(triangle[place, place]) > _NEGLIGIBLE * length:
             continue

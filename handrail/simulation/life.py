@@ -67,14 +67,19 @@ def live_all(batch: Batch) -> list[Life]:
     return lives
 
 
-def _live(world: World, persona: AnyPersona, batch: Batch) -> Life:
-    began, seed = world.now, f"{batch.seed} {world.subject}"
+def actor_in(world: World, persona: AnyPersona, cohort_seed: int) -> Agent | Person:
+    seed = f"{cohort_seed} {world.subject}"
     actor = (
         Agent(persona, world, seed)
         if isinstance(persona.usual, AgentHabits)
         else Person(persona, world, seed)
     )
     world.hear = actor.hear
+    return actor
+
+
+def _live(world: World, persona: AnyPersona, batch: Batch) -> Life:
+    began, actor = world.now, actor_in(world, persona, batch.seed)
     moods = []
     for _ in range(batch.days):
         moods.append(actor.begin_day())

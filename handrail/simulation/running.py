@@ -18,6 +18,7 @@ from handrail.fsm.errors import InputError
 from handrail.fsm.outline import missing
 from handrail.handlers.model.program import CoachProgram
 from handrail.simulation.carrying import Parcel
+from handrail.simulation.learning import after_learning
 from handrail.simulation.life import Batch, Life, live_all
 from handrail.simulation.personas import AnyPersona
 
@@ -56,7 +57,8 @@ class Plan:
 
     @cached_property
     def parcel(self) -> Parcel:
-        return Parcel(self.program)
+        """The program, with what its trials learn from this cohort."""
+        return Parcel(after_learning(self.program, self.cast(), self.days, self.seed))
 
     def cast(self) -> Iterator[tuple[str, AnyPersona]]:
         """Each subject's name and persona. The personas take turns."""

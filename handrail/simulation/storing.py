@@ -57,7 +57,7 @@ async def store_cohort(
             arrivals,
             subjects,
             lambda _effect: None,
-            setup=Setup.of(plan.program),
+            setup=Setup.of(plan.parcel.program),
             now=time.time(),
             on_arrival=on_arrival,
         )

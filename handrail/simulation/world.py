@@ -25,7 +25,9 @@ def day_begins(day: int, profile: Profile) -> float:
 
 
 class World:
-    def __init__(self, subject: str, program: CoachProgram, *, record: bool) -> None:
+    def __init__(
+        self, subject: str, program: CoachProgram, *, record: bool, run: MemoryRun | None = None
+    ) -> None:
         self.subject = subject
         self.profile = profile = program.profile
         self.now = day_begins(0, profile)
@@ -35,7 +37,7 @@ class World:
         self.signal_lines: list[str] = []
         self.effect_lines: list[str] = []
         self._record = record
-        self._run = MemoryRun(program)
+        self._run = run or MemoryRun(program)
         self._with_added_fields = {
             kind: program.signals[name] for name, kind in SIGNAL_TYPES.items()
         }

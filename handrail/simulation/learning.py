@@ -1,0 +1,48 @@
+"""What a cohort's trials would learn, week by week.
+
+Learning pools people, yet lives run apart. So the cohort is first lived in step, just to find each
+week's probability. With those in the profile, every life comes out the same again on its own.
+"""
+
+from collections.abc import Iterable
+
+from handrail.handlers.model.effects import Effect
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.turn import Turn
+from handrail.research import thompson
+from handrail.research.decisions import Row, as_of
+from handrail.runtime.memory import MemoryRun
+from handrail.simulation.life import actor_in
+from handrail.simulation.personas import AnyPersona
+from handrail.simulation.world import World, day_begins
+
+
+def after_learning(
+    program: CoachProgram, cast: Iterable[tuple[str, AnyPersona]], days: int, seed: int
+) -> CoachProgram:
+    if not any(trial.learn for trial in program.profile.trials.values()):
+        return program
+    decisions: dict[str, Row] = {}
+
+    class Recording(MemoryRun):
+        def _kept(self, turn: Turn) -> list[Effect]:
+            for (table, row), columns in turn.records.items():
+                if table == "decisions" and columns:
+                    decisions.setdefault(row, {"subject": turn.person.subject}).update(columns)
+            return super()._kept(turn)
+
+    run, cohort = Recording(program), []
+    for subject, persona in cast:
+        world = World(subject, program, record=False, run=run)
+        cohort.append((world, actor_in(world, persona, seed)))
+    for day in range(days):
+        now = day_begins(day, program.profile)
+        if thompson.updates_due(run.program, now):
+            rows = [as_of(row, now) for row in decisions.values()]
+            run.program = thompson.with_learned(
+                run.program, thompson.updates(run.program, rows, now)
+            )
+        for world, actor in cohort:
+            actor.begin_day()
+            world.finish_day()
+    return run.program
