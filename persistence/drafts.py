@@ -66,6 +66,7 @@ class Draft(SqliteTransaction):
         """For those that the caller will make to the real database by itself."""
         self._changes: list[_Insert | tuple[str, Sequence[Any]]] = []
         self._effects: list[Row] = []
+        self._entries: list[Row] = []
         self._destroyed: list[tuple[str, Sequence[int] | None]] = []
         self._scrubs: list[str] = []
 
@@ -82,13 +83,21 @@ class Draft(SqliteTransaction):
     ) -> None:
         if table == "outbox":  # which no step of an import reads
             self._effects += rows
+            return
+        self._copy.insert(table, columns, rows, update=update)
+        if table == "journal":
+            self._entries += rows
         else:
-            self._copy.insert(table, columns, rows, update=update)
             self._changes.append(_Insert(table, columns, list(rows), update))
 
     def destroy_texts(self, subject: str, ids: Sequence[int] | None) -> None:
         self._copy.destroy_texts(subject, ids)
         self._destroyed.append((subject, ids))
+
+    def stage_in(self, tx: Transaction) -> None:
+        """Before `tx` begins again."""
+        self._add_entries = tx.stage("journal", self._entries)
+        self._add_effects = tx.stage("outbox", self._effects)
 
     def claim(self, tx: Transaction) -> None:
         """Locks the subjects that the draft changed, and refuses if anybody else has too."""
@@ -103,6 +112,7 @@ class Draft(SqliteTransaction):
                 raise BusyError(f"the subject {brief(name)} was changed or erased {_AGAIN}")
 
     def publish(self, tx: Transaction) -> None:
+        self._add_entries(0)
         for change in self._changes:
             if isinstance(change, _Insert):
                 tx.insert(change.table, change.columns, change.rows, update=change.update)
@@ -114,9 +124,7 @@ class Draft(SqliteTransaction):
         for sql in self._scrubs:
             tx.execute(sql)
         if effects := self._effects:
-            first = reserve_positions(tx, len(effects))
-            rows = [(first + number, *row[1:]) for number, row in enumerate(effects)]
-            tx.insert("outbox", list(TABLES["outbox"].columns), rows)
+            self._add_effects(reserve_positions(tx, len(effects)) - effects[0][0])
 
 
 @contextmanager

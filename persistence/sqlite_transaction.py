@@ -4,12 +4,13 @@ import json
 import sqlite3
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import msgspec
 
 from handrail.fsm.calendar import iso_time, utc
-from handrail.persistence.schema import RECORDS, Dialect, Kind
+from handrail.persistence.schema import RECORDS, TABLES, Dialect, Kind
 from handrail.persistence.store import Row, Transaction, chunks, marks
 
 
@@ -54,6 +55,21 @@ class SqliteTransaction(Transaction):
 
     def begin(self, *, write: bool) -> None:
         self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
+        """Binding the values is most of the work, and a temporary table needs no lock."""
+        key, columns = TABLES[table].key, list(TABLES[table].columns)
+        staged, names = f"temp.staged_{table}", ",".join(columns)
+        self.execute(f"DROP TABLE IF EXISTS {staged}")
+        self.execute(f"CREATE TABLE {staged} ({names})")
+        places = itemgetter(*map(columns.index, key))
+        self.insert(staged, columns, sorted(rows, key=places))
+
+        def add(shift: int) -> None:
+            values = names.replace(",", f" + {shift:d},", 1) if shift else names
+            self.execute(f"INSERT INTO {table} ({names}) SELECT {values} FROM {staged}")
+
+        return add
 
     def has_table(self, name: str) -> bool:
         return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))

@@ -81,6 +81,18 @@ class Transaction(ABC):
             sql = f"INSERT INTO {table}({','.join(columns)}) VALUES {values}{conflict}"
             self.execute(sql, list(chain.from_iterable(chunk)))
 
+    def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
+        """Readies whole rows before `begin`, so that adding them holds the lock for less time.
+
+        What it returns adds them, and is given a number to add to their first column, or 0.
+        """
+
+        def add(shift: int) -> None:
+            shifted = [(row[0] + shift, *row[1:]) for row in rows] if shift else rows
+            self.insert(table, list(TABLES[table].columns), shifted)
+
+        return add
+
     def select(
         self, table: str, columns: Sequence[str], where: str = "", parameters: Sequence[Any] = ()
     ) -> list[Row]:

@@ -223,6 +223,7 @@ def replay_into(
         adopt(draft, programs, setup, now)
         draft.forget_changes()
         outcome = run_in(draft, programs)
+        draft.stage_in(tx)
         tx.begin(write=True)
         if wanted(tx, programs, setup):
             tx.lock_all()  # before any subject's lock
