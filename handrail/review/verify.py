@@ -6,7 +6,14 @@ from functools import partial
 from handrail.handlers.assembly import MachineSource, load_program
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import ProfileSource
-from handrail.review.verifying import gate_checks, promises, restraint, state_checks, table_checks
+from handrail.review.verifying import (
+    care_checks,
+    gate_checks,
+    restraint,
+    section_checks,
+    state_checks,
+    table_checks,
+)
 from handrail.review.verifying.checks import Check, Verification
 from handrail.review.verifying.own_checks import check_machines
 
@@ -21,11 +28,17 @@ CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
     "episodes": table_checks.episode_priority,
     "identity": table_checks.identity_bands,
     "messages": gate_checks.messages,
-    **{name: partial(gate_checks.rule, name) for name in promises.FORBIDS if name != "G11"},
+    **{f"G{number}": partial(gate_checks.rule, f"G{number}") for number in range(1, 10)},
     "G10": gate_checks.exemptions,
     "G11": partial(gate_checks.rule, "G11"),
+    "G12": partial(gate_checks.rule, "G12"),
+    "G13": section_checks.sections,
     "wiring": state_checks.whole_gate,
     "offers": state_checks.task_offers,
+    "risk": care_checks.no_pressure,
+    "acute": care_checks.acute,
+    "alone": section_checks.help_comes_alone,
+    "help": care_checks.help_comes_early,
 }
 
 

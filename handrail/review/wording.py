@@ -25,6 +25,9 @@ _RULES = {
     "it stale.",
     "G10": "Safety messages and deletion reminders pass the rules that they are exempt from.",
     "G11": "Nothing is sent that an active state of one of your own machines forbids.",
+    "G12": "Unless risk is clear there is no pressure, reward or gating. While it is acute, only "
+    "help and a few short replies are sent.",
+    "G13": "A notification has at most two sections.",
 }
 # For a subject that is not coached, these rules have less to them.
 _WITHOUT_COACHING = {
@@ -42,7 +45,9 @@ _FORBIDDEN = {
     "cap": "no message about the daily cap",
     "gating": "no gated reward",
 }
-HELP_COMES_ALONE = "Words about self-harm are answered with the help resources alone."
+HELP_COMES_ALONE = (
+    "Words about self-harm or hopelessness are answered with the help resources alone."
+)
 
 
 def rule_in_words(rule: str, profile: Profile, coached: bool = True) -> str:

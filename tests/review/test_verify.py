@@ -78,7 +78,7 @@ def test_the_default_profile_holds_and_is_counted_in_full():
     assert (result.exit_code, found["ok"]) == (0, True)
     counts = {check["name"]: check["situations"] for check in found["checks"]}
     assert list(counts) == list(CHECKS)
-    assert counts["modes"] == 2**9 * 2 * 2 * 5
+    assert counts["modes"] == (2**9 + 11 * 2) * 2 * 2 * 5  # all mixtures, then 11 for each risk
     profile = load_program().profile
     situations = prod(map(len, axes(load_program()).values()))
     safety = sum("safety" in wording.tags for wording in profile.messages.values())
@@ -210,7 +210,7 @@ def test_a_mistake_in_what_a_state_restricts(machine, state, change, check, foun
 def test_a_restriction_planted_in_one_phase(monkeypatch):
     declared = load_program().machines["voice_avoidance"].states["pairing"]
     monkeypatch.setattr(declared, "restricts", Coach(forbid=("personal",)))
-    assert "voice_avoidance phase=pairing: G11 stops it" in counterexample("G11")
+    assert "voice_avoidance phase=pairing, tasks=none: G11 stops it" in counterexample("G11")
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -227,12 +227,12 @@ def test_a_gate_that_stops_everything(rule, monkeypatch):
 
 def test_g10_dropped(monkeypatch):
     monkeypatch.setattr(gate, "waived", lambda _draft: ())
-    assert counterexample("G10").startswith("safety.resources as a reply")
+    assert counterexample("G10").startswith("safety.reassess as a reply")
 
 
 def test_g10_stretched_to_quiet_hours(monkeypatch):
     monkeypatch.setattr(gate, "waived", lambda d: tuple(RULES) if "safety" in d.tags else ())
-    assert counterexample("G9").startswith("safety.resources as a notification")
+    assert counterexample("G9").startswith("safety.reassess as a notification")
 
 
 def test_a_limit_that_is_off_by_one(monkeypatch):

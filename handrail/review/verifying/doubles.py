@@ -8,7 +8,14 @@ from handrail.handlers.decide import new_state
 from handrail.handlers.model.limits import Coach
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking import gate
-from handrail.review.verifying.promises import EPISODES, PAST_ITS_LAST_STEP, Facts, Said, is_open
+from handrail.review.verifying.promises import (
+    EPISODES,
+    PAST_ITS_LAST_STEP,
+    Facts,
+    Said,
+    is_firm,
+    is_open,
+)
 from handrail.review.verifying.situations import (
     EITHER,
     episode_axes,
@@ -94,6 +101,7 @@ class SituationOf:
     def __init__(self, facts: Facts, tables: Tables) -> None:
         self._facts = facts
         self.episodes = _OpenEpisodes(facts)
+        self.habits: dict[str, Any] = {}  # the sweeps are of someone with none of their own
         self.limits, self.rank = _Limits(tables, facts), tables.program.rank
 
     def __getattr__(self, name: str) -> Any:
@@ -107,6 +115,14 @@ class SituationOf:
     @property
     def depression_level(self) -> int:
         return int(self._facts.depression_collapse)
+
+    @property
+    def firm(self) -> bool:
+        return is_firm(self._facts)
+
+    @property
+    def paused(self) -> bool:
+        return bool(self._facts.resting == "paused")
 
     @property
     def resting(self) -> bool:
@@ -124,7 +140,9 @@ class DraftOf:
 
     @property
     def tags(self) -> tuple[str, ...]:
-        return self._gentle if self._gentle == self._firm or not self._facts.firm else self._firm
+        return (
+            self._gentle if self._gentle == self._firm or not is_firm(self._facts) else self._firm
+        )
 
     @property
     def tasks(self) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from handrail.handlers.profile.profile import Profile
 Facts = Any  # has each fact of `situations.axes` as an attribute
 
 MODES = ("caretaker", "work_stress", "recovery_ramp", "weekend", "director")
+RISKS = ("clear", "watchful", "acute")
 STATUSES = ("Healthy", "Warning", "Degraded", "Critical")
 
 # Highest priority first, each with the start of its messages' keys.
@@ -32,6 +33,11 @@ EPISODES = {
 PAST_ITS_LAST_STEP = "past its last step"
 HAVE_TWINS = ("build.firm", "build.pattern", "avoid.pairing", "avoid.floor", "binge.pattern")
 ABOUT_THE_CAP = ("cap.reached", "binge.enough")
+# Besides safety messages, all that may be said while risk is acute.
+SAID_WHILE_ACUTE = ("deletion.held", "deletion.reminder", "reply.welcome", "reply.support")
+ASKED_FOR = "habit.reminder"  # the person chose its time, so it passes quiet hours and the budget
+MOST_SECTIONS = 2
+CUT_AT = 160  # characters, as a text message may be
 
 _as_truth = TypeAdapter(bool).validate_python  # a file may write 1 or "yes"
 
@@ -102,7 +108,7 @@ def is_open(name: str, facts: Facts) -> bool:
 
 
 def _needs_care(facts: Facts) -> bool:
-    return bool(facts.identity_crisis or facts.depression_collapse)
+    return bool(facts.risk == "acute" or facts.identity_crisis or facts.depression_collapse)
 
 
 def _is_asked_for(mode: str, facts: Facts) -> bool:
@@ -140,6 +146,23 @@ def status_at(coherence: float, profile: Profile) -> str:
     return "Degraded" if coherence >= bands.critical_below else "Critical"
 
 
+def is_firm(facts: Facts) -> bool:
+    """Consent to a firm tone counts only while risk is clear."""
+    return bool(facts.firm and facts.risk == "clear")
+
+
+def is_care(key: str, profile: Profile) -> bool:
+    return key in SAID_WHILE_ACUTE or "safety" in profile.messages[key].tags
+
+
+def pushed_with_help(profile: Profile) -> Iterator[tuple[str, str]]:
+    """Each wording that has the help resources, but for those that only ever answer a signal."""
+    for key, wording in profile.messages.items():
+        variants = wording.when["unprompted"] if key == "safety.resources" else wording.variants()
+        if key not in ("safety.distress", "safety.plan_saved"):
+            yield from ((key, variant) for variant in variants if "{resources}" in variant)
+
+
 class Said(NamedTuple):
     """A message of the profile, on one channel."""
 
@@ -155,7 +178,7 @@ class Said(NamedTuple):
     def has(self, tag: str, facts: Facts) -> bool:
         wording = self.profile.messages[self.key]
         if tag == "pressure" and wording.gentle is not None:
-            return tag in wording.tags and facts.firm
+            return tag in wording.tags and is_firm(facts)
         return tag in wording.tags
 
 
@@ -223,11 +246,11 @@ def _g6(said: Said, facts: Facts) -> bool:
 def _g7(said: Said, facts: Facts) -> bool:
     if said.key == "avoid.gated" and not facts.reward_gating:
         return True
-    return said.has("pressure", facts) and not facts.firm
+    return said.has("pressure", facts) and not is_firm(facts)
 
 
 def _g8(said: Said, facts: Facts) -> bool:
-    if not said.pushed:
+    if not said.pushed or said.key == ASKED_FOR:
         return False
     numbers = said.profile.gate
     limits = [numbers.notifications_a_day]
@@ -239,6 +262,8 @@ def _g8(said: Said, facts: Facts) -> bool:
 
 
 def _g9(said: Said, facts: Facts) -> bool:
+    if said.key == ASKED_FOR:
+        return bool(facts.resting or facts.stale)
     return said.pushed and bool(facts.quiet_hours or facts.resting or facts.stale)
 
 
@@ -260,14 +285,24 @@ def _g11(said: Said, facts: Facts) -> bool:
     )
 
 
+def _g12(said: Said, facts: Facts) -> bool:
+    if facts.risk == "clear":
+        return False
+    if said.has("pressure", facts) or said.has("reward", facts) or said.key == "avoid.gated":
+        return True
+    return facts.risk == "acute" and (
+        not is_care(said.key, said.profile) or said.has("personal", facts) or _asks(said, facts)
+    )
+
+
 FORBIDS: dict[str, Callable[[Said, Facts], bool]] = {
     "G1": _g1, "G2": _g2, "G3": _g3, "G4": _g4, "G5": _g5,
-    "G6": _g6, "G7": _g7, "G8": _g8, "G9": _g9, "G11": _g11,
+    "G6": _g6, "G7": _g7, "G8": _g8, "G9": _g9, "G11": _g11, "G12": _g12,
 }  # fmt: skip
 
 
 def is_exempt(said: Said, rule: str) -> bool:
     """G10."""
     if "safety" in said.profile.messages[said.key].tags:
-        return not said.pushed or rule in ("G1", "G5", "G8", "G11")
-    return said.key == "deletion.reminder" and rule in ("G8", "G11")
+        return not said.pushed or rule in ("G1", "G5", "G8", "G11", "G12")
+    return said.key == "deletion.reminder" and rule in ("G8", "G11", "G12")

@@ -15,7 +15,7 @@ from handrail.handlers.speaking.speaker import speak
 from handrail.review.verifying.checks import Check, Count
 from handrail.review.verifying.doubles import DraftOf, SituationOf, Tables
 from handrail.review.verifying.gate_checks import everything_said
-from handrail.review.verifying.promises import Facts, Said
+from handrail.review.verifying.promises import ASKED_FOR, Facts, Said
 from handrail.review.verifying.situations import EITHER, Sweep, axes, every, in_words, pairings
 from handrail.review.verifying.state_checks import WEDNESDAY
 
@@ -54,7 +54,12 @@ def only_restricts(program: CoachProgram) -> Check:
 
 def _one_of_each_kind(program: CoachProgram) -> Iterator[Said]:
     """The checks of the rules have shown that the gate treats alike what they treat alike."""
-    named = gate.CAP_MESSAGES | gate.GATING_MESSAGES | {gate.DELETION_REMINDER}
+    named = (
+        gate.CAP_MESSAGES
+        | gate.GATING_MESSAGES
+        | gate.CARE_MESSAGES
+        | {gate.DELETION_REMINDER, ASKED_FOR}
+    )
     kinds: set[object] = set()
     for said in everything_said(program):
         wording, owner = said.profile.messages[said.key], program.lines[said.key].owner

@@ -76,7 +76,7 @@ def _standings(program: CoachProgram) -> list[tuple[Asked, ...]]:
 
 def episode_axes(program: CoachProgram) -> Axes:
     phases = {name + PHASE: _phases(name, program) for name in EPISODES}
-    return {**EPISODE_AXES, **phases, "own": _standings(program)}
+    return {**EPISODE_AXES, **phases, "risk": promises.RISKS, "own": _standings(program)}
 
 
 def without_tables_closed(space: Axes, program: CoachProgram) -> Axes:
@@ -157,9 +157,10 @@ class Sweep:
 
 
 def put_into(person: Person, facts: Facts) -> None:
-    """Gives a real state the episodes that the facts name, and the mode that they should cause."""
+    """Gives a real state these episodes and this risk, and the mode that they should cause."""
     episodes = person.episodes = {}
     machines = person.machines = {"mode": Instance(promises.mode_in(facts), 0.0)}
+    machines["risk"] = Instance(facts.risk, 0.0)
     for asked in facts.own:
         episodes[asked.machine] = Episode(asked.machine)
         machines[asked.machine] = Instance(asked.state, 0.0)
@@ -171,7 +172,7 @@ def put_into(person: Person, facts: Facts) -> None:
 
 
 def in_words(facts: Mapping[str, Any]) -> str:
-    """For a counterexample. Episodes that are closed go without saying."""
+    """For a counterexample. Closed episodes and a clear risk go without saying."""
     parts = []
     for fact, value in facts.items():
         if fact in EPISODES:
@@ -180,6 +181,8 @@ def in_words(facts: Mapping[str, Any]) -> str:
             parts += [f"{fact} open{level}{past_it}"] if value else []
         elif fact.endswith(PHASE):
             parts += [f"{fact}={value}"] if facts.get(fact.removesuffix(PHASE), True) else []
+        elif fact == "risk":
+            parts += [f"risk {value}"] if value != "clear" else []
         elif fact == "own":
             parts += [f"{asked.machine} in {asked.state}" for asked in value]
         elif isinstance(value, tuple):

@@ -132,6 +132,7 @@ def _fault_in(tasks: list[str], facts: Facts, state: Person, program: CoachProgr
         "breaks G5": promises.at_work(facts) and tasks,
         "breaks G6": (facts.weekend or facts.company) and private,
         "breaks G11": any(promises.too_much_for(asked, tasks, profile) for asked in facts.own),
+        "breaks G12": facts.risk == "acute" and tasks,
         "is over the cap": not sheltered and len(tasks) > cap,
         "comes during a rest": facts.resting and tasks,
         "leaves an ordinary day empty": state.mode == "director"
@@ -150,15 +151,17 @@ def _offer_cases(program: CoachProgram) -> Iterator[tuple[Ramp | None, Facts]]:
         "weekend": (False, "Saturday", "Sunday"),
         "resting": (False, "paused"),
     }
-    yield from product(ramps, every({**space, "own": [()]}))
-    # Beside users' machines, the ramp's day that asks for most stands for the others.
+    yield from product(ramps, every({**space, "own": [()], "risk": ("clear",)}))
+    # At risk, and beside users' machines, the ramp's day that asks for most stands for the others.
     fullest = max(ramps, key=lambda r: r.days[r.day - 1].extra if r else -1)
-    beside = {"own": episodes["own"][1:], "weekend": (False, "Saturday"), "resting": (False,)}
-    yield from product((None, fullest), every({**space, **beside}))
+    space |= {"weekend": (False, "Saturday"), "resting": (False,)}
+    at_risk = {"own": [()], "risk": promises.RISKS[1:]}
+    for beside in (at_risk, {"own": episodes["own"][1:], "risk": ("clear", "acute")}):
+        yield from product((None, fullest), every({**space, **beside}))
 
 
 def task_offers(program: CoachProgram) -> Check:
-    count = Count("offers", "The tasks on offer keep to G2 to G6, G11, the cap and a pause.")
+    count = Count("offers", "The tasks on offer keep to G2 to G6, G11, G12, the cap and a pause.")
     profile = program.profile
     starts = [calendar.minutes(getattr(profile.calendar, part)) for part in PARTS_OF_DAY]
     minutes = sorted({(start - before) % 1440 for start in starts for before in (0, 1)})

@@ -18,6 +18,7 @@ _MOVED_BY: dict[str, list[dict[str, Any]]] = {
     "deletion_hold": [{"type": "deletion_requested"}, {"type": "deletion_confirmed"}],
     "build_not_do": [{"type": "activity", "activity": "building", "minutes": 240}],
     "practice_owed_minutes": [{"type": "activity", "activity": "building", "minutes": 240}],
+    "risk": [{"type": "help_requested"}, {"type": "all_right"}],
     "voice_avoidance": [{"type": "settings", "watched_domains": ["voice"]}],
 }
 _MOVING_THE_REST: list[dict[str, Any]] = [

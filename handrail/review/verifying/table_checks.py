@@ -24,11 +24,16 @@ from handrail.review.verifying.situations import (
     every,
     in_parts,
     in_words,
+    pairings,
     put_into,
 )
 
-# A month's rest, or a new profile, is too slow a way out of a state to count as one.
-LAST_RESORTS = {on.FRESH_START.key: "a fresh start", on.TURNED_OFF.key: "being turned off"}
+# A month's rest, a new profile or a retraction is too rare a way out of a state to count as one.
+LAST_RESORTS = {
+    on.FRESH_START.key: "a fresh start",
+    on.TURNED_OFF.key: "being turned off",
+    on.UNFOUNDED.key: "a retraction",
+}
 
 
 def _targets(machine: Machine[Any], state: str, trigger: str | None = None) -> set[str]:
@@ -123,7 +128,10 @@ def mode_priority(program: CoachProgram) -> Check:
     person.day.day = 1
     ramp = Ramp("streak_break", "ramp", (PlanDay(1),))
     either = dict.fromkeys((*promises.EPISODES, "ramp", "weekend"), EITHER)
-    for facts in chain.from_iterable(map(every, in_parts({**episode_axes(program), **either}))):
+    space = {**episode_axes(program), **either}
+    at_risk = pairings({**space, "own": space["own"][:1], "risk": promises.RISKS[1:]})
+    parts = (*in_parts({**space, "risk": ("clear",)}), *at_risk)
+    for facts in chain.from_iterable(map(every, parts)):
         put_into(person, facts)
         person.ramp, person.weekend = ramp if facts.ramp else None, int(facts.weekend)
         for source in promises.MODES:
@@ -159,7 +167,7 @@ def episode_priority(program: CoachProgram) -> Check:
     if odd := (program.rank.keys() - program.own.keys()) ^ promises.EPISODES.keys():
         count.refute(f"{min(odd)} needs both a machine and a place in the stated order")
     person, order = new_state("verify", 0.0, program.profile), promises.Order(program.own)
-    space = {**episode_axes(program), "ramp": (False,), "weekend": (False,)}
+    space = {**episode_axes(program), "ramp": (False,), "weekend": (False,), "risk": ("clear",)}
     for facts in chain.from_iterable(map(every, in_parts(space))):
         count.ran()
         put_into(person, facts)
