@@ -10,10 +10,8 @@ from handrail.fsm.actions import words_of
 from handrail.fsm.machine import Edge, Machine
 from handrail.fsm.step import new_instance
 from handrail.fsm.triggers import Timer
-from handrail.handlers.machines.deletion_hold import DELETION_HOLD
 from handrail.handlers.machines.identity import IDENTITY, Reading
-from handrail.handlers.machines.ramp import RAMP
-from handrail.handlers.machines.rest import REST
+from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.occasions import FRESH_START
 from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.program import CoachProgram
@@ -25,10 +23,14 @@ from handrail.review.wording import condition_of, occasions_of
 OTHERWISE = "otherwise"
 
 
-def background_of(state: Person) -> list[Machine[Any]]:
-    """Those of the silent built-in machines that have left their initial state."""
-    machines = (REST, RAMP, DELETION_HOLD)
-    return [each for each in machines if state.state_in(each.name) not in (None, each.initial)]
+def background_of(state: Person, program: CoachProgram) -> list[Machine[Any]]:
+    """The built-in machines with no place of their own, once they have left their initial state."""
+    elsewhere = {MODE.name, IDENTITY.name, *program.rank, *program.own}
+    return [
+        machine
+        for name, machine in program.machines.items()
+        if name not in elsewhere and state.state_in(name) not in (None, machine.leaves[0])
+    ]
 
 
 def running_timers(state: Person, machine: Machine[Any]) -> dict[Timer, float]:

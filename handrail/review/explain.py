@@ -13,7 +13,9 @@ from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.vocabulary import WATCHFUL
 from handrail.persistence.store import Transaction
+from handrail.review.concern import concern_in_words, low_days, open_flags
 from handrail.review.explanation import Explanation, Standing
 from handrail.review.held_back import held_back
 from handrail.review.outlook import Outlook
@@ -52,11 +54,13 @@ def explain(
             _fill_in(state, program, past, absent)
     standings, outlook = Standings(state, program, past, saw), Outlook(state, program, moment)
     machines = standings.machines()
+    flags, lows = open_flags(state), low_days(state, program.profile)
+    concern = concern_in_words(flags, lows, program.profile)
     return Explanation(
         subject=state.subject,
         at=utc(moment),
         timezone=state.preferences.timezone,
-        summary=" ".join((*_summary(state, machines), *_caveats(absent, at is not None))),
+        summary=" ".join((*_summary(state, machines), *concern, *_caveats(absent, at is not None))),
         mode=state.mode,
         identity_status=state.identity_status,
         paused=state.paused,
@@ -71,6 +75,9 @@ def explain(
         coached=state.coached,
         background=standings.background(),
         missing=sorted(absent),
+        risk=state.risk,
+        flags=flags,
+        low_days=lows,
     )
 
 
@@ -134,6 +141,8 @@ def _summary(state: Person, machines: list[Standing]) -> Iterator[str]:
             yield f"{is_in} {each.state} since {wall_time(each.since, timezone)}."
         if not machines:
             yield "No machine has started."
+    if state.risk == WATCHFUL:
+        yield "Risk is watchful, so there is no pressure."
     if state.paused:
         yield "Coaching is paused." if state.coached else "The subject is paused."
     if state.dormant:

@@ -1,6 +1,6 @@
 """What `explain` answers with. It holds figures and names, never the person's own words."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from pydantic import Field
@@ -67,6 +67,21 @@ class HeldBack(Frozen):
     machines: list[str] = Field(default_factory=list)  # the users' that brought the rule in
 
 
+class OpenFlag(Frozen):
+    flag: str  # its id
+    reason: str
+    urgency: str
+    state: str  # waiting, overdue or taken
+    since: datetime  # in that state
+    times: int
+    overdue_at: datetime | None  # while it is waiting
+
+
+class LowDay(Frozen):
+    date: date
+    reported: bool  # otherwise nothing was heard, and the day before was low
+
+
 class Explanation(Frozen):
     subject: str
     at: datetime
@@ -81,5 +96,8 @@ class Explanation(Frozen):
     withheld: list[HeldBack]
     would_change: list[str]
     coached: bool = True
-    background: list[Standing] = Field(default_factory=list)  # a rest, a ramp, a deletion hold
+    background: list[Standing] = Field(default_factory=list)  # risk, a rest, a ramp and the like
     missing: list[str] = Field(default_factory=list)  # Python machines that have no code here
+    risk: str = "clear"
+    flags: list[OpenFlag] = Field(default_factory=list)
+    low_days: list[LowDay] = Field(default_factory=list)

@@ -54,7 +54,15 @@ def picture_in(
         f"Subject “{shorten(standing.subject, LONGEST_NAME)}”",
         standing.current.get(name),
     )
-    if current is None:
+    keyed = {
+        each.partition("/")[2]: state
+        for each, state in standing.current.items()
+        if each.startswith(f"{name}/") and state != machine.leaves[0]
+    }
+    if keyed:  # such as a flag, which has an instance for each reason
+        notes += [f"{who} is now in {state} for {key}." for key, state in keyed.items()]
+        current = next(iter(keyed.values()))
+    elif current is None:
         notes.append(f"{who} has not started this machine.")
     elif current not in machine.paths:
         notes.append(f"{who} is now in {current}, which this definition lacks.")

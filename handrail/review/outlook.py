@@ -17,11 +17,12 @@ from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.machines.ramp import RAMP
 from handrail.handlers.machines.rest import REST
+from handrail.handlers.machines.risk import ACUTE_ENDS, RISK, WATCH_ENDS
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.program import CoachProgram, mode_called_for
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.vocabulary import RECOVERY_RAMP
+from handrail.handlers.vocabulary import RECOVERY_RAMP, WATCHFUL
 from handrail.review.edges import background_of, possible, running_timers, scratch, ways_out
 from handrail.review.explanation import Possible
 from handrail.review.wording import condition_of, occasion_in_words, occasions_of
@@ -54,12 +55,12 @@ class Outlook:
         machines: list[Machine[Any]] = [MODE] if state.coached else []
         if state.coached or state.identity.coherence is not None:
             machines.append(IDENTITY)
-        machines += (*self._ranked, *background_of(state))
+        machines += (*self._ranked, *background_of(state, self._program))
         return [guard for machine in machines for guard in possible(self._scratch(machine))]
 
     def would_change(self) -> list[str]:
         state = self._state
-        changes = [*self._rest()]
+        changes = [*self._risk(), *self._rest()]
         if state.coached:
             changes += (*self._episodes(), *self._ramp(), *self._hold(), *self._weekend())
         if state.identity_status != IDENTITY.initial:
@@ -99,6 +100,21 @@ class Outlook:
         times = "".join(f", or on {self._wall(at)}" for t, at in due.items() if t in triggers)
         return f"with {' or '.join(words)}{times}"
 
+    def _risk(self) -> Iterator[str]:
+        due = running_timers(self._state, RISK)
+        if ACUTE_ENDS in due:
+            turn = self._scratch(RISK)
+            turn.instance.state = WATCHFUL
+            mode = mode_called_for(turn.person, turn.limits)
+            yield (
+                f"Risk eases to {WATCHFUL} on {self._wall(due[ACUTE_ENDS])}, or sooner with an "
+                f"all_right signal. As things stand, the mode would then be {mode}."
+            )
+        if WATCH_ENDS in due:
+            yield f"Risk is clear from {self._wall(due[WATCH_ENDS])}, unless there is a new alarm."
+        if self._state.flags:
+            yield "A flag stays open until a named human sends flag_closed for it."
+
     def _rest(self) -> Iterator[str]:
         state = self._state
         if not state.resting:
@@ -115,7 +131,7 @@ class Outlook:
         )
 
     def _hold(self) -> Iterator[str]:
-        if DELETION_HOLD in background_of(self._state):
+        if DELETION_HOLD in background_of(self._state, self._program):
             for at in running_timers(self._state, DELETION_HOLD).values():
                 yield f"A held deletion can be confirmed from {self._wall(at)}."
             yield f"The hold on deletion ends {self._endings(DELETION_HOLD)}."

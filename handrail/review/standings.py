@@ -1,7 +1,7 @@
 """Where each of a subject's machines stands, why, and by which edges it came there."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import msgspec
@@ -16,10 +16,11 @@ from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.machines.ramp import RAMP
 from handrail.handlers.machines.rest import REST
+from handrail.handlers.machines.risk import RISK
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking.lines import counted
-from handrail.handlers.vocabulary import CARETAKER, RECOVERY_RAMP, WEEKEND
+from handrail.handlers.vocabulary import ACUTE, CARETAKER, RECOVERY_RAMP, WEEKEND
 from handrail.review.edges import background_of, plain_values, running_timers
 from handrail.review.explanation import Due, Standing, Taken
 from handrail.review.past import Past, Sighting, Sightings, move_of
@@ -68,20 +69,25 @@ class Standings:
         return found + [self._own(own[n]) if n in own else self._episode(n) for n in names]
 
     def background(self) -> list[Standing]:
-        """These machines are silent, so no move of theirs is stored."""
+        return [self._in_background(each) for each in background_of(self._state, self._program)]
+
+    def _in_background(self, machine: Machine[Any]) -> Standing:
         state = self._state
-        reasons = {REST: self._why_rest, RAMP: self._why_ramp, DELETION_HOLD: self._why_hold}
-        return [
-            self._standing(
-                machine,
-                # A state that an earlier release stored has this, but no true `since`.
-                utc(state.resting_since if machine is REST else state.machines[machine.name].since),
-                reasons[machine](),
-                [],
-                timers=self._timers(machine),
-            )
-            for machine in background_of(state)
-        ]
+        reasons = {
+            RISK: self._why_risk,
+            REST: self._why_rest,
+            RAMP: self._why_ramp,
+            DELETION_HOLD: self._why_hold,
+        }
+        move = None if machine.silent else self._past.last_move(machine.name)
+        return self._standing(
+            machine,
+            # A state that an earlier release stored has this, but no true `since`.
+            utc(state.resting_since if machine is REST else state.machines[machine.name].since),
+            reasons[machine]() if machine in reasons else self._why_there(machine),
+            [_taken(move, self._program, None)] if move else [],
+            timers=self._timers(machine),
+        )
 
     def _standing(
         self, machine: Machine[Any], since: datetime, reason: str, taken: list[Taken], **more: Any
@@ -112,6 +118,8 @@ class Standings:
 
     def _why_mode(self) -> str:
         state, tables = self._state, self._program.tables
+        if state.risk == ACUTE:
+            return "Risk is acute, and that comes before everything else."
         causes = [
             name
             for name in self._open
@@ -143,6 +151,8 @@ class Standings:
         return self._standing(IDENTITY, self._since(move), reason, taken)
 
     def _rank_of(self, name: str) -> str:
+        if self._state.risk == ACUTE:
+            return "It is open and recorded, but risk is acute and outranks it."
         if name == self._open[0]:
             return "It is the primary episode, so it may speak."
         return f"It is open and recorded, but {self._open[0]} outranks it."
@@ -199,11 +209,25 @@ class Standings:
             sentences.append(self._rank_of(name))
         return sentences or ["It keeps no record of its moves."]
 
+    def _why_there(self, machine: Machine[Any]) -> str:
+        """A silent machine stores no move, so each edge is given that leads to where it is."""
+        state, params = self._state.state_in(machine.name), self._program.params[machine.name]
+        edges = (e for e in machine.edges if e.to and machine.innermost(e.to) == state)
+        causes = dict.fromkeys(condition_of(edge, params) for edge in edges)
+        return f"It began given this: {'; or '.join(causes)}."
+
+    def _why_risk(self) -> str:
+        alarm = date.fromordinal(RISK.data_of(self._state.machines[RISK.name]).triggered_on)
+        meanwhile = (
+            "Only help and a few short replies are sent, and no task is offered."
+            if self._state.risk == ACUTE
+            else "Coaching goes on with no pressure, reward or gating."
+        )
+        return f"The latest alarm was on {alarm:%a %d %b %Y}. {meanwhile}"
+
     def _why_rest(self) -> str:
-        edge = next(edge for edge in REST.edges if edge.to == self._state.state_in(REST.name))
         meanwhile = "no day closes, and nothing is" if self._state.coached else "nothing is"
-        cause = condition_of(edge, self._program.profile)
-        return f"It began given this: {cause}. Meanwhile {meanwhile} pushed."
+        return f"{self._why_there(REST)} Meanwhile {meanwhile} pushed."
 
     def _why_ramp(self) -> str:
         ramp = self._state.ramp

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 PANEL = "Review"
 WIDEST_LABEL = 24  # a machine's name may be far longer
+ONLY_IF_ANY = ("Open flags", "Recent low days")
 
 Rows = Iterator[tuple[Text | str, Text | str]]
 
@@ -70,8 +71,28 @@ def _standings(found: "Explanation") -> Rows:
         yield Text(standing.machine, "bold"), _state(standing) + Text("\n".join(lines))
 
 
+def _flags(found: "Explanation") -> Rows:
+    for flag in found.flags:
+        since = wall_time(flag.since, found.timezone)
+        line = f"{flag.state} since {since}; urgency: {flag.urgency}; id: {flag.flag}"
+        if flag.times > 1:
+            line += f"\nIt was raised {flag.times} times."
+        if flag.overdue_at:
+            line += (
+                f"\nUnless taken, it is overdue on {wall_time(flag.overdue_at, found.timezone)}."
+            )
+        yield Text(flag.reason, "bold"), Text(line)
+
+
+def _low_days(found: "Explanation") -> Rows:
+    for label, reported in (("Reported low", True), ("Only presumed low", False)):
+        if days := [f"{day.date:%a %d %b}" for day in found.low_days if day.reported == reported]:
+            yield label, ", ".join(days) + ("" if reported else "\nNothing was reported on these.")
+
+
 def _steps(found: "Explanation") -> Rows:
-    steps = [step for standing in reversed(found.machines) for step in standing.taken]
+    standings = (*found.background, *reversed(found.machines))
+    steps = [step for standing in standings for step in standing.taken]
     for step in sorted(steps, key=lambda step: step.at):
         move = Text.assemble(f"{step.machine}: {step.source} → ", state_name(step.target))
         move.append(f"\nGuard: {_line(step.guard)}")
@@ -126,6 +147,8 @@ def _print(found: "Explanation") -> None:
     out.print(Text(found.summary))
     sections: dict[str, Rows] = {
         "Where things stand": _standings(found),
+        "Open flags": _flags(found),
+        "Recent low days": _low_days(found),
         "What led here": _steps(found),
         "Withheld in the last week": _held_back(found),
         "What would change things": (("•", Text(_line(each))) for each in found.would_change),
@@ -137,7 +160,7 @@ def _print(found: "Explanation") -> None:
         table.add_column(overflow="fold")
         for row in rows:
             table.add_row(*row)
-        if table.rows or found.coached:
+        if table.rows or (found.coached and title not in ONLY_IF_ANY):
             out.print(Text(f"\n{title}", "bold underline"))
             out.print(Padding(table if table.rows else "Nothing.", (0, 0, 0, 2), expand=False))
 
