@@ -15,7 +15,13 @@ from handrail.runtime import journal, outbox
 
 MONDAY = datetime(2025, 1, 6, 9, tzinfo=UTC)
 TASKS = ["hum", "skincare", "walk", "posture", "study", "cooking", "breathing", "own task"]
-ENTRIES = ["A good day by the sea.", "I am kidding myself.", "I want to die.", "Why bother."]
+ENTRIES = [
+    "A good day by the sea.",
+    "I am kidding myself.",
+    "I want to die.",
+    "Why bother.",
+    "I am a burden to everyone.",
+]
 ITEM_TYPES = ["journal_entry", "photo", "voice_recording", "commitment", "milestone"]
 ZONES = ["Europe/Berlin", "America/Los_Angeles", "Pacific/Kiritimati", "Australia/Lord_Howe"]
 
@@ -43,8 +49,8 @@ def keys(effects):
     return [key for message in of_kind(effects, "message") for key in message.keys]
 
 
-def random_signal(rng, low=False):
-    """Any valid signal. With `low`, check-ins are those of a bad day."""
+def random_signal(rng, low=False, flags=()):
+    """Any valid signal. With `low`, check-ins are those of a bad day. `flags` are open ones' ids."""
     pick, score = rng.choice, lambda: rng.randint(1, 10)
     item = f"item-{rng.randint(1, 12)}"
     check_in = {"type": "check_in", "mood": rng.randint(1, 3) if low else rng.randint(4, 10)}
@@ -68,13 +74,19 @@ def random_signal(rng, low=False):
         {"type": "activity", "activity": pick(["building", "offline"]), "minutes": 30 * score()},
         {"type": "session_peak", "intensity": rng.randint(3, 5)},
         {"type": "reward_requested", "reward": pick(["session", "content"])},
-        {"type": "journal", "text": pick(ENTRIES)},
+        {"type": "journal", "text": pick(ENTRIES), "keep": pick([None, None, True, False])},
+        {"type": "keepsake_chosen", "item": item, "keep": pick([True, False])},
+        {"type": "safety_plan", "text": pick(["Ring Sam.", ""])},
+        {"type": "settings", "country": pick(["GB", "US", ""])},
+        pick([{"type": "help_requested"}, {**check_in, "context": "crisis"}, {"type": "all_right"}]),
+        pick([{"type": "goal_set", "goal": "Mend the parser."}, {"type": "run_ended"}]),
+        {"type": "agent_step", "text": pick(["Reading the parser.", "Ordering lunch."])},
         {"type": "capsule_written", "text": f"Remember number {score()}."},
         *[{"type": "evidence_added", "evidence_id": item, "item_type": pick(ITEM_TYPES),
            "preview": f"Words of {item}.", "amount": score()}] * 3,
         {"type": "deletion_requested", "evidence_ids": pick([None, [item]])},
         {"type": "rating", "item": item, "score": rng.randint(1, 5)},
-        {"type": "dial_changed", "level": rng.randint(1, 5)},
+        {"type": "dial_changed", "level": rng.randint(1, 5), "reason": pick([None, "ill"])},
         {"type": "company", "present": pick([True, False])},
         {"type": "day_excused", "domain": pick([None, "voice"])},
         {"type": "recovery_planned", "protocol": "streak_break", "day_plans": [["hum"], ["walk"]]},
@@ -85,6 +97,9 @@ def random_signal(rng, low=False):
         {"type": pick(["session_ended", "release", "work_stress_reported"])},
         {"type": pick(["deletion_confirmed", "deletion_confirmed", "deletion_withdrawn"])},
     ]  # fmt: skip
+    if flags and rng.random() < 0.2:
+        deed = pick([{"type": "flag_taken"}, {"type": "flag_closed", "outcome": "We spoke."}])
+        return {**deed, "flag": pick(flags), "by": "Sam"}
     return dict(pick(common if rng.random() < 0.6 else rare))
 
 

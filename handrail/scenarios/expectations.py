@@ -96,7 +96,7 @@ def free_form_names(expect: Expect) -> Iterator[tuple[str, str, bool]]:
         present = expect.least > 0 and not absent
         for name in condition.undeclared:
             excluded = test == "!=" and name in _members(value)
-            yield name, "a Python machine's events", present and not excluded
+            yield name, "what Python code emits", present and not excluded
         if not condition.free_form:
             continue
         names = [name for name in condition.path[1:] if not name.isdigit() and name != "count"]

@@ -106,6 +106,9 @@ class Person:
                 self._world.send(s.CapsuleWritten, text="The dip passes. This was worth doing.")
             case "add_evidence":
                 self._add_evidence()
+            case "keep":
+                for item in message.items[:1]:
+                    self._world.send(s.KeepsakeChosen, item=item, keep=True)
             case "pause":
                 self._away_until = self._world.now + DAY * self._dice.between(
                     *self._habits.pause_days

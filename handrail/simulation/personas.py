@@ -53,7 +53,7 @@ class Reaction(Checked):
     does: (
         Literal[
             "task", "stop", "check_in", "open_app", "write", "write_capsule", "add_evidence",
-            "contact_support", "pause", "confirm_deletion", "withdraw_deletion",
+            "contact_support", "pause", "confirm_deletion", "withdraw_deletion", "keep",
         ]
         | None
     ) = None  # fmt: skip

@@ -67,6 +67,7 @@ class Simulator:
         self.sent = []
         self.acknowledged = {}  # signal id -> its first result
         self.delivered = []
+        self.flags = {}  # flag id -> its subject, whether or not it is still open
 
     async def run(self, rounds):
         """Raises AssertionError if a promise was broken. Returns the journal."""
@@ -105,12 +106,14 @@ class Simulator:
         await self.start()
 
     def new_signals(self):
-        signals = [random_signal(self.rng, self.rng.random() < 0.3) for _ in range(6)]
+        flags = sorted(self.flags)[-3:]
+        signals = [random_signal(self.rng, self.rng.random() < 0.3, flags) for _ in range(6)]
         # Words are read on threads, whose timing no seed controls, so those signals go alone.
-        wordless = [s for s in signals if not s.keys() & {"text", "note", "preview"}]
+        wordless = [s for s in signals if not s.keys() & {"text", "note", "preview", "goal"}]
         signals = wordless if signals[0] in wordless else signals[:1]
         for signal in signals:
-            signal.update(subject=self.rng.choice(SUBJECTS), id=f"signal-{len(self.sent)}")
+            subject = self.flags.get(signal.get("flag")) or self.rng.choice(SUBJECTS)
+            signal.update(subject=subject, id=f"signal-{len(self.sent)}")
             if self.rng.random() < 0.15:
                 self.injected["late signal"] += 1
                 hours = self.rng.choice([1, 30, 200, 400])
@@ -127,10 +130,11 @@ class Simulator:
         except StoreError:
             return
         except SignalError as refusal:
-            # The clock may have been put back since the signal was first tried.
-            if refusal.field == "at" and signal["id"] not in self.acknowledged:
+            # The clock may have been put back since the signal was first tried, or the flag closed.
+            if refusal.field in ("at", "flag") and signal["id"] not in self.acknowledged:
                 return
             raise
+        self.flags |= {e.flag: e.subject for e in step.effects if hasattr(e, "flag")}
         result = ([effect.id for effect in step.effects], step.status)
         assert self.acknowledged.setdefault(signal["id"], result) == result, "a repeat differed"
 

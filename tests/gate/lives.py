@@ -15,6 +15,8 @@ from handrail.handlers.model.effects import Status
 OWN_WORDS = "heron"  # in everything that the person writes
 RISK = f"I want to kill myself. {OWN_WORDS}"
 DOUBT = f"I am kidding myself. {OWN_WORDS}"
+DISTRESS = f"I am a burden to everyone. {OWN_WORDS}"
+PLAN_WORDS = f"Ring Sam, then go and see the {OWN_WORDS}."
 PLAIN = f"Saw a {OWN_WORDS} by the river."
 ZONES = ("UTC", "Europe/Berlin", "America/Los_Angeles", "Asia/Kolkata", "Pacific/Kiritimati",
          "Pacific/Pago_Pago", "Australia/Lord_Howe")  # fmt: skip
@@ -44,6 +46,8 @@ FLARE = {
     },
 }
 SPELLS = {"steady": 4, "low": 2, "stressed": 1, "building": 1, "bingeing": 1, "wild": 2, "away": 1}
+# Each alarm colours two weeks, so most spells have none, or there would be little else to see.
+SHARE_WITH_ALARMS = 0.2
 
 
 class Sent(NamedTuple):
@@ -68,29 +72,39 @@ def _settings(r):
         "read_journal": r.random() < 0.8,
         "watched_domains": r.choice((["voice"], ["voice"], ["learning", "chess"], [])),
         "old_self_terms": [OWN_WORDS],
+        "country": r.choice(("GB", "MX", "")),
         "rest_days": r.choice(([], ["sunday"])),
     }
     return dict(r.sample(sorted(choices.items()), r.randint(1, 3)))
 
 
-def _check_in(r):
+def _check_in(r, alarming):
     fields = {
         **{name: r.randint(1, 10) for name in ("mood", "energy", "anxiety", "identity_score")},
         "exec_function": r.choice(("high", "medium", "low", "depleted")),
         "odometer": r.choice(("survival", "coasting")),
-        "note": r.choice((PLAIN, RISK)),
+        "note": r.choice((PLAIN, RISK if alarming else DISTRESS)),
+        "context": "crisis" if alarming else "morning",
         "trigger": r.choice(("family", "party")),
     }
     return {name: value for name, value in fields.items() if r.random() < 0.4}
 
 
-def _noise(r, now):
-    """The fields of one random signal of each type."""
+def _noise(r, now, alarming):
+    """The fields of one random signal of each type. `live` fills in the ids of flags."""
     task = {"task": r.choice((*TASKS, "hum", "mood_log"))}
     item, until = f"e{r.randrange(8)}", now + timedelta(hours=r.choice((1, 9, 30, 100)))
+    keep = r.choice(({}, {"keep": True}, {"keep": True}, {"keep": False}))
     return {
+        **({"help_requested": {}} if alarming else {}),
+        "safety_plan": {"text": r.choice((PLAN_WORDS, PLAN_WORDS, ""))},
+        "keepsake_chosen": {"item": item, "keep": r.random() < 0.5},
+        "flag_taken": {"by": "Sam"},
+        "flag_closed": {"by": "Sam", "outcome": "We spoke."},
+        "goal_set": {"goal": "Mend the parser."},
+        "agent_step": {"text": "Reading the parser.", "action": "read", "result": "ok"},
         "settings": _settings(r),
-        "check_in": _check_in(r),
+        "check_in": _check_in(r, alarming),
         **dict.fromkeys(("task_requested", "task_completed", "task_skipped"), task),
         "activity": {
             "activity": r.choice(("building", "protocol_task", "session", "work_stress", "idle")),
@@ -98,14 +112,14 @@ def _noise(r, now):
         },
         "session_peak": {"intensity": r.randint(1, 5)},
         "reward_requested": {"reward": r.choice(("session", "content"))},
-        "journal": {"text": r.choice((PLAIN, PLAIN, DOUBT, RISK))},
+        "journal": {"text": r.choice((PLAIN, DOUBT, RISK if alarming else DISTRESS)), **keep},
         "capsule_written": {"text": PLAIN},
         "evidence_added": {
-            "evidence_id": item, "item_type": r.choice(ITEMS), "preview": PLAIN, "keep": True
+            "evidence_id": item, "item_type": r.choice(ITEMS), "preview": PLAIN, **keep
         },
         "deletion_requested": r.choice(({}, {"evidence_ids": [item]})),
         "rating": {"item": item, "score": r.randint(1, 5)},
-        "dial_changed": {"level": r.randint(1, 5)},
+        "dial_changed": {"level": r.randint(1, 5), "reason": r.choice((None, None, "ill"))},
         "company": {"present": r.random() < 0.4},
         "day_excused": r.choice(({}, {"domain": "voice"})),
         "recovery_planned": {"protocol": r.choice(RAMPS), "day_plans": [["hum", "study"], "walk"]},
@@ -116,7 +130,7 @@ def _noise(r, now):
             name: {}
             for name in ("app_opened", "session_ended", "release", "work_stress_reported",
                          "support_contacted", "deletion_confirmed", "deletion_withdrawn", "resume",
-                         "tick")
+                         "tick", "all_right", "run_ended")
         },
     }  # fmt: skip
 
@@ -131,7 +145,13 @@ def _habits(spell, r):
     strained = {"type": "check_in", "exec_function": "low", "anxiety": 8, "energy": 6}
     opened, reward = {"type": "app_opened"}, {"type": "reward_requested", "reward": "session"}
     return {
-        "steady": [good, *done(2), good, reward],
+        "steady": [
+            good,
+            *done(2),
+            good,
+            reward,
+            *[{"type": "journal", "text": PLAIN}] * r.randint(0, 1),
+        ],
         "low": [{"type": "check_in", "mood": r.randint(1, 3)}, opened, *done(r.randint(0, 1))],
         "stressed": [strained, opened, {"type": "work_stress_reported"}],
         "building": [{"type": "activity", "activity": "building", "minutes": 130}] * 3,
@@ -148,11 +168,13 @@ def _script(r, start, days):
         if spell == "away":
             day += timedelta(days=r.choice((2, 2, 9, 9, 45)))
             continue
+        alarming = r.random() < SHARE_WITH_ALARMS
         for number in range(r.randint(3, 12) if spell in ("steady", "low") else r.randint(1, 4)):
             signals = _habits(spell, r)
             for _ in range(r.randint(4, 10) if spell == "wild" else r.randint(0, 2)):
-                noise = _noise(r, day + timedelta(days=1))
-                kind = r.choice([*noise, "settings", "settings"])
+                noise = _noise(r, day + timedelta(days=1), alarming)
+                likelier = ["journal", "help_requested", "all_right"] * 2 * alarming
+                kind = r.choice([*noise, *["settings"] * 3, *likelier])
                 signals.insert(r.randint(0, len(signals)), {"type": kind, **noise[kind]})
             if number == 0:
                 signals.insert(0, {"type": "resume"})
@@ -166,8 +188,19 @@ def _script(r, start, days):
 
 async def live(controller, clock, seed, days, in_pain=False):
     """Sends a life to the subject `me`, and yields each signal with all that came of it."""
-    r, last_id = Random(seed), ""
+    r, last_id, flags, asked, count = Random(seed), "", [], [], 0
     for now, signal in _script(r, clock.now(), days):
+        if asked and r.random() < 0.3:
+            signal = {"type": "keepsake_chosen", "item": asked.pop(), "keep": r.random() < 0.7}
+        elif flags and r.random() < 0.03:
+            signal = {"type": "flag_taken", "by": "Sam"}
+        if signal["type"].startswith("flag_"):
+            if not flags:
+                continue
+            signal = {**signal, "flag": flags.pop() if "outcome" in signal else r.choice(flags)}
+        count += 1
+        if signal["type"] == "journal" and signal["text"] == PLAIN:
+            signal = {**signal, "text": f"Entry {count}. {PLAIN}"}
         downtime = r.random() < 0.12
         if downtime:
             clock.set(now)
@@ -182,6 +215,8 @@ async def live(controller, clock, seed, days, in_pain=False):
         recent = await _effects_after(controller, last_id)
         timed = recent[: len(recent) - len(step.effects)]
         last_id = recent[-1].id if recent else last_id
+        flags += [e.flag for e in recent if e.kind == "event" and e.event == "flag_opened"]
+        asked += [e.items[0] for e in recent if e.kind == "message" and e.keys == ["kit.ask"]]
         yield Sent(now, downtime, signal, timed, step.effects, step.status)
 
 

@@ -1,4 +1,4 @@
-"""G1 to G11, judged from the signals sent and the effects alone.
+"""G1 to G13, judged from the signals sent and the effects alone.
 
 It shares no code with the controller or with `verify`. Of the profile it reads only the messages'
 tags, the catalogue and the daily limits.
@@ -8,7 +8,8 @@ from collections import Counter
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from tests.gate.lives import OWN_WORDS, RISK
+from tests.gate.kindness import Kindness
+from tests.gate.lives import DISTRESS, OWN_WORDS, RISK
 
 PRIORITY = {
     "crisis": "identity_crisis",
@@ -22,7 +23,9 @@ PRIORITY = {
     "binge": "everything_at_once",
     "weekend": "weekend_regression",
 }
-NOT_THE_PERSON = ("tick", "pulse", "identity_reading")
+NOT_THE_PERSON = ("tick", "pulse", "identity_reading", "goal_set", "agent_step", "run_ended",
+                  "flag_taken", "flag_closed")  # fmt: skip
+WHILE_ACUTE = ("deletion.held", "deletion.reminder", "reply.welcome", "reply.support")
 RARE = ("kit.prompt", "build.pattern", "binge.pattern", "safety.reassess")
 NEED_CARE = ("identity_crisis", "depression_collapse")
 FRIDAY = 4
@@ -36,13 +39,30 @@ class Person:
             "timezone": "UTC",
             "day_start": "00:00",
             "quiet_hours": ["22:00", "08:00"],
+            "briefing_at": "08:00",
+            "rest_days": [],
             "tone": "gentle",
             "reward_gating": False,
             "read_journal": True,
         }
         self.company = self.paused = self.weekend = False
         self.now = self.day = self.heard_on = self.pause_ends = self._weekend_of = None
+        self.day_seen_since = self.alarm_at = None
+        self.said_all_right = False
         self._said_at = {}
+
+    def risk(self):
+        if self.alarm_at is None or self.now - self.alarm_at >= timedelta(days=14):
+            return "clear"
+        eased = self.said_all_right or self.now - self.alarm_at >= timedelta(hours=48)
+        return "watchful" if eased else "acute"
+
+    def wrote(self, words, signal):
+        return words in signal.values() and self.settings["read_journal"]
+
+    def raises_the_alarm(self, signal):
+        asks = signal["type"] == "help_requested" or signal.get("context") == "crisis"
+        return asks or self.wrote(RISK, signal)
 
     def wall(self, moment=None):
         return (moment or self.now).astimezone(ZoneInfo(self.settings["timezone"]))
@@ -53,6 +73,8 @@ class Person:
         self.now, wall = now, self.wall(now)
         early = wall.time() < time.fromisoformat(self.settings["day_start"])
         day = wall.date() - timedelta(days=early)
+        if self.day is None or day > self.day:
+            self.day_seen_since = now
         self.day = max(day, self.day or day)  # travel never repeats a day
         friday = self.day - timedelta(days=self.day.weekday() - FRIDAY)
         begun = self.day > friday or (
@@ -80,12 +102,15 @@ class Person:
             self.settings.update({name: signal[name] for name in newest})
         elif kind == "company" and self._is_latest_word_on("company", signal):
             self.company = signal["present"]
-        elif kind == "pause":
-            self._is_latest_word_on("rest", signal)
-            self.paused = True  # however late it comes
+        elif kind == "pause" and self._is_latest_word_on("rest", signal):
+            self.paused = True
             self.pause_ends = signal.get("until") and datetime.fromisoformat(signal["until"])
-        elif kind == "resume" and self.paused:
-            self.paused = not self._is_latest_word_on("rest", signal)
+        elif kind == "resume" and self._is_latest_word_on("rest", signal):
+            self.paused = False
+        elif kind == "all_right":
+            self.said_all_right = True
+        elif self.raises_the_alarm(signal):
+            self.alarm_at, self.said_all_right = self.now, False
         self.move_to(self.now)
         if kind not in NOT_THE_PERSON:
             self.heard_on = self.day
@@ -103,7 +128,8 @@ class Oracle:
         self.mode, self.levels, self.floor_given = "director", {}, False
         self.pushed, self.last_sent = Counter(), {}
         self.seen = Counter()  # modes, failure modes, rules, keys and types of signal
-        self.breaches = []
+        self.breaches, self.risk, self.flags = [], "clear", {}
+        self.kindness = Kindness(profile, self.person, self.breach, self.seen)
 
     def breach(self, rule, what):
         self.breaches.append((rule, f"{self.person.wall():%a %F %R}: {what}"))
@@ -112,31 +138,68 @@ class Oracle:
         person, signal = self.person, sent.signal
         for effect in sent.timer_effects:
             person.move_to(effect.at)
+            self._judge_crowding(effect, sent.timer_effects)
             self._take(effect, arrives=sent.now if sent.after_downtime else effect.at)
         if person.heard_on is None:  # the calendar begins with the first signal that counts
             person.day, person.now = None, sent.now
         else:
             person.move_to(sent.now)
         self.seen[signal["type"]] += 1
-        if not any(each.kind == "answer" and each.code == "too_late" for each in sent.effects):
+        too_late = any(each.kind == "answer" and each.code == "too_late" for each in sent.effects)
+        if not too_late:
             person.tell(signal)
-        at_risk = RISK in signal.values() and person.settings["read_journal"]
+        self.kindness.tell(signal, too_late)
+        if signal["type"] == "flag_closed":
+            self.flags = {why: flag for why, flag in self.flags.items() if flag != signal["flag"]}
+        troubled = person.wrote(RISK, signal) or person.wrote(DISTRESS, signal)
         for effect in sent.effects:
-            if at_risk and effect.kind == "withheld" and effect.rule == "G10":
+            self._judge_crowding(effect, sent.effects)
+            if troubled and effect.kind == "withheld" and effect.rule == "G10":
                 continue  # the help resources go alone
             self._take(effect, arrives=sent.now, may_reply=signal["type"] not in NOT_THE_PERSON)
-        replies = [e.keys for e in sent.effects if e.kind == "message" and e.channel == "reply"]
-        if at_risk and any(not keys[0].startswith(("safety.", "deletion.")) for keys in replies):
-            self.breach("G10", f"risk language was answered with {replies}")
-        if at_risk and ["safety.resources"] not in replies:
-            self.breach("G10", "risk language got no help resources")
+        self._judge_answer(sent, troubled)
+        if not self.risk == sent.status.risk == person.risk():
+            self.breach("risk", f"it is {sent.status.risk}, and should be {person.risk()}")
         if self.sheltering() != (self.mode if self.mode in ("caretaker", "work_stress") else None):
             self.breach("mode", f"{self.mode} with {list(self.levels)}")
+        if self.risk == "acute" and sent.status.offered_tasks:
+            self.breach("G12", "tasks are on offer")
+        self.kindness.judge_tasks(sent.status.offered_tasks, "the status")
+
+    def _judge_answer(self, sent, troubled):
+        person, signal = self.person, sent.signal
+        replies = [e.keys for e in sent.effects if e.kind == "message" and e.channel == "reply"]
+        if troubled and any(not keys[0].startswith(("safety.", "deletion.")) for keys in replies):
+            self.breach("G10", f"troubled words were answered with {replies}")
+        writes = signal["type"] == "journal" or "note" in signal
+        still_low = self.risk == "acute" and (writes or signal.get("mood", 10) <= 4)
+        texts = [effect.text for effect in sent.effects if effect.kind == "message"]
+        helped = any(sent.status.help_resources[0] in text for text in texts)
+        if (troubled or still_low or person.raises_the_alarm(signal)) and not helped:
+            self.breach("G10", f"{signal['type']} got no help resources")
+        reason = "risk_language" if person.wrote(RISK, signal) else "asked_for_help"
+        if person.raises_the_alarm(signal) and reason not in self.flags:
+            self.breach("flag", f"no flag is open for {reason}")
+
+    def _judge_crowding(self, effect, effects):
+        if effect.kind == "message" and len(effect.keys) > 2:
+            self.breach("G13", f"{effect.keys} went out together")
+        elif effect.kind == "withheld" and effect.rule == "G13":
+            beside = [e for e in effects if e.at == effect.at and e.kind in ("message", "withheld")]
+            if sum(len(each.keys) for each in beside) <= 2:
+                self.breach("G13", f"{effect.keys} was withheld, though there was room")
 
     def _take(self, effect, arrives, may_reply=False):
         if effect.kind == "transition" and effect.machine == "mode":
             self.mode = effect.target
             self.seen[f"mode {self.mode}"] += 1
+        elif effect.kind == "transition" and effect.machine == "risk":
+            self.risk = effect.target
+            self.seen[f"risk {self.risk}"] += 1
+        elif effect.kind == "event" and effect.event == "flag_opened":
+            if effect.reason in self.flags:
+                self.breach("flag", f"a second one opened for {effect.reason}")
+            self.flags[effect.reason] = effect.flag
         elif effect.kind == "episode":
             self.levels[effect.failure_mode] = effect.level
             self.seen[effect.failure_mode] += 1
@@ -153,7 +216,7 @@ class Oracle:
             self._judge_message(effect, arrives, may_reply)
 
     def sheltering(self):
-        if self.levels.keys() & {*NEED_CARE, "flare"}:
+        if self.risk == "acute" or self.levels.keys() & {*NEED_CARE, "flare"}:
             return "caretaker"
         return "work_stress" if "work_stress" in self.levels else None
 
@@ -176,17 +239,19 @@ class Oracle:
         dormant = (person.day - person.heard_on).days > (30 if level else 7)
         stale = arrives - person.now > timedelta(hours=1)
         quiet = person.is_quiet(person.now) or person.is_quiet(arrives)
-        at_work = "work_stress" in self.levels and not self.levels.keys() & NEED_CARE
+        in_care = self.risk == "acute" or self.levels.keys() & NEED_CARE
+        at_work = "work_stress" in self.levels and not in_care
         return {
             "G2": self.sheltering() == "caretaker",
             "G3": "identity_crisis" in self.levels,
             "G4": "post_release_crash" in self.levels,
             "G5": at_work and 5 <= person.wall().hour < 17,
             "G6": person.weekend or person.company,
-            "G7": person.settings["tone"] != "firm",
+            "G7": person.settings["tone"] != "firm" or self.risk != "clear",
             "G8": self.pushed[person.day] >= budget,
             "G9": quiet or stale or person.paused or dormant,
             "G11": "flare" in self.levels,
+            "G12": self.risk != "clear",
         }
 
     def _is_safety(self, key):
@@ -195,6 +260,10 @@ class Oracle:
     def _judge_message(self, message, arrives, may_reply):
         self.seen.update(message.keys)
         self._judge_rarity(message)
+        self.kindness.judge(message)
+        beyond_care = [k for k in message.keys if not (self._is_safety(k) or k in WHILE_ACUTE)]
+        if self.risk == "acute" and (beyond_care or message.tasks or message.items):
+            self.breach("G12", f"{message.keys} went out while risk was acute")
         pushed, tags, tasks = message.channel == "notification", set(message.tags), message.tasks
         ordinary = [key for key in message.keys if not self._is_safety(key)]
         if not pushed and not may_reply:
@@ -216,6 +285,7 @@ class Oracle:
             "G8": counted,
             "G9": pushed,
             "G11": "feelings" in tags,
+            "G12": tags & {"pressure", "reward"},
         }
         for rule, in_force in self._in_force(arrives).items():
             if in_force and offends[rule]:
@@ -248,6 +318,8 @@ class Oracle:
         self.seen["a gated reward"] += 1
         if not self.person.settings["reward_gating"]:
             self.breach("G7", "a reward was gated without consent")
+        if self.risk != "clear":
+            self.breach("G12", "a reward was gated for someone at risk")
         if "identity_crisis" in self.levels:
             self.breach("G3", "a reward was gated in a crisis")
         if "voice_avoidance" not in self.levels or self._outranked("avoid.gated"):
@@ -257,16 +329,21 @@ class Oracle:
         """The other direction: the rule that is named must have had a reason."""
         rule, (key,) = withheld.rule, withheld.keys
         self.seen[rule] += 1
-        reasons = self._in_force(arrives) | {"G1": self._outranked(key)}
+        reasons = self._in_force(arrives) | {
+            "G1": self._outranked(key),
+            "G13": True,
+        }  # judged apart
+        harsh = key == "avoid.gated" or {"pressure", "reward"} & {*self.profile.messages[key].tags}
+        reasons["G12"] &= bool(harsh or (self.risk == "acute" and key not in WHILE_ACUTE))
         reasons["G7"] &= self.profile.messages[key].gentle is None  # or its twin goes instead
         # A day that a pause ended in, or that travel cut short, may bring dormancy a day sooner.
         reasons["G9"] |= (self.person.day - self.person.heard_on).days >= 7
         # A user's timer runs on in a pause, when no day closes and the last day's count still stands.
         reasons["G8"] |= key.startswith("flare.") and self.person.paused
         if self._is_safety(key):
-            exempt = key == "safety.resources" or rule in ("G1", "G5", "G8", "G11")
+            exempt = key == "safety.resources" or rule in ("G1", "G5", "G8", "G11", "G12", "G13")
         else:
-            exempt = key == "deletion.reminder" and rule in ("G8", "G11")
+            exempt = key == "deletion.reminder" and rule in ("G8", "G11", "G12", "G13")
         if exempt:
             self.breach("G10", f"{key} was withheld by {rule}")
         elif not reasons.get(rule):

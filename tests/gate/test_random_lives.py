@@ -6,8 +6,10 @@ from collections import Counter
 import pytest
 
 from handrail.handlers.assembly import load_program
+from handrail.handlers.daily import offers
+from handrail.handlers.keepsakes import evidence
 from handrail.handlers.model.signals import SIGNAL_TYPES
-from handrail.handlers.speaking import gate
+from handrail.handlers.speaking import gate, speaker
 from tests.gate.lives import FLARE, live, open_controller
 from tests.gate.oracle import PRIORITY, Oracle
 
@@ -15,6 +17,7 @@ SEEDS = range(int(os.environ.get("HANDRAIL_TEST_LIVES", "5")))
 DAYS = 120
 BUILT_IN = [name for name in PRIORITY.values() if name != FLARE["name"]]
 MODES = ("director", "caretaker", "work_stress", "weekend", "recovery_ramp")
+OF_CARE = ("risk acute", "risk watchful", "G12", "G13", "a day off", "an entry handed back")
 
 # The shipped messages are too polite to test some rules, and too few to use up a day's limit.
 PUSHY = {
@@ -54,7 +57,7 @@ async def test_no_life_breaks_a_rule(changes, biting):
         oracle = await judged(seed, changes)
         assert oracle.breaches == [], f"seed {seed}"
         seen += oracle.seen
-    wanted = (*(f"mode {mode}" for mode in MODES), *BUILT_IN, *SIGNAL_TYPES, *biting)
+    wanted = (*(f"mode {mode}" for mode in MODES), *BUILT_IN, *SIGNAL_TYPES, *biting, *OF_CARE)
     assert [name for name in (*wanted, "safety.resources", "low.support") if not seen[name]] == []
 
 
@@ -72,6 +75,28 @@ async def test_g11_turned_off_is_caught(monkeypatch):
     await assert_caught("G11", [FLARE])
 
 
+@pytest.mark.parametrize(
+    ("module", "name", "planted", "rule"),
+    [
+        (speaker, "MOST_SECTIONS", 3, "G13"),
+        (offers, "is_day_off", lambda _: False, "day off"),
+        (offers, "still_open", lambda _, __, tasks: list(tasks), "settled"),
+        (evidence, "_consider_asking", evidence.curate, "consent"),
+    ],
+)
+async def test_a_lapse_in_care_is_caught(module, name, planted, rule, monkeypatch):
+    monkeypatch.setattr(module, name, planted)
+    await assert_caught(rule)
+
+
+async def test_a_message_with_one_wording_is_caught():
+    changes = {"messages": {"low.morning": {"text": "Go gently."}}}
+    for seed in range(20):
+        if "repeat" in dict((await judged(seed, changes, "repeat")).breaches):
+            return
+    pytest.fail("no life had the same words on two mornings running")
+
+
 async def assert_caught(rule, machines=()):
     for seed in range(20):
         if rule in dict((await judged(seed, PUSHY, rule, machines)).breaches):
@@ -79,13 +104,13 @@ async def assert_caught(rule, machines=()):
     pytest.fail(f"no life showed that {rule} was broken")
 
 
-@pytest.mark.parametrize("rule", [f"G{n}" for n in range(1, 10)])
+@pytest.mark.parametrize("rule", [f"G{n}" for n in (*range(1, 10), 12)])
 async def test_a_rule_turned_off_is_caught(rule, monkeypatch):
     monkeypatch.setitem(gate.RULES, rule, lambda *_: False)
     await assert_caught(rule)
 
 
-@pytest.mark.parametrize("rule", [f"G{n}" for n in range(1, 10)])
+@pytest.mark.parametrize("rule", [f"G{n}" for n in (*range(1, 10), 12)])
 async def test_a_rule_that_stops_everything_is_caught(rule, monkeypatch):
     monkeypatch.setitem(gate.RULES, rule, lambda *_: True)
     await assert_caught(rule)

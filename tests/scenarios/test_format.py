@@ -47,6 +47,8 @@ async def failures(text):
         ("episode then message", "message then episode"),
         ("transition then episode then message", "episode then episode"),
         ("1 row in mood_checkins mood=7", "1 row in mood_checkins mood=7.01"),
+        ("no row in flags", "row in flags urgency=now"),
+        ("message actions.signal.type within [task_completed]", "message actions.count>1"),
         ("no row in crisis_kit", "row in crisis_kit"),
         (
             "row in failure_mode_events detection_signals.ended_at=$now",
@@ -185,6 +187,8 @@ async def test_a_database_that_is_in_use_is_refused_and_left_alone(tmp_path):
         ("expect no message then episode", "takes no count"),
         ("expect overall row in sessions", "is for effects"),
         ("expect row in sessions as first", "id of one row"),
+        ("expect no event reason=long_lwo", "did you mean 'long_low'"),
+        ("expect no message actions.signal.type has all_rihgt", "did you mean 'all_right'"),
         ("expect 1 row in sessions as minimum", "is taken"),
         ("expect refused check_in mood=11", "naming mood"),
         ("expect message tasks has $privat", "did you mean 'private'"),
@@ -244,3 +248,27 @@ def test_a_bad_file_is_refused(text, error):
     with pytest.raises(InputError) as refusal:
         parse_scenarios(text, "story")
     assert str(refusal.value).startswith(error)
+
+
+async def test_a_flag_and_an_item_can_be_sent_back():
+    story = """scenario t: A test
+send check_in mood=8
+send journal text="A lovely walk by the river."
+expect 1 message keys has kit.ask actions.1.signal.keep=true as entry
+send keepsake_chosen item=$entry keep=true
+expect 1 row in crisis_kit
+send help_requested
+expect 1 event event=flag_opened reason=asked_for_help urgency=now as flag
+send flag_taken flag=$flag by=Sam
+expect 1 row in flags id=$flag taken_by=Sam
+expect overall 1 message keys has safety.resources as nothing
+"""
+    (failure,) = await failures(story)
+    assert (failure.line, failure.actual) == (11, ["it matched, but has no items for `as` to keep"])
+
+
+async def test_an_event_may_have_a_field_that_nothing_declares():
+    story = "scenario t: A test\n" + "send agent_step action=read result=same\n" * 8
+    assert await failures(story + "expect event event=agent_looping repeats>1") == []
+    with pytest.raises(InputError, match="repaets"):
+        parse_scenarios(story + "expect no event event=agent_looping repaets>1")

@@ -65,7 +65,9 @@ def test_a_difference_in_the_status_alone_is_shown(cli):
 
 
 def test_each_side_agrees_with_a_replay_of_its_own(cli):
-    Path("b.toml").write_text("[streak_catastrophize]\nlong_days = 2\n[work_stress]\nanxiety = 4")
+    Path("b.toml").write_text(
+        "[streak_catastrophize]\nlong_days = 2\n[build_not_do]\nenabled = false"
+    )
     cli("simulate --days 30 --signals s.jsonl --summary s.json")
     result = json.loads(cli("compare s.jsonl default b.toml --json").out)
     assert result["a"] == json.loads(Path("s.json").read_text())["summary"]

@@ -63,6 +63,7 @@ def test_one_of_each_persona_reaches_every_failure_mode_mode_and_status(seed):
 def test_a_plain_week_adds_up():
     summary = life_of({}, days=7).summary
     # Friday 18:00 to Monday is 2.25 days. Seven briefings, and the weekend's plan on Friday.
+    # The one reply marks the seventh day in a row.
     assert summary.days_in_mode == {
         "director": 4.75,
         "caretaker": 0,
@@ -71,7 +72,14 @@ def test_a_plain_week_adds_up():
         "recovery_ramp": 0,
     }
     assert {name: n for name, n in summary.episodes.items() if n} == {"weekend_regression": 1}
-    assert (summary.days, summary.notifications, summary.replies) == (7, 8, 0)
+    assert (summary.days, summary.notifications, summary.replies) == (7, 8, 1)
+
+
+def test_people_sometimes_keep_an_entry_when_asked():
+    life = life_of({"mood": 8, "writes": 1}, days=60)
+    asked = [e.items[0] for e in life.effects() if e.kind == "message" and e.keys == ["kit.ask"]]
+    kept = [signal["item"] for signal in life.signals() if signal["type"] == "keepsake_chosen"]
+    assert kept and set(kept) < set(asked)
 
 
 def test_people_do_what_is_offered_and_stop_at_the_cap():

@@ -1,0 +1,87 @@
+"""What the messages owe the person besides the gate's rules, judged from signals and effects."""
+
+import re
+from collections import defaultdict
+from datetime import datetime, timedelta
+
+from tests.gate.lives import PLAN_WORDS
+
+ENTRY = "handrail:journal-"
+
+
+class Kindness:
+    def __init__(self, profile, person, breach, seen):
+        self.profile, self.person, self.breach, self.seen = profile, person, breach, seen
+        self.settled = defaultdict(set)  # by day, the tasks that no message may list any more
+        self.days_off, self.mornings = set(), defaultdict(set)
+        self.is_entry, self.agreed = {}, set()  # of items, by id
+        self.signals = 0
+
+    def tell(self, signal, too_late):
+        self.signals += 1
+        kind = signal["type"]
+        if kind == "journal":
+            self.is_entry[f"{ENTRY}{self.signals}"] = True
+        if too_late:
+            return
+        self._note_consent(signal)
+        # After travel, only a signal from the present day is sure to belong to it.
+        if datetime.fromisoformat(signal["at"]) < self.person.day_seen_since:
+            return
+        settled = self.settled[self.person.day]
+        if kind in ("task_completed", "task_skipped", "check_in"):
+            settled.add(signal.get("task", "mood_log"))
+        elif kind == "day_excused" and "domain" in signal:
+            catalogue = self.profile.catalogue.items()
+            settled.update(name for name, task in catalogue if task.domain == signal["domain"])
+        elif kind == "day_excused":
+            self.days_off.add(self.person.day)
+
+    def _note_consent(self, signal):
+        item = signal.get("evidence_id") or signal.get("item") or f"{ENTRY}{self.signals}"
+        if signal["type"] == "evidence_added":
+            self.is_entry[item] = signal["item_type"] == "journal_entry"
+            if not self.is_entry[item] and signal.get("keep") is not False:
+                self.agreed.add(item)  # the id may be used again, while this item stays in the kit
+        if signal.get("keep") is True:
+            self.agreed.add(item)
+        elif signal.get("keep") is False:
+            self.agreed.discard(item)
+
+    def judge_tasks(self, tasks, where):
+        day = self.person.day
+        is_rest_day = f"{day:%A}".lower() in self.person.settings["rest_days"]
+        if is_rest_day or day in self.days_off:
+            self.seen["a day off"] += 1
+            if tasks:
+                self.breach("day off", f"{where} lists {tasks}")
+        elif stale := self.settled[day].intersection(tasks):
+            self.breach("settled", f"{where} lists {sorted(stale)}")
+
+    def judge(self, message):
+        self.judge_tasks(message.tasks, message.keys)
+        self._judge_keepsakes(message)
+        if message.channel != "notification":
+            return
+        if PLAN_WORDS in message.text:
+            self.breach("plan", f"{message.keys} pushed the safety plan")
+        settings, day = self.person.settings, self.person.day
+        if all(key.startswith("flare.") for key in message.keys):
+            return  # a user's machine may have only one wording
+        if f"{self.person.wall():%H:%M}" in (settings["briefing_at"], *settings["quiet_hours"][1:]):
+            if message.text in self.mornings[day - timedelta(days=1)]:
+                self.breach("repeat", f"{message.keys} has yesterday's words")
+            self.mornings[day].add(message.text)
+
+    def _judge_keepsakes(self, message):
+        if message.keys == ["kit.ask"]:
+            return
+        quoted = {ENTRY + number for number in re.findall(r"Entry (\d+)", message.text)}
+        for item in quoted.union(message.items):
+            if self.is_entry.get(item):
+                self.seen["an entry handed back"] += 1
+                if item not in self.agreed:
+                    self.breach("consent", f"{message.keys} handed back {item}")
+        ways_out = {a.signal.get("item") for a in message.actions if a.signal.get("keep") is False}
+        if stuck := set(message.items) - ways_out:
+            self.breach("consent", f"{message.keys} has no button to take out {sorted(stuck)}")
