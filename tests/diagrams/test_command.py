@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from handrail.fsm.clock import VirtualClock
+from handrail.handlers.assembly import load_program
 from handrail.sync import SyncController
 from tests.diagrams.conftest import APPROVAL, ORDER
 from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, unnumbered, words
@@ -56,7 +57,7 @@ def test_only_svg_needs_the_extra(diagram, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
     diagram("all", "-o", tmp_path, "--format", "dot")
     diagram("all", "-o", tmp_path, "--format", "mermaid")
-    assert len(list(tmp_path.iterdir())) == 28
+    assert len(list(tmp_path.iterdir())) == 2 * len(load_program().machines)
 
 
 def test_a_database_gives_one_subjects_state_and_counts(diagram, database):
@@ -124,3 +125,10 @@ def test_differences_that_no_edge_shows_are_said(diagram, profiles, toml, said):
     seen = words(diagram("identity", *profiles(toml)), "mermaid")
     assert said in seen
     assert "≠" not in seen
+
+
+def test_each_open_flag_of_a_subject_is_noted(diagram, tmp_path):
+    with SyncController(tmp_path / "c.db") as coach:
+        coach.send({"type": "help_requested"})
+    diagram("flag", "--db", tmp_path / "c.db", "--subject", "me", "-o", tmp_path / "flag.dot")
+    assert "waiting for asked_for_help" in (tmp_path / "flag.dot").read_text()

@@ -77,7 +77,7 @@ def test_a_count_that_fits_several_edges_or_none_is_given_to_none():
 
 @pytest.mark.parametrize("edges", [[], [Edge("shut", Occasion("push", "a {{push}}"), "open")]])
 def test_a_program_that_is_not_the_coach_can_be_drawn(edges):
-    stuck = State("stuck", timers=Timer("rust", label="a {loose} brace"), restricts={"oil": 2})
+    stuck = State("stuck", timers=Timer("rust", label="a {{loose}} brace"), restricts={"oil": 2})
     door = Machine("door", ["shut", "open", stuck], edges)
     lines = svg_lines(machine_svg(door, Program([door])))
     assert {"shut", "open", "stuck", "a {loose} brace", "oil: 2"} <= set(lines)

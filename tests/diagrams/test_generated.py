@@ -30,7 +30,7 @@ def stale(fresh):
 
 def test_the_committed_diagrams_are_fresh(diagram, tmp_path):
     diagram("all", "-o", tmp_path)
-    assert len(list(tmp_path.iterdir())) == 3 * len(load_program().machines) == 42
+    assert len(list(tmp_path.iterdir())) == 3 * len(load_program().machines)
     assert stale(tmp_path) == [], "run: handrail diagram all -o diagrams/generated"
 
 
