@@ -7,7 +7,7 @@ from handrail.handlers.model.inputs import composed_id, words_id
 from handrail.handlers.model.person import Day, KitItem, Person
 from handrail.handlers.model.signals import CapsuleWritten, EvidenceAdded, Journal
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import Content, counted
+from handrail.handlers.speaking.lines import Content
 from handrail.handlers.vocabulary import CARETAKER
 
 ALWAYS_KEPT = frozenset({"milestone", "commitment", "therapist_quote"})
@@ -142,6 +142,8 @@ def review_candidates(turn: Turn) -> None:
         for row, item in today.candidates:
             if item.type != "journal_entry":
                 curate(turn, row, item)
+            else:  # it is evidence of a good day, and goes when all evidence is deleted
+                turn.record("evidence", row, is_evidence=True)
         today.candidates = [each for each in today.candidates if each[1].type == "journal_entry"]
 
 
@@ -202,15 +204,15 @@ def what_remains(turn: Turn) -> Content:
     """Everything that a broken streak did not take away, as `{evidence}`."""
     person, profile = turn.person, turn.profile
     keepsakes = person.keepsakes
-    counts = keepsakes.counts
+    counts, words = keepsakes.counts, profile.words
     practised = person.tally.days_practised + bool(person.day.tasks)
-    lines = [f"{counted(practised, 'day')} practised"]
+    lines = [words.counted(practised, "days_practised")]
     if keepsakes.invested:
-        lines.append(f"{keepsakes.invested:,.2f}".removesuffix(".00") + " invested")
+        lines.append(words.invested.format(amount=words.money(keepsakes.invested)))
     if entries := counts.get("journal_entry", 0) + counts.get("journal", 0):
-        lines.append(counted(entries, "journal entry", "journal entries"))
+        lines.append(words.counted(entries, "journal_entries"))
     if recordings := counts.get("voice_recording", 0):
-        lines.append(counted(recordings, "recording"))
+        lines.append(words.counted(recordings, "recordings"))
     lines += [kit.describe(item, profile) for item in keepsakes.milestones]
     shown = [*keepsakes.milestones, *keepsakes.highlights.values()]
     return Content(

@@ -145,7 +145,7 @@ def shapes(
     found["event"]["evidence_ids"] = Shape("text", many=True, names=evidence)
     found["event"]["source"] = Shape("text", names=("journal", "check_in"))
     found["event"] |= {"machine": _TEXT, "cause": _TEXT, "flag": _TEXT, "urgency": _TEXT}
-    found["event"]["reason"] = found["flags"]["reason"] = Shape("text", names=URGENCY)
+    found["flags"]["reason"] = Shape("text", names=URGENCY)
     found["message"]["actions"] = _buttons(program)
     for fields in found.values():
         for name, shape in fields.items():

@@ -7,7 +7,7 @@ from tests.support import MONDAY, keys
 DAY = timedelta(days=1)
 
 
-async def test_a_later_collapse_leads_with_the_line_that_was_answered_fastest():
+async def test_a_fast_answer_is_noted_and_does_not_choose_the_next_wording():
     async with Controller(":memory:", clock=VirtualClock(MONDAY)) as coach:
 
         async def live(*moods):
@@ -31,7 +31,7 @@ async def test_a_later_collapse_leads_with_the_line_that_was_answered_fastest():
                 "failure_mode_events", ["notes"], "WHERE resolution_signal = 'mood_lifted'"
             )
         )
-    assert next_time == fast != slow
+    assert len({slow, fast, next_time}) == 3
     assert notes[0][0]["first_response"] == {"key": "low.morning", "minutes": 60}
     assert notes[0][0]["season"] == "winter"
 

@@ -1,4 +1,6 @@
+import json
 import re
+from importlib.resources import files
 
 import pytest
 
@@ -42,7 +44,10 @@ def test_a_stored_profile_gains_what_a_later_version_ships_and_keeps_what_the_ho
     monkeypatch,
 ):
     changes = {"catalogue": {"hum": False}, "gate": {"notifications_a_day": 2}}
-    whole = Profile.load(changes).model_dump_json()  # as format 1 stored it
+    first = json.loads(files("handrail.handlers.profile").joinpath("format_1.json").read_text())
+    del first["catalogue"]["hum"]
+    first["gate"] |= changes["gate"]
+    whole = json.dumps(first)  # as format 1 stored it
     stored = load_program(changes).as_json
     later = {"new.key": {"text": "New."}, "low.thanks": {"text": "Reworded."}}
     monkeypatch.setitem(shipped(), "messages", shipped()["messages"] | later)

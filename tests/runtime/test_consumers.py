@@ -160,7 +160,7 @@ async def test_only_the_safety_section_of_a_briefing_outlasts_a_pause_and_the_ho
     for _ in range(3):
         await coach.send({"type": "check_in", "mood": 2})
         await coach.advance(24 * HOUR)
-    assert keys(await waiting(coach)) == ["low.morning", "low.support"]
+    assert keys(await waiting(coach)) == ["low.support", "low.morning"]
     await coach.advance(4 * HOUR)
     assert keys(await waiting(coach)) == ["low.support"]
     await coach.send({"type": "pause"})

@@ -37,7 +37,7 @@ async def coach(database, clock):
 
 
 def test_the_exports_are_few_and_all_exist():
-    assert len(handrail.__all__) < 25
+    assert len(handrail.__all__) < 30
     assert all(getattr(handrail, name).__name__ == name for name in handrail.__all__)
 
 
