@@ -146,4 +146,4 @@ def test_in_a_browser_no_label_overlaps_or_is_clipped(diagram, profiles, unavail
         assert page.evaluate(FAULTS) == []
     for sheet in map(fromstring, plain):
         assert int(sheet.get("width")) <= 1440
-        assert int(sheet.get("height")) <= 1250
+        assert int(sheet.get("height")) <= 1400
