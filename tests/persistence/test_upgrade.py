@@ -46,7 +46,8 @@ async def run(db, *statements):
 
 
 async def back_to_format_1(db):
-    dropped = [f"DROP TABLE {table}" for table in FORMAT_2_TABLES]
+    with_views = " CASCADE" if db.startswith("postgres") else ""
+    dropped = [f"DROP TABLE {table}{with_views}" for table in FORMAT_2_TABLES]
     await run(
         db, *dropped, "DROP INDEX timers_parked", "UPDATE handrail_store SET format_version = 1"
     )
