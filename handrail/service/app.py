@@ -21,7 +21,7 @@ from starlette.types import ASGIApp
 
 from handrail.fsm.errors import HandrailError
 from handrail.fsm.fields import cause_of
-from handrail.service import dashboard, effects, openapi, operations, subjects
+from handrail.service import dashboard, effects, openapi, operations, revoking, subjects
 from handrail.service.gateway import Gateway
 from handrail.service.logs import configure_logging
 from handrail.service.pages import entrance
@@ -56,7 +56,7 @@ def create_app(settings: Settings) -> ASGIApp:
     )
     app.state.worker = worker
     door = app.state.door = Door(worker, settings.person)
-    for routes in (subjects, effects, dashboard, operations):
+    for routes in (subjects, revoking, effects, dashboard, operations):
         app.include_router(routes.router)
     app.include_router(entrance.router, include_in_schema=False)
     for name in ("handrail.service.desk", "handrail.service.me"):

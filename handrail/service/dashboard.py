@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from starlette.responses import HTMLResponse
 
 from handrail.fsm.fields import check_name
@@ -10,7 +10,9 @@ from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
 from handrail.runtime.ledger import unknown_subject
 from handrail.service import limits
-from handrail.service.pages import Reader
+from handrail.service.desk.routes import link
+from handrail.service.pages import Reader, Visiting
+from handrail.service.pages.visitors import Visitor
 from handrail.service.worker import Room, ThisWorker
 
 PATH = "/dashboard"
@@ -20,19 +22,22 @@ _PAGE_HEADERS = {
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Referrer-Policy": "same-origin",
 }
-_SIGN_OUT = (
-    '<form method="post" style="text-align: center; margin: 2rem">'
-    '<button name="sign_out" value="yes" style="font: inherit">Sign out</button></form>'
-)
+_SIGN_OUT = '<form method="post"><button name="sign_out" value="yes">Sign out</button></form>'
+_NAVIGATION = """<style>
+.pages { display: flex; justify-content: space-between; align-items: center }
+.pages { max-width: none; margin: 0 0 1rem }
+.pages button { font: inherit; padding: .4rem .6rem }
+@media print { .pages { display: none } }
+</style><nav class="pages" aria-label="Pages">%s</nav>"""
 
 router = APIRouter(tags=["operations"])
 
 
 @router.get(PATH, response_class=HTMLResponse)
 async def get_dashboard(
-    request: Request,
     worker: ThisWorker,
     caller: Reader,
+    visitor: Visiting,
     room: Room,
     subject: Annotated[str | None, Query(description="Only this subject.")] = None,
 ) -> Response:
@@ -50,7 +55,13 @@ async def get_dashboard(
     room.take(limits.DASHBOARDS)
     async with worker.drawing:
         page = await worker.read_at_length(draw)
-    if worker.keys and "authorization" not in request.headers:
-        before, end, rest = page.rpartition("</body>")
-        page = before + _SIGN_OUT + end + rest if end else page + _SIGN_OUT
+    links = _way_back(visitor, subject) + _SIGN_OUT * bool(visitor.secret)
+    page = page.replace("<body>", "<body>" + _NAVIGATION % links, 1) if links else page
     return HTMLResponse(page, headers=_PAGE_HEADERS)
+
+
+def _way_back(visitor: Visitor, subject: str | None) -> str:
+    if visitor.subject is not None:
+        return '<a href="/me">Back to your page</a>' if visitor.person else ""
+    path = link("/subject", name=subject) if subject else link()  # percent-encoded, so it is safe
+    return f'<a href="{path}">Back to the desk</a>'

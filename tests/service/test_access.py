@@ -14,6 +14,7 @@ OF_A_SUBJECT = [
     ("GET", "/dashboard?subject={subject}"),
     ("DELETE", "/v1/subjects/{subject}"),
 ]
+REVOKING = ("DELETE", "/v1/subjects/{subject}/access")
 OF_THE_OPERATOR = [
     ("GET", "/metrics"),
     ("GET", "/v1/flags"),
@@ -26,7 +27,7 @@ OTHERS = [("POST", "/v1/signals"), ("GET", "/healthz")]
 def test_these_tests_know_every_route(guarded):
     paths = guarded.http.get("/openapi.json").json()["paths"]
     served = {(method.upper(), path) for path in paths for method in paths[path]}
-    known = [*OF_A_SUBJECT, *OF_THE_OPERATOR, *OTHERS]
+    known = [*OF_A_SUBJECT, *OF_THE_OPERATOR, *OTHERS, REVOKING]
     assert served == {(method, path.partition("?")[0]) for method, path in known}
 
 
@@ -51,7 +52,7 @@ def test_a_subjects_token_does_everything_for_that_subject(guarded):
 def test_a_subjects_token_cannot_tell_who_else_exists(guarded, name):
     before = guarded.send("present", PULSE)["status"]
     with guarded.client(bearer(guarded.mint(name))) as own:
-        for method, path in OF_A_SUBJECT:
+        for method, path in [*OF_A_SUBJECT, REVOKING]:
             real, absent = (own.request(method, path.format(subject=s)) for s in ("present", "no"))
             assert (real.status_code, real.text) == (403, absent.text), path
         for method, path in OF_THE_OPERATOR:
@@ -124,7 +125,7 @@ def test_a_bad_request_for_a_token_names_the_field(guarded, body, field):
     assert fault(guarded.http.post("/v1/tokens", json=body)) == (422, field)
 
 
-def test_the_cookie_reads_the_dashboard_and_does_nothing_else(guarded, name):
+def test_the_cookie_opens_the_pages_and_none_of_the_api(guarded, name):
     guarded.send(name, PULSE)
     with guarded.client() as browser:
         assert browser.post("/dashboard", data={"token": TOKEN}).status_code == 303
