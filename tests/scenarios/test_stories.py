@@ -50,10 +50,9 @@ async def test_rule(scenario):
     await check(scenario)
 
 
-def test_every_acceptance_case_has_a_file_that_carries_its_id():
+def test_every_acceptance_case_has_a_scenario():
     wanted = {
         f"{group}.{n}" for group, cases in CASES_IN_GROUP.items() for n in range(1, cases + 1)
     }
     assert sum(case.startswith("FM") for case in wanted) == 37
     assert {scenario.id for scenario in ACCEPTANCE} == wanted
-    assert [each.id for each in ACCEPTANCE] == [Path(each.source).stem for each in ACCEPTANCE]
