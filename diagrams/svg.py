@@ -1,7 +1,9 @@
 """SVG, laid out by the Graphviz inside pygraphviz and set on a white sheet that suits any page."""
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
@@ -64,11 +66,26 @@ def _card_alone(picture: Picture, card: Card) -> bytes:
     return drawing
 
 
+@cache
+def _load_fonts(graph_class: "type[AGraph]") -> None:
+    """Graphviz's own Fontconfig warns, once and straight to the descriptor, of newer settings."""
+    graph = graph_class(label="a")
+    with open(os.devnull, "w") as nowhere:
+        kept = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            graph.draw(format="svg", prog="dot")
+        finally:
+            os.dup2(kept, 2)
+            os.close(kept)
+
+
 def _new_graph() -> Any:
     try:
         from pygraphviz import AGraph
     except ImportError:
         raise InputError('SVG needs an extra: pip install ".[svg]"') from None
+    _load_fonts(AGraph)
     graph = AGraph(directed=True, strict=False)
     graph.graph_attr.update(bgcolor="transparent", outputorder="edgesfirst", fontname=labels.FONT)
     graph.node_attr.update(fontname=labels.FONT, fontcolor=palette.INK)

@@ -114,7 +114,7 @@ def parse_effect(stored: str | bytes) -> Effect:
 
 def id_number(effect_id: str) -> int:
     """Where an id comes among those of its subject."""
-    return int(effect_id.rpartition("-")[2], 16)
+    return int(effect_id.rpartition("-")[2][:8], 16)
 
 
 class MachineStatus(Frozen):

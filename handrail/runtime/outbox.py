@@ -107,8 +107,6 @@ def _as_of_now(tx: Transaction, programs: Programs, now: float, effect: Effect) 
     for row in load_subjects(tx, [effect.subject]):
         state = decode_state(row.state)
         texts = load_texts(tx, effect.subject, texts_wanted(effect))
-        # `deliverable` compares the id's number, which it can read only without the mark after it.
-        numbered = effect.model_copy(update={"id": effect.id[: len(state.origin) + 9]})
-        if message := deliverable(numbered, state, programs.get(tx, row.profile), now, texts):
-            return with_words(message.model_copy(update={"id": effect.id}), texts)
+        if message := deliverable(effect, state, programs.get(tx, row.profile), now, texts):
+            return with_words(message, texts)
     return None

@@ -173,7 +173,7 @@ def test_names_and_words_cannot_drive_the_terminal(run, tmp_path):
 def test_a_closed_pipe_is_no_error(tmp_path):
     script = f"{sys.executable} -m handrail profile | head -c 1; {sys.executable} -m handrail demo | true"
     done = subprocess.run(script, shell=True, capture_output=True, text=True)
-    assert done.stderr == "demo.jsonl (JSON): read 47 rows, used 47, skipped 0\n"
+    assert done.stderr == "demo.jsonl (JSON): read 48 rows, used 48, skipped 0\n"
 
 
 def test_the_fried_study_replays(real_data):

@@ -63,9 +63,9 @@ def test_a_stream_carries_what_another_process_commits(local, name):
 
 
 def test_a_subject_reads_on_after_it_was_erased(guarded, name):
-    headers, (old,) = bearer(guarded.mint(name)), pulses(guarded, name, 1)
+    (old,) = pulses(guarded, name, 1)
     guarded.http.delete(f"/v1/subjects/{name}").raise_for_status()
-    new = pulses(guarded, name, 2)
+    new, headers = pulses(guarded, name, 2), bearer(guarded.mint(name))
     with guarded.stream({**headers, "Last-Event-ID": old["id"]}) as response:
         assert [effect for _, effect in islice(events(response), 2)] == new
 
