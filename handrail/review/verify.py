@@ -13,6 +13,7 @@ from handrail.review.verifying import (
     section_checks,
     state_checks,
     table_checks,
+    trial_checks,
 )
 from handrail.review.verifying.checks import Check, Verification
 from handrail.review.verifying.own_checks import check_machines
@@ -39,6 +40,7 @@ CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
     "acute": care_checks.acute,
     "alone": section_checks.help_comes_alone,
     "help": care_checks.help_comes_early,
+    "trials": trial_checks.trials,
 }
 
 
