@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
@@ -67,10 +68,10 @@ def _card_alone(picture: Picture, card: Card) -> bytes:
 
 
 @cache
-def _load_fonts(graph_class: "type[AGraph]") -> None:
+def _load_fonts(graph_class: Any) -> None:
     """Graphviz's own Fontconfig warns, once and straight to the descriptor, of newer settings."""
     graph = graph_class(label="a")
-    with open(os.devnull, "w") as nowhere:
+    with Path(os.devnull).open("w") as nowhere:
         kept = os.dup(2)
         try:
             os.dup2(nowhere.fileno(), 2)
