@@ -108,7 +108,7 @@ class Gateway:
             known = path in (signals.PATH, dashboard.PATH, HEALTH, "/openapi.json")
             route = path if known else getattr(scope.get("route"), "path", "unrouted")
             seconds = perf_counter() - began
-            worker.log.add(request_id, method, route, reply.status, seconds)
+            log_request(request_id, method, route, reply.status, seconds)
             worker.metrics.observe(method, route, reply.status, seconds)
 
     async def _identify(self, headers: Headers) -> Caller:

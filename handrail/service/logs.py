@@ -1,20 +1,16 @@
 """JSON logs on standard error. They hold no words, names, tokens, paths or query strings."""
 
-import asyncio
 import contextlib
 import logging
 import os
 import sys
-import time
 import traceback
 from pathlib import Path
 from typing import Any
 
 import structlog
 
-FLUSH_SECONDS = 0.1
-# A pipe keeps a write of up to 4 kB whole, so the lines of several workers don't mix.
-LINES_IN_A_WRITE = 14
+_requests = structlog.get_logger("handrail")
 
 
 def trace_of(error: BaseException) -> dict[str, Any]:
@@ -49,37 +45,14 @@ def configure_logging() -> None:
     logging.captureWarnings(True)
 
 
-class RequestLog:
-    """A line for each request, cheaper than structlog makes it. Its values need no escaping."""
-
-    def __init__(self) -> None:
-        self._lines: list[str] = []
-        self._second = 0
-        self._stamp = ""
-        self._timer: asyncio.TimerHandle | None = None
-        self._pid = os.getpid()
-
-    def add(self, request_id: str, method: str, route: str, status: int, seconds: float) -> None:
-        second, millisecond = divmod(time.time_ns() // 1_000_000, 1000)
-        if second != self._second:
-            self._second = second
-            self._stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
-        self._lines.append(
-            f'{{"event":"request","request_id":"{request_id}","method":"{method}",'
-            f'"route":"{route}","status":{status},"ms":{seconds * 1000:.1f},"pid":{self._pid},'
-            f'"level":"info","time":"{self._stamp}.{millisecond:03}Z"}}\n'
+def log_request(request_id: str, method: str, route: str, status: int, seconds: float) -> None:
+    with contextlib.suppress(OSError):  # a full log disk must not fail a request
+        _requests.info(
+            "request",
+            request_id=request_id,
+            method=method,
+            route=route,
+            status=status,
+            ms=round(seconds * 1000, 1),
+            pid=os.getpid(),
         )
-        if len(self._lines) >= LINES_IN_A_WRITE:
-            self.flush()
-        elif self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush_late)
-
-    def _flush_late(self) -> None:
-        self._timer = None
-        self.flush()
-
-    def flush(self) -> None:
-        lines, self._lines = self._lines, []
-        with contextlib.suppress(OSError):  # a full log disk must not fail a request
-            sys.stderr.write("".join(lines))
-            sys.stderr.flush()

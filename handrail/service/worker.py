@@ -18,7 +18,6 @@ from handrail.persistence.store import Transaction
 from handrail.service.access import Caller, Keys
 from handrail.service.feed import Feed
 from handrail.service.limits import Claim
-from handrail.service.logs import RequestLog
 from handrail.service.metrics import Metrics
 from handrail.service.settings import Settings
 
@@ -33,7 +32,6 @@ class Worker:
         self.runtime = runtime_of(self.controller)
         self.keys = None if settings.token is None else Keys(settings.token)
         self.feed = Feed(self.runtime)
-        self.log = RequestLog()
         self.metrics = Metrics()
         self.drawing = asyncio.Lock()
         self._probe: asyncio.Task[bool] | None = None
@@ -41,7 +39,6 @@ class Worker:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            stack.callback(self.log.flush)
             await stack.enter_async_context(self.controller)
             if self._settings.destinations is not None:
                 destinations = load_destinations(self._settings.destinations)
