@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
+from typing import Any, Literal
 
 from rich.table import Table
 from rich.text import Text
@@ -10,8 +12,12 @@ from rich.text import Text
 from handrail.cli.terminal import MODE_STYLES, STATUS_STYLES
 from handrail.fsm.calendar import DAY, HOUR, MINUTE, wall_time
 from handrail.fsm.effects import Event
+from handrail.fsm.signals import Signal
+from handrail.handlers.model import habit_signals as own
 from handrail.handlers.model.effects import Effect, IdentityResult, MachineStatus, Status
+from handrail.handlers.model.trial_state import Decision
 from handrail.handlers.vocabulary import FAILURE_MODES
+from handrail.importers.revisions import TAKEN_BACK
 from handrail.printable import printable
 
 _STYLES = MODE_STYLES | STATUS_STYLES
@@ -23,6 +29,19 @@ _EVENTS = {
     "evidence_deleted": "evidence was deleted",
     "goal_changed": "the goal was changed while the run was not Healthy",
 }
+
+
+@dataclass(frozen=True)
+class Told:
+    """A signal that belongs in the story, though it may have no effect to show for it."""
+
+    at: datetime
+    label: str
+    text: Text
+    kind: Literal["signal"] = "signal"
+
+
+Entry = Effect | Told
 
 
 def state_name(name: str) -> Text:
@@ -68,12 +87,67 @@ def is_notable(effect: Effect) -> bool:
             return effect.rule != "G9" and not effect.keys[0].startswith("weekend.")
         case "answer":
             return not effect.allowed
+        case "decision":
+            return effect.available
     return effect.kind in ("event", "suggestion")
 
 
-def describe(effect: Effect) -> tuple[str, Text]:
+def terms_in_words(terms: Mapping[str, Any]) -> str:
+    """A habit's schedule and amount, from the fields of `habit_set`."""
+    parts = []
+    if days := terms.get("days"):
+        parts.append("on " + ", ".join(day[:3].title() for day in days))
+    elif times := terms.get("per_week"):
+        parts.append("once a week" if times == 1 else f"{times} times a week")
+    for bound in ("at_least", "at_most"):
+        if (amount := terms.get(bound)) is not None:
+            measure = f"{amount:,.12g} {terms.get('unit') or ''}".strip()
+            parts.append(f"{bound.replace('_', ' ')} {measure} a {terms.get('per') or 'day'}")
+    parts = parts or ["daily"]
+    if reminders := terms.get("remind_at"):
+        parts.append(f"reminder at {', '.join(reminders)}")
+    return one_line("; ".join([*parts, *(["essential"] if terms.get("essential") else [])]))
+
+
+def describe_signal(signal: Signal) -> tuple[str, Text] | None:
+    """None for one that is routine."""
+    match signal:
+        case own.HabitSet():
+            terms = terms_in_words(signal.model_dump(mode="json"))
+            return "habit", Text(f"{one_line(signal.habit)} is set: {terms}")
+        case own.HabitArchived():
+            return "habit", Text(f"{one_line(signal.habit)} is archived")
+        case own.Snoozed():
+            what = f"the reminder for {one_line(signal.task)}" if signal.task else "the briefing"
+            return "snoozes", Text(f"{what}, for {signal.minutes:g} minutes")
+        case own.Retracted(task=str(task)):
+            return "takes back", Text(f"that day's tick for {one_line(task)}")
+        case own.Retracted(id=str(name)) if name.startswith(TAKEN_BACK):
+            return "takes back", Text("an entry that the later export has edited or removed")
+        case own.Retracted():
+            return "takes back", Text(one_line(f"the signal {signal.signal or 'before this one'}"))
+        case own.DayExcused() if signal.reason or signal.first or signal.until:
+            days = f"{signal.first or 'this day'}" + (f" to {signal.until}" if signal.until else "")
+            domain = f" for {one_line(signal.domain)}" if signal.domain else ""
+            return "excuses", Text(days + domain + (f" ({signal.reason})" if signal.reason else ""))
+    return None
+
+
+def _decision_in_words(decision: Decision) -> Text:
+    outcome = "the person was not available, so nothing was drawn"
+    if decision.available:
+        drawn = "drawn to send" if decision.treated else "drawn not to send"
+        outcome = f"{drawn} (the chance of sending was {decision.probability:.0%})"
+    return Text(f"{one_line(decision.trial)}: {outcome}", "dim")
+
+
+def describe(effect: Entry) -> tuple[str, Text]:
     """A short label, and what happened."""
     match effect.kind:
+        case "signal":
+            return effect.label, effect.text
+        case "decision":
+            return "trial", _decision_in_words(effect)
         case "transition":
             move = Text.assemble((effect.source, "dim"), " → ", state_name(effect.target))
             if effect.machine in ("mode", "identity"):

@@ -25,9 +25,11 @@ from handrail.handlers.decide import MOST_AHEAD
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.person import Person
 from handrail.importers import Arrival, History, ReadOptions, read_history
+from handrail.importers.revisions import Revision
 from handrail.persistence.journal import has_live_signals
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
+from handrail.runtime.imported import revision_of
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones
 from handrail.runtime.runtime import Runtime
@@ -48,7 +50,7 @@ def read_files(
         )
     for report in history.reports:
         warn(report.summary())
-        for warning in report.warnings:
+        for warning in filter(None, (*report.warnings, report.caveat)):
             warn(f"warning: {report.path.name}: {warning}")
     return history
 
@@ -79,9 +81,15 @@ def run_replay(request: ReplayRequest) -> None:
     zones = {} if database.is_new else database.read(stored_zones)
     warn_of_missing(program.absent)
     options = replace(request.options, default_timezone=program.profile.defaults.timezone)
+    if request.db is not None:
+        options = replace(options, now=time.time())
     history = read_files(request.files, options, program.signals, zones)
+    diarist = options.subject or "me"
+    revision = _revision(database, history, diarist)
+    arrivals = history if revision is None else revision
     detailed = () if request.as_json else _detailed(history.subjects, request.show)
-    timeline = Timeline(detailed, program)
+    caveat = next((report.caveat for report in history.reports if report.caveat), None)
+    timeline = Timeline(detailed, program, {diarist: caveat} if caveat else {})
     on_step = None if request.as_json else timeline.add_step
     until = None
     if request.until is not None:
@@ -89,11 +97,12 @@ def run_replay(request: ReplayRequest) -> None:
         until = instant_from(request.until, "--until", timezone)
     # Output is held back, so that a row which turns out to be bad leaves none.
     with tempfile.SpooledTemporaryFile(max_size=32_000_000) as held:
-        with progress("Replaying", len(history)) as show_done:
+        with progress("Replaying", len(arrivals)) as show_done:
             done = count(1)
 
             def on_arrival(arrival: Arrival) -> None:
-                timeline.add_signal(arrival.signal, arrival.at)
+                if not arrival.is_stored:
+                    timeline.add_signal(arrival.signal, arrival.at)
                 if (number := next(done)) % 500 == 0:
                     show_done(number)
 
@@ -110,9 +119,9 @@ def run_replay(request: ReplayRequest) -> None:
                 )
             else:
                 replayed = asyncio.run(
-                    _store(request, history, given, until, on_effect, on_arrival, on_step)
+                    _store(request, history, revision, given, until, on_effect, on_arrival, on_step)
                 )
-        if left_out := len(history) - replayed.signals:
+        if left_out := len(arrivals) - replayed.signals:
             warn(f"{left_out:,} signals come after --until and were left out")
         held.seek(0)
         shutil.copyfileobj(held, sys.stdout.buffer)
@@ -125,6 +134,13 @@ def run_replay(request: ReplayRequest) -> None:
             warn(f"For one subject {'day by day' if coached else 'in full'}, add --show SUBJECT.")
 
 
+def _revision(database: Database, history: History, subject: str) -> Revision | None:
+    if database.is_new or not any(report.coverage for report in history.reports):
+        return None
+    reach = database.program.profile.calendar.backfill_days
+    return database.read(lambda tx: revision_of(tx, history, subject, reach))
+
+
 def _detailed(subjects: Sequence[str], show: Sequence[str]) -> Sequence[str]:
     for name in set(show) - set(subjects):
         raise InputError(f"--show: no subject is named {brief(name)}; {nearest(name, subjects)}")
@@ -134,20 +150,23 @@ def _detailed(subjects: Sequence[str], show: Sequence[str]) -> Sequence[str]:
 async def _store(
     request: ReplayRequest,
     history: History,
+    revision: Revision | None,
     setup: Setup,
     until: float | None,
     on_effect: Callable[[Effect], None],
     on_arrival: Callable[[Arrival], None],
     on_step: Callable[[Person, list[Effect]], None] | None,
 ) -> Replayed:
-    interrupted = threading.Event()
+    interrupted, settled = threading.Event(), 0
 
     def arrivals() -> Iterator[Arrival]:
+        nonlocal settled
         # Ctrl-C does not reach the store's thread, which would go on to commit.
-        for arrival in history:
+        for arrival in history if revision is None else revision:
             if interrupted.is_set():
                 raise InputError("interrupted")
             yield arrival
+            settled += arrival.is_stored  # not reached for one that comes after --until
 
     def work(tx: Transaction) -> tuple[Replayed, int]:
         replayed, repeats = replay_into(
@@ -167,7 +186,7 @@ async def _store(
             if any(has_live_signals(tx, subject) for subject in history.subjects):
                 raise InputError(f"{ends}, which would stop the clock of a subject in live use")
             warn(f"warning: {ends}; these subjects' clocks stand still until then")
-        return replayed, repeats
+        return replayed, repeats + settled
 
     runtime = Runtime(store_at(request.db or ":memory:"), time.time)
     await runtime.store.open()
@@ -175,6 +194,8 @@ async def _store(
         replayed, repeats = await runtime.store.write(work)
         if request.db is not None:
             warn(f"stored {replayed.signals - repeats:,} signals; {repeats:,} were there already")
+        for warning in () if revision is None else revision.warnings:
+            warn(f"warning: {warning}")
         await runtime.scrub()
         if report := request.report:
             from handrail.reports.dashboard import write_dashboard

@@ -13,7 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.describe import (
+    Entry,
+    Told,
     describe,
+    describe_signal,
     identity_in_words,
     is_notable,
     one_line,
@@ -50,7 +53,11 @@ GLYPHS = {
 
 
 def print_effects(
-    out: Console, effects: Iterable[Effect], timezone: str, moods: Mapping[date, float]
+    out: Console,
+    effects: Iterable[Entry],
+    timezone: str,
+    moods: Mapping[date, float],
+    caveat: str | None = None,
 ) -> None:
     tz = zone(timezone)
     for day, of_day in groupby(effects, key=lambda effect: effect.at.astimezone(tz).date()):
@@ -64,16 +71,23 @@ def print_effects(
         for time, at_once in groupby(of_day, key=lambda e: f"{e.at.astimezone(tz):%H:%M}"):
             for number, effect in enumerate(at_once):
                 table.add_row("" if number else time, *describe(effect))
+                if caveat and effect.kind == "episode" and effect.phase == "opened":
+                    table.add_row("", "warning", Text(caveat, "yellow"))
         out.print(heading, table, sep="\n")
 
 
 class Timeline:
     """Gathers a replay's effects. Only the subjects in `detailed` are told day by day."""
 
-    def __init__(self, detailed: Iterable[str], program: CoachProgram) -> None:
-        self._program = program
+    def __init__(
+        self,
+        detailed: Iterable[str],
+        program: CoachProgram,
+        caveats: Mapping[str, str] | None = None,
+    ) -> None:
+        self._program, self._caveats = program, caveats or {}
         self._tallies: dict[str, Tally] = {}  # only if there are users' machines
-        self._stories: dict[str, deque[Effect]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
+        self._stories: dict[str, deque[Entry]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
         self._moods: dict[str, deque[tuple[float, float]]] = {
             subject: deque(maxlen=MOST_MOODS) for subject in self._stories
         }
@@ -102,6 +116,8 @@ class Timeline:
 
     def add_signal(self, signal: Signal, at: float) -> None:
         self._runs.add_signal(signal)
+        if signal.subject in self._stories and (told := describe_signal(signal)):
+            self._stories[signal.subject].append(Told(utc(at), *told))
         if (
             isinstance(signal, CheckIn)
             and signal.mood is not None
@@ -130,6 +146,8 @@ class Timeline:
         if self._episodes:
             counts = ", ".join(f"{name} {n}" for name, n in self._episodes.most_common())
             yield Text.assemble(("Episodes: ", "bold"), counts)
+        for subject, caveat in self._caveats.items():
+            yield Text(f"Warning for {one_line(subject)}: {caveat}.", "yellow")
         if runs := list(filter(self._runs.tells_of, statuses)):
             yield self._runs.summary(runs)
         others = (each for each in statuses if not each.coached and not self._runs.tells_of(each))
@@ -155,7 +173,9 @@ class Timeline:
         by_day: dict[date, list[float]] = {}
         for at, mood in self._moods[status.subject]:
             by_day.setdefault(utc(at).astimezone(tz).date(), []).append(mood)
-        print_effects(out, story, status.timezone, {day: fmean(m) for day, m in by_day.items()})
+        moods = {day: fmean(each) for day, each in by_day.items()}
+        in_order = sorted(story, key=lambda entry: (entry.at, not isinstance(entry, Told)))
+        print_effects(out, in_order, status.timezone, moods, self._caveats.get(status.subject))
         out.print(
             "", Text("At the end", "bold"), status_table(status, with_help=False), "", sep="\n"
         )

@@ -13,7 +13,7 @@ from handrail.importers.cells import is_absent, name_key, number
 from handrail.importers.dates import Dates, is_date, is_time_of_day
 from handrail.importers.ledger import Ledger, Place
 from handrail.importers.options import Choices
-from handrail.importers.report import rows
+from handrail.importers.report import Coverage, rows, unscored_caveat
 from handrail.importers.sheet import Sheet, cell
 
 COLUMN_NAMES = frozenset({"full_date", "year", "weekday", "activities", "note_title"})
@@ -72,25 +72,33 @@ def read_daylio(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> No
         sheet.source.name, choices.date_order, lambda: (layout.day(c) for _, c in sheet.rows())
     )
     unscored: Counter[str] = Counter()
+    days: set[str] = set()
     for line, cells in sheet.rows():
         mood, clock = name_key(cell(cells, layout.mood)), cell(cells, layout.time)
         note = "\n".join(filter(None, (cell(cells, place) for place in layout.notes)))
         try:
             sheet.check_width(cells)
+            at = dates.moment("date", layout.day(cells), "" if is_absent(clock) else clock)
             check_in = {
                 "type": "check_in",
                 "subject": choices.subject,
-                "at": dates.moment("date", layout.day(cells), "" if is_absent(clock) else clock),
+                "at": at,
                 "mood": scores.get(mood),
-                "note": _plain(note) or None,
+                "note": plain(note) or None,
             }
             ledger.use(Place(file, line), parse_signal(check_in))
         except SignalError as fault:
             ledger.reject(Place(file, line), fault)
             continue
+        days.add(at.date().isoformat())
         if mood and mood not in scores:
             unscored[mood] += 1
-    warnings = ledger.files[file][1].warnings
+    report = ledger.files[file][1]
+    if days:
+        has_notes = layout.notes[-1] is not None
+        report.coverage = Coverage(min(days), max(days), has_notes=has_notes)
+    report.caveat = unscored_caveat(unscored.total(), report.used)
+    warnings = report.warnings
     if layout.mood is None:
         warnings.append("there is no mood column, so these check-ins have no mood")
     commonest = sorted(unscored, key=lambda name: (-unscored[name], name))
@@ -99,7 +107,7 @@ def read_daylio(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> No
         warnings.append(f"{len(commonest) - _NAMES_SHOWN:,} more moods have no score")
 
 
-def _plain(note: str) -> str:
+def plain(note: str) -> str:
     """The note as Daylio showed it. Entities come last, so that a typed "<b>" stays."""
     note = _LINE_BREAK.sub("\n", _BLOCK_TAGS.sub("\n", _INLINE_TAG.sub("", note)))
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), note).replace("\xa0", " ").strip()

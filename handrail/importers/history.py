@@ -9,16 +9,31 @@ from itertools import groupby, pairwise
 from math import inf
 from typing import NamedTuple
 
-from handrail.fsm.calendar import utc
+from handrail.fsm.calendar import HOUR, utc
 from handrail.fsm.errors import SignalError
 from handrail.fsm.fields import FIRST_YEAR, LAST_YEAR
 from handrail.fsm.signals import Signal, parse
+from handrail.handlers.decide import MOST_AHEAD
 from handrail.importers.clocks import Instants
-from handrail.importers.ledger import FROM_PERSON, HAS_ID, SAME_ROW, SETTINGS, TIMELESS, Ledger
+from handrail.importers.ledger import (
+    FROM_PERSON,
+    HAS_ID,
+    NO_ROW,
+    SAME_ROW,
+    SETTINGS,
+    TIMELESS,
+    WALL_AT,
+    Ledger,
+)
 from handrail.importers.options import Choices
+from handrail.importers.overlaps import superseded
 from handrail.importers.report import FileReport
 
+EXPORTS = ("daylio", "loop")  # a row's id starts with one of these, so a later export can find it
+UNMARKED = "row-"
 _RUN = 50_000
+_KEEP_THEIR_ORDER = ("jsonl", "transcript")
+_NOON = 12 * HOUR
 
 
 class Arrival(NamedTuple):
@@ -28,6 +43,7 @@ class Arrival(NamedTuple):
     at: float
     signal: Signal
     origin: str
+    is_stored: bool = False  # an earlier import has dealt with it, perhaps under another id
 
 
 class History:
@@ -43,7 +59,7 @@ class History:
     ) -> None:
         self.reports = reports
         self._ledger = ledger
-        self._signals = choices.signals
+        self._signals, self._now = choices.signals, choices.now
         self._occurrence: dict[int, int] = {}
         order, repeats = self._settle(known_zones, choices.first_zone)
         ledger.refuse_bad_rows()
@@ -57,8 +73,17 @@ class History:
         return len(self._order)
 
     def __iter__(self) -> Iterator[Arrival]:
+        return self._arrivals(self._order)
+
+    def of_export(self, report: FileReport) -> Iterator[Arrival]:
+        """The signals of one file, without the settings that options added."""
+        ledger = self._ledger
+        own = (entry for entry in self._order if ledger.report(entry) is report)
+        return self._arrivals(entry for entry in own if not ledger.flags[entry] & SETTINGS)
+
+    def _arrivals(self, entries: Iterable[int]) -> Iterator[Arrival]:
         ledger, instants = self._ledger, self._instants
-        for entry in self._order:
+        for entry in entries:
             fields = ledger.fields(entry)
             if "id" not in fields:
                 fields["id"] = self._derived_id(entry)
@@ -74,33 +99,61 @@ class History:
         return blake2b(content, digest_size=12).hexdigest()
 
     def _derived_id(self, entry: int) -> str:
-        return f"row-{self._digest(entry)}-{self._occurrence.get(entry, 1)}"
+        source = self._ledger.report(entry).format
+        is_marked = source in EXPORTS and not self._ledger.flags[entry] & SETTINGS
+        start = f"{source}-" if is_marked else UNMARKED
+        return f"{start}{self._digest(entry)}-{self._occurrence.get(entry, 1)}"
 
     def _settle(self, known: Mapping[str, str], first_zone: str) -> tuple[Sequence[int], set[int]]:
         """The entries to use, in order, and those that only repeat another."""
         ledger = self._ledger
         entries: Sequence[int] = range(len(ledger))
+        if replaced := superseded(ledger, self.reports):
+            entries = array("I", (entry for entry in entries if entry not in replaced))
         # Leaving out a bad row can take a zone or a time from others, so they are placed again.
         while True:
             self._instants = instants = Instants(ledger, entries, known, first_zone)
             early = SignalError("received_at", "is earlier than at")
             faults = {e: early for e in entries if instants.arrival[e] < instants.at[e]}
+            faults |= self._in_the_future(entries)
             order = self._sorted(entries)
             repeats = set() if faults else self._find_repeats(order, faults)
             if not faults:
                 return array("I", (entry for entry in order if entry not in repeats)), repeats
-            for entry in sorted(faults):
-                ledger.blame(ledger.place(entry), faults[entry])
+            bad = {
+                ledger.place(e): faults[e] for e in sorted(faults) if not ledger.flags[e] & NO_ROW
+            }
+            for place, fault in bad.items():
+                ledger.blame(place, fault)
             entries = array("I", (entry for entry in entries if entry not in faults))
+
+    def _in_the_future(self, entries: Sequence[int]) -> dict[int, SignalError]:
+        ledger, instants, now, faults = self._ledger, self._instants, self._now, {}
+        if now is None:
+            return {}
+        for entry in (e for e in entries if instants.arrival[e] > now):
+            flags, at = ledger.flags[entry], instants.at[entry]
+            is_noon = flags & WALL_AT and ledger.written_at[entry] % (2 * _NOON) == _NOON
+            is_date = is_noon and ledger.report(entry).format not in _KEEP_THEIR_ORDER
+            if is_date and at == instants.arrival[entry] and at - _NOON <= now:
+                instants.at[entry] = instants.arrival[entry] = now  # today, read in the morning
+            elif instants.arrival[entry] > now + MOST_AHEAD and not flags & TIMELESS:
+                is_near = flags & WALL_AT and at - now < 2 * _NOON
+                cause = "is in the future" + ("; is --timezone right?" if is_near else "")
+                faults[entry] = SignalError("at" if at > now else "received_at", cause)
+        return faults
 
     def _sorted(self, entries: Sequence[int]) -> Sequence[int]:
         ledger, instants = self._ledger, self._instants
 
-        def tie_break(entry: int) -> tuple[float, bytes]:
+        def tie_break(entry: int) -> tuple[float, int, bytes]:
             """JSON keeps its order. Spreadsheets get sorted, so theirs means nothing."""
-            if ledger.report(entry).format in ("jsonl", "transcript"):
-                return -inf, b""
-            return instants.at[entry], ledger.content(entry)
+            if ledger.report(entry).format in _KEEP_THEIR_ORDER:
+                return -inf, 0, b""
+            content, rank = ledger.content(entry), 0
+            if ledger.flags[entry] & NO_ROW:  # a habit is set before its marks, and archived after
+                rank = 1 if ledger.fields(entry)["type"] == "habit_archived" else -1
+            return instants.at[entry], rank, content
 
         arrival = instants.arrival.__getitem__
         order = array("I")
@@ -148,7 +201,7 @@ class History:
         """A row that gave several signals is skipped only if none of them is new."""
         flags = self._ledger.flags
         for entry in repeats:
-            if not flags[entry] & SAME_ROW:
+            if not flags[entry] & (SAME_ROW | NO_ROW):
                 end = entry + 1
                 while end < len(flags) and flags[end] & SAME_ROW:
                     end += 1

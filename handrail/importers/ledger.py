@@ -18,8 +18,8 @@ from handrail.handlers.model.signals import TaskSignal
 from handrail.importers.report import FileReport
 
 # An entry's flags. They are plain numbers because enum.Flag is slow.
-TIMELESS, WALL_AT, WALL_ARRIVAL, HAS_ID, FROM_PERSON, SETTINGS, SAME_ROW = (
-    1 << bit for bit in range(7)
+TIMELESS, WALL_AT, WALL_ARRIVAL, HAS_ID, FROM_PERSON, SETTINGS, SAME_ROW, NO_ROW = (
+    1 << bit for bit in range(8)
 )
 EPOCH = datetime(1970, 1, 1)
 BAD_ROWS_SHOWN = 10

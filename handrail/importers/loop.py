@@ -1,24 +1,23 @@
-"""Loop Habit Tracker's checkmarks: a row for each day, in which a habit is a task and a domain."""
+"""Loop Habit Tracker's checkmarks: a row for each day, and a column for each habit."""
 
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice, zip_longest
-from typing import Literal
 
 from handrail.fsm.errors import InputError, SignalError, brief
 from handrail.handlers.model.signals import parse_signal
 from handrail.importers.cells import column_key, is_absent, name_key, number, tidy
 from handrail.importers.dates import Dates
-from handrail.importers.ledger import Ledger, Place
+from handrail.importers.ledger import NO_ROW, Ledger, Place
 from handrail.importers.loop_files import Export, Habit, habit_of_folder
+from handrail.importers.loop_habits import Fields, habit_signals
 from handrail.importers.options import Choices
-from handrail.importers.report import FileReport
+from handrail.importers.report import Coverage, FileReport
 from handrail.importers.sheet import Sheet, cell
 from handrail.importers.table import ANSWERS
 
-_Outcome = Literal["done", "excused"]
-_Day = tuple[Place, datetime, list[tuple[str, _Outcome]]]
+_Day = tuple[Place, datetime, list[Fields]]
 
 MAX_HABITS = 1_000
 _WORDS = {"yes_manual": 2, "yes_auto": 1, "skip": 3, "no": 0, "unknown": -1}
@@ -72,7 +71,7 @@ def _remarks(sheet: Sheet) -> set[int]:
 
 def read_loop(export: Export, report: FileReport, choices: Choices, ledger: Ledger) -> list[Habit]:
     """Returns the habits that the export has."""
-    habits = list(export.habits)
+    habits: list[Habit] = []
     days: list[_Day] = []
     for source, folder in export.checkmarks:
         sheet = Sheet(source, {"date"})
@@ -84,23 +83,47 @@ def read_loop(export: Export, report: FileReport, choices: Choices, ledger: Ledg
                 columns[column] = Habit("")
         habits += (habit for habit in columns.values() if habit.name)
         days += _days(sheet, columns, ledger.begin(source.name, report), choices, ledger)
-    settled = {at.date() for _, at, marks in days if any(mark == "done" for _, mark in marks)}
     for place, at, marks in days:
-        signals: list[dict[str, object]] = [
-            {"type": "task_completed", "task": name, "domain": name}
-            if mark == "done"
-            else {"type": "day_excused", "domain": name}
-            for name, mark in marks
-        ]
-        if at.date() not in settled:
-            settled.add(at.date())
-            signals.append({"type": "day_excused"})
+        shared = {"subject": choices.subject, "at": at}
         try:
-            shared = {"subject": choices.subject, "at": at}
-            ledger.use(place, *(parse_signal(signal | shared) for signal in signals))
+            if marks:
+                ledger.use(place, *(parse_signal(mark | shared) for mark in marks))
+            else:
+                ledger.skip(place, "with nothing done")
         except SignalError as fault:
             ledger.reject(place, fault)
-    return habits
+    if days:
+        _set_habits(habits, days, report, choices, ledger)
+        names = frozenset(habit.name for habit in habits)
+        listed = {habit.name for habit in export.habits}
+        dates = [at.date().isoformat() for _, at, _ in days]
+        report.coverage = Coverage(min(dates), max(dates), names, bool(listed), listed == names)
+        if not listed:
+            report.warnings.append(
+                "with no Habits.csv, each habit is daily and has no target; give the whole export"
+            )
+        for name in sorted(names - listed) if listed else ():
+            report.warnings.append(
+                f"{brief(name)} is not in Habits.csv, so it is daily, with no target"
+            )
+    return [*export.habits, *habits]
+
+
+def _set_habits(
+    habits: list[Habit], days: list[_Day], report: FileReport, choices: Choices, ledger: Ledger
+) -> None:
+    marked: dict[str, list[datetime]] = {}
+    for _, at, marks in days:
+        for mark in marks:
+            marked.setdefault(str(mark["domain"]), []).append(at)
+    places = {at: place for place, at, _ in days}
+    for name, fields in habit_signals(habits, marked, max(places), report.warnings):
+        try:
+            signal = parse_signal(fields | {"subject": choices.subject})
+        except SignalError as fault:
+            report.warnings.append(f"{brief(name)} was not set as a habit: {fault}")
+        else:
+            ledger.add(places.get(signal.at or max(places), days[0][0]), signal, NO_ROW)
 
 
 def _days(
@@ -120,17 +143,14 @@ def _days(
             if width and any(cells[width:]):
                 raise SignalError("row", "has more cells than there are habits")
             marks = [
-                (habit.name, outcome)
+                mark
                 for place, habit in columns.items()
-                if habit.name and (outcome := _outcome(cell(cells, place), habit))
+                if habit.name and (mark := _mark(cell(cells, place), habit))
             ]
         except SignalError as fault:
             ledger.reject(Place(file, line), fault)
             continue
-        if marks:
-            yield Place(file, line), datetime(at.year, at.month, at.day, 12), marks
-        else:
-            ledger.skip(Place(file, line), "with nothing done")
+        yield Place(file, line), datetime(at.year, at.month, at.day, 12), marks
 
 
 def _rejoined(cells: list[str]) -> list[str]:
@@ -151,17 +171,16 @@ def _value(text: str) -> int | None:
     return int(amount) if amount.is_integer() and amount >= -1 else None
 
 
-def _outcome(text: str, habit: Habit) -> _Outcome | None:
+def _mark(text: str, habit: Habit) -> Fields | None:
     value = _value(text)
     if value is None:
         raise SignalError(brief(habit.name), "expected a checkmark such as 2 or YES_MANUAL")
     if value in (1, 3):
-        return "excused"
-    if value > 3 and habit.target is not None:
-        amount = value / 1000
-        met = amount <= habit.target if habit.at_most else amount >= habit.target
-        return "done" if met else None
-    return "done" if value >= 2 else None
+        return {"type": "day_excused", "domain": habit.name}
+    done: Fields = {"type": "task_completed", "task": habit.name, "domain": habit.name}
+    if value > 3 or (value == 0 and habit.at_most):
+        return done | {"amount": value / 1000}
+    return done if value == 2 else None
 
 
 def _is_one_habit(sheet: Sheet) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import InputError, brief
 from handrail.importers.cells import column_key, number, tidy
 from handrail.importers.sheet import Sheet, cell
 from handrail.importers.source import Source
@@ -31,6 +31,9 @@ class Habit(NamedTuple):
     target: float | None = None
     at_most: bool = False
     archived: bool = False
+    times: float = 1  # in so many days
+    days: float = 1
+    unit: str = ""
 
 
 class Export(NamedTuple):
@@ -122,15 +125,29 @@ def _habits(source: Source) -> list[Habit]:
         raise InputError(f"{source.name}: has no Name column")
     target, bound = sheet.column("target_value"), sheet.column("target_type")
     archived = sheet.column("archived?", "archived")
+    times = sheet.column(
+        "frequencynumerator", "frequency_numerator", "numrepetitions", "num_repetitions"
+    )
+    days = sheet.column("frequencydenominator", "frequency_denominator", "interval")
+
+    def amount(line: int, cells: list[str], place: int | None, needed: bool) -> float | None:
+        value = number(cell(cells, place))
+        if place is not None and needed and (value is None or value < 0):
+            raise source.error(line, f"{brief(sheet.header[place])} is not a number of 0 or more")
+        return value
+
     habits = [
         Habit(
             cell(cells, name),
             number(cell(cells, position)),
-            number(cell(cells, target)),
+            amount(line, cells, target, column_key(cell(cells, bound)).startswith("at_")),
             column_key(cell(cells, bound)) == "at_most",
             column_key(cell(cells, archived)) in _TRUE,
+            max(1, amount(line, cells, times, bool(cell(cells, times))) or 1),
+            max(1, amount(line, cells, days, bool(cell(cells, days))) or 1),
+            cell(cells, sheet.column("unit")),
         )
-        for _, cells in sheet.rows()
+        for line, cells in sheet.rows()
     ]
     return sorted(habits, key=lambda habit: habit.position or 0)
 

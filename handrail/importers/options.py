@@ -36,6 +36,7 @@ class ReadOptions:
     date_order: str | None = None
     skip_bad: bool = False
     default_timezone: str = "UTC"
+    now: float | None = None  # if given, a row that is dated after it is bad
 
 
 class Choices:
@@ -69,7 +70,7 @@ class Choices:
         scales = _by_field("--scale", options.scales, "mood=5:1", (*SCORES, *numbers))
         self.scales = {field: _scale(field, ends) for field, ends in scales.items()}
         self.moods = dict(_mood_scores(options.moods))
-        self.skip_bad = options.skip_bad
+        self.skip_bad, self.now = options.skip_bad, options.now
 
 
 def _one_of(flag: str, value: str, known: Collection[str]) -> str:

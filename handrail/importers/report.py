@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 _TITLES = {
     "jsonl": "JSON",
@@ -11,6 +12,17 @@ _TITLES = {
     "loop": "Loop",
     "transcript": "transcript",
 }
+
+
+class Coverage(NamedTuple):
+    """What an app's export speaks for. Whatever it lacks in there is not in the app."""
+
+    first: str  # ISO dates, both included
+    last: str
+    habits: frozenset[str] = frozenset()
+    has_terms: bool = False
+    lists_every_habit: bool = False
+    has_notes: bool = True
 
 
 @dataclass
@@ -22,6 +34,8 @@ class FileReport:
     read: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
+    coverage: Coverage | None = None
+    caveat: str | None = None  # a warning that whatever is concluded from the file should carry
 
     @property
     def used(self) -> int:
@@ -35,6 +49,15 @@ class FileReport:
             f"{name} ({_TITLES[self.format]}): read {read}, used {self.used:,}, "
             f"skipped {self.skipped.total():,}" + (f" ({reasons})" if reasons else "")
         )
+
+
+def unscored_caveat(unscored: int, total: int) -> str | None:
+    if unscored * 5 <= total:
+        return None
+    return (
+        f"{unscored:,} of the diary's {rows(total)} have a mood with no score, "
+        "so episodes may be missed or misjudged"
+    )
 
 
 def rows(count: int, noun: str = "row") -> str:

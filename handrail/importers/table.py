@@ -1,7 +1,10 @@
 """Any table of check-ins: research data, or a spreadsheet of one's own."""
 
+from datetime import datetime
+
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
 from handrail.fsm.signals import Signal, parse
+from handrail.importers import survey_rows
 from handrail.importers.cells import column_key, is_absent, name_key, number
 from handrail.importers.dates import Dates
 from handrail.importers.declared import value_of
@@ -21,7 +24,17 @@ COLUMN_NAMES = frozenset(TABLE_FIELDS).union(*_SPELLINGS.values())
 
 def read_table(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> None:
     places = _places(sheet, choices)
-    ledger.files[file][1].warnings += _unused_columns(sheet, places, choices)
+    warnings = ledger.files[file][1].warnings
+    warnings += _unused_columns(sheet, places, choices)
+    time = next(places[field] for field in ("at", "date", "time") if field in places)
+    offset = survey_rows.offset_column(sheet)
+    if offset is not None and any(survey_rows.is_unix_seconds(cell(c, time)) for c in sheet.sample):
+        name = brief(sheet.header[offset])
+        warnings.append(f"Unix seconds beside {name} were read as local times, as in m-Path")
+    elif offset is not None and any(number(cell(cells, time)) for cells in sheet.sample):
+        warnings.append(
+            f"{brief(sheet.header[offset])} was not used: the times are not Unix seconds"
+        )
     times = [place for field, place in places.items() if field in (*_TIMES, "received_at")]
     dates = Dates(
         sheet.source.name,
@@ -32,7 +45,7 @@ def read_table(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> Non
     other_types = {column_key(name) for name in choices.signals} - {"check_in"}
     answers = (*ANSWERS, *choices.added)
     texts = {*_TEXTS, *(name for name, field in choices.added.items() if field.kind == "label")}
-    for line, cells in sheet.rows():
+    for position, (line, cells) in enumerate(survey_rows.rows_below_labels(sheet, time)):
         values = {
             field: text
             for field, place in places.items()
@@ -44,8 +57,11 @@ def read_table(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> Non
                 raise SignalError("type", "a table holds only check-ins; use JSON for the rest")
             if values.keys().isdisjoint(answers):
                 ledger.skip(Place(file, line), "unanswered")
+            elif position < 2 and survey_rows.could_be_labels(cells, time):
+                raise SignalError("row", "has no date, and looks like labels under the header")
             else:
-                ledger.use(Place(file, line), _check_in(values, dates, choices))
+                zone = None if offset is None else cell(cells, offset)
+                ledger.use(Place(file, line), _check_in(values, dates, choices, zone))
         except SignalError as fault:
             place = places.get(fault.field)
             if place is not None and sheet.keys[place] != fault.field:
@@ -58,7 +74,12 @@ def _is_missing(text: str, is_text: bool) -> bool:
     return text in ("", "NA", "N/A") if is_text else is_absent(text)
 
 
-def _check_in(values: dict[str, str], dates: Dates, choices: Choices) -> Signal:
+def _check_in(values: dict[str, str], dates: Dates, choices: Choices, offset: str | None) -> Signal:
+    def moment(field: str, text: str) -> datetime:
+        found = dates.moment(field, text)
+        is_local = survey_rows.is_unix_seconds(text) if offset is not None else False
+        return survey_rows.as_local(found, offset or "") if is_local else found
+
     fields: dict[str, object] = {"type": "check_in", "subject": choices.subject}
     for field, text in values.items():
         if field in SCORES or field in choices.scales:
@@ -68,16 +89,16 @@ def _check_in(values: dict[str, str], dates: Dates, choices: Choices) -> Signal:
         elif field in _KEYWORDS:
             fields[field] = column_key(text)
         elif field == "received_at":
-            fields[field] = dates.moment(field, text)
+            fields[field] = moment(field, text)
         elif field not in _TIMES:
             fields[field] = text
-    if "date" in values:
-        fields["at"] = dates.moment("date", values["date"], values.get("time", ""))
+    if "date" in values and "time" in values:
+        fields["at"] = dates.moment("date", values["date"], values["time"])
     else:
-        field = "time" if "time" in values else "at"
+        field = next((name for name in ("date", "time") if name in values), "at")
         if field not in values:
             raise SignalError("date", "is empty")
-        fields["at"] = dates.moment(field, values[field])
+        fields["at"] = moment(field, values[field])
     return parse(fields, choices.signals)
 
 

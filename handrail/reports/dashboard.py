@@ -1,6 +1,7 @@
 """The dashboard: one HTML page with no script, which loads nothing else."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -18,6 +19,7 @@ from handrail.reports.files import replacing
 from handrail.reports.flags import FLAGS
 from handrail.reports.metrics import METRICS
 from handrail.runtime.flags import TITLES
+from handrail.runtime.imported import diary_caveats
 from handrail.runtime.monthly import setbacks_in
 from handrail.runtime.programs import Programs
 
@@ -62,7 +64,7 @@ def template() -> "Template":
     return environment.get_template("dashboard.html")
 
 
-def render(report: Report, program: CoachProgram) -> str:
+def render(report: Report, program: CoachProgram, caveats: Mapping[str, str] | None = None) -> str:
     page, alone = template(), report["subject"] is not None
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     traffic = {(move["source"], move["target"]): move["count"] for move in report["traffic"]}
@@ -74,6 +76,7 @@ def render(report: Report, program: CoachProgram) -> str:
     return page.render(
         flags_by_subject=flags_by_subject,
         r=report,
+        caveats=caveats or {},
         alone=alone,
         verdicts=Counter(metric["verdict"] for metric in report["metrics"]),
         timeline=charts.timeline(report["timeline"], flagged, names)
@@ -90,7 +93,8 @@ def render(report: Report, program: CoachProgram) -> str:
 
 def dashboard_html(tx: Transaction, *, now: float, subject: str | None = None) -> str:
     template()  # a missing extra is reported before the work, not after it
-    return render(build(tx, now=now, subject=subject), Programs().current(tx))
+    report = build(tx, now=now, subject=subject)
+    return render(report, Programs().current(tx), diary_caveats(tx, subject))
 
 
 def write_dashboard(tx: Transaction, path: Path, *, now: float) -> None:

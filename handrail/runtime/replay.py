@@ -88,7 +88,8 @@ def replay(
         now, subject = arrival.received_at, arrival.signal.subject
         fire_until(now)
         try:
-            deliver(subject, run.receive(arrival.signal, now, arrival.at))
+            effects = [] if arrival.is_stored else run.receive(arrival.signal, now, arrival.at)
+            deliver(subject, effects)
         except SignalError as error:
             raise InputError(f"{arrival.origin}: {error}") from None
         began.setdefault(subject, now)

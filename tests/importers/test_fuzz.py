@@ -91,7 +91,9 @@ def test_a_damaged_file_is_read_or_refused(read, samples, kind):
             assert times == sorted(times)
             assert all(arrival.at <= arrival.received_at for arrival in arrivals)
             assert len({(a.signal.subject, a.signal.id) for a in arrivals}) == len(history)
-            assert (history.reports[0].used > 0) == bool(arrivals)
+            rowless = ("habit_set", "settings") if history.reports[0].format == "loop" else ()
+            from_rows = [a for a in arrivals if a.signal.type not in rowless]
+            assert (history.reports[0].used > 0) == bool(from_rows)
             outcomes.add("read" if arrivals else "refused")
         except Exception as error:
             error.add_note(f"seed {seed}, options {options}, content {content!r}")

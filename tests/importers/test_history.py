@@ -164,7 +164,8 @@ def test_a_second_import_brings_no_new_id_even_after_a_move(read, samples, kind)
 def test_derived_ids_never_change(read):
     """If they did, importing an old file again would store all of it twice."""
     content = "full_date,time,mood\n2017-09-07,12:10,good\n"
-    assert ids(read(content)) == ["row-d9865e842bfc7178ec8684d0-1"]
+    assert ids(read(content)) == ["daylio-d9865e842bfc7178ec8684d0-1"]
+    assert ids(read("at,mood\n2017-09-07 12:10,8\n")) == ["row-d9865e842bfc7178ec8684d0-1"]
 
 
 def test_one_instant_has_one_id(read):

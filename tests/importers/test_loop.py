@@ -29,12 +29,23 @@ EXPORT = {
 EXPECTED = [
     ("2025-03-01 12:00", "task_completed", "Coffee"),
     ("2025-03-01 12:00", "task_completed", "Read"),
-    ("2025-03-02 12:00", "day_excused", "Read,write"),
     ("2025-03-02 12:00", "task_completed", "Vélo"),
+    ("2025-03-02 12:00", "day_excused", "Read,write"),
+    ("2025-03-03 12:00", "task_completed", "Coffee"),
+    ("2025-03-03 12:00", "task_completed", "Vélo"),
     ("2025-03-03 12:00", "day_excused", "Read"),
     ("2025-03-03 12:00", "day_excused", "Read,write"),
-    ("2025-03-03 12:00", "day_excused", None),
 ]
+
+
+@pytest.fixture
+def told(told):
+    """Only the marks. The habits themselves are in test_loop_habits.py."""
+
+    def tell(history, *fields):
+        return told([a for a in history if not a.signal.type.startswith("habit_")], *fields)
+
+    return tell
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):
@@ -66,7 +77,8 @@ def test_a_zip_a_folder_and_a_file_agree(read, told, folder):
 
 def test_one_habits_file_takes_its_name_and_target_from_the_export(read, told, folder):
     history = read(folder / "003 Vlo" / "Checkmarks.csv")
-    assert told(history, "task", "domain") == [("2025-03-02 12:00", "Vélo", "Vélo")]
+    assert [row[1:] for row in told(history, "task", "amount")] == [("Vélo", 5), ("Vélo", 4.999)]
+    assert next(iter(history)).signal.at_least == 5
 
 
 def test_with_no_target_any_amount_counts(read, told):
@@ -107,7 +119,7 @@ def test_watching(read, told, folder):
     history = read(folder, watch=["vélo", "Read"])
     assert told(history, "watched_domains")[0] == ("2025-03-01 12:00", ("Vélo",))
     assert history.reports[0].warnings == ["'Read' is archived, so it is not watched"]
-    assert len(read(folder, watch=["Read"])) == len(EXPECTED)
+    assert len(told(read(folder, watch=["Read"]))) == len(EXPECTED)
     with pytest.raises(InputError, match=r"--watch: there is no habit 'Cofee'; .* 'Coffee'"):
         read(folder, watch=["Cofee"])
 
@@ -116,7 +128,7 @@ def test_a_later_export_that_finishes_the_day_adds_only_that(write):
     old = write("Date,A,B,\n2025-03-02,2,-1,\n2025-03-01,2,1,\n", "old.csv")
     new = write("Date,A,B,\n2025-03-02,2,2,\n2025-03-01,2,1,\n", "new.csv")
     history = read_history([old, new])
-    assert len(history) == 4
+    assert len(history) == 2 + 4  # the habits, and their marks
     assert (history.reports[1].used, history.reports[1].skipped) == (1, {"repeated": 1})
 
 
@@ -156,9 +168,8 @@ def test_loops_own_exports(read, told, real_data, version, part):
     assert days == {
         ("task_completed", "Wake up early"): [16, 17, 20, 21, 22, 25],
         ("day_excused", "Wake up early"): [18, 19, 23],
-        ("day_excused", None): [18, 19, 23],
     }
-    assert len(read(real_data / "loop" / version / "001 Meditate" / "Checkmarks.csv")) == 0
+    assert not told(read(real_data / "loop" / version / "001 Meditate" / "Checkmarks.csv"))
 
 
 def test_a_real_export_saved_again_by_a_spreadsheet(read, told, real_data):

@@ -138,8 +138,9 @@ def test_reads_like_the_clean_file(read, samples, kind, resave):
 def test_day_and_month_are_never_guessed(read, told, content):
     with pytest.raises(InputError, match=r"either way round; add --date-order dmy or .* mdy"):
         read(content, skip_bad=True)
-    assert told(read(content, date_order="dmy")) == [("2025-02-01 12:00",), ("2025-02-03 12:00",)]
-    assert told(read(content, date_order="MDY")) == [("2025-01-02 12:00",), ("2025-03-02 12:00",)]
+    dmy, mdy = (sorted({*told(read(content, date_order=order))}) for order in ("dmy", "MDY"))
+    assert dmy == [("2025-02-01 12:00",), ("2025-02-03 12:00",)]
+    assert mdy == [("2025-01-02 12:00",), ("2025-03-02 12:00",)]
 
 
 def test_a_short_year_in_front_is_not_taken_for_a_day(read, told):
