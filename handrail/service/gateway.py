@@ -11,6 +11,7 @@ from handrail.service import dashboard, effects, limits, signals
 from handrail.service.access import OPERATOR, Caller, Headers, LocalOnly, require_same_origin
 from handrail.service.bodies import JSON, read_body
 from handrail.service.limits import Claim, Held
+from handrail.service.logs import log_request
 from handrail.service.pages.errors import answer_to
 from handrail.service.pages.visitors import Door, is_page
 from handrail.service.refusals import Refusal, refusal_for, wrong_method
