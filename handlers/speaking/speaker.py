@@ -1,15 +1,19 @@
 """The only way out for a message: compose it, put it to the gate, then send it or keep it."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.model.effects import Message, Section, Withheld
 from handrail.handlers.model.person import Episode, Pending, Today
 from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.profile.translation import LACKING
 from handrail.handlers.speaking import gate
 from handrail.handlers.speaking.lines import PLAIN, Actions, Content, Line, title
 from handrail.handlers.speaking.messages import joined, without_marks
+from handrail.handlers.speaking.names import filled
 from handrail.handlers.trials import draws
 from handrail.handlers.vocabulary import MOOD_LOG, REMINDER, Channel, Tag
 
@@ -18,6 +22,17 @@ APP_WAIT_HOURS = 72
 POINTER, PLAN = "pointer.waiting", "briefing.plan"
 MOST_SECTIONS = 2
 UNNAMED = "unnamed"  # the case of a reminder that must give nothing away
+
+X = TypeVar("X")
+
+
+class Passed(NamedTuple):
+    """A section that the gate let through."""
+
+    key: str
+    tags: tuple[Tag, ...]
+    english: Section
+    translated: Section | None  # unless the person's language lacks some of its words
 
 
 def recall(turn: Turn, *waits: str, for_signal: bool = False) -> None:
@@ -48,22 +63,24 @@ def speak(turn: Turn) -> list[str]:
     if not turn.person.coached:
         _renew_the_budget(turn)
     situation = gate.situation_of(turn.person, turn.program, turn.now, turn.delay)
-    sections: list[Section] = []
+    sections: list[Passed] = []
     # Beside a cry for help, a kind line about stopping or resting reads as permission.
     troubled = turn.judgement.risk or turn.judgement.distress
     crowded_out = () if turn.replying else _crowded_out(turn, drafts, situation)
     for line, content in drafts:
         if troubled and not line.key.startswith(("safety.", "deletion.")):
             turn.add(Withheld, keys=[line.key], rule="G10")
+            draws.note_unavailable(turn, line.key)
         elif line.key in crowded_out:
             turn.add(Withheld, keys=[line.key], rule="G13")
+            draws.note_unavailable(turn, line.key)
             _wait(turn, line, RETRY if line.retry else None)
         else:
             section = _through_gate(turn, line, content, channel, situation)
             if section and section.key not in (each.key for each in sections):
                 sections.append(section)
     for group in [[each] for each in sections] if turn.replying else _buzzes(sections):
-        _send(turn, group, channel)
+        _send(turn, _in_one_language(group), channel)
     return [section.key for section in sections]
 
 
@@ -98,12 +115,19 @@ def _stands_alone(key: str, tags: tuple[Tag, ...]) -> bool:
     return key == REMINDER or gate.is_protected(key, tags)
 
 
-def _buzzes(sections: list[Section]) -> list[list[Section]]:
+def _in_one_language(group: list[Passed]) -> list[Section]:
+    translated = [each.translated for each in group if each.translated]
+    return translated if len(translated) == len(group) else [each.english for each in group]
+
+
+def _buzzes(sections: list[Passed]) -> list[list[Passed]]:
     """Notifications of one moment share a buzz where they fit. Help lines always open theirs."""
     protected = [each for each in sections if _stands_alone(each.key, each.tags)]
     ordinary = [each for each in sections if each not in protected]
     reminds = any(each.key == REMINDER for each in protected)
-    if len(sections) <= MOST_SECTIONS and len(protected) < 2 and not reminds:
+    # Help is not turned into English for the sake of the section beside it.
+    mixed = any(each.translated for each in protected) and not all(e.translated for e in ordinary)
+    if len(sections) <= MOST_SECTIONS and len(protected) < 2 and not (reminds or mixed):
         return [protected + ordinary] if sections else []
     pairs = [ordinary[n : n + MOST_SECTIONS] for n in range(0, len(ordinary), MOST_SECTIONS)]
     return [[each] for each in protected] + pairs
@@ -131,15 +155,48 @@ def _compose(turn: Turn, key: str) -> Content | None:
     content = None if said_lately else line.compose(turn)
     if content is None and person.pending:
         person.pending.pop(key, None)
+    if content and (theirs := _translation(turn)):
+        return content._replace(translated=_using(theirs, turn, lambda: line.compose(turn)))
     return content
+
+
+def _translation(turn: Turn) -> Profile | None:
+    theirs = turn.profile.in_language(turn.person.preferences.language)
+    return None if theirs is turn.profile else theirs
+
+
+def _using(profile: Profile, turn: Turn, write: Callable[[], X]) -> X:
+    english, turn.profile = turn.profile, profile
+    try:
+        return write()
+    finally:
+        turn.profile = english
+
+
+def _variants(profile: Profile, key: str, content: Content, firm: bool) -> tuple[str, ...]:
+    wording = profile.messages[key]
+    return wording.when.get(content.case or "") or gate.in_tone(wording, firm)[1]
+
+
+def _section(
+    turn: Turn, line: Line, tags: tuple[Tag, ...], content: Content, wording: str
+) -> Section:
+    text = filled(wording, content.values, turn.person.preferences.name)
+    actions = _actions(turn, content)
+    return Section(
+        line.key, line.owner, tags, text, content.tasks, content.items, content.quotes, actions
+    )
+
+
+def _is_whole(section: Section) -> bool:
+    return not any(LACKING in text for text in (section.wording, *dict(section.actions)))
 
 
 def _through_gate(
     turn: Turn, line: Line, content: Content, channel: Channel, situation: gate.Situation
-) -> Section | None:
+) -> Passed | None:
     person, profile = turn.person, turn.profile
-    wording = profile.messages[line.key]
-    tags, variants = gate.in_tone(wording, situation.firm)
+    tags, _ = gate.in_tone(profile.messages[line.key], situation.firm)
     draft = gate.Draft(line.key, line.owner, channel, tags, content.tasks)
     in_trials = profile.trials and person.preferences.research_since
     in_trials = in_trials and not gate.is_essential_reminder(draft, situation)
@@ -147,36 +204,36 @@ def _through_gate(
         if in_trials:
             draws.note_unavailable(turn, line.key)
         return _withhold(turn, line, draft, rules, situation)
-    variants = wording.when.get(content.case or "", variants)
+    variants, theirs = _variants(profile, line.key, content, situation.firm), _translation(turn)
+    own = _variants(theirs, line.key, content, situation.firm) if theirs else variants
+    count = len(variants if in_trials else own)
     # They take turns, so no line comes twice running. Where they begin differs from day to day.
-    variant = (person.variants.get(line.key, person.day.day - 1) + 1) % len(variants)
+    variant = (person.variants.get(line.key, person.day.day - 1) + 1) % count
     if in_trials:
-        if (drawn := draws.draw(turn, draft, variant, len(variants))) is None:
+        if (drawn := draws.draw(turn, draft, variant, count)) is None:
             person.pending.pop(line.key, None)
             return None
         variant = drawn
-    if len(variants) > 1:
+    if count > 1:
         person.variants[line.key] = variant
-    text = variants[variant].format_map(content.values)
-    section = Section(
-        line.key,
-        line.owner,
-        tags,
-        text,
-        content.tasks,
-        content.items,
-        content.quotes,
-        _actions(turn, content),
-    )
+    wording = variants[variant % len(variants)]
+    section, translated = _section(turn, line, tags, content, wording), None
+    if theirs:
+        words = content.translated or content, own[variant % len(own)]
+        translated = _using(theirs, turn, lambda: _section(turn, line, tags, *words))
     person.pending.pop(line.key, None)
     person.last_message = line.key
     if line.rare:
         person.last_said[line.key] = turn.now
     if episode := person.episodes.get(line.owner or ""):
-        _mark_told(turn, episode, section)
+        # The operator's record is in English, and without the person's name.
+        nameless = filled(wording, {**content.values, "name": ""}, "")
+        _mark_told(turn, episode, section._replace(wording=nameless))
     if line.sent:
-        line.sent(turn, section, variant)
-    return section
+        line.sent(turn, section, variant % len(variants))
+    return Passed(
+        line.key, tags, section, translated if translated and _is_whole(translated) else None
+    )
 
 
 def _mark_told(turn: Turn, episode: Episode, section: Section) -> None:
@@ -193,7 +250,7 @@ def _mark_told(turn: Turn, episode: Episode, section: Section) -> None:
 
 def _withhold(
     turn: Turn, line: Line, draft: gate.Draft, rules: list[str], situation: gate.Situation
-) -> Section | None:
+) -> Passed | None:
     """Records why, decides what the message now waits for, and returns its stand-in if any."""
     pending = turn.person.pending
     impersonal = draft._replace(tags=tuple(tag for tag in draft.tags if tag != "personal"))

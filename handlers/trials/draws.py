@@ -63,6 +63,8 @@ def note_outcome(turn: Turn, signal: Signal, day: Day) -> None:
 
 
 def _trial_of(turn: Turn, key: str) -> str | None:
+    if not turn.person.preferences.research_since:
+        return None
     return next((name for name, each in turn.profile.trials.items() if each.message == key), None)
 
 
