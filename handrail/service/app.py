@@ -7,9 +7,7 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import lru_cache, partial
-from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 from types import FrameType
 from typing import Any
 
@@ -21,7 +19,7 @@ from starlette.types import ASGIApp
 
 from handrail.fsm.errors import HandrailError
 from handrail.fsm.fields import cause_of
-from handrail.service import dashboard, effects, openapi, operations, revoking, subjects
+from handrail.service import dashboard, desk, effects, me, openapi, operations, revoking, subjects
 from handrail.service.gateway import Gateway
 from handrail.service.logs import configure_logging
 from handrail.service.pages import entrance
@@ -58,10 +56,8 @@ def create_app(settings: Settings) -> ASGIApp:
     door = app.state.door = Door(worker, settings.person)
     for routes in (subjects, revoking, effects, dashboard, operations):
         app.include_router(routes.router)
-    app.include_router(entrance.router, include_in_schema=False)
-    for name in ("handrail.service.desk", "handrail.service.me"):
-        if find_spec(name) and (router := getattr(import_module(name), "router", None)):
-            app.include_router(router, include_in_schema=False)
+    for pages in (entrance, desk, me):
+        app.include_router(pages.router, include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, Refusal, HandrailError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Exception, _leave_to_gateway)

@@ -7,6 +7,7 @@ from tests.service.running import PULSE, TOKEN, bearer, events, fault, path_of
 
 OF_A_SUBJECT = [
     ("GET", "/v1/subjects/{subject}"),
+    ("GET", "/v1/subjects/{subject}/today"),
     ("GET", "/v1/subjects/{subject}/history"),
     ("GET", "/v1/subjects/{subject}/explain"),
     ("GET", "/v1/subjects/{subject}/export"),
