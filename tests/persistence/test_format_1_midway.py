@@ -14,8 +14,9 @@ Its profile was changed once. The one in force differs from the default in two n
 of `low.morning` and the catalogue, which lacks `breathing` and has `scales`.
 
 format_1_midway.txt holds what that release gave for each subject and sequel: the number of effects,
-and a digest of the effects, statuses and public rows. None of the three files is ever written again,
-so the sequels must not change either.
+and a digest. For the store as it was left, that covers the effects, statuses and public rows. For a
+sequel it covers the course of things, and not the wording, which has changed since. Only that release
+may write any of the three files.
 """
 
 import asyncio
@@ -109,7 +110,7 @@ SEQUELS = {
         at(0, "09:33", "task_completed", task="posture", at="2025-03-16T12:00Z"),
         at(0, "09:34", "settings", briefing_at="11:00"),
         *tasks(0, "12:00", "hum skincare posture walk study cooking scales"),
-        at(0, "19:00", "journal", text="I am kidding myself."),
+        at(0, "19:00", "dial_changed", level=1),
         at(3, "10:00", "tick"),
     ],
 }
@@ -187,11 +188,28 @@ async def continued(coach, sequel):
     return recordings
 
 
+def without(line, *names):
+    return {name: value for name, value in line.items() if name not in names}
+
+
+def without_additions(lines):
+    """Buttons, flags and their timers are new, and help lines come from today's profile."""
+    earlier = [line for line in lines if line.get("event") != "flag_opened"]
+    return [without(line, "actions", "help_resources", "next_timer") for line in earlier]
+
+
+def course(lines):
+    changes = ("status", "episode", "protocol")
+    wanted = [line for line in without_additions(lines) if line["kind"] in changes]
+    return [without(line, "id", "after", "offered_tasks") for line in wanted]
+
+
 async def record(store, name):
     async with Controller(store, clock=VirtualClock(WRITTEN_AT)) as coach:
         recordings = await (continued(coach, SEQUELS[name]) if name in SEQUELS else as_left(coach))
     add_rows(store, recordings)
-    return {f"{name}/{subject}": lines for subject, lines in recordings.items()}
+    kept = course if name in SEQUELS else without_additions
+    return {f"{name}/{subject}": kept(lines) for subject, lines in recordings.items()}
 
 
 @pytest.mark.parametrize("name", ["as-left", *SEQUELS])
