@@ -212,10 +212,12 @@ def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:
     if found.found:  # the rest is checked against the shipped profile, so that it is listed too
         changes = NO_CHANGES
     others = Changes(changes.origin, {k: v for k, v in changes.table.items() if k not in own})
+    wrong: list[str] = []
+    params = {name: joining.params_of(machine, changes, wrong) for name, machine in own.items()}
     if found.found or not (own or others.table):
         profile = profiles.default_profile()
     else:
-        profile = profiles.resolve(others, joining.profile_base(own), own)
+        profile = profiles.resolve(others, joining.profile_base(own), own, wrong)
     program = CoachProgram(
         [*built_in, *users],
         signals=SIGNAL_TYPES,
@@ -223,7 +225,7 @@ def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:
         protocols=profiles.shipped()["ramps"],
         params={
             **dict.fromkeys((each.name for each in (*built_in, *flag.BY_REASON.values())), profile),
-            **{name: joining.params_of(machine, changes) for name, machine in own.items()},
+            **params,
         },
         mistakes=found,
     )

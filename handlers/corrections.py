@@ -15,12 +15,12 @@ from handrail.handlers.machines.deletion_hold import delete_evidence
 from handrail.handlers.machines.rest import REST
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model import signals as s
-from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.habit_signals import DayExcused, Retracted
 from handrail.handlers.model.inputs import Correction, EvidenceQuery, Past, composed_id
 from handrail.handlers.model.person import Day, Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
+from handrail.handlers.speaking.lines import answer
 from handrail.handlers.vocabulary import BY_COLLAPSE, MOOD_LOG
 
 _VISITS = ("journal", "capsule_written", "app_opened")
@@ -98,20 +98,17 @@ def take_back(turn: Turn) -> None:
     _delete_words(turn, correction.targets)
     first = correction.targets[0]
     if days.is_too_late(turn, first.at) or not turn.person.coached:
-        reason = "Its words are deleted. It is too old to change any streak or level."
-        turn.add(Answer, allowed=False, code="too_late", reason=reason)
+        answer(turn, False, "too_late", "retracted_late")
         return
     _correct(turn, correction, days.day_of_signal(turn.person, first.at))
-    turn.add(Answer, allowed=True, code="ok", reason=f"The {first.type} signal is taken back.")
+    answer(turn, True, "ok", "retracted", type=first.type)
 
 
 def _refuse(turn: Turn, named: Sequence[Past]) -> None:
     if named:
-        reason = f"A {named[0].type} signal cannot be taken back. Send a new one in its place."
-        turn.add(Answer, allowed=False, code="cannot_retract", reason=reason)
+        answer(turn, False, "cannot_retract", "cannot_retract", type=named[0].type)
     else:
-        reason = "No such signal was found, or it has been taken back already."
-        turn.add(Answer, allowed=False, code="not_found", reason=reason)
+        answer(turn, False, "not_found", "nothing_to_retract")
 
 
 def _delete_words(turn: Turn, targets: Sequence[Past]) -> None:

@@ -30,11 +30,11 @@ from handrail.handlers.machines.rest import REST, take_pause
 from handrail.handlers.machines.risk import RISK
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model import signals as s
-from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.habit_signals import DayExcused
 from handrail.handlers.model.person import Day
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.gate import DELETION_REMINDER
+from handrail.handlers.speaking.lines import answer
 from handrail.handlers.speaking.speaker import APP, recall, speak
 from handrail.handlers.trials import draws
 from handrail.handlers.vocabulary import CARETAKER
@@ -108,11 +108,7 @@ def _set_aside(turn: Turn, signal: Signal) -> None:
         evidence.register(turn, evidence.item_of(turn, signal), counts=False)
     elif isinstance(signal, s.Journal):
         evidence.register(turn, evidence.journal_item(turn.person), counts=False)
-    reason = (
-        f"It is dated over {turn.profile.calendar.backfill_days} days back, so it was stored "
-        "and changed no state."
-    )
-    turn.add(Answer, allowed=False, code="too_late", reason=reason)
+    answer(turn, False, "too_late", "too_late", days=turn.profile.calendar.backfill_days)
 
 
 def _observe(turn: Turn, signal: Signal) -> None:
@@ -120,8 +116,7 @@ def _observe(turn: Turn, signal: Signal) -> None:
     if not agents.observe(turn, signal):
         return
     if not turn.announce(signal.type) and signal.type not in s.SIGNAL_TYPES:
-        reason = "No machine has an edge for it just now, so it was stored and took none."
-        turn.add(Answer, allowed=False, code="no_edge", reason=reason)
+        answer(turn, False, "no_edge", "no_edge")
     turn.settle()
 
 
@@ -255,6 +250,12 @@ def _tell_the_hold(turn: Turn, signal: Signal) -> None:
     turn.tell(DELETION_HOLD, signal.type)
 
 
+def _choose(turn: Turn, signal: s.Settings, day: Day) -> None:
+    language = turn.person.preferences.language
+    preferences.choose(turn, signal, day)
+    safety.warn_if_unchecked(turn, language)
+
+
 def _follow_settings(turn: Turn, signal: s.Settings) -> None:
     preferences.follow_clock(turn)
     _tell_the_hold(turn, signal)
@@ -263,15 +264,14 @@ def _follow_settings(turn: Turn, signal: s.Settings) -> None:
 def _answer_reward(turn: Turn, gated: bool) -> None:
     if gated:
         seconds = turn.profile.voice_avoidance.floor_seconds
-        reason = f"It can be earned with {seconds} seconds of the watched domain."
-        turn.add(Answer, allowed=False, code="gated", reason=reason)
+        answer(turn, False, "gated", "reward_gated", seconds=seconds)
     else:
-        turn.add(Answer, allowed=True, code="ok", reason="Nothing stands in its way.")
+        answer(turn, True, "ok", "reward_free")
 
 
 # What a signal changes, before the machines hear of it.
 _TAKE_IN: dict[str, Callable[[Turn, Any, Day], object]] = {
-    "settings": preferences.choose,
+    "settings": _choose,
     "check_in": practice.add_check_in,
     "task_completed": practice.add_task,
     "task_skipped": practice.add_skip,

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from handrail.fsm import values
 from handrail.fsm.actions import Action
-from handrail.fsm.errors import Mistakes, ProfileError, brief, nearest
+from handrail.fsm.errors import Mistakes, brief, nearest
 from handrail.fsm.fields import cause_of
 from handrail.fsm.machine import Machine
 from handrail.fsm.triggers import Heard, Occasion
@@ -96,7 +96,7 @@ def _check_messages(machine: Machine[Any], found: Mistakes) -> None:
     if machine.is_stand_in:
         return  # they were checked against its data when it was stored
     data = msgspec.to_builtins(machine.data()) if machine.data else {}
-    known = [*data, *machine.params]
+    known = [*data, *machine.params, "name"]
     for key, raw in machine.messages.items():
         place = machine.place("messages", f'"{key}"')
         if not all(map(values.is_name, str(key).split(".", 3))):
@@ -160,18 +160,18 @@ def ranking(own: Mapping[str, Machine[Any]], found: Mistakes) -> dict[str, int]:
     return {name: rank for rank, name in enumerate(order)}
 
 
-def params_of(machine: Machine[Any], changes: Changes) -> SimpleNamespace:
+def params_of(machine: Machine[Any], changes: Changes, wrong: list[str]) -> SimpleNamespace:
     """Its params, with what the profile's table of the same name says in their place."""
     params, given = dict(machine.params), changes.table.get(machine.name, {})
     if not isinstance(given, Mapping):
-        raise ProfileError(f"{changes.origin}: {machine.name}: must be a table of its params")
+        wrong.append(f"{machine.name}: must be a table of its params")
+        given = {}
     for key, value in given.items():
-        place = f"{changes.origin}: {machine.name}.{str(key)[:60]}"
+        place = f"{machine.name}.{str(key)[:60]}"
         if key != ENABLED and key not in params:
-            raise ProfileError(f"{place}: unknown name; {nearest(key, [*params, ENABLED])}")
-        fitting = values.like(params.get(key, True), value)
-        if fitting is None:
-            raise ProfileError(f"{place}: must be of the same type as {params.get(key, True)!r}")
-        if key != ENABLED:
+            wrong.append(f"{place}: unknown name; {nearest(key, [*params, ENABLED])}")
+        elif (fitting := values.like(params.get(key, True), value)) is None:
+            wrong.append(f"{place}: must be of the same type as {params.get(key, True)!r}")
+        elif key != ENABLED:
             params[key] = fitting
     return SimpleNamespace(**params)

@@ -13,6 +13,7 @@ from handrail.fsm.machine import Machine
 from handrail.fsm.outline import missing
 from handrail.handlers.failure_modes import episodes
 from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.words import Words
 from handrail.handlers.speaking.lines import Content, Line, plain
 
 # A message that quiet hours stopped waits for the morning, unless its machine moves on.
@@ -111,12 +112,12 @@ def line_of(machine: Machine[Any], key: str, owner: str | None) -> Line:
             **vars(turn.program.params[machine.name]),
             **msgspec.to_builtins(instance.data or {}),
         }
-        return Content({name: _in_words(value) for name, value in known.items()})
+        return Content({name: _in_words(each, turn.profile.words) for name, each in known.items()})
 
     return Line(key, compose, lasts_hours=WAITS_HOURS, owner=owner)
 
 
-def _in_words(value: object) -> str:
+def _in_words(value: object, words: Words) -> str:
     if isinstance(value, list | tuple):
-        return ", ".join(map(_in_words, value))
-    return f"{value:.12g}" if isinstance(value, float) else plain(str(value))
+        return words.items(_in_words(each, words) for each in value)
+    return words.number(value) if isinstance(value, float) else plain(str(value))

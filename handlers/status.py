@@ -22,7 +22,7 @@ def status_of(person: Person, program: CoachProgram, now: float) -> Status:
     current = now < person.today.ends_at
     since = person.abstaining_since
     today = day.day if current or since is None else day_at(person, now)
-    streak, resting = person.streak, person.resting
+    streak, resting, chosen = person.streak, person.resting, person.preferences
     paused = resting and person.paused
     frozen = (person.tally.frozen or paused) and not (day.kept and current)
     return Status.unchecked(
@@ -48,7 +48,7 @@ def status_of(person: Person, program: CoachProgram, now: float) -> Status:
             "dormant": resting and not paused,
             "practice_owed_minutes": practice_owed(person, profile) if current else 0.0,
             "abstinence_days": 0 if since is None else max(0, today - since),
-            "help_resources": list(profile.resources_in(person.preferences.country)),
+            "help_resources": list(profile.help_for(chosen.language, chosen.country)),
             "next_timer": None if due is None else utc(due),
             "timezone": person.preferences.timezone,
             "coached": person.coached,

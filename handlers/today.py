@@ -77,7 +77,7 @@ def today_of(
 
     def title(task: str) -> str:
         if task not in person.habits:
-            return program.profile.title(task)
+            return program.profile.title_for(person.preferences.language, task)
         return texts.get(person.habits[task].now.title or 0) or task.replace("_", " ")
 
     def titled(tasks: Sequence[str]) -> list[TaskToday]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from handrail.fsm.calendar import DAY
 from handrail.handlers.model.signals import CheckIn, EvidenceAdded, Journal
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted
+from handrail.handlers.speaking.lines import PLAIN, Content, Line
 from handrail.handlers.vocabulary import CARETAKER
 
 # Messages that already answer a person's words, or a low mood.
@@ -47,7 +47,8 @@ def _milestone(turn: Turn) -> Content | None:
     # A count of days is no comfort to someone who is very low.
     if turn.person.mode == CARETAKER or is_low(turn):
         return None
-    return Content({"days": counted(turn.person.keepsakes.longest_marked_streak, "day")})
+    days = turn.person.keepsakes.longest_marked_streak
+    return Content({"days": turn.profile.words.counted(days, "day")})
 
 
 def _welcome(turn: Turn) -> Content | None:

@@ -14,6 +14,15 @@ from handrail.handlers.model.turn import HELP, Turn
 from handrail.handlers.speaking.lines import Content, Line, resources
 from handrail.handlers.vocabulary import ACUTE, NOT_READ_FOR_RISK, WATCHFUL
 
+# Those that `handrail.text` has risk phrases for. The coach sits below it, and cannot import it.
+CHECKED_LANGUAGES = ("en", "es")
+
+
+def warn_if_unchecked(turn: Turn, language_before: str) -> None:
+    language = turn.person.preferences.language
+    if language != language_before and language.partition("-")[0] not in CHECKED_LANGUAGES:
+        turn.say("safety.unchecked")
+
 
 def asks_for_help(turn: Turn) -> bool:
     signal = turn.signal
@@ -107,4 +116,5 @@ LINES = (
     Line("safety.follow_up", _follow_up, _followed_up, in_briefing=True),
     Line("safety.distress", resources),
     Line("safety.plan_saved", _plan_saved),
+    Line("safety.unchecked"),
 )

@@ -4,7 +4,7 @@ from handrail.fsm.calendar import MINUTE, weekday
 from handrail.handlers.daily.offers import is_day_off, nameable, offered_tasks
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import Content, Line, offering
+from handrail.handlers.speaking.lines import Content, Line, offering, ramp_note
 from handrail.handlers.speaking.speaker import PLAN
 from handrail.handlers.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
 
@@ -80,6 +80,7 @@ def _days_offer(turn: Turn) -> Content | None:
     if person.ramp and person.ramp.day > 1 and not person.uses_catalogue:
         is_new_day = False  # the later notes speak of the catalogue's tasks
     if person.ramp and is_new_day and (note := person.ramp.days[person.ramp.day - 1].note):
+        note = ramp_note(turn, person.ramp.name, note)
         return offering(tasks, turn, note=note)._replace(case="ramp")
     content = offering(tasks, turn)
     is_weekend_plan = person.weekend and person.uses_catalogue

@@ -7,7 +7,6 @@ from handrail.handlers.daily import plans
 from handrail.handlers.daily.domains import domain_of
 from handrail.handlers.daily.offers import offered_habits, task_cap
 from handrail.handlers.keepsakes import capsules, evidence
-from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.person import Aftermath, Day
 from handrail.handlers.model.signals import (
     CheckIn,
@@ -17,6 +16,7 @@ from handrail.handlers.model.signals import (
     TaskSkipped,
 )
 from handrail.handlers.model.turn import Turn
+from handrail.handlers.speaking.lines import answer
 from handrail.handlers.vocabulary import MOOD_LOG
 
 MOODS_KEPT = 2
@@ -133,9 +133,9 @@ def answer_request(turn: Turn, signal: TaskRequested) -> None:
     cap = None if person.paused else task_cap(person, turn.program)
     outside_it = signal.task == MOOD_LOG or person.habit(signal.task)
     if cap is None or outside_it or len(person.extras(person.day)) < cap:
-        turn.add(Answer, allowed=True, code="ok", reason="There is room for it today.")
+        answer(turn, True, "ok", "room")
     else:
-        turn.add(Answer, allowed=False, code="cap_reached", reason=f"Today's cap of {cap} is met.")
+        answer(turn, False, "cap_reached", "cap_reached", cap=cap)
         turn.say("cap.reached")
 
 

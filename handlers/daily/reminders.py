@@ -4,13 +4,12 @@ from handrail.fsm import calendar
 from handrail.handlers.daily import briefing
 from handrail.handlers.daily.offers import offered_habits
 from handrail.handlers.habits import changes
-from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Snoozed
 from handrail.handlers.model.habit_state import Habit
 from handrail.handlers.model.person import Day
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.gate import is_private_now
-from handrail.handlers.speaking.lines import Actions, Content, Line, offering, title
+from handrail.handlers.speaking.lines import Actions, Content, Line, answer, offering, title
 from handrail.handlers.speaking.speaker import UNNAMED
 from handrail.handlers.vocabulary import REMINDER
 
@@ -57,7 +56,7 @@ def set_habit(turn: Turn, signal: HabitSet, day: Day) -> None:
 
 def _is_known(turn: Turn, name: str) -> bool:
     if name not in turn.person.habits:
-        turn.add(Answer, allowed=False, code="not_found", reason="There is no habit with that id.")
+        answer(turn, False, "not_found", "no_habit")
     return name in turn.person.habits
 
 

@@ -29,7 +29,7 @@ from handrail.handlers.model.signals import (
     Activity,
 )
 from handrail.handlers.model.turn import CoachTurn
-from handrail.handlers.speaking.lines import Content, Line, counted, offering
+from handrail.handlers.speaking.lines import Content, Line, offering
 from handrail.handlers.vocabulary import CARETAKER
 
 NAME = "build_not_do"
@@ -138,8 +138,8 @@ def _step(phase: str) -> Callable[[Turn], Content | None]:
         return offering(
             tasks,
             turn,
-            building=counted(person.day.building, "minute"),
-            practice=counted(person.day.practice, "minute"),
+            building=turn.profile.words.counted(person.day.building, "minute"),
+            practice=turn.profile.words.counted(person.day.practice, "minute"),
         )._replace(case=_asking(turn))
 
     return compose
@@ -152,7 +152,7 @@ def _owed(turn: Turn) -> Content | None:
         or is_at_cap(turn.person, turn.program)
     ):
         return None
-    owed = counted(practice_owed(turn.person, turn.profile), "minute")
+    owed = turn.profile.words.counted(practice_owed(turn.person, turn.profile), "minute")
     return Content({"owed": owed}, case=_asking(turn))
 
 
@@ -175,9 +175,9 @@ def _pattern(turn: Turn) -> Content | None:
         ):
             return None
     values = {
-        "days": counted(len(days), "day"),
-        "building": counted(sum(day.building for day in days), "minute"),
-        "practice": counted(sum(day.practice for day in days), "minute"),
+        "days": turn.profile.words.counted(len(days), "day"),
+        "building": turn.profile.words.counted(sum(day.building for day in days), "minute"),
+        "practice": turn.profile.words.counted(sum(day.practice for day in days), "minute"),
     }
     guessed = person.stretch is not None and person.stretch[2] > days[0].started_at
     return Content(values, case="inferred" if guessed else None)

@@ -16,7 +16,7 @@ from handrail.handlers.failure_modes.episodes import (
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.turn import CoachTurn
-from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted
+from handrail.handlers.speaking.lines import PLAIN, Content, Line
 from handrail.handlers.vocabulary import CARETAKER
 
 NAME = "everything_at_once"
@@ -158,7 +158,7 @@ def _pattern(turn: Turn) -> Content | None:
     rules, cycles = turn.profile.everything_at_once, len(_cycles(turn))
     if cycles < rules.pattern_cycles or turn.person.mode == CARETAKER:
         return None
-    days = counted(rules.pattern_days, "day")
+    days = turn.profile.words.counted(rules.pattern_days, "day")
     return Content({"cycles": cycles, "days": days, "tasks": rules.tasks})
 
 

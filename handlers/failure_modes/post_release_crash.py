@@ -27,7 +27,7 @@ from handrail.handlers.model.signals import (
     TaskCompleted,
 )
 from handrail.handlers.model.turn import CoachTurn
-from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted, offering
+from handrail.handlers.speaking.lines import PLAIN, Content, Line, offering
 from handrail.handlers.vocabulary import MOOD_LOG
 
 NAME = "post_release_crash"
@@ -176,7 +176,7 @@ def _morning(turn: Turn) -> Content | None:
         return None
     if due.target is None:
         return PLAIN
-    return Content({"target": counted(due.target, "day")}, case="count")
+    return Content({"target": turn.profile.words.counted(due.target, "day")}, case="count")
 
 
 def _forget_the_morning(turn: Turn, *_sent: object) -> None:

@@ -163,7 +163,8 @@ def _trend(turn: Turn) -> Content | None:
     lengths = _lengths(turn.person)
     if not _missed_day(turn) or len(lengths) < turn.profile.streak_catastrophize.trend_streaks:
         return None
-    return Content({"streaks": ", ".join(map(str, lengths))}, case=_trend_of(lengths))
+    streaks = turn.profile.words.items(map(str, lengths))
+    return Content({"streaks": streaks}, case=_trend_of(lengths))
 
 
 # fmt: off

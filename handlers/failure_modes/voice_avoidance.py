@@ -23,7 +23,7 @@ from handrail.handlers.model.signals import (
     TaskCompleted,
 )
 from handrail.handlers.model.turn import CoachTurn
-from handrail.handlers.speaking.lines import Content, Line, Sent, counted, offering, plain
+from handrail.handlers.speaking.lines import Content, Line, Sent, offering, plain
 from handrail.handlers.vocabulary import MOOD_LOG
 
 NAME = "voice_avoidance"
@@ -117,8 +117,8 @@ def _way_back(turn: Turn) -> Content | None:
     content = offering(
         [choices[turn.person.day.day % len(choices)]],
         turn,
-        domain=plain(domain),
-        days=counted(days_without(turn.person, domain), "day"),
+        domain=plain(profile.words.domains.get(domain, domain)),
+        days=turn.profile.words.counted(days_without(turn.person, domain), "day"),
         seconds=profile.voice_avoidance.floor_seconds,
     )
     # A domain that the catalogue lacks is its own task, and naming it twice reads as nonsense.

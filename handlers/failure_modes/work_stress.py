@@ -26,7 +26,7 @@ from handrail.handlers.model.signals import (
     WorkStressReported,
 )
 from handrail.handlers.model.turn import CoachTurn
-from handrail.handlers.speaking.lines import Content, Line, listed, offering
+from handrail.handlers.speaking.lines import Content, Line, offering
 from handrail.handlers.vocabulary import WORK_STRESS, WORKING_HOURS
 
 NAME = "work_stress"
@@ -174,7 +174,8 @@ def _by_day(phase: str) -> Callable[[Turn], Content | None]:
         if turn.person.state_in(NAME) != phase or turn.part_of_day() not in WORKING_HOURS:
             return None
         anchors = profile.tasks_marked("anchor") if turn.person.uses_catalogue else []
-        return Content({"anchors": listed(map(profile.title, anchors))}) if anchors else None
+        titles = profile.words.tasks(map(profile.title, anchors))
+        return Content({"anchors": titles}) if anchors else None
 
     return compose
 

@@ -2,12 +2,12 @@
 
 from handrail.fsm.calendar import DAY
 from handrail.handlers.keepsakes import evidence
-from handrail.handlers.model.effects import Answer, Section
+from handrail.handlers.model.effects import Section
 from handrail.handlers.model.inputs import words_id
 from handrail.handlers.model.person import Day, KitItem
 from handrail.handlers.model.signals import KeepsakeChosen
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import QUOTED, Content, Line
+from handrail.handlers.speaking.lines import QUOTED, Content, Line, answer
 from handrail.handlers.vocabulary import CARETAKER
 
 WEEK = 7 * DAY
@@ -71,10 +71,9 @@ def choose(turn: Turn, signal: KeepsakeChosen, _day: Day) -> None:
         row for row in turn.judgement.evidence if row.item_type not in ("capsule", "safety_plan")
     ]
     if not rows:
-        turn.add(Answer, allowed=False, code="not_found", reason="No such item can be kept.")
+        answer(turn, False, "not_found", "no_item")
     elif (row := rows[-1]).text_id in keepsakes.troubled:
-        reason = "It spoke of self-harm or hopelessness, so it is never handed back."
-        turn.add(Answer, allowed=False, code="not_found", reason=reason)
+        answer(turn, False, "not_found", "troubled_item")
     elif all(item.id != signal.item for item in keepsakes.kit):
         kind = "journal_entry" if row.item_type == "journal" else row.item_type
         keepsakes.unasked = [item for item in keepsakes.unasked if item.id != signal.item]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date
 from itertools import chain
 
 from msgspec.structs import replace
@@ -114,18 +113,12 @@ def selection(person: Person, profile: Profile) -> list[KitItem]:
     return sorted(chosen, key=lambda item: (SHOWING_ORDER.index(item.type), kit.index(item)))
 
 
-def describe(item: KitItem, profile: Profile) -> str:
-    label = profile.kit.labels[item.type]  # type: ignore[index]
+def describe(item: KitItem, profile: Profile, label: str | None = None) -> str:
+    label = label or profile.kit.labels[item.type]  # type: ignore[index]
     detail = QUOTED if item.text is not None else _streak_in_words(item, profile)
     if detail or not item.added_on:
         return f"{label}: {detail}" if detail else label
-    return profile.kit.dated.format(label=label, date=_in_words(item.added_on))
-
-
-def _in_words(day: int) -> str:
-    from babel.dates import format_date  # slow to import, and seldom needed
-
-    return format_date(date.fromordinal(day), "long", locale="en_GB")
+    return profile.kit.dated.format(label=label, date=profile.words.date(item.added_on))
 
 
 def quotes_of(items: Sequence[KitItem], profile: Profile) -> tuple[tuple[int, int], ...]:
@@ -146,8 +139,8 @@ def ways_out(items: Sequence[KitItem], profile: Profile) -> Actions:
     """A button for each, named without the person's words, which a stored message never holds."""
 
     def name(item: KitItem) -> str:
-        wordless = describe(replace(item, text=None), profile)
-        return wordless.replace(profile.kit.labels["journal_entry"], profile.kit.entry, 1)
+        label = profile.kit.entry if item.type == "journal_entry" else None
+        return describe(replace(item, text=None), profile, label)
 
     return tuple(
         (

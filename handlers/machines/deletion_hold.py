@@ -8,7 +8,6 @@ from handrail.fsm.calendar import HOUR
 from handrail.fsm.errors import SignalError
 from handrail.fsm.signals import Signal
 from handrail.handlers.keepsakes import capsules, evidence
-from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.inputs import EvidenceQuery, composed_id
 from handrail.handlers.model.person import Hold, Person
 from handrail.handlers.model.signals import (
@@ -20,7 +19,7 @@ from handrail.handlers.model.signals import (
     Settings,
 )
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import PLAIN, Content, Line, counted
+from handrail.handlers.speaking.lines import PLAIN, Content, Line, answer
 
 NONE, HELD, COOLING, RIPE = "none", "held", "cooling", "ripe"
 COOLED = Timer("cooled", label="the end of cooling off")
@@ -121,17 +120,16 @@ def _await_the_next(turn: Turn) -> None:
 
 def confirm(turn: Turn) -> None:
     turn.person.holds = [hold for hold in turn.person.holds if not hold.ripe]
-    turn.add(Answer, allowed=True, code="ok", reason="The evidence is deleted.")
+    answer(turn, True, "ok", "deleted")
 
 
 def answer_not_yet(turn: Turn) -> None:
-    wait = counted(math.ceil((turn.person.holds[0].due_at - turn.now) / HOUR), "more hour")
-    reason = f"The request is held for {wait}, unless cooling_off is turned off."
-    turn.add(Answer, allowed=False, code="cooling_off", reason=reason)
+    hours = math.ceil((turn.person.holds[0].due_at - turn.now) / HOUR)
+    answer(turn, False, "cooling_off", "cooling_off", wait=lambda w: w.counted(hours, "more_hours"))
 
 
 def answer_nothing_held(turn: Turn) -> None:
-    turn.add(Answer, allowed=False, code="nothing_held", reason="No deletion is waiting.")
+    answer(turn, False, "nothing_held", "nothing_held")
 
 
 def forget_the_requests(turn: Turn) -> None:
@@ -159,7 +157,8 @@ def delete_evidence(turn: Turn) -> None:
 
 
 def _held(turn: Turn) -> Content:
-    return Content({"hours": counted(turn.profile.identity_crisis.hold_hours, "hour")})
+    hours = turn.profile.identity_crisis.hold_hours
+    return Content({"hours": turn.profile.words.counted(hours, "hour")})
 
 
 def _reminder(turn: Turn) -> Content | None:

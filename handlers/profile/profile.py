@@ -3,32 +3,44 @@
 import json
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    StrictBool,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from handrail.fsm import fields as f
-from handrail.fsm.errors import InputError, ProfileError, brief, nearest
+from handrail.fsm.errors import InputError, ProfileError
 from handrail.fsm.files import read_toml
+from handrail.handlers.profile import mistakes, translation
 from handrail.handlers.profile import thresholds as t
 from handrail.handlers.profile.agent_rules import AgentSections
 from handrail.handlers.profile.trial_rules import Trial, mistakes_in_trials
-from handrail.handlers.profile.wording import Wording, check_wording
+from handrail.handlers.profile.wording import Wording
+from handrail.handlers.profile.words import Words
 from handrail.handlers.vocabulary import FAILURE_MODES, MOOD_LOG
 
 SHIPPED_FILES = (
     "profile/default_profile.toml",
     "profile/default_agents.toml",
     "profile/default_wording.toml",
+    "profile/default_words.toml",
     "care/care.toml",
     "habits/habits.toml",
     "trials/trials.toml",
     *(f"failure_modes/{name}.toml" for name in FAILURE_MODES),
 )
+LANGUAGES_KEPT = 64  # ready to use; a person can name any region
 
 
 def _country(code: str) -> str:
@@ -59,6 +71,12 @@ class RampDay(t.Rules):
 
 Country = Annotated[str, AfterValidator(_country)]
 RampDays = Annotated[tuple[RampDay, ...], Field(min_length=1, max_length=31)]
+_NAMED_BY_HOSTS: dict[str, Any] = {
+    "catalogue": Task,
+    "ramps": RampDays,
+    "messages": Wording,
+    "help_by_country": tuple[f.Text, ...],
+}
 
 
 class Profile(AgentSections):
@@ -69,6 +87,7 @@ class Profile(AgentSections):
     help_resources: Annotated[tuple[f.Text, ...], Field(min_length=1)]
     help_by_country: dict[Country, Annotated[tuple[f.Text, ...], Field(min_length=1)]]
     staffed: bool
+    default_catalogue: StrictBool
     risk: t.RiskRules
     flags: t.FlagRules
     replies: t.ReplyRules
@@ -94,6 +113,8 @@ class Profile(AgentSections):
     ramps: dict[f.Name, RampDays]
     catalogue: Annotated[dict[f.Name, Task], Field(max_length=500)]
     messages: dict[str, Wording]
+    words: Words
+    languages: Annotated[dict[str, dict[str, Any]], Field(max_length=100)]
     trials: Annotated[dict[f.Name, Trial], Field(max_length=20)]
 
     @classmethod
@@ -103,14 +124,33 @@ class Profile(AgentSections):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        needed = {MOOD_LOG: "the check-in"} | dict.fromkeys(self.tasks.minimum, "tasks.minimum")
-        for name, days in self.ramps.items():
-            needed |= {task: f"ramps.{name}" for day in days for task in day.tasks}
-        for task in needed.keys() - self.catalogue.keys():
-            raise ValueError(f"{needed[task]} needs {brief(task)}, which the catalogue lacks")
-        if mistakes := mistakes_in_trials(self.trials, self.messages):
-            raise ValueError("; ".join(mistakes))
+        if wrong := mistakes_in_trials(self.trials, self.messages):
+            raise ValueError("; ".join(wrong))
         return self
+
+    @cached_property
+    def _in_language(self) -> dict[str, "Profile"]:
+        return {}
+
+    def in_language(self, tag: str) -> "Profile":
+        """With `translation.LACKING` in each gap. It is this profile if there is no translation."""
+        if tag == "en":
+            return self
+        ready = self._in_language
+        if (found := ready.get(tag)) is None:
+            if len(ready) >= LANGUAGES_KEPT:
+                ready.clear()
+            given = translation.translation_of(self, default_profile(), tag)
+            found = ready[tag] = translation.translated(self, given, tag) if given else self
+        return found
+
+    def help_for(self, language: str, country: str) -> tuple[str, ...]:
+        lines = self.in_language(language).resources_in(country)
+        return self.resources_in(country) if translation.LACKING in lines else lines
+
+    def title_for(self, language: str, task: str) -> str:
+        title = self.in_language(language).title(task)
+        return self.title(task) if title == translation.LACKING else title
 
     @cached_property
     def days_kept(self) -> int:
@@ -230,35 +270,69 @@ def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     return merged
 
 
-def _refuse_unknown(changes: Mapping[str, Any], known: Mapping[str, Any], path: str = "") -> None:
-    for key, value in changes.items():
-        if key not in known:
-            raise ValueError(f"{path}{str(key)[:60]}: unknown name; {nearest(key, known)}")
-        own_names = key in ("catalogue", "help_by_country", "trials") or path == "messages."
-        if isinstance(value, Mapping) and isinstance(known[key], Mapping) and not own_names:
-            _refuse_unknown(value, known[key], f"{path}{key}.")
+def _without_tasks(base: Mapping[str, Any]) -> dict[str, Any]:
+    """The shipped tasks are left out of the catalogue, the minimum and the shipped ramps."""
+
+    def kept(tasks: Iterable[str]) -> list[str]:
+        return [task for task in tasks if task == MOOD_LOG]
+
+    ramps = {
+        name: [day | {"tasks": kept(day["tasks"])} for day in days]
+        for name, days in shipped()["ramps"].items()
+    }
+    emptied = _overlay(base, {"tasks": {"minimum": [MOOD_LOG]}, "ramps": ramps})
+    return emptied | {"catalogue": {MOOD_LOG: base["catalogue"][MOOD_LOG]}}
 
 
-def resolve(given: Changes, base: Mapping[str, Any], also_known: Iterable[str] = ()) -> Profile:
+def _mistakes_in_words(
+    changes: Mapping[str, Any], whole: Mapping[str, Any], base: Mapping[str, Any]
+) -> Iterator[str]:
+    if isinstance(changes.get("messages"), Mapping):
+        for key in changes["messages"]:
+            raw, original = whole["messages"][key], base["messages"][key]
+            yield from mistakes.in_message(f'messages."{key}"', raw, original)
+    labels = translation.labels_of(default_profile())
+    for place, value in translation.flattened(changes):
+        if place in labels:
+            yield from mistakes.in_label(translation.written(place), value, labels[place])
+    if whole["languages"] and isinstance(whole["languages"], Mapping):
+        english, default = _english_texts(whole), translation.texts_of(default_profile())
+        yield from mistakes.in_languages(whole["languages"], english, default, base["messages"])
+
+
+def _english_texts(whole: Mapping[str, Any]) -> translation.Texts:
+    """What there is to translate. A section with a mistake in it counts as far as it is sound."""
+    sound: dict[str, Any] = {}
+    for section, kind in _NAMED_BY_HOSTS.items():
+        adapter, sound[section] = TypeAdapter(kind), {}
+        for name, raw in whole[section].items() if isinstance(whole[section], Mapping) else ():
+            with suppress(ValidationError):
+                sound[section][str(name)] = adapter.validate_python(raw)
+    with suppress(ValidationError):
+        sound["words"] = Words.model_validate(whole["words"])
+    return translation.texts_of(default_profile().model_copy(update=sound))
+
+
+def resolve(
+    given: Changes,
+    base: Mapping[str, Any],
+    also_known: Iterable[str] = (),
+    found_already: Iterable[str] = (),
+) -> Profile:
     """`base` is the shipped profile, with the messages and ramps that machines bring."""
-    name, changes = given
+    found = list(found_already)
+    changes = mistakes.known_only(given.table, {**dict.fromkeys(also_known), **base}, found)
+    if changes.get("default_catalogue") is False:
+        base = _without_tasks(base)
+    whole = _overlay(base, changes)
+    if isinstance(whole["catalogue"], Mapping):
+        tasks = whole["catalogue"].items()
+        whole["catalogue"] = {key: task for key, task in tasks if task is not False}
     try:
-        _refuse_unknown(changes, {**dict.fromkeys(also_known), **base})
-        merged = _overlay(base, changes)
-        if isinstance(merged["catalogue"], Mapping):
-            tasks = merged["catalogue"].items()
-            merged["catalogue"] = {key: task for key, task in tasks if task is not False}
-        profile = Profile.model_validate(merged)
+        profile = Profile.model_validate(whole)
     except ValidationError as invalid:
-        error = invalid.errors(include_input=False)[0]
-        where = "".join(f"{str(part)[:60]}." for part in error["loc"]).removesuffix(".")
-        cause = "unknown name" if error["type"] == "extra_forbidden" else f.cause_of(error)
-        raise ProfileError(": ".join(filter(None, (name, where, cause)))) from None
-    except ValueError as error:
-        raise ProfileError(f"{name}: {error}") from None
-    for key in changes.get("messages", ()):
-        try:
-            check_wording(profile.messages[key], base["messages"][key])
-        except ValueError as error:
-            raise ProfileError(f'{name}: messages."{key}": {error}') from None
+        found += mistakes.in_values(invalid)
+    found += [*mistakes.in_tasks(whole), *_mistakes_in_words(changes, whole, base)]
+    if found:
+        raise mistakes.refusal(given.origin, found)
     return profile

@@ -42,21 +42,25 @@ def placeholders(variant: str) -> set[str]:
     return names
 
 
-def check_wording(wording: Wording, shipped: Mapping[str, Any]) -> None:
-    """Raises ValueError if a message cannot stand in for the shipped one with the same key."""
+def faults_in(wording: Wording, shipped: Mapping[str, Any]) -> Iterator[str]:
+    """Each reason why a message cannot stand in for the shipped one with the same key."""
     original = Wording.model_validate(shipped)
     tags, original_tags = set(wording.tags), set(original.tags)
-    if dropped := (original_tags & PROTECTIVE_TAGS) - tags:
-        raise ValueError(f"the tag {min(dropped)!r} protects the person and cannot be removed")
+    for dropped in sorted((original_tags & PROTECTIVE_TAGS) - tags):
+        yield f"the tag {dropped!r} protects the person and cannot be removed"
     if "safety" in tags and ("safety" not in original_tags or tags != {"safety"}):
-        raise ValueError("'safety' passes the gate, so it cannot be added or given other tags")
-    for case in wording.when.keys() - original.when.keys():
-        raise ValueError(f"unknown case when.{case}; {nearest(case, original.when)}")
-    known = set().union(*map(placeholders, original.variants()))
+        yield "'safety' passes the gate, so it cannot be added or given other tags"
+    for case in sorted(wording.when.keys() - original.when.keys()):
+        yield f"unknown case when.{case}; {nearest(case, original.when)}"
+    known = {"name"}.union(*map(placeholders, original.variants()))
     for variant in wording.variants():
-        used = placeholders(variant)
-        for name in used - known:
-            offered = ", ".join(f"{{{each}}}" for each in sorted(known)) or "none"
-            raise ValueError(f"unknown placeholder {{{name}}}; this message has: {offered}")
+        try:
+            used = placeholders(variant)
+        except ValueError as error:
+            yield str(error)
+            continue
+        for name in sorted(used - known):
+            offered = ", ".join(f"{{{each}}}" for each in sorted(known))
+            yield f"unknown placeholder {{{name}}}; this message has: {offered}"
         if "resources" in known - used:
-            raise ValueError("every variant must give the help resources, as {resources}")
+            yield "every variant must give the help resources, as {resources}"

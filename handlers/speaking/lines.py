@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from handrail.handlers.model.effects import Section
+from handrail.handlers.model.effects import Answer, Section
 from handrail.handlers.model.turn import Turn
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.profile.translation import LACKING
+from handrail.handlers.profile.words import Words
 from handrail.handlers.vocabulary import QUOTE, TITLE_CLOSES, TITLE_OPENS
 
 QUOTED = f"“{QUOTE}”"
@@ -22,6 +25,7 @@ class Content(NamedTuple):
     quotes: tuple[tuple[int, int], ...] = ()
     case: str | None = None  # a `when.*` list of the wording
     actions: Actions = ()  # after those for its tasks, and in place of those for its items
+    translated: "Content | None" = None  # the same in the person's language; the speaker adds it
 
 
 PLAIN = Content()
@@ -32,6 +36,7 @@ Sent = Callable[[Turn, Section, int], None]  # also given the number of the vari
 class Line:
     key: str
     # Called after the machines have settled, and again at each retry. None: it no longer applies.
+    # It is called again with a translation as `turn.profile`, so its words must come from there.
     compose: Callable[[Turn], Content | None] = lambda _: PLAIN
     sent: Sent | None = None
     in_briefing: bool = False  # considered at every briefing
@@ -48,10 +53,6 @@ def plain(name: str) -> str:
     return name.replace(QUOTE, "").replace(TITLE_OPENS, "")
 
 
-def listed(parts: Iterable[str]) -> str:
-    return "; ".join(parts)
-
-
 def title(turn: Turn, task: str) -> str:
     """A habit's is the person's own words, so a message only refers to it."""
     habit = turn.person.habits.get(task)
@@ -64,22 +65,50 @@ def title(turn: Turn, task: str) -> str:
 def offering(tasks: Iterable[str], turn: Turn, **values: object) -> Content:
     """Content that names tasks, as `{tasks}` or as `{task}`."""
     names = tuple(tasks)
-    titles = listed(title(turn, name) for name in names)
+    titles = turn.profile.words.tasks(title(turn, name) for name in names)
     return Content({"tasks": titles, "task": titles, **values}, names)
+
+
+def help_values(profile: Profile, country: str) -> dict[str, str]:
+    watching = profile.risk.when_staffed if profile.staffed else profile.risk.when_unstaffed
+    lines = "\n".join(f"• {line}" for line in profile.resources_in(country))
+    return {"resources": lines, "watching": watching}
 
 
 def resources(turn: Turn) -> Content:
     """The help lines of the person's country, as `{resources}`. A reply adds their own plan."""
     person, profile = turn.person, turn.profile
-    lines = [f"• {line}" for line in profile.resources_in(person.preferences.country)]
-    quotes: tuple[tuple[int, int], ...] = ()
-    if turn.replying and person.safety_plan and person.safety_plan.text:
-        lines.append(f"{profile.risk.plan_label}: {QUOTED}")
-        quotes = ((person.safety_plan.text, 0),)
-    watching = profile.risk.when_staffed if profile.staffed else profile.risk.when_unstaffed
-    return Content({"resources": "\n".join(lines), "watching": watching}, quotes=quotes)
+    values = help_values(profile, person.preferences.country) | {"name": person.preferences.name}
+    if not (turn.replying and person.safety_plan and person.safety_plan.text):
+        return Content(values)
+    values["resources"] += f"\n{profile.risk.plan_label}: {QUOTED}"
+    return Content(values, quotes=((person.safety_plan.text, 0),))
+
+
+def ramp_note(turn: Turn, ramp: str, note: str) -> str:
+    """A running ramp keeps its notes in English, so a translation is found by their words."""
+    english = turn.program.profile
+    if turn.profile is english:
+        return note
+    days = zip(english.ramps.get(ramp, ()), turn.profile.ramps.get(ramp, ()), strict=True)
+    return next((day.note for original, day in days if original.note == note), LACKING)
+
+
+def answer(
+    turn: Turn, allowed: bool, code: str, reason: str, /, **values: object | Callable[[Words], str]
+) -> None:
+    """Answers a request, with one of `words.answers`. A value that has words is a function."""
+    for profile in (turn.profile.in_language(turn.person.preferences.language), turn.profile):
+        words = profile.words
+        text = words.answers[reason]
+        if values:
+            text = text.format_map({k: v(words) if callable(v) else v for k, v in values.items()})
+        if LACKING not in text:
+            break
+    turn.add(Answer, allowed=allowed, code=code, reason=text)
 
 
 def counted(number: float, unit: str, plural: str | None = None) -> str:
+    """For the operator's pages. What a person reads uses `profile.words.counted`."""
     whole = round(number)
     return f"{whole} {unit if whole == 1 else plural or unit + 's'}"

@@ -227,8 +227,10 @@ def _through_gate(
         person.last_said[line.key] = turn.now
     if episode := person.episodes.get(line.owner or ""):
         # The operator's record is in English, and without the person's name.
-        nameless = filled(wording, {**content.values, "name": ""}, "")
-        _mark_told(turn, episode, section._replace(wording=nameless))
+        told = section
+        if "{name}" in wording:
+            told = section._replace(wording=filled(wording, {**content.values, "name": ""}, ""))
+        _mark_told(turn, episode, told)
     if line.sent:
         line.sent(turn, section, variant % len(variants))
     return Passed(

@@ -1,13 +1,29 @@
+from typing import Annotated
+
+from typer import Option
+
 from handrail.cli import options as o
 from handrail.cli.terminal import write_output
+from handrail.handlers.profile import starters
 from handrail.handlers.profile.profile import shipped_text
 
 PANEL = "Review"
 
 
-def command(output: o.Output = None) -> None:
+def command(
+    output: o.Output = None,
+    empty: Annotated[
+        bool, Option("--empty", help="A short profile with none of the shipped tasks.")
+    ] = False,
+    language: Annotated[
+        str | None,
+        Option("--language", metavar="TAG", help="A translation, or the texts to translate."),
+    ] = None,
+) -> None:
     """Write out the default profile, with its comments, as a start for your own.
 
     Example: handrail profile -o mine.toml
     """
-    write_output(shipped_text(), output)
+    parts = [starters.EMPTY] if empty else []
+    parts += [] if language is None else [starters.for_language(language)]
+    write_output("\n".join(parts) or shipped_text(), output)

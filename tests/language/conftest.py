@@ -1,0 +1,3 @@
+from tests.care.conftest import life, living
+
+__all__ = ["life", "living"]
