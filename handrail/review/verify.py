@@ -9,6 +9,7 @@ from handrail.handlers.profile.profile import ProfileSource
 from handrail.review.verifying import (
     care_checks,
     gate_checks,
+    language_checks,
     restraint,
     section_checks,
     state_checks,
@@ -41,6 +42,7 @@ CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
     "alone": section_checks.help_comes_alone,
     "help": care_checks.help_comes_early,
     "trials": trial_checks.trials,
+    "languages": language_checks.languages,
 }
 
 

@@ -74,7 +74,7 @@ def message(key, **wording):
         ({"catalogue": {"skincare": False}}, "needs 'skincare', which the catalogue lacks"),
         ({"catalogue": {"new": {"title": "x"}}}, "catalogue.new.domain: is required"),
         (message("low.mornin", text="Hi"), "did you mean 'low.morning'?"),
-        (message("low.morning", text="{name}"), "unknown placeholder {name}; this message has"),
+        (message("low.morning", text="{nom}"), "unknown placeholder {nom}; this message has"),
         (message("low.morning", text="{tasks.__class__}"), "unknown placeholder"),
         (message("low.morning", text="{tasks:>999999999}"), "unknown placeholder"),
         (message("low.morning", text="{"), "Single '{'"),
