@@ -5,10 +5,11 @@ explanations all share it.
 """
 
 import hashlib
+from collections.abc import Mapping
 
 from msgspec.structs import asdict
 
-from handrail.fsm.calendar import MINUTE, instant_of
+from handrail.fsm.calendar import DAY, MINUTE, instant_of, utc
 from handrail.fsm.errors import MachineFailedError, MachineMissingError, SignalError, brief
 from handrail.fsm.signals import Signal
 from handrail.fsm.step import run
@@ -32,6 +33,7 @@ from handrail.handlers.speaking.speaker import speak
 from handrail.handlers.vocabulary import ACUTE, DELETED, NOT_READ_FOR_RISK
 
 MOST_AHEAD = 5 * MINUTE
+HARMLESS_STEP_BACK = 10 * MINUTE
 _NOBODY = frozenset[str]()
 THE_PERSONS_RIGHTS = frozenset(
     {"pause", "settings", "deletion_requested", "deletion_confirmed", "deletion_withdrawn"}
@@ -67,6 +69,35 @@ def time_of(signal: Signal, person: Person, now: float) -> float:
         hint = "" if signal.at.tzinfo else f" (read as {zone} time)"
         raise SignalError("at", f"is over 5 minutes in the future{hint}")
     return at
+
+
+def is_ahead(person: Person, now: float) -> bool:
+    """Whether a subject's own clock, which never runs backwards, is well ahead of the host's."""
+    return person.clock > now + HARMLESS_STEP_BACK
+
+
+def on_own_clock(signal: Signal, person: Person, at: float, now: float) -> float:
+    """For a subject that is days ahead, a signal is as old as the host says, and not too late."""
+    if person.clock - now < DAY or at > now + MOST_AHEAD or isinstance(signal, DayExcused):
+        return at
+    return person.clock - max(0.0, now - at)
+
+
+def carry_on(
+    person: Person, program: CoachProgram, origin: str, ids: int, flags: Mapping[str, str]
+) -> None:
+    """Fits a state from before a leap of the clock to what others have seen since.
+
+    No id is used twice, and the open flags are these, by reason.
+    """
+    turn: Turn = CoachTurn(person, program, person.clock)
+    for reason in sorted(flags.keys() - person.flags.keys()):
+        turn.raise_flag(reason)
+    for reason in person.flags.keys() - flags.keys():
+        machine = f"flag/{reason}"
+        del person.machines[machine]
+        person.timers = {k: v for k, v in person.timers.items() if k.partition(":")[0] != machine}
+    person.origin, person.ids, person.flags = origin, max(ids, person.ids), dict(flags)
 
 
 def check_live(person: Person, signal: Signal) -> None:
@@ -157,7 +188,9 @@ def _decide(
         turn.signal, turn.judgement = step.signal, step.judgement
         if step.signal.type in NOT_READ_FOR_RISK:
             turn.judgement = UNJUDGED
-        intake.receive(turn, step.signal)
+        if isinstance(step.signal, s.Pause) and is_ahead(person, step.now):
+            _pause_all_the_same(turn, step.signal, step.now)
+        intake.receive(turn, turn.signal)
     elif isinstance(step, Elapsed):
         timers.fire_due(turn, step.punctual)
     elif isinstance(step, Flagged):
@@ -167,6 +200,15 @@ def _decide(
         _follow_program(turn)
     person.clock = turn.now
     return turn
+
+
+def _pause_all_the_same(turn: Turn, pause: s.Pause, now: float) -> None:
+    """A pause that is not over by the host's clock holds, however far ahead the subject is."""
+    until = pause_ends_at(turn.person, pause)
+    if until is None or until > now:
+        turn.at = turn.now
+    if until is not None and now < until <= turn.now:
+        turn.signal = pause.model_copy(update={"until": utc(turn.now + until - now)})
 
 
 def _follow_program(turn: Turn) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.signals import Signal
 from handrail.fsm.turn import GuardReading
-from handrail.handlers.decide import decide, new_state
+from handrail.handlers.decide import carry_on, decide, new_state
 from handrail.handlers.model.effects import Status
 from handrail.handlers.model.habit_signals import Retracted
 from handrail.handlers.model.inputs import (
@@ -41,6 +41,8 @@ from handrail.runtime.programs import Programs
 
 # Steps that are not signals. No signal's type starts with an underscore.
 ON_TIME, LATE, REPROFILED, FLAGGED = "_timers", "_late_timers", "_profile", "_flags"
+REWOUND = "_rewound"  # the steps of a false future were taken out here
+BEHIND = "_behind"  # what the host's clock said of the signal before, whose subject was ahead
 _ENVELOPE = {"type", "subject", "at", "id", "received_at"}
 _UNPACKED = '"purpose":['
 
@@ -91,8 +93,10 @@ def is_repeat(entry: Entry, kept_apart: str | None, signal: Signal, at: float | 
     return same_fields and same_words and same_time
 
 
-def result_column(first_id: int, last_id: int, status: Status) -> bytes:
-    fields = {**vars(status), "help_resources": None}  # those are in the row's profile
+def result_column(first_id: int, last_id: int, status: Status, profile: Profile) -> bytes:
+    fields = dict(vars(status))
+    if tuple(status.help_resources) == profile.help_resources:
+        fields["help_resources"] = None  # those are in the row's profile
     return msgspec.msgpack.encode((first_id, last_id, *fields.values()), enc_hook=vars)
 
 
@@ -100,7 +104,8 @@ def parse_result(stored: bytes, profile: Profile) -> tuple[int, int, Status]:
     """Fields go by position, so `Status` may only grow at its end, and with defaults."""
     first_id, last_id, *values = msgspec.msgpack.decode(stored)
     fields = dict(zip(Status.model_fields, values, strict=False))
-    return first_id, last_id, Status(**{**fields, "help_resources": profile.help_resources})
+    fields["help_resources"] = fields["help_resources"] or profile.help_resources
+    return first_id, last_id, Status(**fields)
 
 
 def _has_embedding(entry: Entry) -> bool:
@@ -122,6 +127,8 @@ def input_of(entry: Entry, program: CoachProgram, embedding: str = DELETED) -> I
         return Reprofiled(entry.received_at)
     if entry.type == FLAGGED:
         return Flagged(entry.received_at, tuple(map(tuple, json.loads(entry.body or "[]"))))
+    if entry.type in (REWOUND, BEHIND):
+        return Flagged(entry.received_at, ())  # which changes nothing
     if entry.at is None:
         return Elapsed(entry.received_at, punctual=entry.type == ON_TIME)
     judgement = _decode_judgement(entry.judgement) if entry.judgement else UNJUDGED
@@ -164,6 +171,8 @@ def rebuild(
                 return
             step = step._replace(now=until)
         state = state or new_state(subject, step.now, program.profile)
+        if entry.type == REWOUND:
+            carry_on(state, program, **json.loads(entry.body or ""))
         trace: list[GuardReading] | None = [] if traced else None
         state.unmarked_ids = entry.version <= LAST_WITH_UNMARKED_IDS
         turn = decide(state, step, program, trace)

@@ -23,7 +23,16 @@ from handrail.fsm.errors import (
 from handrail.fsm.signals import Signal
 from handrail.handlers import corrections
 from handrail.handlers.daily.timers import next_due
-from handrail.handlers.decide import check, check_live, decide, must_go_through, new_state, time_of
+from handrail.handlers.decide import (
+    check,
+    check_live,
+    decide,
+    is_ahead,
+    must_go_through,
+    new_state,
+    on_own_clock,
+    time_of,
+)
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Message, Status, Step
 from handrail.handlers.model.habit_signals import Retracted
@@ -50,7 +59,7 @@ from handrail.persistence.profiles import in_force
 from handrail.persistence.records import evidence_rows
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
-from handrail.runtime import journal, outbox, vectors
+from handrail.runtime import journal, outbox, rewind, vectors
 from handrail.runtime.judging import NOT_READ, Judged, unworded
 from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
@@ -90,7 +99,7 @@ class Ledger:
         states: States | None = None,
     ) -> None:
         self.tx = tx
-        self._programs = programs
+        self._programs, self._live = programs, live
         self._states = states or States()
         digest, self._profile_since = in_force(tx)
         assert digest is not None, "a profile is adopted before any step"
@@ -138,7 +147,29 @@ class Ledger:
 
     def is_behind(self, subject: Subject, now: float) -> bool:
         due = next_due(subject.state)
-        return subject.profile != self._digest or (due is not None and due <= now)
+        if subject.profile != self._digest or (due is not None and due <= now):
+            return True
+        return self._leap_of(subject, now) is not None
+
+    def _leap_of(self, subject: Subject, now: float) -> rewind.Leap | None:
+        if not (is_ahead(subject.state, now) and self._live):
+            return None
+        self.flush()
+        return rewind.leap_of_timers(self.tx, subject.state, now)
+
+    def _come_back(self, subject: Subject, now: float) -> None:
+        """Undoes the timers that fired while the clock was ahead."""
+        if leap := self._leap_of(subject, now):
+            with suppress(InputError):  # a user's machine is missing or fails: it stays ahead
+                back = rewind.rewound(self.tx, self._programs, subject.state, leap, now)
+                self.go_back(subject, back, now)
+
+    def go_back(self, subject: Subject, back: rewind.Rewound, now: float) -> None:
+        if self.tx.writable:
+            back.store(self.tx, now)
+        subject.state, subject.stored = back.state, encode_state(back.state)
+        subject.revision, subject.profile = back.entry.revision, back.entry.profile
+        self._changed[back.state.subject] = subject
 
     def catch_up(self, name: str, now: float, *, punctual: bool = False) -> list[Effect]:
         """Fires what is due, and takes up a change of profile. A timer that raises is parked."""
@@ -151,6 +182,7 @@ class Ledger:
         if subject is None:
             self.writes.drop_timer(name)  # it was erased meanwhile
             return effects
+        self._come_back(subject, now)
         self._changed[name] = subject
         try:
             if subject.profile != self._digest:
@@ -183,8 +215,11 @@ class Ledger:
         subject = self._subject_for(signal, now)
         if repeated := self.repeat_of(signal, subject.state):
             return self._first_result(repeated, subject, now)
+        if ahead := is_ahead(subject.state, now):
+            self._come_back(subject, now)
+            ahead = is_ahead(subject.state, now)
         at = time_of(signal, subject.state, max(now, subject.state.clock))
-        check(subject.state, signal, at)
+        check(subject.state, signal, min(at, now) if ahead and signal.type == "pause" else at)
         if subject.revision and self.is_behind(subject, now):
             self.catch_up(signal.subject, now)
             step = Received(now, at, signal, judged.judgement)
@@ -193,7 +228,20 @@ class Ledger:
             ):
                 raise subject.failure  # or the signal would overtake a timer
         check_live(subject.state, signal)
+        if ahead:
+            return self._send_ahead(subject, signal, judged, now, at)
         effects, status = self.receive(signal, judged, now, at, with_status=True)
+        assert status is not None
+        return Step(effects, status)
+
+    def _send_ahead(
+        self, subject: Subject, signal: Signal, judged: Judged, now: float, at: float
+    ) -> Step:
+        """Decides at the subject's own time, and notes the host's for `handrail repair`."""
+        own_at, pause = on_own_clock(signal, subject.state, at, now), signal.type == "pause"
+        effects, status = self.receive(signal, judged, now, own_at, with_status=True, as_read=pause)
+        note = json.dumps([now, min(at, now)])
+        self._step(subject, Flagged(subject.state.clock, ()), journal.BEHIND, note)
         assert status is not None
         return Step(effects, status)
 
@@ -201,7 +249,9 @@ class Ledger:
         """For a history from before there were flags: each reason, and when it was last seen."""
         self.catch_up(name, now)
         if subject := self.subject(name):
-            step = Flagged(max(now, subject.state.clock), tuple(found))
+            now = max(now, subject.state.clock)
+            found = [each for each in found if each[1] <= now]  # a leap may have been undone
+            step = Flagged(now, tuple(found))
             self._step(subject, step, journal.FLAGGED, json.dumps(found))
 
     def _subject_for(self, signal: Signal, now: float) -> Subject:
@@ -234,7 +284,14 @@ class Ledger:
         return Step(outbox.between(self.tx, subject.state.origin, after, through), status)
 
     def receive(
-        self, signal: Signal, judged: Judged, now: float, at: float, *, with_status: bool = False
+        self,
+        signal: Signal,
+        judged: Judged,
+        now: float,
+        at: float,
+        *,
+        with_status: bool = False,
+        as_read: bool = False,  # journal `now` as it is, even if the subject's clock is later
     ) -> tuple[list[Effect], Status | None]:
         """Decides a signal that has been checked, for a subject that has caught up."""
         subject = self._subject_for(signal, now)
@@ -261,7 +318,7 @@ class Ledger:
         if query is not None:
             self.writes.flush()
             judgement = replace(judgement, evidence=self._evidence(signal.subject, query))
-        ids_before, now = state.ids, max(now, state.clock)
+        ids_before, now = state.ids, now if as_read else max(now, state.clock)
         turn = self._decide(subject, Received(now, at, decided, judgement), self.program)
         text_id = words_id(state.signals) if words else None
         if text_id and words:
@@ -272,7 +329,7 @@ class Ledger:
         status = status_of(state, self.program, now) if with_status else None
         result = None
         if status and signal.id is not None:
-            result = journal.result_column(ids_before, state.ids, status)
+            result = journal.result_column(ids_before, state.ids, status, self.profile)
         body = journal.body_of(signal)
         self.writes.add_entry(
             Entry(

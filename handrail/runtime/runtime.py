@@ -16,6 +16,7 @@ from handrail.persistence.store import Store, Transaction
 from handrail.runtime.adoption import adopt, wanted
 from handrail.runtime.learning import learn, learn_on_the_way
 from handrail.runtime.ledger import Ledger
+from handrail.runtime.lookout import Lookout
 from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
@@ -42,6 +43,7 @@ class Runtime:
         self.now = now
         self.programs = Programs()
         self.states = States()
+        self.lookout = Lookout(lambda: self.store, now, self.submit)
         self.is_open = False
         self._queue: deque[_Request] = deque()
         self._committer: asyncio.Task[None] | None = None
@@ -115,6 +117,7 @@ class Runtime:
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         self.require_open()
+        await self.lookout.after_a_step_back()
         return await self.store.read(work)
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
@@ -173,6 +176,8 @@ class Runtime:
         ledger = Ledger(tx, self.programs, states=self.states)
         ledger.load(subjects)
         now = self.now()
+        if now > self.lookout.latest:
+            self.lookout.latest = now
         outcomes = [ledger.attempt(request.subject, request.work, now) for request in batch]
         ledger.finish()
         return outcomes, ledger.writes
@@ -184,6 +189,7 @@ class Runtime:
 
     async def fire_due(self, until: float | None = None) -> None:
         """Fires what is due now; or, each at its own time, all that falls due by `until`."""
+        await self.lookout.before_timers()
         if until is not None:
             await learn_on_the_way(self.store, self.programs, self.now(), until, self._fire_due)
         await self._fire_due(until)
@@ -211,6 +217,8 @@ class Runtime:
                     await self.scrub()
                 if run_timers and self.program.own and not self.program.absent:
                     await self._take_over()
+                if run_timers:
+                    await self.lookout.before_timers(again=True)
                 due = await self.store.read(timers.earliest_timer) if run_timers else None
                 if due is not None and due <= self.now():
                     await self.fire_due()

@@ -6,15 +6,21 @@ import random
 from collections import Counter, defaultdict
 from datetime import timedelta
 from itertools import pairwise
+from pathlib import Path
 
-from handrail import Controller, SignalError, StoreError, VirtualClock
+from handrail import BusyError, Controller, SignalError, StoreError, VirtualClock
 from handrail.controller import runtime_of
 from handrail.persistence.journal import read_entries
+from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Store
+from handrail.runtime.repair import repair
+from tests.faults.signals import other_signal
 from tests.support import MONDAY, assert_journal_rebuilds, random_signal
 
 SUBJECTS = ("a", "b", "c")
-CONSUMER = "pusher"
+CONSUMER = "simulated"
+EXAMPLES = Path(__file__).parents[2] / "examples" / "machines"
+MACHINES = [EXAMPLES / "parcel.toml", EXAMPLES / "short_nights.toml"]
 
 
 class FaultyStore(Store):
@@ -24,8 +30,13 @@ class FaultyStore(Store):
         self.store, self.injected = store, injected
         self.fault = self.during_write = None
         self.dead = False
+        self.read_only_for = 0  # writes
 
     async def write(self, work):
+        if self.read_only_for:
+            self.read_only_for -= 1
+            self.injected["read-only"] += 1
+            raise BusyError("injected: the server is read-only")
         fault, self.fault = "roll back" if self.dead else self.fault, None
         during, self.during_write = self.during_write, None
         loop = asyncio.get_running_loop()
@@ -59,15 +70,24 @@ class FaultyStore(Store):
 
 
 class Simulator:
-    def __init__(self, db, seed, store_type=FaultyStore):
+    def __init__(self, db, seed, store_type=FaultyStore, subjects=SUBJECTS, start=MONDAY):
+        """With other `subjects`, the store has them already, from an earlier release."""
+        self.subjects = subjects
         self.db, self.rng, self.store_type = db, random.Random(seed), store_type
-        self.clock = VirtualClock(MONDAY)
-        self.latest = MONDAY
+        self.clock = VirtualClock(start)
+        self.latest = start
         self.injected = Counter()
         self.sent = []
         self.acknowledged = {}  # signal id -> its first result
         self.delivered = []
         self.flags = {}  # flag id -> its subject, whether or not it is still open
+        self.named = {}  # effect id -> the effect, through every restore and repair
+        self.repeatable_from = 0  # a repair gives earlier signals new results
+        self.backup = None
+
+    @property
+    def faults(self):
+        return self.injected.total() - self.injected["clock on time"]
 
     async def run(self, rounds):
         """Raises AssertionError if a promise was broken. Returns the journal."""
@@ -77,8 +97,11 @@ class Simulator:
             self.move_clock: 6,
             self.consume: 2,
             self.restart: 1,
+            self.wrong_clock: 1,
+            self.back_up_or_restore: 1,
+            self.fail_over: 0.5,
         }
-        await self.start()
+        await self.start(faulty=self.subjects != SUBJECTS)
         try:
             for _ in range(rounds):
                 faults = [None, "roll back", "lose the answer"]
@@ -90,11 +113,17 @@ class Simulator:
         finally:
             await self.coach.close()
 
-    async def start(self):
-        self.coach = Controller(self.db, clock=self.clock)
+    async def start(self, faulty=False):
+        self.coach = Controller(self.db, clock=self.clock, machines=MACHINES)
         runtime = runtime_of(self.coach)
         self.store = runtime.store = self.store_type(runtime.store, self.injected)
-        await self.coach.open()
+        self.store.fault = self.rng.choice(["roll back", "lose the answer"]) if faulty else None
+        try:
+            await self.coach.open()
+        except StoreError:
+            if not faulty:
+                raise
+            await self.start()
 
     async def restart(self):
         self.injected["restart"] += 1
@@ -108,11 +137,18 @@ class Simulator:
     def new_signals(self):
         flags = sorted(self.flags)[-3:]
         signals = [random_signal(self.rng, self.rng.random() < 0.3, flags) for _ in range(6)]
+        earlier = [each for each in self.sent[-30:] if each["subject"] in self.subjects]
+        signals = [
+            other_signal(self.rng, earlier) if self.rng.random() < 0.3 else s for s in signals
+        ]
         # Words are read on threads, whose timing no seed controls, so those signals go alone.
-        wordless = [s for s in signals if not s.keys() & {"text", "note", "preview", "goal"}]
+        wordless = [
+            s for s in signals if not s.keys() & {"text", "note", "preview", "goal", "title"}
+        ]
         signals = wordless if signals[0] in wordless else signals[:1]
         for signal in signals:
-            subject = self.flags.get(signal.get("flag")) or self.rng.choice(SUBJECTS)
+            subject = self.flags.get(signal.get("flag")) or signal.get("subject")
+            subject = subject or self.rng.choice(self.subjects)
             signal.update(subject=subject, id=f"signal-{len(self.sent)}")
             if self.rng.random() < 0.15:
                 self.injected["late signal"] += 1
@@ -134,9 +170,18 @@ class Simulator:
             if refusal.field in ("at", "flag") and signal["id"] not in self.acknowledged:
                 return
             raise
+        self.note(step.effects)
         self.flags |= {e.flag: e.subject for e in step.effects if hasattr(e, "flag")}
         result = ([effect.id for effect in step.effects], step.status)
         assert self.acknowledged.setdefault(signal["id"], result) == result, "a repeat differed"
+
+    def note(self, effects):
+        for effect in effects:
+            # A message's words may be deleted, and its sections overtaken.
+            seen = (effect.subject, effect.at) if effect.kind == "message" else effect
+            assert self.named.setdefault(effect.id, seen) == seen, (
+                f"two effects: {self.named[effect.id]!r} {seen!r}"
+            )
 
     async def send_together(self):
         sends = self.begin_sends(self.new_signals())
@@ -153,9 +198,9 @@ class Simulator:
                 raise outcome
 
     async def send_again(self):
-        if self.sent:
+        if recent := self.sent[self.repeatable_from :][-20:]:
             self.injected["duplicate"] += 1
-            signal = self.rng.choice(self.sent[-20:])
+            signal = self.rng.choice(recent)
             await asyncio.gather(self.send(signal), self.send(signal))
 
     async def move_clock(self):
@@ -170,6 +215,80 @@ class Simulator:
             self.clock.set(span if how == "downtime" else -span)
         self.latest = max(self.latest, self.clock.now())
 
+    async def wrong_clock(self):
+        """The clock leaps ahead and comes back, with only timers firing or with signals too."""
+        with_signals = self.rng.random() < 0.4
+        self.injected["wrong clock, signals" if with_signals else "wrong clock, timers"] += 1
+        runtime = runtime_of(self.coach)
+        self.clock.set(self.latest)
+        await self.until_stored(runtime.fire_due)
+        names = await self.known()
+        before = [await self.coach.status(name) for name in names]
+        self.clock.set(timedelta(days=self.rng.choice([1, 20, 365])))
+        self.store.fault = self.rng.choice([None, "roll back", "lose the answer"])
+        with contextlib.suppress(StoreError):
+            await runtime.fire_due()
+        if with_signals:
+            await self.send_together()
+        self.clock.set(self.latest)
+        if with_signals:
+            await self.send_together()
+        if self.rng.random() < 0.3:
+            await self.coach.close()
+            await self.start()
+            runtime = runtime_of(self.coach)
+        self.store.fault = self.rng.choice([None, "roll back", "lose the answer"])
+        await self.until_stored(runtime.fire_due)
+        if with_signals:
+            self.repeatable_from = len(self.sent)
+            for name in await self.known():
+                await self.until_stored(
+                    runtime.write, lambda tx, n=name: repair(tx, runtime.programs, n, runtime.now())
+                )
+        elif self.subjects == SUBJECTS:  # an earlier release's steps may come out differently
+            after = [await self.until_stored(self.coach.status, name) for name in names]
+            assert after == before, "a leap of the clock left a trace"
+        for name in names:
+            history = await self.until_stored(self.coach.history, name)
+            assert all(e.at <= self.latest for e in history), "an effect was left in the future"
+
+    async def known(self):
+        return [name for name in await self.coach.subjects() if name in self.subjects]
+
+    async def until_stored(self, call, *arguments):
+        for _ in range(10):
+            with contextlib.suppress(StoreError):
+                return await call(*arguments)
+        return await call(*arguments)
+
+    async def back_up_or_restore(self):
+        """Copies every row, or puts the copy back. What came after it is lost, but not its ids."""
+
+        def copy(tx):
+            return {
+                n: tx.execute(f"SELECT {','.join(t.columns)} FROM {n}") for n, t in TABLES.items()
+            }
+
+        def put_back(tx):
+            for name, table in TABLES.items():
+                tx.execute(f"DELETE FROM {name}")
+                tx.insert(name, list(table.columns), rows[name])
+
+        if self.backup is None:
+            rows = await self.store.read(copy)
+            self.backup = rows, dict(self.acknowledged), list(self.delivered)
+            return
+        self.injected["restore"] += 1
+        (rows, self.acknowledged, self.delivered), self.backup = self.backup, None
+        self.repeatable_from = len(self.sent)
+        await self.store.store.write(put_back)
+        await self.coach.close()
+        await self.start()
+
+    async def fail_over(self):
+        self.store.read_only_for = self.rng.randint(1, 5)
+        await self.send_together()
+
     async def consume(self, stall=True):
         """Takes some effects, acknowledges fewer, and walks away."""
         patience = self.rng.randint(1, 60) if stall else float("inf")
@@ -178,6 +297,7 @@ class Simulator:
             async with contextlib.aclosing(stream):
                 async for effect in stream:
                     self.delivered.append(effect)
+                    self.note([effect])
                     if self.rng.random() < 0.1:
                         await self.coach.ack(CONSUMER, effect.id)
                     if (patience := patience - 1) == 0:
@@ -190,21 +310,28 @@ class Simulator:
         end = self.latest + timedelta(days=2)
         await self.coach.advance(end)
         read = runtime_of(self.coach).read
-        entries = await read(lambda tx: [e for s in SUBJECTS for e in read_entries(tx, s)])
-        stored = Counter(entry.signal_id for entry in entries if entry.signal_id)
+        entries = await read(lambda tx: [e for s in self.subjects for e in read_entries(tx, s)])
+        stored = Counter(e.signal_id for e in entries if (e.signal_id or "").startswith("signal-"))
         assert not self.acknowledged.keys() - stored.keys(), "an acknowledged signal is missing"
         assert set(stored.values()) == {1}, "a signal took effect twice"
         timers = await read(lambda tx: tx.execute("SELECT due_at FROM timers"))
         assert all(due is None or due > end.timestamp() for (due,) in timers), "a timer was lost"
-        await assert_journal_rebuilds(self.coach)
+        if self.subjects == SUBJECTS:
+            await assert_journal_rebuilds(self.coach)
         await self.consume(stall=False)
         first_seen = defaultdict(dict)
         for effect in self.delivered:
             first_seen[effect.subject][effect.id] = effect.kind
-        for subject in await self.coach.subjects():
-            owed = [e.id for e in await self.coach.history(subject) if e.kind != "message"]
-            got = [name for name, kind in first_seen[subject].items() if kind != "message"]
-            assert got == owed, "the consumer missed an effect, or got one out of order"
+        live = {i for (i,) in await read(lambda tx: tx.execute("SELECT id FROM outbox WHERE live"))}
+        for subject in await self.known():
+            history = await self.coach.history(subject)
+            self.note(history)
+            owed = [e.id for e in history if e.kind != "message" and e.id in live]
+            got = [i for i, kind in first_seen[subject].items() if kind != "message" and i in live]
+            opened = {e.flag for e in history if getattr(e, "event", "") == "flag_opened"}
+            listed = {flag.flag for flag in await self.coach.flags(subject)}
+            assert self.subjects != SUBJECTS or listed <= opened, "a flag was never announced"
+            assert got == owed, f"missed, or out of order: {sorted(set(got) ^ set(owed))}"
         for earlier, later in pairwise(entries):
             assert later.revision in (1, earlier.revision + 1), "the journal has a gap"
         return entries

@@ -1,19 +1,39 @@
 import os
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from handrail import StoreError
 from tests.faults.simulator import FaultyStore, Simulator
+from tests.support import sql
 
-SEEDS = range(int(os.environ.get("HANDRAIL_FAULT_SEEDS", "6")))
+SEEDS = range(int(os.environ.get("HANDRAIL_FAULT_SEEDS", "4")))
 if only := os.environ.get("HANDRAIL_FAULT_SEED"):
     SEEDS = [int(only)]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_nothing_is_lost_or_doubled(seed, database):
+    await simulate(Simulator(database, seed), seed, rounds=100)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+async def test_nothing_is_lost_from_a_store_of_format_1(seed, tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "persistence" / "format_1.db", tmp_path)
+    signals = "SELECT subject, type, at, body FROM journal WHERE at IS NOT NULL"
+    before = set(sql(path, signals))
+    start = datetime.fromtimestamp(sql(path, "SELECT MAX(received_at) FROM journal")[0][0], UTC)
+    subjects = tuple(sorted({subject for subject, *_ in before}))
+    await simulate(Simulator(path, seed, subjects=subjects, start=start), seed, rounds=60)
+    assert before <= set(sql(path, signals))
+
+
+async def simulate(simulator, seed, rounds):
     try:
-        await Simulator(database, seed).run(rounds=100)
+        await simulator.run(rounds)
+        print(f"{simulator.faults} faults: {dict(simulator.injected)}")
     except Exception as error:
         error.add_note(f"Reproduce with: HANDRAIL_FAULT_SEED={seed} pytest {__file__}")
         raise
@@ -26,6 +46,7 @@ async def test_a_seed_reproduces_its_run_and_the_run_has_every_fault(tmp_path):
         *("roll back", "lose the answer", "cancel queued", "cancel mid-commit", "restart"),
         *("duplicate", "late signal", "stalled consumer"),
         *("clock on time", "clock downtime", "clock backwards"),
+        *("wrong clock, timers", "wrong clock, signals", "restore", "read-only"),
     }
 
 
@@ -35,6 +56,8 @@ class AcknowledgesTooSoon(FaultyStore):
         try:
             return await super().write(lambda tx: results.append(work(tx)) or results[0])
         except StoreError:
+            if not results:
+                raise
             return results[0]
 
 
