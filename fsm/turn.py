@@ -18,8 +18,18 @@ if TYPE_CHECKING:
 D = TypeVar("D")  # the machine's data
 E = TypeVar("E", bound=BaseEffect)
 
-_SCALARS = (str, int, float)
 _NO_MACHINE: Machine[Any] = Machine("none", ["none"], [])
+
+
+def _spelt(value: object) -> str:
+    """An effect's content, alike on every machine: the last digits of a float are not."""
+    if isinstance(value, str | int):
+        return str(value)
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if type(value) is dict:
+        value = list(value.values())
+    return " ".join(map(_spelt, value)) if type(value) is list else ""
 
 
 class Move(NamedTuple):
@@ -142,12 +152,7 @@ class Turn(Generic[D]):
 
     def add(self, kind: type[E], /, **fields: Any) -> E:
         # Numbers are rounded, since their last digits can differ from one machine to the next.
-        content = [
-            f"{each:.6g}" if isinstance(each, float) else str(each)
-            for each in fields.values()
-            if isinstance(each, _SCALARS)
-        ]
-        effect_id = self.new_id(" ".join(content))
+        effect_id = self.new_id(_spelt(fields))
         effect = kind(id=effect_id, subject=self.subject.subject, at=utc(self.now), **fields)
         self.effects.append(effect)
         return effect

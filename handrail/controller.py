@@ -250,6 +250,7 @@ class Controller:
         """Everybody's open flags, or one subject's: most urgent first, and then the newest."""
         await self._earlier_flags.require()
         if subject is None:
+            await self._runtime.lookout.before_timers()
             return await self._runtime.read(lambda tx: flags.listed(tx, None))
         return await self._look(subject, lambda ledger, *_: flags.listed(ledger.tx, subject))
 

@@ -36,6 +36,7 @@ class Consumers:
         """A later call for the same name on this controller takes over from an earlier one."""
         runtime = self._runtime
         while runtime.is_open:
+            await runtime.lookout.before_timers()  # so that nothing from a false future goes out
             position = await runtime.write(partial(take_lease, name=name, reader=self._reader))
             if position is None and not follow:
                 raise BusyError(f"the consumer {name!r} already has a reader")
