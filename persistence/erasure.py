@@ -45,6 +45,7 @@ def erase_subject(tx: Transaction, subject: str) -> bool:
         "journal",
         "deliveries",
         "flags_owed",
+        "push_devices",
         "wordings",
         *RECORDS,
     ):

@@ -276,6 +276,19 @@ TABLES: dict[str, Table] = {
     ),
     # A subject's tokens from before `revoked_at` are refused. `holder` is a digest of its name.
     "revocations": Table(("holder",), {"holder": "text", "revoked_at": "real"}),
+    # Browsers that take Web Push. `session` is the digest of the pass that each one lasts for.
+    "push_devices": Table(
+        ("endpoint",),
+        {
+            "endpoint": "text",
+            "p256dh": "text",
+            "auth": "text",
+            "subject": "text",
+            "session": "text",
+            "added_at": "real",
+        },
+    ),
+    "push_key": Table(("id",), {"id": "int", "private_key": "text"}),
     **RECORDS,
 }
 
@@ -285,6 +298,8 @@ NOT_RETRACTED = (
 )
 
 FORMAT_2_TABLES = (
+    "push_devices",
+    "push_key",
     "retractions",
     "wordings",
     "decisions",
@@ -295,6 +310,7 @@ FORMAT_2_TABLES = (
     "revocations",
 )
 FORMAT_2_INDEXES = (
+    "CREATE INDEX push_devices_subject ON push_devices (subject)",
     "CREATE INDEX passes_subject ON passes (subject)",
     "CREATE INDEX timers_parked ON timers (parked) WHERE parked IS NOT NULL",
     "CREATE INDEX flags_open ON flags (id) WHERE closed_at IS NULL",
