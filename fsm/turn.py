@@ -151,7 +151,6 @@ class Turn(Generic[D]):
         return f"{subject.origin}-{subject.ids:08x}{mark:08x}"
 
     def add(self, kind: type[E], /, **fields: Any) -> E:
-        # Numbers are rounded, since their last digits can differ from one machine to the next.
         effect_id = self.new_id(_spelt(fields))
         effect = kind(id=effect_id, subject=self.subject.subject, at=utc(self.now), **fields)
         self.effects.append(effect)
