@@ -23,6 +23,7 @@ def command(
     Example: handrail app --db mine.db
     """
     try:
+        from handrail.service.app import create_app
         from handrail.service.me.local import run
     except ModuleNotFoundError as missing:
         if (missing.name or "").startswith("handrail"):
@@ -35,4 +36,4 @@ def command(
             print(printable(f"Everything is kept in {Path(db).expanduser().resolve()}"))
         print("Press Ctrl-C to stop. Starting again gives you a new link.", flush=True)
 
-    run(Settings(db, profile, port=port), subject, browser=browser, announce=announce)
+    run(create_app, Settings(db, profile, port=port), subject, browser=browser, announce=announce)

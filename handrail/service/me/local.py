@@ -15,11 +15,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from handrail.controller import Controller, runtime_of
 from handrail.fsm.errors import InputError
 from handrail.runtime.access import invite
-from handrail.service.app import create_app
 from handrail.service.settings import Settings
 
 LOOPBACK = "127.0.0.1"
@@ -38,7 +38,12 @@ def _open_browser(link: str, folder: str) -> None:
 
 
 def run(
-    settings: Settings, subject: str, *, browser: bool, announce: Callable[[str], None]
+    create_app: Callable[[Settings], ASGIApp],
+    settings: Settings,
+    subject: str,
+    *,
+    browser: bool,
+    announce: Callable[[str], None],
 ) -> None:
     """Returns after Ctrl-C. `announce` is given the link, which works once."""
     if settings.in_memory:
