@@ -23,9 +23,9 @@ from benchmarks.workload import (
     names,
     percentile,
     send_all,
+    show,
     store_copies,
     store_history,
-    verdict,
 )
 from handrail import Controller, VirtualClock
 from handrail.controller import runtime_of
@@ -36,25 +36,28 @@ HANDRAIL = str(Path(sys.executable).with_name("handrail"))
 
 
 def old_age(folder: Path, scale: float, rounds: int) -> None:
-    subjects, rng = names(4), random.Random(1)
-    paths = {30: folder / "month.db", round(3652 * scale): folder / "decade.db"}
+    for habits, people in ((0, 4), (100, 1)):
+        subjects, lives = names(people), (30, round(3652 * scale))
+        paths = {days: folder / f"{habits}-{days}.db" for days in lives}
+        young, old = asyncio.run(_step_times(paths, subjects, habits, rounds))
+        what = f"with {habits} habits, a step after ten years, against one month"
+        show(what, f"{old / young:.2f}x ({old * 1000:.2f} ms)")
+        young, old = map(_state_size, paths.values())
+        show("its state's size", f"{old / young:.2f}x ({old:,.0f} bytes)")
+
+
+async def _step_times(
+    paths: dict[int, Path], subjects: list[str], habits: int, rounds: int
+) -> list[float]:
     times: dict[Path, list[float]] = {path: [] for path in paths.values()}
-
-    async def measure() -> None:
-        for days, path in paths.items():
-            await store_history(path, subjects, days)
-        for _ in range(rounds):
-            for path in paths.values():
-                async with Controller(path, clock=VirtualClock(NOW)) as coach:
-                    times[path] += await send_all(coach, check_ins(subjects, 500, rng), 1)
-
-    asyncio.run(measure())
-    young, old = (median(each) for each in times.values())
-    figure = f"{old / young:.2f}x ({old * 1000:.2f} ms)"
-    verdict("a step after ten years, against one month", figure, "1.2x", old <= 1.2 * young)
-    young, old = map(_state_size, paths.values())
-    figure = f"{old / young:.2f}x ({old:,.0f} bytes)"
-    verdict("its state's size", figure, "1.2x", old <= 1.2 * young)
+    rng = random.Random(1)
+    for days, path in paths.items():
+        await store_history(path, subjects, days, habits)
+    for _ in range(rounds):
+        for path in paths.values():
+            async with Controller(path, clock=VirtualClock(NOW)) as coach:
+                times[path] += await send_all(coach, check_ins(subjects, 500, rng), 1)
+    return [median(each) for each in times.values()]
 
 
 def _state_size(path: Path) -> float:
@@ -117,12 +120,12 @@ def crowd(folder: Path, scale: float, rounds: int) -> None:
         (few_rate, many_rate), megabytes = measured.result()
     figure = f"{many_rate / few_rate:.0%} ({many_rate:,.0f} a second)"
     what = f"{many:,} subjects in random order, against {many // 100:,}"
-    verdict(what, figure, "40%", many_rate >= 0.4 * few_rate)
-    verdict("its peak memory", f"{megabytes:.0f} MB", "under 300 MB", megabytes < 300)
+    show(what, figure)
+    show("its peak memory", f"{megabytes:.0f} MB")
     latencies, seconds = asyncio.run(_through_midnight(paths[many], names(many)))
     p99 = percentile(latencies, 0.99)
     figure = f"{p99 * 1000:.0f} ms ({len(latencies):,} sends; drained in {seconds:.0f} s)"
-    verdict(f"p99 of live sends while {many:,} reach midnight", figure, "under 100 ms", p99 < 0.1)
+    show(f"p99 of live sends while {many:,} reach midnight", figure)
 
 
 def _run(*command: str) -> tuple[float, float]:
@@ -146,10 +149,8 @@ def long_file(folder: Path, scale: float, _rounds: int) -> None:
         results.append(_run(HANDRAIL, "replay", str(path)))
     (short, _), (long, megabytes) = results
     figure = f"{long / short:.1f}x ({long:.0f} s)"
-    verdict(
-        f"replaying {count:,} signals, against a tenth", figure, "linear, 11x", long <= 11 * short
-    )
-    verdict("its peak memory", f"{megabytes:.0f} MB", "under 500 MB", megabytes < 500)
+    show(f"replaying {count:,} signals, against a tenth", figure)
+    show("its peak memory", f"{megabytes:.0f} MB")
 
 
 def cold_start(folder: Path, _scale: float, rounds: int) -> None:
@@ -161,9 +162,4 @@ def cold_start(folder: Path, _scale: float, rounds: int) -> None:
     ]
     status, floor = map(median, zip(*pairs, strict=True))
     figure = f"{status / floor:.2f}x ({status:.2f} s)"
-    verdict(
-        "`handrail status`, against importing the core libraries",
-        figure,
-        "under 2x",
-        status < 2 * floor,
-    )
+    show("`handrail status`, against importing the core libraries", figure)

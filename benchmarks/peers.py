@@ -186,3 +186,27 @@ def bare_transitions() -> Callable[[int], None]:
             machine.send(name)
 
     return run
+
+
+def same_job(subjects: list[str]) -> Callable[[list[CheckIn]], object]:
+    """python-statemachine doing what modes.toml does, with a machine for each subject."""
+    from statemachine import State, StateMachine
+
+    class Modes(StateMachine):
+        director = State(initial=True)
+        caretaker = State()
+        mood_given = (
+            director.to(caretaker, cond="is_low")
+            | director.to.itself(internal=True)
+            | caretaker.to(director, unless="is_low")
+            | caretaker.to.itself(internal=True)
+        )
+
+        def is_low(self, mood: int) -> bool:
+            return mood <= 3
+
+        def on_mood_given(self, mood: int) -> None:
+            self.mood = mood
+
+    machines = {subject: Modes() for subject in subjects}
+    return _one_by_one(lambda subject, mood: machines[subject].send("mood_given", mood=mood))

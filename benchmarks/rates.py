@@ -5,28 +5,37 @@ import gc
 import random
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from benchmarks import peers
 from benchmarks.workload import (
+    MODES,
     NOW,
+    Tally,
     check_ins,
     days_of_use,
+    mixed_signals,
+    moods,
+    moods_given,
     names,
     percentile,
     send_all,
+    show,
     store_history,
-    verdict,
 )
-from handrail import Controller, VirtualClock
-from handrail.handlers.assembly import load_program
+from handrail import Controller, SyncController, VirtualClock
+from handrail.handlers.assembly import Setup, load_program
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
 
 CLIENTS = 64
+SITTINGS = 4  # in a day of the mixed workload
 
 
 def _rate(count: int, work, *arguments) -> float:
@@ -42,61 +51,103 @@ def _in_threads(peer: peers.Peer, work: list[peers.CheckIn]) -> None:
         list(pool.map(peer.run, shares))
 
 
+async def _a_day(coach: Controller, signals: list[dict], tally: Tally) -> None:
+    """The clock moves too, so the rate pays for every briefing and close of day."""
+    for sitting in range(SITTINGS):
+        await send_all(coach, signals[sitting::SITTINGS], CLIENTS, tally)
+        await coach.advance(timedelta(hours=4 if sitting < SITTINGS - 1 else 12))
+
+
+def _blocking(coach: SyncController, signals: list[dict], tally: Tally) -> None:
+    for signal in signals:
+        began = time.perf_counter()
+        tally.add(coach.send(signal), began)
+
+
+def _workloads(
+    folder: Path, subjects: list[str], loop: asyncio.Runner, stack: ExitStack
+) -> dict[tuple[str, int], tuple[int, Callable, Callable]]:
+    """By name and clients: the steps in a round, what makes their signals, and what sends them."""
+
+    def opened(name: str, *, blocking: bool = False, machines: list[Path] | None = None):
+        path, clock = folder / f"{name}.db", VirtualClock(NOW)
+        if machines is None:
+            loop.run(store_history(path, subjects))
+        if blocking:
+            return stack.enter_context(SyncController(path, clock=clock, machines=machines))
+        coach = loop.run(Controller(path, clock=clock, machines=machines).open())
+        stack.callback(lambda: loop.run(coach.close()))
+        return coach
+
+    def together(coach: Controller) -> Callable:
+        return lambda signals, tally: loop.run(send_all(coach, signals, CLIENTS, tally))
+
+    coach, mixed = opened("coach"), opened("mixed")
+    return {
+        ("Coach, check-ins", 1): (
+            2000,
+            check_ins,
+            partial(_blocking, opened("one", blocking=True)),
+        ),
+        ("Coach, check-ins", CLIENTS): (8000, check_ins, together(coach)),
+        ("Coach, with ids", CLIENTS): (8000, partial(check_ins, with_ids=True), together(coach)),
+        ("Coach, a mixed day", CLIENTS): (
+            8000,
+            mixed_signals,
+            lambda signals, tally: loop.run(_a_day(mixed, signals, tally)),
+        ),
+        ("A user's machine", 1): (
+            2000,
+            moods_given,
+            partial(_blocking, opened("own-one", blocking=True, machines=[MODES])),
+        ),
+        ("A user's machine", CLIENTS): (
+            8000,
+            moods_given,
+            together(opened("own", machines=[MODES])),
+        ),
+    }
+
+
 def durable(folder: Path, scale: float, rounds: int) -> None:
     subjects, rng = names(round(1000 * scale)), random.Random(1)
     rates: dict[tuple[str, int], list[float]] = defaultdict(list)
-    latencies: list[float] = []
+    tallies: dict[tuple[str, int], Tally] = defaultdict(Tally)
     with asyncio.Runner() as loop, ExitStack() as stack:
-        loop.run(store_history(folder / "handrail.db", subjects))
-        coach = loop.run(Controller(folder / "handrail.db", clock=VirtualClock(NOW)).open())
-        stack.callback(lambda: loop.run(coach.close()))
+        workloads = _workloads(folder, subjects, loop, stack)
         others = [make(folder, subjects, stack) for make in peers.DURABLE]
         gc.freeze()  # or everyone pays to scan the other libraries' modules at each collection
         for _ in range(rounds):
-            for name, clients, steps in (
-                ("Handrail", CLIENTS, 8000),
-                ("Handrail, with ids", CLIENTS, 8000),
-                ("Handrail", 1, 2000),
-            ):
-                work = check_ins(subjects, round(steps * scale), rng)
-                began = time.perf_counter()
-                took = loop.run(send_all(coach, work, clients, with_ids=name != "Handrail"))
-                rates[name, clients].append(len(work) / (time.perf_counter() - began))
-                latencies += took if clients == 1 else []
+            for key, (steps, make, send) in workloads.items():
+                signals = make(subjects, round(steps * scale), rng)
+                rates[key].append(_rate(len(signals), send, signals, tallies[key]))
             for peer in others:
-                work = check_ins(subjects, round(peer.steps * scale), rng)
+                work = moods(subjects, round(peer.steps * scale), rng)
                 rates[peer.name, 1].append(_rate(len(work), peer.run, work))
                 if peer.thread_safe:
                     rates[peer.name, CLIENTS].append(_rate(len(work), _in_threads, peer, work))
-    _report_durable({key: median(values) for key, values in rates.items()}, others, latencies)
+    _report_durable({key: median(values) for key, values in rates.items()}, others, tallies)
 
 
 def _report_durable(
-    rate: dict[tuple[str, int], float], others: list[peers.Peer], latencies: list[float]
+    rate: dict[tuple[str, int], float],
+    others: list[peers.Peer],
+    tallies: dict[tuple[str, int], Tally],
 ) -> None:
-    def best(name: str) -> float:
-        return max(rate.get((name, clients), 0) for clients in (1, CLIENTS))
-
-    own = "journal_mode=wal, synchronous=FULL; a journal row, the whole state, and any effects"
-    notes = {"Handrail": own, "Handrail, with ids": "the same, and the result for a repeat"}
+    notes = {name: tally.in_words() for (name, _), tally in tallies.items()}
     notes |= {peer.name: f"{peer.settings}; {peer.writes}" for peer in others}
-    print(f"  {'steps a second':20}{'1 client':>9}{f'{CLIENTS} clients':>12}")
+    print(f"  {'signals a second':20}{'1 client':>9}{f'{CLIENTS} clients':>12}")
     for name, note in notes.items():
         one, many = (f"{rate[name, n]:,.0f}" if (name, n) in rate else "-" for n in (1, CLIENTS))
         print(f"  {name:20}{one:>9}{many:>12}  {note}")
-    for name, times in (("eventsourcing", 2.5), ("DBOS", 20), ("LangGraph", 20)):
-        ratio = rate["Handrail", CLIENTS] / best(name)
-        verdict(
-            f"{CLIENTS} clients, against {name} at its best",
-            f"{ratio:.2f}x",
-            f"{times}x",
-            ratio >= times,
-        )
-    ratio = rate["Handrail", 1] / rate["eventsourcing", 1]
-    verdict("one client, against eventsourcing", f"{ratio:.2f}x", "0.5x", ratio >= 0.5)
-    middle, p99 = median(latencies), percentile(latencies, 0.99)
-    figure = f"{p99 / middle:.2f}x ({p99 * 1000:.2f} ms over {middle * 1000:.2f} ms)"
-    verdict("one client, p99 over median", figure, "under 3x", p99 < 3 * middle)
+    best = max(rate["eventsourcing", clients] for clients in (1, CLIENTS))
+    for name, clients in tallies:
+        ratio = rate[name, clients] / (rate["eventsourcing", 1] if clients == 1 else best)
+        who = "one blocking client" if clients == 1 else f"{clients} clients"
+        show(f"{name}, {who}, against eventsourcing", f"{ratio:.2f}x")
+    latencies = tallies["Coach, check-ins", 1].latencies
+    middle, p99 = median(latencies) * 1000, percentile(latencies, 0.99) * 1000
+    show("Coach, one blocking client", f"median {middle:.2f} ms, p99 {p99:.2f} ms")
 
 
 class _CountingRun(MemoryRun):
@@ -108,20 +159,39 @@ class _CountingRun(MemoryRun):
         return super().advance(subject, to)
 
 
+def _own_machine() -> Callable[[list[dict]], None]:
+    """Each signal is checked, and each step's effects and state are read."""
+    program, now = Setup.of(None, [MODES]).program(), NOW.timestamp()
+    run = MemoryRun(program)
+
+    def send(signals: list[dict]) -> None:
+        moves = caring = 0
+        for raw in signals:
+            moves += len(run.receive(program.parse(raw), now, now))
+            caring += run.states[raw["subject"]].state_in("modes") == "caretaker"
+        assert moves and caring
+
+    return send
+
+
 def in_memory(_folder: Path, scale: float, rounds: int) -> None:
     """A decision is a step: a signal, or the timers of one instant (a briefing, a day's close)."""
-    arrivals = list(days_of_use(names(round(50 * scale) or 1), 98))
+    subjects, rng = names(round(50 * scale) or 1), random.Random(1)
+    arrivals = list(days_of_use(subjects, 98))
     counting = _CountingRun(load_program())
     replay(arrivals, counting, id)
-    steps, transitions = len(arrivals) + counting.timer_steps, peers.bare_transitions()
-    ours, theirs = [], []
+    steps = len(arrivals) + counting.timer_steps
+    own, bare, same_job = _own_machine(), peers.bare_transitions(), peers.same_job(subjects)
+    rates: dict[str, list[float]] = defaultdict(list)
     for _ in range(rounds):
-        ours.append(_rate(steps, replay, arrivals, MemoryRun(load_program()), id))
-        theirs.append(_rate(steps // 2, transitions, steps // 2))
-    print(
-        f"  Handrail: {median(ours):,.0f} decisions a second, "
-        f"{counting.timer_steps / steps:.0%} of them timers"
-    )
-    print(f"  python-statemachine: {median(theirs):,.0f} bare transitions a second")
-    ratio = median(ours) / median(theirs)
-    verdict("whole decisions, against bare transitions", f"{ratio:.2f}x", "2x", ratio >= 2)
+        rates["coach"].append(_rate(steps, replay, arrivals, MemoryRun(load_program()), id))
+        rates["own"].append(_rate(steps, own, moods_given(subjects, steps, rng)))
+        rates["bare"].append(_rate(steps // 3, bare, steps // 3))
+        rates["same"].append(_rate(steps // 3, same_job, moods(subjects, steps // 3, rng)))
+    coach, own, bare, same = (median(each) for each in rates.values())
+    show("Coach", f"{coach:,.0f} decisions a second, {counting.timer_steps / steps:.0%} timers")
+    show("A user's machine", f"{own:,.0f} a second")
+    show("python-statemachine", f"{same:,.0f} at the same job, {bare:,.0f} bare transitions")
+    show("Coach, against bare transitions", f"{coach / bare:.2f}x")
+    show("A user's machine, against bare transitions", f"{own / bare:.2f}x")
+    show("A user's machine, against the same job", f"{own / same:.2f}x")

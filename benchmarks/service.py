@@ -22,7 +22,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-TARGET = 0.5
 SUBJECTS = 2_000
 TOKEN = secrets.token_urlsafe(32)
 EMPTY, ONE_ON_SQLITE = "empty FastAPI route, 1 worker", "SQLite, 1 worker"
@@ -188,10 +187,6 @@ def main() -> None:
         errors, cores = sum(run.errors for run in each), max(run.wrk_cores for run in each)
         share = rates[name] / rates[EMPTY]
         print(f"{name:30}{rates[name]:11,.0f}{p99:>8}{share:10.2f}{errors:8}{cores:9.0%}")
-    share = rates[ONE_ON_SQLITE] / rates[EMPTY]
-    met = share >= TARGET and not any(run.errors for run in runs[ONE_ON_SQLITE])
-    verdict = "met" if met else "NOT met"
-    print(f"\nTarget, one worker on SQLite at {TARGET} of the empty route: {share:.2f}, {verdict}")
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def parse(raw: object, types: Mapping[str, type[Signal]]) -> Signal:
         if isinstance(raw, types.get(raw.type, ())):
             return raw
         raw = raw.model_dump(exclude_none=True)  # machines have added fields to its type
-    if not isinstance(raw, dict | Mapping):
+    if not isinstance(raw, (dict, Mapping)):
         raise SignalError("signal", f"expected a JSON object, not {type(raw).__name__}")
     kind = raw.get("type")
     if not isinstance(kind, str):

@@ -68,14 +68,17 @@ class Route:
     def _trigger(self) -> Callable[[Instance, Turn[Any]], object]:
         """The instance is the model that `transitions` moves, so threads share nothing."""
         edge, (_, source, target, _) = self.edge, self.move
-        left, entered = passage(self.machine, source, edge.to) if edge.to else ((), ())
-        before = _leaving(left) + ([edge.set] if edge.set else [])
-        arrive = [partial(_arrive, entered=entered)] if edge.to else []
-        after: list[Callback] = [*arrive, *edge.do, *_entering(entered)]
+        changes = [edge.set] if edge.set else []
+        if edge.to is None:  # no state changes, so there are only actions to call
+            actions = _in_turn([*changes, *edge.do])
+            return lambda _, turn: actions(turn)
+        left, entered = passage(self.machine, source, edge.to)
+        before = _leaving(left) + changes
+        after = [partial(_arrive, entered=entered), *edge.do, *_entering(entered)]
         runner = transitions.Machine(
             None, list({source, target}), initial=source, auto_transitions=False
         )
-        runner.add_transition("take", source, self.target, None, None, _bare(before), _bare(after))
+        runner.add_transition("take", source, target, None, None, _bare(before), _bare(after))
         take: Callable[[Instance, Turn[Any]], object] = runner.events["take"].trigger
         return take
 
@@ -99,6 +102,16 @@ def _always(_turn: object) -> bool:
 
 def _bare(callbacks: Sequence[Callback]) -> list[Any]:
     return [each.run if isinstance(each, Action) else each for each in callbacks]
+
+
+def _in_turn(callbacks: Sequence[Callback]) -> Callback:
+    bare = _bare(callbacks)
+
+    def call_each(turn: Turn[Any]) -> None:
+        for callback in bare:
+            callback(turn)
+
+    return call_each
 
 
 def _arrive(turn: Turn[Any], entered: Sequence[State[Any]]) -> None:

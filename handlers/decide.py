@@ -161,7 +161,7 @@ def must_go_through(person: Person, step: Input) -> bool:
     """
     if isinstance(step, Received):
         signal, judgement = step.signal, step.judgement
-        in_crisis = getattr(signal, "context", None) == "crisis" and isinstance(signal, s.CheckIn)
+        in_crisis = isinstance(signal, s.CheckIn) and signal.context == "crisis"
         troubled = judgement.risk or judgement.distress or in_crisis or person.risk == ACUTE
         return troubled or signal.type in THE_PERSONS_RIGHTS
     return person.coached

@@ -11,7 +11,14 @@ from weakref import WeakValueDictionary
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, VirtualClock, instant_from, seconds_from
-from handrail.fsm.errors import InputError, MachineError, ProfileError, brief, nearest
+from handrail.fsm.errors import (
+    InputError,
+    MachineError,
+    ProfileError,
+    SignalError,
+    brief,
+    nearest,
+)
 from handrail.fsm.fields import check_name
 from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import MachineSource, Setup
@@ -130,6 +137,19 @@ class Controller:
                     return await self._submit(parsed, judged)
                 except UnreadError:
                     continue
+
+    def _send_here(self, signal: Signal | Mapping[str, Any]) -> Step | None:
+        """`send` for a blocking caller, on its own thread. None: it takes the usual way."""
+        runtime = self._runtime
+        try:
+            parsed = runtime.program.parse(signal)
+        except SignalError:
+            return None  # another process may have defined it since
+        if parsed.own_words or parsed.subject in self._reading or not runtime.is_open:
+            return None
+        return runtime.commit_here(
+            parsed.subject, lambda ledger, now: ledger.send(parsed, NOT_READ, now)
+        )
 
     def _submit(self, signal: Signal, judged: Judged) -> asyncio.Future[Step]:
         return self._runtime.submit(

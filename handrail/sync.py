@@ -85,6 +85,7 @@ class SyncController:
             run_timers=run_timers,
         )
         self._lock = threading.Lock()
+        self._sending_here = threading.Lock()
         self._running: _Running | None = None
         self._closed = False
         self._handlers: list[tuple[str, Handler]] = []
@@ -121,7 +122,8 @@ class SyncController:
             running, self._running, self._closed = self._running, None, True
         if running and running.process == os.getpid():
             try:
-                running.wait_for(running.controller.close())
+                with self._sending_here:
+                    running.wait_for(running.controller.close())
             finally:
                 running.stop()
 
@@ -136,7 +138,15 @@ class SyncController:
         return running.wait_for(method(running.controller))
 
     def send(self, signal: Signal | Mapping[str, Any]) -> Step:
-        return self._call(lambda controller: controller.send(signal))
+        running = self._started()
+        # One caller commits on its own thread. Those who come meanwhile share the next commit.
+        if self._sending_here.acquire(blocking=False):
+            try:
+                if step := running.controller._send_here(signal):
+                    return step
+            finally:
+                self._sending_here.release()
+        return running.wait_for(running.controller.send(signal))
 
     def preview(self, signal: Signal | Mapping[str, Any]) -> Step:
         return self._call(lambda controller: controller.preview(signal))

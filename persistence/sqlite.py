@@ -3,9 +3,11 @@
 import asyncio
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import aiosqlite
@@ -62,21 +64,30 @@ class _Connection(aiosqlite.Connection):
     def __init__(self, path: str) -> None:
         def connect() -> sqlite3.Connection:
             return sqlite3.connect(
-                path, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=512
+                path,
+                timeout=BUSY_SECONDS,
+                isolation_level=None,
+                cached_statements=512,
+                check_same_thread=False,  # `_in_use` lets one thread at it at a time
             )
 
         super().__init__(connect, iter_chunk_size=64)
         self._thread.daemon = True  # a controller left open must not hang the host's exit
+        self._in_use = threading.Lock()
 
     async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
+        result: T = await self._execute(self.run_here, work)  # type: ignore[no-untyped-call]
         return result
+
+    def run_here(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        with self._in_use:
+            return work(self._conn)
 
 
 def _transact(connection: sqlite3.Connection, work: Callable[[Transaction], T], write: bool) -> T:
     tx = SqliteTransaction(connection, write)
-    tx.begin(write=write)
     try:
+        tx.begin(write=write)
         result = work(tx)
         connection.execute("COMMIT")
     except BaseException:
@@ -214,26 +225,34 @@ class SqliteStore(Store):
             await asyncio.shield(connection.close())
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        def write(connection: sqlite3.Connection) -> T:
-            try:
-                if not self._is_set_up:
-                    self._set_up(connection)
-                if self._migration_owed:
-                    self._migrate(connection)
-                result = _transact(connection, work, True)
-            except sqlite3.Error as error:
-                self.writes_failing |= _code_of(error) in _NO_ROOM
-                raise
-            if not self._files.are_in_place():
-                raise self._files.lost()
-            if self._files.log_bytes > LONGEST_LOG_BYTES:
-                # The work is stored whatever happens here, and the next commit tries again.
-                with _waiting_at_most(connection, 0), suppress(sqlite3.Error):
-                    self._files.checkpoint(connection)
-            return result
-
         await self._require_files()
-        return await self._run(self._writer, write)
+        return await self._run(self._writer, partial(self._write, work))
+
+    def write_here(self, work: Callable[[Transaction], T]) -> T | None:
+        if self._writer is None or not self._files.are_in_place():
+            return None
+        try:
+            return self._writer.run_here(partial(self._write, work))
+        except sqlite3.Error as error:
+            raise self._explained(error) from None
+
+    def _write(self, work: Callable[[Transaction], T], connection: sqlite3.Connection) -> T:
+        try:
+            if not self._is_set_up:
+                self._set_up(connection)
+            if self._migration_owed:
+                self._migrate(connection)
+            result = _transact(connection, work, True)
+        except sqlite3.Error as error:
+            self.writes_failing |= _code_of(error) in _NO_ROOM
+            raise
+        if not self._files.are_in_place():
+            raise self._files.lost()
+        if self._files.log_bytes > LONGEST_LOG_BYTES:
+            # The work is stored whatever happens here, and the next commit tries again.
+            with _waiting_at_most(connection, 0), suppress(sqlite3.Error):
+                self._files.checkpoint(connection)
+        return result
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         await self._require_files()

@@ -6,6 +6,7 @@ steps costs the event loop one hop.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any, ClassVar, TypeVar
 
@@ -24,6 +25,17 @@ def marks(count: int) -> str:
 
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+@lru_cache(maxsize=1024)
+def _insertion(table: str, columns: tuple[str, ...], rows: int, update: bool) -> str:
+    values = ",".join([f"({marks(len(columns))})"] * rows)
+    sql = f"INSERT INTO {table}({','.join(columns)}) VALUES {values}"
+    if not update:
+        return sql
+    key = TABLES[table].key
+    changes = ",".join(f"{name}=excluded.{name}" for name in columns if name not in key)
+    return f"{sql} ON CONFLICT({','.join(key)}) DO UPDATE SET {changes}"
 
 
 class Transaction(ABC):
@@ -69,16 +81,9 @@ class Transaction(ABC):
         self, table: str, columns: Sequence[str], rows: Sequence[Row], *, update: bool = False
     ) -> None:
         """Adds rows of bound values. With `update`, a row that exists has these columns set."""
-        conflict = ""
-        if update:
-            key = TABLES[table].key
-            changes = ",".join(f"{name}=excluded.{name}" for name in columns if name not in key)
-            conflict = f" ON CONFLICT({','.join(key)}) DO UPDATE SET {changes}"
-        one = f"({marks(len(columns))})"
         # One statement for many rows: each statement gives up the GIL and must wait to get it back.
         for chunk in chunks(rows, min(128, MOST_PARAMETERS // len(columns))):
-            values = ",".join([one] * len(chunk))
-            sql = f"INSERT INTO {table}({','.join(columns)}) VALUES {values}{conflict}"
+            sql = _insertion(table, tuple(columns), len(chunk), update)
             self.execute(sql, list(chain.from_iterable(chunk)))
 
     def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
@@ -128,6 +133,10 @@ class Store(ABC):
     @abstractmethod
     async def write(self, work: Callable[[Transaction], T]) -> T:
         """Returns once the work is durable. If it raises, nothing is stored."""
+
+    def write_here(self, work: Callable[[Transaction], T]) -> T | None:
+        """`write` on the caller's own thread. None: not now, and the work has not been begun."""
+        return None
 
     @abstractmethod
     async def read(self, work: Callable[[Transaction], T]) -> T:

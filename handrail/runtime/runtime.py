@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from handrail.fsm.errors import HandrailError, MachineMissingError, SignalError, StoreError
 from handrail.fsm.signals import Signal
@@ -30,6 +30,8 @@ TIMERS_IN_A_COMMIT = 48
 POLL_SECONDS = 0.5
 FIRST_LOOK_SECONDS = 0.02
 
+_Work = tuple[str | None, Callable[[Ledger, float], Any]]  # its subject, and what to do
+
 
 class _Request(NamedTuple):
     subject: str | None
@@ -49,6 +51,7 @@ class Runtime:
         self._committer: asyncio.Task[None] | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._effects_added = asyncio.Event()
+        self._listeners = 0
         self._scrub_lock = asyncio.Lock()
         self.scrub_owed = False
 
@@ -72,6 +75,7 @@ class Runtime:
             await self.store.close()
             raise
         self._effects_added, self._scrub_lock = asyncio.Event(), asyncio.Lock()
+        self._loop = asyncio.get_running_loop()
         self.is_open = True
         if absent := self.program.absent:
             logger().warning("python_machines_missing", machines=sorted(absent))
@@ -138,6 +142,25 @@ class Runtime:
             self._committer = loop.create_task(self._commit_all(), name="handrail-commits")
         return request.result
 
+    def commit_here(self, subject: str, work: Callable[[Ledger, float], T]) -> T | None:
+        """Commits on the caller's thread, which is not the loop's, and so saves four hops.
+
+        None: other work is waiting to share a commit, so this must be submitted too.
+        """
+        if self._queue or not (self._committer is None or self._committer.done()):
+            return None
+        done = self.store.write_here(lambda tx: self._decide(tx, [(subject, work)]))
+        if done is None:
+            return None
+        (outcome,), writes = done
+        if writes.needs_scrub:
+            asyncio.run_coroutine_threadsafe(self.scrub(), self._loop).result()
+        if writes.has_effects and self._listeners:
+            self._loop.call_soon_threadsafe(self._wake_listeners)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return cast(T, outcome)
+
     async def _commit_all(self) -> None:
         queue = self._queue
         while queue:
@@ -147,8 +170,9 @@ class Runtime:
     async def _commit(self, batch: list[_Request]) -> None:
         if not batch:
             return
+        works = [request[:2] for request in batch]
         try:
-            outcomes, writes = await self.store.write(lambda tx: self._decide(tx, batch))
+            outcomes, writes = await self.store.write(lambda tx: self._decide(tx, works))
         except Exception as error:
             # After a StoreError the commit may have landed, so it must not be tried again.
             if len(batch) > 1 and not isinstance(error, StoreError):
@@ -160,8 +184,7 @@ class Runtime:
             if writes.needs_scrub:
                 await self.scrub()
             if writes.has_effects:
-                self._effects_added.set()
-                self._effects_added = asyncio.Event()
+                self._wake_listeners()
         for request, outcome in zip(batch, outcomes, strict=True):
             if request.result.done():
                 continue
@@ -170,22 +193,30 @@ class Runtime:
             else:
                 request.result.set_result(outcome)
 
-    def _decide(self, tx: Transaction, batch: list[_Request]) -> tuple[list[Any], Writes]:
-        subjects = [request.subject for request in batch if request.subject is not None]
+    def _decide(self, tx: Transaction, works: list[_Work]) -> tuple[list[Any], Writes]:
+        subjects = [subject for subject, _ in works if subject is not None]
         tx.lock_subjects(subjects)  # first, so that the profile cannot change under the ledger
         ledger = Ledger(tx, self.programs, states=self.states)
         ledger.load(subjects)
         now = self.now()
         if now > self.lookout.latest:
             self.lookout.latest = now
-        outcomes = [ledger.attempt(request.subject, request.work, now) for request in batch]
+        outcomes = [ledger.attempt(subject, work, now) for subject, work in works]
         ledger.finish()
         return outcomes, ledger.writes
 
     async def effects_added(self) -> None:
         """Returns when this process has added effects, or another may have."""
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._effects_added.wait(), POLL_SECONDS)
+        self._listeners += 1
+        try:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._effects_added.wait(), POLL_SECONDS)
+        finally:
+            self._listeners -= 1
+
+    def _wake_listeners(self) -> None:
+        self._effects_added.set()
+        self._effects_added = asyncio.Event()
 
     async def fire_due(self, until: float | None = None) -> None:
         """Fires what is due now; or, each at its own time, all that falls due by `until`."""

@@ -116,7 +116,8 @@ class Writes:
             timers.save_timers(tx, [*self._timers.values()])
         if self._texts:
             add_texts(tx, self._texts)
-        write_records(tx, self._records)
+        if self._records:
+            write_records(tx, self._records)
         if self._closed_months:
             self._analyse_months()
         # The rest takes the store's one row, which every writer needs, so it comes last.

@@ -1,8 +1,10 @@
 import inspect
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from queue import SimpleQueue
 
 import pytest
 
@@ -14,6 +16,7 @@ from handrail import (
     SyncController,
     VirtualClock,
 )
+from handrail.machines import Edge, Machine, State
 from tests.support import MONDAY, keys
 
 
@@ -78,3 +81,38 @@ def test_one_left_open_does_not_hang_the_exit_or_configure_logging(program, tmp_
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=60
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "False []\n", "")
+
+
+def test_a_lone_caller_is_decided_on_its_own_thread_and_its_events_are_still_heard(tmp_path):
+    threads, heard = [], SimpleQueue()
+
+    def ring(turn):
+        threads.append(threading.current_thread())
+        turn.emit("rung")
+
+    bell = Machine("bell", [State("idle")], [Edge("idle", "ring", do=ring)], signals={"ring": {}})
+    with SyncController(tmp_path / "coach.db", machines=[bell]) as coach:
+        coach.on("rung")(heard.put)
+        step = coach.send({"type": "ring"})
+        assert heard.get(timeout=30) == step.effects[0]
+    assert threads == [threading.current_thread()]
+
+
+def test_an_interrupted_send_stores_nothing_and_leaves_no_lock(tmp_path):
+    def interrupt(turn):
+        raise KeyboardInterrupt
+
+    edges = [Edge("idle", "ring", do=interrupt)]
+    bell = Machine("bell", [State("idle")], edges, signals={"ring": {}})
+    with SyncController(tmp_path / "coach.db", machines=[bell]) as coach:
+        with pytest.raises(KeyboardInterrupt):
+            coach.send({"type": "ring"})
+        coach.send({"type": "check_in", "mood": 6})
+        assert [signal["type"] for signal in coach.export()] == ["check_in"]
+
+
+def test_words_that_a_blocking_caller_takes_back_are_gone_when_it_returns(tmp_path):
+    with SyncController(tmp_path / "coach.db") as coach:
+        coach.send({"type": "journal", "id": "a", "text": "The heron was back on the weir."})
+        coach.send({"type": "retracted", "signal": "a"})
+        assert not any(b"heron" in path.read_bytes() for path in tmp_path.iterdir())
