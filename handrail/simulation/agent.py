@@ -6,8 +6,8 @@ from handrail.fsm.calendar import HOUR
 from handrail.handlers.model.agent_signals import IdentityReading, Pulse
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.pulse import SuggestedAction
-from handrail.simulation.chance import Dice, habits_by_day
-from handrail.simulation.personas import AgentHabits, Persona
+from handrail.simulation.chance import Dice, traits_by_day
+from handrail.simulation.traits import AgentTraits, Persona
 from handrail.simulation.world import World
 
 DIMENSIONS = 13
@@ -20,19 +20,19 @@ def _unit(vector: list[float]) -> list[float]:
 
 
 class Agent:
-    def __init__(self, persona: Persona[AgentHabits], world: World, seed: str) -> None:
+    def __init__(self, persona: Persona[AgentTraits], world: World, seed: str) -> None:
         self._luck, self._dice = Dice(f"luck {seed}"), Dice(f"choice {seed}")
-        self._days = habits_by_day(persona, self._luck)
+        self._days = traits_by_day(persona, self._luck, world.dates.first)
         self._world = world
-        self._habits = persona.usual
+        self._traits = persona.usual
         self._anchor = self._purpose = _unit([self._luck.draw() for _ in range(DIMENSIONS)])
         self._coherence, self._entropy = 1.0, 0.3
         world.send(IdentityReading, purpose=self._anchor, anchor=True)
 
     def begin_day(self) -> float:
         """Plans the day, and gives the coherence on mood's scale."""
-        self._habits = next(self._days)
-        rounds = self._habits.rounds_a_day
+        self._traits = next(self._days)
+        rounds = self._traits.rounds_a_day
         for number in range(rounds):
             seconds = 6 * HOUR + 16 * HOUR * number // rounds
             self._world.plan(self._world.time_today(seconds), self._work)
@@ -45,18 +45,18 @@ class Agent:
             elif (
                 effect.kind == "event"
                 or (effect.kind == "suggestion" and effect.action not in _CARRY_ON)
-            ) and self._dice.chance(self._habits.heeds):
+            ) and self._dice.chance(self._traits.heeds):
                 self._repair()
 
     def _work(self) -> None:
-        habits, draw = self._habits, self._luck.draw
-        self._purpose = _unit([x + (2 * draw() - 1) * habits.drift for x in self._purpose])
-        self._entropy = min(1.0, self._entropy + draw() * habits.noise)
+        traits, draw = self._traits, self._luck.draw
+        self._purpose = _unit([x + (2 * draw() - 1) * traits.drift for x in self._purpose])
+        self._entropy = min(1.0, self._entropy + draw() * traits.noise)
         self._world.send(IdentityReading, purpose=self._purpose)
         self._world.send(Pulse, entropy=round(self._entropy, 4), coherence=self._coherence)
 
     def _repair(self) -> None:
-        share = self._habits.repair
+        share = self._traits.repair
         pairs = zip(self._purpose, self._anchor, strict=True)
         self._purpose = _unit([now + (first - now) * share for now, first in pairs])
         self._entropy *= 1 - share

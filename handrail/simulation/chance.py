@@ -5,11 +5,10 @@ from itertools import count
 from random import Random
 from typing import TypeVar
 
-from handrail.simulation.personas import Habits, Persona
+from handrail.fsm.calendar import WEEKDAYS, weekday
+from handrail.simulation.traits import Persona, Traits
 
 T = TypeVar("T")
-
-SATURDAY = 5
 
 
 class Dice:
@@ -24,6 +23,12 @@ class Dice:
     def between(self, low: int, high: int) -> int:
         return low + int(self.draw() * (high - low + 1))
 
+    def amount(self, low: float, high: float) -> float:
+        """A whole number if both ends are."""
+        if low == int(low) and high == int(high):
+            return self.between(int(low), int(high))
+        return round(low + self.draw() * (high - low), 2)
+
     def swing(self, most: float) -> float:
         """Up to `most` either way, and usually near 0."""
         return (self.draw() - self.draw()) * most
@@ -32,8 +37,9 @@ class Dice:
         return choices[int(self.draw() * len(choices))]
 
 
-def habits_by_day(persona: Persona[Habits], dice: Dice) -> Iterator[Habits]:
-    """The habits of each day in turn, from a Monday."""
+def traits_by_day(persona: Persona[Traits], dice: Dice, first_date: int) -> Iterator[Traits]:
+    """The traits of each day in turn."""
+    weekend_days = persona.settings.get("weekend_days", WEEKDAYS[5:])
     due = {
         name: dice.between(1, timing.every_days[1])
         for name, (timing, _) in persona.spells.items()
@@ -54,4 +60,5 @@ def habits_by_day(persona: Persona[Habits], dice: Dice) -> Iterator[Habits]:
         if spell:
             yield persona.spells[spell][1]
         else:
-            yield persona.weekend if day % 7 >= SATURDAY else persona.usual
+            is_weekend = WEEKDAYS[weekday(first_date + day)] in weekend_days
+            yield persona.weekend if is_weekend else persona.usual

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from handrail.fsm.errors import InputError
@@ -11,7 +12,7 @@ from handrail.handlers.assembly import MachineSource, load_program
 from handrail.handlers.profile.profile import ProfileSource
 from handrail.simulation.life import Life
 from handrail.simulation.outcome import Outcome
-from handrail.simulation.personas import Assumptions, choose, load_personas
+from handrail.simulation.personas import Assumptions, load_personas
 from handrail.simulation.running import Plan, run
 from handrail.simulation.summary import Summary
 
@@ -47,6 +48,7 @@ def simulate(
     persona: str | Iterable[str] | None = None,
     *,
     days: int = 180,
+    until: datetime | str | None = None,
     subjects: int | None = None,
     seed: int = 0,
     profile: ProfileSource | None = None,
@@ -63,6 +65,7 @@ def simulate(
 
     Args:
         persona: A name, or several to take turns. With none, all.
+        until: When the last day ends: "now", or a past time. With none, they begin on 2024-01-01.
         subjects: How many. With none, one for each persona.
         profile: A TOML file or a mapping, laid over the default profile.
         machines: TOML files or `Machine`s, to run beside the coach.
@@ -75,7 +78,8 @@ def simulate(
     if workers is not None and executor is not None:
         raise InputError("give either workers or executor, not both")
     names = [persona] if isinstance(persona, str) else persona or ()
-    personas = choose(load_personas(assumptions), names)
+    personas = load_personas(assumptions, names)
     size = len(personas) if subjects is None else subjects
-    plan = Plan(personas, size, days, seed, load_program(profile, machines), record, workers)
+    program = load_program(profile, machines)
+    plan = Plan(personas, size, days, seed, program, record, workers, until)
     return gather(plan, run(plan, executor, progress=progress), keep=size)

@@ -1,11 +1,9 @@
 """One history under two programs, step for step."""
 
-from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import iso_time, utc
@@ -23,7 +21,6 @@ from handrail.runtime.replay import replay
 from handrail.simulation.summary import Span, Summary, Tally
 
 FIRST_DIFFERENCES = 3
-RESTING = "paused or dormant"
 # Ids are counted up, so every one after the first difference would differ too.
 _IDS = {"id", "items"}
 
@@ -133,38 +130,12 @@ def _periods_apart(a: list[Span], b: list[Span]) -> Iterator[Period]:
         i, j = i + (one.end == end), j + (other.end == end)
 
 
-class _Side(Tally):
-    """As in a replay, time at rest counts for no mode."""
-
-    def __init__(self, began: float, program: CoachProgram) -> None:
-        super().__init__(began, program)
-        self._rests: list[float] = []  # when each began and ended, in turn
-
-    def add(self, effects: Iterable[Effect], after: Person | None) -> None:
-        super().add(effects, after)
-        if after and after.resting != len(self._rests) % 2:
-            self._rests.append(after.clock)
-
-    def spans(self, machine: str, ended: float) -> list[Span]:
-        whole = super().spans(machine, ended)
-        if machine != "mode":
-            return whole
-        spans: list[Span] = []
-        for first, last, mode in whole:
-            edges = sorted({first, last, *(at for at in self._rests if first < at < last)})
-            for start, end in pairwise(edges):
-                state = RESTING if bisect(self._rests, start) % 2 else mode
-                joined = spans and spans[-1].state == state
-                spans.append(Span(spans.pop().start if joined else start, end, state))
-        return spans
-
-
 class _Pair:
     """Two runs that `replay` drives as one, so that neither's effects need be held."""
 
     def __init__(self, a: CoachProgram, b: CoachProgram) -> None:
         self._runs = MemoryRun(a), MemoryRun(b)
-        self.tallies: dict[str, tuple[_Side, _Side]] = {}
+        self.tallies: dict[str, tuple[Tally, Tally]] = {}
         self.partings: dict[str, Parting] = {}
         self.unheard: Counter[tuple[str, str]] = Counter()
         self._last_apart: dict[str, datetime] = {}
@@ -183,7 +154,7 @@ class _Pair:
     def receive(self, signal: Signal, now: float, at: float) -> list[Effect]:
         if (subject := signal.subject) not in self.tallies:
             a, b = self._runs
-            self.tallies[subject] = _Side(now, a.program), _Side(now, b.program)
+            self.tallies[subject] = Tally(now, a.program), Tally(now, b.program)
             self.partings[subject] = Parting(subject)
         self._step(subject, lambda side, run: self._give(side, run, signal, now, at))
         return []

@@ -12,13 +12,14 @@ from handrail.handlers.model.turn import Turn
 from handrail.research import thompson
 from handrail.research.decisions import Row, as_of
 from handrail.runtime.memory import MemoryRun
+from handrail.simulation.dates import Dates
 from handrail.simulation.life import actor_in
-from handrail.simulation.personas import AnyPersona
-from handrail.simulation.world import World, day_begins
+from handrail.simulation.traits import AnyPersona
+from handrail.simulation.world import World
 
 
 def after_learning(
-    program: CoachProgram, cast: Iterable[tuple[str, AnyPersona]], days: int, seed: int
+    program: CoachProgram, cast: Iterable[tuple[str, AnyPersona]], dates: Dates, seed: int
 ) -> CoachProgram:
     if not any(trial.learn for trial in program.profile.trials.values()):
         return program
@@ -33,10 +34,10 @@ def after_learning(
 
     run, cohort = Recording(program), []
     for subject, persona in cast:
-        world = World(subject, program, record=False, run=run)
+        world = World(subject, program, dates, record=False, run=run)
         cohort.append((world, actor_in(world, persona, seed)))
-    for day in range(days):
-        now = day_begins(day, program.profile)
+    for day in range(dates.days):
+        now = dates.midnight_before(day)
         if thompson.updates_due(run.program, now):
             rows = [as_of(row, now) for row in decisions.values()]
             run.program = thompson.with_learned(

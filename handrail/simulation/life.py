@@ -9,9 +9,10 @@ from handrail.fsm.errors import InputError
 from handrail.handlers.model.effects import Effect, Status, parse_effect
 from handrail.simulation.agent import Agent
 from handrail.simulation.carrying import Parcel
+from handrail.simulation.dates import Dates
 from handrail.simulation.person import Person
-from handrail.simulation.personas import AgentHabits, AnyPersona
 from handrail.simulation.summary import Summary
+from handrail.simulation.traits import AgentTraits, AnyPersona
 from handrail.simulation.world import World
 
 
@@ -49,7 +50,7 @@ class Batch(NamedTuple):
     """A worker's job. It holds all that its lives depend on, so it can run anywhere."""
 
     subjects: list[tuple[str, AnyPersona]]
-    days: int
+    dates: Dates
     seed: int
     parcel: Parcel
     record: bool
@@ -58,7 +59,7 @@ class Batch(NamedTuple):
 def live_all(batch: Batch) -> list[Life]:
     lives = []
     for subject, persona in batch.subjects:
-        world = World(subject, batch.parcel.program, record=batch.record)
+        world = World(subject, batch.parcel.program, batch.dates, record=batch.record)
         try:
             lives.append(_live(world, persona, batch))
         except Exception as error:
@@ -71,7 +72,7 @@ def actor_in(world: World, persona: AnyPersona, cohort_seed: int) -> Agent | Per
     seed = f"{cohort_seed} {world.subject}"
     actor = (
         Agent(persona, world, seed)
-        if isinstance(persona.usual, AgentHabits)
+        if isinstance(persona.usual, AgentTraits)
         else Person(persona, world, seed)
     )
     world.hear = actor.hear
@@ -81,7 +82,7 @@ def actor_in(world: World, persona: AnyPersona, cohort_seed: int) -> Agent | Per
 def _live(world: World, persona: AnyPersona, batch: Batch) -> Life:
     began, actor = world.now, actor_in(world, persona, batch.seed)
     moods = []
-    for _ in range(batch.days):
+    for _ in range(batch.dates.days):
         moods.append(actor.begin_day())
         world.finish_day()
     status, tally = world.end(), world.tally

@@ -7,9 +7,10 @@ from handrail.fsm.calendar import DAY, HOUR, MINUTE, utc
 from handrail.fsm.signals import Signal
 from handrail.handlers.model import signals as s
 from handrail.handlers.model.effects import Effect, Message
-from handrail.handlers.vocabulary import MOOD_LOG
-from handrail.simulation.chance import Dice, habits_by_day
-from handrail.simulation.personas import TOO_MANY, Persona, PersonHabits
+from handrail.handlers.model.habit_signals import HabitSet, Snoozed
+from handrail.handlers.vocabulary import MOOD_LOG, REMINDER
+from handrail.simulation.chance import Dice, traits_by_day
+from handrail.simulation.traits import TOO_MANY, Persona, PersonTraits
 from handrail.simulation.world import World
 
 EVENING = (19, 20)  # the hours of sessions and second check-ins
@@ -33,38 +34,41 @@ def _allowed(effects: list[Effect]) -> bool:
 
 
 class Person:
-    def __init__(self, persona: Persona[PersonHabits], world: World, seed: str) -> None:
+    def __init__(self, persona: Persona[PersonTraits], world: World, seed: str) -> None:
         # Luck has dice of its own, so that the same bad weeks come under any profile.
         self._luck, self._dice = Dice(f"luck {seed}"), Dice(f"choice {seed}")
-        self._days = habits_by_day(persona, self._luck)
+        self._days = traits_by_day(persona, self._luck, world.dates.first)
         self._world = world
-        self._habits = persona.usual
+        self._traits = persona.usual
         self._mood = persona.usual.mood
         self._dial = world.profile.defaults.dial
         self._company = False
         self._away_until = 0.0
         self._evidence = 0
-        self._known_tasks = [
-            task for tasks in world.profile.tasks_by_domain.values() for task, _ in tasks
-        ]
+        uses_catalogue = not persona.usual.habits or persona.settings.get("suggestions")
+        catalogue = world.profile.tasks_by_domain.values() if uses_catalogue else ()
+        self._known_tasks = [task for tasks in catalogue for task, _ in tasks]
         self._forget_the_day()
         world.send(s.Settings, timezone=world.profile.defaults.timezone, **persona.settings)
+        for habit in persona.usual.habits.values():
+            world.send(HabitSet, **habit.terms)
 
     def _forget_the_day(self) -> None:
         self._coming = self._stopped = False
         self._notifications = 0
         self._done: set[str] = {MOOD_LOG}
         self._reacted: set[str] = set()
+        self._snoozed: set[str] = set()
 
     def begin_day(self) -> float:
         """Plans the day, and gives its mood."""
         self._forget_the_day()
-        habits = self._habits = next(self._days)
-        carried = (self._mood - habits.mood) * habits.mood_inertia
-        self._mood = _score(habits.mood + carried + self._luck.swing(habits.mood_swing))
-        if self._luck.chance(habits.shows_up):
+        traits = self._traits = next(self._days)
+        carried = (self._mood - traits.mood) * traits.mood_inertia
+        self._mood = _score(traits.mood + carried + self._luck.swing(traits.mood_swing))
+        if self._luck.chance(traits.shows_up):
             self._coming = True
-            self._during(habits.visit_hours, self._visit)
+            self._during(traits.visit_hours, self._visit)
         return self._mood
 
     def hear(self, effects: list[Effect]) -> None:
@@ -73,17 +77,20 @@ class Person:
                 self._read(effect)
 
     def _read(self, message: Message) -> None:
-        habits, cues = self._habits, [*message.keys, *message.tags]
+        traits, cues = self._traits, [*message.keys, *message.tags]
         if message.channel == "notification":
-            self._notifications += 1
-            if self._notifications > habits.tolerates:
-                cues.append(TOO_MANY)
-            if not self._coming and self._dice.chance(habits.comes_if_told):
+            if REMINDER in message.keys:  # they asked for it, so it is never one too many
+                self._answer_reminder(message)
+            else:
+                self._notifications += 1
+                if self._notifications > traits.tolerates:
+                    cues.append(TOO_MANY)
+            if not self._coming and self._dice.chance(traits.comes_if_told):
                 self._coming = True
                 self._soon(self._visit)
         for cue in cues:
             # Once a day each, or a reply could set off the signal that brings the same reply.
-            if (reaction := habits.reactions.get(cue)) and cue not in self._reacted:
+            if (reaction := traits.reactions.get(cue)) and cue not in self._reacted:
                 self._reacted.add(cue)
                 if self._dice.chance(reaction.chance):
                     self._mood = _score(self._mood + reaction.mood)
@@ -91,6 +98,22 @@ class Person:
                         self._stopped = True
                     elif reaction.does:
                         self._soon(self._react, reaction.does, message)
+
+    def _answer_reminder(self, message: Message) -> None:
+        traits, dice = self._traits, self._dice
+        for name in message.tasks or [t for t in self._world.offer() if t in traits.habits]:
+            if dice.chance(traits.heeds_reminders):
+                self._soon(self._keep_habit, name)
+            elif name not in self._snoozed and dice.chance(traits.snoozes):
+                self._snoozed.add(name)
+                self._soon(self._snooze, name)
+
+    def _snooze(self, name: str) -> None:
+        self._world.send(Snoozed, task=name, minutes=self._world.profile.habits.snooze_minutes)
+
+    def _keep_habit(self, name: str) -> None:
+        if name not in self._done and name in self._world.offer():
+            self._complete(name)
 
     def _react(self, deed: str, message: Message) -> None:
         match deed:
@@ -111,7 +134,7 @@ class Person:
                     self._world.send(s.KeepsakeChosen, item=item, keep=True)
             case "pause":
                 self._away_until = self._world.now + DAY * self._dice.between(
-                    *self._habits.pause_days
+                    *self._traits.pause_days
                 )
                 self._world.send(s.Pause, until=utc(self._away_until))
             case _:
@@ -132,42 +155,45 @@ class Person:
             action(*given)
 
     def _visit(self) -> None:
-        habits, dice, send = self._habits, self._dice, self._world.send
-        if habits.company != self._company:
-            self._company = habits.company
-            send(s.Company, present=habits.company)
-        if dice.chance(habits.checks_in):
+        traits, dice, send = self._traits, self._dice, self._world.send
+        if traits.company != self._company:
+            self._company = traits.company
+            send(s.Company, present=traits.company)
+        if dice.chance(traits.checks_in):
             self._check_in()
         else:
             send(s.AppOpened)
-        if habits.dial != self._dial:
-            self._dial = habits.dial
-            send(s.DialChanged, level=habits.dial)
-        if wanted := dice.between(*habits.tasks):
-            self._during(habits.task_hours, self._practise, wanted, None)
-        if hours := dice.between(*habits.building_hours):
+        if traits.dial != self._dial:
+            self._dial = traits.dial
+            send(s.DialChanged, level=traits.dial)
+        if wanted := dice.between(*traits.tasks):
+            self._during(traits.task_hours, self._practise, wanted, None)
+        for name, habit in traits.habits.items():
+            if dice.chance(traits.keeps_habits * habit.chance):
+                self._during(habit.hours or traits.task_hours, self._keep_habit, name)
+        if hours := dice.between(*traits.building_hours):
             self._during(AFTERNOON, self._build, hours)
-        if dice.chance(habits.checks_in_again):
+        if dice.chance(traits.checks_in_again):
             self._during(EVENING, self._check_in)
-        if dice.chance(habits.session):
+        if dice.chance(traits.session):
             self._during(EVENING, self._begin_session)
-        if dice.chance(habits.writes):
+        if dice.chance(traits.writes):
             self._soon(self._write)
-        if dice.chance(habits.adds_evidence):
+        if dice.chance(traits.adds_evidence):
             self._soon(self._add_evidence)
-        if dice.chance(habits.asks_to_delete):
+        if dice.chance(traits.asks_to_delete):
             self._soon(send, s.DeletionRequested)
 
     def _check_in(self, dip: float = 0) -> None:
-        habits, swing = self._habits, self._dice.swing
+        traits, swing = self._traits, self._dice.swing
         self._world.send(
             s.CheckIn,
             mood=_score(self._mood - dip),
-            energy=_score(habits.energy + swing(1)),
-            anxiety=_score(habits.anxiety + swing(1)),
-            exec_function=habits.exec_function,
-            identity_score=_score(habits.identity_score + swing(0.5))
-            if habits.identity_score
+            energy=_score(traits.energy + swing(1)),
+            anxiety=_score(traits.anxiety + swing(1)),
+            exec_function=traits.exec_function,
+            identity_score=_score(traits.identity_score + swing(0.5))
+            if traits.identity_score
             else None,
         )
 
@@ -183,11 +209,11 @@ class Person:
 
     def _is_avoided(self, task: str) -> bool:
         known = self._world.profile.catalogue.get(task)
-        return known is not None and known.domain in self._habits.avoids
+        return known is not None and known.domain in self._traits.avoids
 
     def _take_from(self, offer: list[str]) -> str | None:
         while offer:
-            if (task := offer.pop(0)) in self._done:
+            if (task := offer.pop(0)) in self._done or task in self._traits.habits:
                 continue
             if not self._is_avoided(task):
                 return task
@@ -195,19 +221,22 @@ class Person:
         return None
 
     def _ask_for_more(self) -> str | None:
-        habits, dice = self._habits, self._dice
-        if not dice.chance(habits.asks_for_more):
+        traits, dice = self._traits, self._dice
+        if not dice.chance(traits.asks_for_more):
             return None
         left = [t for t in self._known_tasks if t not in self._done and not self._is_avoided(t)]
         if not left:
             return None
         task = dice.pick(left)
         allowed = _allowed(self._world.send(s.TaskRequested, task=task))
-        return task if allowed or dice.chance(habits.ignores_cap) else None
+        return task if allowed or dice.chance(traits.ignores_cap) else None
 
     def _complete(self, task: str) -> None:
         self._done.add(task)
-        self._world.send(s.TaskCompleted, task=task)
+        habit, amount = self._traits.habits.get(task), None
+        if habit and habit.amount:
+            amount = self._dice.amount(*habit.amount)
+        self._world.send(s.TaskCompleted, task=task, amount=amount)
 
     def _build(self, hours: int) -> None:
         if not self._stopped:
@@ -221,14 +250,14 @@ class Person:
             self._after(40 * MINUTE, self._end_session)
 
     def _end_session(self) -> None:
-        habits = self._habits
-        self._world.send(s.Release if self._dice.chance(habits.release) else s.SessionEnded)
-        if self._dice.chance(habits.checks_in):
+        traits = self._traits
+        self._world.send(s.Release if self._dice.chance(traits.release) else s.SessionEnded)
+        if self._dice.chance(traits.checks_in):
             delay = self._dice.between(15 * MINUTE, 90 * MINUTE)
-            self._after(delay, self._check_in, habits.session_dip)
+            self._after(delay, self._check_in, traits.session_dip)
 
     def _write(self) -> None:
-        self._world.send(s.Journal, text=self._dice.pick(self._habits.journal))
+        self._world.send(s.Journal, text=self._dice.pick(self._traits.journal))
 
     def _add_evidence(self) -> None:
         self._evidence += 1

@@ -6,122 +6,37 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
-from handrail.fsm import fields as f
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
+from handrail.fsm.fields import cause_of
 from handrail.fsm.files import read_toml
 from handrail.fsm.signals import Signal
+from handrail.handlers.model.habit_signals import MOST_HABITS, HabitSet
 from handrail.handlers.model.signals import Settings, parse_signal
 from handrail.handlers.profile.profile import default_profile
-from handrail.handlers.vocabulary import ExecFunction, Tag
+from handrail.handlers.vocabulary import Tag
+from handrail.simulation.traits import (
+    TOO_MANY,
+    AgentTraits,
+    AnyPersona,
+    Checked,
+    Habit,
+    Persona,
+    PersonTraits,
+    Reaction,
+    Table,
+    Timing,
+    Traits,
+)
 
 Assumptions = Mapping[str, Any] | str | os.PathLike[str]
-Table = dict[str, Any]
-
-TOO_MANY = "too_many"
-LONGEST_NAME = 40
-
-
-def _pair(value: object) -> object:
-    if not isinstance(value, list | tuple) or len(value) != 2:
-        raise ValueError("expected a range such as [1, 3]")
-    return value
-
-
-def _in_order(ends: tuple[int, int]) -> tuple[int, int]:
-    if ends[0] > ends[1]:
-        raise ValueError("expected the smaller number first")
-    return ends
-
-
-_Days = Annotated[int, Field(ge=1, le=10_000)]
-_Few = Annotated[int, Field(ge=0, le=23)]
-DayRange = Annotated[tuple[_Days, _Days], BeforeValidator(_pair), AfterValidator(_in_order)]
-Range = Annotated[tuple[_Few, _Few], BeforeValidator(_pair), AfterValidator(_in_order)]
-Points = Annotated[float, Field(ge=0, le=9)]
-
-
-class Checked(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
-
-
-class Reaction(Checked):
-    chance: f.Fraction = 1
-    does: (
-        Literal[
-            "task", "stop", "check_in", "open_app", "write", "write_capsule", "add_evidence",
-            "contact_support", "pause", "confirm_deletion", "withdraw_deletion", "keep",
-        ]
-        | None
-    ) = None  # fmt: skip
-    mood: Annotated[float, Field(ge=-9, le=9)] = 0
-
-
-class PersonHabits(Checked):
-    """personas.toml explains each of these."""
-
-    mood: f.Score
-    mood_swing: Points
-    mood_inertia: f.Fraction
-    energy: f.Score
-    anxiety: f.Score
-    exec_function: ExecFunction
-    identity_score: Annotated[float, Field(ge=0, le=10)]
-    dial: f.OneToFive
-    company: bool
-    shows_up: f.Fraction
-    comes_if_told: f.Fraction
-    visit_hours: Range
-    checks_in: f.Fraction
-    checks_in_again: f.Fraction
-    tasks: Range
-    task_hours: Range
-    asks_for_more: f.Fraction
-    ignores_cap: f.Fraction
-    avoids: tuple[f.Name, ...]
-    building_hours: Range
-    session: f.Fraction
-    release: f.Fraction
-    session_dip: Points
-    adds_evidence: f.Fraction
-    asks_to_delete: f.Fraction
-    writes: f.Fraction
-    journal: Annotated[tuple[f.Text, ...], Field(min_length=1)]
-    tolerates: f.Count
-    pause_days: DayRange
-    reactions: dict[str, Reaction]
-
-
-class AgentHabits(Checked):
-    rounds_a_day: Annotated[int, Field(ge=1, le=48)]
-    drift: f.Fraction
-    noise: f.Fraction
-    heeds: f.Fraction
-    repair: f.Fraction
-
-
-class Timing(Checked):
-    every_days: DayRange | None = None
-    lasts_days: DayRange
-    then: str | None = None
-
-
-Habits = TypeVar("Habits", PersonHabits, AgentHabits)
 Model = TypeVar("Model", bound=Checked)
 
-
-class Persona(NamedTuple, Generic[Habits]):
-    name: str
-    usual: Habits
-    weekend: Habits
-    spells: dict[str, tuple[Timing, Habits]]
-    settings: Table
-
-
-AnyPersona = Persona[PersonHabits] | Persona[AgentHabits]
+LONGEST_NAME = 40
+_ONLY_WITH_HABITS = ("routine_keeper", "tablet_taker", "night_worker")
 
 
 def shipped_text() -> str:
@@ -133,32 +48,47 @@ def _shipped() -> Table:
     return tomllib.loads(shipped_text())
 
 
-def load_personas(source: Assumptions | None = None) -> dict[str, AnyPersona]:
-    """The shipped personas, with a TOML file or a mapping of the same shape laid over them."""
+def load_personas(source: Assumptions | None, names: Iterable[str]) -> list[AnyPersona]:
+    """The named personas, or all, with a TOML file or a mapping laid over the shipped ones."""
     if source is None or isinstance(source, Mapping):
         origin, changes = "assumptions", source or {}
     else:
         origin, changes = str(source), read_toml(Path(source))
+    wanted = list(names)
     try:
         _refuse_unknown(changes, _shipped(), "")
-        return _personas(_laid_over(_shipped(), changes))
+        personas = _personas(_laid_over(_base_for(changes, wanted), changes))
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None
+    return [_find(name, personas) for name in wanted] or list(personas.values())
 
 
-def choose(personas: Mapping[str, AnyPersona], names: Iterable[str]) -> list[AnyPersona]:
-    """The named personas, or all. A hyphen or a space may stand for an underscore."""
+def _plainly(name: str) -> str:
+    return str(name).lower().replace("-", "_").replace(" ", "_")
 
-    def find(name: str) -> AnyPersona:
-        for spelling in (name, str(name).lower().replace("-", "_").replace(" ", "_")):
-            if spelling in personas:
-                return personas[spelling]
-        raise InputError(
-            f"persona: none is named {brief(name)}; {nearest(name, personas)} "
-            f"There are: {', '.join(personas)}"
-        )
 
-    return [find(name) for name in names] or list(personas.values())
+def _find(name: str, personas: Mapping[str, AnyPersona]) -> AnyPersona:
+    if found := personas.get(name) or personas.get(_plainly(name)):
+        return found
+    raise InputError(
+        f"persona: none is named {brief(name)}; {nearest(name, personas)} "
+        f"There are: {', '.join(personas)}"
+    )
+
+
+def _base_for(changes: Mapping[str, Any], wanted: list[str]) -> Table:
+    """A file that gives nobody habits may predate them, so it gets none that it did not ask for."""
+    people = _entries(changes.get("people", {}), "people")
+    everyone = _table(changes.get("every_person", {}), "every_person")
+    if not changes or any("habits" in each for each in (everyone, *people.values())):
+        return _shipped()
+    asked_for = {*people, *map(_plainly, wanted)}
+    kept = {
+        name: table if name in _ONLY_WITH_HABITS else table | {"habits": {}}
+        for name, table in _shipped()["people"].items()
+        if name in asked_for or name not in _ONLY_WITH_HABITS
+    }
+    return _shipped() | {"people": kept}
 
 
 def _laid_over(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
@@ -194,43 +124,78 @@ def _checked(model: type[Model], table: Table, path: str) -> Model:
         return model.model_validate(table)
     except ValidationError as invalid:
         error = invalid.errors()[0]
-        raise InputError(f"{path}.{error['loc'][0]}: {f.cause_of(error)}") from None
+        raise InputError(f"{path}.{error['loc'][0]}: {cause_of(error)}") from None
 
 
-def _person_habits(table: Table, path: str) -> PersonHabits:
+def _person_traits(table: Table, path: str) -> PersonTraits:
     path_of_cues = f"{path}.reactions"
     entries = _entries(table["reactions"], path_of_cues)
     cues = (*default_profile().messages, *get_args(Tag), TOO_MANY)
     _refuse_unknown(entries, cues, f"{path_of_cues}.")
     reactions = {cue: _checked(Reaction, r, f"{path_of_cues}.{cue}") for cue, r in entries.items()}
-    return _checked(PersonHabits, table | {"reactions": reactions}, path)
+    listed = _entries(table["habits"], f"{path}.habits")
+    if len(listed) > MOST_HABITS:
+        raise InputError(f"{path}.habits: a person may have {MOST_HABITS}")
+    habits = {name: _habit(name, each, f"{path}.habits.{name}") for name, each in listed.items()}
+    return _checked(PersonTraits, table | {"reactions": reactions, "habits": habits}, path)
 
 
-def _agent_habits(table: Table, path: str) -> AgentHabits:
-    return _checked(AgentHabits, table, path)
+def _habit(name: str, table: Table, path: str) -> Habit:
+    own, of_signal = Habit.model_fields.keys() - {"terms"}, _fields_of(HabitSet, but="habit")
+    _refuse_unknown(table, sorted(own | of_signal), f"{path}.")
+    terms = {"habit": name} | {key: table.pop(key) for key in list(table) if key in of_signal}
+    _check_signal({"type": "habit_set", **terms}, path)
+    habit = _checked(Habit, table | {"terms": terms}, path)
+    if habit.amount is None and terms.keys() & {"at_least", "at_most"}:
+        raise InputError(f"{path}.amount: give the range of what they log, such as [1, 3]")
+    return habit
+
+
+def _fields_of(signal: type[Signal], *, but: str) -> set[str]:
+    return signal.model_fields.keys() - {*Signal.model_fields, but}
+
+
+def _check_signal(fields: Table, path: str) -> None:
+    try:
+        parse_signal(fields)
+    except SignalError as error:
+        raise InputError(f"{path}.{error}") from None
+
+
+def _terms_of(traits: PersonTraits | AgentTraits) -> list[Table]:
+    return (
+        [each.terms for each in traits.habits.values()] if isinstance(traits, PersonTraits) else []
+    )
+
+
+def _agent_traits(table: Table, path: str) -> AgentTraits:
+    return _checked(AgentTraits, table, path)
 
 
 def _settings(value: object, path: str) -> Table:
     settings = _table(value, path)
-    own = Settings.model_fields.keys() - {*Signal.model_fields, "timezone"}
-    _refuse_unknown(settings, sorted(own), f"{path}.")
-    try:
-        parse_signal({"type": "settings", **settings})
-    except SignalError as error:
-        raise InputError(f"{path}.{error}") from None
+    _refuse_unknown(settings, sorted(_fields_of(Settings, but="timezone")), f"{path}.")
+    _check_signal({"type": "settings", **settings}, path)
     return settings
 
 
 def _persona(
-    name: str, table: Table, path: str, habits: Callable[[Table, str], Habits]
-) -> Persona[Habits]:
+    name: str, table: Table, path: str, traits: Callable[[Table, str], Traits]
+) -> Persona[Traits]:
     usual = dict(table)
     # An agent has no settings: they would make it someone to coach.
-    chosen = usual.pop("settings", {}) if habits is _person_habits else {}
+    chosen = usual.pop("settings", {}) if traits is _person_traits else {}
     settings = _settings(chosen, f"{path}.settings")
     weekend = _table(usual.pop("weekend", {}), f"{path}.weekend")
     entries = _entries(usual.pop("spells", {}), f"{path}.spells")
-    ordinary = habits(usual, path)
+    ordinary = traits(usual, path)
+
+    def changed(changes: Table, where: str) -> Traits:
+        found = traits(_laid_over(usual, changes), where)
+        if _terms_of(found) != _terms_of(ordinary):
+            raise InputError(f"{where}.habits: only a habit's chance, hours and amount may change")
+        return found
+
     spells = {}
     for spell, changes in entries.items():
         where = f"{path}.spells.{spell}"
@@ -238,31 +203,30 @@ def _persona(
         timing = _checked(Timing, when, where)
         if timing.then is not None and timing.then not in entries:
             raise InputError(f"{where}.then: names no spell; {nearest(timing.then, entries)}")
-        spells[spell] = (timing, habits(_laid_over(usual, changes), where))
+        spells[spell] = (timing, changed(changes, where))
     sequels = {timing.then for timing, _ in spells.values()}
     for spell, (timing, _) in spells.items():
         if timing.every_days is None and spell not in sequels:
             raise InputError(f"{path}.spells.{spell}: never begins; give it every_days")
-    at_weekend = habits(_laid_over(usual, weekend), f"{path}.weekend")
-    return Persona(name, ordinary, at_weekend, spells, settings)
+    return Persona(name, ordinary, changed(weekend, f"{path}.weekend"), spells, settings)
 
 
 def _personas(document: Table) -> dict[str, AnyPersona]:
     personas: dict[str, AnyPersona] = {}
     kinds: dict[str, tuple[str, Callable[[Table, str], Any]]] = {
-        "people": ("every_person", _person_habits),
-        "agents": ("every_agent", _agent_habits),
+        "people": ("every_person", _person_traits),
+        "agents": ("every_agent", _agent_traits),
     }
-    for group, (defaults, habits) in kinds.items():
+    for group, (defaults, traits) in kinds.items():
         common = _table(document[defaults], defaults)
-        _persona(defaults, common, defaults, habits)  # so that a fault there is named there
+        _persona(defaults, common, defaults, traits)  # so that a fault there is named there
         for name, table in _entries(document[group], group).items():
             if not (0 < len(name) <= LONGEST_NAME and name.isprintable()) or name in personas:
                 raise InputError(
                     f"{group}: {brief(name)} must be a name of its own, "
                     f"of 1 to {LONGEST_NAME} printable characters"
                 )
-            personas[name] = _persona(name, _laid_over(common, table), f"{group}.{name}", habits)
+            personas[name] = _persona(name, _laid_over(common, table), f"{group}.{name}", traits)
     if not personas:
         raise InputError("no persona is left")
     return personas

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from handrail.fsm.errors import InputError
 from handrail.simulation.life import Life
 from handrail.simulation.outcome import CAVEAT, Outcome
+from handrail.simulation.summary import RESTING
 from handrail.simulation.tables import heading
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ COLOURS = {
     "work_stress": "#E69F00",
     "weekend": "#56B4E9",
     "recovery_ramp": "#0072B2",
+    RESTING: "#BBBBBB",
 }
 # The routine modes are pale, so that the eye goes to the others.
 _OPACITY = {"director": 0.2, "weekend": 0.6, "recovery_ramp": 0.85}
@@ -63,7 +65,7 @@ def _figure(cohort: Outcome) -> "Figure":
     order = list(cohort.by_persona)
     lives = sorted(cohort.lives[:MOST_ROWS], key=lambda life: order.index(life.persona))
     row_inches = max(0.45, min(1.6, 5.4 / len(lives)))
-    figure = Figure(figsize=(11, 1.4 + row_inches * len(lives)), layout="constrained")
+    figure = Figure(figsize=(11, 1.6 + row_inches * len(lives)), layout="constrained")
     axes = figure.add_subplot()
     for row, life in enumerate(lives):
         _draw_life(axes, life, -row)
@@ -82,7 +84,7 @@ def _figure(cohort: Outcome) -> "Figure":
     ]
     if any(life._is_agent for life in lives):
         key.append(Line2D([], [], color=_INK, linestyle=":", label="agent's coherence × 10"))
-    figure.legend(handles=key, loc="outside lower center", ncols=len(key), frameon=False)
+    figure.legend(handles=key, loc="outside lower center", ncols=5, frameon=False)
     return figure
 
 

@@ -9,7 +9,8 @@ from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass, field
+from datetime import datetime
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import cycle, islice
@@ -18,9 +19,10 @@ from handrail.fsm.errors import InputError
 from handrail.fsm.outline import missing
 from handrail.handlers.model.program import CoachProgram
 from handrail.simulation.carrying import Parcel
+from handrail.simulation.dates import Dates, dates_of
 from handrail.simulation.learning import after_learning
 from handrail.simulation.life import Batch, Life, live_all
-from handrail.simulation.personas import AnyPersona
+from handrail.simulation.traits import AnyPersona
 
 MOST_DAYS = 3_660
 MOST_SUBJECTS = 100_000
@@ -35,7 +37,7 @@ def _check_number(name: str, value: object, most: int) -> None:
         raise InputError(f"{name}: must be a whole number from 1 to {most:,}")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plan:
     personas: Sequence[AnyPersona]
     subjects: int
@@ -44,8 +46,10 @@ class Plan:
     program: CoachProgram
     record: bool = False
     workers: int | None = None
+    until: InitVar[datetime | str | None] = None
+    dates: Dates = field(init=False)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, until: datetime | str | None) -> None:
         _check_number("subjects", self.subjects, MOST_SUBJECTS)
         _check_number("days", self.days, MOST_DAYS)
         if self.workers is not None:
@@ -54,11 +58,12 @@ class Plan:
             raise InputError("seed: must be a whole number")
         for name in sorted(self.program.absent - self.program.turned_off):
             raise missing(name)
+        self.dates = dates_of(self.days, until, self.program.profile.defaults.timezone)
 
     @cached_property
     def parcel(self) -> Parcel:
         """The program, with what its trials learn from this cohort."""
-        return Parcel(after_learning(self.program, self.cast(), self.days, self.seed))
+        return Parcel(after_learning(self.program, self.cast(), self.dates, self.seed))
 
     def cast(self) -> Iterator[tuple[str, AnyPersona]]:
         """Each subject's name and persona. The personas take turns."""
@@ -70,7 +75,7 @@ class Plan:
     def batches(self) -> Iterator[Batch]:
         cast, size = self.cast(), max(1, min(DAYS_IN_A_BATCH // self.days, self.subjects // 8))
         while subjects := list(islice(cast, size)):
-            yield Batch(subjects, self.days, self.seed, self.parcel, self.record)
+            yield Batch(subjects, self.dates, self.seed, self.parcel, self.record)
 
 
 def run(plan: Plan, executor: Executor | None, *, progress: bool) -> Generator[Life, None, None]:

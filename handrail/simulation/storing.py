@@ -17,9 +17,8 @@ from handrail.runtime.replay import Replayed, replay_into
 from handrail.runtime.runtime import Runtime
 from handrail.simulation.outcome import CAVEAT
 from handrail.simulation.running import Plan
-from handrail.simulation.world import day_begins
 
-_CLASH = "the database holds another history of {} (another seed, profile or assumptions?)"
+_CLASH = "the database holds another history of {} (another seed, end, profile or assumptions?)"
 
 
 def _arrivals(
@@ -77,10 +76,10 @@ async def write_report(db: str, plan: Plan, path: Path) -> None:
     from handrail.reports.dashboard import dashboard_html
     from handrail.reports.files import replacing
 
-    store, ended = store_at(db), day_begins(plan.days, plan.program.profile)
+    store = store_at(db)
     await store.open()
     try:
-        page = await store.read(lambda tx: dashboard_html(tx, now=ended))
+        page = await store.read(lambda tx: dashboard_html(tx, now=plan.dates.ends_at))
     finally:
         await store.close()
     # The page gets passed around, and must not be taken for real people's results.

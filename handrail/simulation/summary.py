@@ -1,5 +1,6 @@
 """What a run of effects adds up to: time in each mode, episodes and message load."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
@@ -12,6 +13,7 @@ from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.vocabulary import DIRECTOR, EVENTS, FAILURE_MODES, MODES, IdentityStatus
 
+RESTING = "paused or dormant"
 _STATES = {"mode": MODES, "identity": tuple(status.value for status in IdentityStatus)}
 _THE_COACHS_EVENTS = frozenset(EVENTS) - {"machine_failed"}
 
@@ -30,6 +32,7 @@ class Summary:
 
     subjects: int = 0
     days: float = 0.0  # of all subjects together
+    # Time at rest is in no mode. If there is any, it is under RESTING.
     days_in_mode: dict[str, float] = field(default_factory=lambda: dict.fromkeys(MODES, 0.0))
     days_in_status: dict[str, float] = field(
         default_factory=lambda: dict.fromkeys(_STATES["identity"], 0.0)
@@ -76,12 +79,15 @@ class Tally:
             "identity": [(began, IdentityStatus.HEALTHY.value)],
             **{name: [] for name in program.own},
         }
+        self._rests: list[float] = []  # when each began and ended, in turn
         self._events: Counter[str] = Counter()
         self._counts: Counter[str] = Counter()
         self.episodes: list[tuple[float, str]] = []  # (when it opened, failure mode)
 
     def add(self, effects: Iterable[Effect], after: Person | None) -> None:
         """A user's machine is followed in the state `after` a step: its start gives no effect."""
+        if after and after.resting != len(self._rests) % 2:
+            self._rests.append(after.clock)
         for name in self._own:
             if after and (found := after.machines.get(name)):
                 stays = self._entered[name]
@@ -100,8 +106,17 @@ class Tally:
             elif effect.kind == "episode" and effect.phase == "opened":
                 self.episodes.append((effect.at.timestamp(), effect.failure_mode))
 
+    def _with_rests(self) -> list[tuple[float, str]]:
+        """A subject keeps its mode during a rest, but that is not time spent in it."""
+        moves = self._entered["mode"]
+        times = [at for at, _ in moves]
+        return [
+            (at, RESTING if bisect(self._rests, at) % 2 else moves[bisect(times, at) - 1][1])
+            for at in sorted({*times, *self._rests})
+        ]
+
     def spans(self, machine: str, ended: float) -> list[Span]:
-        entered = self._entered[machine]
+        entered = self._with_rests() if machine == "mode" else self._entered[machine]
         ends = [*(at for at, _ in entered[1:]), ended] if entered else []
         spans: list[Span] = []
         for (start, state), end in zip(entered, ends, strict=True):

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from handrail.handlers.vocabulary import MODES
 from handrail.simulation.outcome import CAVEAT, Outcome
-from handrail.simulation.summary import Summary
+from handrail.simulation.summary import RESTING, Summary
 
 
 def _counted(number: int, noun: str) -> str:
@@ -39,10 +39,13 @@ def tables(cohort: Outcome) -> Group:
     if len(rows) > 1:
         rows.append((Text("all", "bold"), total))
     modes = _figures("Time in each mode", *MODES)
+    rests = _figures("Time in no mode", RESTING)
     identity = _figures("Time in each status", *total.days_in_status)
     load = _figures("Messages a day", "subjects", "notifications", "replies", "withheld")
     for name, each in rows:
-        modes.add_row(name, *(_share(days, each) for days in each.days_in_mode.values()))
+        modes.add_row(name, *(_share(each.days_in_mode[mode], each) for mode in MODES))
+        if RESTING in each.days_in_mode:
+            rests.add_row(name, _share(each.days_in_mode[RESTING], each))
         counts = (each.notifications, each.replies, each.withheld)
         load.add_row(name, f"{each.subjects:,}", *(f"{n / each.days:.2f}" for n in counts))
         healthy, *others = each.days_in_status.values()
@@ -51,6 +54,7 @@ def tables(cohort: Outcome) -> Group:
     parts: list[RenderableType] = [
         Text(heading(cohort), "bold"),
         modes,
+        rests,
         identity,
         _episodes(cohort),
         load,

@@ -2,35 +2,34 @@
 
 import heapq
 from collections.abc import Callable
-from datetime import date
 from itertools import count
 from typing import Any
 
-from handrail.fsm.calendar import HOUR, utc, wall_instant
+from handrail.fsm.calendar import utc
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.offers import offered_tasks
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES, Tick
-from handrail.handlers.profile.profile import Profile
 from handrail.runtime.memory import MemoryRun
+from handrail.simulation.dates import Dates
 from handrail.simulation.summary import Tally
-
-FIRST_DAY = date(2024, 1, 1).toordinal()  # a Monday
-
-
-def day_begins(day: int, profile: Profile) -> float:
-    """Simulated subjects live in the profile's default zone. Their first day is day 0."""
-    return wall_instant(FIRST_DAY + day, 0, profile.defaults.timezone)
 
 
 class World:
     def __init__(
-        self, subject: str, program: CoachProgram, *, record: bool, run: MemoryRun | None = None
+        self,
+        subject: str,
+        program: CoachProgram,
+        dates: Dates,
+        *,
+        record: bool,
+        run: MemoryRun | None = None,
     ) -> None:
         self.subject = subject
-        self.profile = profile = program.profile
-        self.now = day_begins(0, profile)
+        self.profile = program.profile
+        self.dates = dates
+        self.now = dates.midnight_before(0)
         self.day = 0
         self.tally = Tally(self.now, program)
         self.hear: Callable[[list[Effect]], None] = lambda _effects: None
@@ -46,9 +45,7 @@ class World:
         self._order = count()
 
     def time_today(self, seconds: float) -> float:
-        # Counted from noon, so that waking hours are right on the days when the clocks change.
-        noon = wall_instant(FIRST_DAY + self.day, 12 * 60, self.profile.defaults.timezone)
-        return noon + seconds - 12 * HOUR
+        return self.dates.time_on(self.day, seconds)
 
     def plan(self, at: float, action: Callable[..., object], *arguments: Any) -> None:
         heapq.heappush(self._agenda, (max(at, self.now), next(self._order), action, arguments))
@@ -72,8 +69,8 @@ class World:
         return offered_tasks(self._run.states[self.subject], self._run.program, self.now)
 
     def finish_day(self) -> None:
-        """Runs what the subject has planned, and the controller's timers, up to midnight."""
-        midnight, agenda = day_begins(self.day + 1, self.profile), self._agenda
+        """Runs the subject's plans and the controller's timers, up to midnight or the end."""
+        midnight, agenda = self.dates.midnight_before(self.day + 1), self._agenda
         while True:
             planned = agenda[0][0] if agenda and agenda[0][0] < midnight else midnight
             if self._timer is not None and self._timer <= planned:

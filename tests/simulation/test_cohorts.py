@@ -30,12 +30,12 @@ def test_the_bytes_depend_on_neither_workers_nor_hash_seed():
         return subprocess.check_output([sys.executable, *line.split()], env=environment)
 
     alone = output(1, "1")
-    assert alone.count(b'"kind":"status"') == 9
+    assert alone.count(b'"kind":"status"') == 12
     assert output(2, "2") == alone
 
 
 def test_a_life_depends_on_its_name_and_the_seed_alone():
-    mixed = {life.subject: life for life in simulate(subjects=11, days=10).lives}
+    mixed = {life.subject: life for life in simulate(subjects=14, days=10).lives}
     apart = simulate("Prone to collapse", subjects=2, days=10).lives
     assert apart == [mixed["prone_to_collapse-1"], mixed["prone_to_collapse-2"]]
     assert apart[0].moods != apart[1].moods
@@ -62,7 +62,7 @@ def test_a_script_with_no_main_guard_runs_once(tmp_path):
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime > 0)\n"
     )
     ran = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
-    assert (ran.stdout.split(), ran.stderr) == (["began", "27.0", "True"], "")
+    assert (ran.stdout.split(), ran.stderr) == (["began", "36.0", "True"], "")
 
 
 def test_workers_leave_when_their_parent_is_killed():
@@ -88,6 +88,9 @@ async def test_it_runs_inside_an_event_loop_as_in_a_notebook():
         ({"subjects": 10**9}, "subjects"),
         ({"workers": 0}, "workers"),
         ({"seed": None}, "seed"),
+        ({"until": "2099-01-01"}, "until: is in the future"),
+        ({"until": "1971-02-01"}, "would begin before 1971"),
+        ({"until": "soon"}, "until: expected"),
         ({"persona": "stedy"}, "did you mean 'steady'"),
         ({"workers": 2, "executor": ThreadPoolExecutor()}, "not both"),
     ],

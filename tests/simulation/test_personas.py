@@ -40,10 +40,9 @@ def tasks_a_day(life):
 
 @pytest.mark.parametrize("seed", [0, -7])
 def test_one_of_each_persona_reaches_every_failure_mode_mode_and_status(seed):
-    # A larger cohort holds these nine, so it reaches at least as much.
+    # A larger cohort holds these, so it reaches at least as much.
     cohort = simulate(days=180, seed=seed)
     total = cohort.summary
-    assert len(total.episodes) == 9
     assert all(total.episodes.values())
     assert all(total.days_in_mode.values())
     assert all(cohort.by_persona["drifting_agent"].days_in_status.values())
@@ -160,6 +159,19 @@ def test_the_same_weeks_come_under_any_profile():
     assert one.modes != other.modes
 
 
+def test_a_cohort_can_end_in_the_middle_of_any_day():
+    away = {"people": {"x": PLAIN | {"weekend": {"shows_up": 0, "comes_if_told": 0}}}}
+    options = {"assumptions": away, "profile": {"defaults": {"timezone": "Asia/Tokyo"}}}
+    tuesday = "2025-03-11T06:00"
+    life = simulate("x", days=5, until=tuesday, record=True, **options).lives[0]
+    visits = [datetime.fromisoformat(each["at"]) for each in sent(life, "check_in")]
+    assert [f"{at.astimezone(ZoneInfo('Asia/Tokyo')):%a %d}" for at in visits] == [
+        "Fri 07",
+        "Mon 10",
+    ]
+    assert (life.summary.days, life.signals()[-1]["at"]) == (4.25, "2025-03-10T21:00:00Z")
+
+
 def test_people_keep_local_hours_when_the_clocks_change():
     zone = "America/Santiago"
     life = life_of({"visit_hours": [9, 9]}, days=100, profile={"defaults": {"timezone": zone}})
@@ -189,6 +201,13 @@ def steady(**habits):
         (steady(settings={"subject": "someone"}), "settings.subject: unknown name"),
         (steady(spells={"a": {"lasts_days": [1, 1]}}), "spells.a: never begins"),
         (steady(spells={"a": {"lasts_days": [1, 1], "then": "b"}}), "a.then: names no spell"),
+        (steady(habits={"a": {"per_wek": 3}}), "habits.a.per_wek: unknown name; did you mean"),
+        (steady(habits={"a": {"per_week": 8}}), "people.steady.habits.a.per_week"),
+        (steady(habits={"a": {"at_least": 8}}), "habits.a.amount: give the range"),
+        (steady(habits={"a": {"amount": [3, 1]}}), "amount: expected the smaller number first"),
+        (steady(habits={"mood_log": {}}), "mood_log is the check-in's name"),
+        (steady(habits={f"h{n}": {} for n in range(101)}), "habits: a person may have 100"),
+        (steady(weekend={"habits": {"a": {}}}), "weekend.habits: only a habit's chance"),
         ({"people": {"a\x1b[2J": {}}}, "printable characters"),
         ({"agents": {"steady": {}}}, "a name of its own"),
         ({"agents": {"a": {"settings": {"tone": "firm"}}}}, "agents.a.settings: unknown name"),

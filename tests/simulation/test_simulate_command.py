@@ -1,6 +1,7 @@
 import json
 import sys
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -20,8 +21,8 @@ def test_replaying_the_signals_gives_the_same_effects(cli, zone):
     Path("p.toml").write_text(f'[defaults]\ntimezone = "{zone}"')
     simulated = cli("simulate --days 45 --json --signals s.jsonl --profile p.toml")
     kinds = [json.loads(line)["kind"] for line in simulated.out.splitlines()]
-    assert kinds.index("status") == len(kinds) - 9 > 1000
-    assert set(kinds[-9:]) == {"status"}
+    assert kinds.index("status") == len(kinds) - 12 > 1000
+    assert set(kinds[-12:]) == {"status"}
     assert CAVEAT in simulated.err
     replayed = cli("replay s.jsonl --json --profile p.toml")
     assert by_subject(replayed.out) == by_subject(simulated.out)
@@ -38,7 +39,7 @@ def test_the_summary_counts_the_effects(cli):
     assert summary["withheld"] == counts["withheld"] > 0
     opened = Counter(e["failure_mode"] for e in effects if e.get("phase") == "opened")
     assert Counter(summary["episodes"]) == opened
-    assert sum(summary["days_in_mode"].values()) == pytest.approx(9 * 30, abs=0.001)
+    assert sum(summary["days_in_mode"].values()) == pytest.approx(12 * 30, abs=0.001)
     assert CAVEAT in document["note"]
     assert json.loads(cli("simulate --days 30 --summary -").out) == document
 
@@ -70,6 +71,35 @@ def test_a_cohort_is_stored_once_and_never_mixed_with_another(cli, database):
     with SyncController(database, clock=VirtualClock("2024-01-21T00:00Z")) as coach:
         for life in simulate(["doubter", "drifting_agent"], days=20, record=True).lives:
             assert coach.history(life.subject) == life.effects()
+
+
+def test_a_cohort_that_ends_now_is_carried_on_by_a_live_controller(cli, database):
+    began = datetime.now(UTC).replace(microsecond=0)
+    cast = "--persona tablet_taker --persona night_worker --persona drifting_agent"
+    assert cli(f"simulate {cast} --days 5 --until now --db {database} --signals s.jsonl").code == 0
+    lines = Path("s.jsonl").read_text().splitlines()
+    times = [datetime.fromisoformat(json.loads(line)["at"]) for line in lines]
+    now = datetime.now(UTC)
+    assert began <= max(times) <= now
+    assert timedelta(days=4) < max(times) - min(times) <= timedelta(days=5)
+    with SyncController(database, clock=VirtualClock(now)) as coach:
+        assert max(effect.at for effect in coach.history("tablet_taker-1")) <= now
+        assert coach.send({"subject": "tablet_taker-1", "type": "check_in"}).status.streak_days > 1
+        coach.advance(now + timedelta(days=2))
+        since = [e for e in coach.history("tablet_taker-1", kinds=["message"]) if e.at > now]
+        assert sum("briefing.plan" in each.keys for each in since) == 2
+
+
+def test_time_at_rest_counts_for_no_mode_as_in_a_comparison(cli):
+    Path("a.toml").write_text("[people.steady]\nshows_up = 0\ncomes_if_told = 0")
+    line = "simulate --persona steady --days 20 --assumptions a.toml"
+    page = " ".join(cli(f"{line} --summary s.json --signals s.jsonl").out.split())
+    summary = json.loads(Path("s.json").read_text())["summary"]
+    # They send their settings on the first day, and are dormant after the seven that follow.
+    spent = {mode: days for mode, days in summary["days_in_mode"].items() if days}
+    assert spent == {"director": 5.75, "weekend": 2.25, "paused or dormant": 12}
+    assert "paused or dormant steady 60.0%" in page
+    assert json.loads(cli("compare s.jsonl default default --json").out)["a"] == summary
 
 
 def test_a_database_keeps_its_profile(cli):

@@ -31,10 +31,18 @@ def command(
         Option(
             metavar="NAME",
             help="steady, prone_to_collapse, binge_and_crash, overworked, builder, avoider, "
-            "weekend_lapser, doubter or drifting_agent. Repeat it for a mix. Default: all.",
+            "weekend_lapser, doubter, routine_keeper, tablet_taker, night_worker or "
+            "drifting_agent. Repeat it for a mix. Default: all.",
         ),
     ] = None,
-    days: Annotated[int, Option(metavar="N", help="From Monday 1 January 2024.")] = 180,
+    days: Annotated[int, Option(metavar="N", help="How long each subject lives.")] = 180,
+    until: Annotated[
+        str | None,
+        Option(
+            metavar="TIME",
+            help="End then; now gives a live desk. Default: begin on Monday 1 January 2024.",
+        ),
+    ] = None,
     subjects: Annotated[
         int | None, Option(metavar="N", help="Default: one for each persona.")
     ] = None,
@@ -81,11 +89,11 @@ def command(
         from handrail.reports.dashboard import template
 
         template()  # names a missing extra before the run
-    cast = personas.choose(personas.load_personas(assumptions), persona or ())
+    cast = personas.load_personas(assumptions, persona or ())
     rules = Database(db, profile, o.machines_of(machines)).program
     keeps_signals = bool(signals or db or report)
     size = len(cast) if subjects is None else subjects
-    plan = running.Plan(cast, size, days, seed, rules, as_json or keeps_signals, workers)
+    plan = running.Plan(cast, size, days, seed, rules, as_json or keeps_signals, workers, until)
 
     with TemporaryFile() as signal_lines, TemporaryFile() as statuses:
         # A bar would be torn apart by lines that go to the same terminal.
