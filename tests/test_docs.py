@@ -1,16 +1,26 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
 import os
+import pkgutil
 import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+import handrail
+from handrail import effects, machines, reports, simulation
+from handrail.cli import commands
 from handrail.handlers.assembly import load_program
+from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.profile.profile import Profile
+from handrail.handlers.vocabulary import EVENTS, FAILURE_MODES
+from handrail.persistence.schema import TABLES
+from handrail.service import effects as effect_routes
+from handrail.service import operations, revoking, subjects
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,7 +79,8 @@ def test_the_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
+            unlinked = re.sub(r"\]\([^)]*\)", "", text_of(target))
+            headings = re.findall(r"^#+ (.*)", unlinked, re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
@@ -77,9 +88,51 @@ def test_the_readme_lists_every_page():
     assert [p.name for p in PAGES[1:] if f"docs/{p.name}" not in text_of(PAGES[0])] == []
 
 
-def test_every_signal_field_and_episode_message_is_documented():
-    signals, modes = text_of(ROOT / "docs/signals.md"), text_of(ROOT / "docs/failure-modes.md")
-    names = {name for kind, model in SIGNAL_TYPES.items() for name in (kind, *model.model_fields)}
-    assert [name for name in names if f"`{name}`" not in signals] == []
+def unmentioned(names, page):
+    text = text_of(ROOT / "docs" / page)
+    return sorted(name for name in set(names) if not re.search(f"`{re.escape(name)}[`(]", text))
+
+
+def test_every_signal_effect_event_and_status_field_is_documented():
+    kinds = get_args(effects.Effect)
+    models = [*SIGNAL_TYPES.values(), *(k for k in kinds if k is not effects.IdentityResult)]
+    fields = {name for model in (*models, handrail.Status) for name in model.model_fields}
+    codes = get_args(effects.Answer.model_fields["code"].annotation)
+    names = [*SIGNAL_TYPES, *EFFECT_KINDS, *EVENTS, *codes, *fields - {"sections"}]
+    assert unmentioned([*names, *(kind.__name__ for kind in kinds)], "signals.md") == []
+
+
+def test_every_message_of_an_episode_is_documented():
     keys = [key for key, line in load_program().lines.items() if line.owner]
-    assert [key for key in keys if f"`{key}`" not in modes] == []
+    assert unmentioned(keys, "failure-modes.md") == []
+
+
+def test_every_public_name_is_documented():
+    methods = [name for name in vars(handrail.Controller) if not name.startswith("_")]
+    names = [*handrail.__all__, *methods, *simulation.__all__, *reports.__all__]
+    assert unmentioned(unmentioned(names, "python.md"), "agents.md") == []
+    assert unmentioned(machines.__all__, "machines-in-python.md") == []
+
+
+def test_every_command_is_documented():
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    assert unmentioned(names, "command-line.md") == []
+
+
+def test_every_route_of_the_api_is_documented():
+    modules = (subjects, revoking, effect_routes, operations)
+    routes = [route for each in modules for route in each.router.routes if route.include_in_schema]
+    names = [f"{method} {route.path}" for route in routes for method in route.methods]
+    assert len(names) > 10
+    assert unmentioned(names, "http.md") == []
+
+
+def test_every_table_is_documented():
+    assert unmentioned(TABLES, "storage.md") == []
+
+
+def test_every_table_of_the_profile_is_documented():
+    tables = [
+        name for name, value in Profile.load(None).model_dump().items() if type(value) is dict
+    ]
+    assert unmentioned(set(tables) - set(FAILURE_MODES), "profile.md") == []
