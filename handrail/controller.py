@@ -31,7 +31,7 @@ from handrail.persistence.erasure import erase_subject
 from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_names
-from handrail.runtime import flags, journal, outbox, today
+from handrail.runtime import flags, journal, outbox, sending, today
 from handrail.runtime.consumers import Consumers
 from handrail.runtime.flags import Flag
 from handrail.runtime.judging import NOT_READ, Composer, Judge, Judged, Reader
@@ -148,12 +148,12 @@ class Controller:
         if parsed.own_words or parsed.subject in self._reading or not runtime.is_open:
             return None
         return runtime.commit_here(
-            parsed.subject, lambda ledger, now: ledger.send(parsed, NOT_READ, now)
+            parsed.subject, lambda ledger, now: sending.send(ledger, parsed, NOT_READ, now)
         )
 
     def _submit(self, signal: Signal, judged: Judged) -> asyncio.Future[Step]:
         return self._runtime.submit(
-            signal.subject, lambda ledger, now: ledger.send(signal, judged, now)
+            signal.subject, lambda ledger, now: sending.send(ledger, signal, judged, now)
         )
 
     async def preview(self, signal: Signal | Mapping[str, Any]) -> Step:
@@ -168,7 +168,7 @@ class Controller:
             judged = await self._judge.live(parsed, *found) if found else NOT_READ
             try:
                 return await runtime.read(
-                    lambda tx: ledger(tx).send(parsed, judged, runtime.now())  # noqa: B023
+                    lambda tx: sending.send(ledger(tx), parsed, judged, runtime.now())  # noqa: B023
                 )
             except UnreadError:
                 continue
@@ -348,9 +348,9 @@ def _settings(ledger: Ledger, signal: Signal) -> tuple[Preferences, Profile] | N
     found = ledger.subject(signal.subject)
     if found is None:
         return Preferences(), ledger.profile
-    return (
-        None if ledger.repeat_of(signal, found.state) else (found.state.preferences, ledger.profile)
-    )
+    if sending.repeat_of(ledger, signal, found.state):
+        return None
+    return found.state.preferences, ledger.profile
 
 
 def _red_flags(tx: Transaction, programs: Programs, subject: str, through: float) -> Findings:

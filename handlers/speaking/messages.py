@@ -10,7 +10,14 @@ from handrail.handlers.model.effects import Message, MessageAction, Section, id_
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking import gate
-from handrail.handlers.vocabulary import DELETED, QUOTE, REMINDER, TITLE_CLOSES, TITLE_OPENS
+from handrail.handlers.vocabulary import (
+    DELETED,
+    MOOD_LOG,
+    QUOTE,
+    REMINDER,
+    TITLE_CLOSES,
+    TITLE_OPENS,
+)
 
 _MARK = re.compile(f"{QUOTE}|{TITLE_OPENS}([0-9]{{1,15}}){TITLE_CLOSES}")
 # Priority and the budget were settled when the message was decided.
@@ -99,6 +106,8 @@ def deliverable(
             return False
         if section.items and number <= person.keepsakes.withdrawn_at_id:
             return False
+        if not person.uses_catalogue and set(section.tasks) - {MOOD_LOG, *person.habits}:
+            return False  # they have set habits of their own since
         if section.key == REMINDER:
             if not any(_awaits(person, task, message) for task in section.tasks):
                 return False

@@ -17,6 +17,7 @@ from handrail.handlers.model.person import Preferences
 from handrail.handlers.profile.profile import ProfileSource
 from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
+from handrail.runtime import sending
 from handrail.runtime.adoption import adopt
 from handrail.runtime.judging import Judge
 from handrail.runtime.ledger import Ledger
@@ -95,7 +96,7 @@ class Database:
             found = ledger.subject(signal.subject)
             preferences = found.state.preferences if found else Preferences()
             judged = Judge().blocking(signal, preferences, ledger.profile)
-            raise _Undone(ledger.send(signal, judged, now))
+            raise _Undone(sending.send(ledger, signal, judged, now))
 
         try:
             with logs.silenced() if self.program.own else nullcontext():

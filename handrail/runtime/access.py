@@ -49,11 +49,14 @@ class Sessions:
     def __init__(self, key: bytes) -> None:
         self._key = b"session" + key
 
+    def digest(self, secret: str) -> str:
+        return _digest(secret, self._key)
+
     def begin(self, tx: Transaction, given: Pass) -> str:
         """Returns the secret for the cookie."""
         secret, now = secrets.token_urlsafe(32), time.time()
         access.forget_revocations(tx, now)
-        access.add_pass(tx, _digest(secret, self._key), given, now)
+        access.add_pass(tx, self.digest(secret), given, now)
         return secret
 
     def accept(self, tx: Transaction, code: str) -> str | None:
@@ -67,10 +70,10 @@ class Sessions:
         return self.begin(tx, Pass("person", subject, time.time() + PERSON_SECONDS))
 
     def find(self, tx: Transaction, secret: str) -> Pass | None:
-        return access.find_pass(tx, _digest(secret, self._key), time.time())
+        return access.find_pass(tx, self.digest(secret), time.time())
 
     def renew(self, tx: Transaction, secret: str) -> None:
-        access.extend_pass(tx, _digest(secret, self._key), time.time() + PERSON_SECONDS)
+        access.extend_pass(tx, self.digest(secret), time.time() + PERSON_SECONDS)
 
     def end(self, tx: Transaction, secret: str) -> None:
-        access.remove_pass(tx, _digest(secret, self._key))
+        access.remove_pass(tx, self.digest(secret))

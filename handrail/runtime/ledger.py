@@ -1,66 +1,41 @@
-"""Steps within one transaction: lock and load the subjects, decide, and write it all together."""
+"""The subjects of one transaction: lock and load them, fire their timers, and write it all."""
 
 import json
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeVar
 
-from msgspec.structs import replace
-
-from handrail.agents import scoring
-from handrail.fsm.calendar import instant_of
 from handrail.fsm.errors import (
     InputError,
     MachineFailedError,
-    MachineMissingError,
-    SignalError,
     StoreError,
     UnknownSubjectError,
     brief,
 )
-from handrail.fsm.signals import Signal
-from handrail.handlers import corrections
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import (
-    check,
-    check_live,
     decide,
     is_ahead,
-    must_go_through,
-    new_state,
-    on_own_clock,
-    time_of,
 )
-from handrail.handlers.machines.deletion_hold import evidence_wanted
-from handrail.handlers.model.effects import Effect, Message, Status, Step
-from handrail.handlers.model.habit_signals import Retracted
+from handrail.handlers.model.effects import Effect, Message
 from handrail.handlers.model.inputs import (
     Elapsed,
-    EvidenceQuery,
-    EvidenceRow,
     Flagged,
     Input,
-    Received,
     Reprofiled,
-    composed_id,
-    words_id,
 )
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.messages import texts_wanted, with_words
-from handrail.handlers.status import status_of
 from handrail.log import logger
-from handrail.persistence.journal import ROW_VERSION, Entry, find_entry
+from handrail.persistence.journal import ROW_VERSION, Entry
 from handrail.persistence.profiles import in_force
-from handrail.persistence.records import evidence_rows
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
-from handrail.runtime import journal, outbox, rewind, vectors
-from handrail.runtime.judging import NOT_READ, Judged, unworded
+from handrail.runtime import journal, rewind
 from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
@@ -99,11 +74,11 @@ class Ledger:
         states: States | None = None,
     ) -> None:
         self.tx = tx
-        self._programs, self._live = programs, live
+        self.programs, self._live = programs, live
         self._states = states or States()
         digest, self._profile_since = in_force(tx)
         assert digest is not None, "a profile is adopted before any step"
-        self._digest = digest
+        self.digest = digest
         self.program = programs.latest = programs.get(tx, digest)
         self.profile = self.program.profile
         self._rows: dict[str, SubjectRow | None] = {}
@@ -147,7 +122,7 @@ class Ledger:
 
     def is_behind(self, subject: Subject, now: float) -> bool:
         due = next_due(subject.state)
-        if subject.profile != self._digest or (due is not None and due <= now):
+        if subject.profile != self.digest or (due is not None and due <= now):
             return True
         return self._leap_of(subject, now) is not None
 
@@ -157,11 +132,11 @@ class Ledger:
         self.flush()
         return rewind.leap_of_timers(self.tx, subject.state, now)
 
-    def _come_back(self, subject: Subject, now: float) -> None:
+    def come_back(self, subject: Subject, now: float) -> None:
         """Undoes the timers that fired while the clock was ahead."""
         if leap := self._leap_of(subject, now):
             with suppress(InputError):  # a user's machine is missing or fails: it stays ahead
-                back = rewind.rewound(self.tx, self._programs, subject.state, leap, now)
+                back = rewind.rewound(self.tx, self.programs, subject.state, leap, now)
                 self.go_back(subject, back, now)
 
     def go_back(self, subject: Subject, back: rewind.Rewound, now: float) -> None:
@@ -182,14 +157,14 @@ class Ledger:
         if subject is None:
             self.writes.drop_timer(name)  # it was erased meanwhile
             return effects
-        self._come_back(subject, now)
+        self.come_back(subject, now)
         self._changed[name] = subject
         try:
-            if subject.profile != self._digest:
+            if subject.profile != self.digest:
                 changed_at = min(now, self._profile_since)
                 with suppress(MachineFailedError):  # the new definition may be what mends it
                     effects += self._fire(subject, changed_at, punctual)
-                effects += self._step(subject, Reprofiled(changed_at), journal.REPROFILED).effects
+                effects += self.step(subject, Reprofiled(changed_at), journal.REPROFILED).effects
             effects += self._fire(subject, now, punctual)
             subject.parked = subject.failure = None
         except StoreError:
@@ -207,43 +182,7 @@ class Ledger:
         if due is None or due > now:
             return []
         kind = journal.ON_TIME if punctual else journal.LATE
-        return self._step(subject, Elapsed(now, punctual), kind).effects
-
-    def send(self, signal: Signal, judged: Judged, now: float) -> Step:
-        """A live signal."""
-        signal = self.program.parse(signal)  # the program may have changed since it was checked
-        subject = self._subject_for(signal, now)
-        if repeated := self.repeat_of(signal, subject.state):
-            return self._first_result(repeated, subject, now)
-        if ahead := is_ahead(subject.state, now):
-            self._come_back(subject, now)
-            ahead = is_ahead(subject.state, now)
-        at = time_of(signal, subject.state, max(now, subject.state.clock))
-        check(subject.state, signal, min(at, now) if ahead and signal.type == "pause" else at)
-        if subject.revision and self.is_behind(subject, now):
-            self.catch_up(signal.subject, now)
-            step = Received(now, at, signal, judged.judgement)
-            if isinstance(subject.failure, MachineMissingError) and not must_go_through(
-                subject.state, step
-            ):
-                raise subject.failure  # or the signal would overtake a timer
-        check_live(subject.state, signal)
-        if ahead:
-            return self._send_ahead(subject, signal, judged, now, at)
-        effects, status = self.receive(signal, judged, now, at, with_status=True)
-        assert status is not None
-        return Step(effects, status)
-
-    def _send_ahead(
-        self, subject: Subject, signal: Signal, judged: Judged, now: float, at: float
-    ) -> Step:
-        """Decides at the subject's own time, and notes the host's for `handrail repair`."""
-        own_at, pause = on_own_clock(signal, subject.state, at, now), signal.type == "pause"
-        effects, status = self.receive(signal, judged, now, own_at, with_status=True, as_read=pause)
-        note = json.dumps([now, min(at, now)])
-        self._step(subject, Flagged(subject.state.clock, ()), journal.BEHIND, note)
-        assert status is not None
-        return Step(effects, status)
+        return self.step(subject, Elapsed(now, punctual), kind).effects
 
     def open_earlier_flags(self, name: str, found: Sequence[tuple[str, float]], now: float) -> None:
         """For a history from before there were flags: each reason, and when it was last seen."""
@@ -252,121 +191,21 @@ class Ledger:
             now = max(now, subject.state.clock)
             found = [each for each in found if each[1] <= now]  # a leap may have been undone
             step = Flagged(now, tuple(found))
-            self._step(subject, step, journal.FLAGGED, json.dumps(found))
+            self.step(subject, step, journal.FLAGGED, json.dumps(found))
 
-    def _subject_for(self, signal: Signal, now: float) -> Subject:
-        if subject := self.subject(signal.subject):
-            return subject
-        state = new_state(signal.subject, now, self.profile)
-        return Subject(state, encode_state(state), 0, self._digest, (None, None))
-
-    def repeat_of(self, signal: Signal, state: Person, at: float | None = None) -> Entry | None:
-        """The step that this signal's id has had. One with other content is refused."""
-        if signal.id is None or not state.signals:
-            return None
-        entry = self.writes.by_signal_id.get((signal.subject, signal.id))
-        entry = entry or find_entry(self.tx, signal.subject, signal.id)
-        if at is None and signal.at is not None:
-            at = instant_of(signal.at, state.preferences.timezone)
-        if entry is None:
-            return None
-        texts = self.writes.texts(signal.subject, [entry.text_id]) if entry.text_id else {}
-        if not journal.is_repeat(entry, texts.get(entry.text_id or 0), signal, at):
-            raise SignalError("id", f"{brief(signal.id)} was already used for a different signal")
-        return entry
-
-    def _first_result(self, entry: Entry, subject: Subject, now: float) -> Step:
-        if entry.result is None:  # it came from a file, where nobody waited for a result
-            return Step([], status_of(subject.state, self.program, now))
-        profile = self._programs.get(self.tx, entry.profile).profile
-        after, through, status = journal.parse_result(entry.result, profile)
-        self.writes.flush()
-        return Step(outbox.between(self.tx, subject.state.origin, after, through), status)
-
-    def receive(
-        self,
-        signal: Signal,
-        judged: Judged,
-        now: float,
-        at: float,
-        *,
-        with_status: bool = False,
-        as_read: bool = False,  # journal `now` as it is, even if the subject's clock is later
-    ) -> tuple[list[Effect], Status | None]:
-        """Decides a signal that has been checked, for a subject that has caught up."""
-        subject = self._subject_for(signal, now)
-        state, words = subject.state, signal.own_words
-        if not words or not state.preferences.read_journal:
-            judged = NOT_READ
-        elif not judged.judgement.read:
-            raise UnreadError
-        judgement, decided = judged.judgement, signal
-        if signal.private_fields:
-            texts = partial(self.writes.texts, signal.subject)
-            judgement = scoring.judge(signal, state, self.profile, texts)
-            words, decided = signal.stored_words, unworded(signal)
-        elif not signal.from_person and (embedding := vectors.embedding_of(signal)):
-            words = vectors.packed(embedding)
-            decided = vectors.rounded(signal, words)
-        query = evidence_wanted(state, signal)
-        if isinstance(signal, Retracted):
-            self.writes.flush()
-            past = journal.standing(self.tx, signal, corrections.earliest(self.profile, now))
-            correction = corrections.find(signal, state, at, past)
-            judgement = replace(judgement, correction=correction)
-            query = corrections.evidence_wanted(state, correction)
-        if query is not None:
-            self.writes.flush()
-            judgement = replace(judgement, evidence=self._evidence(signal.subject, query))
-        ids_before, now = state.ids, now if as_read else max(now, state.clock)
-        turn = self._decide(subject, Received(now, at, decided, judgement), self.program)
-        text_id = words_id(state.signals) if words else None
-        if text_id and words:
-            self.writes.add_text(signal.subject, text_id, words)
-            if judged.composed and turn.keeps_composed:
-                self.writes.add_text(signal.subject, composed_id(text_id), judged.composed)
-        self._keep(subject, turn)
-        status = status_of(state, self.program, now) if with_status else None
-        result = None
-        if status and signal.id is not None:
-            result = journal.result_column(ids_before, state.ids, status, self.profile)
-        body = journal.body_of(signal)
-        self.writes.add_entry(
-            Entry(
-                signal.subject,
-                subject.revision,
-                ROW_VERSION,
-                self._digest,
-                signal.type,
-                now,
-                at,
-                body,
-                journal.judgement_column(judgement),
-                text_id,
-                signal.id,
-                signal.id and journal.fingerprint(signal),
-                result,
-            )
-        )
-        return self.with_words(turn.effects), status
-
-    def _evidence(self, name: str, query: EvidenceQuery) -> tuple[EvidenceRow, ...]:
-        ids = None if query.through else query.ids
-        rows = evidence_rows(self.tx, name, EvidenceRow.__struct_fields__, ids)
-        return tuple(filter(query.matches, (EvidenceRow(*row) for row in rows)))
-
-    def _step(self, subject: Subject, step: Input, kind: str, body: str | None = None) -> Turn:
-        digest = self._digest if isinstance(step, Reprofiled) else subject.profile
-        turn = self._decide(subject, step, self._programs.get(self.tx, digest))
+    def step(self, subject: Subject, step: Input, kind: str, body: str | None = None) -> Turn:
+        """Decides and journals a step that is not a signal."""
+        digest = self.digest if isinstance(step, Reprofiled) else subject.profile
+        turn = self.decide(subject, step, self.programs.get(self.tx, digest))
         subject.profile = digest
-        self._keep(subject, turn)
+        self.keep(subject, turn)
         name, revision = subject.state.subject, subject.revision
         self.writes.add_entry(
             Entry(name, revision, ROW_VERSION, digest, kind, step.now, None, body)
         )
         return turn
 
-    def _decide(self, subject: Subject, step: Input, program: CoachProgram) -> Turn:
+    def decide(self, subject: Subject, step: Input, program: CoachProgram) -> Turn:
         try:
             turn = decide(subject.state, step, program)
             subject.stored = encode_state(subject.state)
@@ -375,7 +214,7 @@ class Ledger:
             raise
         return turn
 
-    def _keep(self, subject: Subject, turn: Turn) -> None:
+    def keep(self, subject: Subject, turn: Turn) -> None:
         subject.revision += 1
         name = subject.state.subject
         self._subjects[name] = self._changed[name] = subject

@@ -20,7 +20,7 @@ from handrail.persistence.flags import every_flag
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.texts import load_texts
-from handrail.runtime import journal, outbox, rewind
+from handrail.runtime import journal, outbox, rewind, sending
 from handrail.runtime.judging import Judged
 from handrail.runtime.ledger import Ledger, unknown_subject
 from handrail.runtime.programs import Programs
@@ -131,7 +131,9 @@ def repair(tx: Transaction, programs: Programs, name: str, now: float) -> Plan |
         if isinstance(signal, OperatorSignal):  # a flag that is opened again has a new id
             flag = subject.state.flags.get(reasons.get(signal.flag, ""), signal.flag)
             signal = signal.model_copy(update={"flag": flag})
-        effects += ledger.receive(signal, judged, arrived, at, with_status=bool(entry.result))[0]
+        effects += sending.receive(
+            ledger, signal, judged, arrived, at, with_status=bool(entry.result)
+        )[0]
     effects += ledger.catch_up(name, now)
     ledger.flush()
     repeated = []

@@ -22,7 +22,7 @@ from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_pages
 from handrail.persistence.texts import load_texts
-from handrail.runtime import journal
+from handrail.runtime import journal, sending
 from handrail.runtime.adoption import adopt, wanted
 from handrail.runtime.judging import Judge
 from handrail.runtime.ledger import Ledger
@@ -137,14 +137,16 @@ class StoredRun:
             ledger.finish()
         self._steps += 1
         found = ledger.subject(signal.subject)
-        if self._was_sent_live(signal, at) or (found and ledger.repeat_of(signal, found.state, at)):
+        if self._was_sent_live(signal, at) or (
+            found and sending.repeat_of(ledger, signal, found.state, at)
+        ):
             self.already_stored += 1
             return []
         earlier = self.advance(signal.subject, now)
         state = found.state if found else new_state(signal.subject, now, ledger.profile)
         check(state, signal, at)
         judged = self._judge.blocking(signal, state.preferences, ledger.profile)
-        return earlier + ledger.receive(signal, judged, now, at)[0]
+        return earlier + sending.receive(ledger, signal, judged, now, at)[0]
 
     def _was_sent_live(self, signal: Signal, at: float) -> bool:
         """A live signal may have had no id, yet its export must not add it a second time."""

@@ -209,3 +209,12 @@ async def test_a_hundred_habits_keep_a_bounded_state(living, tmp_path):
 async def test_bad_input_names_its_cause(life, signal, cause):
     with pytest.raises(SignalError, match=cause):
         await life.send(**signal)
+
+
+async def test_suggestions_that_were_waiting_are_dropped_once_a_habit_is_set(life):
+    await life.at(5, 19)
+    step = await life.send("settings", name="")
+    assert [each.keys for each in (await life.coach.today()).messages] == [["weekend.plan"]]
+    assert step.status.mode == "weekend"
+    await life.send("habit_set", habit="gym")
+    assert (await life.coach.today()).messages == []

@@ -9,7 +9,6 @@ from fastapi import APIRouter, FastAPI, Response
 
 from handrail.persistence import consumers, push
 from handrail.persistence.store import Transaction
-from handrail.runtime.access import _digest
 from handrail.service.me import courier
 from handrail.service.me.visit import ThisVisit
 from handrail.service.pages import Form
@@ -43,7 +42,7 @@ async def post_device(visit: ThisVisit, door: ThisDoor, form: Form) -> Response:
     if not courier.has_sound_keys(device):
         raise invalid("p256dh", "is not a browser's key, or auth is not its secret")
     await visit.worker.controller.status(visit.subject)  # or erasing would not find the device
-    session = visit.session and _digest(visit.session, door.sessions._key)
+    session = visit.session and door.sessions.digest(visit.session)
 
     def add(tx: Transaction) -> None:
         if not push.any_device(tx) and not consumers.start_at_end(tx, courier.CONSUMER):
