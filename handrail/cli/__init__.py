@@ -30,7 +30,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """A controller for the bad days of coaching apps and long-running agents.
+    """Durable state machines that coach people, watch agents, or follow rules of your own.
 
     Example: handrail demo
     """

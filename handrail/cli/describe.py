@@ -212,6 +212,7 @@ def _coaching_rows(status: Status) -> dict[str, Text | str | None]:
     level = f"level {status.depression_level}, " if status.depression_level else ""
     return {
         "mode": state_name(status.mode) + Text(resting, "not bold default"),
+        "risk": "" if status.risk == "clear" else Text(status.risk, "bold red"),
         "identity": identity_in_words(status),
         "episodes": ", ".join(status.open_failure_modes),
         "low days": f"{level}{status.survival_days} in a row"

@@ -25,18 +25,25 @@ Db = Annotated[str, Option("--db", envvar="HANDRAIL_DB", metavar="DB", help=_DB_
 OptionalDb = Annotated[str | None, Option("--db", metavar="DB", help=_DB_HELP)]
 ProfileFile = Annotated[
     Path | None,
-    Option("--profile", metavar="TOML", help="Laid over the default. A database remembers it."),
+    Option(
+        "--profile",
+        metavar="TOML",
+        help="Your changes to the default profile. A database that is written to remembers them.",
+    ),
 ]
 MachineFiles = Annotated[
     list[str] | None,
     Option(
         "--machine",
         metavar="FILE",
-        help="A machine of your own: a TOML file, or module:name. A database remembers it.",
+        help="A machine of your own: a TOML file, or module:name. It may repeat. "
+        "A database that is written to remembers it.",
     ),
 ]
-Json = Annotated[bool, Option("--json", help="Write JSON instead.")]
-Subject = Annotated[str, Option("--subject", "-s", metavar="NAME", help="Whose it is.")]
+Json = Annotated[bool, Option("--json", help="Write JSON, for a program to read.")]
+Subject = Annotated[
+    str, Option("--subject", "-s", metavar="NAME", help="The person, agent or job.")
+]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to the terminal.")
 ]
@@ -49,18 +56,36 @@ def _reading(flag: str, metavar: str, text: str) -> object:
     return Option(flag, metavar=metavar, help=text, rich_help_panel="Reading files")
 
 
-Format = Annotated[str | None, _reading("--format", "NAME", "jsonl, table, daylio or loop.")]
-RowSubject = Annotated[str | None, _reading("--subject", "NAME", "For rows that name nobody.")]
-Timezone = Annotated[str | None, _reading("--timezone", "ZONE", "The subjects' first zone.")]
-Columns = Annotated[list[str] | None, _reading("--column", "FIELD=COLUMN", "As in mood=Q6.")]
-Scales = Annotated[
-    list[str] | None, _reading("--scale", "FIELD=A:B", "Maps A to 1 and B to 10, as in mood=5:1.")
+Format = Annotated[
+    str | None, _reading("--format", "NAME", "jsonl, table, daylio or loop. Default: by content.")
 ]
-Moods = Annotated[list[str] | None, _reading("--mood", "NAME=SCORE", "Scores a mood's name.")]
-Watch = Annotated[list[str] | None, _reading("--watch", "HABIT", "Watches it for avoidance.")]
-DateOrder = Annotated[str | None, _reading("--date-order", "ORDER", "dmy, mdy or ymd.")]
+RowSubject = Annotated[
+    str | None, _reading("--subject", "NAME", "The subject of rows that name none.")
+]
+Timezone = Annotated[
+    str | None, _reading("--timezone", "ZONE", "The time zone that new subjects start in.")
+]
+Columns = Annotated[
+    list[str] | None,
+    _reading("--column", "FIELD=COLUMN", "Take a field from a column, as in mood=Q6."),
+]
+Scales = Annotated[
+    list[str] | None, _reading("--scale", "FIELD=A:B", "Map A to 1 and B to 10, as in mood=5:1.")
+]
+Moods = Annotated[
+    list[str] | None, _reading("--mood", "NAME=SCORE", "Score a mood's name, as in 'worn out=3'.")
+]
+Watch = Annotated[
+    list[str] | None, _reading("--watch", "HABIT", "Notice when this habit keeps being skipped.")
+]
+DateOrder = Annotated[
+    str | None, _reading("--date-order", "ORDER", "dmy, mdy or ymd, if dates could be either.")
+]
 SkipBad = Annotated[
-    bool, Option("--skip-bad", help="Leave bad rows out.", rich_help_panel="Reading files")
+    bool,
+    Option(
+        "--skip-bad", help="Leave bad rows out, and use the rest.", rich_help_panel="Reading files"
+    ),
 ]
 
 

@@ -73,3 +73,9 @@ def test_compare_counts_a_pause_for_no_mode(run, tmp_path):
 )
 def test_an_alias_of_a_zone_has_its_seasons(zone, january):
     assert season(date(2025, 1, 15).toordinal(), zone) == january
+
+
+def test_a_status_shows_risk_unless_it_is_clear(run):
+    assert "risk" not in run("send", "check_in", "mood=6")[1]
+    run("send", "help_requested")
+    assert ["risk", "acute"] in [line.split() for line in run("status")[1].splitlines()]

@@ -15,7 +15,9 @@ def command(
     db: o.Db = o.DEFAULT_DB,
     subject: o.Subject = "me",
     profile: o.ProfileFile = None,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8765,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port to listen on. 0 takes a free one.")
+    ] = 8765,
     browser: Annotated[bool, Option(help="Open the link in your browser.")] = True,
 ) -> None:
     """Open your own page, for moods, habits and writing. Only you can reach it.

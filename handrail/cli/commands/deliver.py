@@ -20,7 +20,10 @@ _MOST_SHOWN = 1000
 
 def command(
     destinations: Annotated[
-        Path | None, Option("--destinations", metavar="TOML", help="Where to deliver.")
+        Path | None,
+        Option(
+            "--destinations", metavar="TOML", help="A file of webhooks and phones to deliver to."
+        ),
     ] = None,
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,

@@ -37,11 +37,16 @@ def command(
         Option("--format", metavar="NAME", help="mermaid, dot or svg. Default: by -o, or mermaid."),
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="A file; for all, a folder.")
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="The file to write, or for all a folder."),
     ] = None,
     profiles: Annotated[
         list[Path] | None,
-        Option("--profile", metavar="TOML", help="Whose numbers. Twice, it marks what differs."),
+        Option(
+            "--profile",
+            metavar="TOML",
+            help="Draw with this profile. Give two to mark what differs.",
+        ),
     ] = None,
     machines: Annotated[
         list[str] | None,
@@ -52,12 +57,17 @@ def command(
     db: Annotated[
         str | None,
         Option(
-            "--db", metavar="DB", help=f"Whose machines. Default: {o.DEFAULT_DB}, if it exists."
+            "--db", metavar="DB", help=f"Use its machines. Default: {o.DEFAULT_DB}, if it exists."
         ),
     ] = None,
     subject: Annotated[
         str | None,
-        Option("--subject", "-s", metavar="NAME", help="Marks its state, and counts its moves."),
+        Option(
+            "--subject",
+            "-s",
+            metavar="NAME",
+            help="Mark this subject's state, and count its moves.",
+        ),
     ] = None,
 ) -> None:
     """Draw a machine from the definition that runs. Nothing is stored.

@@ -19,10 +19,15 @@ PANEL = "Review"
 
 def command(
     file: Annotated[
-        Path | None, Argument(metavar="[CSV]", help="A row for each decision. Default: --db.")
+        Path | None,
+        Argument(
+            metavar="[CSV]", help="A file with a row for each decision. Default: the database's."
+        ),
     ] = None,
     db: o.Db = o.DEFAULT_DB,
-    trial: Annotated[str | None, Option(metavar="NAME", help="If there are several.")] = None,
+    trial: Annotated[
+        str | None, Option(metavar="NAME", help="Which trial, if there are several.")
+    ] = None,
     column: Annotated[
         list[str] | None,
         Option(
@@ -31,13 +36,15 @@ def command(
         ),
     ] = None,
     control: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Explains some noise. May repeat.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column that predicts the outcome. It may repeat."),
     ] = None,
     moderator: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="May change the effect. May repeat.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column on which the effect may depend. It may repeat."),
     ] = None,
     reference_probability: Annotated[
-        float, Option(metavar="P", help="What the weights refer to.")
+        float, Option(metavar="P", help="The chance of sending to which decisions are weighted.")
     ] = 0.5,
     as_json: o.Json = False,
 ) -> None:

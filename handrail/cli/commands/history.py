@@ -22,7 +22,9 @@ def command(
     ] = None,
     since: Annotated[str | None, Option(metavar="TIME", help="Only from this time on.")] = None,
     limit: Annotated[int | None, Option(min=0, help="Only the latest so many.")] = None,
-    everything: Annotated[bool, Option("--all", help="Include the routine ones.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="Include routine effects, such as briefings.")
+    ] = False,
     as_json: o.Json = False,
 ) -> None:
     """Show what has happened to a subject, oldest first.

@@ -10,19 +10,25 @@ PANEL = "Review"
 
 
 def command(
-    decisions: Annotated[int, Option(metavar="N", help="Decision points for each person.")],
+    decisions: Annotated[
+        int, Option(metavar="N", help="How often the message is due for each person.")
+    ],
     effect: Annotated[
-        float, Option(metavar="SIZE", help="To detect, in standard deviations of the outcome.")
+        float, Option(metavar="SIZE", help="The effect to find, in standard deviations.")
     ],
     availability: Annotated[
-        float, Option(metavar="SHARE", help="Of decision points at which chance has a say.")
+        float, Option(metavar="SHARE", help="The share of those times at which chance may decide.")
     ] = 1.0,
-    probability: Annotated[float, Option(metavar="P", help="Of treating.")] = 0.5,
+    probability: Annotated[
+        float, Option(metavar="P", help="The chance of sending the message.")
+    ] = 0.5,
     controls: Annotated[
-        int, Option(metavar="N", help="Control terms, of which the intercept is one.")
+        int, Option(metavar="N", help="The number of control terms, with the intercept.")
     ] = 3,
-    power: Annotated[float, Option(metavar="P", help="Of finding that effect.")] = 0.8,
-    alpha: Annotated[float, Option(metavar="P", help="Of finding one that is not there.")] = 0.05,
+    power: Annotated[float, Option(metavar="P", help="The chance of finding that effect.")] = 0.8,
+    alpha: Annotated[
+        float, Option(metavar="P", help="The chance of finding an effect that is not there.")
+    ] = 0.05,
     as_json: o.Json = False,
 ) -> None:
     """Say how many people a micro-randomised trial needs.

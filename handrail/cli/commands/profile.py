@@ -13,11 +13,15 @@ PANEL = "Review"
 def command(
     output: o.Output = None,
     empty: Annotated[
-        bool, Option("--empty", help="A short profile with none of the shipped tasks.")
+        bool, Option("--empty", help="Write a short profile with none of the shipped tasks.")
     ] = False,
     language: Annotated[
         str | None,
-        Option("--language", metavar="TAG", help="A translation, or the texts to translate."),
+        Option(
+            "--language",
+            metavar="TAG",
+            help="Write this language's texts, or the English ones to translate.",
+        ),
     ] = None,
 ) -> None:
     """Write out the default profile, with its comments, as a start for your own.

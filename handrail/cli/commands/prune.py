@@ -22,7 +22,13 @@ WORK_SECONDS = 0.3
 def command(
     days: Annotated[
         int,
-        Option("--keep-days", metavar="DAYS", min=1, max=36_500, help="The retention period."),
+        Option(
+            "--keep-days",
+            metavar="DAYS",
+            min=1,
+            max=36_500,
+            help="Keep the effects of this many days.",
+        ),
     ],
     db: o.Db = o.DEFAULT_DB,
     dry_run: Annotated[bool, Option("--dry-run", help="Count, and remove nothing.")] = False,

@@ -35,7 +35,10 @@ def command(
     signal_type: Annotated[
         str, Argument(metavar="TYPE", help="Such as check_in, or one that a machine declares.")
     ],
-    fields: Annotated[list[str] | None, Argument(metavar="[FIELD=VALUE]...")] = None,
+    fields: Annotated[
+        list[str] | None,
+        Argument(metavar="FIELD=VALUE", help="Its fields. Write a list with commas, or as JSON."),
+    ] = None,
     subject: o.Subject = "me",
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,

@@ -17,15 +17,17 @@ def command(
     profile: o.ProfileFile = None,
     machines: o.MachineFiles = None,
     host: Annotated[
-        str, Option(metavar="ADDRESS", help="Any but loopback needs HANDRAIL_TOKEN.")
+        str, Option(metavar="ADDRESS", help="Any address but loopback needs HANDRAIL_TOKEN.")
     ] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port to listen on. 0 takes a free one.")
+    ] = 8000,
     workers: Annotated[int, Option(min=1, max=64, help="Processes that share the port.")] = 1,
     destinations: Annotated[
-        Path | None, Option(metavar="TOML", help="Deliver to these webhooks and notifiers.")
+        Path | None, Option(metavar="TOML", help="A file of webhooks and phones to deliver to.")
     ] = None,
 ) -> None:
-    """Run the HTTP service. With HANDRAIL_TOKEN set, every route but /healthz needs a token.
+    """Run the HTTP service and its pages. With HANDRAIL_TOKEN set, callers need a token.
 
     Example: handrail serve --db coach.db --port 8000
     """

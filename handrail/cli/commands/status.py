@@ -15,7 +15,7 @@ def command(
     machines: o.MachineFiles = None,
     as_json: o.Json = False,
 ) -> None:
-    """Show a subject's mode, identity status, streak and tasks, and its state in your machines.
+    """Show a subject's mode, risk, identity, streak and tasks, and its state in your machines.
 
     Example: handrail status --subject p1 --db coach.db
     """
