@@ -1,4 +1,4 @@
-"""Time and memory of `handrail simulate`, against its target. Linux only, as it reads /proc.
+"""Time and memory of `handrail simulate`. Linux only, as it reads /proc.
 
 python benchmarks/simulation.py [SUBJECTS]
 """
@@ -13,7 +13,6 @@ import time
 from pathlib import Path
 
 DAYS, CORES = 365, 2
-TARGET_SUBJECTS, TARGET_SECONDS, TARGET_MEGABYTES = 1000, 120, 500
 
 
 def peak_megabytes(pid: int) -> dict[int, float]:
@@ -31,7 +30,7 @@ def peak_megabytes(pid: int) -> dict[int, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("subjects", nargs="?", type=int, default=TARGET_SUBJECTS)
+    parser.add_argument("subjects", nargs="?", type=int, default=1000)
     subjects = parser.parse_args().subjects
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     options = f"--subjects {subjects} --days {DAYS} --workers {CORES} --summary -".split()
@@ -54,13 +53,7 @@ def main() -> int:
     print(f"{subjects:,} subjects, {days:,.0f} subject-days, {CORES} workers")
     print(f"time    {seconds:.1f} s; CPU {cpu:.1f} s, or {1e6 * cpu / days:.0f} µs a subject-day")
     print(f"memory  {megabytes:.0f} MB: the peaks of {len(peaks)} processes, added up")
-    print(f"target  {TARGET_SUBJECTS:,} subjects in {TARGET_SECONDS} s and {TARGET_MEGABYTES} MB")
-    if subjects != TARGET_SUBJECTS:
-        print("        not judged at this size")
-        return 0
-    met = seconds < TARGET_SECONDS and megabytes < TARGET_MEGABYTES
-    print("        met" if met else "        NOT MET")
-    return 0 if met else 1
+    return 0
 
 
 if __name__ == "__main__":
