@@ -13,6 +13,17 @@ from handrail.fsm.calendar import iso_time, utc
 from handrail.persistence.schema import RECORDS, TABLES, Dialect, Kind
 from handrail.persistence.store import Row, Transaction, chunks, marks
 
+_STORED_BY_KEY = (
+    "journal",
+    "timers",
+    "wordings",
+    "revocations",
+    "push_devices",
+    "passes",
+    "holds",
+    "flags_owed",
+)
+
 
 def _timestamp(instant: float) -> str:
     return iso_time(utc(instant), "milliseconds")
@@ -27,7 +38,7 @@ class SqliteTransaction(Transaction):
             "real": "REAL",
             "blob": "BLOB",
         },
-        table_options=dict.fromkeys(("journal", "timers", "wordings", *RECORDS), "WITHOUT ROWID"),
+        table_options=dict.fromkeys((*_STORED_BY_KEY, *RECORDS), "WITHOUT ROWID"),
         json_number="json_extract(j.body, '$.{}')",
         json_text="json_extract(j.body, '$.{}')",
         timestamp="strftime('%Y-%m-%dT%H:%M:%fZ', {}, 'unixepoch')",

@@ -194,7 +194,8 @@ def mark_present(turn: Turn, first: Day) -> None:
     """A late signal shows that the person was not dormant after all, only offline."""
     for day in turn.person.days:
         if 0 <= day.day - first.day <= turn.profile.calendar.dormant_after_days and not day.paused:
-            day.away = False
+            # These days were protecting their streak, and hearing from them must not cost it.
+            day.cut_short, day.away = day.cut_short or day.away, False
 
 
 def shelter_late(turn: Turn, first: Day, days_more: int, cause: float) -> None:

@@ -77,7 +77,7 @@ class Day(Stored):
     excused: bool = False
     sheltered: bool = False  # spent partly in caretaker or work_stress
     paused: bool = False  # wholly or partly
-    cut_short: bool = False
+    cut_short: bool = False  # by a change of clock; or lived offline, and taken for dormancy
     unseen: bool = False  # before the first signal arrived, so its silence means nothing
     away: bool = False  # paused or dormant from start to end
     ends_run: bool = False

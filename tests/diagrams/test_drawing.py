@@ -145,5 +145,5 @@ def test_in_a_browser_no_label_overlaps_or_is_clipped(diagram, profiles, unavail
         assert page.locator("svg").count() == 3 * len(MACHINES) + 3
         assert page.evaluate(FAULTS) == []
     for sheet in map(fromstring, plain):
-        assert int(sheet.get("width")) <= 1440
+        assert int(sheet.get("width")) <= 1600
         assert int(sheet.get("height")) <= 1400

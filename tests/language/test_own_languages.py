@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from handrail import Controller, ProfileError
+from handrail import Controller, ProfileError, VirtualClock
 from handrail.handlers.assembly import load_program, stored_program
 from handrail.handlers.profile.profile import Profile
 from handrail.review.verifying.language_checks import lacking, languages
-from tests.support import handrail, of_kind
+from tests.support import MONDAY, handrail, of_kind
 
 
 def french(**table):
@@ -99,7 +99,9 @@ async def test_a_machines_own_message_can_be_translated():
     }
     assert lacking(load_program(None, [machine]).profile)["es"] == ['messages."dose.due".text']
     profile = {"languages": {"es": {"messages": {"dose.due": {"text": "{spoons} cucharas."}}}}}
-    async with Controller(":memory:", profile=profile, machines=[machine]) as coach:
+    async with Controller(
+        ":memory:", profile=profile, machines=[machine], clock=VirtualClock(MONDAY)
+    ) as coach:
         assert reply_to(await coach.send({"type": "app_opened"})).text == "1.5 spoons."
         await coach.send({"type": "settings", "language": "es"})
         assert reply_to(await coach.send({"type": "app_opened"})).text == "1,5 cucharas."
