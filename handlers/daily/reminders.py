@@ -1,9 +1,9 @@
 """Reminders of habits, at the times that the person chose or put them off to."""
 
 from handrail.fsm import calendar
-from handrail.handlers.daily import briefing
+from handrail.handlers.daily import briefing, days
 from handrail.handlers.daily.offers import offered_habits
-from handrail.handlers.habits import changes
+from handrail.handlers.habits import changes, records
 from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Snoozed
 from handrail.handlers.model.habit_state import Habit
 from handrail.handlers.model.person import Day
@@ -25,7 +25,7 @@ def _next_time(turn: Turn, habit: Habit, after: float) -> float | None:
     return min(times, default=None)
 
 
-def _times(turn: Turn, after: float) -> dict[str, float]:
+def next_times(turn: Turn, after: float) -> dict[str, float]:
     person = turn.person
     return {
         name: due
@@ -40,7 +40,7 @@ def schedule(turn: Turn) -> None:
     if timers.get(TIMER, turn.now + 1) <= turn.now:
         return  # it is about to fire
     timers.pop(TIMER, None)
-    if not turn.person.paused and (times := _times(turn, turn.now)):
+    if not turn.person.paused and (times := next_times(turn, turn.now)):
         timers[TIMER] = min(times.values())
 
 
@@ -89,12 +89,24 @@ def _put_off(turn: Turn, task: str, named: bool) -> Actions:
     )
 
 
+def _must_go_unnamed(turn: Turn, task: str) -> bool:
+    person = turn.person
+    if not (person.dormant and person.habits[task].now.private):
+        return is_private_now(task, person)
+    # The weekend window stands still in dormancy, so the calendar is asked.
+    today, chosen = records.present_day(person, turn.now).day, person.preferences
+    evening = calendar.minutes(turn.profile.calendar.weekend_starts)
+    opens = calendar.instant_in_day(today, evening, chosen.timezone, chosen.day_start)
+    first = days.weekend_of(person, today)
+    return person.company or (first > 0 and (first <= today or turn.now >= opens))
+
+
 def _reminder(turn: Turn) -> Content | None:
-    person, times = turn.person, _times(turn, turn.now - 0.001)
+    person, times = turn.person, next_times(turn, turn.now - 0.001)
     offered = offered_habits(person, turn.program, turn.now)
     if not (tasks := [name for name in offered if name in times and times[name] <= turn.now]):
         return None
-    unnamed = any(is_private_now(task, person) for task in tasks)
+    unnamed = any(_must_go_unnamed(turn, task) for task in tasks)
     named = len(tasks) > 1 and not unnamed
     actions = tuple(each for task in tasks for each in _put_off(turn, task, named))
     return offering(tasks, turn)._replace(actions=actions, case=UNNAMED if unnamed else None)

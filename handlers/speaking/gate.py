@@ -52,10 +52,11 @@ class Situation(NamedTuple):
     reward_gating: bool
     quiet_hours: bool
     resting: bool  # paused or dormant
-    stale: bool  # its timer fired long after it was due
+    stale: bool  # it is overdue, or late enough to land in quiet hours
     notifications_today: int
     habits: Mapping[str, Habit] = {}
     paused: bool = False
+    overdue: bool = False  # its timer fired long after it was due
 
 
 def situation_of(
@@ -64,7 +65,7 @@ def situation_of(
     profile, preferences = program.profile, person.preferences
     minute = calendar.minute_of(now, preferences.timezone)
     quiet = calendar.within(minute, preferences.quiet_hours)
-    stale = delay > profile.gate.stale_after_minutes * calendar.MINUTE
+    stale = overdue = delay > profile.gate.stale_after_minutes * calendar.MINUTE
     if delay and not quiet:
         # Only a little late, but late enough to land in quiet hours.
         landing = calendar.minute_of(now + delay, preferences.timezone)
@@ -86,6 +87,7 @@ def situation_of(
         person.today.notifications,
         person.habits,
         person.paused,
+        overdue,
     )
 
 
@@ -174,7 +176,7 @@ def over_budget(draft: Draft, now: Situation, profile: Profile) -> bool:
 
 def wrong_time(draft: Draft, now: Situation, profile: Profile) -> bool:
     if draft.key == REMINDER:  # the person chose its time
-        return now.paused or now.stale or (now.resting and not is_essential_reminder(draft, now))
+        return now.paused or now.overdue or (now.resting and not is_essential_reminder(draft, now))
     return draft.channel == "notification" and (now.quiet_hours or now.resting or now.stale)
 
 
