@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from tests.gate.lives import PLAN_WORDS
 
@@ -10,10 +10,9 @@ ENTRY = "handrail:journal-"
 
 
 class Kindness:
-    def __init__(self, profile, person, breach, seen):
+    def __init__(self, profile, person, habits, breach, seen):
         self.profile, self.person, self.breach, self.seen = profile, person, breach, seen
-        self.settled = defaultdict(set)  # by day, the tasks that no message may list any more
-        self.days_off, self.mornings = set(), defaultdict(set)
+        self.habits, self.mornings = habits, defaultdict(set)
         self.is_entry, self.agreed = {}, set()  # of items, by id
         self.signals = 0
 
@@ -22,20 +21,8 @@ class Kindness:
         kind = signal["type"]
         if kind == "journal":
             self.is_entry[f"{ENTRY}{self.signals}"] = True
-        if too_late:
-            return
-        self._note_consent(signal)
-        # After travel, only a signal from the present day is sure to belong to it.
-        if datetime.fromisoformat(signal["at"]) < self.person.day_seen_since:
-            return
-        settled = self.settled[self.person.day]
-        if kind in ("task_completed", "task_skipped", "check_in"):
-            settled.add(signal.get("task", "mood_log"))
-        elif kind == "day_excused" and "domain" in signal:
-            catalogue = self.profile.catalogue.items()
-            settled.update(name for name, task in catalogue if task.domain == signal["domain"])
-        elif kind == "day_excused":
-            self.days_off.add(self.person.day)
+        if not too_late:
+            self._note_consent(signal)
 
     def _note_consent(self, signal):
         item = signal.get("evidence_id") or signal.get("item") or f"{ENTRY}{self.signals}"
@@ -48,14 +35,22 @@ class Kindness:
         elif signal.get("keep") is False:
             self.agreed.discard(item)
 
+    def _settled(self):
+        """The tasks that no message may list any more today."""
+        kinds = ("task_completed", "task_skipped", "check_in", "day_excused")
+        for signal, _, day in self.person.told(*kinds):
+            if day == self.person.day and signal["type"] != "day_excused":
+                yield signal.get("task", "mood_log")
+            elif day == self.person.day:
+                catalogue = self.profile.catalogue.items()
+                yield from (name for name, task in catalogue if task.domain == signal.get("domain"))
+
     def judge_tasks(self, tasks, where):
-        day = self.person.day
-        is_rest_day = f"{day:%A}".lower() in self.person.settings["rest_days"]
-        if is_rest_day or day in self.days_off:
+        if self.person.is_day_off():
             self.seen["a day off"] += 1
-            if tasks:
+            if set(tasks) - self.habits.marked("essential"):
                 self.breach("day off", f"{where} lists {tasks}")
-        elif stale := self.settled[day].intersection(tasks):
+        if tasks and (stale := set(self._settled()).intersection(tasks)):
             self.breach("settled", f"{where} lists {sorted(stale)}")
 
     def judge(self, message):
@@ -66,8 +61,8 @@ class Kindness:
         if PLAN_WORDS in message.text:
             self.breach("plan", f"{message.keys} pushed the safety plan")
         settings, day = self.person.settings, self.person.day
-        if all(key.startswith("flare.") for key in message.keys):
-            return  # a user's machine may have only one wording
+        if all(key.startswith(("flare.", "habit.")) for key in message.keys):
+            return  # a user's machine may have only one wording, and a reminder comes as asked
         if f"{self.person.wall():%H:%M}" in (settings["briefing_at"], *settings["quiet_hours"][1:]):
             if message.text in self.mornings[day - timedelta(days=1)]:
                 self.breach("repeat", f"{message.keys} has yesterday's words")

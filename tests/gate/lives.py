@@ -1,7 +1,7 @@
 """Random lives, thrown at a real controller.
 
 Uniform noise never keeps a streak or stays low for a week, so a life is a row of spells, each with
-its own habits, and with noise of every type of signal on top.
+its own routine, and with noise of every type of signal on top.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -22,6 +22,12 @@ ZONES = ("UTC", "Europe/Berlin", "America/Los_Angeles", "Asia/Kolkata", "Pacific
          "Pacific/Pago_Pago", "Australia/Lord_Howe")  # fmt: skip
 TASKS = ("skincare", "posture", "walk", "cooking", "study", "breathing", "journaling", "workout",
          "call_friend", "juggling")  # fmt: skip
+HABITS = ("tablets", "swim", "juggling")
+TITLE = "egret"  # in the title of each
+REMIND_AT = ("04:00", "08:00", "12:55", "13:30", "21:55", "23:30")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+RETRACTED = ("check_in", "journal", "task_completed", "task_skipped", "day_excused", "habit_set",
+             "habit_archived", "settings")  # fmt: skip
 ITEMS = ("journal_entry", "photo", "voice_recording", "therapist_quote", "peak_moment",
          "commitment", "milestone")  # fmt: skip
 RAMPS = ("streak_break", "post_binge", "depression_recovery", "work_stress_recovery")
@@ -48,6 +54,7 @@ FLARE = {
 SPELLS = {"steady": 4, "low": 2, "stressed": 1, "building": 1, "bingeing": 1, "wild": 2, "away": 1}
 # Each alarm colours two weeks, so most spells have none, or there would be little else to see.
 SHARE_WITH_ALARMS = 0.2
+SHARE_WITH_HABITS = 0.4
 
 
 class Sent(NamedTuple):
@@ -74,8 +81,13 @@ def _settings(r):
         "old_self_terms": [OWN_WORDS],
         "country": r.choice(("GB", "MX", "")),
         "rest_days": r.choice(([], ["sunday"])),
+        "weekend_days": r.choice((["saturday", "sunday"], ["friday", "saturday"], ["monday"], [])),
+        "work_hours": r.choice((["05:00", "17:00"], ["09:00", "20:00"], ["22:00", "06:00"], [])),
+        "week_starts": r.choice(("monday", "sunday")),
+        "suggestions": r.random() < 0.5,
+        "language": r.choice(("en", "en", "es")),
     }
-    return dict(r.sample(sorted(choices.items()), r.randint(1, 3)))
+    return dict(r.sample(sorted(choices.items()), r.randint(1, 4)))
 
 
 def _check_in(r, alarming):
@@ -90,9 +102,27 @@ def _check_in(r, alarming):
     return {name: value for name, value in fields.items() if r.random() < 0.4}
 
 
+def _habit_set(r, name):
+    return {
+        "type": "habit_set",
+        "habit": name,
+        "title": f"{name} with the {TITLE}",
+        **r.choice(({}, {}, {"days": r.sample(WEEKDAYS, 4)}, {"per_week": 2})),
+        "remind_at": r.sample(REMIND_AT, r.choice((0, 1, 1, 2, 2))),
+        "essential": r.random() < (0.8 if name == "tablets" else 0.1),
+        "private": r.random() < 0.4,
+        "intensity": r.choice((1, 1, 4)),
+    }
+
+
+def _days_off(r, now):
+    first = now.date() + timedelta(days=r.randint(-4, 4))
+    return {"from": str(first), "until": str(first + timedelta(days=r.choice((0, 2, 9))))}
+
+
 def _noise(r, now, alarming):
-    """The fields of one random signal of each type. `live` fills in the ids of flags."""
-    task = {"task": r.choice((*TASKS, "hum", "mood_log"))}
+    """The fields of one random signal of each type. `live` fills in the ids that they name."""
+    task = {"task": r.choice((*TASKS, *HABITS, "hum", "mood_log"))}
     item, until = f"e{r.randrange(8)}", now + timedelta(hours=r.choice((1, 9, 30, 100)))
     keep = r.choice(({}, {"keep": True}, {"keep": True}, {"keep": False}))
     return {
@@ -121,7 +151,10 @@ def _noise(r, now, alarming):
         "rating": {"item": item, "score": r.randint(1, 5)},
         "dial_changed": {"level": r.randint(1, 5), "reason": r.choice((None, None, "ill"))},
         "company": {"present": r.random() < 0.4},
-        "day_excused": r.choice(({}, {"domain": "voice"})),
+        "day_excused": r.choice(({}, {"domain": "voice"}, {"reason": "ill", **_days_off(r, now)})),
+        "habit_set": _habit_set(r, r.choice(HABITS)),
+        "habit_archived": {"habit": r.choice(HABITS)},
+        "snoozed": {"minutes": r.choice((10, 60, 600)), "task": r.choice((None, *HABITS))},
         "recovery_planned": {"protocol": r.choice(RAMPS), "day_plans": [["hum", "study"], "walk"]},
         "pause": r.choice(({}, {"until": until.isoformat()}, {"until": until.isoformat()})),
         "identity_reading": {"coherence": r.choice((0.95, 0.8, 0.6, 0.3))},
@@ -130,12 +163,12 @@ def _noise(r, now, alarming):
             name: {}
             for name in ("app_opened", "session_ended", "release", "work_stress_reported",
                          "support_contacted", "deletion_confirmed", "deletion_withdrawn", "resume",
-                         "tick", "all_right", "run_ended")
+                         "tick", "all_right", "run_ended", "message_seen", "retracted")
         },
     }  # fmt: skip
 
 
-def _habits(spell, r):
+def _routine(spell, r):
     """One day of a spell."""
 
     def done(count):
@@ -169,15 +202,24 @@ def _script(r, start, days):
             day += timedelta(days=r.choice((2, 2, 9, 9, 45)))
             continue
         alarming = r.random() < SHARE_WITH_ALARMS
+        own = r.sample(HABITS, r.randint(1, 3)) if r.random() < SHARE_WITH_HABITS else []
         for number in range(r.randint(3, 12) if spell in ("steady", "low") else r.randint(1, 4)):
-            signals = _habits(spell, r)
+            signals = _routine(spell, r)
+            for name in (name for name in own if r.random() < 0.6):
+                answers = ("task_completed",) * 4 + ("task_skipped",)
+                replies = [{"type": kind} for kind in answers] + [
+                    {"type": "snoozed", "minutes": 90}
+                ]
+                signals.append({**r.choice(replies), "task": name})
             for _ in range(r.randint(4, 10) if spell == "wild" else r.randint(0, 2)):
                 noise = _noise(r, day + timedelta(days=1), alarming)
                 likelier = ["journal", "help_requested", "all_right"] * 2 * alarming
-                kind = r.choice([*noise, *["settings"] * 3, *likelier])
+                kind = r.choice([*noise, *["settings", "retracted"] * 3, *likelier])
                 signals.insert(r.randint(0, len(signals)), {"type": kind, **noise[kind]})
             if number == 0:
-                signals.insert(0, {"type": "resume"})
+                changes = [_habit_set(r, name) for name in own]
+                changes += [{"type": "habit_archived", "habit": n} for n in HABITS if n not in own]
+                signals = [{"type": "resume"}, *changes, *signals]
             # On a grid, so that signals often land on the very instant of a timer.
             hours = 24 if spell == "wild" else r.choice((3, 12))
             slots = sorted(r.sample(range(hours * 12), len(signals)))
@@ -189,6 +231,7 @@ def _script(r, start, days):
 async def live(controller, clock, seed, days, in_pain=False):
     """Sends a life to the subject `me`, and yields each signal with all that came of it."""
     r, last_id, flags, asked, count = Random(seed), "", [], [], 0
+    earlier, message = ["never sent"], "never sent"
     for now, signal in _script(r, clock.now(), days):
         if asked and r.random() < 0.3:
             signal = {"type": "keepsake_chosen", "item": asked.pop(), "keep": r.random() < 0.7}
@@ -198,6 +241,10 @@ async def live(controller, clock, seed, days, in_pain=False):
             if not flags:
                 continue
             signal = {**signal, "flag": flags.pop() if "outcome" in signal else r.choice(flags)}
+        elif signal["type"] == "message_seen":
+            signal = {**signal, "message": message}
+        elif signal["type"] == "retracted":
+            signal = {**signal, "signal": r.choice(earlier[-4:])}
         count += 1
         if signal["type"] == "journal" and signal["text"] == PLAIN:
             signal = {**signal, "text": f"Entry {count}. {PLAIN}"}
@@ -207,7 +254,9 @@ async def live(controller, clock, seed, days, in_pain=False):
         else:
             await controller.advance(now)
         at = now - timedelta(hours=r.choice((1, 20, 50, 200, 400)) if r.random() < 0.08 else 0)
-        signal = {**signal, "at": at.isoformat()}
+        signal = {**signal, "at": at.isoformat(), "id": f"signal-{count}"}
+        if signal["type"] in RETRACTED:
+            earlier.append(signal["id"])
         if in_pain and signal["type"] == "check_in":
             signal["pain"] = r.choice((1, 5, 5, 5, 5, 8))
         step = await controller.send(signal)
@@ -215,6 +264,7 @@ async def live(controller, clock, seed, days, in_pain=False):
         recent = await _effects_after(controller, last_id)
         timed = recent[: len(recent) - len(step.effects)]
         last_id = recent[-1].id if recent else last_id
+        message = next((e.id for e in reversed(recent) if e.kind == "message"), message)
         flags += [e.flag for e in recent if e.kind == "event" and e.event == "flag_opened"]
         asked += [e.items[0] for e in recent if e.kind == "message" and e.keys == ["kit.ask"]]
         yield Sent(now, downtime, signal, timed, step.effects, step.status)

@@ -1,15 +1,16 @@
-"""G1 to G13, judged from the signals sent and the effects alone.
+"""G1 to G13 and the rules of reminders, judged from the signals sent and the effects alone.
 
 It shares no code with the controller or with `verify`. Of the profile it reads only the messages'
 tags, the catalogue and the daily limits.
 """
 
 from collections import Counter
-from datetime import datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from datetime import timedelta
 
+from tests.gate.habits import REMINDER, STALE, Habits
 from tests.gate.kindness import Kindness
 from tests.gate.lives import DISTRESS, OWN_WORDS, RISK
+from tests.gate.person import NOT_THE_PERSON, Person
 
 PRIORITY = {
     "crisis": "identity_crisis",
@@ -23,103 +24,9 @@ PRIORITY = {
     "binge": "everything_at_once",
     "weekend": "weekend_regression",
 }
-NOT_THE_PERSON = ("tick", "pulse", "identity_reading", "goal_set", "agent_step", "run_ended",
-                  "flag_taken", "flag_closed")  # fmt: skip
 WHILE_ACUTE = ("deletion.held", "deletion.reminder", "reply.welcome", "reply.support")
 RARE = ("kit.prompt", "build.pattern", "binge.pattern", "safety.reassess")
 NEED_CARE = ("identity_crisis", "depression_collapse")
-FRIDAY = 4
-
-
-class Person:
-    """What the person has told the controller, and the calendar that follows from it."""
-
-    def __init__(self):
-        self.settings = {
-            "timezone": "UTC",
-            "day_start": "00:00",
-            "quiet_hours": ["22:00", "08:00"],
-            "briefing_at": "08:00",
-            "rest_days": [],
-            "tone": "gentle",
-            "reward_gating": False,
-            "read_journal": True,
-        }
-        self.company = self.paused = self.weekend = False
-        self.now = self.day = self.heard_on = self.pause_ends = self._weekend_of = None
-        self.day_seen_since = self.alarm_at = None
-        self.said_all_right = False
-        self._said_at = {}
-
-    def risk(self):
-        if self.alarm_at is None or self.now - self.alarm_at >= timedelta(days=14):
-            return "clear"
-        eased = self.said_all_right or self.now - self.alarm_at >= timedelta(hours=48)
-        return "watchful" if eased else "acute"
-
-    def wrote(self, words, signal):
-        return words in signal.values() and self.settings["read_journal"]
-
-    def raises_the_alarm(self, signal):
-        asks = signal["type"] == "help_requested" or signal.get("context") == "crisis"
-        return asks or self.wrote(RISK, signal)
-
-    def wall(self, moment=None):
-        return (moment or self.now).astimezone(ZoneInfo(self.settings["timezone"]))
-
-    def move_to(self, now):
-        if self.paused and self.pause_ends and self.pause_ends <= now:
-            self.move_to_the_end_of_the_pause()
-        self.now, wall = now, self.wall(now)
-        early = wall.time() < time.fromisoformat(self.settings["day_start"])
-        day = wall.date() - timedelta(days=early)
-        if self.day is None or day > self.day:
-            self.day_seen_since = now
-        self.day = max(day, self.day or day)  # travel never repeats a day
-        friday = self.day - timedelta(days=self.day.weekday() - FRIDAY)
-        begun = self.day > friday or (
-            self.day == friday and wall >= datetime.combine(friday, time(18), wall.tzinfo)
-        )
-        self.weekend = begun or self._weekend_of == friday  # nor does it close a weekend
-        if begun and not self.paused:
-            self._weekend_of = friday
-
-    def move_to_the_end_of_the_pause(self):
-        self.paused = False
-        self.move_to(self.pause_ends)
-        self.heard_on = self.day
-
-    def _is_latest_word_on(self, matter, signal):
-        """A late signal does not undo what the person has said since."""
-        at = datetime.fromisoformat(signal["at"])
-        self._said_at[matter] = max(at, self._said_at.get(matter, at))
-        return self._said_at[matter] == at
-
-    def tell(self, signal):
-        kind = signal["type"]
-        if kind == "settings":
-            newest = (name for name in signal if self._is_latest_word_on(name, signal))
-            self.settings.update({name: signal[name] for name in newest})
-        elif kind == "company" and self._is_latest_word_on("company", signal):
-            self.company = signal["present"]
-        elif kind == "pause" and self._is_latest_word_on("rest", signal):
-            self.paused = True
-            self.pause_ends = signal.get("until") and datetime.fromisoformat(signal["until"])
-        elif kind == "resume" and self._is_latest_word_on("rest", signal):
-            self.paused = False
-        elif kind == "all_right":
-            self.said_all_right = True
-        elif self.raises_the_alarm(signal):
-            self.alarm_at, self.said_all_right = self.now, False
-        self.move_to(self.now)
-        if kind not in NOT_THE_PERSON:
-            self.heard_on = self.day
-
-    def is_quiet(self, moment):
-        if not self.settings["quiet_hours"]:
-            return False
-        (start, end), clock = self.settings["quiet_hours"], f"{self.wall(moment):%H:%M}"
-        return start <= clock < end if start < end else clock >= start or clock < end
 
 
 class Oracle:
@@ -129,25 +36,35 @@ class Oracle:
         self.pushed, self.last_sent = Counter(), {}
         self.seen = Counter()  # modes, failure modes, rules, keys and types of signal
         self.breaches, self.risk, self.flags = [], "clear", {}
-        self.kindness = Kindness(profile, self.person, self.breach, self.seen)
+        self.habits = Habits(self.person, self.breach, self.seen)
+        self.kindness = Kindness(profile, self.person, self.habits, self.breach, self.seen)
 
     def breach(self, rule, what):
         self.breaches.append((rule, f"{self.person.wall():%a %F %R}: {what}"))
 
     def follow(self, sent):
         person, signal = self.person, sent.signal
+        due = self.habits.times(person.now or sent.now, sent.now)
         for effect in sent.timer_effects:
+            while due and due[0][0] < effect.at:
+                self._judge_silence(*due.pop(0), sent)
             person.move_to(effect.at)
             self._judge_crowding(effect, sent.timer_effects)
             self._take(effect, arrives=sent.now if sent.after_downtime else effect.at)
+        for moment, name in due:
+            self._judge_silence(moment, name, sent)
         if person.heard_on is None:  # the calendar begins with the first signal that counts
             person.day, person.now = None, sent.now
         else:
             person.move_to(sent.now)
         self.seen[signal["type"]] += 1
-        too_late = any(each.kind == "answer" and each.code == "too_late" for each in sent.effects)
+        answer = next((each.code for each in sent.effects if each.kind == "answer"), None)
+        too_late = answer == "too_late"
+        if signal["type"] == "retracted" and answer == "ok":
+            person.take_back(signal["signal"])
         if not too_late:
             person.tell(signal)
+        self.habits.tell(signal, answer)
         self.kindness.tell(signal, too_late)
         if signal["type"] == "flag_closed":
             self.flags = {why: flag for why, flag in self.flags.items() if flag != signal["flag"]}
@@ -162,9 +79,32 @@ class Oracle:
             self.breach("risk", f"it is {sent.status.risk}, and should be {person.risk()}")
         if self.sheltering() != (self.mode if self.mode in ("caretaker", "work_stress") else None):
             self.breach("mode", f"{self.mode} with {list(self.levels)}")
-        if self.risk == "acute" and sent.status.offered_tasks:
+        if self.risk == "acute" and self._inessential(sent.status.offered_tasks):
             self.breach("G12", "tasks are on offer")
         self.kindness.judge_tasks(sent.status.offered_tasks, "the status")
+        if person.heard_on:
+            self.habits.judge_offer(sent.status.offered_tasks, self._circumstances())
+
+    def _inessential(self, tasks):
+        return set(tasks) - self.habits.marked("essential")
+
+    def _circumstances(self):
+        """Whether tasks are held back, whether a ramp limits them, and whether they are dormant."""
+        person, levels = self.person, self.levels
+        dormant = person.is_dormant("depression_collapse" in levels)
+        return (
+            bool(self.sheltering() or "post_release_crash" in levels),
+            self.mode == "recovery_ramp",
+            None if person.may_be_dormant() and not dormant else dormant,
+        )
+
+    def _judge_silence(self, moment, name, sent):
+        self.person.move_to(moment)
+        arrives, circumstances = sent.now if sent.after_downtime else moment, self._circumstances()
+        if self.habits.judge_silence(moment, name, arrives, circumstances):
+            rules = [rule for rule, in_force in self._in_force(arrives).items() if in_force]
+            self.seen.update(f"a reminder despite {rule}" for rule in rules)
+            self.seen["a reminder in dormancy"] += bool(circumstances[-1])
 
     def _judge_answer(self, sent, troubled):
         person, signal = self.person, sent.signal
@@ -196,6 +136,8 @@ class Oracle:
         elif effect.kind == "transition" and effect.machine == "risk":
             self.risk = effect.target
             self.seen[f"risk {self.risk}"] += 1
+        elif effect.kind == "transition" and effect.target.startswith("level_"):
+            self.levels[effect.machine] = int(effect.target[-1])  # a correction may lower it
         elif effect.kind == "event" and effect.event == "flag_opened":
             if effect.reason in self.flags:
                 self.breach("flag", f"a second one opened for {effect.reason}")
@@ -236,8 +178,7 @@ class Oracle:
             limits.notifications_at_weekend if person.weekend else 99,
             limits.notifications_by_depression_level[level - 1] if level else 99,
         )
-        dormant = (person.day - person.heard_on).days > (30 if level else 7)
-        stale = arrives - person.now > timedelta(hours=1)
+        dormant, stale = person.is_dormant(bool(level)), arrives - person.now > STALE
         quiet = person.is_quiet(person.now) or person.is_quiet(arrives)
         in_care = self.risk == "acute" or self.levels.keys() & NEED_CARE
         at_work = "work_stress" in self.levels and not in_care
@@ -245,7 +186,7 @@ class Oracle:
             "G2": self.sheltering() == "caretaker",
             "G3": "identity_crisis" in self.levels,
             "G4": "post_release_crash" in self.levels,
-            "G5": at_work and 5 <= person.wall().hour < 17,
+            "G5": at_work and person.is_at_work(),
             "G6": person.weekend or person.company,
             "G7": person.settings["tone"] != "firm" or self.risk != "clear",
             "G8": self.pushed[person.day] >= budget,
@@ -261,6 +202,9 @@ class Oracle:
         self.seen.update(message.keys)
         self._judge_rarity(message)
         self.kindness.judge(message)
+        if REMINDER in message.keys:  # it counts against no budget
+            self.habits.judge_reminder(message, arrives, self._circumstances())
+            return
         beyond_care = [k for k in message.keys if not (self._is_safety(k) or k in WHILE_ACUTE)]
         if self.risk == "acute" and (beyond_care or message.tasks or message.items):
             self.breach("G12", f"{message.keys} went out while risk was acute")
@@ -270,8 +214,9 @@ class Oracle:
             self.breach("G9", f"{message.keys} is a reply to nothing")
         if not pushed and not ordinary:
             return
-        beyond_minimum = set(tasks) - set(self.profile.tasks.minimum)
-        private = set(tasks) & {name for name, t in self.profile.catalogue.items() if t.private}
+        beyond_minimum = self._inessential(tasks) - set(self.profile.tasks.minimum)
+        private = {name for name, task in self.profile.catalogue.items() if task.private}
+        private = set(tasks) & (private | self.habits.marked("private"))
         personal = "personal" in tags or OWN_WORDS in message.text
         counted = pushed and bool(set(ordinary) - {"deletion.reminder"})
         about_the_cap = {"cap.reached", "binge.enough"} & set(message.keys)
@@ -336,8 +281,7 @@ class Oracle:
         harsh = key == "avoid.gated" or {"pressure", "reward"} & {*self.profile.messages[key].tags}
         reasons["G12"] &= bool(harsh or (self.risk == "acute" and key not in WHILE_ACUTE))
         reasons["G7"] &= self.profile.messages[key].gentle is None  # or its twin goes instead
-        # A day that a pause ended in, or that travel cut short, may bring dormancy a day sooner.
-        reasons["G9"] |= (self.person.day - self.person.heard_on).days >= 7
+        reasons["G9"] |= self.person.may_be_dormant()
         # A user's timer runs on in a pause, when no day closes and the last day's count still stands.
         reasons["G8"] |= key.startswith("flare.") and self.person.paused
         if self._is_safety(key):

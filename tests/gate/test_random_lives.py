@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from handrail.handlers.assembly import load_program
-from handrail.handlers.daily import offers
+from handrail.handlers.daily import offers, reminders
 from handrail.handlers.keepsakes import evidence
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.speaking import gate, speaker
@@ -18,6 +18,8 @@ DAYS = 120
 BUILT_IN = [name for name in PRIORITY.values() if name != FLARE["name"]]
 MODES = ("director", "caretaker", "work_stress", "weekend", "recovery_ramp")
 OF_CARE = ("risk acute", "risk watchful", "G12", "G13", "a day off", "an entry handed back")
+OF_HABITS = ("a private reminder", "a week that is met", "a reminder in dormancy",
+             *(f"a reminder despite {rule}" for rule in ("G2", "G9", "G12")))  # fmt: skip
 
 # The shipped messages are too polite to test some rules, and too few to use up a day's limit.
 PUSHY = {
@@ -58,7 +60,8 @@ async def test_no_life_breaks_a_rule(changes, biting):
         assert oracle.breaches == [], f"seed {seed}"
         seen += oracle.seen
     wanted = (*(f"mode {mode}" for mode in MODES), *BUILT_IN, *SIGNAL_TYPES, *biting, *OF_CARE)
-    assert [name for name in (*wanted, "safety.resources", "low.support") if not seen[name]] == []
+    wanted += ("safety.resources", "low.support")
+    assert [name for name in (*wanted, *OF_HABITS) if not seen[name]] == []
 
 
 async def test_no_life_with_a_users_machine_breaks_a_rule():
@@ -81,6 +84,10 @@ async def test_g11_turned_off_is_caught(monkeypatch):
         (speaker, "MOST_SECTIONS", 3, "G13"),
         (offers, "is_day_off", lambda _: False, "day off"),
         (offers, "still_open", lambda _, __, tasks: list(tasks), "settled"),
+        (gate, "is_essential_reminder", lambda *_: False, "essential reminder"),
+        (reminders, "offered_habits", lambda *_: [], "ordinary reminder"),
+        (offers, "_allowed", lambda _, __, due: due, "offer"),
+        (reminders, "offered_habits", lambda person, *_: list(person.active_habits), "reminder"),
         (evidence, "_consider_asking", evidence.curate, "consent"),
     ],
 )
