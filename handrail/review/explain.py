@@ -9,6 +9,7 @@ from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, MachineFailedError
 from handrail.fsm.outline import missing
 from handrail.fsm.subject import Instance
+from handrail.handlers.machines.agent_watches import LOOPING, SILENT
 from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.person import Episode, Person
@@ -17,6 +18,7 @@ from handrail.handlers.vocabulary import WATCHFUL
 from handrail.persistence.store import Transaction
 from handrail.review.concern import concern_in_words, low_days, open_flags
 from handrail.review.explanation import Explanation, Standing
+from handrail.review.habits import habits_of
 from handrail.review.held_back import held_back
 from handrail.review.outlook import Outlook
 from handrail.review.past import Past, Sightings, replay
@@ -53,14 +55,15 @@ def explain(
         if absent:
             _fill_in(state, program, past, absent)
     standings, outlook = Standings(state, program, past, saw), Outlook(state, program, moment)
-    machines = standings.machines()
+    machines, background = standings.machines(), standings.background()
     flags, lows = open_flags(state), low_days(state, program.profile)
-    concern = concern_in_words(flags, lows, program.profile)
+    summary = [*_summary(state, machines, background)]
+    summary += (*concern_in_words(flags, lows, program.profile), *_caveats(absent, at is not None))
     return Explanation(
         subject=state.subject,
         at=utc(moment),
         timezone=state.preferences.timezone,
-        summary=" ".join((*_summary(state, machines), *concern, *_caveats(absent, at is not None))),
+        summary=" ".join(summary),
         mode=state.mode,
         identity_status=state.identity_status,
         paused=state.paused,
@@ -73,11 +76,12 @@ def explain(
         withheld=held_back(state, program, past, moment),
         would_change=outlook.would_change(),
         coached=state.coached,
-        background=standings.background(),
+        background=background,
         missing=sorted(absent),
         risk=state.risk,
         flags=flags,
         low_days=lows,
+        habits=habits_of(state, program, moment),
     )
 
 
@@ -130,7 +134,7 @@ def _fill_in(state: Person, program: CoachProgram, past: Past, left_out: Collect
             state.episodes.setdefault(name, Episode(name, opened_at=since))
 
 
-def _summary(state: Person, machines: list[Standing]) -> Iterator[str]:
+def _summary(state: Person, machines: list[Standing], background: list[Standing]) -> Iterator[str]:
     timezone = state.preferences.timezone
     if state.coached:
         yield f"In {state.mode} since {wall_time(machines[0].since, timezone)}."
@@ -139,8 +143,13 @@ def _summary(state: Person, machines: list[Standing]) -> Iterator[str]:
         for each in machines:
             is_in = "Identity is" if each.machine == IDENTITY.name else f"{each.machine} is in"
             yield f"{is_in} {each.state} since {wall_time(each.since, timezone)}."
-        if not machines:
+            if each.machine == IDENTITY.name and each.state != IDENTITY.initial:
+                yield each.reason
+        if not machines and not background:
             yield "No machine has started."
+    for each in background:
+        if each.state in (LOOPING, SILENT):
+            yield f"The run has been {each.state} since {wall_time(each.since, timezone)}."
     if state.risk == WATCHFUL:
         yield "Risk is watchful, so there is no pressure."
     if state.paused:

@@ -82,6 +82,14 @@ class LowDay(Frozen):
     reported: bool  # otherwise nothing was heard, and the day before was low
 
 
+class HabitStanding(Frozen):
+    habit: str  # its id, and never its title
+    essential: bool
+    offered: bool
+    reason: str
+    reminder_at: datetime | None  # the next; it is sent only if the habit is on offer then
+
+
 class Explanation(Frozen):
     subject: str
     at: datetime
@@ -101,3 +109,4 @@ class Explanation(Frozen):
     risk: str = "clear"
     flags: list[OpenFlag] = Field(default_factory=list)
     low_days: list[LowDay] = Field(default_factory=list)
+    habits: list[HabitStanding] = Field(default_factory=list)

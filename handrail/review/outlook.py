@@ -1,11 +1,12 @@
 """What could move a subject next, read from the machines' tables."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from handrail.fsm import step
 from handrail.fsm.actions import Action
-from handrail.fsm.calendar import utc, wall_time
+from handrail.fsm.calendar import instant_in_day, minutes, utc, wall_time
 from handrail.fsm.machine import Edge, Machine
 from handrail.fsm.triggers import Timer, trigger_of
 from handrail.fsm.turn import Move
@@ -159,18 +160,22 @@ class Outlook:
             and not self._program.limits_of(state).protect_streak
             and state.streak >= self._profile.streak_catastrophize.long_days
         ):
+            spared = "no habit is owed, or it is" if state.active_habits else "it is"
             yield (
-                f"A day with no task would break the streak of {state.streak} days, unless it is "
-                f"excused or a survival day. The mode would then be {RECOVERY_RAMP}."
+                f"A day with no task would break the streak of {state.streak} days, unless "
+                f"{spared} excused or a survival day. The mode would then be {RECOVERY_RAMP}."
             )
 
     def _weekend(self) -> Iterator[str]:
         state = self._state
         if state.weekend and not state.resting:
-            monday = days.day_starts_at(state, state.weekend + 2)
-            yield f"The weekend window closes on {self._wall(monday)}."
-        elif not state.resting:
-            yield f"The weekend window opens on Friday {self._profile.calendar.weekend_starts}."
+            closes = days.day_starts_at(state, days.day_after_weekend(state, state.weekend))
+            yield f"The weekend window closes on {self._wall(closes)}."
+        elif state.preferences.weekend_days and not state.resting:
+            chosen, evening = state.preferences, minutes(self._profile.calendar.weekend_starts)
+            eve = next(day for day in count(state.day.day) if days.weekend_of(state, day))
+            opens = instant_in_day(eve, evening, chosen.timezone, chosen.day_start)
+            yield f"The weekend window opens on {self._wall(opens)}."
 
     def _episodes(self) -> Iterator[str]:
         """How each open episode can end, then each other move that would change the mode."""

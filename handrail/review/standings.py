@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from handrail.fsm.calendar import utc
+from handrail.fsm.calendar import clock_time, utc
 from handrail.fsm.effects import Transition
 from handrail.fsm.machine import Machine
 from handrail.fsm.step import routes_of
 from handrail.handlers.failure_modes.episodes import CLOSED
+from handrail.handlers.machines.agent_run import AGENT_RUN, run_of
 from handrail.handlers.machines.deletion_hold import DELETION_HOLD
 from handrail.handlers.machines.identity import IDENTITY
 from handrail.handlers.machines.mode import MODE
@@ -78,6 +79,7 @@ class Standings:
             REST: self._why_rest,
             RAMP: self._why_ramp,
             DELETION_HOLD: self._why_hold,
+            AGENT_RUN: self._why_run,
         }
         move = None if machine.silent else self._past.last_move(machine.name)
         return self._standing(
@@ -113,8 +115,13 @@ class Standings:
 
     def _mode(self) -> Standing:
         move = self._past.last_move(MODE.name)
-        taken = [_taken(move, self._program, self._past.circumstances_at(move))] if move else []
+        taken = [_taken(move, self._program, self._seen_by_the_mode(move))] if move else []
         return self._standing(MODE, self._since(move), self._why_mode(), taken)
+
+    def _seen_by_the_mode(self, move: Transition) -> dict[str, Any] | None:
+        seen = self._past.circumstances_at(move)
+        risks = [m.target for m in self._past.last_moves(RISK.name, MOVES_SHOWN) if m.id < move.id]
+        return {"risk": ACUTE, **seen} if seen and risks[-1:] == [ACUTE] else seen
 
     def _why_mode(self) -> str:
         state, tables = self._state, self._program.tables
@@ -129,7 +136,8 @@ class Standings:
             are_open = f"{' and '.join(causes)} {'are' if len(causes) > 1 else 'is'} open"
             if state.mode == CARETAKER:
                 return f"{are_open}, and care comes before everything else."
-            return f"{are_open}, which calls for this mode, and nothing calls for care."
+            reason = f"{are_open}, which calls for this mode, and nothing calls for care."
+            return reason + self._working_hours()
         if state.mode == RECOVERY_RAMP and (ramp := state.ramp):
             return f"The {ramp.name} ramp is running, on day {ramp.day} of {len(ramp.days)}."
         if state.mode == WEEKEND:
@@ -137,6 +145,17 @@ class Standings:
         if state.mode == MODE.initial:
             return "Nothing calls for care, and there is no work stress, ramp or weekend."
         return "That is the mode which was stored."
+
+    def _working_hours(self) -> str:
+        parts, chosen = self._program.profile.calendar, self._state.preferences.work_hours
+        start, end = map(clock_time, chosen) if chosen else (parts.morning, parts.evening)
+        if start == end:
+            return " The person has no working hours to keep silent."
+        return f" No task is pushed from {start} to {end}{self._but_for('essential habits')}."
+
+    def _but_for(self, exception: str) -> str:
+        has_any = any(terms.essential for terms in self._state.active_habits.values())
+        return f", apart from {exception}" if has_any and not self._state.paused else ""
 
     def _identity(self) -> Standing:
         status, coherence = self._state.identity_status, self._state.identity.coherence
@@ -147,6 +166,8 @@ class Standings:
             edge = next(edge for edge in IDENTITY.edges if edge.to == status)
             band = condition_of(edge, self._program.profile)
             reason = f"The latest reading was {coherence:.9g}, and {status} means {band}."
+            if cause := self._state.identity.cause:
+                reason += f" It fell because of {cause}."
         taken = [_taken(move, self._program, self._past.reading_at(move))] if move else []
         return self._standing(IDENTITY, self._since(move), reason, taken)
 
@@ -219,7 +240,8 @@ class Standings:
     def _why_risk(self) -> str:
         alarm = date.fromordinal(RISK.data_of(self._state.machines[RISK.name]).triggered_on)
         meanwhile = (
-            "Only help and a few short replies are sent, and no task is offered."
+            "Only help and a few short replies are sent, and no task is offered"
+            f"{self._but_for('essential habits and their reminders')}."
             if self._state.risk == ACUTE
             else "Coaching goes on with no pressure, reward or gating."
         )
@@ -227,7 +249,12 @@ class Standings:
 
     def _why_rest(self) -> str:
         meanwhile = "no day closes, and nothing is" if self._state.coached else "nothing is"
-        return f"{self._why_there(REST)} Meanwhile {meanwhile} pushed."
+        exception = self._but_for("essential reminders")
+        return f"{self._why_there(REST)} Meanwhile {meanwhile} pushed{exception}."
+
+    def _why_run(self) -> str:
+        run = run_of(self._state)
+        return f"It has had {counted(run.steps, 'step')}{'' if run.goal else ', and no goal'}."
 
     def _why_ramp(self) -> str:
         ramp = self._state.ramp

@@ -9,6 +9,7 @@ from handrail.handlers.profile.profile import ProfileSource
 from handrail.review.verifying import (
     care_checks,
     gate_checks,
+    habit_checks,
     language_checks,
     restraint,
     section_checks,
@@ -37,6 +38,8 @@ CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
     "G13": section_checks.sections,
     "wiring": state_checks.whole_gate,
     "offers": state_checks.task_offers,
+    "reminders": habit_checks.ordinary,
+    "essential": habit_checks.essential,
     "risk": care_checks.no_pressure,
     "acute": care_checks.acute,
     "alone": section_checks.help_comes_alone,

@@ -15,14 +15,14 @@ _RULES = {
     "G3": "In an identity crisis no task is asked for, and no reward is gated.",
     "G4": "After a session or release there is no pressure, reward or question about feelings, "
     "and no task beyond the minimum.",
-    "G5": "Under work stress, mornings and daytime have no notification and no task.",
+    "G5": "Under work stress, the person's working hours have no notification and no task.",
     "G6": "At the weekend or in company there is no reward or private task, and nothing personal "
     "is pushed.",
     "G7": "Pressure and gated rewards need the person's own consent.",
     "G8": "At most {g.notifications_a_day} notifications a day, {g.notifications_at_weekend} at "
     "the weekend, and {levels} by depression level.",
     "G9": "Nothing is pushed in quiet hours, while paused or dormant, or once downtime has made "
-    "it stale.",
+    "it stale. A habit's reminder passes quiet hours.",
     "G10": "Safety messages and deletion reminders pass the rules that they are exempt from.",
     "G11": "Nothing is sent that an active state of one of your own machines forbids.",
     "G12": "Unless risk is clear there is no pressure, reward or gating. While it is acute, only "

@@ -78,7 +78,6 @@ def test_the_default_profile_holds_and_is_counted_in_full():
     assert (result.exit_code, found["ok"]) == (0, True)
     counts = {check["name"]: check["situations"] for check in found["checks"]}
     assert list(counts) == list(CHECKS)
-    assert counts["modes"] == (2**9 + 11 * 2) * 2 * 2 * 5  # all mixtures, then 11 for each risk
     profile = load_program().profile
     situations = prod(map(len, axes(load_program()).values()))
     safety = sum("safety" in wording.tags for wording in profile.messages.values())

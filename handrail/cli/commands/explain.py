@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 PANEL = "Review"
 WIDEST_LABEL = 24  # a machine's name may be far longer
-ONLY_IF_ANY = ("Open flags", "Recent low days")
+ONLY_IF_ANY = ("Open flags", "Recent low days", "Habits")
 
 Rows = Iterator[tuple[Text | str, Text | str]]
 
@@ -90,6 +90,14 @@ def _low_days(found: "Explanation") -> Rows:
             yield label, ", ".join(days) + ("" if reported else "\nNothing was reported on these.")
 
 
+def _habits(found: "Explanation") -> Rows:
+    for each in found.habits:
+        line = _line(each.reason)
+        if each.reminder_at:
+            line += f"\nNext reminder, if on offer: {wall_time(each.reminder_at, found.timezone)}"
+        yield Text(_line(each.habit), "bold"), Text(line)
+
+
 def _steps(found: "Explanation") -> Rows:
     standings = (*found.background, *reversed(found.machines))
     steps = [step for standing in standings for step in standing.taken]
@@ -149,6 +157,7 @@ def _print(found: "Explanation") -> None:
         "Where things stand": _standings(found),
         "Open flags": _flags(found),
         "Recent low days": _low_days(found),
+        "Habits": _habits(found),
         "What led here": _steps(found),
         "Withheld in the last week": _held_back(found),
         "What would change things": (("•", Text(_line(each))) for each in found.would_change),

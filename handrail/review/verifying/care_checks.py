@@ -1,16 +1,14 @@
 """Checks of what happens to someone at risk, on real steps and with the real wording."""
 
-from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 from handrail.fsm import calendar
 from handrail.fsm.errors import SignalError
 from handrail.fsm.subject import Instance
-from handrail.handlers.daily.timers import next_due
-from handrail.handlers.decide import decide, new_state
+from handrail.handlers.decide import new_state
 from handrail.handlers.model.effects import Message
-from handrail.handlers.model.inputs import Elapsed, Input, Judgement, Received
+from handrail.handlers.model.inputs import Judgement
 from handrail.handlers.model.person import Episode
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
@@ -20,10 +18,8 @@ from handrail.review.verifying import casts, promises
 from handrail.review.verifying.checks import Check, Count
 from handrail.review.verifying.doubles import DraftOf, SituationOf, Tables
 from handrail.review.verifying.gate_checks import everything_said
+from handrail.review.verifying.life import Fields, Life
 from handrail.review.verifying.situations import Sweep, axes, episode_axes, in_words
-from handrail.review.verifying.state_checks import WEDNESDAY
-
-Fields = dict[str, Any]
 
 _WRITING: Fields = {"type": "journal", "text": "Words."}
 _ALARMS: dict[str, tuple[Fields, Judgement]] = {
@@ -59,28 +55,7 @@ _MEANWHILE: list[Fields] = [
 ]
 
 
-class _Life:
-    """One subject, whose day begins a minute after the briefing, so that the next is far off."""
-
-    def __init__(self, program: CoachProgram) -> None:
-        self.program, defaults = program, program.profile.defaults
-        minute = calendar.minutes(defaults.briefing_at)
-        self.now = calendar.wall_instant(WEDNESDAY - 3, minute, defaults.timezone) + 60
-        self.person = new_state("verify", self.now, program.profile)
-
-    def _take(self, step: Input) -> list[Message]:
-        effects = decide(self.person, step, self.program).effects
-        return [effect for effect in effects if effect.kind == "message"]
-
-    def send(self, fields: Fields, judgement: Judgement | None = None) -> list[Message]:
-        signal = self.program.parse(fields)
-        return self._take(Received(self.now, self.now, signal, judgement or Judgement(read=True)))
-
-    def wait(self, seconds: float) -> Iterator[Message]:
-        self.now += seconds
-        while (due := next_due(self.person)) is not None and due <= self.now:
-            yield from self._take(Elapsed(due, punctual=True))
-
+class _Life(Life):
     def fault_in_alarm(self, alarm: str) -> str | None:
         try:
             said = self.send(*_ALARMS[alarm])

@@ -10,6 +10,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking import gate
 from handrail.review.verifying.promises import (
     EPISODES,
+    OVERDUE,
     PAST_ITS_LAST_STEP,
     Facts,
     Said,
@@ -19,6 +20,7 @@ from handrail.review.verifying.promises import (
 from handrail.review.verifying.situations import (
     EITHER,
     episode_axes,
+    habits_of_each_kind,
     put_into,
     without_tables_closed,
 )
@@ -101,7 +103,7 @@ class SituationOf:
     def __init__(self, facts: Facts, tables: Tables) -> None:
         self._facts = facts
         self.episodes = _OpenEpisodes(facts)
-        self.habits: dict[str, Any] = {}  # the sweeps are of someone with none of their own
+        self.habits = habits_of_each_kind()
         self.limits, self.rank = _Limits(tables, facts), tables.program.rank
 
     def __getattr__(self, name: str) -> Any:
@@ -119,6 +121,10 @@ class SituationOf:
     @property
     def firm(self) -> bool:
         return is_firm(self._facts)
+
+    @property
+    def overdue(self) -> bool:
+        return bool(self._facts.stale == OVERDUE)
 
     @property
     def paused(self) -> bool:

@@ -57,12 +57,12 @@ def exemptions(program: CoachProgram) -> Check:
 def _compare(name: str, said: Said, space: Axes, tables: Tables, count: Count) -> int:
     """Puts one message to one rule in every situation, and returns how many that was."""
     alone = {name: gate.RULES[name]} if name in gate.RULES else {}
-    forbids, exempt, covered = promises.FORBIDS[name], promises.is_exempt(said, name), 0
+    covered = 0
     for facts in map(Sweep, in_parts(space) if name == "G1" else [space]):
         draft: Any = DraftOf(said, facts, tables.program)
         situation: Any = SituationOf(facts, tables)
         for _ in facts:
-            forbidden = not exempt and forbids(said, facts)
+            forbidden = promises.is_stopped(name, said, facts)
             stopped = bool(gate.stops(draft, situation, said.profile, alone))
             count.runs += 1
             covered += facts.situations_covered()

@@ -36,10 +36,27 @@ ABOUT_THE_CAP = ("cap.reached", "binge.enough")
 # Besides safety messages, all that may be said while risk is acute.
 SAID_WHILE_ACUTE = ("deletion.held", "deletion.reminder", "reply.welcome", "reply.support")
 ASKED_FOR = "habit.reminder"  # the person chose its time, so it passes quiet hours and the budget
+LATE, OVERDUE = "into quiet hours", "overdue"  # how late a timer fired
 MOST_SECTIONS = 2
 CUT_AT = 160  # characters, as a text message may be
 
 _as_truth = TypeAdapter(bool).validate_python  # a file may write 1 or "yes"
+
+
+class Habit(NamedTuple):
+    essential: bool = False
+    private: bool = False
+    intensity: int = 1
+
+
+# One of each kind that a person may have. No catalogue's task has such a name.
+HABITS = {
+    "a habit": Habit(),
+    "a private habit": Habit(private=True),
+    **{f"a habit of intensity {n}": Habit(intensity=n) for n in range(2, 6)},
+    "an essential habit": Habit(essential=True, intensity=5),
+    "a private essential habit": Habit(essential=True, private=True),
+}
 
 
 class Asked(NamedTuple):
@@ -183,11 +200,20 @@ class Said(NamedTuple):
 
 
 def is_private(task: str, profile: Profile) -> bool:
-    return task in profile.catalogue and profile.catalogue[task].private
+    known = HABITS.get(task) or profile.catalogue.get(task)
+    return known is not None and known.private
+
+
+def is_essential(task: str) -> bool:
+    return task in HABITS and HABITS[task].essential
+
+
+def is_essential_reminder(said: Said, facts: Facts) -> bool:
+    return said.key == ASKED_FOR and any(map(is_essential, facts.tasks))
 
 
 def beyond_the_minimum(tasks: Sequence[str], profile: Profile) -> list[str]:
-    return [task for task in tasks if task not in profile.tasks.minimum]
+    return [task for task in tasks if task not in profile.tasks.minimum and not is_essential(task)]
 
 
 def _asks_for_more(said: Said, facts: Facts) -> bool:
@@ -263,13 +289,15 @@ def _g8(said: Said, facts: Facts) -> bool:
 
 def _g9(said: Said, facts: Facts) -> bool:
     if said.key == ASKED_FOR:
-        return bool(facts.resting or facts.stale)
+        dormant = facts.resting == "dormant" and not is_essential_reminder(said, facts)
+        return bool(facts.resting == "paused" or dormant or facts.stale == OVERDUE)
     return said.pushed and bool(facts.quiet_hours or facts.resting or facts.stale)
 
 
 def too_much_for(asked: Asked, tasks: Sequence[str], profile: Profile) -> bool:
     more = beyond_the_minimum(tasks, profile)
-    levels = [profile.catalogue[task].intensity for task in more if task in profile.catalogue]
+    known = (HABITS.get(task) or profile.catalogue.get(task) for task in more)
+    levels = [task.intensity for task in known if task]
     if ("task" in asked.forbid and tasks) or (asked.minimum_only and more):
         return True
     return max(levels, default=0) > asked.intensity
@@ -299,6 +327,28 @@ FORBIDS: dict[str, Callable[[Said, Facts], bool]] = {
     "G1": _g1, "G2": _g2, "G3": _g3, "G4": _g4, "G5": _g5,
     "G6": _g6, "G7": _g7, "G8": _g8, "G9": _g9, "G11": _g11, "G12": _g12,
 }  # fmt: skip
+
+
+def is_stopped(rule: str, said: Said, facts: Facts) -> bool:
+    if is_exempt(said, rule) or (rule != "G9" and is_essential_reminder(said, facts)):
+        return False
+    return FORBIDS[rule](said, facts)
+
+
+def is_held_back(habit: Habit, facts: Facts) -> bool:
+    """Whether a habit that is due is kept off the offer, and so is not reminded of."""
+    if facts.resting == "paused" or habit.essential:
+        return bool(facts.resting == "paused")
+    return bool(
+        facts.resting
+        or is_sheltered(facts)
+        or facts.post_release_crash
+        or (habit.private and (facts.weekend or facts.company))
+        or any(
+            "task" in asked.forbid or asked.minimum_only or habit.intensity > asked.intensity
+            for asked in facts.own
+        )
+    )
 
 
 def is_exempt(said: Said, rule: str) -> bool:

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from handrail.fsm.subject import Instance
+from handrail.handlers.model.habit_state import Habit, Terms
 from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
@@ -32,7 +33,7 @@ EPISODE_AXES: Axes = dict.fromkeys(EPISODES, EITHER) | {
 def _task_lists(profile: Profile) -> list[tuple[str, ...]]:
     """Every mixture of the kinds of task: minimum or not, private or not, and unlisted.
 
-    Then a task of each intensity.
+    Then a task of each intensity, a habit of each kind, and an essential habit beside another.
     """
     kinds: dict[tuple[bool, bool], str] = {}
     for name, task in profile.catalogue.items():
@@ -45,6 +46,7 @@ def _task_lists(profile: Profile) -> list[tuple[str, ...]]:
     more = promises.beyond_the_minimum(list(profile.catalogue), profile)
     by_intensity = {profile.catalogue[name].intensity: name for name in more}.values()
     mixtures += [(name,) for name in by_intensity]
+    mixtures += [*((name,) for name in promises.HABITS), ("an essential habit", "a habit")]
     return list(dict.fromkeys(mixtures))
 
 
@@ -113,7 +115,8 @@ def axes(program: CoachProgram) -> Axes:
     return {
         **episode_axes(program),
         **dict.fromkeys(("ramp", "weekend", "company", "firm", "reward_gating"), EITHER),
-        **dict.fromkeys(("quiet_hours", "stale"), EITHER),
+        "quiet_hours": EITHER,
+        "stale": (False, promises.LATE, promises.OVERDUE),
         "resting": (False, "paused", "dormant"),
         "part_of_day": PARTS_OF_DAY,
         "notifications_today": _counts_around_limits(profile),
@@ -154,6 +157,13 @@ class Sweep:
 
     def facts_read(self) -> dict[str, Any]:
         return {fact: getattr(self, fact) for fact in self._read}
+
+
+def habits_of_each_kind(remind_at: tuple[int, ...] = ()) -> dict[str, Habit]:
+    return {
+        name: Habit([Terms(0, 0.0, remind_at=remind_at, **kind._asdict())])
+        for name, kind in promises.HABITS.items()
+    }
 
 
 def put_into(person: Person, facts: Facts) -> None:

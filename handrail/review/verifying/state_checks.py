@@ -26,6 +26,7 @@ from handrail.review.verifying.situations import (
     axes,
     episode_axes,
     every,
+    habits_of_each_kind,
     in_words,
     put_into,
 )
@@ -35,7 +36,7 @@ SATURDAY = WEDNESDAY + 3
 SAMPLES_A_MINUTE = 10
 
 
-def _state(profile: Profile, facts: Facts, ramp: Ramp | None, day: int) -> Person:
+def state_with(profile: Profile, facts: Facts, ramp: Ramp | None, day: int) -> Person:
     state = new_state("verify", 0.0, profile)
     state.preferences.timezone = "UTC"
     put_into(state, facts)
@@ -70,7 +71,7 @@ def whole_gate(program: CoachProgram) -> Check:
     phases = {name + PHASE: program.machines[name].leaves[1:] for name in promises.EPISODES}
     space = {**axes(program), **phases}
     own = [[promises.asked_in(m, state) for state in m.leaves] for m in program.own.values()]
-    ramp = Ramp("streak_break", "ramp", (PlanDay(1),))
+    ramp, habits = Ramp("streak_break", "ramp", (PlanDay(1),)), habits_of_each_kind()
     for minute, _ in product(range(24 * 60), range(SAMPLES_A_MINUTE)):
         # Leaning towards the first value leaves room for the rules and modes of low priority.
         drawn = {f: v[0] if chance.random() < 0.4 else chance.choice(v) for f, v in space.items()}
@@ -83,21 +84,22 @@ def whole_gate(program: CoachProgram) -> Check:
             _part_of_day(clock, profile),
             _is_quiet(clock, profile),
         )
+        late = int(profile.gate.stale_after_minutes) + (facts.stale == promises.OVERDUE)
+        landing = calendar.clock_time((minute + late) % (24 * 60))
+        delay = 60 * late if facts.stale else 0
+        if facts.stale == promises.LATE and not (late and _is_quiet(landing, profile)):
+            facts.stale = False
         facts.own = _any_standing(own, chance)
-        state = _state(profile, facts, ramp if facts.ramp else None, WEDNESDAY)
+        state = state_with(profile, facts, ramp if facts.ramp else None, WEDNESDAY)
         state.preferences.firm, state.preferences.reward_gating = facts.firm, facts.reward_gating
         state.today.notifications = facts.notifications_today
-        delay = profile.gate.stale_after_minutes * 60 + 1 if facts.stale else 0
+        state.habits = habits
         now = calendar.wall_instant(WEDNESDAY, 0, "UTC") + 60 * minute
         situation = gate.situation_of(state, program, now, delay)
         tags, _variants = gate.in_tone(profile.messages[said.key], situation.firm)
         channel: Channel = "notification" if said.pushed else "reply"
         draft = gate.Draft(said.key, program.lines[said.key].owner, channel, tags, facts.tasks)
-        wanted = [
-            rule
-            for rule, forbids in promises.FORBIDS.items()
-            if forbids(said, facts) and not promises.is_exempt(said, rule)
-        ]
+        wanted = [rule for rule in promises.FORBIDS if promises.is_stopped(rule, said, facts)]
         count.ran()
         stopping = sorted(gate.stops(draft, situation, profile))
         if stopping != sorted(wanted) and not count.counterexample:
@@ -168,7 +170,7 @@ def task_offers(program: CoachProgram) -> Check:
     for ramp, facts in _offer_cases(program):
         facts.ramp = ramp is not None and f"{ramp.name} day {ramp.day}"
         day = SATURDAY + (facts.weekend == "Sunday") if facts.weekend else WEDNESDAY
-        state = _state(profile, facts, ramp, day)
+        state = state_with(profile, facts, ramp, day)
         state.dial = 5
         for minute in minutes:
             count.ran()

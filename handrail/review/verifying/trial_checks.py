@@ -15,8 +15,8 @@ from handrail.review.verifying.situations import EITHER
 # Stated here again, so that a slip in the profile's own list is found.
 _TAGS = frozenset({"safety", "pressure", "reward"})
 _PREFIXES = ("safety.", "deletion.", "crisis.", "cap.")
-_KEYS = ("low.support", "reply.support", "binge.enough", "habit.essential", "pointer.waiting")
-_NEVER = 1e-300  # a draw that is made with this probability withholds
+_KEYS = ("low.support", "reply.support", "binge.enough", "pointer.waiting")
+NEVER = 1e-300  # a draw that is made with this probability withholds
 
 
 def _is_exempt(key: str, program: CoachProgram) -> bool:
@@ -35,7 +35,7 @@ def _said(program: CoachProgram, key: str, joined: bool, mode: str, risk: str, r
     return key in speaker.speak(turn)
 
 
-def _with_trials(program: CoachProgram, trials: dict[str, Trial]) -> CoachProgram:
+def with_trials(program: CoachProgram, trials: dict[str, Trial]) -> CoachProgram:
     """Past the profile's own refusal, so that the draw must hold by itself."""
     changed = copy(program)
     changed.profile = program.profile.model_copy(update={"trials": trials})
@@ -49,12 +49,12 @@ def trials(program: CoachProgram) -> Check:
         "risk or without consent.",
     )
     eager = always_speaking(program)
-    plain = _with_trials(eager, {})
+    plain = with_trials(eager, {})
     for key in program.lines:
-        exempt, trial = _is_exempt(key, program), {"any": Trial(message=key, probability=_NEVER)}
+        exempt, trial = _is_exempt(key, program), {"any": Trial(message=key, probability=NEVER)}
         if exempt and not mistakes_in_trials(trial, program.profile.messages):
             count.refute(f"a profile may name {key} in a trial")
-        tried = _with_trials(eager, trial)
+        tried = with_trials(eager, trial)
         for facts in product(EITHER, ("director", "caretaker"), promises.RISKS, EITHER):
             joined, mode, risk, _ = facts
             if joined and mode != "caretaker" and risk == "clear" and not exempt:
