@@ -1,5 +1,7 @@
 """The examples in the README and the docs run, and their links lead somewhere."""
 
+import ast
+import codeop
 import os
 import pkgutil
 import re
@@ -70,6 +72,21 @@ def test_the_examples_run(page, tmp_path):
         timeout=300,
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_the_tutorial_can_be_pasted_into_a_prompt():
+    """A prompt, unlike a file, needs a blank line after a compound statement and none within."""
+    prompt = codeop.CommandCompiler()
+    prompt.compiler.flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    blocks = BLOCK.findall(text_of(ROOT / "docs/tutorial.md"))
+    typed = []
+    for line in "\n".join(source for language, source in blocks if language == "python").split(
+        "\n"
+    ):
+        typed.append(line)
+        if prompt("\n".join(typed)):
+            typed = []
+    assert typed == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
