@@ -69,9 +69,13 @@ def copy(lived: Path, path: Path, subjects: int) -> None:
             "id": "c.origin || substr(t.id, 17)",
             "position": "NULL",
         }
-        for table in ("subjects", "journal", "outbox", *RECORDS):
-            state = {"state": "renamed(t.state, c.name, c.origin)"} if table == "subjects" else {}
-            values = ", ".join({**changed, **state}.get(c, f"t.{c}") for c in TABLES[table].columns)
+        special = {
+            "subjects": {"state": "renamed(t.state, c.name, c.origin)"},
+            "wordings": {"id": "t.id"},  # a number, which the packed messages refer to
+        }
+        for table in ("subjects", "journal", "outbox", "wordings", *RECORDS):
+            columns = changed | special.get(table, {})
+            values = ", ".join(columns.get(c, f"t.{c}") for c in TABLES[table].columns)
             both = f"copies c CROSS JOIN lived.{table} t ON t.subject = c.original"
             if table == "outbox":
                 both = "lived.outbox t CROSS JOIN copies c ON c.original = t.subject"
