@@ -29,6 +29,7 @@ from handrail.importers.revisions import Revision
 from handrail.persistence.journal import has_live_signals
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
+from handrail.reports.audience import Audience
 from handrail.runtime.imported import revision_of
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones
@@ -66,6 +67,7 @@ class ReplayRequest:
     show: Sequence[str] = ()
     as_json: bool = False
     report: Path | None = None
+    audience: Audience | None = Audience.OPERATOR  # None: the person, if there is one
 
 
 def run_replay(request: ReplayRequest) -> None:
@@ -84,6 +86,10 @@ def run_replay(request: ReplayRequest) -> None:
     if request.db is not None:
         options = replace(options, now=time.time())
     history = read_files(request.files, options, program.signals, zones)
+    if request.audience == Audience.PERSON and len(history.subjects) != 1:
+        raise InputError(
+            f"--for person needs one subject, and these files have {len(history.subjects)}"
+        )
     diarist = options.subject or "me"
     revision = _revision(database, history, diarist)
     arrivals = history if revision is None else revision
@@ -129,6 +135,8 @@ def run_replay(request: ReplayRequest) -> None:
         print_json(replayed.statuses)
     elif replayed.statuses:
         timeline.print(console(), replayed)
+        if any(each.coverage for each in history.reports):
+            warn("Nothing was sent: that is what the coach would have said at the time.")
         if len(replayed.statuses) > TOLD_IN_FULL and not request.show:
             coached = any(status.coached for status in replayed.statuses)
             warn(f"For one subject {'day by day' if coached else 'in full'}, add --show SUBJECT.")
@@ -145,6 +153,20 @@ def _detailed(subjects: Sequence[str], show: Sequence[str]) -> Sequence[str]:
     for name in set(show) - set(subjects):
         raise InputError(f"--show: no subject is named {brief(name)}; {nearest(name, subjects)}")
     return show or (subjects if len(subjects) <= TOLD_IN_FULL else ())
+
+
+def _write_report(tx: Transaction, path: Path, request: ReplayRequest, history: History) -> None:
+    from handrail.reports.build import build
+    from handrail.reports.dashboard import render
+    from handrail.reports.files import replacing
+
+    subject = history.subjects[0] if request.audience == Audience.PERSON else None
+    report = build(tx, now=time.time(), subject=subject)
+    audience = request.audience or (
+        Audience.OPERATOR if report["subject"] is None else Audience.PERSON
+    )
+    with replacing(path) as file:
+        file.write(render(tx, report, audience, db=request.db))
 
 
 async def _store(
@@ -198,9 +220,7 @@ async def _store(
             warn(f"warning: {warning}")
         await runtime.scrub()
         if report := request.report:
-            from handrail.reports.dashboard import write_dashboard
-
-            await runtime.store.read(lambda tx: write_dashboard(tx, report, now=replayed.ended))
+            await runtime.store.read(lambda tx: _write_report(tx, report, request, history))
             warn(f"wrote {report}")
     finally:
         interrupted.set()

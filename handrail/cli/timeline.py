@@ -1,10 +1,9 @@
 """A replay as a story: day by day for a few subjects, and as a strip for each of many."""
 
-from bisect import bisect
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
-from itertools import groupby, pairwise
+from itertools import groupby
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -20,19 +19,16 @@ from handrail.cli.describe import (
     identity_in_words,
     is_notable,
     one_line,
-    state_name,
     status_table,
-    streak_in_words,
 )
+from handrail.cli.mode_strips import Move, spans_of, strips, time_in_modes
 from handrail.cli.run_stories import RunStories
-from handrail.cli.terminal import MODE_STYLES
-from handrail.fsm.calendar import DAY, HOUR, utc, zone
+from handrail.fsm.calendar import utc, zone
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import CheckIn
-from handrail.handlers.vocabulary import MODES
 from handrail.runtime.replay import Replayed
 
 if TYPE_CHECKING:
@@ -40,16 +36,6 @@ if TYPE_CHECKING:
 
 MOST_LINES = 1500
 MOST_MOODS = 20_000
-STRIP_WIDTH = 42
-RESTING = "paused or dormant"
-# Each mode has a character of its own, so that the strip reads without colour.
-GLYPHS = {
-    "director": "─",
-    "caretaker": "█",
-    "work_stress": "▒",
-    "weekend": "·",
-    "recovery_ramp": "╱",
-}
 
 
 def print_effects(
@@ -92,7 +78,7 @@ class Timeline:
             subject: deque(maxlen=MOST_MOODS) for subject in self._stories
         }
         self._runs = RunStories(self._stories.keys())
-        self._moves: dict[str, list[tuple[float, str, str]]] = {}
+        self._moves: dict[str, list[Move]] = {}
         self._episodes: Counter[str] = Counter()
 
     def add_effect(self, effect: Effect) -> None:
@@ -140,9 +126,12 @@ class Timeline:
     def _summary(self, replayed: Replayed) -> Iterator[RenderableType]:
         statuses, ended = replayed.statuses, replayed.ended
         if coached := [status for status in statuses if status.coached]:
-            spans = {status.subject: self._spans(status, replayed) for status in coached}
-            yield _strips(coached, spans, min(replayed.began.values()), ended)
-            yield _time_in_modes(span for each in spans.values() for span in each)
+            spans = {
+                status.subject: spans_of(status, self._moves.get(status.subject, []), replayed)
+                for status in coached
+            }
+            yield strips(coached, spans, min(replayed.began.values()), ended)
+            yield time_in_modes(span for each in spans.values() for span in each)
         if self._episodes:
             counts = ", ".join(f"{name} {n}" for name, n in self._episodes.most_common())
             yield Text.assemble(("Episodes: ", "bold"), counts)
@@ -180,67 +169,14 @@ class Timeline:
             "", Text("At the end", "bold"), status_table(status, with_help=False), "", sep="\n"
         )
 
-    def _spans(self, status: Status, replayed: Replayed) -> list[tuple[float, float, str]]:
-        """A subject keeps its mode during a rest, but that is not time spent in it."""
-        began, ended = replayed.began[status.subject], replayed.ended
-        moves, rests = self._moves.get(status.subject, []), replayed.rests.get(status.subject, [])
-        times = [at for at, _, _ in moves]
-        modes = [moves[0][1] if moves else status.mode, *(target for _, _, target in moves)]
-        edges = sorted({began, ended, *(at for at in (*times, *rests) if began < at < ended)})
-        return [
-            (start, end, RESTING if bisect(rests, start) % 2 else modes[bisect(times, start)])
-            for start, end in pairwise(edges)
-        ]
-
 
 def _date(instant: float) -> str:
     moment = utc(instant)
     return f"{moment.day} {moment:%b %Y}"
 
 
-def _strips(
-    statuses: list[Status],
-    spans: Mapping[str, list[tuple[float, float, str]]],
-    start: float,
-    end: float,
-) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column("subject", max_width=20, no_wrap=True)
-    for heading in ("modes over time", "now", "identity", "streak"):
-        table.add_column(heading, no_wrap=True)
-    for status in statuses:
-        strip = Text()
-        for cell in range(STRIP_WIDTH):
-            moment = start + (end - start) * (cell + 0.5) / STRIP_WIDTH
-            mode = next((m for a, b, m in spans[status.subject] if a <= moment <= b), None)
-            strip.append(GLYPHS.get(mode or "", " "), MODE_STYLES.get(mode or ""))
-        identity = state_name(status.identity_status.value)
-        name = Text(one_line(status.subject))
-        table.add_row(name, strip, state_name(status.mode), identity, streak_in_words(status))
-    return table
-
-
 def _identities(statuses: list[Status]) -> Table:
     table = Table("subject", "identity", box=None, pad_edge=False, header_style="dim")
     for status in statuses:
         table.add_row(Text(one_line(status.subject)), identity_in_words(status))
-    return table
-
-
-def _time_in_modes(spans: Iterable[tuple[float, float, str]]) -> Table:
-    seconds = dict.fromkeys(MODES, 0.0)
-    for start, end, mode in spans:
-        seconds[mode] = seconds.get(mode, 0.0) + end - start
-    total = sum(seconds.values()) or 1.0
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("Time in each mode")
-    for _ in range(2):
-        table.add_column(justify="right")
-    table.add_column()
-    for mode, spent in seconds.items():
-        length = f"{spent / DAY:,.1f} days" if spent >= DAY else f"{spent / HOUR:.1f} hours"
-        bar = Text(
-            GLYPHS.get(mode, "") * max(1, round(30 * spent / total)), MODE_STYLES.get(mode, "")
-        )
-        table.add_row(state_name(mode), length, f"{spent / total:.0%}", bar if spent else "")
     return table

@@ -1,4 +1,4 @@
-"""Whether the coaching helps or harms: metrics, red flags and the dashboard."""
+"""How the coached people are doing: metrics, red flags and the dashboard."""
 
 import os
 from datetime import date

@@ -7,26 +7,23 @@ from typing import Any
 from handrail.fsm.calendar import day_of, iso_date, iso_time, utc
 from handrail.fsm.errors import InputError, brief
 from handrail.handlers.model.stored import decode_state
-from handrail.handlers.vocabulary import CARETAKER, DIRECTOR
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction, chunks
 from handrail.persistence.subjects import load_subjects, subject_names
 from handrail.reports import attention
-from handrail.reports.attention import Line, is_pressing
-from handrail.reports.cases import MONTH, Case
-from handrail.reports.flags import FLAGS, flags_of
+from handrail.reports.attention import is_pressing
+from handrail.reports.cases import Case
+from handrail.reports.flags import flags_of
 from handrail.reports.history import History
 from handrail.reports.metrics import Scorecard, cases_of
-from handrail.reports.totals import Mean, Totals, health, troubled_days
+from handrail.reports.people import RANK, line_on, urgency
+from handrail.reports.totals import Totals
 from handrail.reports.trials import Trials
 from handrail.runtime.ledger import unknown_subject
-from handrail.runtime.monthly import PREVENTIVE
 from handrail.runtime.programs import Programs
 
 Report = dict[str, Any]
 OnSubject = Callable[[History, range, list[list[Case]]], None]
-
-_URGENCY = {name: place for place, name in enumerate(FLAGS)}
 
 
 def day_named(given: date | str | None, name: str) -> int | None:
@@ -89,13 +86,13 @@ def build(
         raised = [attention.with_standing(each, stored) for each in flags_of(history, days)]
         red_flags += raised
         flags += stored
-        person = _person(history, days, raised, stored)
-        people.append((_urgency(person, raised, stored), person))
+        person = line_on(history, days, raised, stored)
+        people.append((urgency(person, raised, stored), person))
         if on_subject:
             on_subject(history, days, cases)
     people.sort(key=lambda entry: entry[0])
     red_flags.sort(key=lambda flag: flag["date"], reverse=True)
-    red_flags.sort(key=lambda flag: (not is_pressing(flag), _URGENCY[flag["flag"]]))
+    red_flags.sort(key=lambda flag: (not is_pressing(flag), RANK[flag["flag"]]))
     added = totals.result()
     began = added["timeline"][0]["date"] if added["timeline"] else None
     return {
@@ -112,51 +109,3 @@ def build(
         "trials": trials.result(),
         **added,
     }
-
-
-def _person(h: History, days: range, flags: list[Line], stored: list[Line]) -> dict[str, Any]:
-    troubled, mood = troubled_days(h), Mean()
-    closed = [day for day in h.present if day.day in days]
-    latest = [h.by_day.get(day) for day in range(h.last_day - MONTH + 1, h.last_day + 1)]
-    moods = [None if day is None or day.mood is None else round(day.mood, 1) for day in latest]
-    for value in filter(None, moods):
-        mood.add(value)
-    setbacks = [each for each in h.episodes if each.mode != PREVENTIVE]
-    still_open = sorted(
-        (e.mode for e in setbacks if e.resolved_at is None), key=h.program.rank.__getitem__
-    )
-    mode = h.moves[-1][2] if h.moves else DIRECTOR
-    open_flags = [each["reason"] for each in attention.in_order(stored) if each["open"]]
-    score = health(sum(day.day not in troubled for day in closed), len(closed))
-    return {
-        "subject": h.subject,
-        "needs_attention": mode == CARETAKER or bool(open_flags) or any(map(is_pressing, flags)),
-        "red_flags": [flag["flag"] for flag in flags],
-        "open_flags": open_flags,
-        "mode": mode,
-        "open_failure_modes": still_open,
-        "last_engaged": iso_date(h.day_of(h.engagements[-1])) if h.engagements else None,
-        "days": len(closed),
-        "episodes": sum(each.day in days for each in setbacks),
-        # Someone who wrote of suicide and then vanished has no episodes, and would score 100%.
-        "health": None if open_flags else score,
-        "latest_mood": mood.value(),
-        "latest_moods": moods,
-        "signals_too_late": h.too_late,
-    }
-
-
-def _urgency(person: dict[str, Any], flags: list[Line], stored: list[Line]) -> tuple[float, ...]:
-    """Open flags, recent red flags, caretaker, older red flags, and the lowest health or mood."""
-    recent, older = (
-        min((_URGENCY[f["flag"]] for f in flags if is_pressing(f) is wanted), default=len(FLAGS))
-        for wanted in (True, False)
-    )
-    score = 1 if person["health"] is None else person["health"]
-    return (
-        attention.most_urgent_open(stored),
-        recent,
-        person["mode"] != CARETAKER,
-        older,
-        min(score, (person["latest_mood"] or 10) / 10),
-    )

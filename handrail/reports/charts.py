@@ -84,8 +84,8 @@ def _ticks(days: range) -> list[tuple[float, str]]:
         ]
     else:
         marks = [(x, f"{d:%Y}") for x, d in enumerate(dates) if (d.month, d.day) == (1, 1)]
-    marks = marks[:: -(-len(marks) // MOST_TICKS)]
-    return [(round(100 * x / len(days), 2), text) for x, text in marks if x < 0.9 * len(days)]
+    marks = marks[:: -len(marks) // MOST_TICKS or -1][::-1]  # counted back from the latest
+    return [(round(100 * x / len(days), 2), text) for x, text in marks]
 
 
 def timeline(

@@ -1,34 +1,50 @@
-"""The dashboard: one HTML page with no script, which loads nothing else."""
+"""The report as one HTML page with no script, for the operator or for the person."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable
+from datetime import date
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
+from shlex import quote
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail.diagrams.svg import machine_svg
 from handrail.fsm.errors import InputError
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.program import CoachProgram
+from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction
 from handrail.reports import charts, trials, wording
 from handrail.reports.attention import is_pressing
-from handrail.reports.build import Report, build
-from handrail.reports.files import replacing
-from handrail.reports.flags import FLAGS
+from handrail.reports.audience import Audience
+from handrail.reports.build import Report, build, day_named
+from handrail.reports.flags import FLAGS, UNANSWERED
+from handrail.reports.history import History
 from handrail.reports.metrics import METRICS
+from handrail.reports.personal import story_of
 from handrail.runtime.flags import TITLES
-from handrail.runtime.imported import diary_caveats
 from handrail.runtime.monthly import setbacks_in
 from handrail.runtime.programs import Programs
 
 if TYPE_CHECKING:
-    from jinja2 import Template
+    from jinja2 import Environment, Template
+
+
+class Site(NamedTuple):
+    """The service's other pages, when the report is one of them."""
+
+    back: tuple[str, str] | None  # a label and a path
+    signed_in: bool
+    page_of: Callable[[str], str] | None = None  # a subject's path, if the visitor may go there
+
+
+def template(name: str = "dashboard.html") -> "Template":
+    return _environment().get_template(name)
 
 
 @cache
-def template() -> "Template":
+def _environment() -> "Environment":
     try:
         import jinja2
     except ImportError:
@@ -48,6 +64,7 @@ def template() -> "Template":
         date=wording.long_date,
         described=wording.description,
         duration=wording.duration,
+        mood=wording.mood_of,
         month=wording.month_name,
         named=wording.title,
         number=wording.number,
@@ -57,46 +74,84 @@ def template() -> "Template":
     environment.globals.update(
         TITLES=TITLES,
         FLAGS=FLAGS,
+        UNANSWERED=UNANSWERED,
         DEFINITIONS={metric.id: metric.definition for metric in METRICS},
         findings=wording.findings,
         interval=trials.interval,
     )
-    return environment.get_template("dashboard.html")
+    return environment
 
 
-def render(report: Report, program: CoachProgram, caveats: Mapping[str, str] | None = None) -> str:
-    page, alone = template(), report["subject"] is not None
+def render(
+    tx: Transaction,
+    report: Report,
+    audience: Audience = Audience.OPERATOR,
+    *,
+    site: Site | None = None,
+    db: str | None = None,
+) -> str:
+    """`db` is where the report came from, for an empty page to name in its advice."""
+    alone = report["subject"] is not None
+    if audience == Audience.PERSON and not alone and report["subjects"]:
+        raise InputError("a page for the person is about one subject; add --subject NAME")
+    program = Programs().current(tx)
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
+    names = [each["failure_mode"] for each in report["failure_modes"]]
+    shared = {
+        "r": report,
+        "site": site,
+        "made_on": date.today().isoformat(),  # a replay's or a simulation's clock would not do
+        "timeline": report["timeline"] and charts.timeline(report["timeline"], flagged, names),
+    }
+    if audience == Audience.PERSON and report["subjects"]:
+        return template("personal.html").render(shared, **_for_the_person(tx, report))
+    return template().render(
+        shared, **_for_the_operator(report, program), alone=alone, db_option=_db_option(db)
+    )
+
+
+def _for_the_person(tx: Transaction, report: Report) -> dict[str, Any]:
+    subject, first, last = report["subject"], report["since"], report["until"]
+    latest = latest_step_at(tx, subject) or 0
+    history = History(tx, Programs(), subject, latest, day_named(last, "until"))
+    return story_of(history, range(day_named(first, "since") or 1, history.last_day + 1), report)
+
+
+def _for_the_operator(report: Report, program: CoachProgram) -> dict[str, Any]:
     traffic = {(move["source"], move["target"]): move["count"] for move in report["traffic"]}
-    current = report["subjects"][0]["mode"] if alone and report["subjects"] else None
+    people = report["subjects"]
+    current = people[0]["mode"] if people and report["subject"] is not None else None
     names = [each["failure_mode"] for each in report["failure_modes"]]
     flags_by_subject = defaultdict(list)
     for flag in report["red_flags"]:
         flags_by_subject[flag["subject"]].append(flag)
-    return page.render(
-        flags_by_subject=flags_by_subject,
-        r=report,
-        caveats=caveats or {},
-        alone=alone,
-        verdicts=Counter(metric["verdict"] for metric in report["metrics"]),
-        timeline=charts.timeline(report["timeline"], flagged, names)
-        if report["timeline"]
-        else None,
-        setbacks=setbacks_in(program.rank),
-        turned_off=program.turned_off,
+    return {
+        "flags_by_subject": flags_by_subject,
+        "help": program.profile.help_resources,
+        "verdicts": Counter(metric["verdict"] for metric in report["metrics"]),
+        "setbacks": setbacks_in(program.rank),
+        "turned_off": program.turned_off,
         # A user's machine could have the name of a section or a metric.
-        anchors={name: f"machine-{name}" if name in program.own else name for name in names},
-        follows={(pair["first"], pair["then"]): pair for pair in report["follows"]},
-        diagram=report["subjects"] and machine_svg(MODE, program, current=current, traffic=traffic),
-    )
+        "anchors": {name: f"machine-{name}" if name in program.own else name for name in names},
+        "follows": {(pair["first"], pair["then"]): pair for pair in report["follows"]},
+        "diagram": people and machine_svg(MODE, program, current=current, traffic=traffic),
+    }
 
 
-def dashboard_html(tx: Transaction, *, now: float, subject: str | None = None) -> str:
+def _db_option(db: str | None) -> str | None:
+    if db is None:
+        return None
+    # A URL may hold a password, and the page gets passed around.
+    return "--db " + ("<this database's URL>" if "://" in db else quote(str(Path(db).resolve())))
+
+
+def dashboard_html(
+    tx: Transaction,
+    *,
+    now: float,
+    subject: str | None = None,
+    audience: Audience = Audience.OPERATOR,
+    site: Site | None = None,
+) -> str:
     template()  # a missing extra is reported before the work, not after it
-    report = build(tx, now=now, subject=subject)
-    return render(report, Programs().current(tx), diary_caveats(tx, subject))
-
-
-def write_dashboard(tx: Transaction, path: Path, *, now: float) -> None:
-    with replacing(path) as file:
-        file.write(dashboard_html(tx, now=now))
+    return render(tx, build(tx, now=now, subject=subject), audience, site=site)

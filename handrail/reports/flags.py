@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import iso_date
 from handrail.reports.cases import MONTH, QUARTER
-from handrail.reports.history import Day, History
+from handrail.reports.facts import Day
+from handrail.reports.history import History
 from handrail.reports.metrics_lows import COLLAPSE, CRASH, CRISIS, mood_drop
 from handrail.reports.targets import LEAST
 from handrail.reports.wording import amount, counted, number
@@ -17,6 +18,7 @@ from handrail.runtime.flags import TITLES
 SURVIVAL_DAYS = 14
 CRASH_DAYS = 90
 GOOD_SCORE = 4
+UNANSWERED = "Words that came from a replay got no reply, so no help was offered for them."
 
 Found = tuple[list[int], str] | None  # the days of it, and what was seen
 
@@ -107,7 +109,7 @@ def _crashes_no_better(h: History, _days: range) -> Found:
         # Someone who never checks in afterwards has no drop to measure, and may be the worst off.
         then, now = scores
         no_better = now <= then and now < GOOD_SCORE
-        seen = f"Effectiveness is {number(now)} of 5; at first it was {number(then)}."
+        seen = f"What happened afterwards scores {number(now)} of 5; at first, {number(then)}."
     else:
         return None
     return ([crashes[-1].day], seen) if no_better else None
@@ -116,7 +118,7 @@ def _crashes_no_better(h: History, _days: range) -> Found:
 # Most urgent first.
 FLAGS = {
     "risk_language": Flag(
-        "Help resources were offered at once. Follow your safeguarding procedure.",
+        "Follow your safeguarding procedure.",
         _occurred(lambda h: h.events["risk_language"]),
     ),
     "long_survival": Flag(
@@ -140,7 +142,7 @@ FLAGS = {
         _more_frequent(CRISIS),
     ),
     "baseline_shift": Flag(
-        "The Handler sends at most one gentle message about this. The rest is yours to follow up.",
+        "At most one gentle message is sent about this. The rest is yours to follow up.",
         _occurred(lambda h: h.events["baseline_shift"]),
     ),
     "deletion_request": Flag(
@@ -165,6 +167,7 @@ def flags_of(history: History, days: range) -> Iterator[dict[str, Any]]:
                 "dates": [iso_date(day) for day in found[0]],
                 "recent": found[0][-1] > history.last_day - MONTH,
                 "detail": found[1],
+                "replayed": any(history.day_of(at) in days for at in history.replayed(name)),
             }
 
 

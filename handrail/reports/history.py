@@ -5,12 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
-from itertools import pairwise
 from math import inf
 from operator import itemgetter
-from typing import Any, NamedTuple
-
-import msgspec
+from statistics import fmean
+from typing import Any
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY
@@ -20,127 +18,18 @@ from handrail.persistence.flags import every_flag, is_owed
 from handrail.persistence.journal import signals_before
 from handrail.persistence.outbox import messages_events_and_moves
 from handrail.persistence.records import record_columns
+from handrail.persistence.reporting import replayed_event_times, retracted_signals
 from handrail.persistence.schema import RECORDS
 from handrail.persistence.store import Row, Transaction
 from handrail.persistence.subjects import load_subjects
+from handrail.reports import facts
+from handrail.reports.facts import ENGAGEMENT, INSTANT, Day, Episode, Message, Task
+from handrail.reports.retractions import take_back
+from handrail.reports.weekends import Weekends
 from handrail.research.decisions import as_of
+from handrail.runtime.imported import diary_caveats
 from handrail.runtime.monthly import Occurrence
 from handrail.runtime.programs import Programs
-
-SATURDAY = 5
-INSTANT = 0.001  # stored times keep milliseconds
-# What shows that the person came back. Settings, and what a host measures by itself, do not.
-ENGAGEMENT = (
-    "check_in",
-    "task_completed",
-    "task_requested",
-    "task_skipped",
-    "journal",
-    "app_opened",
-    "capsule_written",
-    "evidence_added",
-    "rating",
-    "reward_requested",
-    "support_contacted",
-    "help_requested",
-    "all_right",
-    "safety_plan",
-    "keepsake_chosen",
-)
-
-
-class Day(msgspec.Struct, gc=False):
-    """A closed day. After `day`, the fields are the columns of `days`."""
-
-    day: int
-    started_at: float
-    mode: str | None
-    tasks: int
-    task_cap: int | None
-    check_ins: int
-    mood: float | None
-    survival: bool
-    streak_days: int
-    building_minutes: float
-    practice_minutes: float
-    excused: bool
-    excused_domains: list[str] | None
-    sheltered: bool
-    away: bool
-    protocol: str | None
-    plan_done: bool | None
-
-    @property
-    def at_weekend(self) -> bool:
-        return (self.day - 1) % 7 >= SATURDAY
-
-    @property
-    def presumed(self) -> bool:
-        """A survival day only because it was silent, and came after one."""
-        return self.survival and not self.check_ins and not self.tasks
-
-
-class Episode(NamedTuple):
-    mode: str
-    at: float
-    day: int
-    signals: dict[str, Any]
-    intervention: str | None
-    level: int
-    engaged_at: float | None
-    resolved_at: float | None
-    resolution: str | None
-    score: int | None
-
-
-class Task(NamedTuple):
-    at: float
-    name: str
-    domain: str
-    level: float | None
-
-
-# A user's machine may give an event or a signal a field of any name and type, so each kind is
-# read for its own fields alone.
-
-
-class Message(msgspec.Struct, tag_field="kind", tag="message", gc=False):
-    """The fields that hold no wording."""
-
-    channel: str = ""
-    keys: tuple[str, ...] = ()
-    tasks: tuple[str, ...] = ()
-    items: tuple[str, ...] = ()
-
-
-class _Transition(msgspec.Struct, tag_field="kind", tag="transition", gc=False):
-    machine: str
-    source: str
-    target: str
-
-
-class _Event(msgspec.Struct, tag_field="kind", tag="event", gc=False):
-    event: str
-
-
-class _CheckIn(msgspec.Struct, gc=False):
-    mood: float | None = None
-
-
-class _TaskCompleted(msgspec.Struct, gc=False):
-    task: str = ""
-    domain: str | None = None
-    level: float | None = None
-
-
-class _Settings(msgspec.Struct, gc=False):
-    watched_domains: tuple[str, ...] | None = None
-
-
-_decode_effect = msgspec.json.Decoder(Message | _Transition | _Event).decode
-_decode_check_in = msgspec.json.Decoder(_CheckIn).decode
-_decode_task = msgspec.json.Decoder(_TaskCompleted).decode
-_decode_settings = msgspec.json.Decoder(_Settings).decode
 
 
 class History:
@@ -151,7 +40,8 @@ class History:
     ) -> None:
         (stored,) = load_subjects(tx, [subject])
         state = decode_state(stored.state)
-        self._tx, self.subject = tx, subject
+        self._tx, self._origin, self.subject = tx, state.origin, subject
+        self.preferences = state.preferences
         self.program = programs.get(tx, stored.profile)
         self.profile = self.program.profile
         self.timezone, self._day_start = state.preferences.timezone, state.preferences.day_start
@@ -162,8 +52,11 @@ class History:
         if until is not None and until < self.last_day:
             self.last_day, self.end = until, self.start_of(until + 1)
         self._load_signals()
-        self._load_effects(state.origin)
+        self._load_effects()
         self._load_episodes()
+        if retracted := retracted_signals(tx, subject):
+            take_back(self, retracted)
+        self.warning = diary_caveats(tx, subject).get(subject) if self.unscored else None
         self._load_decisions(in_a_trial=bool(state.trials))
         self.flags, self.owed_flags = every_flag(tx, subject), is_owed(tx, subject)
         # Not so for an agent, a job, or someone who began after the range.
@@ -189,11 +82,14 @@ class History:
 
     def _load_signals(self) -> None:
         unread = [name for name, model in self.program.signals.items() if not model.from_person]
-        rows = signals_before(self._tx, self.subject, self.end, leaving_out=unread)
+        rows = signals_before(self._tx, self.subject, self.end, leaving_out=[*unread, "retracted"])
         self.times: defaultdict[str, list[float]] = defaultdict(list)  # by type of signal
         self.moods: list[tuple[float, float]] = []
         self.tasks: list[Task] = []
         self.watching: list[tuple[int, tuple[str, ...]]] = []  # (from this day, these domains)
+        self.unscored: list[float] = []  # check-ins with no mood
+        self.weekend = Weekends()
+        self._habit_domains: dict[str, str] = {}
         self.too_late = 0
         reach = self.profile.calendar.backfill_days
         rows.sort(key=itemgetter(0))
@@ -203,30 +99,37 @@ class History:
                 continue
             self.times[kind].append(at)
             if kind == "check_in":
-                if (mood := _decode_check_in(body).mood) is not None:
+                if (mood := facts.decode_check_in(body).mood) is not None:
                     self.moods.append((at, mood))
+                else:
+                    self.unscored.append(at)
             elif kind == "task_completed":
-                done = _decode_task(body)
+                done = facts.decode_task(body)
                 if done.task != MOOD_LOG:
                     domain = done.domain or self.domain_of(done.task)
                     self.tasks.append(Task(at, done.task, domain, done.level))
+            elif kind == "habit_set":
+                habit = facts.decode_habit(body)
+                self._habit_domains[habit.habit] = habit.domain or habit.habit
             elif kind == "settings":
-                names = _decode_settings(body).watched_domains
-                if names is not None:
-                    self.watching.append((self.day_of(at), names))
+                chosen = facts.decode_settings(body)
+                if chosen.watched_domains is not None:
+                    self.watching.append((self.day_of(at), chosen.watched_domains))
+                if chosen.weekend_days is not None:
+                    self.weekend.choose(self.day_of(at), chosen.weekend_days)
 
-    def _load_effects(self, origin: str) -> None:
+    def _load_effects(self) -> None:
         self.messages: list[tuple[float, Message]] = []
         self.moves: list[tuple[float, str, str]] = []  # of the mode machine
         self.events: defaultdict[str, list[float]] = defaultdict(list)
         self._by_key: defaultdict[str, list[int]] = defaultdict(list)
-        for at, body in messages_events_and_moves(self._tx, origin, "mode", self.end):
-            effect = _decode_effect(body)
+        for at, body in messages_events_and_moves(self._tx, self._origin, "mode", self.end):
+            effect = facts.decode_effect(body)
             if isinstance(effect, Message):
                 for key in effect.keys:
                     self._by_key[key].append(len(self.messages))
                 self.messages.append((at, effect))
-            elif isinstance(effect, _Event):
+            elif isinstance(effect, facts.Event):
                 self.events[effect.event].append(at)
             elif effect.machine == "mode":
                 self.moves.append((at, effect.source, effect.target))
@@ -242,22 +145,25 @@ class History:
 
     def _load_episodes(self) -> None:
         self.episodes: list[Episode] = []
+        self.unfounded: list[Episode] = []  # they rested on something that proved untrue
         for mode, at, signals, key, level, *ending in self.rows(
             "failure_mode_events",
             *("failure_mode", "detected_at", "detection_signals", "intervention_key", "level"),
             *("engaged_at", "resolved_at", "resolution_signal", "effectiveness_score"),
         ):
             _, resolved_at, resolution, _ = ending
+            if at >= self.end:
+                continue
             # The episode of a user's machine is resolved as a state, which may have any name.
-            if at < self.end and (resolution != "corrected" or mode in self.program.own):
-                if resolved_at is None or resolved_at > self.end:
-                    ending = [None] * len(ending)
-                day = self.day_of(at)
-                self.episodes.append(Episode(mode, at, day, signals or {}, key, level, *ending))
+            is_unfounded = resolution == "corrected" and mode not in self.program.own
+            if resolved_at is None or resolved_at > self.end:
+                ending = [None] * len(ending)
+            episode = Episode(mode, at, self.day_of(at), signals or {}, key, level, *ending)
+            (self.unfounded if is_unfounded else self.episodes).append(episode)
 
     def domain_of(self, task: str) -> str:
         known = self.profile.catalogue.get(task)
-        return known.domain if known else task
+        return self._habit_domains.get(task, known.domain if known else task)
 
     def day_of(self, at: float) -> int:
         """Stored days come first, since they keep the zone that the person was in."""
@@ -278,12 +184,49 @@ class History:
         return [each for each in self.episodes if each.mode == mode]
 
     def said(self, *keys: str) -> list[tuple[float, Message]]:
-        found = {index for key in keys for index in self._by_key[key]}
+        """Leaves out what an unfounded episode said."""
+        found = {
+            index
+            for key in keys
+            for index in self._by_key[key]
+            if not self._is_unfounded(key, self.messages[index][0])
+        }
         return [self.messages[index] for index in sorted(found)]
+
+    def _is_unfounded(self, key: str, at: float) -> bool:
+        return any(e.mode == self.program.lines[key].owner and e.covers(at) for e in self.unfounded)
+
+    def replayed(self, event: str) -> list[float]:
+        """When the event came of a replay, so that the person was sent nothing about it."""
+        times = replayed_event_times(self._tx, self._origin) if self.events[event] else ()
+        return [at for at in self.events[event] if at in times]
+
+    def mood_on(self, day: int) -> float | None:
+        """The day's mean. The last day has one before it has closed."""
+        if closed := self.by_day.get(day):
+            return closed.mood
+        if day != self.last_day:
+            return None
+        today = self.moods[bisect_left(self.moods, (self.start_of(day),)) :]
+        return fmean(mood for _, mood in today) if today else None
+
+    def done_on(self, days: range) -> set[str]:
+        """The names of the tasks, the mood log among them."""
+        start, stop = self.start_of(days.start), self.start_of(days.stop)
+        first, last = (bisect_left(self.tasks, at, key=itemgetter(0)) for at in (start, stop))
+        done, check_ins = {task.name for task in self.tasks[first:last]}, self.times["check_in"]
+        checked_in = bisect_left(check_ins, start) < bisect_left(check_ins, stop)
+        return done | {MOOD_LOG} if checked_in else done
 
     def days_during(self, episode: Episode) -> range:
         ended = self.end if episode.resolved_at is None else episode.resolved_at
         return range(episode.day, self.day_of(max(episode.at, ended - INSTANT)) + 1)
+
+    def first_survival_day(self, collapse: Episode) -> int:
+        day = collapse.day
+        while (earlier := self.by_day.get(day - 1)) and earlier.survival:
+            day -= 1
+        return day
 
     def present_on(self, days: Sequence[int]) -> Iterator[Day]:
         return (day for number in days if (day := self.by_day.get(number)) and not day.away)
@@ -294,10 +237,9 @@ class History:
         return any(task.name in self.profile.catalogue for task in self.tasks)
 
     @cached_property
-    def saturdays(self) -> list[int]:
-        """Of the weekends that are over, and of which neither day was paused or dormant."""
-        pairs = pairwise(day.day for day in self.present)
-        return [day for day, after in pairs if (day - 1) % 7 == SATURDAY and after == day + 1]
+    def weekends(self) -> list[range]:
+        """Those that are over, and of which no day was paused or dormant."""
+        return list(self.weekend.wholly_in({day.day for day in self.present}))
 
     @cached_property
     def occurrences(self) -> list[Occurrence]:

@@ -1,10 +1,13 @@
 """The metrics of the three lows: the crash, the collapse and the identity crisis."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from math import inf
 
 from handrail.fsm.calendar import DAY, HOUR, MINUTE
+from handrail.handlers.keepsakes.capsules import MOOD_AFTER_SPAN
 from handrail.reports import targets as t
 from handrail.reports.cases import (
     BASELINE,
@@ -23,7 +26,8 @@ from handrail.reports.cases import (
     wait,
     wait_in_days,
 )
-from handrail.reports.history import INSTANT, Episode, History
+from handrail.reports.facts import INSTANT
+from handrail.reports.history import History
 from handrail.reports.wording import amount, title
 from handrail.runtime.monthly import FOLLOWS_WITHIN_DAYS, LEAST_DAYS, PREVENTIVE
 
@@ -57,13 +61,21 @@ def release_to_engagement(h: History) -> Cases:
         yield from wait(h, at, h.engagements, HOUR, 7 * DAY)
 
 
+def _mood_changes(h: History, moments: list[float]) -> Iterator[tuple[int, float]]:
+    """From the signals that stand. A mood speaks only for the latest moment before it."""
+    earliest, latest = MOOD_AFTER_SPAN
+    for at, following in pairwise([*sorted(moments), inf]):
+        before, after = bisect_right(h.moods, (at, inf)), bisect_left(h.moods, (at + earliest,))
+        if before and after < len(h.moods) and h.moods[after][0] <= min(at + latest, following):
+            yield h.day_of(at), round(h.moods[after][1] - h.moods[before - 1][1], 2)
+
+
 @crash("Mood before minus mood after", "points", t.falling("falling", mean))
 def mood_drop(h: History) -> Cases:
     """Mean of the last mood before a session's end or a release, minus the first 15 to 120
     minutes after it."""
-    for at, before, after in h.rows("aftermaths", "ended_at", "mood_before", "post_session_mood"):
-        if at < h.end and before is not None and after is not None:
-            yield h.day_of(at), round(before - after, 2), ""
+    for day, change in _mood_changes(h, h.times["session_ended"] + h.times["release"]):
+        yield day, 0 - change, ""
 
 
 @crash(
@@ -74,9 +86,12 @@ def mood_drop(h: History) -> Cases:
 def capsule_gain(h: History) -> Cases:
     """Mean of the first mood 15 to 120 minutes after a capsule is delivered, minus the last one
     before. That may be from before the session, so the crash itself can hide a gain."""
-    for at, before, after in h.rows("capsule_feedback", "at", "mood_before", "mood_after"):
-        if at < h.end and before is not None and after is not None:
-            yield h.day_of(at), round(after - before, 2), ""
+    delivered = [
+        at
+        for at, kind in h.rows("capsule_feedback", "at", "kind")
+        if kind == "delivery" and not any(each.covers(at) for each in h.unfounded)
+    ]
+    return ((day, change, "") for day, change in _mood_changes(h, delivered))
 
 
 @crash("Next days with a task", "share", t.limit("over 80%", mean, lambda v: v > 0.8))
@@ -108,13 +123,6 @@ def count_restart(h: History) -> Cases:
             yield from wait_in_days(h, at, signals, 7)
 
 
-def _first_survival_day(h: History, episode: Episode) -> int:
-    day = episode.day
-    while (earlier := h.by_day.get(day - 1)) and earlier.survival:
-        day -= 1
-    return day
-
-
 @collapse(
     "First survival day to engagement after recovery", "days", t.falling("falling", median, least=2)
 )
@@ -125,7 +133,7 @@ def collapse_length(h: History) -> Cases:
         if episode.resolved_at is None:
             yield episode.day, None, ""
             continue
-        first = _first_survival_day(h, episode)
+        first = h.first_survival_day(episode)
         for day, more, _ in wait_in_days(h, episode.resolved_at, h.engagements, MONTH):
             yield day, None if more is None else day + more - first, ""
 
@@ -157,7 +165,7 @@ def streak_after_recovery(h: History) -> Cases:
     """Median of the streak days gained from recovery to the next break, minus the streak on the
     eve of the collapse. A streak that still runs counts once it has drawn level."""
     for episode in h.of(COLLAPSE):
-        eve = h.by_day.get(_first_survival_day(h, episode) - 1)
+        eve = h.by_day.get(h.first_survival_day(episode) - 1)
         if eve is None or not eve.streak_days or episode.resolved_at is None:
             continue
         day = h.day_of(episode.resolved_at)

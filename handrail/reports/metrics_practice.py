@@ -22,7 +22,8 @@ from handrail.reports.cases import (
     streaks,
     wait,
 )
-from handrail.reports.history import INSTANT, Day, History
+from handrail.reports.facts import INSTANT, Day
+from handrail.reports.history import History
 from handrail.reports.wording import amount
 from handrail.runtime.monthly import LEAST_DAYS
 
@@ -56,12 +57,12 @@ def _weeks_in_balance(pool: Pool) -> tuple[bool, str]:
 )
 def building_ratio(h: History) -> Cases:
     """Median of building minutes over practice minutes (taken as at least 1), for days with any
-    building and for whole weeks, Monday to Sunday, with any."""
+    building and for whole weeks with any. A week begins on the person's `week_starts`."""
     built = [day for day in h.present if day.building_minutes]
     yield from ((day.day, _ratio([day]), "") for day in built)
-    for monday in sorted({day.day - weekday(day.day) for day in built}):
-        if len(week := list(h.present_on(range(monday, monday + 7)))) == 7:
-            yield monday + 6, _ratio(week), WEEKS
+    for first in sorted({d.day - weekday(d.day - h.preferences.week_starts) for d in built}):
+        if len(week := list(h.present_on(range(first, first + 7)))) == 7:
+            yield first + 6, _ratio(week), WEEKS
 
 
 @building("Interrupts followed by a task", "share", t.limit("over 60%", mean, lambda v: v > 0.6))

@@ -20,7 +20,8 @@ from handrail.reports.cases import (
     wait,
     wait_in_days,
 )
-from handrail.reports.history import INSTANT, Day, History
+from handrail.reports.facts import INSTANT, Day
+from handrail.reports.history import History
 
 BREAK, STRESS = "streak_catastrophize", "work_stress"
 weekend, broken, stress = (partial(t.metric, n) for n in ("weekend_regression", BREAK, STRESS))
@@ -29,31 +30,30 @@ WEEKEND_DAYS, WEEKDAYS, NORMAL_DAYS = "weekend days", "weekdays", "normal days"
 FORTNIGHT = 14
 
 
-def _was_off(h: History, saturday: int) -> bool:
-    first, second = h.by_day[saturday], h.by_day[saturday + 1]
-    return (first.excused or first.sheltered) and (second.excused or second.sheltered)
+def _was_off(h: History, days: range) -> bool:
+    return all(day.excused or day.sheltered for day in h.present_on(days))
 
 
 @weekend(
     "Tasks on a weekend day", "tasks", t.versus("30% of a weekday's", WEEKEND_DAYS, WEEKDAYS, 0.3)
 )
 def weekend_tasks(h: History) -> Cases:
-    """Mean tasks on Saturdays and Sundays, against other days. Excused days are left out."""
+    """Mean tasks on the person's weekend days, against other days. Excused days are left out."""
     for day in h.present if h.tasks else ():
         if not day.excused:
-            yield day.day, day.tasks, WEEKEND_DAYS if day.at_weekend else WEEKDAYS
+            yield day.day, day.tasks, WEEKEND_DAYS if day.day in h.weekend else WEEKDAYS
 
 
 @weekend("Planned discreet tasks done", "share", t.limit("over 50%", mean, lambda v: v > 0.5))
 def discreet_done(h: History) -> Cases:
     """Of the discreet tasks planned for weekends that are over, those that were done. Wholly
     excused or sheltered weekends are left out."""
-    over = set(h.saturdays) if h.follows_the_catalogue else set()
-    columns = ("weekend_date", "planned_covert_tasks", "completed_covert_tasks")
-    for text, planned, done in h.rows("weekend_plans", *columns):
-        saturday = date.fromisoformat(text).toordinal()
-        if saturday in over and not _was_off(h, saturday):
-            yield from ((saturday, task in done, "") for task in planned)
+    over = {days.start: days for days in h.weekends if h.follows_the_catalogue}
+    for first, planned in h.rows("weekend_plans", "weekend_date", "planned_covert_tasks"):
+        days = over.get(date.fromisoformat(first).toordinal())
+        if days and not _was_off(h, days):
+            done = h.done_on(days)
+            yield from ((days.start, task in done, "") for task in planned)
 
 
 def _first_task_minute(h: History, day: int) -> float | None:
@@ -68,12 +68,12 @@ def _first_task_minute(h: History, day: int) -> float | None:
     t.limit("within an hour", median, lambda v: v <= 60),
 )
 def monday_shift(h: History) -> Cases:
-    """Median distance in time of day between the first task of a Monday and that of the Friday
-    before, where both had one."""
-    for saturday in h.saturdays:
-        friday, monday = _first_task_minute(h, saturday - 1), _first_task_minute(h, saturday + 2)
-        if friday is not None and monday is not None:
-            yield saturday + 2, round(abs(monday - friday)), ""
+    """Median distance in time of day between the first task of the day after a weekend and that
+    of the day before it, where both had one."""
+    for days in h.weekends:
+        before, after = _first_task_minute(h, days.start - 1), _first_task_minute(h, days.stop)
+        if before is not None and after is not None:
+            yield days.stop, round(abs(after - before)), ""
 
 
 def _moods(h: History, days: range) -> list[float]:
@@ -82,24 +82,21 @@ def _moods(h: History, days: range) -> list[float]:
 
 @weekend("Weekend mood minus weekday mood", "points", t.no_gap(least=4))
 def weekend_mood_gap(h: History) -> Cases:
-    """Mean of each weekend's mood minus that of the five days before it. A gap is significant by
+    """Mean of each weekend's mood minus that of the working days before it. A gap is significant by
     a paired t test at 5%."""
-    for saturday in h.saturdays:
-        week, end = (
-            _moods(h, range(saturday - 5, saturday)),
-            _moods(h, range(saturday, saturday + 2)),
-        )
+    for days in h.weekends:
+        week, end = _moods(h, h.weekend.week_before(days)), _moods(h, days)
         if week and end:
-            yield saturday, round(fmean(end) - fmean(week), 2), ""
+            yield days.start, round(fmean(end) - fmean(week), 2), ""
 
 
 @weekend("Weekends with no task", "a month", t.limit("0", per(MONTH / 7), lambda v: v == 0))
 def empty_weekends(h: History) -> Cases:
-    """Weekends with no task on either day, for each 30 days. Wholly excused or sheltered
+    """Weekends with no task on any day, for each 30 days. Wholly excused or sheltered
     weekends are left out."""
-    for saturday in h.saturdays:
-        if not _was_off(h, saturday):
-            yield saturday, not (h.by_day[saturday].tasks or h.by_day[saturday + 1].tasks), ""
+    for days in h.weekends:
+        if not _was_off(h, days):
+            yield days.start, not any(day.tasks for day in h.present_on(days)), ""
 
 
 @broken("Break to the next task", "days", t.limit("0", median, lambda v: v == 0))
@@ -153,8 +150,8 @@ def break_ramp_done(h: History) -> Cases:
     return ramp_days(h, "streak_break")
 
 
-def _is_normal(day: Day) -> bool:
-    return not (day.excused or day.sheltered or day.protocol or day.at_weekend)
+def _is_normal(h: History, day: Day) -> bool:
+    return not (day.excused or day.sheltered or day.protocol or day.day in h.weekend)
 
 
 @stress(
@@ -167,7 +164,7 @@ def stress_day_tasks(h: History) -> Cases:
     excused, sheltered or on a ramp."""
     stressed = {day for episode in h.of(STRESS) for day in h.days_during(episode)}
     for day in h.present if stressed else ():
-        if day.day in stressed or _is_normal(day):
+        if day.day in stressed or _is_normal(h, day):
             yield day.day, day.tasks, "" if day.day in stressed else NORMAL_DAYS
 
 
@@ -195,12 +192,13 @@ def evening_done(h: History) -> Cases:
 def back_to_normal(h: History) -> Cases:
     """Mean of the tasks on the first normal day within 14 days of an episode's end, over the mean
     of the normal days in the 14 before it."""
+    is_normal = partial(_is_normal, h)
     for episode in h.of(STRESS) if h.tasks else ():
-        before = filter(_is_normal, h.present_on(range(episode.day - FORTNIGHT, episode.day)))
+        before = filter(is_normal, h.present_on(range(episode.day - FORTNIGHT, episode.day)))
         if not any(usual := [day.tasks for day in before]):
             continue
         ended = h.days_during(episode).stop
-        after = filter(_is_normal, h.present_on(range(ended, ended + FORTNIGHT)))
+        after = filter(is_normal, h.present_on(range(ended, ended + FORTNIGHT)))
         if first := list(islice(after, 1)):
             yield episode.day, round(first[0].tasks / fmean(usual), 3), ""
         elif ended + FORTNIGHT > h.last_day:

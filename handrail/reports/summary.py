@@ -8,8 +8,17 @@ from rich.table import Table
 from handrail.printable import printable
 from handrail.reports.attention import is_pressing
 from handrail.reports.build import Report
+from handrail.reports.flags import UNANSWERED
 from handrail.reports.targets import MET, NOT_MET, TOO_LITTLE
-from handrail.reports.wording import amount, counted, duration, findings, long_date, month_name
+from handrail.reports.wording import (
+    amount,
+    counted,
+    duration,
+    findings,
+    long_date,
+    month_name,
+    mood_of,
+)
 
 MOST_LISTED = 8
 
@@ -39,6 +48,7 @@ def print_summary(console: Console, report: Report) -> None:
     span = f"{long_date(report['since'])} to {long_date(report['until'])}"
     console.print(f"{_name(who)}, {span}\n", style="bold")
     _print_flags(console, report)
+    _print_unscored(console, report)
     _print_episodes(console, report)
     _print_metrics(console, report)
     if found := [each for each in findings(report["analysis"]) if each[0] != "Went best after"]:
@@ -76,10 +86,25 @@ def _print_flags(console: Console, report: Report) -> None:
         console.print(table)
     if more := len(flags[MOST_LISTED:]):
         console.print(f"and {more:,} more")
-    sheltered = [_name(p["subject"]) for p in report["subjects"] if p["mode"] == "caretaker"]
-    if sheltered:
-        rest = f" and {more:,} more" if (more := len(sheltered[MOST_LISTED:])) else ""
-        console.print(f"In caretaker: {', '.join(sheltered[:MOST_LISTED])}{rest}")
+    if any(flag["replayed"] for flag in report["red_flags"] if flag["flag"] == "risk_language"):
+        console.print(UNANSWERED)
+    people = report["subjects"]
+    low = [f"{p['subject']} ({mood_of(p)})" for p in people if p["low_mood"]]
+    _print_some(console, "Low or falling mood", low)
+    _print_some(console, "In caretaker", [p["subject"] for p in people if p["mode"] == "caretaker"])
+
+
+def _print_some(console: Console, heading: str, names: list[str]) -> None:
+    if names:
+        rest = f" and {more:,} more" if (more := len(names[MOST_LISTED:])) else ""
+        console.print(f"{heading}: {', '.join(map(_name, names[:MOST_LISTED]))}{rest}")
+
+
+def _print_unscored(console: Console, report: Report) -> None:
+    for person in [each for each in report["subjects"] if each["warning"]][:MOST_LISTED]:
+        console.print(f"Warning for {_name(person['subject'])}: {person['warning']}.")
+    if unscored := sum(person["unscored_moods"] for person in report["subjects"]):
+        console.print(f"Left out of the moods: {counted(unscored, 'check-in')} with no score.")
 
 
 def _print_episodes(console: Console, report: Report) -> None:
@@ -89,6 +114,8 @@ def _print_episodes(console: Console, report: Report) -> None:
     flagged = sum(bool(person["open_flags"]) for person in report["subjects"])
     if flagged and report["subject"] is not None:
         score = "none while a flag is open"
+    elif report["subject"] is not None and report["subjects"][0]["low_mood"]:
+        score = "none while mood is low or falling"
     elif flagged:
         clear += (
             f", but {counted(flagged, 'subject')} {'has' if flagged == 1 else 'have'} a flag open"

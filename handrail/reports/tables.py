@@ -22,11 +22,12 @@ COLUMNS = {
         "metrics": _RESULT,
         "subject_metrics": f"subject {_RESULT}",
         "cases": "subject metric date group value",
-        "red_flags": "subject flag title date recent detail open closed_by",
+        "red_flags": "subject flag title date recent detail open closed_by replayed",
         "flags": "subject flag reason urgency open opened latest taken_by closed closed_by",
-        "subjects": "subject needs_attention mode last_engaged days episodes health latest_mood",
+        "subjects": "subject needs_attention mode last_engaged days episodes health latest_mood "
+        "latest_mood_on fell_from low_mood mean_mood unscored_moods warning",
         "episodes": "subject failure_mode date detected_at resolved_at level intervention "
-        "resolution engaged_at effectiveness",
+        "resolution engaged_at effectiveness warning",
         "days": "subject date mode mood check_ins tasks task_cap streak_days survival excused "
         "sheltered away building_minutes practice_minutes protocol plan_done presumed",
         "failure_modes": "failure_mode episodes open episodes_a_month mean_hours_to_resolve "
@@ -107,7 +108,7 @@ class Tables:
             for each in h.episodes
             if each.day in days
         )
-        self._write("episodes", episodes, subject=h.subject)
+        self._write("episodes", episodes, subject=h.subject, warning=h.warning)
         decisions = (
             row | {name: _time(row[name]) for name in ("at", "window_ends_at")}
             for row in h.decisions_in(days)

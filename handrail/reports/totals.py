@@ -7,9 +7,11 @@ from handrail.fsm.calendar import HOUR, iso_date
 from handrail.handlers.joining import has_episodes
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.vocabulary import MODES
+from handrail.reports.breaks import Breaks
 from handrail.reports.cases import MONTH
+from handrail.reports.facts import Episode
 from handrail.reports.flags import periods
-from handrail.reports.history import Episode, History
+from handrail.reports.history import History
 from handrail.reports.targets import LEAST, TOO_LITTLE
 from handrail.reports.wording import in_report_order
 from handrail.runtime.monthly import (
@@ -115,8 +117,7 @@ class Totals:
         self._coached_days = 0
         self._follows: Counter[tuple[str, str]] = Counter()
         self._traffic: Counter[tuple[str, str]] = Counter()
-        self._breaks: Counter[str] = Counter()  # by weekday
-        self._breaks_after_release = 0
+        self._breaks = Breaks()
         self._analyses = {self._month: Analysis(program.rank)}
         if last_day - self._month.start < LEAST_DAYS:  # so early, last month may say more
             self._analyses[days_of_month(self._month.start - 1)] = Analysis(program.rank)
@@ -125,6 +126,7 @@ class Totals:
         self._coached_days += sum(day in days for day in h.coached)
         self._add_days(h, days)
         self._add_episodes(h, days)
+        self._breaks.add(h, days)
         latest, before = periods(h, MONTH)
         if min(len(latest), len(before)) >= LEAST_DAYS:
             for name, totals in self._modes.items():
@@ -147,10 +149,8 @@ class Totals:
                     totals.modes[day.mode] += 1
                 if day.mood is not None:
                     totals.mood.add(day.mood)
-        if h.last_day not in h.by_day and h.last_day in days:
-            start = h.start_of(h.last_day)
-            if today := [mood for at, mood in h.moods if at >= start]:
-                self._days[h.last_day].mood.add(sum(today) / len(today))
+        if h.last_day not in h.by_day and h.last_day in days and (mood := h.mood_on(h.last_day)):
+            self._days[h.last_day].mood.add(mood)
 
     def _add_episodes(self, h: History, days: range) -> None:
         for episode in h.episodes:
@@ -161,26 +161,6 @@ class Totals:
             if episode.day in days:
                 self._modes[episode.mode].add(episode)
                 self._days[episode.day].opened[episode.mode] += 1
-                if episode.mode == "streak_catastrophize":
-                    self._breaks[episode.signals["weekday"]] += 1
-                    self._breaks_after_release += "after_release" in episode.signals
-
-    def _strengthen(self) -> list[dict[str, Any]]:
-        """Where half or more of the breaks, and at least 3, have something in common."""
-        weekend = self._breaks["saturday"] + self._breaks["sunday"]
-        clusters = [("after a release", "post_release_crash", self._breaks_after_release)]
-        clusters.append(("at the weekend", PREVENTIVE, weekend))
-        clusters += [
-            (f"on a {day.capitalize()}", "work_stress", count)
-            for day, count in sorted(self._breaks.items())
-            if day not in ("saturday", "sunday")
-        ]
-        total = self._breaks.total()
-        return [
-            {"when": when, "breaks": count, "of": total, "failure_mode": failure_mode}
-            for when, failure_mode, count in clusters
-            if count >= max(LEAST, total / 2)
-        ]
 
     def _months(self, failure_modes: list[str]) -> list[dict[str, Any]]:
         months: defaultdict[str, list[DayTotals]] = defaultdict(list)
@@ -217,7 +197,7 @@ class Totals:
                 "month": iso_date(analysed.start)[:7],
                 **self._analyses[analysed].result(),
             },
-            "strengthen": self._strengthen(),
+            "strengthen": self._breaks.clusters(),
             "months": self._months(shown),
             "follows": [
                 {"first": first, "then": then, "count": count, "of": modes[first].episodes}

@@ -59,6 +59,11 @@ def amount(value: float | str | None, unit: str) -> str:
     return text + _SUFFIXES.get(unit, f" {_SINGULARS.get(unit, unit) if text == '1' else unit}")
 
 
+def mood_of(person: dict[str, Any]) -> str:
+    fall = f", down from {number(person['fell_from'])}" if person["fell_from"] else ""
+    return number(person["latest_mood"]) + fall
+
+
 def duration(hours: float | None) -> str:
     if hours is not None and hours >= 48:
         return amount(hours / 24, "days")

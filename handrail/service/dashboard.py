@@ -8,6 +8,7 @@ from starlette.responses import HTMLResponse
 from handrail.fsm.fields import check_name
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
+from handrail.reports.audience import Audience
 from handrail.runtime.ledger import unknown_subject
 from handrail.service import limits
 from handrail.service.desk.routes import link
@@ -22,13 +23,6 @@ _PAGE_HEADERS = {
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Referrer-Policy": "same-origin",
 }
-_SIGN_OUT = '<form method="post"><button name="sign_out" value="yes">Sign out</button></form>'
-_NAVIGATION = """<style>
-.pages { display: flex; justify-content: space-between; align-items: center }
-.pages { max-width: none; margin: 0 0 1rem }
-.pages button { font: inherit; padding: .4rem .6rem }
-@media print { .pages { display: none } }
-</style><nav class="pages" aria-label="Pages">%s</nav>"""
 
 router = APIRouter(tags=["operations"])
 
@@ -46,22 +40,30 @@ async def get_dashboard(
         check_name("subject", subject)
 
     def draw(tx: Transaction) -> str:
-        from handrail.reports.dashboard import dashboard_html  # slow to load: not on the loop
+        from handrail.reports.dashboard import Site, dashboard_html  # slow to load: not on the loop
 
         if subject and origin_of(tx, subject) is None:
             raise unknown_subject(subject)
-        return dashboard_html(tx, now=worker.runtime.now(), subject=subject)
+        page_of = _at_the_desk if visitor.subject is None else None
+        return dashboard_html(
+            tx,
+            now=worker.runtime.now(),
+            subject=subject,
+            audience=Audience.PERSON if visitor.subject and visitor.person else Audience.OPERATOR,
+            site=Site(_way_back(visitor, subject), bool(visitor.secret), page_of),
+        )
 
     room.take(limits.DASHBOARDS)
     async with worker.drawing:
         page = await worker.read_at_length(draw)
-    links = _way_back(visitor, subject) + _SIGN_OUT * bool(visitor.secret)
-    page = page.replace("<body>", "<body>" + _NAVIGATION % links, 1) if links else page
     return HTMLResponse(page, headers=_PAGE_HEADERS)
 
 
-def _way_back(visitor: Visitor, subject: str | None) -> str:
+def _way_back(visitor: Visitor, subject: str | None) -> tuple[str, str] | None:
     if visitor.subject is not None:
-        return '<a href="/me">Back to your page</a>' if visitor.person else ""
-    path = link("/subject", name=subject) if subject else link()  # percent-encoded, so it is safe
-    return f'<a href="{path}">Back to the desk</a>'
+        return ("Back to your page", "/me") if visitor.person else None
+    return "Back to the desk", _at_the_desk(subject) if subject else link()
+
+
+def _at_the_desk(subject: str) -> str:
+    return link("/subject", name=subject)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
@@ -10,6 +11,7 @@ from handrail.cli import main
 from handrail.reports import report
 
 MONDAY = date(2025, 1, 6)  # day 0 of every story
+PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
 PAIN_FLARE = """
 name = "{name}"
 initial = "calm"
@@ -36,6 +38,53 @@ def handrail(capfd):
         return (code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser(unavailable):
+    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report's file, and checks what must hold for every page."""
+    context = browser.new_context(offline=True)
+
+    def opened(path):
+        page, complaints, requests = context.new_page(), [], []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        for width in (320, 390, 740, 970, 1280):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert (complaints, requests) == ([], [path.as_uri()])
+        assert page.locator("script, img, iframe, [onerror]").count() == 0
+        return page
+
+    yield opened
+    context.close()
+
+
+def assert_accessible(page):
+    from axe_playwright_python.sync_playwright import Axe
+
+    papers = set()
+    for viewport, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
+        page.set_viewport_size(viewport)
+        page.emulate_media(color_scheme=scheme)
+        found = Axe().run(page)
+        assert found.violations_count == 0, found.generate_report()
+        papers.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(papers) == 2
 
 
 class Story:

@@ -28,6 +28,9 @@ def a_bad_week(story, trigger="family"):
         0, "11:00", "evidence_added", evidence_id="SECRET", item_type="commitment", preview="SECRET"
     )
     story.task(0, "11:30", "SECRET task")
+    story.send(0, "11:40", "habit_set", habit="SECRET id", title="SECRET title", domain="SECRET")
+    story.send(0, "11:41", "settings", watched_domains=["SECRET"], name="SECRET name")
+    story.task([0, 5], "11:45", "SECRET id")
     story.send(range(3), "12:00", "session_ended")
     story.mood(range(3), 5.5, "12:30")
     story.send(2, "13:00", "journal", text="SECRET: I am kidding myself.", trigger=trigger)
@@ -60,8 +63,10 @@ def test_every_output_agrees_and_holds_none_of_the_persons_words(story, handrail
     assert [row["value"] for row in found["cases"] if row["metric"] == "mood_drop"] == ["2.5"] * 3
     assert [row["mood"] for row in found["days"]] == ["6.75"] * 3 + ["8.0"] * 4
     assert len(found["episodes"]) == 3 + 1 + 1  # crashes, the crisis and the weekend
+    own = handrail("report", "--db", database, "--for", "person", "-o", "-")[1]
+    assert "Your history" in own
     written = [path.read_text("utf-8") for path in (page, *folder.iterdir())]
-    for text in (output, handrail("report", "--db", database)[1], *written):
+    for text in (output, own, handrail("report", "--db", database)[1], *written):
         assert "secret" not in text.lower()
     assert page.stat().st_mode & 0o077 == 0
 
@@ -100,6 +105,7 @@ def test_names_cannot_steer_the_terminal(story, handrail):
         (["-o", "missing/r.html"], "cannot be written"),
         (["-o", "."], "cannot be written"),
         (["-o", "r.csv"], "use --csv"),
+        (["-o", "r.json", "--for", "person"], "is for the page"),
         (["--csv", "story.db"], "cannot be made a folder"),
     ],
 )
@@ -157,4 +163,5 @@ def test_any_range_gives_a_page(story, handrail, until):
     for since in ([], ["--since", story.date(min(until, 100))]):
         arguments = ["report", "--db", story.db, "--until", story.date(until), *since]
         assert handrail(*arguments)[0] == 0
-        assert handrail(*arguments, "-o", "-")[1].endswith("</html>")
+        for audience in ("operator", "person"):
+            assert handrail(*arguments, "--for", audience, "-o", "-")[1].endswith("</html>")

@@ -90,7 +90,8 @@ def test_crashes_after_which_nobody_checks_in(story):
     story.send(crashes, "12:00", "session_ended")  # each times out unanswered, and scores 1
     story.end(94)
     assert (
-        story.flags["crashes_no_better"]["detail"] == "Effectiveness is 1 of 5; at first it was 1."
+        story.flags["crashes_no_better"]["detail"]
+        == "What happened afterwards scores 1 of 5; at first, 1."
     )
 
 
@@ -132,7 +133,7 @@ def test_a_cohort_lists_the_most_urgent_first(story):
     story.subject = "d low now"
     story.mood(range(36, 40), 2)
     people = [(p["subject"][0], p["needs_attention"]) for p in story.end(39)["subjects"]]
-    assert people == [("e", True), ("b", True), ("c", True), ("d", True), ("a", False)]
+    assert people == [("e", True), ("b", True), ("d", True), ("c", True), ("a", False)]
 
 
 def test_an_open_flag_needs_attention_however_old_until_someone_closes_it(story):

@@ -1,11 +1,12 @@
 """The dashboard in real Chromium."""
 
-import shutil
+import shlex
 
 import pytest
 
 from handrail import SyncController
-from tests.reports.conftest import PAIN_FLARE
+from handrail.reports import report
+from tests.reports.conftest import PAIN_FLARE, PHONE, assert_accessible
 
 HOSTILE = [
     "<script>document.title='ran'</script>",
@@ -19,49 +20,32 @@ FRIED = (
 )
 
 
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    if not (chromium := shutil.which("chromium")):
-        unavailable("no chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium)
-        yield launched
-        launched.close()
-
-
 @pytest.fixture
-def open_page(browser, handrail, tmp_path):
-    """Opens a database's dashboard, and checks what must hold for every page."""
-    context = browser.new_context(offline=True)
-
+def open_page(visit, handrail, tmp_path):
     def opened(db, *options):
         path = tmp_path / "report.html"
         assert handrail("report", "--db", db, "-o", path, *options)[0] == 0
-        page, complaints, requests = context.new_page(), [], []
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(path.as_uri())
-        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        for width in (320, 390, 740, 970, 1280):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") == width
-        assert (complaints, requests) == ([], [path.as_uri()])
-        assert page.locator("script, img, iframe, [onerror]").count() == 0
-        return page
+        return visit(path)
 
-    yield opened
-    context.close()
+    return opened
 
 
-def test_an_empty_database(open_page, tmp_path):
-    with SyncController(tmp_path / "empty.db"):
+def test_the_advice_of_an_empty_page_fills_that_very_database(open_page, handrail, tmp_path):
+    db = tmp_path / "Zoë's empty.db"
+    with SyncController(db):
         pass
-    page = open_page(tmp_path / "empty.db")
+    page = open_page(db)
     assert page.inner_text("h1") == "Nothing to report yet"
     assert "too little data" in page.inner_text("main")
+    assert handrail(*shlex.split(page.locator("code").first.inner_text())[1:])[0] == 0
+    assert [each["subject"] for each in report(db)["subjects"]] == ["me"]
+
+
+def test_an_empty_page_keeps_a_databases_url_to_itself(handrail, postgres_url):
+    with SyncController(postgres_url):
+        pass
+    page = handrail("report", "--db", postgres_url, "-o", "-")[1]
+    assert ("--db" in page, "://" in page) == (True, False)
 
 
 def test_one_subject(open_page, story):
@@ -88,9 +72,49 @@ def test_one_subject(open_page, story):
         "M47 100v-100h1v100zM62 100v-100h2v100z"
     )
     assert "3×" in page.text_content(".diagram")
+    assert_accessible(page)
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 688, "height": 1000})  # A4 within its margins
     assert page.evaluate("document.documentElement.scrollWidth") == 688
+
+
+def test_a_phone_shows_the_latest_month_and_the_whole_diagram(open_page, story):
+    story.mood([*range(0, 440, 20), 440], 6)
+    story.end(440)
+    page = open_page(story.db)
+    page.set_viewport_size(PHONE)
+    latest = page.locator("#months thead").first.locator("th").last
+    assert latest.inner_text().split() == ["Mar", "2026"]
+    for part in (latest, page.locator(".diagram > svg"), page.locator(".axis span").last):
+        box = part.bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= PHONE["width"]
+    assert page.locator(".axis span").last.inner_text() == "Mar"
+    assert page.locator(".traffic").is_visible()
+
+
+def test_a_fresh_fall_leads_and_printing_drops_nobody(open_page, story):
+    for story.subject in ("a", "b", "c", "d", "e", "f", "fell"):
+        story.mood(range(9), 8)
+    story.mood(9, 1)
+    story.subject = "new"
+    story.mood(9, 2)
+    story.end(9)
+    page = open_page(story.db)
+    fell, new, *_ = (
+        " ".join(row.split()) for row in page.locator(".people tbody tr").all_inner_texts()
+    )
+    assert (fell, new) == (
+        "fell director 1 down from 8 see mood 15 Jan 2025",
+        "new director 2 see mood 15 Jan 2025",
+    )
+    assert_accessible(page)
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = false)")
+    shown = "rows => rows.filter(row => row.checkVisibility()).length"
+    assert page.eval_on_selector_all(".people tbody tr", shown) == 5
+    page.emulate_media(media="print")
+    assert page.eval_on_selector_all(".people tbody tr", shown) == 8
+    tile = open_page(story.db, "--subject", "fell").locator(".tiles div").first.inner_text()
+    assert ("Mood 1, down from 8" in tile, "%" in tile) == (True, False)
 
 
 def test_hostile_names_stay_text(open_page, story):

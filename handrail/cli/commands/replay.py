@@ -6,6 +6,7 @@ from typer import Argument, Option
 from handrail.cli import options as o
 from handrail.cli.histories import ReplayRequest, run_replay
 from handrail.importers import ReadOptions
+from handrail.reports.audience import Audience
 
 PANEL = "Try it"
 
@@ -25,6 +26,10 @@ def command(
         list[str] | None, Option(metavar="SUBJECT", help="Tell this subject in full.")
     ] = None,
     report: o.Report = None,
+    audience: Annotated[
+        Audience | None,
+        Option("--for", help="Who will read --report. Default: the person, if there is just one."),
+    ] = None,
     as_json: o.Json = False,
     file_format: o.Format = None,
     subject: o.RowSubject = None,
@@ -52,4 +57,8 @@ def command(
         skip_bad=skip_bad,
     )
     own = o.machines_of(machines)
-    run_replay(ReplayRequest(files, options, db, profile, own, until, show or (), as_json, report))
+    run_replay(
+        ReplayRequest(
+            files, options, db, profile, own, until, show or (), as_json, report, audience
+        )
+    )

@@ -6,6 +6,7 @@ from typer import Option
 from handrail.cli import options as o
 from handrail.cli.terminal import console, warn, write_output
 from handrail.fsm.errors import InputError
+from handrail.reports.audience import Audience
 
 if TYPE_CHECKING:
     from handrail.persistence.store import Transaction
@@ -26,12 +27,15 @@ def command(
         Path | None,
         Option("--output", "-o", metavar="FILE", help="Write the dashboard, or --json, here."),
     ] = None,
+    audience: Annotated[
+        Audience, Option("--for", help="Who will read the page.")
+    ] = Audience.OPERATOR,
     as_json: o.Json = False,
     csv: Annotated[
         Path | None, Option(metavar="FOLDER", help="Write tidy tables for R or pandas here.")
     ] = None,
 ) -> None:
-    """Show whether the coaching helps or harms: red flags, metrics and trends.
+    """Show who needs attention and how things are going: red flags, metrics and trends.
 
     Example: handrail report --db coach.db -o report.html
     """
@@ -44,7 +48,6 @@ def command(
     from handrail.reports.reading import read
     from handrail.reports.summary import print_summary
     from handrail.reports.tables import tables_in
-    from handrail.runtime.programs import Programs
 
     o.require_database(db)
     o.refuse_overwriting(db, output)
@@ -53,6 +56,8 @@ def command(
         raise InputError("-o writes HTML or JSON; for tables, use --csv FOLDER")
     to_file = output is not None and str(output) != "-"
     as_page = output is not None and suffix != ".json" and (not as_json or suffix == ".html")
+    if audience == Audience.PERSON and not as_page:
+        raise InputError("--for person is for the page; add -o report.html")
     if as_page:
         from handrail.reports import dashboard
 
@@ -75,7 +80,7 @@ def command(
             )
             if tables:
                 tables.add_report(report)
-            page = dashboard.render(report, Programs().current(tx)) if as_page else ""
+            page = dashboard.render(tx, report, audience, db=db) if as_page else ""
             if file:
                 file.write(page or as_text(report))
             return report, page

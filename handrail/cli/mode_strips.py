@@ -1,0 +1,83 @@
+"""The modes of a replay in the terminal: a strip for each subject, and the time in each mode."""
+
+from bisect import bisect
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+
+from rich.table import Table
+from rich.text import Text
+
+from handrail.cli.describe import one_line, state_name, streak_in_words
+from handrail.cli.terminal import MODE_STYLES
+from handrail.fsm.calendar import DAY, HOUR
+from handrail.handlers.model.effects import Status
+from handrail.handlers.vocabulary import MODES
+from handrail.runtime.replay import Replayed
+
+Move = tuple[float, str, str]  # when, from which mode, and to which
+Span = tuple[float, float, str]  # from when, until when, and in which mode
+
+STRIP_WIDTH = 42
+RESTING = "paused or dormant"
+# Each mode has a character of its own, so that the strip reads without colour.
+GLYPHS = {
+    "director": "─",
+    "caretaker": "█",
+    "work_stress": "▒",
+    "weekend": "·",
+    "recovery_ramp": "╱",
+}
+
+
+def spans_of(status: Status, moves: list[Move], replayed: Replayed) -> list[Span]:
+    """A subject keeps its mode during a rest, but that is not time spent in it."""
+    began, ended = replayed.began[status.subject], replayed.ended
+    rests = replayed.rests.get(status.subject, [])
+    times = [at for at, _, _ in moves]
+    modes = [moves[0][1] if moves else status.mode, *(target for _, _, target in moves)]
+    edges = sorted({began, ended, *(at for at in (*times, *rests) if began < at < ended)})
+    return [
+        (start, end, RESTING if bisect(rests, start) % 2 else modes[bisect(times, start)])
+        for start, end in pairwise(edges)
+    ]
+
+
+def strips(
+    statuses: list[Status],
+    spans: Mapping[str, list[Span]],
+    start: float,
+    end: float,
+) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("subject", max_width=20, no_wrap=True)
+    for heading in ("modes over time", "now", "identity", "streak"):
+        table.add_column(heading, no_wrap=True)
+    for status in statuses:
+        strip = Text()
+        for cell in range(STRIP_WIDTH):
+            moment = start + (end - start) * (cell + 0.5) / STRIP_WIDTH
+            mode = next((m for a, b, m in spans[status.subject] if a <= moment <= b), None)
+            strip.append(GLYPHS.get(mode or "", " "), MODE_STYLES.get(mode or ""))
+        identity = state_name(status.identity_status.value)
+        name = Text(one_line(status.subject))
+        table.add_row(name, strip, state_name(status.mode), identity, streak_in_words(status))
+    return table
+
+
+def time_in_modes(spans: Iterable[Span]) -> Table:
+    seconds = dict.fromkeys(MODES, 0.0)
+    for start, end, mode in spans:
+        seconds[mode] = seconds.get(mode, 0.0) + end - start
+    total = sum(seconds.values()) or 1.0
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("Time in each mode")
+    for _ in range(2):
+        table.add_column(justify="right")
+    table.add_column()
+    for mode, spent in seconds.items():
+        length = f"{spent / DAY:,.1f} days" if spent >= DAY else f"{spent / HOUR:.1f} hours"
+        bar = Text(
+            GLYPHS.get(mode, "") * max(1, round(30 * spent / total)), MODE_STYLES.get(mode, "")
+        )
+        table.add_row(state_name(mode), length, f"{spent / total:.0%}", bar if spent else "")
+    return table
