@@ -68,13 +68,13 @@ class Route:
     def _trigger(self) -> Callable[[Instance, Turn[Any]], object]:
         """The instance is the model that `transitions` moves, so threads share nothing."""
         edge, (_, source, target, _) = self.edge, self.move
-        changes = [edge.set] if edge.set else []
+        changes: list[Callback] = [edge.set] if edge.set else []
         if edge.to is None:  # no state changes, so there are only actions to call
             actions = _in_turn([*changes, *edge.do])
             return lambda _, turn: actions(turn)
         left, entered = passage(self.machine, source, edge.to)
         before = _leaving(left) + changes
-        after = [partial(_arrive, entered=entered), *edge.do, *_entering(entered)]
+        after: list[Callback] = [partial(_arrive, entered=entered), *edge.do, *_entering(entered)]
         runner = transitions.Machine(
             None, list({source, target}), initial=source, auto_transitions=False
         )

@@ -4,7 +4,7 @@ from handrail.fsm.calendar import MINUTE, weekday
 from handrail.handlers.daily.offers import is_day_off, nameable, offered_tasks
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import Content, Line, offering, ramp_note
+from handrail.handlers.speaking.lines import Content, Line, offering, ramp_note, suggesting
 from handrail.handlers.speaking.speaker import PLAN
 from handrail.handlers.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
 
@@ -72,19 +72,17 @@ def _days_offer(turn: Turn) -> Content | None:
     if person.mode == CARETAKER or not tasks or is_day_off(person):
         return None
     if person.survival_days and not person.silent_days:
-        return offering(tasks[:AFTER_A_LOW], turn)._replace(case="after_a_low")
+        return suggesting(tasks[:AFTER_A_LOW], turn, "after_a_low")
     if _was_excused(turn):
-        return offering(tasks[:AFTER_A_LOW], turn)._replace(case="after_a_day_off")
+        return suggesting(tasks[:AFTER_A_LOW], turn, "after_a_day_off")
     # A ramp that waits on its first day would otherwise give the same note every morning.
     is_new_day = person.ramp and (person.ramp.day > 1 or not person.ramp.days_closed)
     if person.ramp and person.ramp.day > 1 and not person.uses_catalogue:
         is_new_day = False  # the later notes speak of the catalogue's tasks
     if person.ramp and is_new_day and (note := person.ramp.days[person.ramp.day - 1].note):
         note = ramp_note(turn, person.ramp.name, note)
-        return offering(tasks, turn, note=note)._replace(case="ramp")
-    content = offering(tasks, turn)
-    is_weekend_plan = person.weekend and person.uses_catalogue
-    return content._replace(case="weekend") if is_weekend_plan else content
+        return suggesting(tasks, turn, "ramp", note=note)
+    return suggesting(tasks, turn, "weekend" if person.weekend and person.uses_catalogue else None)
 
 
 def _plan_sent(turn: Turn, section: Section, _variant: int) -> None:

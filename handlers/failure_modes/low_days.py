@@ -12,7 +12,7 @@ from handrail.handlers.keepsakes import capsules, kit
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.person import Episode
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import PLAIN, Content, Line, offering, resources
+from handrail.handlers.speaking.lines import PLAIN, Content, Line, resources, suggesting
 from handrail.handlers.vocabulary import ACUTE
 
 Compose = Callable[[Turn], Content | None]
@@ -32,7 +32,8 @@ def _at_level(*levels: int) -> Callable[[Callable[[Turn, Episode], Content | Non
 @_at_level(1, 2)
 def _morning(turn: Turn, episode: Episode) -> Content:
     tasks = least_tasks(turn.person, turn.program, turn.now)
-    return offering(tasks, turn) if tasks else Content(case="no_tasks")
+    content = suggesting(tasks, turn)
+    return content._replace(case="no_tasks") if not tasks or content.case else content
 
 
 @_at_level(2)

@@ -40,6 +40,7 @@ class Words(Rules):
     between_tasks: f.Label
     between_items: f.Label
     invested: f.Name
+    essential: f.Name
     counts: dict[str, Forms]
     domains: dict[f.Name, f.Name]
     answers: dict[str, f.Text]

@@ -25,10 +25,14 @@ class Content(NamedTuple):
     quotes: tuple[tuple[int, int], ...] = ()
     case: str | None = None  # a `when.*` list of the wording
     actions: Actions = ()  # after those for its tasks, and in place of those for its items
+    essential: str = (
+        ""  # a sentence that follows the wording, or is all of it with `ONLY_ESSENTIAL`
+    )
     translated: "Content | None" = None  # the same in the person's language; the speaker adds it
 
 
 PLAIN = Content()
+ONLY_ESSENTIAL = "only_essential"
 Sent = Callable[[Turn, Section, int], None]  # also given the number of the variant
 
 
@@ -67,6 +71,20 @@ def offering(tasks: Iterable[str], turn: Turn, **values: object) -> Content:
     names = tuple(tasks)
     titles = turn.profile.words.tasks(title(turn, name) for name in names)
     return Content({"tasks": titles, "task": titles, **values}, names)
+
+
+def suggesting(
+    tasks: Iterable[str], turn: Turn, case: str | None = None, **values: object
+) -> Content:
+    """For wording such as "only if you like", which must never be said of somebody's medicine."""
+    names, person, words = tuple(tasks), turn.person, turn.profile.words
+    essential = [name for name in names if (terms := person.habit(name)) and terms.essential]
+    others = offering([name for name in names if name not in essential], turn, **values)
+    if not essential:
+        return others._replace(case=case)
+    sentence = words.essential.format(habits=words.tasks(title(turn, name) for name in essential))
+    case = case if others.tasks else ONLY_ESSENTIAL
+    return others._replace(tasks=names, essential=sentence, case=case)
 
 
 def help_values(profile: Profile, country: str) -> dict[str, str]:

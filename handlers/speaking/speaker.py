@@ -1,5 +1,6 @@
 """The only way out for a message: compose it, put it to the gate, then send it or keep it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.translation import LACKING
 from handrail.handlers.speaking import gate
-from handrail.handlers.speaking.lines import PLAIN, Actions, Content, Line, title
+from handrail.handlers.speaking.lines import ONLY_ESSENTIAL, PLAIN, Actions, Content, Line, title
 from handrail.handlers.speaking.messages import joined, without_marks
 from handrail.handlers.speaking.names import filled
 from handrail.handlers.trials import draws
@@ -182,6 +183,10 @@ def _section(
     turn: Turn, line: Line, tags: tuple[Tag, ...], content: Content, wording: str
 ) -> Section:
     text = filled(wording, content.values, turn.person.preferences.name)
+    if content.essential:
+        text = (
+            content.essential if content.case == ONLY_ESSENTIAL else f"{text} {content.essential}"
+        )
     actions = _actions(turn, content)
     return Section(
         line.key, line.owner, tags, text, content.tasks, content.items, content.quotes, actions
@@ -274,7 +279,10 @@ def _withhold(
 
 def _done(turn: Turn, task: str, unnamed: bool) -> tuple[str, dict[str, Any]]:
     signal: dict[str, Any] = {"type": "task_completed", "task": task}
-    labels = turn.profile.actions
+    terms, labels = turn.person.habit(task), turn.profile.actions
+    if terms and terms.essential and terms.at_least and len(terms.remind_at) > 1:
+        # One dose, so that the morning's "Done" does not silence the evening's reminder.
+        signal["amount"] = math.ceil(terms.at_least / len(terms.remind_at) * 1000) / 1000
     return labels.done_unnamed if unnamed else labels.done.format(task=title(turn, task)), signal
 
 

@@ -10,6 +10,7 @@ from handrail.handlers.model.inputs import UNJUDGED, Judgement
 from handrail.handlers.model.person import Preferences
 from handrail.handlers.model.signals import EvidenceAdded
 from handrail.handlers.profile.profile import Profile
+from handrail.handlers.profile.translation import LACKING
 from handrail.handlers.vocabulary import DELETED
 from handrail.log import logger
 from handrail.text import TextReader, TextVerdict, count_terms, make_reader, read_phrases
@@ -36,11 +37,12 @@ def unworded(signal: Signal) -> Signal:
     return signal.model_copy(update=dict.fromkeys(signal.private_fields, DELETED))
 
 
-def compose_capsule(evidence: EvidenceAdded, profile: Profile) -> str | None:
-    """The default composer: the item's own words, under its label."""
+def compose_capsule(evidence: EvidenceAdded, profile: Profile, language: str) -> str | None:
+    """The default composer: the item's own words, under its label if the language has one."""
     if evidence.item_type not in _WITH_WORDS:
         return None
-    return f"{profile.kit.labels[evidence.item_type]}: {evidence.preview}"
+    label = profile.in_language(language).kit.labels[evidence.item_type]
+    return evidence.preview if label == LACKING else f"{label}: {evidence.preview}"
 
 
 def _wants_capsule(signal: Signal) -> EvidenceAdded | None:
@@ -81,7 +83,7 @@ class Judge:
         if not text or not preferences.read_journal:
             return NOT_READ
         evidence = _wants_capsule(signal)
-        composed = compose_capsule(evidence, profile) if evidence else None
+        composed = compose_capsule(evidence, profile, preferences.language) if evidence else None
         return _judged(text, self.built_in_reader(profile)(text), composed, preferences)
 
     async def live(self, signal: Signal, preferences: Preferences, profile: Profile) -> Judged:
@@ -99,7 +101,7 @@ class Judge:
             if self._composer:
                 composed = await _ask("composer", self._composer, evidence, str | None)
             if composed is _FAILED:
-                composed = compose_capsule(evidence, profile)
+                composed = compose_capsule(evidence, profile, preferences.language)
         return await asyncio.to_thread(_judged, text, verdict, composed, preferences)
 
 

@@ -218,3 +218,35 @@ async def test_suggestions_that_were_waiting_are_dropped_once_a_habit_is_set(lif
     assert step.status.mode == "weekend"
     await life.send("habit_set", habit="gym")
     assert (await life.coach.today()).messages == []
+
+
+async def test_medicine_is_never_worded_as_optional(life):
+    await life.send("habit_set", habit="pills", title="my tablets", essential=True)
+    await life.moods(1, [2, 2, 2, 2])
+    await life.at(5, 7)
+    await life.send("check_in", mood=2)
+    await life.at(5, 9)
+    *mornings, logged = [each for each in await life.messages() if "pills" in each.tasks]
+    assert {each.keys[-1] for each in mornings} == {"briefing.plan", "low.morning"}
+    for message in (*mornings, logged):
+        assert message.text.endswith(". As usual: my tablets.")
+        assert message.text.count("my tablets") == 1
+
+
+async def test_a_briefing_with_only_medicine_in_it_says_only_that(life):
+    await life.send("habit_set", habit="pills", title="my tablets", essential=True)
+    await life.at(2, 7)
+    await life.send("check_in", mood=7)
+    await life.at(2, 9)
+    assert (await life.messages("briefing.plan"))[-1].text == "As usual: my tablets."
+
+
+async def test_each_dose_has_its_reminder_and_its_own_done(life):
+    times = ["11:00", "15:00", "21:00"]
+    await life.send("habit_set", habit="pills", essential=True, at_least=1, remind_at=times)
+    for hour in (11, 15, 21):
+        await life.at(1, hour + 0.1)
+        assert not (await life.coach.today()).habits[0].done
+        await life.coach.send((await life.messages("habit.reminder"))[-1].actions[0].signal)
+    assert len(await life.messages("habit.reminder")) == 3
+    assert (await life.coach.today()).habits[0].done

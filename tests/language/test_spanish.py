@@ -125,3 +125,12 @@ print("babel" in sys.modules, translation._shipped.cache_info().currsize)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "False 0\n", done.stderr
+
+
+async def test_a_capsule_made_from_evidence_has_a_spanish_label(life):
+    await life.send("settings", language="es")
+    await life.send("check_in", mood=8)
+    evidence = {"evidence_id": "e", "item_type": "milestone", "preview": "Mi primer día"}
+    await life.send("evidence_added", keep=True, **evidence)
+    (message,) = of_kind((await life.send("session_ended")).effects, "message")
+    assert "“Un logro: Mi primer día”" in message.text

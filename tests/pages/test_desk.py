@@ -48,6 +48,7 @@ def test_a_page_says_what_was_said_and_withheld_but_none_of_their_words(desk):
     assert "other words" not in sinking
     assert "Your own plan: “ [their own words] ”" in words(page_of(desk, "at-risk"))
     assert "walk" in words(page_of(desk, "habitual"))
+    assert "with someone" not in words(page_of(desk, "habitual"))  # the catalogue has a walk too
     assert page_of(desk, "sinking").text.count('<span class="muted count">') == 14
 
 

@@ -113,7 +113,7 @@ def _entries(
 ) -> Iterator[Entry]:
     if effect.kind == "message":
         for section in _decode_sections(sections or "[]"):
-            parts = as_said(section, program)
+            parts = as_said(section, program, person.habits.keys())
             note = "" if parts else "They were given this in other words."
             parts = parts or in_outline(section.key, program)
             yield Entry(at, "said", effect.channel.capitalize(), parts, note)

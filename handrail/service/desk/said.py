@@ -5,7 +5,7 @@ placeholder, such as a habit's title, is hidden without anybody having to rememb
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from string import Formatter
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ _STAND_INS = {
     "items": "things they kept",
     "evidence": "what they have done",
     "resources": "help lines",
+    "habits": "their essential habits",
     "domain": "a watched area",
 }
 
@@ -30,18 +31,22 @@ class Part(NamedTuple):
     is_hidden: bool = False  # the text then says what stood here
 
 
-def as_said(section: Section, program: CoachProgram) -> list[Part] | None:
+def as_said(section: Section, program: CoachProgram, habits: Collection[str]) -> list[Part] | None:
     """None if the profile has no such wording now."""
     if (wording := program.profile.messages.get(section.key)) is None:
         return None
     cases = (variant for variants in wording.when.values() for variant in variants)
-    for template in (*wording.text, *(wording.gentle or ()), *cases):
+    templates, essential = (
+        (*wording.text, *(wording.gentle or ()), *cases),
+        program.profile.words.essential,
+    )
+    for template in (*(f"{each} {essential}" for each in templates), *templates, essential):
         pieces = [(literal, name) for literal, name, _, _ in Formatter().parse(template)]
         if (values := _values_in(section.wording, pieces)) is not None:
             return [
                 part
                 for (literal, name), value in zip(pieces, values, strict=True)
-                for part in (Part(literal), *_shown(name, value, section, program))
+                for part in (Part(literal), *_shown(name, value, section, program, habits))
             ]
     return None
 
@@ -82,13 +87,16 @@ def _values_in(text: str, pieces: Sequence[tuple[str, str | None]]) -> list[str]
     return None if rest else values
 
 
-def _shown(name: str | None, value: str, section: Section, program: CoachProgram) -> list[Part]:
+def _shown(
+    name: str | None, value: str, section: Section, program: CoachProgram, habits: Collection[str]
+) -> list[Part]:
     if name is None or not value:
         return []
     is_built_in = section.key.partition(".")[0] not in program.own
     if is_built_in and name in _TASKS and section.tasks:
         catalogue = program.profile.catalogue
-        titles = (catalogue[task].title if task in catalogue else task for task in section.tasks)
+        stock = catalogue.keys() - set(habits)
+        titles = (catalogue[task].title if task in stock else task for task in section.tasks)
         return [Part(", ".join(titles))]
     if (is_built_in and name in _THE_COACHS) or _NUMBERS.fullmatch(value):
         first, *rest = value.split(QUOTE)
