@@ -17,7 +17,7 @@ from handrail.handlers.model import occasions as on
 from handrail.handlers.model import signals as s
 from handrail.handlers.model.habit_signals import DayExcused, Retracted
 from handrail.handlers.model.inputs import Correction, EvidenceQuery, Past, composed_id
-from handrail.handlers.model.person import Day, Person
+from handrail.handlers.model.person import Day, Episode, Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.lines import answer
@@ -132,7 +132,7 @@ def _correct(turn: Turn, correction: Correction, day: Day) -> None:
         _undo(turn, target, day, correction.standing)
     if kind in _COUNTED:
         _count_again(turn, day, correction.standing)
-    for name in [n for n, e in person.episodes.items() if e.rests_on in times and _opens(n, kind)]:
+    for name in [n for n, episode in person.episodes.items() if _opened(episode, times, kind)]:
         turn.tell(turn.program.machines[name], on.UNFOUNDED.key)
     _unshelter(turn, day, times if kind in _SHELTERING else set())
     turn.late = True  # so that nothing opens but a collapse that the days now call for
@@ -156,8 +156,9 @@ _OPENED_BY = {
 }
 
 
-def _opens(failure_mode: str, kind: str) -> bool:
-    return kind in _OPENED_BY.get(failure_mode, ())
+def _opened(episode: Episode, times: set[float], kind: str) -> bool:
+    is_that_signal = episode.rests_on in times and episode.rests_on_type == kind
+    return is_that_signal and kind in _OPENED_BY.get(episode.name, ())
 
 
 def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:

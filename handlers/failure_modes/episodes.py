@@ -51,7 +51,7 @@ def begin_episode(turn: Turn, name: str | None = None) -> None:
     person, name = turn.person, name or turn.machine.name
     turn.episode = person.episodes[name] = Episode(name, turn.new_id(), turn.now, person.day.day)
     if turn.replying and name not in turn.program.own:
-        turn.episode.rests_on = turn.at
+        turn.episode.rests_on, turn.episode.rests_on_type = turn.at, turn.signal.type
 
 
 def end_episode(turn: Turn) -> None:

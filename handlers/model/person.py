@@ -200,6 +200,7 @@ class Episode(Stored):
     engaged_after: str | None = None  # the key of the last message before that
     yielded: bool = False  # outranks nothing any more
     rests_on: float = 0.0  # the time of the one signal that it depends on, if there is one
+    rests_on_type: str = ""  # that signal's, since several may share an instant
 
 
 class TimeOff(Stored):

@@ -204,7 +204,8 @@ class Profile(AgentSections):
 
     def title(self, task: str) -> str:
         known = self.catalogue.get(task)
-        return known.title if known else task.replace("_", " ")
+        # A watched domain with no task of its own stands for one.
+        return known.title if known else self.words.domains.get(task) or task.replace("_", " ")
 
 
 ProfileSource = Mapping[str, Any] | str | os.PathLike[str]

@@ -61,6 +61,13 @@ async def test_old_words_are_deleted_though_nothing_else_changes(life):
     assert "Zebra" not in str(await life.coach.export())
 
 
+async def test_an_episode_outlives_an_innocent_signal_of_the_same_instant(life):
+    await life.send("check_in", mood=6)
+    assert (await life.send("deletion_requested")).status.mode == "caretaker"
+    await life.send("journal", text="Nice lunch.", id="lunch")
+    assert (await life.send("retracted", signal="lunch")).status.mode == "caretaker"
+
+
 async def test_a_choice_is_changed_and_not_taken_back(life):
     await life.send("settings", tone="gentle")
     assert answer(await life.send("retracted", latest=True)) == "cannot_retract"

@@ -55,6 +55,7 @@ def live(seed, language):
             continue  # its answer is for the host of an agent
         at = parse_moment(signal.get("at", now)).timestamp()
         own = {field: "Zzz" for field in ("preview",) if field in signal}
+        own |= {"language": language} if "language" in signal else {}
         own |= {"task": "zzz"} if signal.get("task") == "own task" else {}
         effects += run.receive(parse_signal(signal | own), now.timestamp(), at)
     return effects
