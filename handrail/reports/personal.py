@@ -15,11 +15,11 @@ from handrail.reports.wording import amount, number
 
 GOOD_MOOD = 7
 
-# A broken streak and a weekend are left out: a day with no entry is no setback.
+# A broken streak and a weekend are left out: a day with no entry is no setback. So are sessions
+# and releases, which are too private for a page that may be shown to a doctor.
 _TIMES = {
     "work_stress": "Work took a lot out of you",
     "identity_crisis": "You doubted whether this is for you",
-    "post_release_crash": "A session or a release ended, which can bring a dip",
     "everything_at_once": "You did a great deal in one day",
     "build_not_do": "Setting things up took the place of practice",
     "voice_avoidance": "Something you wanted to keep up was put off",
@@ -101,15 +101,12 @@ def _patterns(report: Report) -> Iterator[str]:
     if tasks := found.get("weekend_tasks"):
         yield (
             f"On average you logged {number(tasks['value'])} things on a weekend day, and "
-            f"{number(tasks['against'])} on a weekday."
+            f"{number(tasks['against'])} on a weekday. A mood counts as one."
         )
     if back := found.get("break_to_task"):
         wait = round(back["value"]) + 1
         when = "the next day" if wait == 1 else f"within {wait} days"
         yield f"After a missed day, you were usually back {when}."
-    if drop := found.get("mood_drop"):
-        way = "lower" if drop["value"] >= 0 else "higher"
-        yield f"Lately your mood was {amount(abs(drop['value']), 'points')} {way} after a session."
 
 
 def story_of(h: History, days: range, report: Report) -> dict[str, Any]:
