@@ -3,7 +3,7 @@
 from bisect import insort
 
 from handrail.fsm.signals import Signal
-from handrail.handlers.daily import plans
+from handrail.handlers.daily import plans, reminders
 from handrail.handlers.daily.domains import domain_of
 from handrail.handlers.daily.offers import offered_habits, task_cap
 from handrail.handlers.keepsakes import capsules, evidence
@@ -106,6 +106,7 @@ def add_task(turn: Turn, signal: TaskCompleted, day: Day) -> None:
         person.skips.pop(domain, None)
     if domain in turn.profile.tasks_by_domain:
         person.last_practised[domain] = max(day.day, person.last_practised.get(domain, 0))
+    reminders.end_snooze(turn, signal.task, day)
 
 
 def after_new_task(turn: Turn) -> None:
@@ -145,6 +146,7 @@ def add_skip(turn: Turn, signal: TaskSkipped, day: Day) -> None:
     person, domain = turn.person, domain_of(signal, turn.person, turn.profile)
     if domain in person.preferences.watched:
         person.skips[domain] = person.skips.get(domain, 0) + 1
+    reminders.end_snooze(turn, signal.task, day)
 
 
 def add_ending(turn: Turn, signal: Signal, day: Day) -> None:

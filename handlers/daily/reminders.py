@@ -77,6 +77,17 @@ def snooze(turn: Turn, signal: Snoozed, _day: Day) -> None:
         schedule(turn)
 
 
+def end_snooze(turn: Turn, task: str, day: Day) -> None:
+    """One that ran past midnight would otherwise ask again for tablets that were just taken."""
+    person = turn.person
+    is_snoozed = task in person.habits and person.habits[task].snoozed_until > turn.now
+    if not is_snoozed or day is not person.day:
+        return
+    if task in day.skipped or records.standing(person, task, day).done:
+        person.habits[task].snoozed_until = turn.now
+        schedule(turn)
+
+
 def _put_off(turn: Turn, task: str, named: bool) -> Actions:
     labels, minutes = turn.profile.actions, turn.profile.habits.snooze_minutes
     later, not_today = labels.later, labels.not_today

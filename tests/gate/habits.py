@@ -17,6 +17,7 @@ class Habits:
     def __init__(self, person, breach, seen):
         self.person, self.breach, self.seen = person, breach, seen
         self.active, self._snoozed, self._reminded = {}, {}, set()
+        self._unjudged = {}  # until when
 
     def tell(self, signal, answer):
         person = self.person
@@ -26,6 +27,10 @@ class Habits:
             until = datetime.fromisoformat(signal["at"]) + timedelta(minutes=signal["minutes"])
             if until > person.now:
                 self._snoozed[signal["task"]] = until
+        elif signal["type"] in ("task_completed", "task_skipped") and answer != "too_late":
+            snoozed = self._snoozed.pop(signal["task"], None)
+            if snoozed and datetime.fromisoformat(signal["at"]) < person.day_seen_since:
+                self._unjudged[signal["task"]] = snoozed  # it ends a snooze only if it is today's
         if signal["type"].startswith(("habit_", "retracted")):
             changes = sorted(person.told("habit_set", "habit_archived"), key=_in_order)
             latest = {each.signal["habit"]: each for each in changes}
@@ -82,6 +87,9 @@ class Habits:
         may_not_fit = ramp or habit["intensity"] > 1 or person.is_day_off(perhaps=True)
         return None if may_not_fit or dormant is None else is_open
 
+    def _is_unjudged(self, name, moment):
+        return name in self._unjudged and moment <= self._unjudged[name]
+
     def judge_offer(self, tasks, circumstances):
         for name in self.active:
             if self.is_on_offer(name, *circumstances) == (name not in tasks):
@@ -93,7 +101,8 @@ class Habits:
         if message.keys != [REMINDER] or arrives - message.at > STALE:
             self.breach("reminder", f"{message.keys} went out together, or long after its time")
         for name in message.tasks:
-            if name not in due or self.is_on_offer(name, *circumstances) is False:
+            untimely = name not in due and not self._is_unjudged(name, message.at)
+            if untimely or self.is_on_offer(name, *circumstances) is False:
                 self.breach("reminder", f"{name} was reminded of")
             if (message.at, name) in self._reminded:
                 self.breach("reminder", f"{name} was reminded of twice")
@@ -107,7 +116,7 @@ class Habits:
     def judge_silence(self, moment, name, arrives, circumstances):
         """The other direction. Says whether a reminder was owed."""
         owed = arrives - moment <= STALE and self.is_on_offer(name, *circumstances)
-        if owed and (moment, name) not in self._reminded:
+        if owed and not self._is_unjudged(name, moment) and (moment, name) not in self._reminded:
             kind = "essential" if name in self.marked("essential") else "ordinary"
             self.breach(f"{kind} reminder", f"{name} was not reminded of")
         return owed
