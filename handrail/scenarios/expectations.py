@@ -8,7 +8,7 @@ from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.scenarios.conditions import Condition, Shape, read_condition
 from handrail.scenarios.lines import Words
 from handrail.scenarios.shapes import COLUMNS
-from handrail.scenarios.steps import KEPT, Expect, Pattern
+from handrail.scenarios.steps import KEPT, NAMED, Expect, Pattern
 from handrail.scenarios.timeline import Timeline, whole_number
 
 Shapes = Mapping[str, Shape]
@@ -16,7 +16,7 @@ Shapes = Mapping[str, Shape]
 _CHANNELS = ("reply", "notification")
 _SINGULAR = {
     **{f"{name}s": name for name in (*EFFECT_KINDS, "notification", "row")},
-    **{name: name for name in ("status", "machine", "promises", *EFFECT_KINDS, *_CHANNELS, "row")},
+    **{name: name for name in ("status", *NAMED, "promises", *EFFECT_KINDS, *_CHANNELS, "row")},
     "replies": "reply",
 }
 
@@ -40,6 +40,8 @@ def read_expectation(words: Words, shapes: Shapes, timeline: Timeline) -> Expect
         raise InputError("a status takes fields and no count, as in `expect status mode=director`")
     if first.thing == "machine" and count not in (None, (0, 0)):
         raise InputError("a machine takes no count; `expect no machine NAME` says it has not begun")
+    if first.thing == "habit" and count not in (None, (0, 0)):
+        raise InputError("a habit takes no count; `expect no habit NAME` says it is archived")
     if save_as is not None:
         if first.thing not in (*COLUMNS, *KEPT) or count != (1, 1):
             raise InputError(
@@ -67,7 +69,7 @@ def _read_count(words: Words) -> tuple[int, int | None] | None:
 
 def _read_pattern(words: Words, shapes: Shapes, timeline: Timeline) -> Pattern:
     thing = _SINGULAR[words.one_of(_SINGULAR, "thing to expect")]
-    conditions, machine = [], ""
+    conditions, name = [], ""
     if thing in _CHANNELS:
         thing, conditions = "message", [Condition(("channel",), "=", thing, False)]
     elif thing == "row":
@@ -78,14 +80,18 @@ def _read_pattern(words: Words, shapes: Shapes, timeline: Timeline) -> Pattern:
     elif thing == "machine":
         if not (own := shapes["status"].fields["machines"].fields):
             raise InputError("the scenario has no machine; add a `machine` line, or --machine")
-        machine = words.one_of(own, "machine")
-    shape = shapes[f"{thing} {machine}".strip()]
+        name = words.one_of(own, "machine")
+    elif thing == "habit":
+        if not (habits := shapes["habit"].fields["habit"].names):
+            raise InputError("no habit has been set; send `habit_set` first")
+        name = words.one_of(habits, "habit")
+    shape = shapes[f"machine {name}" if thing == "machine" else thing]
     while words and not words.at_keyword("then", "as"):
         words.skip(",")
         words.skip("and")
         conditions.append(last := read_condition(words, shape, timeline))
         shape = shapes.get(f"{thing} {last.path[0]}{last.test}{last.value}", shape)
-    return Pattern(thing, conditions, machine)
+    return Pattern(thing, conditions, name)
 
 
 def free_form_names(expect: Expect) -> Iterator[tuple[str, str, bool]]:

@@ -153,7 +153,13 @@ class _Run:
         if first.thing == "status":
             records = [(await self._coach.status(s.subject_of(first))).model_dump()]
         elif first.thing == "machine":
-            records = await self._instance(first.machine, s.subject_of(first))
+            records = await self._instance(first.name, s.subject_of(first))
+        elif first.thing == "habit":
+            subject = s.subject_of(first)
+            habits = (await self._coach.today(subject)).habits
+            records = [
+                h.model_dump() | {"subject": subject} for h in habits if h.habit == first.name
+            ]
         elif first.thing in COLUMNS:
             records = await runtime_of(self._coach).read(lambda tx: _rows(tx, first.thing))
         elif expect.overall:

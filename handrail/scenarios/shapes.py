@@ -19,6 +19,7 @@ from handrail.handlers.model.crisis import IdentityCrisisEvent
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import Activity, CheckIn
+from handrail.handlers.today import HabitToday
 from handrail.handlers.vocabulary import (
     EVENTS,
     FAILURE_MODES,
@@ -125,13 +126,15 @@ def shapes(
     tasks: Collection[str],
     evidence: Collection[str],
     subjects: Collection[str],
+    habits: Collection[str],
 ) -> dict[str, Shape]:
     """The fields of `status`, of each kind of effect, of each table and of each user's machine.
 
     A key such as `event event=ask_human` has the fewer fields that are left after that condition.
-    `tasks`, `evidence` and `subjects` are the names that the story knows, and may still grow.
+    The other arguments are the names that the story knows, and may still grow.
     """
-    names = _names_by_field(program, tasks) | {"items": evidence, "subject": subjects}
+    names = _names_by_field(program, tasks)
+    names |= {"items": evidence, "subject": subjects, "habit": habits}
     found = {"status": _fields_of(Status)}
     found |= {model.model_fields["kind"].default: _fields_of(model) for model in get_args(Effect)}
     for table, columns in COLUMNS.items():
@@ -147,6 +150,7 @@ def shapes(
     found["event"] |= {"machine": _TEXT, "cause": _TEXT, "flag": _TEXT, "urgency": _TEXT}
     found["flags"]["reason"] = Shape("text", names=URGENCY)
     found["message"]["actions"] = _buttons(program)
+    found["habit"] = _fields_of(HabitToday) | {"terms": Shape("json"), "subject": _TEXT}
     for fields in found.values():
         for name, shape in fields.items():
             if shape.kind == "text" and shape.names is None:
@@ -190,8 +194,11 @@ def _event_shapes(program: CoachProgram, built_in: dict[str, Shape]) -> dict[str
     named = {"event": Shape("text", names=[*EVENTS, *events], is_open=is_open)}
     of_any = reduce(own_shapes.joined, events.values(), built_in)
     narrowed = {f"event event={name}": common | fields for name, fields in events.items()}
+    # The other events' reasons are sentences.
+    of_flags = built_in | named | {"reason": Shape("text", names=URGENCY)}
     return {
         "event": _record(of_any | named, is_open),
         **{key: _record(fields | named, is_open) for key, fields in narrowed.items()},
         **{f"event event={name}": _record(built_in | named, is_open=True) for name in EVENTS},
+        **{f"event event={n}": _record(of_flags, True) for n in ("flag_opened", "flag_overdue")},
     }

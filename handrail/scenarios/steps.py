@@ -6,6 +6,8 @@ from typing import Any
 from handrail.handlers.model.program import CoachProgram
 from handrail.scenarios.conditions import Condition
 
+# Things that are expected by name, each with what is said when the subject lacks it.
+NAMED = {"machine": "has not started", "habit": "is not a habit of theirs"}
 # What `as` keeps of an effect. Of a row it keeps the id.
 KEPT = {"event": ("flag",), "message": ("items", "1")}
 
@@ -41,9 +43,9 @@ class FromHere:
 
 @dataclass(frozen=True)
 class Pattern:
-    thing: str  # status, machine, a kind of effect or a table
+    thing: str  # status, machine, habit, a kind of effect or a table
     conditions: list[Condition]
-    machine: str = ""  # which one
+    name: str = ""  # of the machine or the habit
 
 
 def subject_of(status: Pattern) -> str:

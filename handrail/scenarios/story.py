@@ -6,6 +6,7 @@ from typing import Any
 from handrail.fsm import calendar
 from handrail.fsm.errors import InputError, brief
 from handrail.handlers.model.effects import EFFECT_KINDS
+from handrail.handlers.model.habit_signals import HabitSet
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES, Settings, TaskSignal
 from handrail.scenarios import steps as s
@@ -22,8 +23,10 @@ MOST_SUBJECTS = 20
 _MARKS = ("private", "discreet", "shared", "restorative", "anchor")
 _VERBS = ("send", "done", "expect", "wait", "repeat", "together", "restart", "down", "from")
 _HEADINGS = ("start", "profile", "machine", "scenario")
-_LISTS = ("quiet_hours", "private_hours", "watched_domains", "old_self_terms", "rest_days")
-_TIMES = ("at", "until")
+_LISTS = (
+    *("quiet_hours", "private_hours", "work_hours", "rest_days", "weekend_days"),
+    *("watched_domains", "old_self_terms", "evidence_ids", "days", "remind_at"),
+)
 
 
 @dataclass
@@ -54,7 +57,8 @@ class Story:
         self._tasks = set(profile.catalogue)
         self._evidence: set[str] = set()
         self._subjects: set[str] = set()
-        self._shapes = shapes(program, self._tasks, self._evidence, self._subjects)
+        self._habits: set[str] = set()
+        self._shapes = shapes(program, self._tasks, self._evidence, self._subjects, self._habits)
         catalogue = profile.catalogue.items()
         lists = {mark: [name for name, task in catalogue if getattr(task, mark)] for mark in _MARKS}
         lists["minimum"] = list(profile.tasks.minimum)
@@ -190,6 +194,9 @@ class Story:
                 raise InputError(f"a scenario has at most {MOST_SUBJECTS} subjects")
             if isinstance(signal, TaskSignal):
                 self._tasks.add(signal.task)
+            if isinstance(signal, HabitSet):
+                self._tasks.add(signal.habit)
+                self._habits.add(signal.habit)
             for plan in getattr(signal, "day_plans", ()):
                 self._tasks.update(plan.tasks)
             if "evidence_id" in given and signal.type in SIGNAL_TYPES:
@@ -222,9 +229,10 @@ class Story:
             if name in declared:  # a machine's own field, whatever it is called
                 fields[name] = _plain(value)
                 continue
-            if name in _TIMES and isinstance(value, Word) and not _is_iso(value.text):
+            is_time = name == "at" or (name == "until" and kind != "day_excused")
+            if is_time and isinstance(value, Word) and not _is_iso(value.text):
                 value = Word(calendar.utc(self.timeline.moment_in(value.text)).isoformat())
-            fields[name] = _plain(listed(value) if name in (*_LISTS, "evidence_ids") else value)
+            fields[name] = _plain(listed(value) if name in _LISTS else value)
         return fields
 
     def _expect_line(self, line: Line, words: Words) -> None:
@@ -239,7 +247,7 @@ class Story:
             return
         expect = read_expectation(words, self._shapes, self.timeline)
         first = expect.patterns[0]
-        if first.thing in ("status", "machine"):
+        if first.thing in ("status", *s.NAMED):
             self._require_subject(s.subject_of(first))
         elif first.thing in EFFECT_KINDS:
             self._require_a_signal()

@@ -9,7 +9,7 @@ from typing import Any
 from handrail.fsm.calendar import zone
 from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.scenarios.conditions import value_at
-from handrail.scenarios.steps import Expect, Pattern
+from handrail.scenarios.steps import NAMED, Expect, Pattern
 
 Record = dict[str, Any]
 
@@ -38,12 +38,15 @@ def shortfall(
 ) -> list[str]:
     """Nothing if the expectation is met; else what was found, a line for each thing."""
     first = expect.patterns[0]
-    if first.thing == "machine" and not records:
-        return [f"{first.machine} has not started"] if expect.least else []
-    if first.thing == "machine" and not expect.least:
-        shown = [("state",), *(each.path for each in first.conditions)]
+    if first.thing in NAMED and not records:
+        return [f"{first.name} {NAMED[first.thing]}"] if expect.least else []
+    if first.thing in NAMED and not expect.least:
+        shown = [
+            ("state" if first.thing == "machine" else "habit",),
+            *(each.path for each in first.conditions),
+        ]
         return [_fields(each, shown, timezone) for each in matches(first, records, saved)]
-    if first.thing in ("status", "machine"):
+    if first.thing in ("status", *NAMED):
         wrong = [each.path for each in first.conditions if not each.holds(records[0], saved)]
         return [_fields(records[0], wrong, timezone)] if wrong else []
     if len(expect.patterns) > 1:

@@ -69,6 +69,34 @@ async def test_each_expectation_can_hold_and_can_fail(holds, fails):
 
 
 @pytest.mark.parametrize(
+    ("holds", "fails", "actual"),
+    [
+        ("habit gym week.done=1", "habit gym week.done=2 done=true", "week.done=1"),
+        ("habit gym terms.per_week=2", "no habit gym", "habit=gym"),
+        ("no habit gym subject=ada", "habit gym subject=ada", "gym is not a habit of theirs"),
+    ],
+)
+async def test_an_expectation_of_a_habit_can_hold_and_can_fail(holds, fails, actual):
+    story = f"{OPENING}send habit_set habit=gym per_week=2\ndone gym\nsend app_opened subject=ada\n"
+    (failure,) = await failures(f"{story}expect {holds}\nexpect {fails}")
+    assert (failure.line, failure.actual) == (8, [actual])
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("expect no habit gym", "no habit has been set"),
+        ("send habit_set habit=gym\nexpect no habit gim", "did you mean 'gym'"),
+        ("send habit_set habit=gym\nexpect habit gym streek=1", "did you mean 'streak'"),
+        ("send habit_set habit=gym\nexpect 2 habit gym", "takes no count"),
+    ],
+)
+def test_a_mistake_about_a_habit_is_refused(lines, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_scenarios(OPENING + lines)
+
+
+@pytest.mark.parametrize(
     ("between", "still_seen"),
     [
         ("expect reply", True),
@@ -187,7 +215,7 @@ async def test_a_database_that_is_in_use_is_refused_and_left_alone(tmp_path):
         ("expect no message then episode", "takes no count"),
         ("expect overall row in sessions", "is for effects"),
         ("expect row in sessions as first", "id of one row"),
-        ("expect no event reason=long_lwo", "did you mean 'long_low'"),
+        ("expect no event event=flag_opened reason=long_lwo", "did you mean 'long_low'"),
         ("expect no message actions.signal.type has all_rihgt", "did you mean 'all_right'"),
         ("expect 1 row in sessions as minimum", "is taken"),
         ("expect refused check_in mood=11", "naming mood"),

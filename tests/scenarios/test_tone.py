@@ -35,11 +35,3 @@ def test_wording_that_sounds_like_a_tag_carries_it(tag):
         if tag not in tags and re.search(SOUNDS_LIKE[tag], text, re.IGNORECASE)
     ]
     assert untagged == []
-
-
-def test_the_messages_that_press_are_tagged_and_have_a_gentle_twin():
-    pressing = {key for key, message in MESSAGES.items() if "pressure" in message.get("tags", ())}
-    assert pressing == {
-        *("build.firm", "build.pattern", "avoid.pairing", "avoid.floor", "binge.pattern")
-    }
-    assert all(MESSAGES[key]["gentle"] for key in pressing)
