@@ -22,6 +22,8 @@ ENTRIES = [
     "Why bother.",
     "I am a burden to everyone.",
 ]
+HABITS = ["swim", "tablets"]
+WEEKENDS = [["saturday", "sunday"], ["friday", "saturday"], []]
 ITEM_TYPES = ["journal_entry", "photo", "voice_recording", "commitment", "milestone"]
 ZONES = ["Europe/Berlin", "America/Los_Angeles", "Pacific/Kiritimati", "Australia/Lord_Howe"]
 
@@ -53,12 +55,13 @@ def random_signal(rng, low=False, flags=()):
     """Any valid signal. With `low`, check-ins are those of a bad day. `flags` are open ones' ids."""
     pick, score = rng.choice, lambda: rng.randint(1, 10)
     item = f"item-{rng.randint(1, 12)}"
+    habit, soon = pick(HABITS), MONDAY.date() + timedelta(days=rng.randint(0, 90))
     check_in = {"type": "check_in", "mood": rng.randint(1, 3) if low else rng.randint(4, 10)}
     common = [
         check_in,
         {**check_in, "energy": score(), "note": pick(ENTRIES), "trigger": "family"},
         {"type": "task_completed", "task": pick(TASKS)},
-        {"type": "task_completed", "task": pick(TASKS), "minutes": score()},
+        {"type": "task_completed", "task": pick(TASKS + HABITS * 2), "minutes": score()},
         {"type": "app_opened"},
     ]
     rare = [
@@ -89,6 +92,18 @@ def random_signal(rng, low=False, flags=()):
         {"type": "dial_changed", "level": rng.randint(1, 5), "reason": pick([None, "ill"])},
         {"type": "company", "present": pick([True, False])},
         {"type": "day_excused", "domain": pick([None, "voice"])},
+        {"type": "day_excused", "reason": "away", "from": str(soon),
+         "until": str(soon + timedelta(days=score()))},
+        {"type": "settings", "weekend_days": pick(WEEKENDS), "week_starts": pick(["monday", "sunday"])},
+        {"type": "settings", "work_hours": pick([["09:00", "17:00"], ["22:00", "06:00"], []])},
+        {"type": "settings", "suggestions": pick([True, False]), "language": pick(["en", "es"])},
+        {"type": "habit_set", "habit": habit, "remind_at": pick([["18:00"], ["07:00", "23:00"], []]),
+         "essential": habit == "tablets", "private": rng.random() < 0.3,
+         **pick([{}, {"title": "Zzz"}, {"per_week": 3}, {"days": ["monday"]}, {"at_least": 2}])},
+        *[{"type": "habit_archived", "habit": habit}] * 2,
+        {"type": "snoozed", "minutes": 30 * score(), "task": pick([None, habit])},
+        {"type": "message_seen", "message": "a message"},
+        {"type": "retracted", **pick([{"latest": True}, {"task": pick(TASKS + HABITS)}])},
         {"type": "recovery_planned", "protocol": "streak_break", "day_plans": [["hum"], ["walk"]]},
         {"type": "identity_reading", "coherence": rng.random()},
         {"type": "identity_reading", "purpose": [rng.uniform(0, 1) for _ in range(3)]},
@@ -112,6 +127,7 @@ def random_history(seed, length):
         )
         low ^= rng.random() < 0.06
         signal = random_signal(rng, low)
+        signal.pop("language", None)  # a history stays in the language that its test chose
         if rng.random() < 0.1:
             signal["at"] = (now - timedelta(hours=rng.choice([2, 30, 100, 500]))).isoformat()
         yield now, signal

@@ -1,16 +1,13 @@
-"""Random signals for habits, retractions, and the users' machines that the simulator runs."""
+"""Random signals that only the simulator can send: for its machines, and naming earlier ones."""
 
 
 def other_signal(rng, earlier):
-    pick, habit = rng.choice, rng.choice(["read", "swim"])
+    pick = rng.choice
     options = [
-        {"type": "habit_set", "habit": habit, "remind_at": ["18:00"], "per_week": pick([None, 3])},
-        {"type": "habit_set", "habit": habit, "title": "Ten quiet minutes"},
-        {"type": "task_completed", "task": habit},
-        {"type": "habit_archived", "habit": habit},
-        pick([{"type": "retracted", "latest": True}, {"type": "retracted", "task": habit}]),
+        {"type": "habit_set", "habit": "tablets", "remind_at": ["18:00"], "essential": True},
         {"type": "check_in", "mood": 6, "sleep_hours": pick([4, 5, 8])},
         {"type": pick(["posted", "loaded", "collected"])},
+        {"type": "help_requested"},
         {"type": "knocked", "outcome": "nobody_home"},
     ]
     if earlier:

@@ -82,6 +82,7 @@ class Simulator:
         self.delivered = []
         self.flags = {}  # flag id -> its subject, whether or not it is still open
         self.named = {}  # effect id -> the effect, through every restore and repair
+        self.reached = set()  # the machines that moved, the events, and the messages' keys
         self.repeatable_from = 0  # a repair gives earlier signals new results
         self.backup = None
 
@@ -177,6 +178,9 @@ class Simulator:
 
     def note(self, effects):
         for effect in effects:
+            names = (getattr(effect, field, None) for field in ("machine", "event"))
+            self.reached.update(name for name in names if isinstance(name, str))
+            self.reached.update(effect.keys if effect.kind == "message" else ())
             # A message's words may be deleted, and its sections overtaken.
             seen = (effect.subject, effect.at) if effect.kind == "message" else effect
             assert self.named.setdefault(effect.id, seen) == seen, (

@@ -48,6 +48,11 @@ async def test_a_seed_reproduces_its_run_and_the_run_has_every_fault(tmp_path):
         *("clock on time", "clock downtime", "clock backwards"),
         *("wrong clock, timers", "wrong clock, signals", "restore", "read-only"),
     }
+    wanted = {"parcel", "flag_opened", "flag_overdue", "habit.reminder"}
+    assert wanted - first.reached == set()
+    kinds = {kind for (kind,) in sql(first.db, "SELECT type FROM journal")}
+    assert kinds >= {"flag_taken", "flag_closed", "habit_archived", "snoozed"}
+    assert sql(first.db, "SELECT 1 FROM retractions")
 
 
 class AcknowledgesTooSoon(FaultyStore):
