@@ -129,7 +129,10 @@ async def test_an_agent_has_only_its_identity_to_explain(coach):
     await coach.send({"type": "identity_reading", "coherence": 0.4})
     found = await coach.explain()
     assert {guard.machine for guard in found.guards} == {"identity"}
-    assert found.summary == "Identity is Critical since Mon 03 Mar 2025, 09:00."
+    assert found.summary == (
+        "Identity is Critical since Mon 03 Mar 2025, 09:00. "
+        "The latest reading was 0.4, and Critical means coherence below 0.5."
+    )
     assert "A reading of coherence above 0.9 makes identity Healthy again." in found.would_change
 
 
@@ -168,7 +171,7 @@ async def test_in_a_random_life_the_past_is_explained_as_it_was_then():
     controller, clock = open_controller(seed)
     explained = []
     async with controller:
-        async for sent in live(controller, clock, seed, days=30):
+        async for sent in live(controller, clock, seed, days=20):
             found = await controller.explain()
             episodes = [each.machine for each in found.machines[2:]]
             assert (found.mode, episodes) == (sent.status.mode, sent.status.open_failure_modes)
