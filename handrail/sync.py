@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal as signals
 import threading
 from collections.abc import (
     AsyncGenerator,
@@ -14,7 +15,7 @@ from collections.abc import (
 )
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from handrail.controller import Controller, H, checked_setup
 from handrail.fsm.clock import Clock
@@ -34,21 +35,51 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_HOSTS_SIGNALS = [
+    getattr(signals, name)
+    for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2")
+    if hasattr(signals, name)
+]
 
-class _Running(NamedTuple):
-    controller: Controller
-    loop: asyncio.AbstractEventLoop
-    thread: threading.Thread
-    process: int
+
+def _host_may_cut_in() -> bool:
+    """A signal handler that sent or closed would wait for ever for the commit it interrupted."""
+    return threading.current_thread() is threading.main_thread() and any(
+        callable(handler) and handler is not signals.default_int_handler
+        for handler in map(signals.getsignal, _HOSTS_SIGNALS)
+    )
+
+
+def _closed() -> HandrailError:
+    return HandrailError("the controller is closed")
+
+
+class _Running:
+    """A controller with its event loop, on a thread of their own."""
+
+    def __init__(self, controller: Controller) -> None:
+        self.controller, self.process = controller, os.getpid()
+        self._loop = asyncio.new_event_loop()
+        self._door = threading.RLock()
+        self._stopped = False
+        self.thread = threading.Thread(target=self._loop.run_forever, name="handrail", daemon=True)
+        self.thread.start()
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self.loop).result()
+        with self._door:  # work that reached a loop that has stopped would never be answered
+            if self._stopped:
+                work.close()
+                raise _closed()
+            answer = asyncio.run_coroutine_threadsafe(work, self._loop)
+        return answer.result()
 
     def stop(self) -> None:
-        self.wait_for(_let_callers_finish())
-        self.loop.call_soon_threadsafe(self.loop.stop)
+        with self._door:
+            self._stopped = True
+        asyncio.run_coroutine_threadsafe(_let_callers_finish(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
         self.thread.join()
-        self.loop.close()
+        self._loop.close()
 
 
 async def _let_callers_finish() -> None:
@@ -84,9 +115,10 @@ class SyncController:
             composer=composer,
             run_timers=run_timers,
         )
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._sending_here = threading.Lock()
         self._running: _Running | None = None
+        self._loop_thread: threading.Thread | None = None
         self._closed = False
         self._handlers: list[tuple[str, Handler]] = []
 
@@ -96,28 +128,37 @@ class SyncController:
         return self
 
     def _started(self) -> _Running:
+        self._refuse_own_loop()
         with self._lock:
+            running = self._running
             if self._closed:
-                raise HandrailError("the controller is closed")
-            if self._running is None:
-                controller, loop = self._make(), asyncio.new_event_loop()
+                raise _closed()
+            if running is None:
+                controller = self._make()
                 for event, handler in self._handlers:
                     controller.on(event)(handler)
-                thread = threading.Thread(target=loop.run_forever, name="handrail", daemon=True)
-                thread.start()
-                running = _Running(controller, loop, thread, os.getpid())
+                running = _Running(controller)
+                self._loop_thread = running.thread
                 try:
                     running.wait_for(controller.open())
                 except BaseException:
                     running.stop()
                     raise
                 self._running = running
-            if self._running.process != os.getpid():
+            if running.process != os.getpid():
                 # An SQLite connection that crosses a fork can corrupt the file.
                 raise HandrailError("the controller was opened before a fork; open it after")
-            return self._running
+            return running
+
+    def _refuse_own_loop(self) -> None:
+        if threading.current_thread() is self._loop_thread:
+            raise HandrailError(
+                "an async function that a SyncController calls cannot call it back; "
+                "make it a blocking function"
+            )
 
     def close(self) -> None:
+        self._refuse_own_loop()
         with self._lock:
             running, self._running, self._closed = self._running, None, True
         if running and running.process == os.getpid():
@@ -140,7 +181,7 @@ class SyncController:
     def send(self, signal: Signal | Mapping[str, Any]) -> Step:
         running = self._started()
         # One caller commits on its own thread. Those who come meanwhile share the next commit.
-        if self._sending_here.acquire(blocking=False):
+        if not _host_may_cut_in() and self._sending_here.acquire(blocking=False):
             try:
                 if step := running.controller._send_here(signal):
                     return step
@@ -185,6 +226,7 @@ class SyncController:
     def on(self, event: str) -> Callable[[H], H]:
         """The function is called on another thread, from the time that the controller opens."""
         check_name("event", event)
+        self._refuse_own_loop()
 
         def register(handler: H) -> H:
             async def add(controller: Controller) -> None:

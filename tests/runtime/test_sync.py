@@ -1,4 +1,5 @@
 import inspect
+import os
 import subprocess
 import sys
 import threading
@@ -116,3 +117,62 @@ def test_words_that_a_blocking_caller_takes_back_are_gone_when_it_returns(tmp_pa
         coach.send({"type": "journal", "id": "a", "text": "The heron was back on the weir."})
         coach.send({"type": "retracted", "signal": "a"})
         assert not any(b"heron" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+CLOSES_ON_SIGTERM = """
+import os, signal, time
+from handrail import SyncController
+from handrail.machines import Edge, Machine, State
+
+def ring(turn):
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(0.05)
+
+def leave(*_):
+    coach.send({"type": "pause"})
+    print(*(each["type"] for each in coach.export()))
+    coach.close()
+    raise SystemExit
+
+bell = Machine("bell", [State("idle")], [Edge("idle", "ring", do=ring)], signals={"ring": {}})
+coach = SyncController("coach.db", machines=[bell])
+signal.signal(signal.SIGTERM, leave)
+coach.send({"type": "ring"})
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="SIGTERM cannot be handled on Windows")
+def test_a_signal_handler_may_send_and_close_in_the_middle_of_a_send(tmp_path):
+    command = [sys.executable, "-c", CLOSES_ON_SIGTERM]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ring pause\n", "")
+
+
+def test_a_send_that_a_close_overtakes_is_refused(tmp_path):
+    coach = SyncController(tmp_path / "coach.db")
+
+    started = coach._started
+
+    def then_closed():
+        running = started()
+        coach.close()
+        return running
+
+    coach._started = then_closed
+    with pytest.raises(HandrailError, match="closed"):
+        coach.send({"type": "app_opened"})
+
+
+def test_an_async_handler_that_calls_back_is_refused_and_hangs_nothing(tmp_path):
+    refusals = SimpleQueue()
+    with SyncController(tmp_path / "coach.db") as coach:
+
+        @coach.on("risk_language")
+        async def look(event):
+            try:
+                coach.status(event.subject)
+            except HandrailError as error:
+                refusals.put(str(error))
+
+        coach.send({"type": "journal", "text": "I want to kill myself."})
+        assert "make it a blocking function" in refusals.get(timeout=30)
