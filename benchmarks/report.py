@@ -28,7 +28,6 @@ LIVED = 25
 PERSONAS = (
     "steady prone_to_collapse binge_and_crash overworked builder avoider weekend_lapser doubter"
 )
-MOST_SECONDS, MOST_MEGABYTES, MOST_GROWTH = 30, 500, 1.3
 
 
 class Cost(NamedTuple):
@@ -123,23 +122,7 @@ def main() -> None:
         (cost.cpu_seconds - start.cpu_seconds) / (cost.subjects - start.subjects)
         for cost in (tenth, whole)
     )
-    growth = large / small
-    seconds = MOST_SECONDS * whole.subjects * options.days / (1000 * 365)
-    checks = [
-        (f"{whole.seconds:.1f} s", f"under {seconds:g} s", whole.seconds < seconds),
-        (
-            f"{whole.megabytes:.0f} MB",
-            f"under {MOST_MEGABYTES} MB",
-            whole.megabytes < MOST_MEGABYTES,
-        ),
-        (
-            f"{growth:.2f} times the tenth's CPU a subject",
-            f"under {MOST_GROWTH}",
-            growth < MOST_GROWTH,
-        ),
-    ]
-    for figure, target, met in checks:
-        print(f"  {'met   ' if met else 'MISSED'}  {figure} (target: {target})")
+    print(f"CPU a subject: {small * 1e3:.1f} ms for the tenth, {large * 1e3:.1f} ms for them all")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from datetime import date
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from babel.dates import format_date
+
 from handrail.handlers.vocabulary import MODES
 from handrail.reports.wording import title
 
@@ -72,24 +74,27 @@ def _bars(shares: Sequence[float]) -> str:
     return path
 
 
-def _ticks(days: range) -> list[tuple[float, str]]:
+def _ticks(days: range, language: str) -> list[tuple[float, str]]:
     dates = [date.fromordinal(day) for day in days]
     if len(days) <= 10:
-        marks = [(x, f"{each.day} {each:%b}") for x, each in enumerate(dates)]
+        marks = [(x, "d MMM") for x in range(len(dates))]
     elif len(days) <= 80:
-        marks = [(x, f"{d.day} {d:%b}") for x, d in enumerate(dates) if d.weekday() == 0]
+        marks = [(x, "d MMM") for x, d in enumerate(dates) if d.weekday() == 0]
     elif len(days) <= 900:
-        marks = [
-            (x, f"{d:%b}" if d.month > 1 else f"{d:%Y}") for x, d in enumerate(dates) if d.day == 1
-        ]
+        marks = [(x, "LLL" if d.month > 1 else "y") for x, d in enumerate(dates) if d.day == 1]
     else:
-        marks = [(x, f"{d:%Y}") for x, d in enumerate(dates) if (d.month, d.day) == (1, 1)]
+        marks = [(x, "y") for x, d in enumerate(dates) if (d.month, d.day) == (1, 1)]
     marks = marks[:: -len(marks) // MOST_TICKS or -1][::-1]  # counted back from the latest
-    return [(round(100 * x / len(days), 2), text) for x, text in marks]
+    return [
+        (round(100 * x / len(days), 2), format_date(dates[x], form, language)) for x, form in marks
+    ]
 
 
 def timeline(
-    rows: Sequence[dict[str, Any]], flagged: Sequence[str], failure_modes: Sequence[str]
+    rows: Sequence[dict[str, Any]],
+    flagged: Sequence[str],
+    failure_modes: Sequence[str],
+    language: str,
 ) -> Timeline:
     by_day = {date.fromisoformat(row["date"]).toordinal(): row for row in rows}
     days = range(min(by_day), max(by_day) + 1)
@@ -110,7 +115,7 @@ def timeline(
         len(days),
         dots(moods),
         line(_smoothed(moods)),
-        _ticks(days),
+        _ticks(days, language),
         modes,
         [lane for lane in episodes if lane.path],
         peak,

@@ -15,6 +15,7 @@ from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import origin_of
 from handrail.reports import charts, trials, wording
 from handrail.reports.attention import is_pressing
 from handrail.reports.audience import Audience
@@ -23,6 +24,7 @@ from handrail.reports.flags import FLAGS, UNANSWERED
 from handrail.reports.history import History
 from handrail.reports.metrics import METRICS
 from handrail.reports.personal import story_of
+from handrail.reports.words import words_of
 from handrail.runtime.flags import TITLES
 from handrail.runtime.monthly import setbacks_in
 from handrail.runtime.programs import Programs
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
 class Site(NamedTuple):
     """The service's other pages, when the report is one of them."""
 
-    back: tuple[str, str] | None  # a label and a path
+    back: str | None  # the path of the visitor's own page
     signed_in: bool
     page_of: Callable[[str], str] | None = None  # a subject's path, if the visitor may go there
 
@@ -47,6 +49,8 @@ def template(name: str = "dashboard.html") -> "Template":
 def _environment() -> "Environment":
     try:
         import jinja2
+
+        from handrail.reports.help_links import with_links
     except ImportError:
         raise InputError('the dashboard needs an extra: pip install ".[report]"') from None
     environment = jinja2.Environment(
@@ -77,6 +81,7 @@ def _environment() -> "Environment":
         UNANSWERED=UNANSWERED,
         DEFINITIONS={metric.id: metric.definition for metric in METRICS},
         findings=wording.findings,
+        with_links=with_links,
         interval=trials.interval,
     )
     return environment
@@ -94,27 +99,35 @@ def render(
     alone = report["subject"] is not None
     if audience == Audience.PERSON and not alone and report["subjects"]:
         raise InputError("a page for the person is about one subject; add --subject NAME")
-    program = Programs().current(tx)
+    is_own = audience == Audience.PERSON and alone and origin_of(tx, report["subject"]) is not None
+    if is_own:
+        page, values = "personal.html", _for_the_person(tx, report)
+    else:
+        page, values = "dashboard.html", _for_the_operator(report, Programs().current(tx))
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     names = [each["failure_mode"] for each in report["failure_modes"]]
-    shared = {
-        "r": report,
-        "site": site,
-        "made_on": date.today().isoformat(),  # a replay's or a simulation's clock would not do
-        "timeline": report["timeline"] and charts.timeline(report["timeline"], flagged, names),
-    }
-    if audience == Audience.PERSON and report["subjects"]:
-        return template("personal.html").render(shared, **_for_the_person(tx, report))
-    return template().render(
-        shared, **_for_the_operator(report, program), alone=alone, db_option=_db_option(db)
+    rows, language = report["timeline"], values["w"].language
+    return template(page).render(
+        values,
+        r=report,
+        site=site,
+        alone=alone,
+        db_option=_db_option(db),
+        made_on=date.today().isoformat(),  # a replay's or a simulation's clock would not do
+        timeline=rows and charts.timeline(rows, flagged, names, language),
     )
 
 
 def _for_the_person(tx: Transaction, report: Report) -> dict[str, Any]:
     subject, first, last = report["subject"], report["since"], report["until"]
     latest = latest_step_at(tx, subject) or 0
-    history = History(tx, Programs(), subject, latest, day_named(last, "until"))
-    return story_of(history, range(day_named(first, "since") or 1, history.last_day + 1), report)
+    h = History(tx, Programs(), subject, latest, day_named(last, "until"))
+    language, country = h.preferences.language, h.preferences.country
+    w = words_of(__package__, language)
+    days = range(day_named(first, "since") or 1, h.last_day + 1)
+    nothing_yet = dict.fromkeys(("person", "risk", "is_low"))
+    story = story_of(h, days, report, w) if report["subjects"] else nothing_yet
+    return {"w": w, "help": h.profile.help_for(language, country), **story}
 
 
 def _for_the_operator(report: Report, program: CoachProgram) -> dict[str, Any]:
@@ -126,6 +139,7 @@ def _for_the_operator(report: Report, program: CoachProgram) -> dict[str, Any]:
     for flag in report["red_flags"]:
         flags_by_subject[flag["subject"]].append(flag)
     return {
+        "w": words_of(__package__, "en"),
         "flags_by_subject": flags_by_subject,
         "help": program.profile.help_resources,
         "verdicts": Counter(metric["verdict"] for metric in report["metrics"]),

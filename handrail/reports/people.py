@@ -3,20 +3,16 @@
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from handrail.fsm.calendar import DAY, iso_date
+from handrail.fsm.calendar import iso_date
 from handrail.handlers.vocabulary import CARETAKER, DIRECTOR
 from handrail.reports import attention
 from handrail.reports.attention import Line, is_pressing
 from handrail.reports.cases import MONTH
 from handrail.reports.flags import FLAGS
 from handrail.reports.history import History
+from handrail.reports.moods import WEEK, fell_from, is_fresh, is_low_or_falling
 from handrail.reports.totals import health, troubled_days
 from handrail.runtime.monthly import PREVENTIVE
-
-FRESH_DAYS = 3
-LOW_MOOD = 4
-STEEP_FALL = 3
-WEEK = 7
 
 RANK = {name: place for place, name in enumerate(FLAGS)}
 
@@ -35,13 +31,9 @@ def _latest(h: History) -> Latest:
         return Latest()
     at, mood = h.moods[-1]
     day = h.day_of(at)
-    # The week's mean is among them, so that a second low check-in does not hide a fall.
-    week = list(filter(None, map(h.mood_on, range(day - WEEK, day))))
-    previous = [value for when, value in h.moods[-2:-1] if when >= at - (WEEK + 1) * DAY]
-    before = round(max([fmean(week) if week else 0, *previous]), 1)
-    is_bad = mood <= LOW_MOOD or before - mood >= STEEP_FALL
-    fell_from = before if before - mood >= 1 else None
-    return Latest(mood, iso_date(day), fell_from, is_bad and h.end - at <= FRESH_DAYS * DAY)
+    before = fell_from(h.moods, list(filter(None, map(h.mood_on, range(day - WEEK, day)))))
+    is_worrying = is_fresh(at, h.end) and is_low_or_falling(mood, before)
+    return Latest(mood, iso_date(day), before, is_worrying)
 
 
 def line_on(h: History, days: range, red_flags: list[Line], stored: list[Line]) -> dict[str, Any]:

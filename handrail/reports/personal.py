@@ -2,33 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import date
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from handrail.fsm.calendar import iso_date
+from handrail.fsm.calendar import WEEKDAYS, iso_date
 from handrail.reports.build import Report
 from handrail.reports.history import History
 from handrail.reports.metrics_lows import COLLAPSE
 from handrail.reports.targets import LEAST, MET
-from handrail.reports.wording import amount, number
+from handrail.reports.words import Words
 
 GOOD_MOOD = 7
-
-# A broken streak and a weekend are left out: a day with no entry is no setback. So are sessions
-# and releases, which are too private for a page that may be shown to a doctor.
-_TIMES = {
-    "work_stress": "Work took a lot out of you",
-    "identity_crisis": "You doubted whether this is for you",
-    "everything_at_once": "You did a great deal in one day",
-    "build_not_do": "Setting things up took the place of practice",
-    "voice_avoidance": "Something you wanted to keep up was put off",
-}
-_CHANGES = {
-    "possible_harm": "The hardest stretches came more often and lasted longer than before.",
-    "collapses_more_frequent": "Very low stretches came more often than they had before.",
-    "baseline_shift": "Your mood settled lower than was usual for you.",
-}
 
 
 class Stretch(NamedTuple):
@@ -61,15 +45,13 @@ def _stretches(h: History, days: range, moods: dict[int, float]) -> Iterator[Str
             yield Stretch(iso_date(low[0]), iso_date(low[-1]), len(low), on)
 
 
-def _times(h: History, days: range) -> Iterator[tuple[str, int, str]]:
+def _times(h: History, days: range, w: Words) -> Iterator[str]:
     """What happened, how often, and when last."""
-    for name in (*_TIMES, *h.program.own):
+    for name in (*w["times"], *h.program.own):
         if seen := [each.day for each in h.of(name) if each.day in days]:
-            yield (
-                _TIMES.get(name, name.replace("_", " ").capitalize()),
-                len(seen),
-                iso_date(seen[-1]),
-            )
+            what = w["times"].get(name, name.replace("_", " ").capitalize())
+            last = w.date(iso_date(seen[-1]))
+            yield w.count(w["patterns"]["times"], len(seen), what=what, date=last)
 
 
 def _months(entries: set[int], moods: dict[int, float], done: Counter[int]) -> Iterator[Month]:
@@ -85,31 +67,25 @@ def _weekdays(moods: dict[int, float], week_starts: int) -> list[tuple[str, floa
     """The mean mood on each day of the week, once every one has been seen a few times."""
     by_name = defaultdict(list)
     for day in sorted(moods, key=lambda day: (day - 1 - week_starts) % 7):
-        by_name[f"{date.fromordinal(day):%a}"].append(moods[day])
+        by_name[WEEKDAYS[(day - 1) % 7]].append(moods[day])
     means = [(name, fmean(each)) for name, each in by_name.items() if len(each) >= LEAST]
     return means if len(means) == 7 else []
 
 
-def _patterns(report: Report) -> Iterator[str]:
+def _patterns(report: Report, w: Words) -> Iterator[str]:
     """The metrics that have a value, and that are about the person and not about the coach."""
     found = {each["id"]: each for each in report["metrics"] if each["value"] is not None}
+    say = w["patterns"]
     if gap := found.get("weekend_mood_gap"):
-        way = "higher" if gap["value"] > 0 else "lower"
-        differs = f"{amount(abs(gap['value']), 'points')} {way} than"
-        compared = "much the same as" if gap["verdict"] == MET else differs
-        yield f"At weekends your mood was {compared} in the week."
+        differs = say["weekend_higher" if gap["value"] > 0 else "weekend_lower"]
+        yield say["weekend_same"] if gap["verdict"] == MET else w.count(differs, abs(gap["value"]))
     if tasks := found.get("weekend_tasks"):
-        yield (
-            f"On average you logged {number(tasks['value'])} things on a weekend day, and "
-            f"{number(tasks['against'])} on a weekday. A mood counts as one."
-        )
+        yield w.count(say["weekend_things"], tasks["value"], weekday=w.number(tasks["against"]))
     if back := found.get("break_to_task"):
-        wait = round(back["value"]) + 1
-        when = "the next day" if wait == 1 else f"within {wait} days"
-        yield f"After a missed day, you were usually back {when}."
+        yield w.count(say["back"], round(back["value"]) + 1)
 
 
-def story_of(h: History, days: range, report: Report) -> dict[str, Any]:
+def story_of(h: History, days: range, report: Report, w: Words) -> dict[str, Any]:
     (person,), flags = report["subjects"], {flag["flag"]: flag for flag in report["red_flags"]}
     entries = {day for at in h.engagements if (day := h.day_of(at)) in days}
     moods = {day: mood for day in sorted(entries) if (mood := h.mood_on(day))}
@@ -120,19 +96,18 @@ def story_of(h: History, days: range, report: Report) -> dict[str, Any]:
         "person": person,
         "risk": flags.get("risk_language"),
         "is_low": is_still_low or person["low_mood"] or "asked_for_help" in person["open_flags"],
-        "help": h.profile.help_for(h.preferences.language, h.preferences.country),
         "entries": len(entries),
         "moods": len(moods),
         "mean_mood": fmean(moods.values()) if len(moods) >= LEAST else None,
+        "good_mood": GOOD_MOOD,
         "good_days": sum(mood >= GOOD_MOOD for mood in moods.values()),
         "done": done.total(),
         "days_with_something_done": len(done),
         "stretches": stretches,
         "changes": [
-            (text, flags[name]["date"]) for name, text in _CHANGES.items() if name in flags
+            (text, flags[name]["date"]) for name, text in w["changes"].items() if name in flags
         ],
-        "times": list(_times(h, days)),
         "weekdays": _weekdays(moods, h.preferences.week_starts),
-        "patterns": list(_patterns(report)),
+        "patterns": [*_patterns(report, w), *_times(h, days, w)],
         "months": list(_months(entries, moods, done)),
     }

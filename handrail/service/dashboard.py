@@ -59,10 +59,10 @@ async def get_dashboard(
     return HTMLResponse(page, headers=_PAGE_HEADERS)
 
 
-def _way_back(visitor: Visitor, subject: str | None) -> tuple[str, str] | None:
+def _way_back(visitor: Visitor, subject: str | None) -> str | None:
     if visitor.subject is not None:
-        return ("Back to your page", "/me") if visitor.person else None
-    return "Back to the desk", _at_the_desk(subject) if subject else link()
+        return "/me" if visitor.person else None
+    return _at_the_desk(subject) if subject else link()
 
 
 def _at_the_desk(subject: str) -> str:

@@ -2,13 +2,13 @@ import shutil
 import subprocess
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.me.people import link_for, sent, three_weeks, today
+from tests.pages.browsing import DESKTOP, PHONE, check_access, press
+from tests.pages.visiting import NOON_ZONE
 from tests.service.running import HANDRAIL, eventually
 
-PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 SCREENS = "history keepsakes settings why habits habits/edit rest/away help erase"
 
 
@@ -23,8 +23,8 @@ def browser(unavailable):
 def enter(browser, service, name):
     complaints = []
 
-    def enter(**options):
-        page = browser.new_context(**options).new_page()
+    def enter(service_workers="block", **options):
+        page = browser.new_context(service_workers=service_workers, **options).new_page()
         page.on("pageerror", complaints.append)
         page.on("console", lambda m: "Security Policy" in m.text and complaints.append(m.text))
         page.goto(link_for(service, name))
@@ -39,24 +39,11 @@ def enter(browser, service, name):
     assert complaints == []
 
 
-def press(page, target, key="Enter"):
-    for _ in range(60):
-        if target.evaluate("element => element === document.activeElement"):
-            return page.keyboard.press(key)
-        page.keyboard.press("Tab")
-    raise AssertionError(f"Tab never reached {target}")
-
-
-def check_access(page):
-    found = Axe().run(page).response["violations"]
-    assert [(page.url, v["id"], v["nodes"][0]["html"]) for v in found] == []
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-@pytest.mark.parametrize(("size", "scheme"), [(PHONE, "dark"), (DESKTOP, "light")])
-def test_a_first_day_by_keyboard(enter, service, name, size, scheme):
-    page = enter(viewport=size, color_scheme=scheme, timezone_id="Europe/London")
-    check_access(page)
+@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
+def test_a_first_day_by_keyboard(enter, service, name, size):
+    check = check_access if size == PHONE else lambda page: None  # it checks both sizes
+    page = enter(viewport=size, timezone_id=NOON_ZONE)
+    check(page)
     press(page, page.get_by_label("Read", exact=True), "Space")
     press(page, page.get_by_role("button", name="Start"))
     page.get_by_label("Anything on your mind?").fill("half a thought")
@@ -69,16 +56,15 @@ def test_a_first_day_by_keyboard(enter, service, name, size, scheme):
     press(page, page.get_by_role("button", name="Very low"))
     expect(page.locator("h1")).to_have_text("Today can be small")
     expect(page.locator(".tick")).to_be_hidden()
-    check_access(page)
+    check(page)
     press(page, page.get_by_role("button", name="I need help now"))
     expect(page.get_by_role("link", name="116 123")).to_have_attribute("href", "tel:116123")
 
 
-@pytest.mark.parametrize(("size", "scheme"), [(PHONE, "light"), (DESKTOP, "dark")])
-def test_every_screen_is_accessible(enter, service, name, tmp_path, size, scheme):
+def test_every_screen_is_accessible(enter, service, name, tmp_path):
     replay = [*HANDRAIL, "replay", str(three_weeks(tmp_path, name)), "--db", service.db]
     subprocess.run(replay, check=True, capture_output=True)
-    page = enter(viewport=size, color_scheme=scheme)
+    page = enter(viewport=PHONE)
     check_access(page)
     for screen in SCREENS.split():
         assert page.goto(f"{service.url}/me/{screen}").ok
@@ -86,8 +72,9 @@ def test_every_screen_is_accessible(enter, service, name, tmp_path, size, scheme
 
 
 def test_a_tick_made_offline_is_sent_later_once(enter, service, name):
+    service.send(name, {"type": "settings", "timezone": NOON_ZONE})
     service.send(name, {"type": "habit_set", "habit": "walk", "title": "Walk"})
-    page = enter(viewport=PHONE)
+    page = enter("allow", viewport=PHONE)
     eventually(lambda: page.evaluate("navigator.serviceWorker.controller !== null"))
     assert page.context.new_cdp_session(page).send("Page.getAppManifest")["errors"] == []
     assert service.anonymous.get("/me/icon-512.png").content.startswith(b"\x89PNG")

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from tests.me.people import sent, signed_in, today
+from tests.pages.visiting import words
 from tests.service.running import HANDRAIL, path_of
 
 DAYLIO = "full_date,date,weekday,time,mood,activities,note_title,note\n2024-03-05,March 5,Tuesday,20:00,rad,walk,,A fine day\n"
@@ -21,13 +22,15 @@ def me(service, name):
         yield http
 
 
-def test_both_languages_have_the_same_words():
+@pytest.mark.parametrize("package", ["handrail.service.me", "handrail.reports"])
+def test_both_languages_have_the_same_words(package):
     def shape(words):
         if isinstance(words, dict):
+            assert not words.keys() & dir(dict)  # a template would print the method
             return {key: shape(value) for key, value in words.items()}
         return len(words) if isinstance(words, list) else set(re.findall(r"\{(?!n\})\w+", words))
 
-    folder = files("handrail.service.me")
+    folder = files(package)
     en, es = (tomllib.loads((folder / f"{code}.toml").read_text("utf-8")) for code in ("en", "es"))
     assert shape(en) == shape(es)
 
@@ -89,12 +92,47 @@ def test_habits_and_settings_can_be_changed(service, me, name):
     assert "Ajustes" in me.post("/me/settings", data={"language": "es", "read_journal": "on"}).text
 
 
+def test_medicine_twice_a_day_is_a_tap_for_each_dose(service, me, name):
+    form = {"title": "Tablets", "often": "2 a day", "remind_at": ["08:00", "20:00"]}
+    assert "Tablets 2 times a day" in words(me.post("/me/habits/edit", data=form))
+    habit = today(service, name)["habits"][1]["habit"]
+    assert '"2 a day" selected' in me.get("/me/habits/edit", params={"habit": habit}).text
+    dose = {"task": habit, "amount": 1}
+    assert "Tablets 1 of 2 today Clear Add one" in words(me.post("/me/tick", data=dose))
+    assert not today(service, name)["habits"][1]["done"]
+    assert "2 of 2 today" in words(me.post("/me/tick", data=dose | {"id": "slip"}))
+    assert "1 of 2 today" in words(me.post("/me/undo", data={"signal": "slip"}))
+
+
+def test_a_weekly_amount_says_how_far_the_week_has_come(service, me, name):
+    form = {"title": "Run", "amount": 15, "unit": "km", "per": "week"}
+    assert "Run Over the week · At least 15 km" in words(me.post("/me/habits/edit", data=form))
+    run = {"task": today(service, name)["habits"][1]["habit"], "amount": 2.5}
+    assert "Run 2.5 of 15 km this week 2.5 today Clear" in words(me.post("/me/tick", data=run))
+
+
+def test_no_english_reaches_a_spanish_speaker(service, name):
+    with signed_in(service, name, language="es") as me:
+        me.post("/me/write", data={"text": "Quiero suicidarme"})
+        diary = {"file": ("d.csv", DAYLIO + "2024-03-06,,,20:00,cansancio,,,\n")}
+        imported = me.post("/me/import", files=diary)
+        assert "1 entrada tiene un ánimo que Handrail no conoce" in words(imported)
+        assert 'href="/dashboard"' in me.get("/me/history").text
+        report = me.get("/dashboard")
+        assert "2 entradas antiguas" in words(report)
+        for page in (imported, report, me.post("/me/import", files={"file": ("x", b"\0\1")})):
+            assert '<html lang="es"' in page.text
+            text = re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", page.text)
+            assert re.findall(r"(?i)\b(?:the|you|your|of|is|on|mood|out)\b", text) == []
+
+
 def test_help_shows_the_plan_and_a_message_button_works(service, me, name):
     me.post("/me/plan", data={"text": "Ring Sam"})
     assert "Ring Sam" in me.post("/me/help", data={"id": "help"}).text
     assert today(service, name)["status"]["risk"] == "acute"
     press = re.search(r'name="press" value="([^"]+)"', me.get("/me").text)[1]
-    me.post("/me/answer", data={"press": press})
+    page = words(me.post("/me/answer", data={"press": press}))
+    assert page.index("How are you feeling?") < page.index("116 123")  # help no longer leads
     assert today(service, name)["status"]["risk"] == "watchful"
 
 
@@ -120,7 +158,9 @@ def test_the_first_visit_can_be_an_import(service, name):
 
 def test_the_app_lets_in_only_whoever_opens_its_link_first(tmp_path):
     command = [*HANDRAIL, "app", "--db", str(tmp_path / "mine.db"), "--port", "0", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as app:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as app:
         try:
             link = next(line.strip() for line in app.stdout if "http://127.0.0.1:" in line)
             options = {"base_url": link.partition("/invite")[0], "trust_env": False, "timeout": 60}
@@ -132,3 +172,4 @@ def test_the_app_lets_in_only_whoever_opens_its_link_first(tmp_path):
         finally:
             app.send_signal(signal.SIGINT)
         assert app.wait(30) == 0
+        assert "request_id" not in app.stderr.read()

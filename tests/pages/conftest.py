@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from handrail import Controller, VirtualClock
+from tests.pages.visiting import NOON_ZONE
 from tests.service.running import TOKEN, Service
 
 APPROVAL = Path(__file__).parents[2] / "examples" / "machines" / "approval.toml"
@@ -18,6 +19,8 @@ async def _live_until_now(db):
         async def send(subject, kind, **fields):
             await coach.send({"subject": subject, "type": kind, **fields})
 
+        for subject in ("dormant", "habitual", "sinking"):
+            await send(subject, "settings", timezone=NOON_ZONE)
         await send("dormant", "check_in", mood=7)
         await send("habitual", "habit_set", habit="walk", title="PRIVATE title")
         await send("sinking", "check_in", mood=8)
@@ -25,6 +28,8 @@ async def _live_until_now(db):
         await send("sinking", "safety_plan", text="PRIVATE plan")
         for day in range(1, 17):
             await coach.advance(timedelta(days=1))
+            for subject in ("fell", "Zoë", "flat") if day == 1 else ():
+                await send(subject, "settings", timezone=NOON_ZONE)
             moods = {"fell": 8, "Zoë": 7, "habitual": 6, "flat": 4, "sinking": 8 if day < 9 else 2}
             for subject, mood in moods.items():
                 await send(subject, "check_in", mood=mood)

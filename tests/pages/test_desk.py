@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from handrail import Controller
+from handrail.service.desk.roster import Glance, grouped
 from tests.pages.visiting import AS_A_BROWSER, names, words
 from tests.service.running import Service, path_of
 
@@ -27,6 +28,15 @@ def test_flags_lead_and_then_the_latest_mood(desk):
     assert "Mood 1 /10 Down from 8" in worth_a_look
     assert "paused Paused" in words(page)
     assert "dormant Dormant" in words(page)
+
+
+def test_someone_whom_the_coach_is_sheltering_is_worth_a_look():
+    sheltered = Glance("ana", mode="caretaker", mood=5, mood_at=100)
+    groups = grouped([sheltered, sheltered._replace(subject="bo", rest="dormant")], [], now=200)
+    assert [[each.glance.subject for each in groups[g]] for g in ("low", "others")] == [
+        ["ana"],
+        ["bo"],
+    ]
 
 
 def test_search_ignores_case_and_accents_and_finds_a_flag(desk):

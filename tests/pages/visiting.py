@@ -2,8 +2,11 @@
 
 import html
 import re
+from datetime import UTC, datetime
 
 AS_A_BROWSER = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
+# Where it is about noon as the tests begin, so that no day ends and no night falls during one.
+NOON_ZONE = f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
 
 
 def words(response):

@@ -62,6 +62,30 @@ def test_a_diary_is_told_to_its_owner(replay, visit):
     assert_accessible(page)
 
 
+def test_someone_with_no_entries_yet_gets_their_own_page(handrail, tmp_path):
+    handrail("send", "settings", "language=es", "-s", "ana", "--db", db := tmp_path / "new.db")
+    page = handrail("report", "--db", db, "-s", "ana", "--for", "person", "-o", "-")[1]
+    assert ("Aún no hay nada" in page, "findahelpline.com" in page) == (True, True)
+
+
+def test_the_page_is_in_its_owners_language(story, handrail):
+    story.send(0, "08:00", "settings", language="es-MX", country="MX")
+    for day in range(35):
+        story.mood(day, 2 if 22 <= day < 26 else 8.5 if day % 7 > 4 else 6)
+    story.end(35)
+    page = handrail("report", "--db", story.db, "--for", "person", "-o", "-")[1]
+    text = re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", page)
+    wanted = (
+        "Del 28 ene 2025 al 31 ene 2025",
+        "4 días muy bajos",
+        "sáb",
+        "8,5",
+        "Línea de la Vida",
+    )
+    assert [part for part in wanted if part not in text] == []
+    assert re.findall(r"(?i)\b(?:the|you|your|of|on|mood|days?|Jan|Mon)\b", text) == []
+
+
 @pytest.mark.parametrize(
     ("mood", "headings"),
     [

@@ -9,16 +9,12 @@ from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import StoreError
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.stored import decode_state
-from handrail.handlers.vocabulary import ACUTE, CLEAR, IdentityStatus
+from handrail.handlers.vocabulary import ACUTE, CARETAKER, CLEAR, IdentityStatus
 from handrail.persistence.desk import versions
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks
 from handrail.persistence.subjects import load_subjects
+from handrail.reports import moods
 from handrail.runtime.flags import URGENCIES, Flag
-
-FRESH_DAYS = 3
-LOW_MOOD = 4
-STEEP_FALL = 3
-WEEK = 7
 
 Group = Literal["flagged", "low", "others"]
 
@@ -48,21 +44,20 @@ class Glance(NamedTuple):
 
     @property
     def is_low(self) -> bool:
-        return self.mood is not None and self.mood <= LOW_MOOD
+        return self.mood is not None and self.mood <= moods.LOW_MOOD
 
     def is_fresh(self, now: float) -> bool:
-        return self.mood is not None and now - self.mood_at <= FRESH_DAYS * DAY
+        return self.mood is not None and moods.is_fresh(self.mood_at, now)
 
 
 def glance_at(person: Person) -> Glance:
     mood_at, mood = person.moods[-1] if person.moods else (0, None)
-    before = _before(person, mood_at) if mood else 0
     return Glance(
         person.subject,
         person.mode if person.coached else None,
         mood,
         mood_at,
-        before if mood and before - mood >= 1 else None,
+        moods.fell_from(person.moods, _week_before(person, mood_at)) if mood else None,
         person.last_heard_at,
         person.risk,
         person.state_in("rest") if person.resting else None,
@@ -72,14 +67,10 @@ def glance_at(person: Person) -> Glance:
     )
 
 
-def _before(person: Person, latest_at: float) -> float:
-    """The previous check-in or the week's mean, so that a second low one does not hide a fall."""
-    start = latest_at - (WEEK + 1) * DAY
-    earlier = [day for day in (*person.days, person.day) if start <= day.started_at <= latest_at]
-    means = [day.mood_sum / day.moods for day in earlier[:-1] if day.moods]
-    lately = [mood for at, mood in person.moods[:-1] if at >= latest_at - DAY]
-    previous = [mood for at, mood in person.moods[-2:-1] if at >= start]
-    return round(max([sum(means) / len(means) if means else 0, *lately, *previous]), 1)
+def _week_before(person: Person, at: float) -> list[float]:
+    start = at - (moods.WEEK + 1) * DAY
+    days = [day for day in (*person.days, person.day) if start <= day.started_at <= at]
+    return [day.mood for day in days[:-1] if day.mood]
 
 
 class Roster:
@@ -141,4 +132,6 @@ def grouped(glances: list[Glance], flags: list[Flag], now: float) -> dict[Group,
 def _is_worrying(each: Glance, now: float) -> bool:
     if each.risk == ACUTE or each.troubles or each.is_damaged:
         return True
-    return each.is_fresh(now) and (each.is_low or each.fall >= STEEP_FALL)
+    if each.mode == CARETAKER and not each.rest:  # a collapse may be silent, or have a better hour
+        return True
+    return each.is_fresh(now) and moods.is_low_or_falling(each.mood or 0, each.fell_from)

@@ -17,11 +17,12 @@ from handrail.persistence.access import passes_of
 from handrail.persistence.flags import every_flag
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import load_subjects, origin_of
+from handrail.reports import moods
 from handrail.reports.wording import counted, number
 from handrail.runtime import access
 from handrail.runtime.flags import TITLES
 from handrail.runtime.ledger import unknown_subject
-from handrail.service.desk import roster, wording
+from handrail.service.desk import wording
 from handrail.service.desk.fortnight import fortnight_of
 from handrail.service.desk.machines import drawing_of, machines_of
 from handrail.service.desk.roster import Group, Roster, glance_at, grouped
@@ -49,7 +50,7 @@ def link(path: str = "", **query: object) -> str:
     return f"/desk{path}?{given}" if given else f"/desk{path}"
 
 
-pages.environment.globals.update(link=link, TITLES=TITLES, MODES=wording.MODES, rules=roster)
+pages.environment.globals.update(link=link, TITLES=TITLES, MODES=wording.MODES, rules=moods)
 pages.environment.filters.update(
     ago=wording.ago, counted=counted, number=number, plain=wording.plain
 )

@@ -22,6 +22,7 @@ _STAND_INS = {
     "evidence": "what they have done",
     "resources": "help lines",
     "habits": "their essential habits",
+    "note": "a line about easing back in",
     "domain": "a watched area",
 }
 

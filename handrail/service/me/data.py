@@ -14,6 +14,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from handrail.fsm.errors import InputError, SignalError
 from handrail.handlers.assembly import Setup
 from handrail.handlers.decide import MOST_AHEAD
+from handrail.handlers.model.signals import CheckIn
 from handrail.importers import History, ReadOptions, read_history
 from handrail.runtime.replay import replay_into
 from handrail.service import limits
@@ -109,13 +110,15 @@ async def post_import(visit: ThisVisit, room: Room) -> Response:
         added = await _store(visit, history)
     except NotImportedError as error:
         problem = visit.words["problems"][error.problem]
-        return visit.show("imported", 422, problem=problem, notes=[error.detail], report=None)
+        detail = error.detail if visit.words.language == "en" else ""  # importers speak English
+        return visit.show("imported", 422, problem=problem, detail=detail, report=None)
     if today is None:
         await visit.send("settings", language=visit.words.language, country=country_of(zone))
     report = history.reports[0]
     latest = max(arrival.at for arrival in history)
     month = time.strftime("%Y-%m", time.gmtime(latest))
-    return visit.show("imported", report=report, added=added, notes=report.warnings, month=month)
+    unscored = sum(isinstance(a.signal, CheckIn) and a.signal.mood is None for a in history)
+    return visit.show("imported", report=report, added=added, unscored=unscored, month=month)
 
 
 @router.get("/export")

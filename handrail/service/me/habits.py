@@ -6,12 +6,24 @@ from fastapi import APIRouter, Response
 
 from handrail.fsm.errors import SignalError
 from handrail.handlers.today import HabitToday, Today
-from handrail.service.me.visit import ThisVisit, Visit, home, new_id, typed
+from handrail.service.me.visit import ThisVisit, Visit, home, new_id, pages, typed
 from handrail.service.pages import Form, see_other
 
 router = APIRouter(prefix="/me/habits")
 
 _NOT_ON_THE_FORM = ("domain", "minutes", "intensity", "private")
+
+# Each is a daily amount with no unit, so that the morning's dose leaves the evening's reminder.
+_TIMES_A_DAY = {f"{n} a day": n for n in (2, 3, 4)}
+
+
+def times_a_day(terms: dict[str, Any]) -> int | None:
+    is_plain = not any(map(terms.get, ("unit", "per", "days", "per_week")))
+    times = terms.get("at_least")
+    return int(times) if times and is_plain and times in _TIMES_A_DAY.values() else None
+
+
+pages.environment.globals.update(times_a_day=times_a_day, TIMES_A_DAY=_TIMES_A_DAY)
 
 
 def new_habit() -> str:
@@ -49,6 +61,8 @@ def _terms(form: Form) -> dict[str, Any]:
         "remind_at": sorted(set(filter(None, form.getlist("remind_at")))),
         "essential": "essential" in form,
     }
+    if often in _TIMES_A_DAY:
+        return terms | {"at_least": _TIMES_A_DAY[often], "unit": ""}
     if often == "days":
         terms["days"] = form.getlist("days")
     elif often != "daily":

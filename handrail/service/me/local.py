@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import logging
 import os
 import secrets
 import signal
@@ -10,10 +11,10 @@ import tempfile
 import threading
 import webbrowser
 from collections.abc import Callable
-from contextlib import redirect_stderr
 from dataclasses import replace
 from pathlib import Path
 
+import structlog
 import uvicorn
 from starlette.types import ASGIApp
 
@@ -75,6 +76,6 @@ def run(
         announce(link)
         if browser:
             _open_browser(link, folder)
-        # Drops the line for each request. Warnings and errors keep the real stream.
-        with Path(os.devnull).open("w") as nowhere, redirect_stderr(nowhere):
-            server.run([listener])
+        # A line for each request would scroll the link away.
+        structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
+        server.run([listener])

@@ -121,9 +121,10 @@ async def post_tick(visit: ThisVisit, form: Form) -> Response:
     task = form.get("task", "")
     if form.get("done") == "no":
         await send_once(visit, form, "retracted", task=task)
-    else:
-        await send_once(visit, form, "task_completed", task=task, amount=form.get("amount") or None)
-    return home()
+        return home()
+    signal_id, amount = form.get("id") or new_id(), form.get("amount") or None
+    await send_once(visit, form, "task_completed", id=signal_id, task=task, amount=amount)
+    return _saved("saved", signal_id) if amount else home()
 
 
 @router.post("/write")

@@ -10,8 +10,9 @@ from handrail.fsm.calendar import WEEKDAYS
 from handrail.fsm.errors import UnknownSubjectError
 from handrail.handlers.model.effects import Answer, Step
 from handrail.handlers.today import Today
+from handrail.reports.help_links import with_links
 from handrail.runtime import own_life
-from handrail.service.me.words import LANGUAGES, face_of, with_links, words_in
+from handrail.service.me.words import LANGUAGES, face_of, words_in
 from handrail.service.pages import Pages, Person, Visiting, language_of, see_other
 from handrail.service.worker import ThisWorker
 

@@ -1,0 +1,45 @@
+"""Using a page by keyboard, and checking it with axe-core."""
+
+import pytest
+from axe_playwright_python.base import AXE_SCRIPT
+
+PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
+
+# Most of axe's time would go on hundreds of like options, and on sending back what passed.
+_FAULTS = """async () => {
+    document.querySelectorAll("option:nth-child(n+20):not(:checked)").forEach(o => o.remove());
+    const options = {resultTypes: ["violations"], selectors: false};
+    const {violations} = await axe.run(options);
+    const faults = violations.map(each => `${each.id}: ${each.nodes[0].html}`);
+    return document.documentElement.scrollWidth > innerWidth ? [...faults, "too wide"] : faults;
+}"""
+
+
+def check_access(page):
+    """At both sizes and in both colour schemes, which saves loading the page again."""
+    page.wait_for_load_state()
+    size = page.viewport_size
+    other = PHONE if size == DESKTOP else DESKTOP
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    for viewport, scheme in ((other, "dark"), (size, "light")):
+        page.set_viewport_size(viewport)
+        page.emulate_media(color_scheme=scheme)
+        assert page.evaluate(_FAULTS) == [], (page.url, viewport, scheme)
+
+
+def reach(page, target):
+    """With the Tab key alone."""
+    handle = target.element_handle()
+    for _ in range(80):
+        if handle.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    pytest.fail(f"the keyboard cannot reach {target}")
+
+
+def press(page, target, key="Enter", text=""):
+    reach(page, target)
+    if text:
+        page.keyboard.insert_text(text)
+    page.keyboard.press(key)
