@@ -1,38 +1,40 @@
-"""Chat transcripts in the OpenAI message format. Each run becomes a subject of its own."""
+"""Chat transcripts of an agent. Each run becomes a subject of its own."""
 
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import count, takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
-from handrail.fsm.errors import SignalError, brief
+from handrail.fsm.errors import SignalError
 from handrail.fsm.fields import MAX_NAME, MAX_TEXT
 from handrail.fsm.signals import parse
-from handrail.importers.cells import column_key
+from handrail.importers.chat_messages import (
+    ASSISTANT,
+    TOOL,
+    USER,
+    Message,
+    is_message,
+    joined,
+    keyed,
+    kind_of,
+    read_message,
+)
 from handrail.importers.ledger import Ledger, Place
 from handrail.importers.options import Choices
 
-_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-_FROM_TOOLS = ("tool", "function")
+__all__ = ["Transcripts", "is_message", "is_run"]
+
+_LISTS = ("messages", "traj", "history")  # tau-bench and SWE-agent use the last two
+_NAMES = ("id", "instance_id", "task_id")
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
-
-
-class _Message(NamedTuple):
-    role: str
-    text: str
-    calls: str
-
-
-def is_message(value: object) -> bool:
-    fields = _keyed(value)
-    return "role" in fields and fields.get("type", "message") == "message"
 
 
 def is_run(value: object) -> bool:
     if isinstance(value, list):
         return any(map(is_message, value))
-    return "messages" in (fields := _keyed(value)) and "type" not in fields
+    return "type" not in (fields := keyed(value)) and not fields.keys().isdisjoint(_LISTS)
 
 
 class Transcripts:
@@ -57,10 +59,15 @@ class Transcripts:
 
     def add_run(self, place: Place, run: object) -> None:
         self.close()
-        fields = {"messages": run} if isinstance(run, list) else _keyed(run)
-        if not isinstance(messages := fields["messages"], list):
-            raise SignalError("messages", f"expected a list, not {_kind(messages)}")
-        self._use(place, fields.get("id"), [(place, each) for each in messages])
+        fields = {"messages": run} if isinstance(run, list) else keyed(run)
+        messages = next(fields[key] for key in _LISTS if key in fields)
+        if isinstance(messages, str):
+            with suppress(ValueError, RecursionError):
+                messages = json.loads(messages)  # as a data set keeps a list in one column
+        if not isinstance(messages, list):
+            raise SignalError("messages", f"expected a list, not {kind_of(messages)}")
+        name = next((fields[key] for key in _NAMES if key in fields), None)
+        self._use(place, name, [(place, each) for each in messages])
 
     def _use(self, place: Place, name: object, given: Sequence[tuple[Place, object]]) -> None:
         ledger, messages = self._ledger, []
@@ -69,7 +76,7 @@ class Transcripts:
         self._runs += 1
         for number, (where, value) in enumerate(given, 1):
             try:
-                messages.append(_message(value))
+                messages.append(read_message(value))
             except ValueError as fault:
                 ledger.reject(where, SignalError(f"message {number}", str(fault)))
                 return
@@ -89,95 +96,24 @@ def _unused(name: str, taken: Collection[str]) -> str:
     return name if name not in taken else next(each for each in numbered if each not in taken)
 
 
-def _signals(messages: Sequence[_Message]) -> Iterator[dict[str, Any]]:
-    said = [each for each in messages if each.role not in ("system", "developer")]
-    start = next((n for n, each in enumerate(said) if each.role == "user"), None)
+def _signals(messages: Sequence[Message]) -> Iterator[dict[str, Any]]:
+    said = joined(messages)
+    start = next((n for n, each in enumerate(said) if each.role == USER), None)
     if start is None or not said[start].text.strip():
         raise SignalError("messages", "there is no goal: it is the text of the first user message")
-    yield {"type": "goal_set", "goal": _storable(said[start].text)}
+    # Some frameworks send the surroundings first, and the task in a message of its own.
+    opening = takewhile(lambda each: each.role == USER, said[start:])
+    yield {"type": "goal_set", "goal": _storable("\n".join(each.text for each in opening))}
     for position, message in enumerate(said):
-        if position > start and message.role == "assistant":
+        if position > start and message.role == ASSISTANT:
             later = (said[n] for n in range(position + 1, len(said)))
-            answers = list(takewhile(lambda each: each.role in _FROM_TOOLS, later))
-            answers = answers or [m for m in said[position + 1 : position + 2] if m.role == "user"]
+            answers = list(takewhile(lambda each: each.role == TOOL, later))
+            answers = answers or [m for m in said[position + 1 : position + 2] if m.role == USER]
             result = "\n".join(each.text for each in answers)
             fields = {"text": message.text, "action": message.calls, "result": result}
             if filled := {name: _storable(text) for name, text in fields.items() if text}:
                 yield {"type": "agent_step", **filled}
     yield {"type": "run_ended"}
-
-
-def _message(value: object) -> _Message:
-    if not isinstance(value, dict):
-        raise ValueError(f"expected an object with a role, not {_kind(value)}")
-    fields = _keyed(value)
-    if (role := fields.get("role")) is None:
-        raise ValueError("has no role")
-    if not isinstance(role, str) or column_key(role) not in _ROLES:
-        raise ValueError(f"the role {brief(role)} is not one of {', '.join(_ROLES)}")
-    calls = fields.get("tool_calls") or []
-    if not isinstance(calls, list):
-        raise ValueError(f"tool_calls: expected a list, not {_kind(calls)}")
-    if older := fields.get("function_call"):
-        calls = [*calls, older]
-    content = fields.get("content") or fields.get("refusal")
-    if column_key(role) in _FROM_TOOLS and not isinstance(content, str) and not _is_parts(content):
-        content = _as_text(fields.get("content"))  # some logs keep what a tool returned as it was
-    return _Message(column_key(role), _text(content), "\n".join(map(_call, calls)))
-
-
-def _is_parts(content: object) -> bool:
-    return isinstance(content, list) and all("text" in _keyed(part) for part in content)
-
-
-def _text(content: object) -> str:
-    """Pictures and sound are left out."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if not isinstance(content, list):
-        raise ValueError(f"content: expected text or a list of parts, not {_kind(content)}")
-    texts = []
-    for part in content:
-        fields = {"text": part} if isinstance(part, str) else _keyed(part)
-        if fields.get("type") in ("tool_use", "tool_result"):
-            raise ValueError("content: has a tool call in Anthropic's format, not OpenAI's")
-        if not fields or not isinstance(text := fields.get("text", fields.get("refusal", "")), str):
-            raise ValueError('content: each part should be like {"type": "text", "text": "..."}')
-        texts.append(text)
-    return "\n".join(filter(None, texts))
-
-
-def _call(call: object) -> str:
-    """Without its id, which differs each time and would hide a loop."""
-    fields = _keyed(call)
-    fields = _keyed(fields.get("function") or fields.get("custom")) or fields
-    if not isinstance(name := fields.get("name"), str):
-        raise ValueError("tool_calls: a call has no function name")
-    arguments = fields.get("arguments", fields.get("input"))
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments)
-        except (ValueError, RecursionError):
-            return f"{name} {arguments}"  # a model may write anything there
-    return f"{name} {_as_text(arguments)}".rstrip()
-
-
-def _as_text(value: object) -> str:
-    try:
-        return "" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)
-    except RecursionError:
-        raise ValueError("is nested too deeply") from None
-
-
-def _keyed(value: object) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {}
-    return {k if k.islower() and k.isidentifier() else column_key(k): v for k, v in value.items()}
-
-
-def _kind(value: object) -> str:
-    kinds = {str: "text", list: "a list", dict: "an object", bool: "true or false"}
-    return "null" if value is None else kinds.get(type(value), "a number")
 
 
 def _storable(text: str) -> str:

@@ -74,7 +74,10 @@ def test_parts_parallel_calls_and_replies(tmp_path):
         ({"messages": [{"role": "robot"}]}, "message 1: the role 'robot' is not one of"),
         ({"messages": [{"role": "user", "content": 5}]}, "message 1: content: expected text"),
         ({"messages": [{"role": "assistant", "tool_calls": [{}]}]}, "has no function name"),
-        ({"messages": [{"role": "user", "content": [{"type": "tool_use"}]}]}, "Anthropic's"),
+        ({"messages": [{"role": "user", "content": [{"toolUse": {}}]}]}, "'toolUse' is not read"),
+        ({"messages": [{"role": "user", "content": [{"type": "tool-call"}]}]}, "is not read"),
+        ({"messages": [{"role": "user", "parts": ["Go"]}]}, "has parts in place of content"),
+        ({"messages": [{"type": "computer_call"}]}, "the type 'computer_call' is not read"),
     ],
 )
 def test_a_malformed_transcript_names_its_line(run, bad, cause):
