@@ -1,6 +1,5 @@
 """A trial from any CSV file, with one row for each decision point."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,13 +8,8 @@ from handrail.importers.cells import column_key
 from handrail.importers.sheet import Sheet, cell
 from handrail.importers.source import Source
 from handrail.research.decisions import choose_trial
+from handrail.research.numerals import Numerals
 from handrail.research.sample import ROLES, Sample
-
-_WORDS: dict[str, float | None] = {
-    **dict.fromkeys(("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", ".")),
-    **dict.fromkeys(("true", "t", "yes"), 1.0),
-    **dict.fromkeys(("false", "f", "no"), 0.0),
-}
 
 
 def read_sample(
@@ -39,6 +33,9 @@ def _read(
 ) -> Sample:
     constants: dict[str, float | None] = {}
     if "available" not in given and _find(sheet, "available") is None:
+        _check_none_is_like_available(sheet)
+        constants["available"] = 1.0
+    if names["available"] == "1":
         constants["available"] = 1.0
     if names["probability"].replace(".", "", 1).isdecimal():
         constants["probability"] = float(names["probability"])
@@ -53,6 +50,12 @@ def _read(
     of_trial = _place(sheet, "trial") if trial or "window_ends_at" in sheet.header else None
     if of_trial is not None:
         trial = choose_trial(trial, sorted({cell(cells, of_trial) for _, cells in sheet.rows()}))
+    numeric = [*places.values(), *others]
+    numerals = Numerals({cell(cells, at) for _, cells in sheet.rows() for at in numeric})
+
+    def value(cells: list[str], place: int) -> float | None:
+        return numerals.value(cell(cells, place), sheet.header[place])
+
     sample = Sample(covariates)
     for line, cells in sheet.rows():
         if of_trial is not None and cell(cells, of_trial) != trial:
@@ -61,14 +64,24 @@ def _read(
             sheet.check_width(cells)
             if cell(cells, subject) in ("", "NA"):
                 raise InputError("the subject is missing")
-            if "available" in places and _value(sheet, cells, places["available"]) == 0:
+            if "available" in places and value(cells, places["available"]) == 0:
                 sample.unavailable[cells[subject]] += 1
                 continue
-            roles = constants | {role: _value(sheet, cells, at) for role, at in places.items()}
-            sample.add(cells[subject], roles, [_value(sheet, cells, at) for at in others])
+            roles = constants | {role: value(cells, at) for role, at in places.items()}
+            sample.add(cells[subject], roles, [value(cells, at) for at in others])
         except InputError as error:
             raise sheet.source.error(line, str(error)) from None
     return sample
+
+
+def _check_none_is_like_available(sheet: Sheet) -> None:
+    """Rows that were never randomised would count as untreated, and bias the estimate."""
+    for name in sheet.header:
+        if "avail" in name.lower():
+            raise InputError(
+                f"{sheet.source.name}: if {brief(name)} says which rows were available, name it "
+                "with --column available=COLUMN; if every row was, give --column available=1"
+            )
 
 
 def _find(sheet: Sheet, name: str) -> int | None:
@@ -81,19 +94,8 @@ def _place(sheet: Sheet, name: str, role: str | None = None) -> int:
     if (place := _find(sheet, name)) is not None:
         return place
     hint = nearest(name, sheet.header)
-    if role == name or not sheet.header:
+    if all(len(cells) < 2 for cells in sheet.sample) and len(sheet.header) < 2:
+        hint = "its first row must name the columns, with commas, semicolons or tabs between them"
+    elif role == name or not sheet.header:
         hint = f"name it with --column {role}=COLUMN"
     raise InputError(f"{sheet.source.name}: there is no column {brief(name)}; {hint}")
-
-
-def _value(sheet: Sheet, cells: list[str], place: int) -> float | None:
-    text = cell(cells, place)
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    try:
-        value = float(text if sheet.separator == "," else text.replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(f"{sheet.header[place]} is {brief(text)}, which is not a number")
-    return value

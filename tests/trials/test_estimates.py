@@ -156,3 +156,32 @@ def test_the_units_of_a_control_do_not_matter(run, tmp_path, binary):
 def test_a_table_that_cannot_answer_says_why(run, tmp_path, change, model, cause):
     file = saved([row | change(row) for row in untidy_trial(binary=True)], tmp_path)
     assert cause in run("effect", file, *model.split())
+
+
+def in_german(number):
+    return number.translate(str.maketrans(",.", ".,"))
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("spelt", [str, in_german, lambda n: n.replace("-", "\u2212")])
+def test_numbers_as_a_spreadsheet_shows_them(run, tmp_path, delimiter, spelt):
+    rows = [r for r in untidy_trial(binary=False) if r["outcome"] != "NA"]
+    rows = [r | {"outcome": round(r["outcome"] * 900), "probability": 0.625} for r in rows]
+    plain = run("effect", saved(rows, tmp_path))
+    shown = [
+        r | {"outcome": spelt(f"{r['outcome']:,}"), "probability": spelt("62.5%")} for r in rows
+    ]
+    assert run("effect", saved(shown, tmp_path, delimiter=delimiter)) == plain
+
+
+def test_a_number_that_could_be_either_of_two_is_refused(run, tmp_path):
+    rows = [row | {"outcome": "1,250", "probability": "50%"} for row in untidy_trial(binary=False)]
+    assert "'1,250', which could be 1250 or 1.25" in run("effect", saved(rows, tmp_path))
+
+
+def test_availability_under_another_name_is_not_passed_over(run, tmp_path):
+    rows = [{"avail": row.pop("available"), **row} for row in untidy_trial(binary=False)]
+    file = saved([row | {"probability": 0.5} for row in rows], tmp_path)
+    assert "if 'avail' says which rows were available" in run("effect", file)
+    assert run("effect", file, "--column=available=avail")["unavailable"] > 0
+    assert run("effect", file, "--column=available=1")["unavailable"] == 0
