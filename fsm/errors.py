@@ -3,6 +3,15 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# What people who know other libraries write. No likeness of spelling would lead to ours.
+_OUR_WORD_FOR = {
+    **dict.fromkeys(("guard", "cond", "condition", "when"), "if"),
+    **dict.fromkeys(("target", "dest", "next", "goto"), "to"),
+    **dict.fromkeys(("action", "actions", "emit", "say", "activate", "snapshot"), "do"),
+    **dict.fromkeys(("str", "string", "text"), "label"),
+    **dict.fromkeys(("float", "double", "decimal"), "number"),
+}
+
 
 class HandrailError(Exception):
     """The base of all of Handrail's errors."""
@@ -66,6 +75,11 @@ def nearest(word: object, known: Iterable[str]) -> str:
     return f"did you mean {spelling[matches[0]]!r}?" if matches else "none is expected here"
 
 
+def is_near(word: object, known: Iterable[str]) -> bool:
+    """Whether it could be a slip of the hand, and not some other word."""
+    return bool(get_close_matches(str(word)[:64].lower(), list(map(str.lower, known)), 1, 0.7))
+
+
 def brief(value: object) -> str:
     """A name, quoted and cut to a length that suits an error message."""
     text = str(value)
@@ -76,6 +90,7 @@ class Mistakes:
     """Gathers what is wrong with definitions, so that their author sees it all at once."""
 
     MOST_LISTED = 50
+    MOST_CHOICES = 12
 
     def __init__(self) -> None:
         self.found: dict[str, None] = {}
@@ -88,7 +103,12 @@ class Mistakes:
             raise MachineError([*self.found, "there may be more; mend these first"])
 
     def unknown(self, place: str, what: str, name: object, known: Iterable[str]) -> None:
-        self.add(place, f"unknown {what} {brief(name)}; {nearest(name, known)}")
+        names, ours = list(known), _OUR_WORD_FOR.get(str(name))
+        is_foreign = what in ("key", "type") and ours in names
+        hint = nearest(ours if is_foreign else name, names)
+        if 1 < len(names) <= self.MOST_CHOICES and not (is_foreign or is_near(name, names)):
+            hint += f" The choices are {', '.join(names)}"
+        self.add(place, f"unknown {what} {brief(name)}; {hint}")
 
     def refuse(self) -> None:
         if self.found:

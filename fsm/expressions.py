@@ -27,6 +27,13 @@ DEEPEST_EXPRESSION = 40  # operations within one another; `a + b + c` is two dee
 _SOURCE = "<expression>"
 _TOO_DEEP = f"an expression may be nested {DEEPEST_EXPRESSION} deep at most"
 _ALLOWED = "an expression has only arithmetic, comparisons, and, or, not, in, min, max and abs"
+_SLIPS = {
+    r"^$": """an empty label is written "''\"""",
+    r"[\u2018\u2019\u201c\u201d]": "write straight quotes, not curly ones",
+    r"&&|\|\||!(?!=)|\b(AND|OR|NOT)\b": "write and, or and not as words, in small letters",
+    r"(?<![=!<>])=(?![=<>])": "write == to compare",
+    r"[≤≥≠]|=[<>]|<>": "write <=, >= or != to compare",
+}
 _TRUTHS = {"true": True, "false": False}
 _EXTREMES = {"min": min, "max": max}
 _SIGNS = {ast.USub: operator.neg, ast.UAdd: operator.pos}
@@ -122,8 +129,7 @@ class _Compiler:
                 warnings.filterwarnings("error", module=_SOURCE)
                 tree = ast.parse(self.text, _SOURCE, "eval").body
         except (SyntaxError, ValueError):
-            lone_equals = re.search(r"(?<![=!<>])=(?![=<>])", self.text)
-            hint = "write == to compare" if lone_equals else _ALLOWED
+            hint = next((h for slip, h in _SLIPS.items() if re.search(slip, self.text)), _ALLOWED)
             return self.refuse(f"{brief(self.text)} cannot be read; {hint}")
         except (RecursionError, MemoryError):
             return self.refuse(_TOO_DEEP)
@@ -149,6 +155,8 @@ class _Compiler:
                 return self.variable(name)
             case ast.Attribute(ast.Name("signal" | "status" as owner), field):
                 return self.field(owner, field)
+            case ast.Attribute(ast.Name("data" | "params"), name):
+                return self.refuse(f"{self.quoted(node)} is not allowed; write {brief(name)} alone")
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 parts = self.operands("number", left, right)
                 kind = "number" if isinstance(op, ast.Div | ast.Pow) else _numeric_kind(parts)

@@ -1,6 +1,7 @@
 """Reading the small files that people write by hand."""
 
 import codecs
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -37,6 +38,22 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
+        raise InputError(f"{path}: not valid TOML: {error}{_hint(text, str(error))}") from None
     except RecursionError:
         raise InputError(f"{path}: not valid TOML: it is nested too deeply") from None
+
+
+def _hint(text: str, error: str) -> str:
+    """The parser names a place and a rule of its grammar, which seldom says what to change."""
+    if not (place := re.search(r"at line (\d+), column (\d+)", error)):
+        return ""
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
+    if rest[:1] in tuple("\u2018\u2019\u201c\u201d"):
+        return "; write straight quotes, not curly ones"
+    if rest[:1] == "\xa0":
+        return "; that is a no-break space, so type an ordinary one"
+    if error.startswith("Cannot overwrite"):
+        return "; a key is given twice, so put its values in one list: [{...}, {...}]"
+    if error.startswith(("Unclosed inline", "Invalid initial character")) and not rest.strip():
+        return "; a table in braces must open and close on one line"
+    return ""

@@ -35,8 +35,10 @@ class Program:
     ) -> None:
         found = mistakes or Mistakes()
         self.machines: dict[str, Machine[Any]] = {}
+        shared = set()
         for machine in machines:
             if self.machines.setdefault(machine.name, machine) is not machine:
+                shared.add(machine.name)
                 found.add(machine.place("name"), "another machine has this name")
         declared = {name: SimpleNamespace(**each.params) for name, each in self.machines.items()}
         self.params: dict[str, Any] = {**declared, **(params or {})}
@@ -44,6 +46,8 @@ class Program:
         self.protocols = _gathered(protocols, machines, "protocols", found)
         self.signals = _signal_types(signals or {}, machines, found)
         for machine in machines:
+            if machine.name in shared:
+                continue  # it would be checked against the other's params
             self._check_triggers(machine, found)
             self._check_actions(machine, found)
             self._check_words(machine, found)

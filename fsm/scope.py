@@ -1,12 +1,11 @@
 """The names that an expression may use, and what is known of each before it runs."""
 
 from collections.abc import Collection, Iterable, Mapping
-from difflib import get_close_matches
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from handrail.fsm import operations, values
-from handrail.fsm.errors import nearest
+from handrail.fsm.errors import is_near, nearest
 from handrail.fsm.operations import Read
 from handrail.fsm.values import Kind, Type
 
@@ -62,8 +61,8 @@ class Scope(NamedTuple):
             if unknown in fields:
                 return f"did you mean '{owner}.{unknown}'?"
         names = [*self.variables, "true", "false"]
-        mistyped = get_close_matches(unknown, names)
-        return nearest(unknown, names) + ("" if mistyped else " If it is a label, put it in quotes")
+        quoting = """ If it is a label, put it in quotes of its own, as in "'label'\""""
+        return nearest(unknown, names) + ("" if is_near(unknown, names) else quoting)
 
 
 def term_of_type(read: Read, found: Type | None) -> Term:

@@ -139,6 +139,13 @@ def test_a_persons_words_are_not_read_through_another_signals_field():
     ("state", "line"),
     [
         ("fnal = true", "fnal: unknown key 'fnal'; did you mean 'final'?"),
+        ('on.go.target = "b"', "on.go.target: unknown key 'target'; did you mean 'to'?"),
+        ('on.go.guard = "n > 1"', "on.go.guard: unknown key 'guard'; did you mean 'if'?"),
+        ('on.go.zzz = 1', "on.go.zzz: unknown key 'zzz'; did you mean 'to'? The choices are if, to, set, do"),
+        ('on.go.if = "n > 1 && x > 1"', "on.go.if: 'n > 1 && x > 1' cannot be read; write and, or and not as words"),
+        ('on.go.if = "data.n > 1"', "on.go.if: 'data.n' is not allowed; write 'n' alone"),
+        ('on.go.set.who = ""', "on.go.set.who: '' cannot be read; an empty label is written \"''\""),
+        ('on.go.set.who = "alice"', "on.go.set.who: unknown name 'alice'; did you mean 'false'? If it is a label"),
         ('final = "yes"', "final: must be true or false"),
         ("coach = 1", "coach: must be a table"),
         ("states.c = {}", "initial: is required"),
