@@ -61,8 +61,10 @@ class Kindness:
         if PLAN_WORDS in message.text:
             self.breach("plan", f"{message.keys} pushed the safety plan")
         settings, day = self.person.settings, self.person.day
-        if all(key.startswith(("flare.", "habit.")) for key in message.keys):
-            return  # a user's machine may have only one wording, and a reminder comes as asked
+        if all(key.startswith(("flare.", "habit.", "deletion.")) for key in message.keys):
+            return  # a user's machine may have only one wording, and so may a reminder
+        if message.tasks and set(message.tasks) <= self.habits.marked("essential"):
+            return  # medicine is named in the same plain sentence every day
         if f"{self.person.wall():%H:%M}" in (settings["briefing_at"], *settings["quiet_hours"][1:]):
             if message.text in self.mornings[day - timedelta(days=1)]:
                 self.breach("repeat", f"{message.keys} has yesterday's words")
