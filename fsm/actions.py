@@ -6,6 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
+from handrail.fsm.errors import brief
 from handrail.fsm.triggers import literally
 
 if TYPE_CHECKING:
@@ -67,6 +68,29 @@ class Action(Generic[T]):
         self.run(turn)
 
 
+def why_unfit(function: object) -> str | None:
+    """An async guard, never awaited, would always hold, and an async action would never run."""
+    if isinstance(function, Guard | Action):
+        function = function.holds if isinstance(function, Guard) else function.run
+    if not callable(function):
+        return f"{brief(function)} is not a function"
+    name = brief(getattr(function, "__name__", type(function).__name__))
+    if function in (say, emit, snapshot, activate):
+        return f"{name} makes an action, so call it with a name"
+    tests = inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction
+    if any(test(each) for test in tests for each in (function, type(function).__call__)):
+        return f"{name} must be a plain function, with no async or yield; to wait, emit an event"
+    if inspect.isfunction(function) and function.__code__.co_argcount == 1:
+        return None  # the usual case, and reading a signature would slow every start
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(None)
+    except TypeError:
+        return f"{name} must take one argument, the turn"
+    except ValueError:  # it is written in C, and does not say
+        pass
+    return None
+
+
 def words_of(action: Callable[[Any], object]) -> str:
     if isinstance(action, Action):
         return action.words
@@ -78,11 +102,11 @@ def say(key: str) -> Action[Any]:
     return Action(lambda turn: turn.say(key), f"say {key}", "say", key)
 
 
-def emit(event: str, /, **fields: Callable[[Any], object]) -> Action[Any]:
-    """Gives an `event` effect. Each field's value comes from a function of the turn."""
+def emit(event: str, /, **fields: object) -> Action[Any]:
+    """Gives an `event` effect. Each field is a value, or a function of the turn that gives one."""
 
     def run(turn: "Turn[Any]") -> None:
-        turn.emit(event, **{name: read(turn) for name, read in fields.items()})
+        turn.emit(event, **{k: v(turn) if callable(v) else v for k, v in fields.items()})
 
     return Action(run, f"emit {event}", "emit", event, tuple(fields))
 

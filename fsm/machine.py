@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 import msgspec
 
 from handrail.fsm import values
-from handrail.fsm.actions import Guard, guard_of
+from handrail.fsm.actions import Guard, guard_of, why_unfit
 from handrail.fsm.errors import Mistakes
 from handrail.fsm.signals import Signal
 from handrail.fsm.subject import Instance
@@ -244,7 +244,10 @@ class Machine(Generic[T]):
         declared = {}
         for model in signals:
             name = model.model_fields["type"].default
-            if values.check_name(name, self.place("signals", model.__name__, "type"), found):
+            place = self.place("signals", model.__name__, "type")
+            if model.model_fields["type"].is_required():
+                found.add(place, 'needs a default, as in type: Literal["paid"] = "paid"')
+            elif values.check_name(name, place, found):
                 self.signal_classes[name] = model
                 declared[name] = values.class_fields(model, self.place("signals", name), found)
         return declared
@@ -268,12 +271,21 @@ class Machine(Generic[T]):
             self._check_state(state, self.place_of(name), timers, found)
         for edge in self.edges:
             self._check_edge(edge, found)
+        for place, function in self._functions():
+            if cause := why_unfit(function):
+                found.add(place, cause)
         for old, renamed in self.migrate.items():
             later = [state for n, moves in self.migrate.items() if n > old for state in moves]
             for source, target in renamed.items():
                 if target not in (*self.paths, *later):
                     place = self.place(f"migrate.{old}", source)
                     found.unknown(place, "state", target, self.paths)
+
+    def _functions(self) -> Iterator[tuple[str, object]]:
+        yield from self.actions()
+        yield from ((self.place("promises"), each) for each in self.promises)
+        for edge in self.edges:
+            yield from ((self.place_of(edge), each) for each in (edge.guard, edge.set) if each)
 
     def _check_state(self, state: State[T], place: str, timers: set[str], found: Mistakes) -> None:
         children = [child.name for child in state.states]

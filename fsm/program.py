@@ -111,8 +111,6 @@ class Program:
 
     def _check_actions(self, machine: Machine[Any], found: Mistakes) -> None:
         for where, action in machine.actions():
-            if not callable(action):
-                found.add(where, f"{brief(action)} is not a function")
             if not isinstance(action, Action):
                 continue
             place = action.place or where

@@ -1,13 +1,14 @@
 """Running the users' machines beside the coach. One with a `coach` table has episodes too."""
 
 from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from functools import partial
 from typing import Any
 
 import msgspec
 
 from handrail.fsm import migration, step
-from handrail.fsm.errors import MachineFailedError
+from handrail.fsm.errors import MachineFailedError, brief, nearest
 from handrail.fsm.fields import MAX_TEXT
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import missing
@@ -49,6 +50,7 @@ def _run_functions(machine: Machine[Any], turn: Turn, run: Callable[[], bool | N
         taken = run()
         instance = turn.person.machines.get(machine.name)
         if machine.data and instance:
+            _check_fields(machine, instance.data)
             stored = msgspec.msgpack.encode(instance.data)
             if len(stored) > MAX_TEXT:
                 raise MachineFailedError(machine.name, f"its data is over {MAX_TEXT:,} bytes")
@@ -63,6 +65,16 @@ def _run_functions(machine: Machine[Any], turn: Turn, run: Callable[[], bool | N
         cause = f"a guard or an action raised {type(error).__name__}"
         raise MachineFailedError(machine.name, cause) from error
     return bool(taken)
+
+
+def _check_fields(machine: Machine[Any], data: Any) -> None:
+    """A dataclass takes a value under a mistyped name, which storing would silently drop."""
+    if is_dataclass(data):
+        known = [field.name for field in fields(data)]
+        for name in getattr(data, "__dict__", ()):
+            if name not in known and not name.startswith("_") and not hasattr(type(data), name):
+                cause = f"its data has no field {brief(name)}; {nearest(name, known)}"
+                raise MachineFailedError(machine.name, cause)
 
 
 def break_silence(turn: Turn) -> None:

@@ -3,11 +3,12 @@
 import asyncio
 import time
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
 from handrail import Controller, MachineError, SignalError
-from handrail.machines import Edge, Machine, State, Timer, activate, guard, say
+from handrail.machines import Edge, Machine, State, Timer, activate, emit, guard, say
 from tests.machines.definitions import Knocked, count, door, told
 from tests.support import assert_journal_rebuilds
 
@@ -83,6 +84,7 @@ def raises(turn):
     [
         (raises, "^door: a guard or an action raised KeyError$"),
         (lambda turn: setattr(turn.data, "total", "many"), "its data has the wrong type"),
+        (lambda turn: setattr(turn.data, "totl", 1), "no field 'totl'; did you mean 'total'"),
         (lambda turn: turn.say("nothing"), "unknown message 'nothing'"),
         (lambda turn: turn.say("low.thanks"), "is Handrail's own"),
         (lambda turn: turn.activate("nothing"), "unknown protocol 'nothing'"),
@@ -97,6 +99,16 @@ async def test_a_function_that_fails_refuses_the_step(in_memory, action, error):
         with pytest.raises(SignalError, match=error):
             await coach.send(Knocked(times=1))
         assert await coach.subjects() == []
+
+
+async def waits(turn):
+    return False
+
+
+async def test_an_event_may_have_a_constant_field(in_memory):
+    async with in_memory(door(when=None, do=emit("rang", times=2))) as coach:
+        step = await coach.send(Knocked(times=1))
+        assert [e.times for e in step.effects if e.kind == "event" and e.event == "rang"] == [2]
 
 
 async def test_a_function_never_sees_a_persons_words(in_memory):
@@ -121,6 +133,13 @@ async def test_a_function_never_sees_a_persons_words(in_memory):
         ([State("a", timers=Timer("t", wait="soon"))], Edge("a", "tick"), "unknown param 'soon'"),
         ([State("a", timers=Timer("t", wait="0s"))], Edge("a", "tick"), "is not a duration"),
         ([State("a", final=True)], Edge("a", "tick"), "a is final"),
+        (["a"], Edge("a", "tick", when=waits), "'waits' must be a plain function"),
+        (["a"], Edge("a", "tick", when=guard("it is so")(waits)), "must be a plain function"),
+        (["a"], Edge("a", "tick", do=partial(waits)), "must be a plain function"),
+        ([State("a", enter=waits)], Edge("a", "tick"), "states.a: 'waits' must be a plain"),
+        (["a"], Edge("a", "tick", when="total > 3"), "'total > 3' is not a function"),
+        (["a"], Edge("a", "tick", when=lambda: True), "must take one argument"),
+        (["a"], Edge("a", "tick", do=emit), "call it with a name"),
         (["a"], Edge("a", "tick", do=say("hello")), "unknown message 'hello'"),
         (["a"], Edge("a", "tick", do=activate("streak_brake")), "did you mean 'streak_break'"),
         (["a"], Edge("a", "tick", when=guard("over {p.limit}")(bool)), "name no param"),
