@@ -272,8 +272,8 @@ class Machine(Generic[T]):
         for edge in self.edges:
             self._check_edge(edge, found)
         for place, function in self._functions():
-            if cause := why_unfit(function):
-                found.add(place, cause)
+            if unfit := why_unfit(function):
+                found.add(place, unfit)
         for old, renamed in self.migrate.items():
             later = [state for n, moves in self.migrate.items() if n > old for state in moves]
             for source, target in renamed.items():

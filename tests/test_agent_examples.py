@@ -40,7 +40,7 @@ def example(unavailable, monkeypatch):
 
 def shell(command: str) -> str:
     """Runs a command."""
-    return RESULTS[command]
+    return RESULTS[command] + "\0"  # as from a binary file
 
 
 def test_a_langgraph_graph_is_stopped_by_a_loop_and_by_drift(example, capsys):

@@ -17,7 +17,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 
 from handrail import SyncController
 
-LONGEST = 20_000  # characters; Handrail refuses a text of over 100,000
+LONGEST = 20_000  # characters; Handrail refuses a text of over 100,000, or with a NUL in it
 
 
 class State(MessagesState):
@@ -44,7 +44,7 @@ def run(
                     "subject": subject,
                     "text": asked.text[:LONGEST],
                     "action": action[:LONGEST],
-                    "result": results[call["id"]][-LONGEST:],
+                    "result": results[call["id"]][-LONGEST:].replace("\0", " "),
                 }
             )
             if any(e.kind == "event" and e.event == "agent_looping" for e in effects):

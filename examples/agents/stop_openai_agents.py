@@ -21,7 +21,7 @@ from agents.testing import ScriptedModel, assistant_message, function_call
 
 from handrail import Controller
 
-LONGEST = 20_000  # characters; Handrail refuses a text of over 100,000
+LONGEST = 20_000  # characters; Handrail refuses a text of over 100,000, or with a NUL in it
 
 
 class Stopped(AgentsException):
@@ -43,7 +43,7 @@ class Watch(RunHooks):
                 "type": "agent_step",
                 "subject": self.subject,
                 "action": f"{tool.name} {arguments}"[:LONGEST],
-                "result": str(result)[-LONGEST:],
+                "result": str(result)[-LONGEST:].replace("\0", " "),
             }
         )
         if any(e.kind == "event" and e.event == "agent_looping" for e in effects):

@@ -4,6 +4,7 @@ import re
 import string
 from itertools import product
 from typing import NamedTuple
+from unicodedata import normalize
 
 from handrail.agents.everyday import EVERYDAY
 
@@ -15,6 +16,7 @@ _ASCII = bytes(c if c > 127 or chr(c) in _LETTERS else 32 for c in bytes(range(2
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
 _WORD = re.compile(f"(?:[^\\W{_UNSPACED}]|[\u0900-\u0dff])+")  # \w lacks the vowel signs of India
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # a terminal's, which would stick to the next word
 # In `search {"query": "tides"}`, only the value says what the work is about.
 _FORM_OF_A_CALL = re.compile(r'^[\w.-]+ ?(?=\{)|"\w+":', re.MULTILINE)
 
@@ -24,8 +26,11 @@ def words_in(text: str | None) -> set[str]:
         return set()
     # An action is often JSON, where an escaped line end would stick to the next word.
     text = text[:MOST_CHARACTERS_READ].replace("\\n", " ")
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
     if text.isascii():
         return set(text.encode().translate(_ASCII).decode().split()) - _IGNORED
+    text = normalize("NFC", text)
     return {*_WORD.findall(text.lower()), *_PAIR.findall(text)} - _IGNORED
 
 

@@ -107,3 +107,7 @@ def test_rows_that_a_tool_returned_are_kept_whole(tmp_path):
 def test_a_task_that_follows_its_surroundings_is_in_the_goal(tmp_path):
     goal = read(tmp_path, [{"role": "user", "content": "cwd: /src"}, *CHAT])[0]["goal"]
     assert goal == "cwd: /src\nFix it"
+
+
+def test_an_empty_result_is_no_result(tmp_path):
+    assert "result" not in read(tmp_path, [*CHAT[:2], {"role": "tool", "content": ""}])[1]

@@ -3,6 +3,7 @@
 import json
 import random
 from datetime import timedelta
+from unicodedata import normalize
 
 import pytest
 
@@ -45,6 +46,18 @@ async def test_drift_is_critical_and_names_its_steps(coach):
     assert "step 11 (0%), step 12 (0%)" in event.reason
     assert "step 16 (0%)" in of_kind(history, "snapshot")[-1].context
     assert "step 16 (0%)" in (await coach.explain()).model_dump_json()
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [lambda word: f"\x1b[1;31m{word}\x1b[0m", lambda word: normalize("NFD", word)],
+    ids=["in colour", "with its accent apart"],
+)
+async def test_a_word_is_the_same_however_a_terminal_shows_it(coach, shown):
+    words = [f"résumé{n}" for n in range(50)]
+    said = [{"type": "agent_step", "text": " ".join(words[n::5])} for n in range(5)]
+    taken = await send(coach, [goal(" ".join(map(shown, words))), *said])
+    assert taken[-1].status.coherence == 1
 
 
 async def test_one_odd_step_however_long_changes_nothing(coach):
