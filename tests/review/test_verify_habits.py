@@ -60,10 +60,12 @@ def test_a_habit_that_a_users_machine_should_hold_back():
     assert "pain_flare in flare" in found and found.endswith("intensity 2 is on offer")
 
 
-def test_a_profile_that_tags_reminders_as_rewards():
-    changes = {"messages": {"habit.reminder": {"tags": ["reward"]}}}
-    assert counterexample("reminders", changes).endswith(FORGOTTEN)
-    assert "an essential habit" in counterexample("risk", changes)
+def test_a_reminder_that_is_tagged_as_a_reward():
+    program = program_of(profile={"staffed": True})
+    messages = program.profile.messages
+    messages["habit.reminder"] = messages["habit.reminder"].model_copy(update={"tags": ("reward",)})
+    assert counterexample("reminders", program=program).endswith(FORGOTTEN)
+    assert "an essential habit" in counterexample("risk", program=program)
 
 
 def test_an_essential_reminder_that_is_treated_like_any_other(monkeypatch):
