@@ -74,6 +74,7 @@ def test_every_screen_is_accessible(enter, service, name, tmp_path):
 def test_a_tick_made_offline_is_sent_later_once(enter, service, name):
     service.send(name, {"type": "settings", "timezone": NOON_ZONE})
     service.send(name, {"type": "habit_set", "habit": "walk", "title": "Walk"})
+    service.send(name, {"type": "habit_set", "habit": "pills", "at_least": 2})
     page = enter("allow", viewport=PHONE)
     eventually(lambda: page.evaluate("navigator.serviceWorker.controller !== null"))
     assert page.context.new_cdp_session(page).send("Page.getAppManifest")["errors"] == []
@@ -82,14 +83,17 @@ def test_a_tick_made_offline_is_sent_later_once(enter, service, name):
     page.context.route("**/*", lambda route: route.abort())  # the service worker's requests too
     page.locator(".tick").click()
     expect(page.locator(".toast")).to_contain_text("sent later")
+    page.get_by_role("button", name="Tick one").click()
+    expect(page.locator(".measured")).to_contain_text("1 of 2 today")
     page.reload()
+    expect(page.locator(".measured")).to_contain_text("1 of 2 today")
     expect(page.locator(".tick")).to_have_attribute("aria-pressed", "true")
     assert sent(service, name, "task_completed") == []
     page.context.unroute("**/*")
     page.context.set_offline(False)
     page.goto(f"{service.url}/me/settings")
     eventually(lambda: page.evaluate("localStorage.length") == 0, 20)
-    assert len(sent(service, name, "task_completed")) == 1
+    assert [each["task"] for each in sent(service, name, "task_completed")] == ["walk", "pills"]
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/sign-out")
     assert page.evaluate("caches.match('/me').then(Boolean)") is False

@@ -98,7 +98,7 @@ def test_medicine_twice_a_day_is_a_tap_for_each_dose(service, me, name):
     habit = today(service, name)["habits"][1]["habit"]
     assert '"2 a day" selected' in me.get("/me/habits/edit", params={"habit": habit}).text
     dose = {"task": habit, "amount": 1}
-    assert "Tablets 1 of 2 today Clear Add one" in words(me.post("/me/tick", data=dose))
+    assert "Tablets 1 of 2 today Clear Tick one" in words(me.post("/me/tick", data=dose))
     assert not today(service, name)["habits"][1]["done"]
     assert "2 of 2 today" in words(me.post("/me/tick", data=dose | {"id": "slip"}))
     assert "1 of 2 today" in words(me.post("/me/undo", data={"signal": "slip"}))

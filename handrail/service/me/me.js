@@ -48,7 +48,24 @@ function show(html) {
   }
 }
 
+// A copy from an earlier day must never say that today's medicine has been taken.
+function showDoses(count) {
+  const row = count.closest("li");
+  const form = $(".amount", row);
+  const { doses, taken, target } = count.dataset;
+  const since = dayIsOver() ? $("[data-day-ends]").dataset.dayEnds * 1000 : 0;
+  let done = since ? 0 : Number(taken);
+  for (const { fields } of waiting(owner)) {
+    if (fields.task !== form.elements.task.value || Date.parse(fields.at) < since) continue;
+    done = fields.done === "no" ? 0 : done + 1;
+  }
+  if (!since && !waiting(owner).length) return;
+  count.textContent = doses.replace("{done}", done).replace("{target}", target);
+  form.hidden = $(".box", row).classList.toggle("full", done >= target);
+}
+
 function showWaiting() {
+  all("[data-doses]").forEach(showDoses);
   for (const { fields } of waiting(owner)) {
     for (const button of fields.mood ? all(".moods button") : []) {
       button.ariaPressed = button.value === fields.mood;
