@@ -261,7 +261,7 @@ def _lines(program: CoachProgram) -> Iterable[Line]:
             yield from (own_machines.line_of(machine, key, owner) for key in machine.messages)
     yield from (*deletion_hold.LINES, *replies.LINES, *capsules.LINES, *kit.LINES, consent.LINE)
     yield from (Line("cap.reached", lasts_hours=0), Line(POINTER, lasts_hours=0), *briefing.LINES)
-    yield reminders.LINE
+    yield from reminders.LINES
 
 
 def _hear_failure_mode(machine: FailureMode, turn: Turn, trigger: str, detail: Any) -> bool:

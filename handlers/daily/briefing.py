@@ -1,7 +1,7 @@
 """The morning briefing: which sections it has, and the day's plan, which is the last of them."""
 
 from handrail.fsm.calendar import MINUTE, weekday
-from handrail.handlers.daily.offers import is_day_off, nameable, offered_tasks
+from handrail.handlers.daily.offers import is_day_off, left_for_later, nameable, offered_tasks
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.lines import Content, Line, offering, ramp_note, suggesting
@@ -43,7 +43,8 @@ def say_it_again(turn: Turn) -> None:
 
 
 def _suggest_pause(turn: Turn) -> Content:
-    return Content(actions=((turn.profile.actions.pause, {"type": "pause"}),))
+    case = "essential" if turn.person.has_essential_reminders else None
+    return Content(case=case, actions=((turn.profile.actions.pause, {"type": "pause"}),))
 
 
 def _was_excused(turn: Turn) -> bool:
@@ -61,20 +62,28 @@ def _plan(turn: Turn) -> Content | None:
     )
 
 
+def _first(turn: Turn, tasks: list[str], most: int) -> list[str]:
+    """A short list, which never leaves out somebody's medicine."""
+    habit = turn.person.habit
+    return [t for n, t in enumerate(tasks) if n < most or ((terms := habit(t)) and terms.essential)]
+
+
 def _days_offer(turn: Turn) -> Content | None:
     person = turn.person
     tasks = offered_tasks(person, turn.program, turn.now)
     if person.habits:
-        tasks = nameable(person, tasks)[: turn.profile.habits.most_in_a_briefing]
+        tasks = _first(turn, nameable(person, tasks), turn.profile.habits.most_in_a_briefing)
     if person.mode == WORK_STRESS:
         # By day it is drafted so that the gate records the silence. The evening has its own line.
         return offering(tasks, turn) if turn.part_of_day() in WORKING_HOURS else None
     if person.mode == CARETAKER or not tasks or is_day_off(person):
         return None
     if person.survival_days and not person.silent_days:
-        return suggesting(tasks[:AFTER_A_LOW], turn, "after_a_low")
+        return suggesting(_first(turn, tasks, AFTER_A_LOW), turn, "after_a_low")
+    if left_for_later(person, turn.program):
+        return suggesting(tasks, turn, "fewer")
     if _was_excused(turn):
-        return suggesting(tasks[:AFTER_A_LOW], turn, "after_a_day_off")
+        return suggesting(_first(turn, tasks, AFTER_A_LOW), turn, "after_a_day_off")
     # A ramp that waits on its first day would otherwise give the same note every morning.
     is_new_day = person.ramp and (person.ramp.day > 1 or not person.ramp.days_closed)
     if person.ramp and person.ramp.day > 1 and not person.uses_catalogue:

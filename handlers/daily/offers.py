@@ -91,6 +91,22 @@ def offered_habits(person: Person, program: CoachProgram, now: float) -> list[st
 
 def _allowed(person: Person, program: CoachProgram, due: list[str]) -> list[str]:
     """Which of the ordinary habits today has room for."""
+    fitting, active = _fitting(person, program, due), person.active_habits
+    if ramp := person.ramp:
+        fitting.sort(key=lambda name: (name not in person.day.tasks, active[name].intensity))
+        return fitting[: max(1, ramp.days[ramp.day - 1].cap - 1)]
+    return fitting
+
+
+def left_for_later(person: Person, program: CoachProgram) -> bool:
+    """Whether a ramp is holding back habits that today would otherwise have."""
+    if not (person.ramp and person.habits):
+        return False
+    due = [name for name in records.due_on(person, person.day) if name not in person.day.skipped]
+    return len(_allowed(person, program, due)) < len(_fitting(person, program, due))
+
+
+def _fitting(person: Person, program: CoachProgram, due: list[str]) -> list[str]:
     limits, active = program.limits_of(person), person.active_habits
     quiet = limits.no_tasks or limits.minimum_only or limits.spares_working_hours
     if quiet or person.resting or is_day_off(person):
@@ -100,17 +116,13 @@ def _allowed(person: Person, program: CoachProgram, due: list[str]) -> list[str]
     hardest = min(
         [limits.intensity, *(n for each, n in able if each == person.today.exec_function)]
     )
-    fitting = [
+    return [
         name
         for name in due
         if not (active[name].essential or active[name].intensity > hardest)
         and not (active[name].private and (person.weekend or person.company))
         and (active[name].domain or name) not in person.day.excused_domains
     ]
-    if ramp := person.ramp:
-        fitting.sort(key=lambda name: (name not in person.day.tasks, active[name].intensity))
-        return fitting[: max(1, ramp.days[ramp.day - 1].cap - 1)]
-    return fitting
 
 
 def held_back(person: Person, program: CoachProgram) -> tuple[str, ...]:

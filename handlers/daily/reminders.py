@@ -1,20 +1,32 @@
 """Reminders of habits, at the times that the person chose or put them off to."""
 
+from typing import Any
+
 from handrail.fsm import calendar
 from handrail.handlers.daily import briefing, days
 from handrail.handlers.daily.offers import offered_habits
-from handrail.handlers.habits import changes, records
+from handrail.handlers.habits import changes, doses, records
 from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Snoozed
 from handrail.handlers.model.habit_state import Habit
 from handrail.handlers.model.person import Day
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.gate import is_private_now
-from handrail.handlers.speaking.lines import Actions, Content, Line, answer, offering, title
+from handrail.handlers.speaking.lines import (
+    PLAIN,
+    Actions,
+    Content,
+    Line,
+    answer,
+    done_button,
+    offering,
+    title,
+)
 from handrail.handlers.speaking.speaker import UNNAMED
 from handrail.handlers.vocabulary import REMINDER
 
 # Named like a machine's timer, so that it runs during a rest. No machine can have this name.
 TIMER = "/habits:remind"
+PAUSED = "safety.paused"
 
 
 def _next_time(turn: Turn, habit: Habit, after: float) -> float | None:
@@ -81,11 +93,36 @@ def end_snooze(turn: Turn, task: str, day: Day) -> None:
     """One that ran past midnight would otherwise ask again for tablets that were just taken."""
     person = turn.person
     is_snoozed = task in person.habits and person.habits[task].snoozed_until > turn.now
-    if not is_snoozed or day is not person.day:
+    if not is_snoozed:
+        return
+    put_off = _stands_for(turn, task, person.habits[task].snoozed_until)
+    if day is not person.day and days.day_at(person, put_off) != day.day:
         return
     if task in day.skipped or records.standing(person, task, day).done:
         person.habits[task].snoozed_until = turn.now
         schedule(turn)
+
+
+def _stands_for(turn: Turn, task: str, moment: float) -> float:
+    lifetime = turn.profile.gate.message_lifetime_hours * calendar.HOUR
+    return doses.latest_time(turn.person, task, moment, lifetime)
+
+
+def _dated(turn: Turn, task: str) -> dict[str, str]:
+    """Tablets that are ticked after midnight must not count as the next night's."""
+    person, chosen = turn.person, _stands_for(turn, task, turn.now)
+    expires = turn.now + turn.profile.gate.message_lifetime_hours * calendar.HOUR
+    outlives_its_day = days.day_at(person, chosen) != days.day_at(person, expires)
+    is_dated = outlives_its_day and person.habits[task].now.essential
+    return {"at": calendar.utc(chosen).isoformat()} if is_dated else {}
+
+
+def _tick(turn: Turn, task: str, unnamed: bool) -> tuple[str, dict[str, Any]]:
+    label, signal = done_button(turn, task)
+    # One dose, so that the morning's "Done" does not silence the evening's reminder.
+    if dose := doses.dose_of(turn.person.habits[task].now):
+        signal["amount"] = dose
+    return turn.profile.actions.done_unnamed if unnamed else label, signal | _dated(turn, task)
 
 
 def _put_off(turn: Turn, task: str, named: bool) -> Actions:
@@ -96,7 +133,7 @@ def _put_off(turn: Turn, task: str, named: bool) -> Actions:
         not_today = labels.not_today_for.format(task=title(turn, task))
     return (
         (later, {"type": "snoozed", "task": task, "minutes": minutes}),
-        (not_today, {"type": "task_skipped", "task": task}),
+        (not_today, {"type": "task_skipped", "task": task, **_dated(turn, task)}),
     )
 
 
@@ -119,8 +156,16 @@ def _reminder(turn: Turn) -> Content | None:
         return None
     unnamed = any(_must_go_unnamed(turn, task) for task in tasks)
     named = len(tasks) > 1 and not unnamed
-    actions = tuple(each for task in tasks for each in _put_off(turn, task, named))
-    return offering(tasks, turn)._replace(actions=actions, case=UNNAMED if unnamed else None)
+    ticked = [task for task in tasks if not person.habits[task].now.needs_an_amount]
+    return offering(tasks, turn)._replace(
+        ticks=tuple(_tick(turn, task, unnamed) for task in ticked),
+        actions=tuple(each for task in tasks for each in _put_off(turn, task, named)),
+        case=UNNAMED if unnamed else None,
+    )
 
 
-LINE = Line(REMINDER, _reminder, lasts_hours=0)
+def _paused(turn: Turn) -> Content | None:
+    return PLAIN if turn.person.paused and turn.person.has_essential_reminders else None
+
+
+LINES = (Line(REMINDER, _reminder, lasts_hours=0), Line(PAUSED, _paused, lasts_hours=0))

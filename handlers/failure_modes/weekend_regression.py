@@ -81,7 +81,7 @@ def open_the_episode(turn: Turn) -> None:
     open_episode(
         turn,
         "weekend_plan",
-        "Discreet tasks and shared activities for Saturday and Sunday.",
+        "Discreet tasks and shared activities for the weekend.",
         weekend_date=iso_date(person.weekend),
         company=person.company,
         thin_weekends=sum(sum(len(d.tasks) for d in days) < thin for days in earlier) or None,

@@ -7,7 +7,7 @@ from msgspec import Struct
 from handrail.fsm.api import Edge, activate, guard, say
 from handrail.fsm.calendar import HOUR, WEEKDAYS, weekday
 from handrail.handlers.daily.days import shelter_late
-from handrail.handlers.daily.offers import offered_tasks
+from handrail.handlers.daily.offers import held_back, is_day_off, offered_tasks
 from handrail.handlers.failure_modes.episodes import (
     CLOSED,
     FailureMode,
@@ -184,7 +184,8 @@ def _evening(turn: Turn) -> Content | None:
     person = turn.person
     tasks = offered_tasks(person, turn.program, turn.now) if person.mode == WORK_STRESS else []
     if not (tasks := [task for task in tasks if task not in person.habits]):
-        return None
+        holds_habits = person.mode == WORK_STRESS and held_back(person, turn.program)
+        return Content(case="habits") if holds_habits and not is_day_off(person) else None
     optional = person.state_in(NAME) == PROLONGED
     return offering(tasks, turn)._replace(case="optional" if optional else None)
 

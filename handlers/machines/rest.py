@@ -33,6 +33,7 @@ def take_pause(turn: Turn, signal: Pause, first: Day) -> None:
             day.paused = True
     if until is None or until > turn.now:
         turn.tell(REST, signal.type, until)
+        turn.say(reminders.PAUSED)
 
 
 def _silence(turn: Turn) -> dict[str, object]:

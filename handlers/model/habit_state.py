@@ -29,6 +29,11 @@ class Terms(Struct, array_like=True, gc=False):
     def weekly(self) -> bool:
         return self.summed_weekly or self.per_week > 0
 
+    @property
+    def needs_an_amount(self) -> bool:
+        """A plain "done" would say nothing about it."""
+        return self.summed_weekly or self.at_most is not None
+
 
 class Record(Struct, array_like=True, gc=False):
     """What a habit's closed days add up to."""

@@ -369,6 +369,10 @@ class Person(Subject, kw_only=True):
         return None if found is None or found.now.archived else found.now
 
     @property
+    def has_essential_reminders(self) -> bool:
+        return any(terms.essential and terms.remind_at for terms in self.active_habits.values())
+
+    @property
     def uses_catalogue(self) -> bool:
         return not self.habits or self.preferences.suggestions or not self.active_habits
 

@@ -16,6 +16,7 @@ from handrail.handlers.profile.words import Forms, locale_of
 from handrail.handlers.vocabulary import MOOD_LOG
 
 _OWN_NAMES = ("catalogue", "help_by_country", "trials", "languages", "domains")
+_SENT_UNDER_RISK = ('messages."deletion.reminder"', 'messages."habit.reminder"')
 _TAG = r"[a-z]{2,3}(-[A-Z][a-z]{3})?(-[A-Z]{2}|-[0-9]{3})?"
 _Words = Annotated[f.Text, Field(min_length=1)]
 
@@ -75,7 +76,11 @@ def in_message(place: str, raw: object, shipped: Mapping[str, Any]) -> list[str]
         wording = Wording.model_validate(raw)
     except ValidationError:
         return []  # listed among the values
-    return [f"{place}: {fault}" for fault in faults_in(wording, shipped)]
+    faults = list(faults_in(wording, shipped))
+    if place in _SENT_UNDER_RISK:
+        tags = sorted({"pressure", "reward"} & {*wording.tags})
+        faults += [f"it is sent even to someone at risk, so it cannot be {tag!r}" for tag in tags]
+    return [f"{place}: {fault}" for fault in faults]
 
 
 def _templates(value: object) -> list[str]:

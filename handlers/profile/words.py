@@ -41,6 +41,7 @@ class Words(Rules):
     between_items: f.Label
     invested: f.Name
     essential: f.Name
+    limit: f.Name
     counts: dict[str, Forms]
     domains: dict[f.Name, f.Name]
     answers: dict[str, f.Text]

@@ -25,9 +25,8 @@ class Content(NamedTuple):
     quotes: tuple[tuple[int, int], ...] = ()
     case: str | None = None  # a `when.*` list of the wording
     actions: Actions = ()  # after those for its tasks, and in place of those for its items
-    essential: str = (
-        ""  # a sentence that follows the wording, or is all of it with `ONLY_ESSENTIAL`
-    )
+    ticks: Actions | None = None  # in place of the usual buttons for its tasks
+    essential: str = ""  # a sentence after the wording, or all of it with `ONLY_ESSENTIAL`
     translated: "Content | None" = None  # the same in the person's language; the speaker adds it
 
 
@@ -66,10 +65,22 @@ def title(turn: Turn, task: str) -> str:
     return f"{TITLE_OPENS}{words}{TITLE_CLOSES}" if words else plain(task.replace("_", " "))
 
 
+def done_button(turn: Turn, task: str) -> tuple[str, dict[str, Any]]:
+    label = turn.profile.actions.done.format(task=title(turn, task))
+    return label, {"type": "task_completed", "task": task}
+
+
+def _as_a_task(turn: Turn, task: str) -> str:
+    """Someone who limits their cigarettes is asked to count them, and is not offered them."""
+    terms, name = turn.person.habit(task), title(turn, task)
+    is_limit = terms is not None and terms.at_most is not None
+    return turn.profile.words.limit.format(habit=name) if is_limit else name
+
+
 def offering(tasks: Iterable[str], turn: Turn, **values: object) -> Content:
     """Content that names tasks, as `{tasks}` or as `{task}`."""
     names = tuple(tasks)
-    titles = turn.profile.words.tasks(title(turn, name) for name in names)
+    titles = turn.profile.words.tasks(_as_a_task(turn, name) for name in names)
     return Content({"tasks": titles, "task": titles, **values}, names)
 
 
@@ -82,7 +93,7 @@ def suggesting(
     others = offering([name for name in names if name not in essential], turn, **values)
     if not essential:
         return others._replace(case=case)
-    sentence = words.essential.format(habits=words.tasks(title(turn, name) for name in essential))
+    sentence = words.essential.format(habits=offering(essential, turn).values["tasks"])
     case = case if others.tasks else ONLY_ESSENTIAL
     return others._replace(tasks=names, essential=sentence, case=case)
 

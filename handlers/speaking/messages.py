@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import chain
 from typing import Any
 
 from handrail.fsm.calendar import HOUR
+from handrail.handlers.habits import doses, records
 from handrail.handlers.model.effects import Message, MessageAction, Section, id_number
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
@@ -20,6 +22,7 @@ from handrail.handlers.vocabulary import (
 )
 
 _MARK = re.compile(f"{QUOTE}|{TITLE_OPENS}([0-9]{{1,15}}){TITLE_CLOSES}")
+_NO_TITLE = "[…]"  # for one that was taken back; it reads the same in every language
 # Priority and the budget were settled when the message was decided.
 _RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11", "G12")
 
@@ -58,7 +61,7 @@ def with_words(message: Message, texts: Mapping[int, str]) -> Message:
     def filled(wording: str, quotes: Sequence[tuple[int, int]] = ()) -> str:
         words = (_excerpt(texts.get(text, DELETED), most) for text, most in quotes)
         return _MARK.sub(
-            lambda mark: texts.get(int(mark[1]), DELETED) if mark[1] else next(words, ""), wording
+            lambda mark: texts.get(int(mark[1]), _NO_TITLE) if mark[1] else next(words, ""), wording
         )
 
     text = "\n\n".join(filled(section.wording, section.quotes) for section in message.sections)
@@ -70,13 +73,35 @@ def _excerpt(words: str, most: int) -> str:
     return words[:most].rstrip() + "…" if 0 < most < len(words) else words
 
 
-def _awaits(person: Person, task: str, reminder: Message) -> bool:
-    day, terms = person.day, person.habit(task)
-    if terms is None or person.habits[task].snoozed_until > reminder.at.timestamp():
+def _awaits(person: Person, task: str, section: Section, sent_at: float) -> bool:
+    """Whether a reminder is still to be answered, on the day that its buttons are for."""
+    terms = person.habit(task)
+    if terms is None or person.habits[task].snoozed_until > sent_at:
         return False
+    dates = [s["at"] for _, s in section.actions if "at" in s and s["task"] == task]
+    moment = datetime.fromisoformat(dates[0]).timestamp() if dates else sent_at
+    earlier = (day for day in reversed(person.days) if day.started_at <= moment)
+    day = next(earlier, person.day) if dates and moment < person.day.started_at else person.day
     partly = task in day.amounts and day.amounts[task] < (terms.at_least or 0)
     settled = task in day.skipped or (task in day.tasks and (terms.summed_weekly or not partly))
+    settled = settled or doses.was_taken(person, task, day, moment)
     return person.dormant or not (settled or (day.excused and not terms.essential))
+
+
+def _is_answered(person: Person, section: Section, sent_at: float) -> bool:
+    """Whether the person has dealt with all that it asks."""
+    if section.key == "kit.ask":
+        return any(item.id in section.items for item in person.keepsakes.kit)
+    if section.key == REMINDER:
+        return not any(_awaits(person, task, section, sent_at) for task in section.tasks)
+    if section.key != "briefing.plan" or not section.tasks:
+        return False
+    day = person.day
+    return day.excused or all(
+        task in day.skipped
+        or (records.standing(person, task, day).done if person.habit(task) else task in day.tasks)
+        for task in section.tasks
+    )
 
 
 def deliverable(
@@ -95,7 +120,7 @@ def deliverable(
 
     def still_fits(section: Section) -> bool:
         if "safety" in section.tags and message.channel == "reply":
-            return True
+            return section.key != "safety.paused" or person.paused
         if section.key == gate.DELETION_REMINDER:
             unpaused = not person.paused or message.channel == "reply"
             return unpaused and any(hold.ripe for hold in person.holds)
@@ -106,13 +131,13 @@ def deliverable(
             return False
         if section.items and number <= person.keepsakes.withdrawn_at_id:
             return False
-        if not person.uses_catalogue and set(section.tasks) - {MOOD_LOG, *person.habits}:
-            return False  # they have set habits of their own since
-        if section.key == REMINDER:
-            if not any(_awaits(person, task, message) for task in section.tasks):
-                return False
-        elif outlived or any(text not in texts for text, _ in section.quotes):
+        if _is_answered(person, section, message.at.timestamp()):
             return False
+        if section.key != REMINDER:
+            if not person.uses_catalogue and set(section.tasks) - {MOOD_LOG, *person.habits}:
+                return False  # they have set habits of their own since
+            if outlived or any(text not in texts for text, _ in section.quotes):
+                return False
         draft = gate.Draft(section.key, section.owner, message.channel, section.tags, section.tasks)
         return not gate.stops(draft, situation, profile, rules)
 

@@ -1,18 +1,25 @@
 """The only way out for a message: compose it, put it to the gate, then send it or keep it."""
 
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY, HOUR
+from handrail.handlers.habits.doses import dose_of
 from handrail.handlers.model.effects import Message, Section, Withheld
 from handrail.handlers.model.person import Episode, Pending, Today
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.translation import LACKING
 from handrail.handlers.speaking import gate
-from handrail.handlers.speaking.lines import ONLY_ESSENTIAL, PLAIN, Actions, Content, Line, title
+from handrail.handlers.speaking.lines import (
+    ONLY_ESSENTIAL,
+    PLAIN,
+    Actions,
+    Content,
+    Line,
+    done_button,
+)
 from handrail.handlers.speaking.messages import joined, without_marks
 from handrail.handlers.speaking.names import filled
 from handrail.handlers.trials import draws
@@ -277,32 +284,21 @@ def _withhold(
     return None
 
 
-def _done(turn: Turn, task: str, unnamed: bool) -> tuple[str, dict[str, Any]]:
-    signal: dict[str, Any] = {"type": "task_completed", "task": task}
-    terms, labels = turn.person.habit(task), turn.profile.actions
-    if terms and terms.essential and terms.at_least and len(terms.remind_at) > 1:
-        # One dose, so that the morning's "Done" does not silence the evening's reminder.
-        signal["amount"] = math.ceil(terms.at_least / len(terms.remind_at) * 1000) / 1000
-    return labels.done_unnamed if unnamed else labels.done.format(task=title(turn, task)), signal
-
-
-def _needs_an_amount(turn: Turn, task: str) -> bool:
-    terms = turn.person.habit(task)
-    return terms is not None and (terms.summed_weekly or terms.at_most is not None)
-
-
 def _actions(turn: Turn, content: Content) -> Actions:
-    """One for each task. Then its own buttons, or else one to take out each thing it hands back."""
-    actions = [
-        _done(turn, task, unnamed=content.case == UNNAMED)
-        for task in content.tasks
-        if task != MOOD_LOG and not _needs_an_amount(turn, task)
-    ]
-    actions += content.actions or [
+    """Its own buttons, or else one to take out each thing it hands back. Each task has one too."""
+    actions = [done_button(turn, task) for task in content.tasks if _takes_a_tick(turn, task)]
+    own = content.actions or [
         (turn.profile.actions.take_out, {"type": "keepsake_chosen", "item": item, "keep": False})
         for item in content.items
     ]
-    return tuple((label, {**signal, "subject": turn.person.subject}) for label, signal in actions)
+    buttons = (*(actions if content.ticks is None else content.ticks), *own)
+    return tuple((label, {**signal, "subject": turn.person.subject}) for label, signal in buttons)
+
+
+def _takes_a_tick(turn: Turn, task: str) -> bool:
+    """A dose is ticked on its own reminder, so that it is not counted twice."""
+    terms = turn.person.habit(task)
+    return task != MOOD_LOG and not (terms and (terms.needs_an_amount or dose_of(terms)))
 
 
 def _send(turn: Turn, sections: list[Section], channel: Channel) -> None:

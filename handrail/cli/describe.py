@@ -29,6 +29,7 @@ _EVENTS = {
     "evidence_deleted": "evidence was deleted",
     "goal_changed": "the goal was changed while the run was not Healthy",
 }
+_URGENCIES = {"now": "now", "today": "today", "week": "this week"}
 
 
 @dataclass(frozen=True)
@@ -178,12 +179,23 @@ def describe(effect: Entry) -> tuple[str, Text]:
     return _describe_finding(effect)
 
 
+def _flag_in_words(event: Event) -> Text:
+    flag = event.model_dump()
+    asked = f"a human should look {_URGENCIES[flag['urgency']]}"
+    what = asked if event.event == "flag_opened" else "nobody has taken it"
+    return Text.assemble(
+        (event.event, "bold red"), f": {flag['reason']}; {what} ", (f"({flag['flag']})", "dim")
+    )
+
+
 def _describe_finding(effect: Event | IdentityResult) -> tuple[str, Text]:
     if isinstance(effect, Event) and effect.event in _EVENTS:
         return "event", Text.assemble((effect.event, "bold red"), f": {_EVENTS[effect.event]}")
     if isinstance(effect, Event) and effect.event in ("agent_looping", "agent_silent"):
         reason = effect.model_dump()["reason"]
         return "event", Text.assemble((effect.event, "bold red"), f": {reason}")
+    if isinstance(effect, Event) and effect.event in ("flag_opened", "flag_overdue"):
+        return "event", _flag_in_words(effect)
     if isinstance(effect, Event):
         fields = values_in_words(effect.model_extra or {})
         return "event", Text.assemble((effect.event, "bold"), fields and f": {fields}")

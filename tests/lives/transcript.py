@@ -38,7 +38,7 @@ async def _signal(coach, words):
         offered = [task for task in (await coach.status()).offered_tasks if task != "mood_log"]
         return {"type": "task_completed", "task": offered[0]} if offered else None
     if words[0] == "press":
-        messages = reversed(await coach.history(kinds=["message"]))
+        messages = reversed(await coach.history(kinds=["message"], limit=20))
         return next(a.signal for m in messages for a in m.actions if a.label.startswith(words[1]))
     fields = (word.partition("=") for word in words[1:])
     return {"type": words[0], **{name: _value(value) for name, _, value in fields}}
@@ -64,20 +64,20 @@ def _heard(effect):
 
 
 async def transcript_of(life):
-    lines, seen = [], 0
+    lines, seen, since = [], set(), FIRST_DAY
     async with Controller(":memory:", clock=VirtualClock(FIRST_DAY)) as coach:
         for at, words in sorted(_steps(life), key=lambda step: step[0]):
             await coach.advance(at)
-            earlier = (await coach.history())[seen:] if await coach.subjects() else []
-            lines += [line for effect in earlier for line in _heard(effect)]
-            seen += len(earlier)
+            earlier = await coach.history(since=since) if await coach.subjects() else []
+            lines += [line for e in earlier if e.id not in seen for line in _heard(e)]
+            seen, since = {effect.id for effect in earlier}, at
             if signal := await _signal(coach, words):
                 effects = (await coach.send(signal)).effects
                 fields = [str(v) if k in ("text", "note", "task") else f"{k}={v}" for k, v in signal.items()
                           if k not in ("type", "subject")]  # fmt: skip
                 lines.append(_line(at, "me", " ".join([signal["type"], *fields])))
                 lines += [line for effect in effects for line in _heard(effect)]
-                seen += len(effects)
+                seen |= {effect.id for effect in effects}
     heading = [line for line in life.splitlines() if line.startswith("#")]
     out, today = heading[:1], None
     for at, text in lines:
