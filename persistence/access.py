@@ -39,6 +39,11 @@ def passes_of(tx: Transaction, subject: str, now: float) -> list[Pass]:
     return [Pass._make(row) for row in rows]
 
 
+def has_passes(tx: Transaction, subject: str) -> bool:
+    """Those that have expired count too, since they still spell the name."""
+    return bool(passes_of(tx, subject, 0.0))
+
+
 def extend_pass(tx: Transaction, digest: str, expires_at: float) -> None:
     tx.execute("UPDATE passes SET expires_at = ? WHERE digest = ?", (expires_at, digest))
 

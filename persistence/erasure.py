@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from handrail.persistence.access import end_access
+from handrail.persistence.access import end_access, has_passes
 from handrail.persistence.outbox import id_range
 from handrail.persistence.schema import RECORDS
 from handrail.persistence.store import Transaction
@@ -32,13 +32,18 @@ def mark_scrubbed(tx: Transaction, scrub: Scrub) -> None:
     tx.execute("UPDATE handrail_store SET scrubbed = ? WHERE scrubbed < ?", through)
 
 
+def has_anything_of(tx: Transaction, subject: str) -> bool:
+    """Somebody who was invited is stored before their first signal."""
+    return origin_of(tx, subject) is not None or has_passes(tx, subject)
+
+
 def erase_subject(tx: Transaction, subject: str) -> bool:
     tx.lock_subjects([subject])
-    origin = origin_of(tx, subject)
-    if origin is None:
+    if not has_anything_of(tx, subject):
         return False
     tx.destroy_texts(subject, None)
-    tx.execute("DELETE FROM outbox WHERE id > ? AND id < ?", id_range(origin))
+    if origin := origin_of(tx, subject):
+        tx.execute("DELETE FROM outbox WHERE id > ? AND id < ?", id_range(origin))
     for table in (
         "subjects",
         "timers",

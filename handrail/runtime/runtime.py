@@ -47,6 +47,7 @@ class Runtime:
         self.states = States()
         self.lookout = Lookout(lambda: self.store, now, self.submit)
         self.is_open = False
+        self._why_not_open = "use `async with Controller(...)`"
         self._queue: deque[_Request] = deque()
         self._committer: asyncio.Task[None] | None = None
         self._watcher: asyncio.Task[None] | None = None
@@ -85,7 +86,7 @@ class Runtime:
         """Finishes what was accepted."""
         if not self.is_open:
             return
-        self.is_open = False
+        self._why_not_open, self.is_open = "it was closed", False
         self._effects_added.set()
         try:
             if self._watcher:
@@ -117,7 +118,7 @@ class Runtime:
 
     def require_open(self) -> None:
         if not self.is_open:
-            raise HandrailError("the controller is not open: use `async with Controller(...)`")
+            raise HandrailError(f"the controller is not open: {self._why_not_open}")
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         self.require_open()

@@ -11,6 +11,7 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from handrail.handlers.model.signals import SIGNAL_TYPES, OperatorSignal
+from handrail.handlers.decide import HARMLESS_STEP_BACK
 from handrail.persistence.access import is_revoked
 from handrail.runtime.runtime import Runtime
 from handrail.service.refusals import Refusal
@@ -103,8 +104,11 @@ class Keys:
         purpose, _, microseconds = signed_for.partition(b"-")
         if purpose != b"subject" or int(expires_at) <= time.time():
             return None
+        issued_at = int(microseconds or 0) / 1e6
+        if issued_at > time.time() + HARMLESS_STEP_BACK:
+            return None  # made while a clock ran ahead, so no revocation would reach it
         signals = frozenset(_decoded(listed[0]).split()) if listed else None
-        return Caller(_decoded(name), int(expires_at), signals, int(microseconds or 0) / 1e6)
+        return Caller(_decoded(name), int(expires_at), signals, issued_at)
 
     def holder_of(self, token: bytes) -> Caller | None:
         # Digests are compared, so that not even the length shows in the time taken.

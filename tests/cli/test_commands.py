@@ -209,3 +209,13 @@ def test_a_replay_keeps_other_words_of_the_same_moment_and_stays_out_of_the_futu
     )
     run("replay", other, "--db", "handrail.db")
     assert [signal["text"] for signal in lines(run("export")[1])] == ["One", "Two"]
+
+
+def test_somebody_who_was_only_invited_can_be_erased(tmp_path):
+    db = tmp_path / "coach.db"
+    with SyncController(db) as coach:
+        coach.send({"type": "app_opened"})
+    assert handrail("invite", "marguerite", "--db", db).returncode == 0
+    assert b"marguerite" in bytes_on_disk(db)
+    assert handrail("erase", "--subject", "marguerite", "--yes", "--db", db).returncode == 0
+    assert b"marguerite" not in bytes_on_disk(db)

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from handrail.service.access import Keys
 from tests.service.running import PULSE, TOKEN, bearer, events, fault, path_of
 
 OF_A_SUBJECT = [
@@ -209,3 +210,16 @@ def test_only_the_operator_takes_and_closes_flags(guarded, name):
     assert fault(minted) == (422, "signals")
     guarded.send(name, closed)
     assert listed() == []
+
+
+def test_a_token_from_a_clock_that_ran_ahead_is_refused_once_it_is_back(guarded, name, monkeypatch):
+    guarded.http.post("/v1/signals", json={**PULSE, "subject": name})
+    keys, now = Keys(TOKEN), time.time()
+
+    def status_with_one_made(ahead):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time_ns", lambda: int((now + ahead) * 1e9))
+            token = keys.sign("subject", name, int(now + ahead + 3600))
+        return guarded.http.get(path_of(name), headers=bearer(token)).status_code
+
+    assert (status_with_one_made(5), status_with_one_made(86400)) == (200, 401)

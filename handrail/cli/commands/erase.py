@@ -7,6 +7,8 @@ from handrail.cli import options as o
 from handrail.cli.terminal import warn
 from handrail.controller import Controller, runtime_of
 from handrail.fsm.errors import brief
+from handrail.fsm.fields import check_name
+from handrail.persistence.erasure import has_anything_of
 from handrail.printable import printable
 from handrail.runtime.ledger import unknown_subject
 
@@ -23,7 +25,12 @@ def command(
 
     Example: handrail erase --subject p1
     """
-    if subject not in o.with_controller(db, None, Controller.subjects):
+
+    async def is_stored(controller: Controller) -> bool:
+        return await runtime_of(controller).read(lambda tx: has_anything_of(tx, subject))
+
+    check_name("subject", subject)
+    if not o.with_controller(db, None, is_stored):
         raise unknown_subject(subject)
     if not yes:
         typer.confirm(printable(f"Erase everything about {brief(subject)}?"), abort=True, err=True)
