@@ -90,3 +90,8 @@ def test_the_command_lists_takes_and_closes_by_the_id_alone(tmp_path):
     ]:
         refused = flags(*arguments)
         assert (refused.returncode, cause in refused.stderr) == (2, True), refused.stderr
+
+
+def test_a_flag_is_told_in_words(tmp_path):
+    told = " ".join(handrail("send", "help_requested", "--db", tmp_path / "db").stdout.split())
+    assert "flag_opened: asked_for_help; a human should look now" in told
