@@ -5,7 +5,8 @@ from typing import Any
 from handrail.fsm import calendar
 from handrail.handlers.daily import briefing, days
 from handrail.handlers.daily.offers import offered_habits
-from handrail.handlers.habits import changes, doses, records
+from handrail.handlers.habits import changes, records
+from handrail.handlers.model import doses
 from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Snoozed
 from handrail.handlers.model.habit_state import Habit
 from handrail.handlers.model.person import Day

@@ -7,9 +7,9 @@ from itertools import chain
 from typing import Any
 
 from handrail.fsm.calendar import HOUR
-from handrail.handlers.habits import doses, records
+from handrail.handlers.model import doses
 from handrail.handlers.model.effects import Message, MessageAction, Section, id_number
-from handrail.handlers.model.person import Person
+from handrail.handlers.model.person import Day, Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking import gate
 from handrail.handlers.vocabulary import (
@@ -73,6 +73,12 @@ def _excerpt(words: str, most: int) -> str:
     return words[:most].rstrip() + "…" if 0 < most < len(words) else words
 
 
+def _is_settled(person: Person, task: str, day: Day) -> bool:
+    terms = person.habit(task)
+    wanted = 0 if terms is None or terms.summed_weekly else terms.at_least or 0
+    return task in day.skipped or (task in day.tasks and day.amounts.get(task, wanted) >= wanted)
+
+
 def _awaits(person: Person, task: str, section: Section, sent_at: float) -> bool:
     """Whether a reminder is still to be answered, on the day that its buttons are for."""
     terms = person.habit(task)
@@ -82,9 +88,7 @@ def _awaits(person: Person, task: str, section: Section, sent_at: float) -> bool
     moment = datetime.fromisoformat(dates[0]).timestamp() if dates else sent_at
     earlier = (day for day in reversed(person.days) if day.started_at <= moment)
     day = next(earlier, person.day) if dates and moment < person.day.started_at else person.day
-    partly = task in day.amounts and day.amounts[task] < (terms.at_least or 0)
-    settled = task in day.skipped or (task in day.tasks and (terms.summed_weekly or not partly))
-    settled = settled or doses.was_taken(person, task, day, moment)
+    settled = _is_settled(person, task, day) or doses.was_taken(person, task, day, moment)
     return person.dormant or not (settled or (day.excused and not terms.essential))
 
 
@@ -96,12 +100,7 @@ def _is_answered(person: Person, section: Section, sent_at: float) -> bool:
         return not any(_awaits(person, task, section, sent_at) for task in section.tasks)
     if section.key != "briefing.plan" or not section.tasks:
         return False
-    day = person.day
-    return day.excused or all(
-        task in day.skipped
-        or (records.standing(person, task, day).done if person.habit(task) else task in day.tasks)
-        for task in section.tasks
-    )
+    return person.day.excused or all(_is_settled(person, t, person.day) for t in section.tasks)
 
 
 def deliverable(

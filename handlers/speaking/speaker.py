@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY, HOUR
-from handrail.handlers.habits.doses import dose_of
+from handrail.handlers.model.doses import dose_of
 from handrail.handlers.model.effects import Message, Section, Withheld
 from handrail.handlers.model.person import Episode, Pending, Today
 from handrail.handlers.model.turn import Turn
