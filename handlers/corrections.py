@@ -6,7 +6,7 @@ from copy import copy
 from typing import Any
 
 from handrail.fsm.calendar import DAY, MINUTE, day_of
-from handrail.handlers.daily import building, days, practice, reminders, time_off
+from handrail.handlers.daily import briefing, building, days, practice, reminders, time_off
 from handrail.handlers.daily.tally import add_day, level_due
 from handrail.handlers.habits import changes
 from handrail.handlers.keepsakes import capsules
@@ -73,7 +73,7 @@ def find(signal: Retracted, person: Person, at: float, past: Sequence[Past]) -> 
         for each in others
         if (each.type in _COUNTED and abs(each.at - near) < 2 * DAY)
         or each in latest
-        or each.type == kind == "pause"
+        or (each.type == kind and kind in ("pause", "company"))
     ]
     return Correction(tuple(targets), tuple(standing))
 
@@ -181,17 +181,27 @@ def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
         case "dial_changed" if person.earlier_dials and person.earlier_dials[-1][0] == target.at:
             person.dial = person.earlier_dials.pop()[1]
         case "company" if person.preferences.chosen_at.get("company") == target.at:
-            person.company = not fields["present"]
-        case "pause" if not any(each.type == "pause" for each in standing):
-            _unpause(turn, day)
+            earlier = sorted((p for p in standing if p.type == "company"), key=lambda p: p.at)
+            person.company = _fields(earlier[-1])["present"] if earlier else not fields["present"]
+        case "snoozed" if fields.get("task") in person.habits:
+            person.habits[fields["task"]].snoozed_until = 0.0
+            reminders.schedule(turn)
+        case "snoozed" if "task" not in fields:
+            person.timers.pop(briefing.SNOOZE, None)
+        case "pause":
+            _unpause(turn, day, target.at, [each.at for each in standing if each.type == "pause"])
 
 
-def _unpause(turn: Turn, first: Day) -> None:
+def _unpause(turn: Turn, first: Day, at: float, other_pauses: Sequence[float]) -> None:
     person = turn.person
+    began_this_rest = person.paused and person.resting_since >= at
+    if other_pauses and not (began_this_rest and max(other_pauses) < at):
+        return
     if person.paused:
         turn.tell(REST, "resume")
     for day in (*person.days, person.day):
-        if day.day >= first.day:
+        # An earlier pause may have covered part of the first day.
+        if day.day >= first.day + bool(other_pauses):
             day.paused = day.away = False
 
 

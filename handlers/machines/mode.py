@@ -71,10 +71,10 @@ MODE: Machine[Turn] = Machine("mode", [
     State(WEEKEND),
     State(RECOVERY_RAMP, enter=activate_protocol, exit=hold_the_ramp),
 ], [
-    _into(CARETAKER,     "take_care",  "an open episode calls for care"),
+    _into(CARETAKER,     "take_care",  "risk or an open episode calls for care"),
     _into(WORK_STRESS,   "stand_back", "an episode of work stress is open, and no care is needed"),
     _into(RECOVERY_RAMP, "ease_in",    "a ramp is running, with no care needed and no work stress"),
-    _into(WEEKEND,       "wind_down",  "it is Friday {p.calendar.weekend_starts} to Monday, and nothing else holds"),
+    _into(WEEKEND,       "wind_down",  "it is the weekend, from {p.calendar.weekend_starts} on its eve, and nothing else holds"),
     _into(DIRECTOR,      "direct",     "no care needed, no work stress, no ramp, no weekend"),
 ])
 # fmt: on

@@ -126,7 +126,8 @@ def deliverable(
         if "safety" in section.tags:
             return not person.paused
         about_the_break = section.owner == "streak_catastrophize" or section.key == "briefing.plan"
-        if number <= person.paused_at_id or (about_the_break and number <= person.corrected_at_id):
+        may_be_untrue = about_the_break or section.key == "reply.low"
+        if number <= person.paused_at_id or (may_be_untrue and number <= person.corrected_at_id):
             return False
         if section.items and number <= person.keepsakes.withdrawn_at_id:
             return False

@@ -65,7 +65,8 @@ def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> No
             if value is _END_OF_ARRAY:
                 transcripts.close()
                 continue
-            if type(value) is not dict or value.get("type", "message") == "message":
+            kind = value.get("type", "message") if type(value) is dict else "message"
+            if kind == "message" or (str(kind) not in choices.signals and is_message(value)):
                 if is_run(value):
                     transcripts.add_run(place, value)
                     continue

@@ -1,5 +1,6 @@
 """Where each of a subject's machines stands, why, and by which edges it came there."""
 
+import math
 from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
@@ -165,7 +166,9 @@ class Standings:
             move = self._past.last_move(IDENTITY.name)
             edge = next(edge for edge in IDENTITY.edges if edge.to == status)
             band = condition_of(edge, self._program.profile)
-            reason = f"The latest reading was {coherence:.9g}, and {status} means {band}."
+            # Rounded down, so that it never seems to reach the band above.
+            shown = math.floor(round(coherence * 1000, 6)) / 1000
+            reason = f"The latest reading was {shown:g}, and {status} means {band}."
             if cause := self._state.identity.cause:
                 reason += f" It fell because of {cause}."
         taken = [_taken(move, self._program, self._past.reading_at(move))] if move else []

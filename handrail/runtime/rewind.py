@@ -81,7 +81,7 @@ def rewound(
         if table not in rewinding.CUT_BACK and columns is not None
     }
     for flag in flags.values():
-        if raised := records.get(("flags", name, flag)):
+        if "raised_at" in (raised := records.get(("flags", name, flag)) or {}):
             kept["flags", name, flag] = {key: raised[key] for key in ("raised_at", "times")}
     carry_on(state, program, ahead.origin, ahead.ids, flags)
     body = json.dumps({"origin": ahead.origin, "ids": ahead.ids, "flags": flags})

@@ -111,3 +111,7 @@ def test_a_task_that_follows_its_surroundings_is_in_the_goal(tmp_path):
 
 def test_an_empty_result_is_no_result(tmp_path):
     assert "result" not in read(tmp_path, [*CHAT[:2], {"role": "tool", "content": ""}])[1]
+
+
+def test_a_bare_list_of_responses_items_is_a_run(tmp_path):
+    assert read(tmp_path, RESPONSES) == named("run")

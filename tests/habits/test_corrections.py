@@ -148,3 +148,10 @@ def test_late_arrival_never_shortens_a_streak(seed):
         assert offline.streak_days >= online.streak_days, case
         assert all(late_habits[name] >= streak for name, streak in habits.items()), case
         assert offline.depression_level or not online.depression_level, case
+
+
+async def test_the_reply_to_a_mistyped_mood_goes_with_it(life):
+    await life.send("check_in", mood=1, id="slip")
+    assert [each.keys for each in (await life.coach.today()).messages] == [["reply.low"]]
+    await life.send("retracted", signal="slip")
+    assert (await life.coach.today()).messages == []
