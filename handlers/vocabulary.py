@@ -108,3 +108,4 @@ class IdentityStatus(StrEnum):
 
 
 STATUSES = tuple(status.value for status in IdentityStatus)
+TAKEN_BACK = "edited-"  # starts the id of a retraction that an import made

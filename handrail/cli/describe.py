@@ -16,8 +16,7 @@ from handrail.fsm.signals import Signal
 from handrail.handlers.model import habit_signals as own
 from handrail.handlers.model.effects import Effect, IdentityResult, MachineStatus, Status
 from handrail.handlers.model.trial_state import Decision
-from handrail.handlers.vocabulary import FAILURE_MODES
-from handrail.importers.revisions import TAKEN_BACK
+from handrail.handlers.vocabulary import FAILURE_MODES, TAKEN_BACK
 from handrail.printable import printable
 
 _STYLES = MODE_STYLES | STATUS_STYLES

@@ -16,11 +16,11 @@ from handrail.fsm.calendar import DAY, day_of, utc
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Retracted
 from handrail.handlers.model.person import Person
+from handrail.handlers.vocabulary import TAKEN_BACK
 from handrail.importers.daylio import plain
 from handrail.importers.history import UNMARKED, Arrival, History
 from handrail.importers.report import Coverage, FileReport, rows
 
-TAKEN_BACK = "edited-"  # starts the id of a retraction that an import made
 _ENVELOPE = {"type", "subject", "at", "id", "received_at", "note", "title"}
 _TERMS = ("habit_set", "habit_archived")
 _Slot = tuple[str, str, str | None]

@@ -4,11 +4,11 @@ from datetime import datetime
 
 from handrail.fsm.calendar import utc, zone
 from handrail.handlers.model.stored import decode_state
-from handrail.handlers.vocabulary import DELETED
+from handrail.handlers.vocabulary import DELETED, TAKEN_BACK
 from handrail.importers import History
 from handrail.importers.history import EXPORTS, UNMARKED
 from handrail.importers.report import unscored_caveat
-from handrail.importers.revisions import TAKEN_BACK, Revision, Stored
+from handrail.importers.revisions import Revision, Stored
 from handrail.persistence.imported import diary_counts, retracted_revisions, state_of
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction

@@ -144,7 +144,7 @@ def test_scoring_the_moods_later_ends_the_reports_warning(run, database):
     def is_warned_after(*options):
         given = [diary(["04,tired,", "03,good,"]), "--db", database, "--report", "report.html"]
         assert run("replay", *given, *options)[0] == 0
-        return "1 of the diary&#39;s 2 rows" in Path("report.html").read_text()
+        return "entries have a mood with no score" in Path("report.html").read_text()
 
     assert is_warned_after()
     assert not is_warned_after("--mood", "tired=4")
