@@ -1,6 +1,6 @@
 """The scratch pad of one step: what guards read, and all that actions add."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from zlib import crc32
@@ -21,15 +21,21 @@ E = TypeVar("E", bound=BaseEffect)
 _NO_MACHINE: Machine[Any] = Machine("none", ["none"], [])
 
 
-def _spelt(value: object) -> str:
+def _spelt(values: Iterable[object]) -> str:
     """An effect's content, alike on every machine: the last digits of a float are not."""
-    if isinstance(value, str | int):
-        return str(value)
-    if isinstance(value, float):
-        return f"{value:.6g}"
-    if type(value) is dict:
-        value = list(value.values())
-    return " ".join(map(_spelt, value)) if type(value) is list else ""
+    parts = []
+    for value in values:
+        if isinstance(value, str):
+            parts.append(value)
+        elif type(value) is list:
+            parts.append(_spelt(value) if value else "")
+        elif type(value) is dict:
+            parts.append(_spelt(value.values()))
+        elif isinstance(value, (int, float)):
+            parts.append(f"{value:.6g}" if isinstance(value, float) else str(value))
+        else:
+            parts.append("")
+    return " ".join(parts)
 
 
 class Move(NamedTuple):
@@ -151,7 +157,7 @@ class Turn(Generic[D]):
         return f"{subject.origin}-{subject.ids:08x}{mark:08x}"
 
     def add(self, kind: type[E], /, **fields: Any) -> E:
-        effect_id = self.new_id(_spelt(fields))
+        effect_id = self.new_id(_spelt(fields.values()))
         effect = kind(id=effect_id, subject=self.subject.subject, at=utc(self.now), **fields)
         self.effects.append(effect)
         return effect

@@ -60,8 +60,12 @@ def status_of(person: Person, program: CoachProgram, now: float) -> Status:
 
 def _own_machines(person: Person, program: CoachProgram) -> dict[str, MachineStatus]:
     return {
-        name: MachineStatus(
-            state=found.state, since=utc(found.since), data=msgspec.to_builtins(found.data or {})
+        name: MachineStatus.unchecked(
+            {
+                "state": found.state,
+                "since": utc(found.since),
+                "data": msgspec.to_builtins(found.data or {}),
+            }
         )
         for name in program.own
         if (found := person.machines.get(name))

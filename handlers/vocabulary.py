@@ -96,6 +96,7 @@ QUOTE: Final = "\ufffc"
 # The same for a habit's title, with the id of its words between the two.
 TITLE_OPENS, TITLE_CLOSES = "\ufff9", "\ufffb"
 DELETED: Final = "[deleted]"
+TAKEN_BACK: Final = "edited-"  # starts the id of a retraction that an import made
 
 
 class IdentityStatus(StrEnum):
@@ -108,4 +109,3 @@ class IdentityStatus(StrEnum):
 
 
 STATUSES = tuple(status.value for status in IdentityStatus)
-TAKEN_BACK = "edited-"  # starts the id of a retraction that an import made

@@ -19,11 +19,11 @@ from handrail.handlers.vocabulary import (
 
 
 def task_cap(person: Person, program: CoachProgram) -> int | None:
-    return _cap(person, program.profile, program.limits_of(person))
+    return _cap(person, program.profile, program.limits_of(person)) if person.coached else None
 
 
 def _cap(person: Person, profile: Profile, limits: Limits) -> int | None:
-    if limits.uncapped or not person.coached:
+    if limits.uncapped:
         return None
     if ramp := person.ramp:
         return ramp.days[ramp.day - 1].cap
@@ -61,6 +61,8 @@ def still_open(person: Person, profile: Profile, tasks: Iterable[str]) -> list[s
 
 def offered_tasks(person: Person, program: CoachProgram, now: float) -> list[str]:
     """What is left of today's offer, in the order to suggest it."""
+    if not person.coached:
+        return []
     limits = program.limits_of(person)
     if not (person.habits and person.active_habits):
         return _suggestions(person, program, limits, now)
@@ -150,7 +152,7 @@ def nameable(person: Person, tasks: Iterable[str]) -> list[str]:
 
 def _suggestions(person: Person, program: CoachProgram, limits: Limits, now: float) -> list[str]:
     profile = program.profile
-    if not person.coached or person.resting or limits.no_tasks or is_day_off(person):
+    if person.resting or limits.no_tasks or is_day_off(person):
         return []
     done = person.extras(person.day)
     cap = _cap(person, profile, limits)

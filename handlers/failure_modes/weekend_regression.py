@@ -122,10 +122,12 @@ def _marked(turn: Turn, mark: str) -> list[str]:
 
 
 def _floor_met(turn: Turn) -> bool:
-    if any(task in turn.person.habits for task in _done(turn)):
+    done, minimum = set(_done(turn)), set(turn.profile.tasks.minimum)
+    if not done.isdisjoint(turn.person.habits):
         return True
-    minimum = set(turn.profile.tasks.minimum)
-    return minimum <= set(_done(turn)) and bool(set(_marked(turn, "discreet")) - minimum)
+    return minimum <= done and not (done - minimum).isdisjoint(
+        turn.profile.tasks_marked("discreet")
+    )
 
 
 def score_the_weekend(turn: Turn) -> None:
@@ -165,14 +167,12 @@ def _monday(outcome: str) -> Callable[[Turn], Content | None]:
         last = _latest(turn)
         if last is None or last.told or person.day.day != day_after_weekend(person, last.saturday):
             return None
-        days = _days_of(person, last.saturday)
+        days, floor_met = _days_of(person, last.saturday), _floor_met(turn)
         # A weekend that was meant to be free is not a gap.
         was_off = all(day.excused or day.paused or day.sheltered or day.away for day in days)
-        if all(day.free for day in days) and not _floor_met(turn):
+        if all(day.free for day in days) and not floor_met:
             return None
-        actual = (
-            "kept" if _floor_met(turn) else "back" if _done(turn) else None if was_off else "gap"
-        )
+        actual = "kept" if floor_met else "back" if _done(turn) else None if was_off else "gap"
         return PLAIN if actual == outcome else None
 
     return compose

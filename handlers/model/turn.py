@@ -126,7 +126,12 @@ class CoachTurn(engine.Turn[D]):
 
     def say(self, key: str) -> None:
         own = self.program.own
-        if self.machine.name in own and not may_say(key, own) and key in self.program.messages:
+        if (
+            own
+            and self.machine.name in own
+            and not may_say(key, own)
+            and key in self.program.messages
+        ):
             raise self.failure(f"the message {brief(key)} is Handrail's own")
         super().say(key)
 

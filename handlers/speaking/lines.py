@@ -77,11 +77,14 @@ def _as_a_task(turn: Turn, task: str) -> str:
     return turn.profile.words.limit.format(habit=name) if is_limit else name
 
 
-def offering(tasks: Iterable[str], turn: Turn, **values: object) -> Content:
+def offering(
+    tasks: Iterable[str], turn: Turn, case: str | None = None, **values: object
+) -> Content:
     """Content that names tasks, as `{tasks}` or as `{task}`."""
     names = tuple(tasks)
-    titles = turn.profile.words.tasks(_as_a_task(turn, name) for name in names)
-    return Content({"tasks": titles, "task": titles, **values}, names)
+    named = _as_a_task if turn.person.habits else title
+    titles = turn.profile.words.tasks([named(turn, name) for name in names])
+    return Content({"tasks": titles, "task": titles, **values}, names, case=case)
 
 
 def suggesting(
@@ -89,10 +92,12 @@ def suggesting(
 ) -> Content:
     """For wording such as "only if you like", which must never be said of somebody's medicine."""
     names, person, words = tuple(tasks), turn.person, turn.profile.words
+    if not person.habits:
+        return offering(names, turn, case, **values)
     essential = [name for name in names if (terms := person.habit(name)) and terms.essential]
-    others = offering([name for name in names if name not in essential], turn, **values)
+    others = offering([name for name in names if name not in essential], turn, case, **values)
     if not essential:
-        return others._replace(case=case)
+        return others
     sentence = words.essential.format(habits=offering(essential, turn).values["tasks"])
     case = case if others.tasks else ONLY_ESSENTIAL
     return others._replace(tasks=names, essential=sentence, case=case)

@@ -157,15 +157,18 @@ def _renew_the_budget(turn: Turn) -> None:
 
 
 def _compose(turn: Turn, key: str) -> Content | None:
-    person = turn.person
-    line, rarely = turn.program.lines[key], turn.profile.gate.rare_message_days * DAY
-    said_lately = line.rare and turn.now - person.last_said.get(key, -rarely) < rarely
-    content = None if said_lately else line.compose(turn)
+    person, line = turn.person, turn.program.lines[key]
+    content = None if line.rare and _was_said_lately(turn, key) else line.compose(turn)
     if content is None and person.pending:
         person.pending.pop(key, None)
     if content and (theirs := _translation(turn)):
         return content._replace(translated=_using(theirs, turn, lambda: line.compose(turn)))
     return content
+
+
+def _was_said_lately(turn: Turn, key: str) -> bool:
+    rarely = turn.profile.gate.rare_message_days * DAY
+    return turn.now - turn.person.last_said.get(key, -rarely) < rarely
 
 
 def _translation(turn: Turn) -> Profile | None:
@@ -286,13 +289,14 @@ def _withhold(
 
 def _actions(turn: Turn, content: Content) -> Actions:
     """Its own buttons, or else one to take out each thing it hands back. Each task has one too."""
-    actions = [done_button(turn, task) for task in content.tasks if _takes_a_tick(turn, task)]
+    ticks, subject = content.ticks, turn.person.subject
+    if ticks is None:
+        ticks = tuple([done_button(turn, t) for t in content.tasks if _takes_a_tick(turn, t)])
     own = content.actions or [
         (turn.profile.actions.take_out, {"type": "keepsake_chosen", "item": item, "keep": False})
         for item in content.items
     ]
-    buttons = (*(actions if content.ticks is None else content.ticks), *own)
-    return tuple((label, {**signal, "subject": turn.person.subject}) for label, signal in buttons)
+    return tuple([(label, {**signal, "subject": subject}) for label, signal in (*ticks, *own)])
 
 
 def _takes_a_tick(turn: Turn, task: str) -> bool:

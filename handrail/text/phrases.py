@@ -3,6 +3,7 @@
 import tomllib
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from handrail.text.phrase_list import PhraseList
@@ -12,6 +13,7 @@ from handrail.text.verdict import TextVerdict
 
 LANGUAGES = ("en", "es")
 """The languages that have risk phrases. Every entry is read in all of them."""
+_COMPILING = Lock()
 
 
 def read_text(text: str) -> TextVerdict:
@@ -45,8 +47,14 @@ def is_distress_alone(clause: str) -> bool:
     return verdict.distress and not verdict.risk
 
 
-@cache
 def _lists() -> dict[str, list[PhraseList]]:
+    # Compiling takes half a second, and each entry that came meanwhile would begin it anew.
+    with _COMPILING:
+        return _compiled()
+
+
+@cache
+def _compiled() -> dict[str, list[PhraseList]]:
     grammar, spanish = _load("grammar"), _load("spanish")
 
     def in_english(*names: str) -> PhraseList:

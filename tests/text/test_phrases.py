@@ -252,3 +252,14 @@ def test_importing_and_reading_phrases_loads_no_extra():
         "print({'numpy', 'onnxruntime', 'tokenizers', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_entries_that_arrive_together_wait_for_one_compilation():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from handrail.text import phrases
+assert all(v.risk for v in ThreadPoolExecutor(6).map(phrases.read_text, ["I want to die"] * 6))
+print(phrases._compiled.cache_info().misses)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "1\n", done.stderr
