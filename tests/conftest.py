@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 from pathlib import Path
@@ -6,6 +7,12 @@ import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection of garbage walks every module and every test."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 settings.load_profile("seeded")
 # Hundreds of tests start a process, and without cached bytecode each would compile Handrail anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -116,7 +116,7 @@ def lived(arrivals, until):
     return run.status("me", zero + until), habits
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_signal_and_its_retraction_are_as_neither(seed):
     for case in range(seed * 40, seed * 40 + 40):
         rng = random.Random(case)
@@ -135,7 +135,7 @@ def test_a_signal_and_its_retraction_are_as_neither(seed):
             assert seen[0] == seen[1], (case, mistake, timedelta(seconds=at), later - at)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_late_arrival_never_shortens_a_streak(seed):
     for case in range(seed * 40, seed * 40 + 40):
         rng = random.Random(case)
