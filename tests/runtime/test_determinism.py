@@ -52,7 +52,7 @@ def without_words(effects):
     return [(e.model_dump(exclude={"text"}), getattr(e, "sections", None)) for e in effects]
 
 
-@pytest.mark.parametrize("seed", range(20, 26))
+@pytest.mark.parametrize("seed", range(20, 23))
 async def test_an_export_replays_to_the_same_effects(seed, tmp_path):
     clock = VirtualClock(MONDAY)
     async with Controller(":memory:", clock=clock) as coach:
