@@ -1,7 +1,7 @@
 """Guards and actions as a file writes them. They keep their expressions, for `verify` to read."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +11,6 @@ from handrail.fsm.actions import Action, Guard
 from handrail.fsm.errors import brief
 from handrail.fsm.expressions import Expression, compile_expression
 from handrail.fsm.fields import MAX_NAME
-from handrail.fsm.machine import Machine
 from handrail.fsm.scope import Scope, Term, fixed_term
 from handrail.fsm.tables import Reader, Table, within
 from handrail.fsm.triggers import literally
@@ -37,16 +36,6 @@ class WrittenGuard(Guard[Any]):
 class WrittenAction(Action[Any]):
     # By the datum that it sets, or by the field of the event that it emits.
     expressions: Mapping[str, Expression] = field(compare=False)
-
-
-def expressions_in(machine: Machine[Any]) -> Iterator[Expression]:
-    """Those of a machine's guards, promises and actions. A Python function has none."""
-    parts: list[object] = [part for edge in machine.edges for part in (edge.guard, edge.set)]
-    for part in (*parts, *machine.promises, *(action for _, action in machine.actions())):
-        if isinstance(part, WrittenGuard):
-            yield part.expression
-        elif isinstance(part, WrittenAction):
-            yield from part.expressions.values()
 
 
 def read_guard(text: object, scope: Scope, place: str, reader: Reader) -> WrittenGuard | None:

@@ -13,6 +13,8 @@ def pytest_collection_finish():
     """Otherwise each full collection of garbage walks every module and every test."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
 settings.load_profile("seeded")
 # Hundreds of tests start a process, and without cached bytecode each would compile Handrail anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -105,6 +105,8 @@ EFFECT_KINDS: tuple[str, ...] = tuple(
 
 @cache
 def _effect_adapter() -> TypeAdapter[Effect]:
+    for model in (*get_args(Effect), MessageAction):
+        model.model_rebuild()  # or pydantic 2.12 cannot serialise what the adapter has made
     return TypeAdapter(Annotated[Effect, Field(discriminator="kind")])
 
 

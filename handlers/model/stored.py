@@ -20,7 +20,3 @@ def decode_state(stored: bytes) -> Person:
     if person.version > STATE_VERSION:
         raise StoreError("a subject's state was stored by a newer Handrail; upgrade to open it")
     return person
-
-
-def copy_of(person: Person) -> Person:
-    return _decode(encode_state(person))

@@ -9,7 +9,6 @@ import pytest
 from handrail.fsm.errors import MachineFailedError
 from handrail.fsm.machine import MOST_LEVELS, Machine
 from handrail.fsm.tables import MOST_CHARACTERS, MOST_VALUES
-from handrail.fsm.written import expressions_in
 from tests.fsm.support import APPROVAL, FLARE, Run, mistakes_in, program_of
 
 HEAD = 'name = "m"\ninitial = "a"\n'
@@ -108,8 +107,6 @@ def test_words_and_expressions_are_kept():
     machine = program_of(APPROVAL).machine("approval")
     assert machine.edges[1].set.words == "spent = spent + signal.cost"
     assert machine.states["waiting"].enter[0].words == "emit ask_human"
-    texts = ["spent + signal.cost > limit", "spent + signal.cost", "0", "spent > limit", "spent"]
-    assert [each.text for each in expressions_in(machine)] == texts
     assert (
         machine.edges[0].guard.expression.place == "approval: states.working.on.tool_called[1].if"
     )

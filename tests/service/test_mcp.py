@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.stdio import stdio_client
 
 from handrail import Controller
 from tests.hook.steps import ASTRAY, GOAL, ON_COURSE
@@ -12,7 +13,7 @@ from tests.service.running import HANDRAIL
 
 def agent(db, *arguments):
     command, *rest = [*HANDRAIL, "mcp", "--db", str(db), "--subject", "planner", *arguments]
-    return Client(StdioServerParameters(command=command, args=rest))
+    return Client(stdio_client(StdioServerParameters(command=command, args=rest)))
 
 
 async def call(client, tool, **arguments):
