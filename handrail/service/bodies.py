@@ -90,7 +90,7 @@ def parse_json(body: bytes) -> Any:
     try:
         try:
             return _decode(body)
-        except (msgspec.DecodeError, ValueError):
+        except ValueError:
             # This one reads a byte order mark, and lets NaN through to be refused by its field.
             return json.loads(body)
     except RecursionError:
