@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 MOST_IN_A_COMMIT = 256
 # Few enough that a live signal never waits long behind a wave of timers.
-TIMERS_IN_A_COMMIT = 48
+TIMERS_IN_A_COMMIT = 32
 # How soon the work of another process on the same database is noticed.
 POLL_SECONDS = 0.5
 FIRST_LOOK_SECONDS = 0.02
