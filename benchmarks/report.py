@@ -105,7 +105,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--subjects", type=int, default=1000, help="at least 100")
     parser.add_argument("--days", type=int, default=365)
-    parser.add_argument("--folder", type=Path, help="for the databases: 1.3 MB a subject-year")
+    parser.add_argument("--folder", type=Path, help="for the databases: 0.8 MB a subject-year")
     options = parser.parse_args()
     sizes = (2, options.subjects // 10, options.subjects)  # the first shows the cost of starting
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
