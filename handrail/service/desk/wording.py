@@ -25,7 +25,7 @@ _WITHHELD = {
     "G6": "It was the weekend, or they had company, and this is not discreet.",
     "G7": "They have not agreed to pressure.",
     "G8": "They had had enough notifications for one day.",
-    "G9": "They were paused or dormant, or it would have come at a bad time.",
+    "G9": "They were paused or dormant, or Handrail got to it over an hour late.",
     "G10": "They wrote of self-harm or hopelessness, so they were given help and nothing else.",
     "G11": "One of your own machines forbade it.",
     "G12": "They were at risk, or recently had been.",
