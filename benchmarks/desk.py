@@ -6,23 +6,19 @@ The subjects are copies of 25 who were simulated for the two weeks up to today.
 """
 
 import argparse
-import subprocess
 import tempfile
 import time
-import urllib.request
 from pathlib import Path
 
-from benchmarks.report import HANDRAIL, LIVED, copy
-from benchmarks.service import TOKEN, serving
+from benchmarks.report import LIVED, copy, simulate
+from benchmarks.service import get, serving
 
 REQUESTS = 5
 
 
 def seconds_to_load(url: str) -> float:
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {TOKEN}"})
     began = time.perf_counter()
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-        page = answer.read().decode()
+    page = get(url).decode()
     if "Everyone else" not in page:
         raise SystemExit("the desk did not list anyone")
     return time.perf_counter() - began
@@ -35,8 +31,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         lived, copies = folder / "lived.db", folder / "copies.db"
-        options = [f"--subjects={LIVED}", "--days=14", "--until=now", f"--db={lived}"]
-        subprocess.run([*HANDRAIL, "simulate", *options], check=True, capture_output=True)
+        simulate(lived, LIVED, 14, "--until=now")
         copy(lived, copies, subjects)
         with serving(["handrail", "serve", "--db", str(copies)], folder) as url:
             times = [seconds_to_load(f"{url}/desk") for _ in range(REQUESTS)]

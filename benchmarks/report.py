@@ -37,9 +37,8 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def simulate(path: Path, subjects: int, days: int) -> None:
-    options = [f"--subjects={subjects}", f"--days={days}", f"--db={path}"]
-    options += [f"--persona={name}" for name in PERSONAS.split()]
+def simulate(path: Path, subjects: int, days: int, *more: str) -> None:
+    options = [f"--subjects={subjects}", f"--days={days}", f"--db={path}", *more]
     subprocess.run([*HANDRAIL, "simulate", *options], check=True, capture_output=True)
 
 
@@ -110,7 +109,8 @@ def main() -> None:
     sizes = (2, options.subjects // 10, options.subjects)  # the first shows the cost of starting
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder = Path(name)
-        simulate(folder / "lived.db", min(LIVED, sizes[1]), options.days)
+        personas = [f"--persona={persona}" for persona in PERSONAS.split()]
+        simulate(folder / "lived.db", min(LIVED, sizes[1]), options.days, *personas)
         for size in sizes:
             copy(folder / "lived.db", folder / f"{size}.db", size)
         # A child's peak memory starts at its parent's, so the measuring is done by a fresh process.

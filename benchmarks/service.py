@@ -98,12 +98,15 @@ def serving(arguments: list[str], folder: Path) -> Iterator[str]:
         server.wait()
 
 
+def get(url: str) -> bytes:
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {TOKEN}"})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+        return answer.read()
+
+
 def answers(url: str) -> bool:
-    request = urllib.request.Request(f"{url}/openapi.json")
-    request.add_header("Authorization", f"Bearer {TOKEN}")
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            return "paths" in json.load(answer)
+        return "paths" in json.loads(get(f"{url}/openapi.json"))
     except OSError:
         return False
 
