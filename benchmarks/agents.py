@@ -19,11 +19,11 @@ from pathlib import Path
 from statistics import fmean, median
 
 from handrail import Controller, VirtualClock
-from handrail.agents.calibration import fit, samples_in
 from handrail.fsm.signals import Signal
+from handrail.handlers.agents.calibration import fit, samples_in
 from handrail.handlers.assembly import load_program
+from handrail.handlers.importers import read_history
 from handrail.handlers.model.program import CoachProgram
-from handrail.importers import read_history
 from handrail.runtime.memory import MemoryRun
 
 FOLDS, SPLICED, NOW = 5, 10, 1_750_000_000.0

@@ -12,9 +12,9 @@ from statistics import fmean
 
 import numpy as np
 
-from handrail.research.estimators import Term, fit
-from handrail.research.sample import Observation, Sample
-from handrail.research.thompson import learned_probability
+from handrail.handlers.research.estimators import Term, fit
+from handrail.handlers.research.sample import Observation, Sample
+from handrail.handlers.research.thompson import learned_probability
 from handrail.simulation import simulate
 
 PEOPLE, WEEKS, AVAILABILITY = 40, 8, 0.8

@@ -13,10 +13,10 @@ from pathlib import Path
 from handrail import Controller, Step
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.assembly import Setup
+from handrail.handlers.importers import Arrival
 from handrail.handlers.model.habit_signals import HabitSet
 from handrail.handlers.model.signals import CheckIn, TaskCompleted
 from handrail.handlers.model.stored import decode_state, encode_state
-from handrail.importers import Arrival
 from handrail.persistence.locations import store_at
 from handrail.runtime.replay import replay_into
 

@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from handrail.controller import Controller as Controller
     from handrail.fsm.clock import VirtualClock as VirtualClock
     from handrail.fsm.errors import BusyError as BusyError
     from handrail.fsm.errors import HandrailError as HandrailError
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from handrail.fsm.errors import SignalError as SignalError
     from handrail.fsm.errors import StoreError as StoreError
     from handrail.fsm.errors import UnknownSubjectError as UnknownSubjectError
+    from handrail.handlers.controller import Controller as Controller
     from handrail.handlers.model.crisis import CrisisAction as CrisisAction
     from handrail.handlers.model.crisis import CrisisDetectionResult as CrisisDetectionResult
     from handrail.handlers.model.crisis import CrisisProtocolResult as CrisisProtocolResult
@@ -28,17 +28,17 @@ if TYPE_CHECKING:
     from handrail.handlers.monitor import CrisisProtocol as CrisisProtocol
     from handrail.handlers.monitor import IdentityContinuityMonitor as IdentityContinuityMonitor
     from handrail.handlers.monitor import SelfEgoNode as SelfEgoNode
+    from handrail.handlers.review.explanation import Explanation as Explanation
+    from handrail.handlers.text import TextVerdict as TextVerdict
+    from handrail.handlers.text import read_text as read_text
     from handrail.handlers.vocabulary import IdentityStatus as IdentityStatus
-    from handrail.review.explanation import Explanation as Explanation
     from handrail.sync import SyncController as SyncController
-    from handrail.text import TextVerdict as TextVerdict
-    from handrail.text import read_text as read_text
 
 # Each is imported on first use, so that a command pays only for what it needs.
 _EXPORTS = {
-    "controller": ("Controller",),
+    "handlers.controller": ("Controller",),
     "sync": ("SyncController",),
-    "text": ("TextVerdict", "read_text"),
+    "handlers.text": ("TextVerdict", "read_text"),
     "fsm.clock": ("VirtualClock",),
     "handlers.model.crisis": (
         "CrisisAction",
@@ -60,7 +60,7 @@ _EXPORTS = {
     "handlers.model.pulse": ("SuggestedAction",),
     "handlers.vocabulary": ("IdentityStatus",),
     "handlers.monitor": ("CrisisProtocol", "IdentityContinuityMonitor", "SelfEgoNode"),
-    "review.explanation": ("Explanation",),
+    "handlers.review.explanation": ("Explanation",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

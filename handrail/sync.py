@@ -17,21 +17,21 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-from handrail.controller import Controller, H, checked_setup
 from handrail.fsm.clock import Clock
 from handrail.fsm.errors import HandrailError
 from handrail.fsm.fields import check_name
 from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import MachineSource
+from handrail.handlers.controller import Controller, H, checked_setup
+from handrail.handlers.live.flags import Flag
+from handrail.handlers.live.judging import Composer, Reader
 from handrail.handlers.model.effects import Effect, Status, Step
 from handrail.handlers.profile.profile import ProfileSource
 from handrail.handlers.today import Today
-from handrail.runtime.flags import Flag
-from handrail.runtime.judging import Composer, Reader
 from handrail.runtime.subscriptions import Handler
 
 if TYPE_CHECKING:
-    from handrail.review.explain import Explanation
+    from handrail.handlers.review.explain import Explanation
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from handrail.fsm.errors import StoreError
+from handrail.handlers.storage.flags import owe_everyone
 from handrail.persistence.erasure import request_scrub
-from handrail.persistence.flags import owe_everyone
 from handrail.persistence.journal import forget_hashes
 from handrail.persistence.schema import (
     FORMAT_2_INDEXES,

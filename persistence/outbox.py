@@ -12,10 +12,10 @@ from collections.abc import Collection, Sequence
 from msgspec.json import encode
 
 from handrail.fsm.calendar import iso_time, utc
+from handrail.handlers.storage.wordings import Wordings
 from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Row, Transaction, marks
 from handrail.persistence.subjects import origin_of
-from handrail.persistence.wordings import Wordings
 
 StoredEffect = tuple[str, str | None]  # its body, and a message's sections
 PlacedEffect = tuple[int, str, str | None]  # the same, after its position

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from handrail.fsm.errors import InputError, StoreError
-from handrail.persistence.flags import owe_everyone
+from handrail.handlers.storage.flags import owe_everyone
 from handrail.persistence.journal import forget_hashes
 from handrail.persistence.locations import is_postgres, store_at
 from handrail.persistence.migrations import READ_AS_IS, stored_version

@@ -7,7 +7,7 @@ import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from handrail.controller import runtime_of
+from handrail.handlers.controller import runtime_of
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.persistence.subjects import load_subjects, subject_names

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from handrail import Controller, SyncController
-from tests.hook.steps import ASTRAY, GOAL, ON_COURSE
+from tests.handlers.hook.steps import ASTRAY, GOAL, ON_COURSE
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "agents"
 RESULTS = dict([*ON_COURSE, *ASTRAY])

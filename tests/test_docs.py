@@ -13,8 +13,9 @@ from typing import get_args
 import pytest
 
 import handrail
-from handrail import effects, machines, reports, simulation
+from handrail import effects, machines
 from handrail.cli import commands
+from handrail.handlers import reports, simulation
 from handrail.handlers.assembly import load_program
 from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.handlers.model.signals import SIGNAL_TYPES

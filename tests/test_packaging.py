@@ -22,7 +22,7 @@ EXTRAS = "apprise fastapi httpx jinja2 matplotlib mcp numpy onnxruntime psycopg 
 def wheel(tmp_path_factory):
     """Built without the symlinks, as from a checkout on Windows."""
     source = tmp_path_factory.mktemp("source")
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     for name in ("handrail", *FOLDERS):
         shutil.copytree(

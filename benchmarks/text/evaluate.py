@@ -14,8 +14,8 @@ from labelled import entries
 from vectors import cached_encoder
 
 from handrail import read_text
-from handrail.text import TextReader
-from handrail.text.scoring import ModelReader
+from handrail.handlers.text import TextReader
+from handrail.handlers.text.scoring import ModelReader
 
 # Forums about everyday stress have real disclosures too. This leaves out the plainest of them.
 NAMES_THE_ACT = re.compile(

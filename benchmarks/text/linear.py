@@ -4,8 +4,8 @@ from collections.abc import Callable
 from time import process_time
 
 from handrail import read_text
-from handrail.text import count_terms
-from handrail.text.pieces import passages, sentences, without_explained
+from handrail.handlers.text import count_terms
+from handrail.handlers.text.pieces import passages, sentences, without_explained
 
 FILLERS = [
     *["\u0301\u0316", "\u0f73", "a", "ab", " ", "\n", ".", "s*", "k i ", "\ufdfa"],

@@ -1,4 +1,4 @@
-"""Fits the model reader's logistic heads and writes handrail/text/heads.json.
+"""Fits the model reader's logistic heads and writes handlers/text/heads.json.
 
 It learns from training/ and from the tuning part of the public posts, and sets each threshold by
 cross-validation. Nothing here reads held_out/ or the measured part.
@@ -17,8 +17,8 @@ from labelled import entries
 from vectors import cached_encoder
 
 from handrail import read_text
-from handrail.text.pieces import without_explained
-from handrail.text.scoring import HEADS_FILE, Embedded, Head
+from handrail.handlers.text.pieces import without_explained
+from handrail.handlers.text.scoring import HEADS_FILE, Embedded, Head
 
 FOLDS = 5
 PENALTIES = {"risk": 0.1, "doubt": 0.3}  # L2, on the weights and not the bias

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from handrail.text import model_files
-from handrail.text.encoder import Encoder
-from handrail.text.scoring import Encode
+from handrail.handlers.text import model_files
+from handrail.handlers.text.encoder import Encoder
+from handrail.handlers.text.scoring import Encode
 
 
 @contextmanager

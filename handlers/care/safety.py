@@ -14,7 +14,7 @@ from handrail.handlers.model.turn import HELP, Turn
 from handrail.handlers.speaking.lines import Content, Line, resources
 from handrail.handlers.vocabulary import ACUTE, NOT_READ_FOR_RISK, WATCHFUL
 
-# Those that `handrail.text` has risk phrases for. The coach sits below it, and cannot import it.
+# Those that `handlers/text` has risk phrases for. This module sits below it, and cannot import it.
 CHECKED_LANGUAGES = ("en", "es")
 
 

@@ -5,11 +5,11 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from handrail.cli import commands
 from handrail.fsm.errors import HandrailError, MachineError
 from handrail.printable import printable
 
@@ -36,8 +36,14 @@ def _root(
     """
 
 
-def _command_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+def _command_names() -> dict[str, str]:
+    """Each command's module. The coach's are found without importing it."""
+    root = Path(__file__).parents[1]
+    return {
+        module.name: f"handrail.{part}.commands.{module.name}"
+        for part in ("cli", "handlers")
+        for module in pkgutil.iter_modules([str(root / part / "commands")])
+    }
 
 
 def _hide_types_of_flags(command: Any) -> None:
@@ -56,8 +62,8 @@ def _app(arguments: list[str]) -> typer.Typer:
     names = _command_names()
     # Importing makes no garbage, and looking for some is a tenth of a short command's time.
     gc.disable()
-    wanted = [name for name in arguments[:1] if name in names] or names
-    modules = {name: import_module(f"{commands.__name__}.{name}") for name in wanted}
+    wanted = [name for name in arguments[:1] if name in names] or sorted(names)
+    modules = {name: import_module(names[name]) for name in wanted}
     for name, module in sorted(modules.items(), key=lambda entry: PANELS.index(entry[1].PANEL)):
         app.command(name, rich_help_panel=module.PANEL)(module.command)
     gc.freeze()

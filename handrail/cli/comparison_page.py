@@ -11,7 +11,7 @@ from rich.text import Text
 
 from handrail.cli.describe import describe, length_in_words, one_line, state_name, values_in_words
 from handrail.fsm.calendar import zone
-from handrail.simulation.comparison import Comparison, Difference, Parting, Period
+from handrail.handlers.simulation.comparison import Comparison, Difference, Parting, Period
 
 MOST_SUBJECTS = 10
 MOST_PERIODS = 8

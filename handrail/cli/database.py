@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NoReturn, TypeVar, cast
 
 from handrail.cli import logs
-from handrail.controller import Controller
 from handrail.fsm.errors import MachineFailedError, StoreError
 from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import MachineSource, Setup
+from handrail.handlers.controller import Controller
+from handrail.handlers.live.judging import Judge
 from handrail.handlers.model.effects import Step
 from handrail.handlers.model.person import Preferences
 from handrail.handlers.profile.profile import ProfileSource
@@ -19,7 +20,6 @@ from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
 from handrail.runtime import sending
 from handrail.runtime.adoption import adopt
-from handrail.runtime.judging import Judge
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 

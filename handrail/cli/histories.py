@@ -15,22 +15,22 @@ from handrail.cli.database import Database
 from handrail.cli.logs import warn_of_missing
 from handrail.cli.options import refuse_overwriting
 from handrail.cli.terminal import console, json_line, print_json, progress, warn
-from handrail.cli.timeline import Timeline
 from handrail.fsm.calendar import utc, zone_name
 from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import MachineSource, Setup
 from handrail.handlers.decide import MOST_AHEAD
+from handrail.handlers.importers import Arrival, History, ReadOptions, read_history
+from handrail.handlers.importers.revisions import Revision
+from handrail.handlers.live.imported import revision_of
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.person import Person
-from handrail.importers import Arrival, History, ReadOptions, read_history
-from handrail.importers.revisions import Revision
+from handrail.handlers.reports.audience import Audience
+from handrail.handlers.terminal.timeline import Timeline
 from handrail.persistence.journal import has_live_signals
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
-from handrail.reports.audience import Audience
-from handrail.runtime.imported import revision_of
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import Replayed, replay, replay_into, stored_zones
 from handrail.runtime.runtime import Runtime
@@ -75,7 +75,7 @@ def run_replay(request: ReplayRequest) -> None:
     for kept in (request.db, request.profile, *request.files, *machine_files):
         refuse_overwriting(kept, request.report)
     if request.report is not None:
-        from handrail.reports.dashboard import template
+        from handrail.handlers.reports.dashboard import template
 
         template()  # a missing extra is reported before anything is stored
     database = Database(request.db, request.profile, request.machines)
@@ -156,9 +156,9 @@ def _detailed(subjects: Sequence[str], show: Sequence[str]) -> Sequence[str]:
 
 
 def _write_report(tx: Transaction, path: Path, request: ReplayRequest, history: History) -> None:
-    from handrail.reports.build import build
-    from handrail.reports.dashboard import render
-    from handrail.reports.files import replacing
+    from handrail.handlers.reports.build import build
+    from handrail.handlers.reports.dashboard import render
+    from handrail.handlers.reports.files import replacing
 
     subject = history.subjects[0] if request.audience == Audience.PERSON else None
     report = build(tx, now=time.time(), subject=subject)

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from handrail.cli.describe import length_in_words, local_time, one_line, values_in_words
 from handrail.handlers.model.effects import Status
-from handrail.simulation.summary import Summary
+from handrail.handlers.simulation.summary import Summary
 
 
 def machine_tables(

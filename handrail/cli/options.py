@@ -13,8 +13,8 @@ from handrail.fsm.errors import InputError
 from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
-    from handrail.controller import Controller
     from handrail.handlers.assembly import MachineSource
+    from handrail.handlers.controller import Controller
 
 T = TypeVar("T")
 

@@ -2,10 +2,10 @@
 
 from handrail.fsm.calendar import DAY
 from handrail.fsm.effects import Event
+from handrail.handlers.live.flags import TITLES
 from handrail.handlers.model.effects import Effect
-from handrail.persistence.flags import FlagRow, open_flags
+from handrail.handlers.storage.flags import FlagRow, open_flags
 from handrail.persistence.store import Transaction
-from handrail.runtime.flags import TITLES
 
 # An upgrade can find hundreds of old signs at once, and they would bury the one from last night.
 STALE_SECONDS = 14 * DAY

@@ -8,11 +8,11 @@ from handrail.fsm.migration import obstacle
 from handrail.handlers.assembly import Setup
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.stored import decode_state
+from handrail.handlers.research.thompson import keeping_learned
 from handrail.persistence import timers
 from handrail.persistence.profiles import in_force, put_in_force, save_profile
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks
 from handrail.persistence.subjects import subject_pages
-from handrail.research.thompson import keeping_learned
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 

@@ -10,6 +10,7 @@ from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.signals import Signal
 from handrail.fsm.turn import GuardReading
 from handrail.handlers.decide import carry_on, decide, new_state
+from handrail.handlers.live import vectors
 from handrail.handlers.model.effects import Status
 from handrail.handlers.model.habit_signals import Retracted
 from handrail.handlers.model.inputs import (
@@ -36,7 +37,6 @@ from handrail.persistence.journal import (
 )
 from handrail.persistence.store import Transaction
 from handrail.persistence.texts import load_texts
-from handrail.runtime import vectors
 from handrail.runtime.programs import Programs
 
 # Steps that are not signals. No signal's type starts with an underscore.

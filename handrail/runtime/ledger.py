@@ -18,6 +18,7 @@ from handrail.handlers.decide import (
     decide,
     is_ahead,
 )
+from handrail.handlers.live import rewind
 from handrail.handlers.model.effects import Effect, Message
 from handrail.handlers.model.inputs import (
     Elapsed,
@@ -35,7 +36,7 @@ from handrail.persistence.journal import ROW_VERSION, Entry
 from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
-from handrail.runtime import journal, rewind
+from handrail.runtime import journal
 from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
 from handrail.runtime.writes import Writes

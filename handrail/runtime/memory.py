@@ -4,11 +4,13 @@ from collections import defaultdict, deque
 
 from msgspec.structs import replace
 
-from handrail.agents import scoring
 from handrail.fsm.signals import Signal
 from handrail.handlers import corrections
+from handrail.handlers.agents import scoring
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, decide, new_state
+from handrail.handlers.live import vectors
+from handrail.handlers.live.judging import NOT_READ, Judge, unworded
 from handrail.handlers.machines.agent_run import run_of
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Status
@@ -27,9 +29,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.messages import with_words
 from handrail.handlers.status import status_of
-from handrail.runtime import vectors
 from handrail.runtime.journal import body_of
-from handrail.runtime.judging import NOT_READ, Judge, unworded
 
 
 class MemoryRun:

@@ -10,12 +10,13 @@ from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import Setup
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, new_state
+from handrail.handlers.importers import Arrival
+from handrail.handlers.live.judging import Judge
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.status import status_of
 from handrail.handlers.vocabulary import DELETED
-from handrail.importers import Arrival
 from handrail.persistence.drafts import drafting
 from handrail.persistence.journal import read_entries
 from handrail.persistence.profiles import in_force
@@ -24,7 +25,6 @@ from handrail.persistence.subjects import subject_pages
 from handrail.persistence.texts import load_texts
 from handrail.runtime import journal, sending
 from handrail.runtime.adoption import adopt, wanted
-from handrail.runtime.judging import Judge
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, TypeVar, cast
 from handrail.fsm.errors import HandrailError, MachineMissingError, SignalError, StoreError
 from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import Setup, default_program
+from handrail.handlers.live.learning import learn, learn_on_the_way
+from handrail.handlers.live.lookout import Lookout
 from handrail.handlers.model.program import CoachProgram
 from handrail.log import logger
 from handrail.persistence import erasure, timers
 from handrail.persistence.store import Store, Transaction
 from handrail.runtime.adoption import adopt, wanted
-from handrail.runtime.learning import learn, learn_on_the_way
 from handrail.runtime.ledger import Ledger
-from handrail.runtime.lookout import Lookout
 from handrail.runtime.programs import Programs
 from handrail.runtime.states import States
 from handrail.runtime.writes import Writes

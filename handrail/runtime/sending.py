@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from handrail.agents import scoring
 from handrail.fsm.calendar import instant_of
 from handrail.fsm.errors import (
     MachineMissingError,
@@ -14,6 +13,7 @@ from handrail.fsm.errors import (
 )
 from handrail.fsm.signals import Signal
 from handrail.handlers import corrections
+from handrail.handlers.agents import scoring
 from handrail.handlers.decide import (
     check,
     check_live,
@@ -23,6 +23,8 @@ from handrail.handlers.decide import (
     on_own_clock,
     time_of,
 )
+from handrail.handlers.live import vectors
+from handrail.handlers.live.judging import NOT_READ, Judged, unworded
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Status, Step
 from handrail.handlers.model.habit_signals import Retracted
@@ -39,8 +41,7 @@ from handrail.handlers.model.stored import encode_state
 from handrail.handlers.status import status_of
 from handrail.persistence.journal import ROW_VERSION, Entry, find_entry
 from handrail.persistence.records import evidence_rows
-from handrail.runtime import journal, outbox, vectors
-from handrail.runtime.judging import NOT_READ, Judged, unworded
+from handrail.runtime import journal, outbox
 from handrail.runtime.ledger import Ledger, Subject, UnreadError
 
 

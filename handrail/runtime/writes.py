@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from handrail.handlers.daily.offers import task_cap
+from handrail.handlers.live.monthly import analyse_month
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
@@ -16,7 +17,6 @@ from handrail.persistence.store import Row, Transaction
 from handrail.persistence.subjects import save_subjects
 from handrail.persistence.texts import add_texts, load_texts
 from handrail.runtime import outbox
-from handrail.runtime.monthly import analyse_month
 
 
 class Writes:

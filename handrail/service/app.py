@@ -19,7 +19,8 @@ from starlette.types import ASGIApp
 
 from handrail.fsm.errors import HandrailError
 from handrail.fsm.fields import cause_of
-from handrail.service import dashboard, desk, effects, me, openapi, operations, revoking, subjects
+from handrail.handlers.pages import dashboard, desk, me
+from handrail.service import effects, openapi, operations, revoking, subjects
 from handrail.service.gateway import Gateway
 from handrail.service.logs import configure_logging
 from handrail.service.pages import entrance

@@ -7,7 +7,8 @@ from time import perf_counter
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from handrail.service import dashboard, effects, limits, signals
+from handrail.handlers.pages import dashboard
+from handrail.service import effects, limits, signals
 from handrail.service.access import OPERATOR, Caller, Headers, LocalOnly, require_same_origin
 from handrail.service.bodies import JSON, read_body
 from handrail.service.limits import Claim, Held

@@ -14,7 +14,7 @@ from handrail.delivery import Undelivered, undelivered
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import StoreError, brief, nearest
 from handrail.fsm.fields import cause_of, check_name
-from handrail.runtime.flags import Flag
+from handrail.handlers.live.flags import Flag
 from handrail.service import limits
 from handrail.service.access import OPERATORS_SIGNALS
 from handrail.service.bodies import JSON, parse_json, read_body

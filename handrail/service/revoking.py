@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from handrail.runtime.access import revoke
+from handrail.service.passes import revoke
 from handrail.service.refusals import Refusal
 from handrail.service.subjects import Subject
 from handrail.service.worker import Asking, ThisWorker

@@ -15,10 +15,10 @@ from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from handrail.controller import Controller
 from handrail.delivery import load_destinations
 from handrail.fsm.errors import HandrailError, InputError, brief
 from handrail.fsm.machine import Machine
+from handrail.handlers.controller import Controller
 from handrail.service import limits
 from handrail.service.access import is_loopback
 from handrail.service.app import create_app

@@ -8,8 +8,8 @@ from pydantic_core import to_json
 
 from handrail.fsm.errors import brief, nearest
 from handrail.handlers.model.effects import EFFECT_KINDS, Status
+from handrail.handlers.review.explain import Explanation
 from handrail.handlers.today import Today
-from handrail.review.explain import Explanation
 from handrail.runtime.ledger import unknown_subject
 from handrail.service.refusals import Refusal, invalid
 from handrail.service.shapes import AnyEffect, json_response

@@ -7,9 +7,9 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
-from handrail.controller import Controller, runtime_of
 from handrail.delivery import Dispatcher, load_destinations
 from handrail.fsm.errors import HandrailError, StoreError
+from handrail.handlers.controller import Controller, runtime_of
 from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.health import can_write
 from handrail.persistence.locations import is_postgres, store_at

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from handrail import Controller
-from handrail.service.desk.roster import Glance, grouped
+from handrail.handlers.pages.desk.roster import Glance, grouped
 from tests.pages.visiting import AS_A_BROWSER, names, words
 from tests.service.running import Service, path_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from handrail import Controller, SignalError, VirtualClock
-from handrail.controller import runtime_of
+from handrail.handlers.controller import runtime_of
 from handrail.persistence.schema import TABLES
 from handrail.persistence.transfer import move
 from tests.support import MONDAY, bytes_on_disk, sql

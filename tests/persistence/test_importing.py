@@ -7,8 +7,8 @@ import pytest
 from handrail import BusyError, Controller, InputError, VirtualClock
 from handrail.fsm.fields import parse_moment
 from handrail.handlers.assembly import Setup
+from handrail.handlers.importers import Arrival
 from handrail.handlers.model.signals import parse_signal
-from handrail.importers import Arrival
 from handrail.persistence.locations import store_at
 from handrail.persistence.schema import RECORDS, TABLES
 from handrail.runtime.replay import replay_into

@@ -1,4 +1,4 @@
-"""Only persistence/ holds SQL, or uses the parts of a transaction that take it."""
+"""Only persistence/ and handlers/storage/ hold SQL, or use the parts of a transaction that take it."""
 
 import ast
 import re
@@ -37,7 +37,7 @@ def test_there_is_no_sql_outside_persistence():
         path
         for folder in ("handrail", "fsm", "handlers", "diagrams")
         for path in (ROOT / folder).rglob("*.py")
-        if path.resolve().parent != (ROOT / "persistence").resolve()
+        if path.resolve().parent.name not in ("persistence", "storage")
     ]
     assert sources
     found = [

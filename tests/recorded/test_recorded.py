@@ -1,7 +1,4 @@
-"""Every effect of many runs is as it was recorded, so that no change of behaviour goes unseen.
-
-`more_lives` takes most of a minute, so it is compared only with HANDRAIL_ALL_LIVES=1.
-"""
+"""Every effect of many runs is as it was recorded, so that no change of behaviour goes unseen."""
 
 import os
 from pathlib import Path
@@ -13,7 +10,6 @@ from tests.recorded.runs import GROUPS
 
 DIGESTS = Path(__file__).with_name("digests.txt")  # a run's name, number of effects and digest
 REWRITE = os.environ.get("HANDRAIL_REWRITE") == "1"
-ALL_LIVES = REWRITE or os.environ.get("HANDRAIL_ALL_LIVES") == "1"
 ADVICE = """
 To see the difference, run `python -m tests.recorded NEW` here and `python -m tests.recorded OLD`
 in a checkout from before the change, then `diff -r OLD NEW`.
@@ -21,7 +17,7 @@ If it is meant, as when a scenario is added or edited, run
 `HANDRAIL_REWRITE=1 pytest tests/recorded` (without -n) and commit digests.txt."""
 
 
-@pytest.mark.parametrize("group", [each for each in GROUPS if ALL_LIVES or each != "more_lives"])
+@pytest.mark.parametrize("group", GROUPS)
 def test_behaviour_is_as_recorded(group):
     found = {f"{group}/{name}": summary_of(lines) for name, lines in GROUPS[group]().items()}
     stored = read_summaries(DIGESTS)

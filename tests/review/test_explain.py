@@ -6,9 +6,9 @@ import pytest
 from handrail import Controller
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, UnknownSubjectError
-from handrail.review import explain as explaining
+from handrail.handlers.review import explain as explaining
 from handrail.runtime import journal
-from tests.gate.lives import OWN_WORDS, live, open_controller
+from tests.handlers.gate.lives import OWN_WORDS, live, open_controller
 from tests.support import handrail
 
 

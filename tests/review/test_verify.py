@@ -17,11 +17,11 @@ from handrail.handlers import assembly
 from handrail.handlers.assembly import load_program
 from handrail.handlers.daily import offers
 from handrail.handlers.model import occasions
+from handrail.handlers.review import verify as verifying
+from handrail.handlers.review.verify import CHECKS
+from handrail.handlers.review.verifying.situations import Sweep, axes
 from handrail.handlers.speaking import gate
 from handrail.machines import Coach, State
-from handrail.review import verify as verifying
-from handrail.review.verify import CHECKS
-from handrail.review.verifying.situations import Sweep, axes
 
 RULES = [f"G{n}" for n in range(1, 10)]
 

@@ -8,9 +8,9 @@ from handrail import Controller
 from handrail.fsm.clock import VirtualClock
 from handrail.handlers import own_machines
 from handrail.handlers.model.limits import Coach, Limits
+from handrail.handlers.review.verify import CHECKS
+from handrail.handlers.review.verifying.restraint import only_restricts
 from handrail.handlers.speaking import gate
-from handrail.review.verify import CHECKS
-from handrail.review.verifying.restraint import only_restricts
 from tests.review.verified import PAIN_FLARE, program_of
 
 # Its key starts like those of a built-in failure mode, which it does not speak for.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from handrail.checks.verifying.scenario_text import toml_of
 from handrail.cli import main
-from handrail.review import verify as verifying
-from handrail.review.verifying.scenario_text import toml_of
+from handrail.handlers.review import verify as verifying
 from tests.fsm.support import FLARE
 from tests.review.verified import APPROVAL, PAIN_FLARE, RETRY
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from handrail.checks.verifying.shape_checks import Shape
 from handrail.machines import Edge, Machine, State
-from handrail.review.verifying.shape_checks import Shape
 from tests.review.verified import findings, program_of
 
 TOP = """

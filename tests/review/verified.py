@@ -2,8 +2,8 @@
 
 import tomllib
 
+from handrail.checks.verifying.own_checks import check_machines
 from handrail.handlers.assembly import load_program
-from handrail.review.verifying.own_checks import check_machines
 from tests.fsm.support import APPROVAL
 
 __all__ = ["APPROVAL", "PAIN_FLARE", "RETRY", "findings", "searched"]

@@ -5,9 +5,9 @@ import pytest
 from handrail import Controller, VirtualClock
 from handrail.fsm.fields import parse_moment
 from handrail.handlers.assembly import load_program
+from handrail.handlers.importers import read_history
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.model.stored import encode_state
-from handrail.importers import read_history
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
 from tests.support import MONDAY, assert_journal_rebuilds, random_history

@@ -5,8 +5,8 @@ import random
 import re
 from pathlib import Path
 
+from handrail.checks.scenarios import parse_scenarios, run_scenario
 from handrail.fsm.errors import InputError
-from handrail.scenarios import parse_scenarios, run_scenario
 
 FILES = sorted(Path(__file__).parent.rglob("*.scenario"))
 STORIES = [

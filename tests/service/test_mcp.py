@@ -6,7 +6,7 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from handrail import Controller
-from tests.hook.steps import ASTRAY, GOAL, ON_COURSE
+from tests.handlers.hook.steps import ASTRAY, GOAL, ON_COURSE
 from tests.machines.definitions import APPROVAL
 from tests.service.running import HANDRAIL
 

@@ -12,7 +12,7 @@ from handrail.cli.terminal import console, write_output
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.scenarios import Failure, Scenario
+    from handrail.checks.scenarios import Failure, Scenario
 
 PANEL = "Review"
 
@@ -58,7 +58,7 @@ def command(
     """
     import asyncio
 
-    from handrail.scenarios import read_scenarios, run_scenario
+    from handrail.checks.scenarios import read_scenarios, run_scenario
 
     given = o.machines_of(machines)
     scenarios = [

@@ -52,8 +52,8 @@ def command(
     from handrail.cli.comparison_page import CAVEAT, page
     from handrail.cli.histories import read_files
     from handrail.fsm.clock import instant_from
-    from handrail.importers import ReadOptions
-    from handrail.simulation.comparison import compare, signals_of_either
+    from handrail.handlers.importers import ReadOptions
+    from handrail.handlers.simulation.comparison import compare, signals_of_either
 
     common = o.machines_of(machines)
     first, second = _program(a, common), _program(b, common)

@@ -11,11 +11,11 @@ from handrail.fsm.errors import InputError, brief
 from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
-    from handrail.controller import Controller
     from handrail.diagrams.picture import Picture
     from handrail.handlers.assembly import Setup
+    from handrail.handlers.controller import Controller
     from handrail.handlers.model.program import CoachProgram
-    from handrail.review.machines import Standing
+    from handrail.handlers.review.machines import Standing
 
 PANEL = "Review"
 
@@ -76,7 +76,7 @@ def command(
     """
     from handrail.diagrams.svg import TooLargeError
     from handrail.handlers.assembly import Setup
-    from handrail.review.machines import comparison_of, picture_in
+    from handrail.handlers.review.machines import comparison_of, picture_in
 
     paths = profiles or []
     if len(paths) > 2:
@@ -166,9 +166,9 @@ def _look(
     db: str, setup: "Setup", subject: str | None, *, or_me: bool
 ) -> tuple["CoachProgram", "Standing | None"]:
     """The stored program, and the subject's standing. `or_me` takes "me", if there is one."""
-    from handrail.controller import runtime_of
     from handrail.fsm.fields import check_name
-    from handrail.review.machines import standing_of
+    from handrail.handlers.controller import runtime_of
+    from handrail.handlers.review.machines import standing_of
     from handrail.runtime.ledger import unknown_subject
     from handrail.runtime.programs import Programs
 

@@ -5,9 +5,9 @@ import typer
 
 from handrail.cli import options as o
 from handrail.cli.terminal import warn
-from handrail.controller import Controller, runtime_of
 from handrail.fsm.errors import brief
 from handrail.fsm.fields import check_name
+from handrail.handlers.controller import Controller, runtime_of
 from handrail.persistence.erasure import has_anything_of
 from handrail.printable import printable
 from handrail.runtime.ledger import unknown_subject

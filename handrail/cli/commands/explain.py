@@ -13,7 +13,7 @@ from handrail.fsm.calendar import wall_time
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.review.explanation import Explanation, Possible, Standing
+    from handrail.handlers.review.explanation import Explanation, Possible, Standing
 
 PANEL = "Review"
 WIDEST_LABEL = 24  # a machine's name may be far longer
@@ -123,7 +123,7 @@ def _held_back(found: "Explanation") -> Rows:
 
 
 def _with_occasions(guard: "Possible") -> str:
-    from handrail.review.edges import OTHERWISE
+    from handrail.checks.edges import OTHERWISE
 
     occasions = " or ".join(guard.asked_on)
     if guard.guard == OTHERWISE:

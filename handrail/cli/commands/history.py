@@ -5,9 +5,9 @@ from typer import Option
 from handrail.cli import options as o
 from handrail.cli.describe import is_notable
 from handrail.cli.terminal import console, print_json, warn
-from handrail.cli.timeline import print_effects
-from handrail.controller import Controller
+from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import Effect
+from handrail.handlers.terminal.timeline import print_effects
 
 PANEL = "Live use"
 

@@ -5,8 +5,8 @@ from typer import Argument, Option
 
 from handrail.cli import options as o
 from handrail.cli.histories import ReplayRequest, run_replay
-from handrail.importers import ReadOptions
-from handrail.reports.audience import Audience
+from handrail.handlers.importers import ReadOptions
+from handrail.handlers.reports.audience import Audience
 
 PANEL = "Try it"
 

@@ -3,7 +3,7 @@ from functools import partial
 from handrail.cli import options as o
 from handrail.cli.describe import status_table
 from handrail.cli.terminal import console, print_json
-from handrail.controller import Controller
+from handrail.handlers.controller import Controller
 
 PANEL = "Live use"
 

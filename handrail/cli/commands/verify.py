@@ -14,8 +14,8 @@ from handrail.fsm.errors import InputError
 from handrail.printable import printable
 
 if TYPE_CHECKING:
+    from handrail.checks.verifying.checks import Searched, Verification
     from handrail.handlers.model.program import CoachProgram
-    from handrail.review.verifying.checks import Searched, Verification
 
 PANEL = "Review"
 
@@ -65,8 +65,8 @@ def _write_run(
     found: "Verification", program: "CoachProgram", given: Mapping[str, str], output: Path
 ) -> None:
     """`given` has the value of --machine that named each machine."""
-    from handrail.review.verifying.casts import needed_to_load
-    from handrail.review.verifying.scenario_text import scenario_of, toml_of
+    from handrail.checks.verifying.casts import needed_to_load
+    from handrail.checks.verifying.scenario_text import scenario_of, toml_of
 
     runs = [(each.machine, run) for each in found.searches for run in each.failing_runs]
     if not runs:
@@ -96,7 +96,7 @@ def _write_run(
 
 
 def _path_from(scenario: Path, file: str) -> str:
-    from handrail.review.verifying.scenario_text import as_word
+    from handrail.checks.verifying.scenario_text import as_word
 
     target = Path(file).parent.resolve() / Path(file).name
     try:
@@ -126,7 +126,7 @@ def command(
     Example: handrail verify --machine approval.toml -o broken.scenario
     """
     from handrail.handlers.assembly import Setup
-    from handrail.review.verify import verify_program
+    from handrail.handlers.review.verify import verify_program
 
     if output is not None and (str(output) == "-" or os.path.isdir(output)):  # noqa: PTH112
         raise InputError("-o: name a file, since a scenario finds its machines from where it is")

@@ -3,7 +3,7 @@
 A page is a package with a `router`, and its templates, styles and scripts beside its code:
 
     router = APIRouter()
-    pages = Pages("handrail.service.me")
+    pages = Pages("handrail.handlers.pages.me")
     pages.serve_files(router, "/me/files")  # its .css and .js, which need no session
 
     @router.get("/me")

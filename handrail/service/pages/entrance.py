@@ -6,11 +6,11 @@ import time
 from fastapi import APIRouter, Request, Response
 
 from handrail.persistence.access import Pass, PassKind
-from handrail.runtime.access import DAY, INVITATION_PATH, invited
 from handrail.service import limits
 from handrail.service.pages.errors import notice, sign_in_page
 from handrail.service.pages.rendering import SHARED, Form, see_other
 from handrail.service.pages.visitors import COOKIE, ThisDoor, Visiting, Visitor
+from handrail.service.passes import DAY, INVITATION_PATH, invited
 from handrail.service.worker import ThisWorker
 
 # As long as browsers allow. The server decides when the session ends.

@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
 
-from handrail.runtime.access import DAY, PERSON_SECONDS, Sessions
 from handrail.service.access import OPERATOR, Caller, Headers
+from handrail.service.passes import DAY, PERSON_SECONDS, Sessions
 from handrail.service.refusals import Refusal
 from handrail.service.worker import Worker
 

@@ -1,0 +1,135 @@
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from handrail.cli import options as o
+from handrail.cli.terminal import console, print_json, warn, write_output
+from handrail.fsm.calendar import HOUR, utc
+from handrail.fsm.errors import InputError, brief
+from handrail.fsm.fields import check_name
+from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.storage.flags import closed_flag, open_flag
+from handrail.persistence.timers import earliest_timer
+from handrail.printable import printable
+
+if TYPE_CHECKING:
+    from handrail.handlers.live.flags import Flag
+    from handrail.persistence.store import Transaction
+
+PANEL = "Live use"
+_MOST_SHOWN = 200
+
+
+def command(
+    db: o.Db = o.DEFAULT_DB,
+    subject: Annotated[
+        str | None, Option("--subject", "-s", metavar="NAME", help="One subject. Default: all.")
+    ] = None,
+    take: Annotated[
+        str | None, Option("--take", metavar="FLAG", help="Say that you are looking into it.")
+    ] = None,
+    close: Annotated[
+        str | None, Option("--close", metavar="FLAG", help="Close it. Needs --outcome.")
+    ] = None,
+    by: Annotated[
+        str | None, Option("--by", metavar="NAME", help="Who takes or closes it.")
+    ] = None,
+    outcome: Annotated[
+        str | None, Option("--outcome", metavar="TEXT", help="What came of it.")
+    ] = None,
+    machines: o.MachineFiles = None,
+    as_json: o.Json = False,
+) -> None:
+    """List the open flags, which ask a human to look at someone; or take or close one.
+
+    Example: handrail flags --db coach.db
+    """
+    if take is not None and close is not None:
+        raise InputError("give --take or --close, not both")
+    if (close is None) != (outcome is None):
+        raise InputError("--close and --outcome go together: say what came of the flag")
+    flag = close if take is None else take
+    if (flag is None) != (by is None):
+        raise InputError("--take and --close need --by NAME, and --by needs one of them")
+    if flag is None or by is None:
+        shown, due = o.with_controller(db, None, lambda c: _look(c, subject), machines=machines)
+        _print(shown, as_json)
+        if due is not None:
+            warn(
+                f"warning: timers have been due since {utc(due):%Y-%m-%d %H:%M} UTC, so flags may "
+                "be missing; `handrail serve` or `handrail deliver` fires them"
+            )
+        return
+    from handrail.cli.database import Database
+
+    o.require_database(db)
+    database = Database(db, None, o.machines_of(machines), must_exist=True)
+    database.run(lambda controller: _send(controller, flag, subject, by, outcome, as_json))
+
+
+async def _look(controller: Controller, subject: str | None) -> tuple[list["Flag"], float | None]:
+    """The flags, and since when timers have been waiting if nothing seems to fire them."""
+    runtime = runtime_of(controller)
+    flags, due = await controller.flags(subject), await runtime.read(earliest_timer)
+    return flags, due if due is not None and due < runtime.now() - HOUR else None
+
+
+def _owner(tx: "Transaction", flag: str) -> str:
+    if row := open_flag(tx, flag):
+        return str(row["subject"])
+    if row := closed_flag(tx, flag):
+        when = f"{utc(row['closed_at']):%Y-%m-%d}"
+        raise InputError(f"the flag {flag} was closed by {brief(row['closed_by'])} on {when}")
+    raise InputError(f"no flag has the id {brief(flag)}; `handrail flags` lists the open ones")
+
+
+async def _send(
+    controller: Controller,
+    flag: str,
+    subject: str | None,
+    by: str,
+    outcome: str | None,
+    as_json: bool,
+) -> None:
+    check_name("flag", flag)
+    if subject is None:
+        subject = await runtime_of(controller).read(lambda tx: _owner(tx, flag))
+    signal = {"type": "flag_taken", "subject": subject, "flag": flag, "by": by}
+    if outcome is not None:
+        signal |= {"type": "flag_closed", "outcome": outcome}
+    step = await controller.send(signal)
+    if as_json:
+        print_json([*step.effects, step.status])
+    else:
+        done = "taken" if outcome is None else "closed"
+        print(_line(f"The flag {flag} of {brief(subject)} is {done} by {brief(by.strip())}."))
+
+
+def _line(text: str) -> str:
+    return printable(text).replace("\n", " ")
+
+
+def _print(flags: list["Flag"], as_json: bool) -> None:
+    if as_json:
+        write_output("".join(flag.model_dump_json() + "\n" for flag in flags), None)
+        return
+    if not flags:
+        print("No flag is open.")
+        return
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for title in ("urgency", "subject", "reason", "last seen (UTC)", "taken by"):
+        table.add_column(title, overflow="fold")
+    table.add_column("flag", no_wrap=True)  # whole, so that it can be copied
+    for flag in flags[:_MOST_SHOWN]:
+        reason = flag.reason if flag.times == 1 else f"{flag.reason} ×{flag.times:,}"
+        taken = flag.taken_by or ("nobody: overdue" if flag.overdue_at else "nobody")
+        cells = flag.urgency, flag.subject, reason, f"{flag.raised_at:%Y-%m-%d %H:%M}", taken
+        table.add_row(*map(_line, cells), flag.flag, style="red" if flag.urgency == "now" else None)
+    console().print(table)
+    if len(flags) > _MOST_SHOWN:
+        warn(f"showing {_MOST_SHOWN} of {len(flags):,}; --json gives them all")
+    warn(
+        "Take one with --take FLAG --by NAME; close it with --close FLAG --by NAME --outcome TEXT."
+    )

@@ -1,0 +1,41 @@
+"""The signals and fields that users' machines declare, as files spell them."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from handrail.fsm.errors import SignalError
+from handrail.fsm.signals import Signal
+from handrail.fsm.values import Type, types_of_model
+from handrail.handlers.importers.cells import column_key, number, tidy
+from handrail.handlers.model.signals import SIGNAL_TYPES
+
+_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+def declared_fields(signals: Mapping[str, type[Signal]]) -> dict[str, dict[str, Type]]:
+    """For each signal that a machine declares or adds to, the fields that it brings."""
+    return {
+        name: types_of_model(model, without=SIGNAL_TYPES.get(name, Signal).model_fields)
+        for name, model in signals.items()
+        if model is not SIGNAL_TYPES.get(name)
+    }
+
+
+def spelled(text: str, known: Collection[str]) -> str | None:
+    """The one known name that this is, letter case and stray spaces aside."""
+    if text in known:
+        return text
+    matches = [name for name in known if column_key(name) == column_key(text)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def value_of(name: str, field: Type, text: str) -> object:
+    """A free label stays exactly as it is, since a guard may compare it."""
+    if field.kind == "label":
+        return spelled(text, field.labels or ()) or text
+    text = tidy(text)
+    if field.kind == "bool":
+        return text
+    if _MAY_BE_THOUSANDS.fullmatch(text):
+        raise SignalError(name, "its comma could mark thousands or decimals; write 1234 or 1.234")
+    return text if (amount := number(text)) is None else amount

@@ -1,0 +1,111 @@
+"""Gives the subjects of a database from before flags the flags that their past calls for.
+
+The migration only lists the subjects. Their histories are read here with no lock held, and a
+subject leaves the list in the commit that opens its flags, so a crash or a second process can
+neither skip one nor repeat one.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from handrail.fsm.errors import BusyError, MachineMissingError, StoreError
+from handrail.handlers.storage import flags
+from handrail.log import logger
+from handrail.persistence.store import Transaction
+from handrail.runtime.ledger import Ledger
+from handrail.runtime.programs import Programs
+from handrail.runtime.runtime import POLL_SECONDS, Runtime
+
+SUBJECTS_IN_A_COMMIT = 24
+
+Findings = Sequence[tuple[str, float]]  # each reason, and when it was last seen
+Finder = Callable[[Transaction, Programs, str, float], Findings]
+
+
+class EarlierFlags:
+    def __init__(self, runtime: Runtime, find: Finder) -> None:
+        self._runtime, self._find = runtime, find
+        self._owed = False
+        self._later: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        """Does it now if the database can be written, and else as soon as it can."""
+        self._lock = asyncio.Lock()
+        self._owed = await self._runtime.read(flags.any_owed)
+        if self._owed and not await self._attempt():
+            self._later = asyncio.create_task(self._keep_trying(), name="handrail-upgrade")
+
+    async def stop(self) -> None:
+        if later := self._later:
+            self._later = None
+            later.cancel()
+            await asyncio.wait([later])
+
+    async def require(self) -> None:
+        """For a list of flags, which would mislead if it left these out."""
+        if not self._owed:
+            return
+        try:
+            await self._runtime.write(lambda _tx: None)  # the store migrates before any write
+            await self._open_all()
+        except StoreError as error:
+            cause = "it is from before there were flags, and must be written to get them"
+            raise type(error)(f"{error}; {cause} (`handrail report` can show them)") from None
+
+    async def _attempt(self) -> bool:
+        """False: worth trying again. Someone who only reads is never the one to migrate."""
+        try:
+            if not await self._runtime.read(flags.keeps_flags):
+                return False
+            await self._open_all()
+        except StoreError as error:
+            return not isinstance(error, BusyError)
+        return True
+
+    async def _keep_trying(self) -> None:
+        while self._owed:
+            await asyncio.sleep(POLL_SECONDS)
+            if await self._attempt():
+                return
+
+    async def _open_all(self) -> None:
+        runtime, after, left = self._runtime, "", 0
+        async with self._lock:
+            while self._owed and (page := await runtime.read(partial(self._read, after))):
+                outcomes = await asyncio.gather(
+                    *(
+                        runtime.submit(name, partial(_open, name, found))
+                        for name, found in page.items()
+                        if found is not None
+                    ),
+                    return_exceptions=True,
+                )
+                for failure in (each for each in outcomes if isinstance(each, StoreError)):
+                    raise failure
+                after, left = next(reversed(page)), left + len(page) - outcomes.count(None)
+            self._owed = False
+        if left:
+            logger().warning("earlier_flags_not_opened", subjects=left)
+
+    def _read(self, after: str, tx: Transaction) -> dict[str, Findings | None]:
+        """None for a damaged subject, which is tried again at the next open."""
+        page: dict[str, Findings | None] = {}
+        for name, through in flags.owed(tx, after, SUBJECTS_IN_A_COMMIT):
+            page[name] = None
+            with suppress(StoreError, ValueError, TypeError):
+                page[name] = self._find(tx, self._runtime.programs, name, through)
+        return page
+
+
+def _open(name: str, found: Findings, ledger: Ledger, now: float) -> None:
+    if not flags.is_owed(ledger.tx, name):
+        return  # another process was first, or the subject has been erased
+    if found:
+        ledger.catch_up(name, now)
+        subject = ledger.subject(name)
+        if subject and isinstance(subject.failure, MachineMissingError):
+            raise subject.failure  # or the step would overtake that machine's timer
+        ledger.open_earlier_flags(name, found, now)
+    flags.settle(ledger.tx, name)

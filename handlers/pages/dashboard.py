@@ -1,0 +1,72 @@
+"""The live dashboard: the long-range report, with links to the other pages."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from starlette.responses import HTMLResponse
+
+from handrail.fsm.fields import check_name
+from handrail.handlers.pages.desk.routes import link
+from handrail.handlers.reports.audience import Audience
+from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import origin_of
+from handrail.runtime.ledger import unknown_subject
+from handrail.service import limits
+from handrail.service.pages import Reader, Visiting
+from handrail.service.pages.visitors import Visitor
+from handrail.service.worker import Room, ThisWorker
+
+PATH = "/dashboard"
+
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Referrer-Policy": "same-origin",
+}
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get(PATH, response_class=HTMLResponse)
+async def get_dashboard(
+    worker: ThisWorker,
+    caller: Reader,
+    visitor: Visiting,
+    room: Room,
+    subject: Annotated[str | None, Query(description="Only this subject.")] = None,
+) -> Response:
+    """The dashboard as it stands now. A subject's token gets that subject's alone."""
+    if (subject := caller.narrow(subject)) is not None:
+        check_name("subject", subject)
+
+    def draw(tx: Transaction) -> str:
+        from handrail.handlers.reports.dashboard import (  # slow to load: not on the loop
+            Site,
+            dashboard_html,
+        )
+
+        if subject and origin_of(tx, subject) is None:
+            raise unknown_subject(subject)
+        page_of = _at_the_desk if visitor.subject is None else None
+        return dashboard_html(
+            tx,
+            now=worker.runtime.now(),
+            subject=subject,
+            audience=Audience.PERSON if visitor.subject and visitor.person else Audience.OPERATOR,
+            site=Site(_way_back(visitor, subject), bool(visitor.secret), page_of),
+        )
+
+    room.take(limits.DASHBOARDS)
+    async with worker.drawing:
+        page = await worker.read_at_length(draw)
+    return HTMLResponse(page, headers=_PAGE_HEADERS)
+
+
+def _way_back(visitor: Visitor, subject: str | None) -> str | None:
+    if visitor.subject is not None:
+        return "/me" if visitor.person else None
+    return _at_the_desk(subject) if subject else link()
+
+
+def _at_the_desk(subject: str) -> str:
+    return link("/subject", name=subject)

@@ -1,0 +1,20 @@
+"""`/me`: a person's own page. docs/your-page.md describes it, and its words are in `en.toml`."""
+
+from fastapi import APIRouter
+
+from handrail.handlers.pages.me import (
+    care,
+    data,
+    habits,
+    history,
+    installing,
+    push,
+    settings,
+    today,
+)
+
+router = APIRouter(lifespan=push.delivering)
+for _screens in (today, care, habits, history, settings, data, installing, push):
+    router.include_router(_screens.router)
+
+__all__ = ["router"]

@@ -1,0 +1,81 @@
+"""Runs the page for one person, on a machine that others may share."""
+
+import asyncio
+import html
+import logging
+import os
+import secrets
+import signal
+import socket
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import structlog
+import uvicorn
+from starlette.types import ASGIApp
+
+from handrail.fsm.errors import InputError
+from handrail.handlers.controller import Controller, runtime_of
+from handrail.service.passes import invite
+from handrail.service.settings import Settings
+
+LOOPBACK = "127.0.0.1"
+
+
+async def _invitation(settings: Settings, subject: str) -> str:
+    async with Controller(settings.db, profile=settings.profile, run_timers=False) as controller:
+        return await runtime_of(controller).write(lambda tx: invite(tx, subject, days=1))
+
+
+def _open_browser(link: str, folder: str) -> None:
+    """By way of a private file, since other users can read a browser's command line."""
+    page = Path(folder, "open.html")
+    page.write_text(f'<meta http-equiv="refresh" content="0;url={html.escape(link)}">', "utf-8")
+    threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
+
+
+def run(
+    create_app: Callable[[Settings], ASGIApp],
+    settings: Settings,
+    subject: str,
+    *,
+    browser: bool,
+    announce: Callable[[str], None],
+) -> None:
+    """Returns after Ctrl-C. `announce` is given the link, which works once."""
+    if settings.in_memory:
+        raise InputError("--db: the page needs a file, or it would forget everything")
+    try:
+        listener = socket.create_server((LOOPBACK, settings.port))
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        advice = "stop the other `handrail app`, or choose another with --port"
+        raise InputError(f"cannot listen on port {settings.port}: {cause}; {advice}") from None
+    with listener, tempfile.TemporaryDirectory(prefix="handrail-") as folder:
+        path = asyncio.run(_invitation(settings, subject))
+        link = f"http://{LOOPBACK}:{listener.getsockname()[1]}{path}"
+        # Nobody is told this token, so the API and the desk are shut and only the link leads in.
+        app = create_app(replace(settings, token=secrets.token_urlsafe(32)))
+        config = uvicorn.Config(
+            app,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        server = uvicorn.Server(config)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        announce(link)
+        if browser:
+            _open_browser(link, folder)
+        # A line for each request would scroll the link away.
+        structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING))
+        server.run([listener])

@@ -1,0 +1,1 @@
+"""How the coached people are doing: metrics, red flags and the dashboard."""

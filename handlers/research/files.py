@@ -1,0 +1,101 @@
+"""A trial from any CSV file, with one row for each decision point."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from handrail.fsm.errors import InputError, brief, nearest
+from handrail.handlers.importers.cells import column_key
+from handrail.handlers.importers.sheet import Sheet, cell
+from handrail.handlers.importers.source import Source
+from handrail.handlers.research.decisions import choose_trial
+from handrail.handlers.research.numerals import Numerals
+from handrail.handlers.research.sample import ROLES, Sample
+
+
+def read_sample(
+    path: Path, columns: Mapping[str, str], covariates: Sequence[str], trial: str | None = None
+) -> Sample:
+    """`columns` names the column of each role that is not called by that role's own name."""
+    names = {role: role for role in ROLES} | dict(columns)
+    try:
+        known = {column_key(name) for name in (*names.values(), *covariates)}
+        return _read(Sheet(Source.of_path(path), known), names, columns, covariates, trial)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def _read(
+    sheet: Sheet,
+    names: dict[str, str],
+    given: Mapping[str, str],
+    covariates: Sequence[str],
+    trial: str | None,
+) -> Sample:
+    constants: dict[str, float | None] = {}
+    if "available" not in given and _find(sheet, "available") is None:
+        _check_none_is_like_available(sheet)
+        constants["available"] = 1.0
+    if names["available"] == "1":
+        constants["available"] = 1.0
+    if names["probability"].replace(".", "", 1).isdecimal():
+        constants["probability"] = float(names["probability"])
+    places = {
+        role: _place(sheet, name, role) for role, name in names.items() if role not in constants
+    }
+    subject, others = places.pop("subject"), [_place(sheet, name) for name in covariates]
+    for name, place in zip(covariates, others, strict=True):
+        if place == places["outcome"]:
+            raise InputError(f"{brief(name)} is the outcome, so it cannot also explain it")
+    # Only Handrail's own table is known to mean a whole trial by `trial`.
+    of_trial = _place(sheet, "trial") if trial or "window_ends_at" in sheet.header else None
+    if of_trial is not None:
+        trial = choose_trial(trial, sorted({cell(cells, of_trial) for _, cells in sheet.rows()}))
+    numeric = [*places.values(), *others]
+    numerals = Numerals({cell(cells, at) for _, cells in sheet.rows() for at in numeric})
+
+    def value(cells: list[str], place: int) -> float | None:
+        return numerals.value(cell(cells, place), sheet.header[place])
+
+    sample = Sample(covariates)
+    for line, cells in sheet.rows():
+        if of_trial is not None and cell(cells, of_trial) != trial:
+            continue
+        try:
+            sheet.check_width(cells)
+            if cell(cells, subject) in ("", "NA"):
+                raise InputError("the subject is missing")
+            if "available" in places and value(cells, places["available"]) == 0:
+                sample.unavailable[cells[subject]] += 1
+                continue
+            roles = constants | {role: value(cells, at) for role, at in places.items()}
+            sample.add(cells[subject], roles, [value(cells, at) for at in others])
+        except InputError as error:
+            raise sheet.source.error(line, str(error)) from None
+    return sample
+
+
+def _check_none_is_like_available(sheet: Sheet) -> None:
+    """Rows that were never randomised would count as untreated, and bias the estimate."""
+    for name in sheet.header:
+        if "avail" in name.lower():
+            raise InputError(
+                f"{sheet.source.name}: if {brief(name)} says which rows were available, name it "
+                "with --column available=COLUMN; if every row was, give --column available=1"
+            )
+
+
+def _find(sheet: Sheet, name: str) -> int | None:
+    if sheet.header.count(name) == 1:
+        return sheet.header.index(name)
+    return sheet.column(column_key(name))
+
+
+def _place(sheet: Sheet, name: str, role: str | None = None) -> int:
+    if (place := _find(sheet, name)) is not None:
+        return place
+    hint = nearest(name, sheet.header)
+    if all(len(cells) < 2 for cells in sheet.sample) and len(sheet.header) < 2:
+        hint = "its first row must name the columns, with commas, semicolons or tabs between them"
+    elif role == name or not sheet.header:
+        hint = f"name it with --column {role}=COLUMN"
+    raise InputError(f"{sheet.source.name}: there is no column {brief(name)}; {hint}")

@@ -1,0 +1,1 @@
+"""What `explain` and `verify` know of the coach."""

@@ -1,0 +1,1 @@
+"""Simulated people and agents. `handrail.simulation` has the public names."""

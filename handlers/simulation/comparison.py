@@ -1,0 +1,238 @@
+"""One history under two programs, step for step."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from handrail.fsm.calendar import iso_time, utc
+from handrail.fsm.errors import SignalError
+from handrail.fsm.signals import Signal
+from handrail.fsm.values import signal_model
+from handrail.handlers.decide import new_state
+from handrail.handlers.importers import Arrival
+from handrail.handlers.importers.declared import declared_fields
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.simulation.summary import Span, Summary, Tally
+from handrail.runtime.memory import MemoryRun
+from handrail.runtime.replay import replay
+
+FIRST_DIFFERENCES = 3
+# Ids are counted up, so every one after the first difference would differ too.
+_IDS = {"id", "items"}
+
+
+class Difference(NamedTuple):
+    """What only one side did, at one moment."""
+
+    at: datetime
+    only_a: list[Effect]
+    only_b: list[Effect]
+
+
+class Period(NamedTuple):
+    """A stretch in which the two are in different modes, or in different states of a machine."""
+
+    start: datetime
+    end: datetime
+    a: str
+    b: str
+
+
+@dataclass
+class Parting:
+    """Where the two sides part for one subject."""
+
+    subject: str
+    timezone: str = "UTC"
+    coached: bool = True
+    moments: int = 0  # at which the effects differ
+    first: list[Difference] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)
+    at_the_end: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # fields of the status
+    machine_periods: dict[str, list[Period]] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        def dumped(effects: list[Effect]) -> list[dict[str, Any]]:
+            return [effect.model_dump(mode="json") for effect in effects]
+
+        def listed(periods: list[Period]) -> list[dict[str, str]]:
+            return [
+                {"from": iso_time(start), "to": iso_time(end), "a": a, "b": b}
+                for start, end, a, b in periods
+            ]
+
+        return {
+            "subject": self.subject,
+            "moments": self.moments,
+            "first_differences": [
+                {"at": iso_time(at), "only_a": dumped(a), "only_b": dumped(b)}
+                for at, a, b in self.first
+            ],
+            "periods": listed(self.periods),
+            "machine_periods": {name: listed(each) for name, each in self.machine_periods.items()},
+            "status": {name: {"a": a, "b": b} for name, (a, b) in self.at_the_end.items()},
+        }
+
+
+class Comparison(NamedTuple):
+    a: Summary
+    b: Summary
+    partings: list[Parting]  # only of the subjects for whom something differs
+    signals: int
+    coached: tuple[Summary, Summary]  # the same totals, of the coached subjects alone
+    unheard: Counter[tuple[str, str]]  # by side and type, the signals that it does not define
+
+    def to_dict(self) -> dict[str, Any]:
+        partings = [parting.to_dict() for parting in self.partings]
+        return {"a": self.a.to_dict(), "b": self.b.to_dict(), "partings": partings}
+
+
+def signals_of_either(a: CoachProgram, b: CoachProgram) -> dict[str, type[Signal]]:
+    """What a history may hold. Each side then checks a signal by its own definition."""
+    signals = a.signals | b.signals
+    for name, fields in declared_fields(a.signals).items():
+        if name in b.signals:
+            optional = {key: each._replace(optional=True) for key, each in fields.items()}
+            signals[name] = signal_model(name, optional, b.signals[name])
+    return signals
+
+
+def _content_of(effect: Effect) -> dict[str, Any]:
+    return effect.model_dump(exclude=_IDS)
+
+
+def _unmatched(a: list[Effect], b: list[Effect]) -> tuple[list[Effect], list[Effect]]:
+    # A snapshot only repeats the transition or reading beside it.
+    only_a: list[Effect] = []
+    only_b: list[Effect] = [effect for effect in b if effect.kind != "snapshot"]
+    contents = [_content_of(effect) for effect in only_b]
+    for effect in (effect for effect in a if effect.kind != "snapshot"):
+        if (content := _content_of(effect)) in contents:
+            twin = contents.index(content)
+            del contents[twin], only_b[twin]
+        else:
+            only_a.append(effect)
+    return only_a, only_b
+
+
+def _periods_apart(a: list[Span], b: list[Span]) -> Iterator[Period]:
+    """Each list is in order, with no gaps. Only the time that both cover counts."""
+    i = j = 0
+    while i < len(a) and j < len(b):
+        one, other = a[i], b[j]
+        start, end = max(one.start, other.start), min(one.end, other.end)
+        if one.state != other.state and start < end:
+            yield Period(utc(start), utc(end), one.state, other.state)
+        i, j = i + (one.end == end), j + (other.end == end)
+
+
+class _Pair:
+    """Two runs that `replay` drives as one, so that neither's effects need be held."""
+
+    def __init__(self, a: CoachProgram, b: CoachProgram) -> None:
+        self._runs = MemoryRun(a), MemoryRun(b)
+        self.tallies: dict[str, tuple[Tally, Tally]] = {}
+        self.partings: dict[str, Parting] = {}
+        self.unheard: Counter[tuple[str, str]] = Counter()
+        self._last_apart: dict[str, datetime] = {}
+
+    def state_of(self, subject: str) -> Person | None:
+        return self._runs[0].state_of(subject)
+
+    def next_due(self, subject: str) -> float | None:
+        dues = (run.next_due(subject) for run in self._runs)
+        return min((due for due in dues if due is not None), default=None)
+
+    def advance(self, subject: str, to: float) -> list[Effect]:
+        self._step(subject, lambda _side, run: run.advance(subject, to))
+        return []
+
+    def receive(self, signal: Signal, now: float, at: float) -> list[Effect]:
+        if (subject := signal.subject) not in self.tallies:
+            a, b = self._runs
+            self.tallies[subject] = Tally(now, a.program), Tally(now, b.program)
+            self.partings[subject] = Parting(subject)
+        self._step(subject, lambda side, run: self._give(side, run, signal, now, at))
+        return []
+
+    def _give(
+        self, side: str, run: MemoryRun, signal: Signal, now: float, at: float
+    ) -> list[Effect]:
+        """A side goes without the signals and the fields that only the other defines."""
+        model = run.program.signals.get(signal.type)
+        if model is None:
+            self.unheard[side, signal.type] += 1
+            if signal.subject not in run.states:
+                run.states[signal.subject] = new_state(signal.subject, now, run.profile)
+            return []
+        if type(signal) is not model:
+            fields = signal.model_dump(include={*model.model_fields}, exclude_none=True)
+            signal = run.program.parse(fields)
+        return run.receive(signal, now, at)
+
+    def _step(self, subject: str, step: Callable[[str, MemoryRun], list[Effect]]) -> None:
+        effects = []
+        for side, run, tally in zip("AB", self._runs, self.tallies[subject], strict=True):
+            try:
+                effects.append(step(side, run))
+            except SignalError as error:
+                raise SignalError(f"under {side}, {error.field}", error.cause) from None
+            tally.add(effects[-1], run.state_of(subject))
+        self._note(subject, *effects)
+
+    def status(self, subject: str, now: float) -> Status:
+        a, b = (run.status(subject, now) for run in self._runs)
+        ours, theirs = a.model_dump(mode="json"), b.model_dump(mode="json")
+        parting = self.partings[subject]
+        parting.at_the_end = {k: (ours[k], theirs[k]) for k in ours if ours[k] != theirs[k]}
+        parting.timezone, parting.coached = a.timezone, a.coached
+        return a
+
+    def _note(self, subject: str, a: list[Effect], b: list[Effect]) -> None:
+        only_a, only_b = _unmatched(a, b)
+        if not only_a and not only_b:
+            return
+        parting, at = self.partings[subject], (only_a or only_b)[0].at
+        if self._last_apart.get(subject) != at:
+            self._last_apart[subject] = at
+            parting.moments += 1
+            if parting.moments <= FIRST_DIFFERENCES:
+                parting.first.append(Difference(at, [], []))
+        if parting.moments <= FIRST_DIFFERENCES:
+            parting.first[-1].only_a.extend(only_a)
+            parting.first[-1].only_b.extend(only_b)
+
+
+def compare(
+    arrivals: Iterable[Arrival],
+    a: CoachProgram,
+    b: CoachProgram,
+    *,
+    until: float | None = None,
+    on_arrival: Callable[[Arrival], object] | None = None,
+) -> Comparison:
+    pair = _Pair(a, b)
+    replayed = replay(arrivals, pair, lambda _effect: None, until=until, on_arrival=on_arrival)
+    ended, totals, coached = replayed.ended, (Summary(), Summary()), (Summary(), Summary())
+    for status in replayed.statuses:
+        (ours, theirs), parting = pair.tallies[status.subject], pair.partings[status.subject]
+        one, other = ours.summary(ended), theirs.summary(ended)
+        totals = totals[0] + one, totals[1] + other
+        if status.coached:
+            coached = coached[0] + one, coached[1] + other
+        apart = {
+            name: list(_periods_apart(ours.spans(name, ended), theirs.spans(name, ended)))
+            for name in ("mode", *(name for name in a.own if name in b.own))
+        }
+        parting.periods = apart.pop("mode")
+        parting.machine_periods = {name: periods for name, periods in apart.items() if periods}
+    partings = [
+        each
+        for each in pair.partings.values()
+        if each.moments or each.at_the_end or each.machine_periods
+    ]
+    return Comparison(*totals, partings, replayed.signals, coached, pair.unheard)

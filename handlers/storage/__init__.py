@@ -1,0 +1,1 @@
+"""The coach's own tables, and all their SQL."""

@@ -1,0 +1,104 @@
+"""Finding what was stored under a clock that ran ahead, and taking it out again."""
+
+from collections.abc import Sequence
+
+from handrail.handlers.storage.flags import keeps_flags
+from handrail.persistence import deliveries
+from handrail.persistence.outbox import id_range
+from handrail.persistence.records import RecordChanges, write_records
+from handrail.persistence.schema import RECORDS
+from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
+
+# These are cut back and not written again: people hold flags' ids, and no step makes an analysis.
+CUT_BACK = ("flags", "monthly_analyses")
+_AFTER = "FROM outbox WHERE id > ? AND id < ? AND at > ?"
+_LATEST = "SELECT received_at FROM journal j WHERE j.subject = s.subject ORDER BY revision DESC"
+
+
+def subjects_beyond(tx: Transaction, moment: float) -> list[str]:
+    """Those whose latest step is dated after a moment."""
+    sql = f"SELECT subject FROM subjects s WHERE ({_LATEST} LIMIT 1) > ?"
+    return sorted(name for (name,) in tx.execute(sql, (moment,)))
+
+
+def has_signals_after(tx: Transaction, subject: str, revision: int) -> bool:
+    """A tick with no id only fires timers, so it does not count."""
+    sql = (
+        "SELECT 1 FROM journal WHERE subject = ? AND revision > ? AND at IS NOT NULL "
+        "AND (type <> 'tick' OR signal_id IS NOT NULL) LIMIT 1"
+    )
+    return bool(tx.execute(sql, (subject, revision)))
+
+
+def steps_around(tx: Transaction, subject: str, moment: float) -> tuple[int, float | None, float]:
+    """How many steps come before the first one after a moment, when they end, and its own time."""
+    sql = "SELECT revision, received_at FROM journal WHERE subject = ? AND received_at > ?"
+    revision, leapt_to = tx.execute(f"{sql} ORDER BY revision LIMIT 1", (subject, moment))[0]
+    sql = "SELECT MAX(received_at) FROM journal WHERE subject = ? AND revision < ?"
+    return revision - 1, tx.execute(sql, (subject, revision))[0][0], leapt_to
+
+
+def handed_over(tx: Transaction, subject: str, origin: str, after: float) -> set[str]:
+    """The ids of the effects after a moment that no consumer or destination is still owed."""
+    slowest = tx.execute("SELECT MIN(position) FROM consumers")[0][0] or 0
+    rows = tx.execute(
+        f"SELECT id {_AFTER} AND (NOT live OR position <= ?) AND position NOT IN "
+        "(SELECT position FROM deliveries WHERE subject = ? AND state <> 'expired')",
+        (*id_range(origin), after, slowest, subject),
+    )
+    return {effect_id for (effect_id,) in rows}
+
+
+def withhold(tx: Transaction, effect_ids: Sequence[str]) -> None:
+    """Makes effects history, which no consumer is given."""
+    for chunk in chunks(effect_ids, KEYS_AT_ONCE):
+        where = f"WHERE id IN ({marks(len(chunk))})"
+        tx.execute(f"UPDATE outbox SET live = ? {where} AND live", (False, *chunk))
+
+
+def cut_journal(tx: Transaction, subject: str, kept: int) -> None:
+    tx.execute("DELETE FROM journal WHERE subject = ? AND revision > ?", (subject, kept))
+
+
+def cut_effects(tx: Transaction, subject: str, origin: str, after: float, now: float) -> None:
+    bounds = (*id_range(origin), after)
+    sql = "SELECT destination, position FROM deliveries WHERE subject = ? AND position IN"
+    for name, position in tx.execute(f"{sql} (SELECT position {_AFTER})", (subject, *bounds)):
+        deliveries.remove(tx, deliveries.Queue(subject, name), position, now)
+    tx.execute(f"DELETE {_AFTER}", bounds)
+
+
+def replace_records(tx: Transaction, subject: str, rows: RecordChanges, after: float) -> None:
+    """Leaves a subject's public tables as they stood at a moment."""
+    for table in RECORDS:
+        if table not in CUT_BACK:
+            tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
+    mine = (subject, tx.encoders["time"](after))
+    tx.execute("DELETE FROM monthly_analyses WHERE subject = ? AND analysed_at > ?", mine)
+    tx.execute("DELETE FROM flags WHERE subject = ? AND opened_at > ?", mine)
+    for column, undone in (
+        ("raised_at", "raised_at = opened_at"),
+        ("overdue_at", "overdue_at = NULL"),
+        ("taken_at", "taken_at = NULL, taken_by = NULL"),
+        ("closed_at", "closed_at = NULL, closed_by = NULL, outcome = NULL"),
+    ):
+        tx.execute(f"UPDATE flags SET {undone} WHERE subject = ? AND {column} > ?", mine)
+    write_records(tx, rows)
+
+
+def _waits(tx: Transaction) -> list[tuple[str, str]]:
+    return [("deliveries", "next_attempt_at"), *([("holds", "ends_at")] if keeps_flags(tx) else [])]
+
+
+def has_waits_beyond(tx: Transaction, moment: float) -> bool:
+    return any(
+        tx.execute(f"SELECT 1 FROM {table} WHERE {column} > ? LIMIT 1", (moment,))
+        for table, column in _waits(tx)
+    )
+
+
+def end_waits_beyond(tx: Transaction, moment: float, now: float) -> None:
+    """Makes due now the deliveries and destinations that were told to wait until after a moment."""
+    tx.lock_all()
+    for table, column in _waits(tx):
+        tx.execute(f"UPDATE {table} SET {column} = ? WHERE {column} > ?", (now, moment))

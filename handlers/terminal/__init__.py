@@ -1,0 +1,1 @@
+"""What the coach's commands read from and write to a terminal."""

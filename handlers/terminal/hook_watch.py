@@ -1,0 +1,194 @@
+"""Answers a coding agent's hook. Each call is a new process, so the journal is its memory."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+from uuid import uuid4
+
+from handrail.cli.options import machines_of
+from handrail.handlers.terminal.hook_payload import (
+    BEFORE_TOOL,
+    PROMPT,
+    SESSION_END,
+    STEPS,
+    Payload,
+    cut,
+)
+from handrail.persistence.journal import Entry, read_entries
+from handrail.persistence.locations import store_at
+from handrail.persistence.store import Store, Transaction
+from handrail.persistence.subjects import subject_names
+from handrail.persistence.texts import load_texts
+from handrail.printable import printable
+
+if TYPE_CHECKING:
+    from handrail.handlers.controller import Controller
+    from handrail.handlers.model.effects import Step
+
+Answer = dict[str, Any] | None
+
+# The id of the `run_ended` that stops a loop starts with this, and then has the prompt's id.
+STOPPED = "loop:"
+# A stop also runs out, in case the hook missed the prompt that should have lifted it.
+STOP_HOLDS_SECONDS = 300
+LONGEST_REMINDER = 6_000  # Claude Code moves more than 10,000 characters to a file
+LOOP = "the same tool call kept giving the same result"
+
+
+class Standing(NamedTuple):
+    """Where a session or a subagent stands, by its journal."""
+
+    goal: str | None = None  # the latest, even if its run has ended
+    running: bool = False
+    ending: Entry | None = None  # the latest end since that goal
+    looped: bool = False  # since that goal
+
+    def stops(self, payload: Payload) -> bool:
+        return (
+            self.ending is not None
+            and (self.ending.signal_id or "").startswith(_stop_mark(payload))
+            and time.time() - self.ending.received_at < STOP_HOLDS_SECONDS
+        )
+
+
+def _stop_mark(payload: Payload) -> str:
+    return f"{STOPPED}{cut(payload.text('prompt_id'), 100)}:"
+
+
+def _standing(tx: Transaction, subject: str) -> Standing:
+    goal_id, running, ending, looped = None, False, None, False
+    for entry in read_entries(tx, subject):
+        if entry.type == "goal_set":
+            goal_id, running, ending, looped = entry.text_id, True, None, False
+        elif entry.type == "agent_step":
+            running = True
+        elif entry.type == "run_ended":
+            running, ending = False, entry
+            looped = looped or (entry.signal_id or "").startswith(STOPPED)
+    goal = None if goal_id is None else load_texts(tx, subject, [goal_id]).get(goal_id)
+    return Standing(goal, running, ending, looped)
+
+
+def prepare(
+    payload: Payload, db: str, profile: Path | None, machines: list[str] | None
+) -> Callable[[], Answer]:
+    """Does the slow imports, and gives the work that waits on the database."""
+    store, controller = store_at(db), None
+    if payload.event != BEFORE_TOOL:  # that one only looks, and is quicker without the machines
+        from handrail.handlers.controller import Controller
+
+        given = machines_of(machines) or None
+        profile = profile and profile.expanduser()
+        controller = Controller(db, profile=profile, machines=given, run_timers=False)
+
+    async def work() -> Answer:
+        await store.open()
+        try:
+            if controller is None:
+                standing = await store.read(lambda tx: _standing(tx, payload.subject))
+                return _stop(payload, LOOP) if standing.stops(payload) else None
+            async with controller:
+                return await Watch(payload, payload.subject, store, controller).answer()
+        finally:
+            await store.close()
+
+    return lambda: asyncio.run(work())
+
+
+class Watch(NamedTuple):
+    payload: Payload
+    subject: str
+    store: Store
+    controller: "Controller"
+
+    async def answer(self) -> Answer:
+        if self.payload.event == PROMPT:
+            return await self._prompt()
+        if self.payload.event in STEPS:
+            return await self._step()
+        await self._end()
+        if self.payload.event == SESSION_END:
+            for name in await self.store.read(subject_names):
+                if name.startswith(f"{self.subject}/"):
+                    await self._replace(subject=name)._end()
+        return None
+
+    async def _standing(self) -> Standing:
+        return await self.store.read(lambda tx: _standing(tx, self.subject))
+
+    async def _send(self, signal_type: str, **fields: str) -> "Step":
+        return await self.controller.send({"type": signal_type, "subject": self.subject, **fields})
+
+    async def _end(self) -> None:
+        standing = await self._standing()
+        if standing.running or standing.stops(self.payload):
+            await self._send("run_ended")
+
+    async def _prompt(self) -> Answer:
+        standing = await self._standing()
+        goal = self.payload.goal_after(standing.goal)
+        if goal is None:
+            await self._end()
+        else:
+            await self._send("goal_set", goal=goal)
+        if not standing.looped:
+            return None
+        # The reason for a stop is shown to the user alone.
+        return _context(self.payload, f"Handrail stopped the last turn, because {LOOP}.")
+
+    async def _step(self) -> Answer:
+        payload, standing = self.payload, await self._standing()
+        if standing.stops(payload):
+            return _stop(payload, LOOP)
+        if standing.goal and standing.ending and not standing.running:
+            # The turn went on with no prompt. The id lets only one of several parallel hooks in.
+            await self._send(
+                "goal_set", goal=standing.goal, id=f"resume:{standing.ending.revision}"
+            )
+        words = payload.step()
+        effects, _ = await self._send("agent_step", **words)
+        if launched := payload.launched():
+            await self._replace(subject=launched[0])._send("goal_set", goal=launched[1])
+
+        looping = any(e.kind == "event" and e.event == "agent_looping" for e in effects)
+        # A parallel hook may have stopped the run meanwhile, and this step has then begun another.
+        if looping or (await self._standing()).stops(payload):
+            await self._send("run_ended", id=_stop_mark(payload) + uuid4().hex)
+            action = printable(" ".join(words["action"].split()))[:200]
+            return _stop(payload, f"{LOOP} ({action})" if looping else LOOP)
+        for effect in effects:
+            if effect.kind == "identity" and standing.goal:
+                seen = effect.detection
+                fell = seen.status_changed and not seen.recovering
+                if effect.event_emitted or (fell and seen.current_status != "Warning"):
+                    return _reminder(payload, standing.goal)
+        return None
+
+
+def _context(payload: Payload, text: str) -> dict[str, Any]:
+    return {"hookSpecificOutput": {"hookEventName": payload.event, "additionalContext": text}}
+
+
+def _reminder(payload: Payload, goal: str) -> Answer:
+    # Worded as facts, because Claude distrusts a hook that gives orders.
+    return _context(
+        payload,
+        "Handrail, which the user runs to watch for drift, finds that the last few steps have "
+        "little in common with the goal or with the work before them. If they serve the goal, "
+        "nothing needs to change. If they do not, the user wants the work to return to it. "
+        f"The goal is:\n\n{cut(goal, LONGEST_REMINDER)}",
+    )
+
+
+def _stop(payload: Payload, cause: str) -> Answer:
+    reason = f"Handrail stopped this turn, because {cause}."
+    answer = _context(payload, reason)
+    if payload.event == BEFORE_TOOL:
+        answer["hookSpecificOutput"] = {
+            "hookEventName": BEFORE_TOOL,
+            "permissionDecision": "deny",
+            "permissionDecisionReason": reason,
+        }
+    return {"continue": False, "stopReason": f"{reason} Send a prompt to go on.", **answer}

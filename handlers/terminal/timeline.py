@@ -1,0 +1,182 @@
+"""A replay as a story: day by day for a few subjects, and as a strip for each of many."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+from itertools import groupby
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from handrail.cli.describe import (
+    Entry,
+    Told,
+    describe,
+    describe_signal,
+    identity_in_words,
+    is_notable,
+    one_line,
+    status_table,
+)
+from handrail.fsm.calendar import utc, zone
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.signals import CheckIn
+from handrail.handlers.terminal.mode_strips import Move, spans_of, strips, time_in_modes
+from handrail.handlers.terminal.run_stories import RunStories
+from handrail.runtime.replay import Replayed
+
+if TYPE_CHECKING:
+    from handrail.handlers.simulation.summary import Tally
+
+MOST_LINES = 1500
+MOST_MOODS = 20_000
+
+
+def print_effects(
+    out: Console,
+    effects: Iterable[Entry],
+    timezone: str,
+    moods: Mapping[date, float],
+    caveat: str | None = None,
+) -> None:
+    tz = zone(timezone)
+    for day, of_day in groupby(effects, key=lambda effect: effect.at.astimezone(tz).date()):
+        heading = Text(f"{day:%a} {day.day} {day:%b %Y}", "bold")
+        if day in moods:
+            heading.append(f"   mood {moods[day]:.3g}", "not bold dim")
+        table = Table.grid(padding=(0, 2), pad_edge=False)
+        table.add_column(style="dim", width=7, justify="right")
+        table.add_column(style="dim", width=10)
+        table.add_column(overflow="fold")
+        for time, at_once in groupby(of_day, key=lambda e: f"{e.at.astimezone(tz):%H:%M}"):
+            for number, effect in enumerate(at_once):
+                table.add_row("" if number else time, *describe(effect))
+                if caveat and effect.kind == "episode" and effect.phase == "opened":
+                    table.add_row("", "warning", Text(caveat, "yellow"))
+        out.print(heading, table, sep="\n")
+
+
+class Timeline:
+    """Gathers a replay's effects. Only the subjects in `detailed` are told day by day."""
+
+    def __init__(
+        self,
+        detailed: Iterable[str],
+        program: CoachProgram,
+        caveats: Mapping[str, str] | None = None,
+    ) -> None:
+        self._program, self._caveats = program, caveats or {}
+        self._tallies: dict[str, Tally] = {}  # only if there are users' machines
+        self._stories: dict[str, deque[Entry]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
+        self._moods: dict[str, deque[tuple[float, float]]] = {
+            subject: deque(maxlen=MOST_MOODS) for subject in self._stories
+        }
+        self._runs = RunStories(self._stories.keys())
+        self._moves: dict[str, list[Move]] = {}
+        self._episodes: Counter[str] = Counter()
+
+    def add_effect(self, effect: Effect) -> None:
+        if effect.kind == "transition" and effect.machine == "mode":
+            move = (effect.at.timestamp(), effect.source, effect.target)
+            self._moves.setdefault(effect.subject, []).append(move)
+        elif effect.kind == "episode" and effect.phase == "opened":
+            self._episodes[effect.failure_mode] += 1
+        if effect.subject in self._stories and is_notable(effect):
+            self._stories[effect.subject].append(effect)
+
+    def add_step(self, person: Person, effects: list[Effect]) -> None:
+        self._runs.add_step(person, effects)
+        if not self._program.own:
+            return
+        if person.subject not in self._tallies:
+            from handrail.handlers.simulation.summary import Tally
+
+            self._tallies[person.subject] = Tally(person.clock, self._program)
+        self._tallies[person.subject].add(effects, person)
+
+    def add_signal(self, signal: Signal, at: float) -> None:
+        self._runs.add_signal(signal)
+        if signal.subject in self._stories and (told := describe_signal(signal)):
+            self._stories[signal.subject].append(Told(utc(at), *told))
+        if (
+            isinstance(signal, CheckIn)
+            and signal.mood is not None
+            and signal.subject in self._moods
+        ):
+            self._moods[signal.subject].append((at, signal.mood))
+
+    def print(self, out: Console, replayed: Replayed) -> None:
+        statuses, began, ended = replayed.statuses, replayed.began, replayed.ended
+        for status in statuses:
+            if status.subject in self._stories:
+                tell = self._runs.print_story if self._runs.tells_of(status) else self._print_story
+                tell(out, status)
+        dated = not all(map(self._runs.tells_of, statuses))  # a transcript has no times
+        title = f"{_date(min(began.values()))} to {_date(ended)}" if dated else ""
+        out.rule(title, style="dim", align="left")
+        for number, part in enumerate(self._summary(replayed)):
+            out.print(*([""] if number else []), part, sep="\n")
+
+    def _summary(self, replayed: Replayed) -> Iterator[RenderableType]:
+        statuses, ended = replayed.statuses, replayed.ended
+        if coached := [status for status in statuses if status.coached]:
+            spans = {
+                status.subject: spans_of(status, self._moves.get(status.subject, []), replayed)
+                for status in coached
+            }
+            yield strips(coached, spans, min(replayed.began.values()), ended)
+            yield time_in_modes(span for each in spans.values() for span in each)
+        if self._episodes:
+            counts = ", ".join(f"{name} {n}" for name, n in self._episodes.most_common())
+            yield Text.assemble(("Episodes: ", "bold"), counts)
+        for subject, caveat in self._caveats.items():
+            yield Text(f"Warning for {one_line(subject)}: {caveat}.", "yellow")
+        if runs := list(filter(self._runs.tells_of, statuses)):
+            yield self._runs.summary(runs)
+        others = (each for each in statuses if not each.coached and not self._runs.tells_of(each))
+        if agents := [each for each in others if each.coherence is not None]:
+            yield _identities(agents)
+        if self._tallies:
+            from handrail.cli.machine_tables import machine_tables
+
+            first, *rest = (tally.summary(ended) for tally in self._tallies.values())
+            untold = len(self._stories) < len(statuses)
+            yield from machine_tables(statuses, sum(rest, first), list_subjects=untold)
+
+    def _print_story(self, out: Console, status: Status) -> None:
+        story, tz = self._stories[status.subject], zone(status.timezone)
+        title = Text(f"{one_line(status.subject)} ({status.timezone})", "bold")
+        out.rule(title, style="dim", align="left")
+        if len(story) == MOST_LINES:
+            out.print(
+                f"Only the last {MOST_LINES:,} entries are shown; --json has all.", style="dim"
+            )
+        elif not story:
+            out.print("Nothing out of the ordinary happened.", style="dim")
+        by_day: dict[date, list[float]] = {}
+        for at, mood in self._moods[status.subject]:
+            by_day.setdefault(utc(at).astimezone(tz).date(), []).append(mood)
+        moods = {day: fmean(each) for day, each in by_day.items()}
+        in_order = sorted(story, key=lambda entry: (entry.at, not isinstance(entry, Told)))
+        print_effects(out, in_order, status.timezone, moods, self._caveats.get(status.subject))
+        out.print(
+            "", Text("At the end", "bold"), status_table(status, with_help=False), "", sep="\n"
+        )
+
+
+def _date(instant: float) -> str:
+    moment = utc(instant)
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def _identities(statuses: list[Status]) -> Table:
+    table = Table("subject", "identity", box=None, pad_edge=False, header_style="dim")
+    for status in statuses:
+        table.add_row(Text(one_line(status.subject)), identity_in_words(status))
+    return table

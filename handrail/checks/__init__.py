@@ -1,0 +1,1 @@
+"""Verify, explain and scenarios, for any machine."""

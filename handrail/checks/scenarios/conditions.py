@@ -1,0 +1,211 @@
+"""One condition on one field, such as `tags lacks pressure`: reading it, and testing it."""
+
+import math
+import operator
+import re
+from collections.abc import Callable, Collection, Mapping
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from handrail.checks.scenarios.lines import Saved, Word, Words, listed
+from handrail.checks.scenarios.timeline import Timeline
+from handrail.fsm.calendar import utc
+from handrail.fsm.errors import InputError, brief, nearest
+
+_ORDER: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_MEMBERSHIP = ("has", "has any", "lacks", "within")
+_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,20})?(e[-+]?[0-9]{1,2})?")
+_POSITION = re.compile(r"[1-9][0-9]{0,5}")
+_ISO_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(Z|[+-][0-9:]+)")
+_UNTYPED = ("json", "any")
+_FLAGS = {"true": True, "false": False}
+
+
+class Shape(NamedTuple):
+    """What a field can hold. `any` is a declared field whose type is not known."""
+
+    kind: Literal["text", "number", "flag", "time", "json", "any", "record"]
+    many: bool = False
+    names: Collection[str] | None = None
+    fields: Mapping[str, "Shape"] = {}
+    is_open: bool = False  # Python code may add to its names or its fields
+    parents: Collection[str] = ()  # for an innermost state, those that it never is
+
+
+class Condition(NamedTuple):
+    path: tuple[str, ...]
+    test: str
+    value: Any
+    free_form: bool  # inside JSON, whose names nothing declares
+    undeclared: tuple[str, ...] = ()  # names that only Python code could give
+
+    def holds(self, record: Mapping[str, Any], saved: Mapping[str, Any]) -> bool:
+        actual, wanted = value_at(record, self.path), filled_in(self.value, saved)
+        if self.test in ("=", "!="):
+            return _same(actual, wanted) == (self.test == "=")
+        if self.test in _ORDER:
+            timed = isinstance(actual, datetime) and isinstance(wanted, datetime)
+            numeric = _is_number(actual) and _is_number(wanted)
+            return (timed or numeric) and _ORDER[self.test](actual, wanted)
+        if self.test == "within":
+            members = actual if isinstance(actual, list) else [actual]
+            return all(_contains(wanted, member) for member in members)
+        found = [_contains(actual, member) for member in wanted]
+        return all(found) if self.test == "has" else any(found) == (self.test == "has any")
+
+
+def filled_in(value: Any, saved: Mapping[str, Any]) -> Any:
+    if isinstance(value, Saved):
+        return saved[value.name]
+    return [filled_in(each, saved) for each in value] if isinstance(value, list) else value
+
+
+def value_at(value: Any, path: tuple[str, ...]) -> Any:
+    for position, name in enumerate(path):
+        if isinstance(value, Mapping):
+            value = value.get(name)
+        elif not isinstance(value, list):
+            return None
+        elif name == "count":
+            value = len(value)
+        elif _POSITION.fullmatch(name):
+            value = value[int(name) - 1] if int(name) <= len(value) else None
+        else:
+            return [value_at(each, path[position:]) for each in value]
+    return value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _as_time(value: Any) -> Any:
+    try:
+        is_time = isinstance(value, str) and _ISO_TIME.fullmatch(value)
+        return datetime.fromisoformat(value) if is_time else value
+    except ValueError:
+        return value
+
+
+def _same(actual: Any, wanted: Any) -> bool:
+    if isinstance(actual, list) and isinstance(wanted, list):
+        return len(actual) == len(wanted) and all(map(_same, actual, wanted))
+    if _is_number(actual) or _is_number(wanted):
+        both = _is_number(actual) and _is_number(wanted)
+        return both and math.isclose(actual, wanted, rel_tol=0, abs_tol=1e-6)
+    return bool(_as_time(actual) == _as_time(wanted))
+
+
+def _contains(whole: Any, part: Any) -> bool:
+    if isinstance(whole, str):
+        # Whole words, so that "3" is not found in "30", nor "now" in "know".
+        words = f"{part:g}" if _is_number(part) else str(part)
+        stem = words.removesuffix("*")
+        pattern = r"(?<!\w)" + re.escape(stem) + (r"(?!\w)" if stem == words else "")
+        return re.search(pattern, whole, re.IGNORECASE) is not None
+    return isinstance(whole, list | Mapping) and any(_same(each, part) for each in whole)
+
+
+def read_condition(words: Words, record: Shape, timeline: Timeline) -> Condition:
+    name = words.word("a condition, as in FIELD=VALUE")
+    path = tuple(name.split("."))
+    shape = _shape_at(record, path)
+    try:
+        test = _read_test(words, shape)
+        given = words.value()
+        if test in _MEMBERSHIP:
+            members = [_literal(each, shape, timeline) for each in listed(given)]
+            if not members or "" in members or "*" in members:
+                raise InputError(f"`{test}` needs something to look for")
+            return _condition(record, path, test, members)
+        if isinstance(given, list) != shape.many and shape.kind not in _UNTYPED:
+            raise InputError(
+                "is a list: use `has`, or give all of it, as in =[a, b]"
+                if shape.many
+                else "holds one value: use `within` for a choice of several"
+            )
+        values = [_literal(each, shape, timeline) for each in listed(given)]
+        value = values if isinstance(given, list) else values[0]
+        if test in _ORDER and not (_is_number(value) or isinstance(value, datetime)):
+            raise InputError(f"{test} needs a number or a time")
+    except InputError as error:
+        raise InputError(f"{name[:60]}: {error}") from None
+    return _condition(record, path, test, value)
+
+
+def _condition(record: Shape, path: tuple[str, ...], test: str, value: Any) -> Condition:
+    shape = _shape_at(record, path)
+    undeclared = _undeclared_field(record, path)
+    if shape.is_open:
+        given = value if isinstance(value, list) else [value]
+        undeclared += [n for n in given if isinstance(n, str) and n not in (shape.names or ())]
+    return Condition(path, test, value, shape.kind == "json", tuple(undeclared))
+
+
+def _undeclared_field(shape: Shape, path: tuple[str, ...]) -> list[str]:
+    for name in path:
+        if name not in shape.fields and shape.kind == "record" and shape.is_open:
+            return [name]
+        shape = shape.fields.get(name, shape)
+    return []
+
+
+def _shape_at(shape: Shape, path: tuple[str, ...]) -> Shape:
+    for name in path:
+        if name and shape.kind in _UNTYPED:
+            shape = shape._replace(many=False)
+            continue
+        if shape.many and name == "count":
+            shape = Shape("number")
+        elif shape.many and _POSITION.fullmatch(name):
+            shape = shape._replace(many=False)
+        elif name in shape.fields:
+            inner = shape.fields[name]
+            shape = inner._replace(many=inner.many or shape.many)
+        elif name and shape.is_open and shape.kind == "record":
+            shape = Shape("any", many=shape.many)
+        else:
+            known = [*shape.fields, *["count"] * shape.many]
+            raise InputError(f"unknown field {brief(name)}; {nearest(name, known)}")
+    return shape
+
+
+def _read_test(words: Words, shape: Shape) -> str:
+    tests = ("=", "!=", *_ORDER, "has any", "has", "lacks", "within")
+    test = next((test for test in tests if words.skip(*test.split())), None)
+    if test is None:
+        raise InputError(f"expected one of {', '.join(tests)} after the field")
+    is_prose = shape.kind == "text" and shape.names is None
+    if test in _ORDER and (shape.many or shape.kind not in ("number", "time", *_UNTYPED)):
+        raise InputError(f"{test} is for a number or a time; a list has .count")
+    if test.startswith(("has", "lacks")) and not (shape.many or is_prose or shape.kind in _UNTYPED):
+        raise InputError(f"holds one value, so use = or != in place of `{test}`")
+    return test
+
+
+def _literal(word: Word | Saved, shape: Shape, timeline: Timeline) -> Any:
+    if isinstance(word, Saved):
+        return word
+    bare = "" if word.quoted else word.text.lower()
+    if bare in ("none", "null"):
+        return None
+    if shape.kind in ("flag", *_UNTYPED) and bare in _FLAGS:
+        return _FLAGS[bare]
+    if shape.kind in ("number", *_UNTYPED) and _NUMBER.fullmatch(bare):
+        return float(bare)
+    if shape.kind == "time":
+        return utc(timeline.moment_in(word.text))
+    if shape.kind not in ("text", *_UNTYPED):
+        wanted = {"number": "a number", "flag": "true or false", "record": "one of its fields"}
+        raise InputError(f"expected {wanted[shape.kind]}")
+    if word.text in shape.parents:
+        hint = f"with `expect machine`, use `states has {word.text}`"
+        raise InputError(f"is an innermost state, and {word.text} holds others; {hint}")
+    if shape.names is not None and word.text not in shape.names and not shape.is_open:
+        raise InputError(f"unknown name {brief(word.text)}; {nearest(word.text, shape.names)}")
+    return word.text

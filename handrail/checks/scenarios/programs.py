@@ -1,0 +1,123 @@
+"""The program that a scenario runs: its `machine` and `profile` lines, over what was given."""
+
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from handrail.checks.scenarios.lines import Line, ScenarioError, Word, Words, placed
+from handrail.fsm.errors import InputError, brief
+from handrail.fsm.machine import Machine
+from handrail.handlers.assembly import MOST_MACHINES, Given, MachineSource, Setup
+from handrail.handlers.model.program import CoachProgram
+
+MOST_PROFILE_LINES = 200
+
+_STRAIGHT_QUOTES = str.maketrans("“”", '""')
+_NAMES_CODE = re.compile(r"([^\W\d][\w.]*):([^\W\d]\w*)")
+
+FilePath = str | os.PathLike[str]
+
+
+class Programs:
+    """Builds those of one file. Scenarios that name the same machines share one."""
+
+    def __init__(
+        self, source: str, profile: FilePath | None, machines: Iterable[MachineSource]
+    ) -> None:
+        self._source, self._sources = source, list(machines)
+        self._given = Setup.of(profile, self._sources)
+        self._built: dict[tuple[str, ...], CoachProgram] = {}
+
+    def of(self, opening: list[Line]) -> CoachProgram:
+        machines = self._lines(opening, "machine", MOST_MACHINES)
+        changes = self._lines(opening, "profile", MOST_PROFILE_LINES)
+        key = tuple(line.text for line in machines)
+        if key not in self._built:
+            self._built[key] = Setup(self._given.changes, self._machines(machines)).program()
+        return self._changed(self._built[key], changes) if changes else self._built[key]
+
+    def _lines(self, opening: list[Line], keyword: str, most: int) -> list[Line]:
+        lines = [line for line in opening if line.keyword == keyword]
+        if len(lines) > most:
+            with placed(self._source, lines[most]):
+                raise InputError(f"a scenario has at most {most} `{keyword}` lines")
+        return lines
+
+    def _machines(self, lines: list[Line]) -> tuple[Given, ...]:
+        """A given machine replaces the line's of that name, so that a new version can be tried."""
+        machines, others = [], list(self._given.machines)
+        for line in lines:
+            with placed(self._source, line):
+                (named,) = Setup.of(None, [self._named_by(line)]).machines
+            same = [n for n, each in enumerate(others) if _name(each) == _name(named)]
+            machines.append(others.pop(same[0]) if same else named)
+        return (*machines, *others)
+
+    def _named_by(self, line: Line) -> MachineSource:
+        words = Words(line.text, {})
+        words.skip("machine")
+        value = words.value() if words else None
+        if words or not isinstance(value, Word):
+            raise InputError("expected one file, as in `machine approval.toml`; quote any spaces")
+        path = Path(self._source).parent / value.text
+        if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+            return path
+        if not (code := _NAMES_CODE.fullmatch(value.text)):
+            raise InputError(f"there is no file {brief(value.text)} in {path.parent}")
+        # Nothing is imported: the name only picks out a machine that the caller has given.
+        found = getattr(sys.modules.get(code[1]), "__dict__", {}).get(code[2])
+        if isinstance(found, Machine) and found in self._sources:
+            return found
+        raise InputError(f"a scenario never imports code; add --machine {value.text[:200]}")
+
+    def _changed(self, base: CoachProgram, lines: list[Line]) -> CoachProgram:
+        layers = [base.changes]
+        for line in lines:
+            with placed(self._source, line):
+                layers.append(_merged(layers[-1], _toml(line.text[len("profile") :].strip())))
+        try:
+            return _with_profile(base, layers[-1])
+        except InputError as error:
+            fault = str(error)
+        # Lines may be valid only together, so the one at fault is the first to give this error.
+        pairs = zip(lines, layers[1:], strict=True)
+        culprit = next(line for line, layer in pairs if _fault_of(base, layer) == fault)
+        raise ScenarioError(f"{self._source}:{culprit.number}: {fault}")
+
+
+def _name(given: Given) -> object:
+    return given.name if isinstance(given, Machine) else given.table.get("name")
+
+
+def _with_profile(base: CoachProgram, changes: Mapping[str, Any]) -> CoachProgram:
+    return Setup.of(changes, base.own.values()).program()
+
+
+def _fault_of(base: CoachProgram, changes: Mapping[str, Any]) -> str | None:
+    try:
+        _with_profile(base, changes)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _toml(text: str) -> dict[str, Any]:
+    # Counting the dots bounds how deep the tables go, which merging them recurses through.
+    if text.partition("=")[0].count(".") < 10 and text.count("{") < 100:
+        for attempt in (text, text.translate(_STRAIGHT_QUOTES)):
+            try:
+                if "=" in attempt and (changes := tomllib.loads(attempt)):
+                    return changes
+            except (ValueError, RecursionError):
+                continue
+    raise InputError("expected a line of TOML, as in `profile gate.notifications_a_day = 2`")
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    tables = (key for key in changes if isinstance(changes[key], dict))
+    both = [key for key in tables if isinstance(base.get(key), dict)]
+    return {**base, **changes, **{key: _merged(base[key], changes[key]) for key in both}}

@@ -1,0 +1,119 @@
+"""Checks the users' machines after every step of a story: their promises, and their timers."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import NamedTuple
+
+from handrail.checks.scenarios.verdicts import in_words
+from handrail.fsm.calendar import utc
+from handrail.fsm.errors import MachineFailedError
+from handrail.handlers.daily.timers import next_due
+from handrail.handlers.decide import decide, new_state
+from handrail.handlers.model.inputs import Elapsed, Input, Received
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.stored import decode_state
+from handrail.handlers.model.turn import Turn
+from handrail.persistence.journal import read_entries
+from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import subject_names, subject_pages
+from handrail.runtime.journal import input_of
+
+_ENVELOPE = {"type", "subject", "at", "id", "received_at"}
+
+
+class Breach(NamedTuple):
+    machine: str
+    promise: str
+    subject: str
+    at: datetime
+    step: str
+    values: dict[str, object]
+    error: str | None  # why it could not be worked out
+
+
+class Promises:
+    """Decides the journal again, because one wait in a story may hold many steps of timers."""
+
+    def __init__(self, program: CoachProgram) -> None:
+        self._program = program
+        self._read: dict[str, tuple[Person | None, int]] = {}  # each state, after so many entries
+        self._breaches: dict[tuple[str, str, int], Breach] = {}  # the first of each promise
+
+    def broken(self, tx: Transaction, timezone: str) -> list[str]:
+        for subject in subject_names(tx):
+            state, done = self._read.get(subject, (None, 0))
+            for entry in islice(read_entries(tx, subject), done, None):
+                step = input_of(entry, self._program)
+                state = state or new_state(subject, step.now, self._program.profile)
+                for each in _one_by_one(step, state):
+                    self._check(decide(state, each, self._program), each, timezone)
+                done += 1
+            self._read[subject] = state, done
+        breaches = sorted(self._breaches.values(), key=lambda breach: breach.at)
+        return [line for breach in breaches for line in _told(breach, timezone)]
+
+    def _check(self, turn: Turn, step: Input, timezone: str) -> None:
+        person, program = turn.person, self._program
+        for name, machine in program.own.items():
+            if name not in person.machines or name in program.turned_off:
+                continue
+            turn.machine, turn.instance = machine, person.machines[name]
+            machine.data_of(turn.instance)
+            for number, promise in enumerate(machine.promises):
+                error, values = None, {}
+                try:
+                    if not promise.holds(turn):
+                        continue
+                    values = dict(promise.sees(turn))
+                except MachineFailedError as failure:
+                    error = failure.cause
+                except Exception as failure:  # a promise may be any Python function
+                    error = f"it raised {type(failure).__name__}"
+                values = {"state": turn.state} | (values or _data_of(turn))
+                words, what = promise.describe(turn.params), _step_in_words(step, turn, timezone)
+                breach = Breach(name, words, person.subject, utc(turn.now), what, values, error)
+                self._breaches.setdefault((person.subject, name, number), breach)
+
+
+def _one_by_one(step: Input, state: Person) -> Iterator[Input]:
+    """Timers that fired on time are a step for each instant. The caller decides each in turn."""
+    if not isinstance(step, Elapsed):
+        yield step
+        return
+    while (due := next_due(state)) is not None and due <= step.now:
+        yield step._replace(now=due)
+
+
+def _data_of(turn: Turn) -> dict[str, object]:
+    return dict(turn.status.machines[turn.machine.name].data)
+
+
+def _step_in_words(step: Input, turn: Turn, timezone: str) -> str:
+    if isinstance(step, Received):
+        given = step.signal.model_dump(exclude_defaults=True, exclude=_ENVELOPE)
+        given.pop(step.signal.text_field or "", None)
+        return f"send {step.signal.type} {in_words(given, timezone)}".strip()
+    moves = [e for e in turn.effects if e.kind == "transition" and e.machine == turn.machine.name]
+    return "a timer" + "".join(f", from {move.source} to {move.target}" for move in moves)
+
+
+def _told(breach: Breach, timezone: str) -> list[str]:
+    verdict = f"could not be checked: {breach.error}" if breach.error else "was broken"
+    when = in_words({"at": breach.at, "subject": breach.subject}, timezone)
+    return [
+        f"{breach.machine}'s promise, never `{breach.promise}`, {verdict}",
+        f"  after {breach.step} ({when})",
+        f"  with {in_words(breach.values, timezone)}",
+    ]
+
+
+def stuck_timer(tx: Transaction, program: CoachProgram, now: float) -> MachineFailedError | None:
+    """A timer that fails is set aside, and no caller hears of it. Firing it again says why."""
+    for row in (row for page in subject_pages(tx) for row in page if row.parked):
+        try:
+            decide(decode_state(row.state), Elapsed(now, punctual=True), program)
+        except MachineFailedError as failure:
+            return failure
+    return None

@@ -1,0 +1,215 @@
+"""Plays a scenario against a controller on a virtual clock."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from handrail.checks.scenarios import steps as s
+from handrail.checks.scenarios.conditions import filled_in, value_at
+from handrail.checks.scenarios.promises import Promises, stuck_timer
+from handrail.checks.scenarios.shapes import COLUMNS
+from handrail.checks.scenarios.verdicts import Record, matches, shortfall
+from handrail.fsm.calendar import utc, zone
+from handrail.fsm.clock import VirtualClock
+from handrail.fsm.errors import InputError, SignalError
+from handrail.handlers.controller import Controller, runtime_of
+from handrail.persistence.records import all_records
+from handrail.persistence.store import Transaction
+
+_MEMORY = ":memory:"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An expectation that was not met, or a step that was refused."""
+
+    line: int
+    at: datetime
+    expected: str
+    actual: list[str]
+
+
+async def run_scenario(
+    scenario: s.Scenario, db: str | os.PathLike[str] | None = None
+) -> list[Failure]:
+    """Runs a scenario and returns its failures: none if it passed.
+
+    It runs in a throwaway database. To try another store, give as `db` a path or a
+    postgresql:// URL that holds no subject yet.
+    """
+    with ExitStack() as stack:
+        if db is not None and db != _MEMORY:
+            async with Controller(db, run_timers=False) as existing:
+                if await existing.subjects():
+                    raise InputError("a scenario needs an empty database, and this one is in use")
+        elif any(isinstance(step.action, s.Restart) for step in scenario.steps):
+            db = Path(stack.enter_context(tempfile.TemporaryDirectory()), "scenario.db")
+        return await _Run(scenario, db or _MEMORY).play()
+
+
+class _Run:
+    def __init__(self, scenario: s.Scenario, db: str | os.PathLike[str]) -> None:
+        self._scenario, self._db = scenario, db
+        self._clock = VirtualClock(utc(scenario.start))
+        self._coach = self._new_controller()
+        self._promises = Promises(scenario.program)
+        self._saved: dict[str, str] = {}
+        self._seen: set[str] = set()
+        self._recent: list[Record] = []  # the effects that expectations see
+        self._looked = False  # whether an expectation has seen them
+        self._moved = False  # whether there may be more
+
+    def _new_controller(self) -> Controller:
+        program = self._scenario.program
+        return Controller(
+            self._db, profile=program.changes, machines=program.own.values(), clock=self._clock
+        )
+
+    async def play(self) -> list[Failure]:
+        failures: dict[int, Failure] = {}
+        await self._coach.open()
+        try:
+            for step in self._scenario.steps:
+                try:
+                    actual, go_on = await self._take(step), True
+                except SignalError as error:
+                    what = (
+                        "a timer"
+                        if isinstance(step.action, s.Advance | s.Restart)
+                        else "the signal"
+                    )
+                    actual, go_on = [f"{what} was refused: {error}"], False
+                if actual:
+                    at = self._clock.now().astimezone(zone(step.timezone))
+                    # A line in a repeat is reported for the first round in which it fails.
+                    failures.setdefault(step.line, Failure(step.line, at, step.text, actual))
+                    go_on = go_on and not getattr(step.action, "save_as", None)
+                if not go_on:
+                    break
+        finally:
+            await self._coach.close()
+        return list(failures.values())
+
+    async def _take(self, step: s.Step) -> list[str]:
+        """Takes a step, and says what was found if it was not as expected."""
+        action, coach = step.action, self._coach
+        if isinstance(action, s.Expect):
+            return await self._check(action, step.timezone)
+        if isinstance(action, s.ExpectPromisesKept):
+            return await runtime_of(coach).read(lambda tx: self._promises.broken(tx, step.timezone))
+        if self._looked:
+            self._recent, self._looked = [], False
+        self._moved = True
+        if not isinstance(action, s.ExpectRefusal):
+            await self._act(action)
+            return []
+        try:
+            await self._act(action.step)
+        except SignalError as error:
+            return [] if error.field == action.field else [f"it was refused for {error}"]
+        return ["it was accepted"]
+
+    async def _act(self, action: s.Action) -> None:
+        coach = self._coach
+        match action:
+            case s.Advance(to):
+                await self._advance(to)
+            case s.Restart(at):
+                await coach.close()
+                self._clock.set(utc(at))
+                self._coach = await self._new_controller().open()
+                await self._advance(at)
+            case s.Send(signals):
+                sends = [coach.send(self._signal(signal)) for signal in signals]
+                for outcome in await asyncio.gather(*sends, return_exceptions=True):
+                    if isinstance(outcome, BaseException):
+                        raise outcome
+            case s.DoOffered():
+                for task in (await coach.status()).offered_tasks:
+                    await coach.send({"type": "task_completed", "task": task})
+            case s.FromHere():
+                await self._gather_effects()
+                self._recent = []
+
+    async def _advance(self, to: float) -> None:
+        await self._coach.advance(utc(to))
+        if (program := self._scenario.program).own:
+            failure = await runtime_of(self._coach).read(lambda tx: stuck_timer(tx, program, to))
+            if failure:
+                raise failure
+
+    def _signal(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: filled_in(value, self._saved) for name, value in given.items()}
+
+    async def _check(self, expect: s.Expect, timezone: str) -> list[str]:
+        first = expect.patterns[0]
+        records: list[Record]
+        if first.thing == "status":
+            records = [(await self._coach.status(s.subject_of(first))).model_dump()]
+        elif first.thing == "machine":
+            records = await self._instance(first.name, s.subject_of(first))
+        elif first.thing == "habit":
+            subject = s.subject_of(first)
+            habits = (await self._coach.today(subject)).habits
+            records = [
+                h.model_dump() | {"subject": subject} for h in habits if h.habit == first.name
+            ]
+        elif first.thing in COLUMNS:
+            records = await runtime_of(self._coach).read(lambda tx: _rows(tx, first.thing))
+        elif expect.overall:
+            records = await self._effects(unseen_only=False)
+        else:
+            await self._gather_effects()
+            records, self._looked = self._recent, True
+        actual = shortfall(expect, records, self._saved, timezone)
+        if expect.save_as and not actual:
+            path = s.KEPT.get(first.thing, ("id",))
+            kept = value_at(matches(first, records, self._saved)[0], path)
+            if not isinstance(kept, str):
+                return [f"it matched, but has no {path[0]} for `as` to keep"]
+            self._saved[expect.save_as] = kept
+        return actual
+
+    async def _instance(self, name: str, subject: str) -> list[Record]:
+        """Nothing if the machine has not started."""
+        found = (await self._coach.status(subject)).machines.get(name)
+        if found is None:
+            return []
+        states = [state.name for state in self._scenario.program.own[name].paths[found.state]]
+        return [found.data | found.model_dump() | {"states": states, "subject": subject}]
+
+    async def _gather_effects(self) -> None:
+        if self._moved:
+            new = await self._effects(unseen_only=True)
+            self._seen.update(effect["id"] for effect in new)
+            self._recent += new
+            self._moved = False
+
+    async def _effects(self, *, unseen_only: bool) -> list[Record]:
+        found: list[Record] = []
+        for subject in await self._coach.subjects():
+            limit = 32 if unseen_only else None
+            effects = await self._coach.history(subject, limit=limit)
+            while limit and len(effects) == limit and effects[0].id not in self._seen:
+                limit *= 8
+                effects = await self._coach.history(subject, limit=limit)
+            wanted = (each for each in effects if not (unseen_only and each.id in self._seen))
+            found += [effect.model_dump() for effect in wanted]
+        return sorted(found, key=lambda effect: effect["at"])
+
+
+def _rows(tx: Transaction, table: str) -> list[Record]:
+    columns = COLUMNS[table]
+    return [
+        {
+            name: utc(value) if value is not None and columns[name] == "time" else value
+            for name, value in record.items()
+        }
+        for record in all_records(tx, table, columns)
+    ]

@@ -1,0 +1,129 @@
+"""The checks of users' machines: their tables, and a search of their runs."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from handrail.checks.verifying import casts
+from handrail.checks.verifying.checks import Check, Run, Searched
+from handrail.checks.verifying.scenario_text import folded, lines_of
+from handrail.checks.verifying.search import FailingRun, Search
+from handrail.checks.verifying.shape_checks import Shape
+from handrail.fsm.machine import Machine
+from handrail.fsm.written import WrittenGuard
+from handrail.handlers.model.program import CoachProgram
+
+# In steps. Many machines share what one would get three times over.
+MOST_WORK, SHARED_WORK, LEAST_WORK = 18_000, 54_000, 6_000
+
+CLAIMS = {
+    "states": "Every state of your machines can be reached.",
+    "dead_ends": "A state of theirs that has no edge is final.",
+    "hidden": "No edge or timer of theirs is hidden by an earlier one.",
+    "settles": "In the runs searched, they never keep one another moving for ever.",
+    "steps": "In the runs searched, no expression or function of theirs fails.",
+    "promises": "In the runs searched, they keep their promises.",
+}
+
+
+def check_machines(program: CoachProgram) -> tuple[list[Check], list[Searched]]:
+    """A check that fails has every finding in its counterexample, each starting a line."""
+    findings: dict[str, list[str]] = {name: [] for name in CLAIMS}
+    searchable = [n for n in program.own if n not in program.absent | program.turned_off]
+    movers = {name: casts.movers_of(name, program) for name in searchable}
+    groups = dict.fromkeys(movers.values())
+    budget = max(LEAST_WORK, min(MOST_WORK, SHARED_WORK // max(1, len(groups))))
+    searches = {group: Search(group, program, budget) for group in groups}
+    reports = []
+    for name, machine in program.own.items():
+        shape = Shape(machine, program)
+        findings["states"] += shape.unreachable()
+        findings["dead_ends"] += shape.dead_ends()
+        findings["hidden"] += shape.hidden_edges()
+        if name not in movers:
+            reports.append(_not_searched(name, program))
+            continue
+        search = searches[movers[name]]
+        runs = sorted(_runs_of(name, search, searches.values()), key=lambda run: len(run.steps))
+        for run in runs:
+            findings[run.check].append(_told(name, run))
+        entered = {
+            s.name for m, leaf in search.world.entered if m == name for s in machine.paths[leaf]
+        }
+        missed = [state for state in machine.leaves if state not in entered]
+        if not search.bounds and not runs and _every_state_should_be_met(machine, program):
+            for state in (state for state in missed if state in shape.reached()):
+                cause = "the guards on the way here never hold, in any run"
+                findings["states"].append(f"{machine.place_of(state)}: {cause}")
+        reports.append(
+            Searched(
+                machine=name,
+                outcome="bounded" if search.bounds else "complete",
+                bounds=search.bounds,
+                situations=len(search.nodes),
+                steps=search.world.steps,
+                not_reached=missed,
+                failing_runs=runs,
+            )
+        )
+    states = sum(len(machine.paths) for machine in program.own.values())
+    edges = sum(len(machine.edges) for machine in program.own.values())
+    sizes = {"states": (states, states), "dead_ends": (states, states), "hidden": (edges, edges)}
+    searched = (
+        sum(len(each.nodes) for each in searches.values()),
+        sum(each.world.steps for each in searches.values()),
+    )
+    checks = [
+        Check(
+            name=name,
+            claim=claim,
+            situations=sizes.get(name, searched)[0],
+            runs=sizes.get(name, searched)[1],
+            counterexample="\n".join(findings[name]) or None,
+        )
+        for name, claim in CLAIMS.items()
+    ]
+    return checks, reports
+
+
+def _not_searched(name: str, program: CoachProgram) -> Searched:
+    if name in program.turned_off:
+        return Searched(machine=name, outcome="not_searched", bounds=["the profile turns it off"])
+    cause = "it is written in Python, and was not given; add --machine module:name"
+    return Searched(machine=name, outcome="not_searchable", bounds=[cause])
+
+
+def _runs_of(name: str, own: Search, searches: Iterable[Search]) -> Iterator[Run]:
+    """Another machine's search runs this one too, and may come on a fault that its own did not."""
+    told = set()
+    for search in (own, *searches):
+        for key, run in search.failing.items():
+            if run.fault.machine == name and key not in told:
+                told.add(key)
+                yield _as_run(run, search)
+
+
+def _as_run(run: FailingRun, search: Search) -> Run:
+    check, _, what, values = run.fault
+    return Run(
+        check=check,
+        fault=what,
+        values=values,
+        machines=[machine.name for machine in search.world.machines],
+        steps=lines_of(run.moves, search.world.began_at),
+        shortest=run.is_shortest,
+    )
+
+
+def _told(name: str, run: Run) -> str:
+    values = f", with {run.values}," if run.values else ","
+    lines = [f"{name}: {run.fault}{values} after:", *folded(run.steps)]
+    return "\n  ".join(lines)
+
+
+def _every_state_should_be_met(machine: Machine[Any], program: CoachProgram) -> bool:
+    """Not if a migration leads to some, or a param may be a switch that turns some off."""
+    guards = [edge.guard for edge in machine.edges if isinstance(edge.guard, WrittenGuard)]
+    read = {name for guard in guards for name in guard.expression.names}
+    params = vars(program.params[machine.name])
+    has_a_switch = any(type(params[name]) not in (int, float) for name in read & params.keys())
+    return not (machine.migrate or machine.silent or has_a_switch)

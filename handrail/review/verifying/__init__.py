@@ -1,1 +1,0 @@
-"""The checks that `handrail verify` runs. `handrail/review/verify.py` lists them."""

@@ -1,7 +1,0 @@
-"""Scenarios: stories of signals and time, with what should come of them."""
-
-from handrail.scenarios.parser import parse_scenarios, read_scenarios
-from handrail.scenarios.runner import Failure, run_scenario
-from handrail.scenarios.steps import Scenario
-
-__all__ = ["Failure", "Scenario", "parse_scenarios", "read_scenarios", "run_scenario"]

@@ -1,5 +1,0 @@
-"""`/desk`: who needs someone today, and what the coach has been doing for each subject."""
-
-from handrail.service.desk.routes import router
-
-__all__ = ["router"]

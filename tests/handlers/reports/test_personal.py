@@ -1,0 +1,149 @@
+"""One person's own history, and diaries with moods that have no score."""
+
+import csv
+import re
+from datetime import date, timedelta
+
+import pytest
+
+from handrail.reports import report
+from tests.handlers.reports.conftest import MONDAY, assert_accessible
+
+JARGON = r"episode|subject|flag|collapse|caretaker|director|target|metric|too little|safeguard|_"
+
+
+@pytest.fixture
+def replay(handrail, tmp_path):
+    """Replays a Daylio export with one mood a day, and gives the path of its report."""
+
+    def run(moods, *options, notes=()):
+        rows = [
+            f"{MONDAY + timedelta(day)},,,20:00,{mood},,,{dict(notes).get(day, '')}\n"
+            for day, mood in enumerate(moods)
+        ]
+        diary, page = tmp_path / "diary.csv", tmp_path / "diary.html"
+        diary.write_text(
+            "full_date,date,weekday,time,mood,activities,note_title,note\n" + "".join(rows)
+        )
+        code, _, errors = handrail("replay", diary, "--report", page, *options)
+        assert (code, "Nothing was sent" in errors) == (0, True), errors
+        return page
+
+    return run
+
+
+def test_a_diary_is_told_to_its_owner(replay, visit):
+    week = ["meh"] * 5 + ["good"] * 2
+    began = date.today()
+    page = visit(replay([*week * 3, *["awful"] * 4, *week[4:], *week], notes={22: "I want to die"}))
+    assert page.locator("h2").all_inner_texts() == [
+        "Before anything else",
+        "At a glance",
+        "Hard stretches",
+        "Patterns",
+        "Month by month",
+    ]
+    care = page.inner_text("#help")
+    assert [
+        part for part in ("28 Jan 2025", "offered you no help", "988") if part not in care
+    ] == []
+    stretch = page.inner_text("#depression_collapse li")
+    assert stretch.startswith("27 Jan 2025 to 30 Jan 2025. You noted 4 very low days.")
+    assert "your mood was 3.8 points higher" in page.inner_text("#patterns")
+    assert page.locator("#months tbody tr").first.inner_text().split() == [
+        "Feb",
+        "2025",
+        "9",
+        "6.3",
+    ]
+    assert re.findall(JARGON, page.inner_text("body"), re.IGNORECASE) == []
+    made = re.search("Made on (.*?)[.]", page.inner_text("footer"))[1]
+    assert made in {f"{day.day} {day:%b %Y}" for day in (began, date.today())}
+    assert_accessible(page)
+
+
+def test_someone_with_no_entries_yet_gets_their_own_page(handrail, tmp_path):
+    handrail("send", "settings", "language=es", "-s", "ana", "--db", db := tmp_path / "new.db")
+    page = handrail("report", "--db", db, "-s", "ana", "--for", "person", "-o", "-")[1]
+    assert ("Aún no hay nada" in page, "findahelpline.com" in page) == (True, True)
+
+
+def test_the_page_is_in_its_owners_language(story, handrail):
+    story.send(0, "08:00", "settings", language="es-MX", country="MX")
+    for day in range(35):
+        story.mood(day, 2 if 22 <= day < 26 else 8.5 if day % 7 > 4 else 6)
+    story.end(35)
+    page = handrail("report", "--db", story.db, "--for", "person", "-o", "-")[1]
+    text = re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", page)
+    wanted = (
+        "Del 28 ene 2025 al 31 ene 2025",
+        "4 días muy bajos",
+        "sáb",
+        "8,5",
+        "Línea de la Vida",
+    )
+    assert [part for part in wanted if part not in text] == []
+    assert re.findall(r"(?i)\b(?:the|you|your|of|on|mood|days?|Jan|Mon)\b", text) == []
+
+
+@pytest.mark.parametrize(
+    ("mood", "headings"),
+    [
+        ("good", ["At a glance", "If you ever need someone"]),
+        ("awful", ["Before anything else", "At a glance"]),
+    ],
+)
+def test_what_has_no_data_is_left_out_but_never_the_help_lines(replay, mood, headings):
+    page = replay([mood]).read_text("utf-8")
+    assert re.findall("<h2>(.*)</h2>", page) == headings
+    assert ("findahelpline.com" in page, "Things you did" in page) == (True, False)
+
+
+def test_the_operator_is_told_that_a_replay_offered_no_help(replay, handrail, database):
+    page = replay(["meh"], "--for", "operator", "--db", database, notes={0: "I want to die"})
+    text = page.read_text("utf-8")
+    assert (
+        "no help was offered" in text,
+        "988" in text,
+        "at once" in text.split("Failure modes")[0],
+    ) == (True, True, False)
+    assert "no help was offered" in handrail("report", "--db", database)[1]
+
+
+def test_a_page_for_the_person_is_about_one_person(story, handrail, replay):
+    for story.subject in ("Ann", "Bo"):
+        story.mood(0, 6)
+    story.end(0)
+    code, _, errors = handrail("report", "--db", story.db, "--for", "person", "-o", "-")
+    assert (code, "add --subject" in errors) == (2, True)
+    options = [
+        "--for",
+        "person",
+        "--report",
+        story.folder / "r.html",
+        "--db",
+        story.folder / "new.db",
+    ]
+    code, _, errors = handrail("replay", story.folder / "story.jsonl", *options)
+    assert (code, "these files have 2" in errors, options[-1].exists()) == (2, True, False)
+    assert "<h1>3 subjects" in replay(["meh"], "--db", story.db).read_text("utf-8")
+    own = replay(["meh"], "--db", story.db, "--for", "person").read_text("utf-8")
+    assert "<h1>Your history" in own
+
+
+@pytest.mark.parametrize(("unscored", "warned"), [(1, False), (2, True)])
+def test_unscored_moods_are_noted_and_over_a_fifth_is_warned_of(
+    replay, handrail, tmp_path, unscored, warned
+):
+    db, tables = tmp_path / "diary.db", tmp_path / "tables"
+    own = replay((["tired"] * unscored + ["awful"] * 5)[:5], "--db", db).read_text("utf-8")
+    page = handrail("report", "--db", db, "-o", "-", "--csv", tables)[1]
+    summary = handrail("report", "--db", db)[1]
+    assert report(db)["subjects"][0]["unscored_moods"] == unscored
+    assert ('id="unscored"' in own, f"Not drawn: {unscored} check-in" in page) == (True, True)
+    assert f"Left out of the moods: {unscored} check-in" in summary
+    with (tables / "episodes.csv").open(encoding="utf-8") as file:
+        episode = next(csv.DictReader(file))["warning"]
+    for text in (own, page, summary, episode):
+        assert ("have a mood with no score" in text) == warned
+    assert ("may be missed" in page.partition('id="failure-modes"')[2]) == warned

@@ -1,3 +1,0 @@
-from tests.care.conftest import life, living
-
-__all__ = ["life", "living"]
