@@ -1,4 +1,4 @@
-"""Machines as typed Python. A TOML file loads into the same model; see docs/machines.md."""
+"""Machines as typed Python. A TOML file loads into the same model; see docs/engine/machines.md."""
 
 import os
 from typing import Any

@@ -114,7 +114,7 @@ class PostgresStore(Store):
         return await self._run(work, write=False)
 
     async def scrub(self, thorough: bool) -> bool:
-        """The server's files and logs are out of a client's reach; see docs/postgres.md."""
+        """The server's files and logs are out of a client's reach; see docs/service/postgres.md."""
         return True
 
     async def _run(self, work: Callable[[Transaction], T], write: bool) -> T:

@@ -1,4 +1,4 @@
-"""The tables and views, declared once for every database. docs/storage.md describes them."""
+"""The tables and views, declared once for every database. See docs/service/storage.md."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple

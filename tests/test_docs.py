@@ -13,9 +13,8 @@ from typing import get_args
 import pytest
 
 import handrail
-from handrail import effects, machines
+from handrail import effects, machines, reports, simulation
 from handrail.cli import commands
-from handrail.handlers import reports, simulation
 from handrail.handlers.assembly import load_program
 from handrail.handlers.model.effects import EFFECT_KINDS
 from handrail.handlers.model.signals import SIGNAL_TYPES
@@ -26,7 +25,7 @@ from handrail.service import effects as effect_routes
 from handrail.service import operations, revoking, subjects
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w./-]+\.toml)\n")
 # Runs a page's blocks in order. Its Python blocks share a namespace, and may use `await`.
@@ -46,13 +45,15 @@ with asyncio.Runner() as runner:
 """
 
 
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def text_of(page):
     return page.read_text("utf-8")
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(text_of(p))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(text_of(p))], ids=name_of)
 def test_the_examples_run(page, tmp_path):
     blocks = []
     for language, source in BLOCK.findall(text_of(page)):
@@ -79,7 +80,7 @@ def test_the_tutorial_can_be_pasted_into_a_prompt():
     """A prompt, unlike a file, needs a blank line after a compound statement and none within."""
     prompt = codeop.CommandCompiler()
     prompt.compiler.flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    blocks = BLOCK.findall(text_of(ROOT / "docs/tutorial.md"))
+    blocks = BLOCK.findall(text_of(ROOT / "docs/coach/tutorial.md"))
     typed = []
     for line in "\n".join(source for language, source in blocks if language == "python").split(
         "\n"
@@ -90,7 +91,7 @@ def test_the_tutorial_can_be_pasted_into_a_prompt():
     assert typed == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_links_lead_somewhere(page):
     links = re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#\s]*)#?([^)"\s]*)', text_of(page))
     for path, anchor in links:
@@ -103,7 +104,7 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [p.name for p in PAGES[1:] if f"docs/{p.name}" not in text_of(PAGES[0])] == []
+    assert [p for p in PAGES[1:] if p.relative_to(ROOT).as_posix() not in text_of(PAGES[0])] == []
 
 
 def unmentioned(names, page):
@@ -117,24 +118,25 @@ def test_every_signal_effect_event_and_status_field_is_documented():
     fields = {name for model in (*models, handrail.Status) for name in model.model_fields}
     codes = get_args(effects.Answer.model_fields["code"].annotation)
     names = [*SIGNAL_TYPES, *EFFECT_KINDS, *EVENTS, *codes, *fields - {"sections"}]
-    assert unmentioned([*names, *(kind.__name__ for kind in kinds)], "signals.md") == []
+    assert unmentioned([*names, *(kind.__name__ for kind in kinds)], "coach/signals.md") == []
 
 
 def test_every_message_of_an_episode_is_documented():
     keys = [key for key, line in load_program().lines.items() if line.owner]
-    assert unmentioned(keys, "failure-modes.md") == []
+    assert unmentioned(keys, "coach/failure-modes.md") == []
 
 
 def test_every_public_name_is_documented():
     methods = [name for name in vars(handrail.Controller) if not name.startswith("_")]
     names = [*handrail.__all__, *methods, *simulation.__all__, *reports.__all__]
-    assert unmentioned(unmentioned(names, "python.md"), "agents.md") == []
-    assert unmentioned(machines.__all__, "machines-in-python.md") == []
+    assert unmentioned(unmentioned(names, "coach/python.md"), "coach/agents.md") == []
+    assert unmentioned(machines.__all__, "engine/machines-in-python.md") == []
 
 
 def test_every_command_is_documented():
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    assert unmentioned(names, "command-line.md") == []
+    folders = [*commands.__path__, str(ROOT / "handlers" / "commands")]
+    names = [module.name for module in pkgutil.iter_modules(folders)]
+    assert unmentioned(names, "engine/command-line.md") == []
 
 
 def test_every_route_of_the_api_is_documented():
@@ -142,15 +144,15 @@ def test_every_route_of_the_api_is_documented():
     routes = [route for each in modules for route in each.router.routes if route.include_in_schema]
     names = [f"{method} {route.path}" for route in routes for method in route.methods]
     assert len(names) > 10
-    assert unmentioned(names, "http.md") == []
+    assert unmentioned(names, "service/http.md") == []
 
 
 def test_every_table_is_documented():
-    assert unmentioned(TABLES, "storage.md") == []
+    assert unmentioned(TABLES, "service/storage.md") == []
 
 
 def test_every_table_of_the_profile_is_documented():
     tables = [
         name for name, value in Profile.load(None).model_dump().items() if type(value) is dict
     ]
-    assert unmentioned(set(tables) - set(FAILURE_MODES), "profile.md") == []
+    assert unmentioned(set(tables) - set(FAILURE_MODES), "coach/profile.md") == []

@@ -1,4 +1,4 @@
-"""Takes a subject back to its last step before the clock leapt ahead. See docs/clocks.md."""
+"""Takes a subject back to before the clock leapt ahead. See docs/service/clocks.md."""
 
 import json
 from itertools import islice

@@ -58,7 +58,7 @@ def build(
     until: date | str | None = None,
     on_subject: OnSubject | None = None,
 ) -> Report:
-    """docs/dashboard.md describes the result. `now` only dates it."""
+    """docs/coach/dashboard.md describes the result. `now` only dates it."""
     first, last = day_named(since, "since"), day_named(until, "until")
     if first and last and first > last:
         raise InputError(f"since ({iso_date(first)}) is after until ({iso_date(last)})")

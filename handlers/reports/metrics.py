@@ -1,4 +1,4 @@
-"""The 45 metrics in the report's order, and the table of them in docs/metrics.md."""
+"""The 45 metrics in the report's order, and the table of them in docs/coach/metrics.md."""
 
 import sys
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""The gate: the rules that every message must pass. docs/safety.md gives them in words."""
+"""The gate: the rules that every message must pass. docs/coach/safety.md gives them in words."""
 
 from collections.abc import Callable, Mapping, Set
 from functools import partial

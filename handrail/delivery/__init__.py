@@ -1,4 +1,4 @@
-"""Delivery from the outbox to webhooks and phones. docs/delivery.md describes it."""
+"""Delivery from the outbox to webhooks and phones. docs/service/delivery.md describes it."""
 
 from handrail.delivery.backlog import Undelivered, delivery_counts, destinations_held, undelivered
 from handrail.delivery.destinations import Destination, load_destinations

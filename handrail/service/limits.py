@@ -1,4 +1,4 @@
-"""Every limit of the HTTP service. docs/http.md states them, and a test keeps the two alike."""
+"""Every limit of the HTTP service. docs/service/http.md states them, as a test checks."""
 
 from typing import NamedTuple
 

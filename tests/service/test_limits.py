@@ -88,7 +88,7 @@ def test_one_subject_cannot_take_all_the_room(guarded, name):
 
 
 def test_the_manual_states_each_limit():
-    manual = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "service/http.md").read_text()
     tables = manual.partition("## Limits")[2].partition("\n## ")[0]
     for name, value in vars(limits).items():
         if isinstance(value, limits.Limit):

@@ -1,4 +1,4 @@
-"""`/me`: a person's own page. docs/your-page.md describes it, and its words are in `en.toml`."""
+"""`/me`: a person's own page (docs/coach/your-page.md). Its words are in `en.toml`."""
 
 from fastapi import APIRouter
 

@@ -14,7 +14,7 @@ import pytest
 from handrail.handlers.terminal import hook_payload
 from tests.support import handrail, sql
 
-PAGE = Path(__file__).parents[3] / "docs" / "stopping-an-agent.md"
+PAGE = Path(__file__).parents[3] / "docs" / "coach/stopping-an-agent.md"
 
 
 def warning(answer):

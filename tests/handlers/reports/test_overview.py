@@ -222,7 +222,7 @@ def test_every_metric_has_a_worked_example():
 
 
 def test_the_table_in_the_docs_is_current():
-    page = (Path(__file__).parents[3] / "docs" / "metrics.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "coach/metrics.md").read_text("utf-8")
     assert page.partition("## Definitions\n")[2] == reference(), (
-        "run: python -m handrail.handlers.reports.metrics docs/metrics.md"
+        "run: python -m handrail.handlers.reports.metrics docs/coach/metrics.md"
     )
