@@ -14,7 +14,7 @@ from handrail.simulation import simulate
 from tests.recorded.lines import effect_lines, row_lines, status_line
 from tests.support import MONDAY, handrail, random_history
 
-SCENARIOS = Path(__file__).parents[1] / "scenarios"
+SCENARIOS = Path(__file__).parents[1] / "handlers" / "stories"
 SIGNALS_IN_A_LIFE = 250
 SIMULATED_DAYS = 150
 

@@ -3,7 +3,7 @@
 import pytest
 
 from handrail import Controller, VirtualClock
-from tests.review.test_explain import march
+from tests.handlers.review.test_explain import march
 from tests.support import handrail
 
 GYM = {"type": "habit_set", "habit": "gym", "title": "Lift with Robin", "intensity": 4}

@@ -12,7 +12,7 @@ from handrail.checks.scenarios import parse_scenarios, read_scenarios, run_scena
 from handrail.cli import main
 from handrail.machines import Edge, Machine
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "machines"
+EXAMPLES = Path(__file__).parents[3] / "examples" / "machines"
 APPROVAL = EXAMPLES / "approval.toml"
 MACHINES = [APPROVAL, EXAMPLES / "parcel.toml", EXAMPLES / "pain_flare.toml"]
 WAITING = "send posted\nsend tool_called cost=20\nsend tool_called cost=40\n"

@@ -6,8 +6,8 @@ from handrail.handlers.daily import offers, reminders
 from handrail.handlers.model.limits import Coach
 from handrail.handlers.speaking import gate, speaker
 from handrail.handlers.trials import draws
-from tests.review.test_verify import counterexample
-from tests.review.verified import PAIN_FLARE, program_of
+from tests.checks.verifying.verified import PAIN_FLARE, program_of
+from tests.handlers.review.test_verify import counterexample
 
 FORGOTTEN = ": a habit is not reminded of"
 

@@ -4,7 +4,7 @@ import pytest
 
 from handrail.checks.verifying.shape_checks import Shape
 from handrail.machines import Edge, Machine, State
-from tests.review.verified import findings, program_of
+from tests.checks.verifying.verified import findings, program_of
 
 TOP = """
 name = "m"

@@ -11,7 +11,7 @@ from handrail.handlers.model.limits import Coach, Limits
 from handrail.handlers.review.verify import CHECKS
 from handrail.handlers.review.verifying.restraint import only_restricts
 from handrail.handlers.speaking import gate
-from tests.review.verified import PAIN_FLARE, program_of
+from tests.checks.verifying.verified import PAIN_FLARE, program_of
 
 # Its key starts like those of a built-in failure mode, which it does not speak for.
 EXAMS = """

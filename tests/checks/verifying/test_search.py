@@ -8,7 +8,14 @@ from handrail.checks.scenarios import parse_scenarios, run_scenario
 from handrail.checks.verifying.own_checks import check_machines
 from handrail.checks.verifying.scenario_text import scenario_of
 from handrail.machines import Edge, Machine, State
-from tests.review.verified import APPROVAL, PAIN_FLARE, RETRY, findings, program_of, searched
+from tests.checks.verifying.verified import (
+    APPROVAL,
+    PAIN_FLARE,
+    RETRY,
+    findings,
+    program_of,
+    searched,
+)
 
 
 def machine(body, never=None, name="m"):

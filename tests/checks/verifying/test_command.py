@@ -10,8 +10,8 @@ import pytest
 from handrail.checks.verifying.scenario_text import toml_of
 from handrail.cli import main
 from handrail.handlers.review import verify as verifying
+from tests.checks.verifying.verified import APPROVAL, PAIN_FLARE, RETRY
 from tests.fsm.support import FLARE
-from tests.review.verified import APPROVAL, PAIN_FLARE, RETRY
 
 PLANTED = RETRY.replace("retries < most", "retries <= most")
 DOOR = """

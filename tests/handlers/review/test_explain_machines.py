@@ -11,7 +11,7 @@ from handrail import Controller, VirtualClock
 from handrail.handlers.review import past
 from handrail.machines import Coach, Edge, Machine, State, Timer, guard
 from handrail.runtime import journal
-from tests.review.test_explain import march, standing
+from tests.handlers.review.test_explain import march, standing
 from tests.support import handrail
 
 APPROVAL = """

@@ -8,7 +8,7 @@ from pathlib import Path
 from handrail.checks.scenarios import parse_scenarios, run_scenario
 from handrail.fsm.errors import InputError
 
-FILES = sorted(Path(__file__).parent.rglob("*.scenario"))
+FILES = sorted((Path(__file__).parents[2] / "handlers" / "stories").rglob("*.scenario"))
 STORIES = [
     story
     for path in FILES

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from handrail import Controller, VirtualClock
-from tests.review.test_explain import march, standing
+from tests.handlers.review.test_explain import march, standing
 from tests.support import handrail
 
 

@@ -6,8 +6,8 @@ from handrail.handlers.assembly import load_program
 from handrail.handlers.care import safety
 from handrail.handlers.machines import risk
 from handrail.handlers.speaking import gate, speaker
-from tests.review.test_verify import counterexample, drop, plant, without
-from tests.review.verified import PAIN_FLARE, program_of
+from tests.checks.verifying.verified import PAIN_FLARE, program_of
+from tests.handlers.review.test_verify import counterexample, drop, plant, without
 
 
 @pytest.mark.parametrize(
