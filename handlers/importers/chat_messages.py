@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from handrail.fsm.errors import brief
-from handrail.handlers.importers.cells import column_key
+from handrail.reading.cells import column_key
 
 USER, ASSISTANT, TOOL, ASIDE = "user", "assistant", "tool", "aside"
 _ROLES = {

@@ -8,13 +8,13 @@ from collections.abc import Set
 from typing import NamedTuple
 
 from handrail.fsm.errors import InputError, SignalError, brief
-from handrail.handlers.importers.cells import is_absent, name_key, number
-from handrail.handlers.importers.dates import Dates, is_date, is_time_of_day
-from handrail.handlers.importers.ledger import Ledger, Place
 from handrail.handlers.importers.options import Choices
-from handrail.handlers.importers.report import Coverage, rows, unscored_caveat
-from handrail.handlers.importers.sheet import Sheet, cell
 from handrail.handlers.model.signals import parse_signal
+from handrail.reading.cells import is_absent, name_key, number
+from handrail.reading.dates import Dates, is_date, is_time_of_day
+from handrail.reading.ledger import Ledger, Place
+from handrail.reading.report import Coverage, rows, unscored_caveat
+from handrail.reading.sheet import Sheet, cell
 
 COLUMN_NAMES = frozenset({"full_date", "year", "weekday", "activities", "note_title"})
 

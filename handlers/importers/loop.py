@@ -6,16 +6,16 @@ from datetime import datetime
 from itertools import islice, zip_longest
 
 from handrail.fsm.errors import InputError, SignalError, brief
-from handrail.handlers.importers.cells import column_key, is_absent, name_key, number, tidy
-from handrail.handlers.importers.dates import Dates
-from handrail.handlers.importers.ledger import NO_ROW, Ledger, Place
 from handrail.handlers.importers.loop_files import Export, Habit, habit_of_folder
 from handrail.handlers.importers.loop_habits import Fields, habit_signals
 from handrail.handlers.importers.options import Choices
-from handrail.handlers.importers.report import Coverage, FileReport
-from handrail.handlers.importers.sheet import Sheet, cell
 from handrail.handlers.importers.table import ANSWERS
 from handrail.handlers.model.signals import parse_signal
+from handrail.reading.cells import column_key, is_absent, name_key, number, tidy
+from handrail.reading.dates import Dates
+from handrail.reading.ledger import NO_ROW, Ledger, Place
+from handrail.reading.report import Coverage, FileReport
+from handrail.reading.sheet import Sheet, cell
 
 _Day = tuple[Place, datetime, list[Fields]]
 

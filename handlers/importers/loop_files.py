@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from handrail.fsm.errors import InputError, brief
-from handrail.handlers.importers.cells import column_key, number, tidy
-from handrail.handlers.importers.sheet import Sheet, cell
-from handrail.handlers.importers.source import Source
+from handrail.reading.cells import column_key, number, tidy
+from handrail.reading.sheet import Sheet, cell
+from handrail.reading.source import Source
 
 MAX_UNPACKED_BYTES = 50_000_000
 MAX_ZIP_MEMBERS = 5_000

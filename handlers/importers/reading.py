@@ -6,16 +6,19 @@ from types import MappingProxyType
 
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.signals import Signal
-from handrail.handlers.importers import daylio, jsonl, loop, loop_files, table
-from handrail.handlers.importers.cells import column_key, name_key
+from handrail.handlers.importers import daylio, loop, loop_files, table
 from handrail.handlers.importers.history import History
-from handrail.handlers.importers.ledger import Ledger
 from handrail.handlers.importers.loop_files import Habit
 from handrail.handlers.importers.options import Choices, ReadOptions
-from handrail.handlers.importers.report import FileReport
-from handrail.handlers.importers.sheet import Sheet
-from handrail.handlers.importers.source import Source
-from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.handlers.importers.transcript import Transcripts
+from handrail.handlers.model.signals import SIGNAL_TYPES, TaskSignal
+from handrail.reading import jsonl
+from handrail.reading.cells import column_key, name_key
+from handrail.reading.files import lookalikes, read_each
+from handrail.reading.ledger import Ledger
+from handrail.reading.report import FileReport
+from handrail.reading.sheet import Sheet
+from handrail.reading.source import Source
 
 _NO_OPTIONS = ReadOptions()
 
@@ -34,27 +37,21 @@ def read_history(
     `progress` is given the number of rows read so far. The path "-" is standard input.
     """
     choices = Choices(options, signals)
-    ledger = Ledger(choices.skip_bad, progress)
-    reports = []
+    ledger = Ledger(choices, progress)
     habits: list[tuple[Habit, FileReport]] = []
-    for path in map(Path, paths):
-        report = FileReport(path, "loop")
-        reports.append(report)
-        try:
-            habits += [(habit, report) for habit in _read(report, choices, ledger)]
-        except OSError as error:
-            raise InputError(f"{path}: {(error.strerror or 'cannot be read').lower()}") from None
-        if not report.read:
-            report.warnings.append("there are no rows")
+    reports = read_each(
+        paths, lambda report: habits.extend((h, report) for h in _read(report, choices, ledger))
+    )
     watch = _watched(choices.watch, habits, ledger)
     history = History(ledger, reports, choices, known_zones, watch)
     if reports:
-        reports[0].warnings += _idle_options(choices, reports) + _lookalikes(history.subjects)
+        reports[0].warnings += _idle_options(choices, reports) + lookalikes(history.subjects)
     return history
 
 
 def _read(report: FileReport, choices: Choices, ledger: Ledger) -> list[Habit]:
     """Reads one path and sets the report's format. Returns its habits, if it is Loop's."""
+    report.format = "loop"
     if str(report.path) != "-" and report.path.is_dir():
         _expect_loop(str(report.path), "folder", choices)
         return loop.read_loop(loop_files.in_folder(report.path), report, choices, ledger)
@@ -70,14 +67,15 @@ def _read(report: FileReport, choices: Choices, ledger: Ledger) -> list[Habit]:
     habits = []
     report.format, sheet = _recognise(source, choices)
     if sheet is None:
-        jsonl.read_json(source, ledger.begin(source.name, report), choices, ledger)
+        transcripts, file = Transcripts(choices, ledger), ledger.begin(source.name, report)
+        jsonl.read_json(source, file, choices, ledger, transcripts.takes)
+        transcripts.close()
     elif report.format == "loop":
         habits = loop.read_loop(loop_files.around(source), report, choices, ledger)
     else:
         reader = daylio.read_daylio if report.format == "daylio" else table.read_table
         reader(sheet, ledger.begin(source.name, report), choices, ledger)
-    if source.fell_back:
-        report.warnings.append("the text is not UTF-8, so it was read as Windows-1252")
+    report.warnings += source.warnings
     return habits
 
 
@@ -108,7 +106,12 @@ def _watched(
     wanted: Sequence[str], habits: list[tuple[Habit, FileReport]], ledger: Ledger
 ) -> list[str]:
     """The domains to watch, spelled as the files spell them."""
-    domains = {name_key(domain): domain for domain in sorted(ledger.domains)} if wanted else {}
+    named = {
+        fields.get("domain") or fields["task"]
+        for fields in map(ledger.fields, range(len(ledger)) if wanted else ())
+        if "task" in fields and issubclass(SIGNAL_TYPES.get(fields["type"], Signal), TaskSignal)
+    }
+    domains = {name_key(domain): domain for domain in sorted(named)}
     watched = []
     for name in wanted:
         found = [pair for pair in habits if name_key(pair[0].name) == name_key(name)]
@@ -120,7 +123,7 @@ def _watched(
             hint = nearest(name, {habit.name for habit, _ in habits})
             raise InputError(f"--watch: there is no habit {brief(name)}; {hint}")
         else:
-            watched.append(name if name in ledger.domains else domains.get(name_key(name), name))
+            watched.append(name if name in named else domains.get(name_key(name), name))
     return sorted(set(watched))
 
 
@@ -135,18 +138,4 @@ def _idle_options(choices: Choices, reports: list[FileReport]) -> list[str]:
         f"{flag} has no effect on this format"
         for flag, given, applies in flags
         if given and not applies & formats
-    ]
-
-
-def _lookalikes(subjects: list[str]) -> list[str]:
-    """Two people's records must never be merged on a guess, so this only warns."""
-    first_spelling: dict[str, str] = {}
-    pairs = [
-        (first, subject)
-        for subject in subjects
-        if (first := first_spelling.setdefault(name_key(subject).rstrip("."), subject)) != subject
-    ]
-    return [
-        f"the subjects {brief(one)} and {brief(other)} look alike, but were read as two people"
-        for one, other in pairs[:10]
     ]

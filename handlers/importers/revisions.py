@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 from handrail.fsm.calendar import DAY, day_of, utc
 from handrail.fsm.signals import Signal
 from handrail.handlers.importers.daylio import plain
-from handrail.handlers.importers.history import UNMARKED, Arrival, History
-from handrail.handlers.importers.report import Coverage, FileReport, rows
+from handrail.handlers.importers.history import History
 from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Retracted
 from handrail.handlers.model.person import Person
 from handrail.handlers.vocabulary import TAKEN_BACK
+from handrail.reading.history import UNMARKED, Arrival
+from handrail.reading.report import Coverage, FileReport, rows
 
 _ENVELOPE = {"type", "subject", "at", "id", "received_at", "note", "title"}
 _TERMS = ("habit_set", "habit_archived")

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 from itertools import islice
 
-from handrail.handlers.importers.cells import number
-from handrail.handlers.importers.sheet import Row, Sheet, cell
+from handrail.reading.cells import number
+from handrail.reading.sheet import Row, Sheet, cell
 
 _OFFSET = re.compile(r"(timezone|tz|utc|gmt)offset(s|sec|seconds)?")
 _MOST_OFFSET = 14 * 3600

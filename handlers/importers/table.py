@@ -5,12 +5,12 @@ from datetime import datetime
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
 from handrail.fsm.signals import Signal, parse
 from handrail.handlers.importers import survey_rows
-from handrail.handlers.importers.cells import column_key, is_absent, name_key, number
-from handrail.handlers.importers.dates import Dates
-from handrail.handlers.importers.declared import value_of
-from handrail.handlers.importers.ledger import Ledger, Place
 from handrail.handlers.importers.options import SCORES, TABLE_FIELDS, Choices
-from handrail.handlers.importers.sheet import Sheet, cell
+from handrail.reading.cells import column_key, is_absent, name_key, number
+from handrail.reading.dates import Dates
+from handrail.reading.declared import value_of
+from handrail.reading.ledger import Ledger, Place
+from handrail.reading.sheet import Sheet, cell
 
 # A prompt that nobody answered still has a context and a sender, so those are not answers.
 ANSWERS = (*SCORES, "exec_function", "odometer", "note", "trigger")

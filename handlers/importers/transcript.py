@@ -21,10 +21,9 @@ from handrail.handlers.importers.chat_messages import (
     kind_of,
     read_message,
 )
-from handrail.handlers.importers.ledger import Ledger, Place
 from handrail.handlers.importers.options import Choices
-
-__all__ = ["Transcripts", "is_message", "is_run"]
+from handrail.reading.jsonl import END_OF_ARRAY
+from handrail.reading.ledger import Ledger, Place
 
 _LISTS = ("messages", "traj", "history")  # tau-bench and SWE-agent use the last two
 _NAMES = ("id", "instance_id", "task_id")
@@ -45,12 +44,23 @@ class Transcripts:
         self._loose: list[tuple[Place, object]] = []
         self._runs = 0
 
-    def add_message(self, place: Place, message: object) -> None:
-        self._loose.append((place, message))
-
-    @property
-    def is_open(self) -> bool:
-        return bool(self._loose)
+    def takes(self, place: Place, value: object) -> bool:
+        """Keeps a run or a message, and leaves a signal."""
+        if value is END_OF_ARRAY:
+            self.close()
+            return True
+        kind = value.get("type", "message") if type(value) is dict else "message"
+        if kind != "message" and (str(kind) in self._choices.signals or not is_message(value)):
+            return False
+        if is_run(value):
+            self.add_run(place, value)
+        elif self._loose or is_message(value):
+            self._loose.append((place, value))
+        elif self._ledger.files[place.file][1].format == "transcript":
+            raise SignalError("messages", "is required, as a list, in each run")
+        else:
+            return False
+        return True
 
     def close(self) -> None:
         if loose := self._loose:

@@ -4,8 +4,6 @@ from datetime import datetime
 
 from handrail.fsm.calendar import utc, zone
 from handrail.handlers.importers import History
-from handrail.handlers.importers.history import EXPORTS, UNMARKED
-from handrail.handlers.importers.report import unscored_caveat
 from handrail.handlers.importers.revisions import Revision, Stored
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.storage.imported import diary_counts, retracted_revisions, state_of
@@ -13,6 +11,8 @@ from handrail.handlers.vocabulary import DELETED, TAKEN_BACK
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.texts import load_texts
+from handrail.reading.history import EXPORTS, UNMARKED
+from handrail.reading.report import unscored_caveat
 
 _IMPORTED = (UNMARKED, TAKEN_BACK, *(f"{source}-" for source in EXPORTS))
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.handlers.importers.cells import column_key
-from handrail.handlers.importers.sheet import Sheet, cell
-from handrail.handlers.importers.source import Source
 from handrail.handlers.research.decisions import choose_trial
 from handrail.handlers.research.numerals import Numerals
 from handrail.handlers.research.sample import ROLES, Sample
+from handrail.reading.cells import column_key
+from handrail.reading.sheet import Sheet, cell
+from handrail.reading.source import Source
 
 
 def read_sample(

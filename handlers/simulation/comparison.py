@@ -12,11 +12,12 @@ from handrail.fsm.signals import Signal
 from handrail.fsm.values import signal_model
 from handrail.handlers.decide import new_state
 from handrail.handlers.importers import Arrival
-from handrail.handlers.importers.declared import declared_fields
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.simulation.summary import Span, Summary, Tally
+from handrail.reading.declared import declared_fields
 from handrail.runtime.memory import MemoryRun
 from handrail.runtime.replay import replay
 
@@ -94,7 +95,7 @@ class Comparison(NamedTuple):
 def signals_of_either(a: CoachProgram, b: CoachProgram) -> dict[str, type[Signal]]:
     """What a history may hold. Each side then checks a signal by its own definition."""
     signals = a.signals | b.signals
-    for name, fields in declared_fields(a.signals).items():
+    for name, fields in declared_fields(a.signals, SIGNAL_TYPES).items():
         if name in b.signals:
             optional = {key: each._replace(optional=True) for key, each in fields.items()}
             signals[name] = signal_model(name, optional, b.signals[name])

@@ -291,7 +291,7 @@ def test_standard_input(monkeypatch, samples):
 
 
 def test_order_holds_across_the_runs_of_a_long_sort(monkeypatch, read):
-    monkeypatch.setattr("handrail.handlers.importers.history._RUN", 4)
+    monkeypatch.setattr("handrail.reading.history._RUN", 4)
     days = [3, 1, 2] * 5
     rows = [signal(at=f"2025-03-0{day}", id=str(n)) for n, day in enumerate(days)]
     expected = sorted(range(len(days)), key=days.__getitem__)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from handrail.handlers.importers.ledger import NO_ROW, Ledger
-from handrail.handlers.importers.report import Coverage, FileReport, rows
+from handrail.reading.ledger import NO_ROW, Ledger
+from handrail.reading.report import Coverage, FileReport, rows
 
 
 def superseded(ledger: Ledger, reports: Sequence[FileReport]) -> set[int]:

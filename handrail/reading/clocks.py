@@ -9,7 +9,7 @@ from itertools import groupby
 from math import inf
 
 from handrail.fsm import calendar
-from handrail.handlers.importers.ledger import EPOCH, TIMELESS, WALL_ARRIVAL, WALL_AT, Ledger
+from handrail.reading.ledger import EPOCH, TIMELESS, WALL_ARRIVAL, WALL_AT, Ledger
 
 _BOTH_WALLS = WALL_AT | WALL_ARRIVAL
 

@@ -6,18 +6,19 @@ from collections.abc import Collection, Mapping
 from handrail.fsm.errors import SignalError
 from handrail.fsm.signals import Signal
 from handrail.fsm.values import Type, types_of_model
-from handrail.handlers.importers.cells import column_key, number, tidy
-from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.reading.cells import column_key, number, tidy
 
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
-def declared_fields(signals: Mapping[str, type[Signal]]) -> dict[str, dict[str, Type]]:
+def declared_fields(
+    signals: Mapping[str, type[Signal]], built_in: Mapping[str, type[Signal]]
+) -> dict[str, dict[str, Type]]:
     """For each signal that a machine declares or adds to, the fields that it brings."""
     return {
-        name: types_of_model(model, without=SIGNAL_TYPES.get(name, Signal).model_fields)
+        name: types_of_model(model, without=built_in.get(name, Signal).model_fields)
         for name, model in signals.items()
-        if model is not SIGNAL_TYPES.get(name)
+        if model is not built_in.get(name)
     }
 
 

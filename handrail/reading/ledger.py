@@ -14,8 +14,8 @@ import msgspec
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.fields import FIRST_YEAR, LAST_YEAR
 from handrail.fsm.signals import Signal
-from handrail.handlers.importers.report import FileReport
-from handrail.handlers.model.signals import TaskSignal
+from handrail.reading.options import Choices
+from handrail.reading.report import FileReport
 
 # An entry's flags. They are plain numbers because enum.Flag is slow.
 TIMELESS, WALL_AT, WALL_ARRIVAL, HAS_ID, FROM_PERSON, SETTINGS, SAME_ROW, NO_ROW = (
@@ -36,11 +36,10 @@ class Place(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, skip_bad: bool, progress: Callable[[int], None] | None) -> None:
+    def __init__(self, choices: Choices, progress: Callable[[int], None] | None) -> None:
         self.files: list[tuple[str, FileReport]] = []
         self.subject_numbers: dict[str, int] = {}
         self.zone_changes: dict[int, str] = {}
-        self.domains: set[str] = set()
         self.subject = array("I")
         self.file = array("I")
         self.flags = bytearray()
@@ -55,7 +54,8 @@ class Ledger:
         self._buffer = bytearray()
         self._ends = array("Q", [0])
         self._bad: list[str] = []
-        self._skip_bad = skip_bad
+        self._skip_bad = choices.skip_bad
+        self._has_settings = "settings" in choices.built_in
         self._progress = progress
 
     def __len__(self) -> int:
@@ -105,12 +105,10 @@ class Ledger:
         else:
             flags |= WALL_AT * (at.tzinfo is None) | WALL_ARRIVAL * (arrival.tzinfo is None)
         flags |= HAS_ID * (signal.id is not None) | FROM_PERSON * signal.from_person
-        if signal.type == "settings":
+        if signal.type == "settings" and self._has_settings:
             flags |= SETTINGS
             if "timezone" in fields:
                 self.zone_changes[len(self)] = fields["timezone"]
-        if "task" in fields and isinstance(signal, TaskSignal):
-            self.domains.add(fields.get("domain") or fields["task"])
         numbers = self.subject_numbers
         self.subject.append(numbers.setdefault(signal.subject, len(numbers)))
         self.written_at.append(seconds := _seconds(at))

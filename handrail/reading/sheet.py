@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import islice
 
 from handrail.fsm.errors import InputError, SignalError
-from handrail.handlers.importers.cells import column_key, number, tidy
-from handrail.handlers.importers.dates import is_date, is_time_of_day
-from handrail.handlers.importers.source import HEAD_LINES, Source
+from handrail.reading.cells import column_key, number, tidy
+from handrail.reading.dates import is_date, is_time_of_day
+from handrail.reading.source import HEAD_LINES, Source
 
 Row = tuple[int, list[str]]
 

@@ -1,8 +1,8 @@
-"""Signals or transcripts as JSON: one to a line, in an array, or laid out over several lines."""
+"""Signals as JSON: one to a line, in an array, or laid out over several lines."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -10,14 +10,13 @@ from typing import Any
 import msgspec
 
 from handrail.fsm.errors import InputError, SignalError
-from handrail.fsm.signals import parse
-from handrail.handlers.importers.cells import column_key, number, tidy
-from handrail.handlers.importers.dates import ISO_TIME, Dates
-from handrail.handlers.importers.declared import spelled, value_of
-from handrail.handlers.importers.ledger import Ledger, Place
-from handrail.handlers.importers.options import SCORES, Choices
-from handrail.handlers.importers.source import MAX_LINE, Source
-from handrail.handlers.importers.transcript import Transcripts, is_message, is_run
+from handrail.fsm.signals import Signal, parse
+from handrail.reading.cells import column_key, number, tidy
+from handrail.reading.dates import ISO_TIME, Dates
+from handrail.reading.declared import spelled, value_of
+from handrail.reading.ledger import Ledger, Place
+from handrail.reading.options import Choices
+from handrail.reading.source import MAX_LINE, Source
 
 # The line, the position in an array or 0, and the value or what is wrong with it.
 _Value = tuple[int, int, object]
@@ -25,14 +24,7 @@ _Value = tuple[int, int, object]
 _OPENING = re.compile(r"\{|\[\s*([\[\]{\"]|\d+ ?,|null|$)")
 _COMMENT = ("#", "//", "```")
 _BETWEEN = re.compile(r"[\s,\ufeff]+|(#|//|```).*")
-_TIMES = ("at", "received_at", "until")
-_KEYWORDS = frozenset(
-    {"type", "exec_function", "odometer", "context", "triggered_by", "activity", "reward"}
-    | {"capsule_type", "item_type", "protocol", "tone", "rest_days"}
-)
-_NUMBERS = frozenset({*SCORES, "minutes", "level", "amount", "coherence", "synchrony", "entropy"})
-_VERBATIM = ("goal_set", "agent_step")  # spacing tells one action from another
-_END_OF_ARRAY = object()
+END_OF_ARRAY = object()
 _TOO_DEEP = "is nested too deeply"
 _TWICE = "has one field twice, in different spellings"
 
@@ -51,39 +43,36 @@ def starts_as_json(source: Source) -> bool:
     return False
 
 
-def read_json(source: Source, file: int, choices: Choices, ledger: Ledger) -> None:
+def read_json(
+    source: Source,
+    file: int,
+    choices: Choices,
+    ledger: Ledger,
+    takes: Callable[[Place, object], bool] = lambda _place, _value: False,
+) -> None:
+    """A value that `takes` has dealt with is not read as a signal."""
     dates = Dates(source.name, choices.date_order, lambda: _times(source, choices))
     top = takewhile(_is_title, source.head)
     if any(map(opens_json, source.head)) and not all(line.startswith(_COMMENT) for line in top):
         ledger.files[file][1].warnings.append("the text above the first signal was left out")
-    transcripts = Transcripts(choices, ledger)
     for line, item, value in _values(source):
         place = Place(file, line, item)
         try:
             if isinstance(value, SignalError):
                 raise value
-            if value is _END_OF_ARRAY:
-                transcripts.close()
-                continue
-            kind = value.get("type", "message") if type(value) is dict else "message"
-            if kind == "message" or (str(kind) not in choices.signals and is_message(value)):
-                if is_run(value):
-                    transcripts.add_run(place, value)
-                    continue
-                if transcripts.is_open or is_message(value):
-                    transcripts.add_message(place, value)
-                    continue
-                if ledger.files[file][1].format == "transcript":
-                    raise SignalError("messages", "is required, as a list, in each run")
-            if isinstance(value, dict):
-                rest, own = _apart(value, choices) if choices.declared else (value, {})
-                value = _tidied(rest, dates) | own
-                if value.get("subject") is None:
-                    value["subject"] = choices.subject
-            ledger.use(place, parse(value, choices.signals))
+            if not takes(place, value) and value is not END_OF_ARRAY:
+                ledger.use(place, signal_of(value, choices, dates))
         except SignalError as fault:
             ledger.reject(place, fault)
-    transcripts.close()
+
+
+def signal_of(value: object, choices: Choices, dates: Dates) -> Signal:
+    if isinstance(value, dict):
+        rest, own = _apart(value, choices) if choices.declared else (value, {})
+        value = _tidied(rest, choices, dates) | own
+        if value.get("subject") is None:
+            value["subject"] = choices.subject
+    return parse(value, choices.signals)
 
 
 def _apart(raw: dict[str, Any], choices: Choices) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -107,24 +96,24 @@ def _apart(raw: dict[str, Any], choices: Choices) -> tuple[dict[str, Any], dict[
     return rest, own
 
 
-def _tidied(raw: dict[str, Any], dates: Dates) -> dict[str, Any]:
+def _tidied(raw: dict[str, Any], choices: Choices, dates: Dates) -> dict[str, Any]:
     # A signal with an id may be stored already, so its names and words stay exactly as they are.
     verbatim = "id" in raw
-    of_agent = raw.get("type") in _VERBATIM
+    of_agent = raw.get("type") in choices.verbatim_types
     fields = {}
     for name, value in raw.items():
         key = name if name.islower() and name.isidentifier() else column_key(name)
         if key in fields:
             raise SignalError("signal", _TWICE)
-        if isinstance(value, list) and key in _KEYWORDS:
+        if isinstance(value, list) and key in choices.keywords:
             value = [column_key(item) if isinstance(item, str) else item for item in value]
         elif not isinstance(value, str):
             pass
-        elif key in _KEYWORDS:
+        elif key in choices.keywords:
             value = value if value.islower() and value.isidentifier() else column_key(value)
-        elif key in _TIMES:
+        elif key in choices.times:
             value = value if ISO_TIME.fullmatch(value) else dates.moment(key, tidy(value))
-        elif key in _NUMBERS and (amount := number(value)) is not None:
+        elif key in choices.numbers and (amount := number(value)) is not None:
             value = amount
         elif not verbatim and not (of_agent and key != "subject"):
             value = tidy(value)
@@ -138,7 +127,7 @@ def _times(source: Source, choices: Choices) -> Iterator[str]:
             continue
         with suppress(SignalError):  # reading the row reports it
             for name, text in _apart(value, choices)[0].items():
-                if isinstance(text, str) and column_key(name) in _TIMES:
+                if isinstance(text, str) and column_key(name) in choices.times:
                     yield text
 
 
@@ -207,7 +196,7 @@ def _by_value(source: Source) -> Iterator[_Value]:
         elif text[position] == ("]" if in_array else "["):
             started, in_array = True, not in_array
             if not in_array:
-                yield line, 0, _END_OF_ARRAY
+                yield line, 0, END_OF_ARRAY
         else:
             started = True
             try:

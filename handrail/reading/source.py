@@ -39,7 +39,7 @@ class Source:
     def __init__(self, name: str, opener: Callable[[], BinaryIO], path: Path | None = None) -> None:
         self.name = name
         self.path = path
-        self.fell_back = False
+        self.warnings: list[str] = []
         self._opener = opener
 
     @classmethod
@@ -113,7 +113,7 @@ class Source:
         try:
             text.encode()
         except UnicodeEncodeError:
-            self.fell_back = True
+            self.warnings = ["the text is not UTF-8, so it was read as Windows-1252"]
             return text.translate(_WINDOWS_1252)
         return text
 

@@ -12,8 +12,8 @@ from functools import cached_property
 
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.fields import parse_moment
-from handrail.handlers.importers.cells import name_key, number
-from handrail.handlers.importers.months import month_named
+from handrail.reading.cells import name_key, number
+from handrail.reading.months import month_named
 
 _LONGEST = 80
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+Z-]*)?")

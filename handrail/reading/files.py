@@ -1,0 +1,94 @@
+"""Tells each file's format from its content, and reads them all into one history."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from handrail.fsm.errors import InputError, SignalError, brief
+from handrail.fsm.signals import Signal
+from handrail.reading import jsonl
+from handrail.reading.cells import name_key
+from handrail.reading.dates import Dates
+from handrail.reading.history import History
+from handrail.reading.ledger import Ledger, Place
+from handrail.reading.options import Choices, ReadOptions
+from handrail.reading.report import FileReport
+from handrail.reading.sheet import Sheet, cell
+from handrail.reading.source import Source
+
+
+def read_signals(
+    paths: Sequence[Path],
+    options: ReadOptions,
+    *,
+    signals: Mapping[str, type[Signal]],
+    progress: Callable[[int], None] | None = None,
+) -> History:
+    """Reads and checks every row, raising `InputError` for bad ones unless `options.skip_bad`.
+
+    `progress` is given the number of rows read so far. The path "-" is standard input.
+    """
+    choices = Choices(options, signals)
+    ledger = Ledger(choices, progress)
+
+    def read(report: FileReport) -> None:
+        source = Source.of_path(report.path)
+        if not source.head:
+            raise InputError(f"{source.name}: is empty")
+        report.format = choices.format or ("jsonl" if jsonl.starts_as_json(source) else "table")
+        reader = jsonl.read_json if report.format == "jsonl" else _read_table
+        reader(source, ledger.begin(source.name, report), choices, ledger)
+        report.warnings += source.warnings
+
+    history = History(ledger, read_each(paths, read), choices, {})
+    history.reports[0].warnings += lookalikes(history.subjects)
+    return history
+
+
+def read_each(paths: Sequence[Path], read: Callable[[FileReport], None]) -> list[FileReport]:
+    reports = [FileReport(Path(path), "jsonl") for path in paths]
+    for report in reports:
+        try:
+            read(report)
+        except OSError as error:
+            cause = (error.strerror or "cannot be read").lower()
+            raise InputError(f"{report.path}: {cause}") from None
+        if not report.read:
+            report.warnings.append("there are no rows")
+    return reports
+
+
+def _read_table(source: Source, file: int, choices: Choices, ledger: Ledger) -> None:
+    """A signal in each row, and a column for each field. An empty cell leaves its field out."""
+    sheet = Sheet(source, Signal.model_fields)
+    if sheet.column("type") is None:
+        raise InputError(f"{source.name}: is not JSON, and has no header with a column named type")
+    columns = {
+        name: sheet.column(key) for name, key in zip(sheet.header, sheet.keys, strict=True) if key
+    }
+    times = [sheet.column(name) for name in choices.times]
+    dates = Dates(
+        source.name,
+        choices.date_order,
+        lambda: (cell(cells, place) for _, cells in sheet.rows() for place in times),
+    )
+    for line, cells in sheet.rows():
+        try:
+            sheet.check_width(cells)
+            fields = {name: text for name, at in columns.items() if (text := cell(cells, at))}
+            ledger.use(Place(file, line), jsonl.signal_of(fields, choices, dates))
+        except SignalError as fault:
+            ledger.reject(Place(file, line), fault)
+
+
+def lookalikes(subjects: list[str]) -> list[str]:
+    """Two subjects' records must never be merged on a guess, so this only warns."""
+    first_spelling: dict[str, str] = {}
+    pairs = [
+        (first, subject)
+        for subject in subjects
+        if (first := first_spelling.setdefault(name_key(subject).rstrip("."), subject)) != subject
+    ]
+    return [
+        f"the subjects {brief(one)} and {brief(other)} look alike, but were read as two"
+        for one, other in pairs[:10]
+    ]
