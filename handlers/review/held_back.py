@@ -12,7 +12,7 @@ from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.review.explanation import HeldBack
 from handrail.handlers.review.past import Past
-from handrail.handlers.review.wording import HELP_COMES_ALONE, rule_in_words
+from handrail.handlers.review.wording import why_stopped
 from handrail.handlers.speaking.speaker import APP, QUIET_END, RETRY
 
 WITHHELD_DAYS = 7
@@ -73,9 +73,7 @@ def held_back(state: Person, program: CoachProgram, past: Past, moment: float) -
         HeldBack(
             key=key,
             rule=rule,
-            reason=HELP_COMES_ALONE
-            if rule == "G10"
-            else rule_in_words(rule, program.profile, state.coached),
+            reason=why_stopped(rule, program.profile, state.coached),
             times=count,
             last_at=last_at[key, rule],
             waits_for=waiting.pop(key, None),

@@ -56,6 +56,11 @@ def rule_in_words(rule: str, profile: Profile, coached: bool = True) -> str:
     return rules[rule].format(g=profile.gate, levels=levels)
 
 
+def why_stopped(rule: str, profile: Profile, coached: bool) -> str:
+    """G10 is mostly exemptions, and stops a message in only one case."""
+    return HELP_COMES_ALONE if rule == "G10" else rule_in_words(rule, profile, coached)
+
+
 def occasion_in_words(trigger: Trigger, params: object) -> str:
     """`params` are those of the machine that waits for it."""
     words = trigger.words.format(p=params)

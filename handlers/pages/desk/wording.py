@@ -1,4 +1,4 @@
-"""Names, times and the gate's rules, as the desk words them."""
+"""Names and times, as the desk words them."""
 
 from datetime import datetime
 
@@ -6,7 +6,7 @@ from handrail.fsm.calendar import DAY, HOUR, MINUTE, within
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.reports.wording import DESCRIBED, counted
-from handrail.handlers.review.wording import rule_in_words
+from handrail.handlers.review.wording import why_stopped
 
 MODES = {
     "director": "Ordinary coaching.",
@@ -15,28 +15,12 @@ MODES = {
     "weekend": "The coach is light and discreet.",
     "recovery_ramp": "The coach is building back up, a day at a time.",
 }
-# What was so at the time. `explain` gives the whole rule instead.
-_WITHHELD = {
-    "G1": "Something more important was going on.",
-    "G2": "They were in caretaker mode, which asks for almost nothing.",
-    "G3": "They were doubting the whole undertaking, so nothing was asked of them.",
-    "G4": "They were in the dip after a session or a release.",
-    "G5": "They were under work stress.",
-    "G6": "It was the weekend, or they had company, and this is not discreet.",
-    "G7": "They have not agreed to pressure.",
-    "G8": "They had had enough notifications for one day.",
-    "G9": "They were paused or dormant, or Handrail got to it over an hour late.",
-    "G10": "They wrote of self-harm or hopelessness, so they were given help and nothing else.",
-    "G11": "One of your own machines forbade it.",
-    "G12": "They were at risk, or recently had been.",
-    "G13": "The notification was already full.",
-}
 
 
 def why_withheld(rule: str, at: datetime, person: Person, program: CoachProgram) -> str:
     if rule == "G9" and within(at.hour * 60 + at.minute, person.preferences.quiet_hours):
         return "It was during their quiet hours."
-    return _WITHHELD.get(rule) or rule_in_words(rule, program.profile, person.coached)
+    return why_stopped(rule, program.profile, person.coached)
 
 
 def plain(name: str) -> str:
