@@ -1,11 +1,11 @@
 from functools import partial
 
 from handrail.cli import options as o
-from handrail.cli.describe import is_notable, status_table
 from handrail.cli.terminal import console, print_json
 from handrail.fsm.errors import InputError
 from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import Answer, Step
+from handrail.handlers.terminal.describe import is_notable, status_table
 from handrail.handlers.terminal.timeline import print_effects
 
 PANEL = "Live use"

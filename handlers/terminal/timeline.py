@@ -11,7 +11,13 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from handrail.cli.describe import (
+from handrail.fsm.calendar import utc, zone
+from handrail.fsm.signals import Signal
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.signals import CheckIn
+from handrail.handlers.terminal.describe import (
     Entry,
     Told,
     describe,
@@ -21,12 +27,6 @@ from handrail.cli.describe import (
     one_line,
     status_table,
 )
-from handrail.fsm.calendar import utc, zone
-from handrail.fsm.signals import Signal
-from handrail.handlers.model.effects import Effect, Status
-from handrail.handlers.model.person import Person
-from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import CheckIn
 from handrail.handlers.terminal.mode_strips import Move, spans_of, strips, time_in_modes
 from handrail.handlers.terminal.run_stories import RunStories
 from handrail.runtime.replay import Replayed

@@ -7,9 +7,9 @@ from rich.text import Text
 from typer import Option
 
 from handrail.cli import options as o
-from handrail.cli.describe import local_time, state_name
 from handrail.cli.terminal import console, write_output
 from handrail.fsm.calendar import wall_time
+from handrail.handlers.terminal.describe import local_time, state_name
 from handrail.printable import printable
 
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@ from typing import Annotated
 from typer import Option
 
 from handrail.cli import options as o
-from handrail.cli.describe import is_notable
 from handrail.cli.terminal import console, print_json, warn
 from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import Effect
+from handrail.handlers.terminal.describe import is_notable
 from handrail.handlers.terminal.timeline import print_effects
 
 PANEL = "Live use"

@@ -5,10 +5,10 @@ from typer import Argument, Option
 
 from handrail.cli import options as o
 from handrail.cli.database import Database
-from handrail.cli.describe import status_table
 from handrail.cli.terminal import console, print_json
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.signals import Signal
+from handrail.handlers.terminal.describe import status_table
 from handrail.handlers.terminal.timeline import print_effects
 
 PANEL = "Live use"

@@ -1,9 +1,9 @@
 from functools import partial
 
 from handrail.cli import options as o
-from handrail.cli.describe import status_table
 from handrail.cli.terminal import console, print_json
 from handrail.handlers.controller import Controller
+from handrail.handlers.terminal.describe import status_table
 
 PANEL = "Live use"
 
