@@ -6,14 +6,10 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.cli import options as o
+from handrail.cli.describe import one_line
 from handrail.cli.terminal import console, write_output
 from handrail.handlers.controller import Controller
-from handrail.handlers.terminal.describe import (
-    one_line,
-    state_name,
-    streak_in_words,
-    terms_in_words,
-)
+from handrail.handlers.terminal.describe import state_name, streak_in_words, terms_in_words
 from handrail.handlers.today import HabitToday, Today
 
 PANEL = "Live use"

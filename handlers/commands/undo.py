@@ -6,7 +6,7 @@ from handrail.fsm.errors import InputError
 from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import Answer, Step
 from handrail.handlers.terminal.describe import is_notable, status_table
-from handrail.handlers.terminal.timeline import print_effects
+from handrail.handlers.terminal.view import VIEW
 
 PANEL = "Live use"
 _REFUSALS = ("not_found", "cannot_retract")
@@ -46,5 +46,5 @@ def command(
     out = console()
     out.print(_answer(step).reason)
     changes = [each for each in step.effects if each.kind != "answer" and is_notable(each)]
-    print_effects(out, changes, step.status.timezone, {})
+    VIEW.print_effects(out, changes, step.status.timezone)
     out.print("", status_table(step.status, with_help=False), sep="\n")

@@ -1,6 +1,5 @@
-"""Effects and statuses in words, for a terminal."""
+"""The coach's effects and statuses in words, for a terminal."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,16 +8,24 @@ from typing import Any, Literal
 from rich.table import Table
 from rich.text import Text
 
-from handrail.cli.terminal import MODE_STYLES, STATUS_STYLES
-from handrail.fsm.calendar import DAY, HOUR, MINUTE, wall_time
+from handrail.cli import describe as general
+from handrail.cli.describe import one_line
 from handrail.fsm.effects import Event
 from handrail.fsm.signals import Signal
 from handrail.handlers.model import habit_signals as own
-from handrail.handlers.model.effects import Effect, IdentityResult, MachineStatus, Status
+from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.trial_state import Decision
 from handrail.handlers.vocabulary import FAILURE_MODES, TAKEN_BACK
 from handrail.printable import printable
 
+MODE_STYLES = {
+    "director": "green",
+    "caretaker": "magenta",
+    "work_stress": "yellow",
+    "weekend": "cyan",
+    "recovery_ramp": "blue",
+}
+STATUS_STYLES = {"Healthy": "green", "Warning": "yellow", "Degraded": "red", "Critical": "bold red"}
 _STYLES = MODE_STYLES | STATUS_STYLES
 _EVENTS = {
     "identity_critical": "identity is critical",
@@ -46,29 +53,6 @@ Entry = Effect | Told
 
 def state_name(name: str) -> Text:
     return Text(name, style=f"bold {_STYLES.get(name, '')}")
-
-
-def one_line(text: str) -> str:
-    return printable(text).replace("\n", " ")
-
-
-def values_in_words(values: Mapping[str, object]) -> str:
-    """As FIELD=VALUE. Text is in quotes, so that "007" is not taken for a number."""
-
-    def shown(value: object) -> str:
-        if isinstance(value, float):
-            return f"{value:.12g}"
-        return json.dumps(value, ensure_ascii=False, default=str)
-
-    return printable(", ".join(f"{name}={shown(value)}" for name, value in values.items()))
-
-
-def length_in_words(*, seconds: float = 0.0, days: float = 0.0) -> str:
-    seconds += days * DAY
-    for unit, name in ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes")):
-        if seconds >= unit:
-            return f"{seconds / unit:,.1f} {name}"
-    return f"{seconds:.1f} seconds"
 
 
 def is_notable(effect: Effect) -> bool:
@@ -148,14 +132,11 @@ def describe(effect: Entry) -> tuple[str, Text]:
             return effect.label, effect.text
         case "decision":
             return "trial", _decision_in_words(effect)
-        case "transition":
+        case "transition" if effect.machine in ("mode", "identity", *FAILURE_MODES):
             move = Text.assemble((effect.source, "dim"), " → ", state_name(effect.target))
-            if effect.machine in ("mode", "identity"):
-                return effect.machine, move
-            move = Text(f"{effect.machine}: ") + move
             if effect.machine in FAILURE_MODES:
-                return "phase", move
-            return "machine", move.append(f" ({one_line(effect.trigger)})", "dim")
+                return "phase", Text(f"{effect.machine}: ") + move
+            return effect.machine, move
         case "episode":
             ending = {"opened": "", "escalated": f" to level {effect.level}"}
             how = ending.get(effect.phase, f" ({effect.resolution})")
@@ -167,15 +148,20 @@ def describe(effect: Entry) -> tuple[str, Text]:
             return "replies" if effect.channel == "reply" else "notifies", Text(words, "italic")
         case "withheld":
             return "holds back", Text(f"{', '.join(effect.keys)} (rule {effect.rule})", "dim")
-        case "answer":
-            return "allows" if effect.allowed else "declines", Text(effect.reason)
-        case "snapshot":
-            return "snapshot", Text(one_line(effect.context), "dim")
         case "suggestion":
             return "suggests", Text.assemble(
                 (effect.action.value, "bold"), f": {printable(effect.description)}"
             )
-    return _describe_finding(effect)
+        case "identity":
+            actions = ", ".join(action.action for action in effect.actions) or "nothing to do"
+            coherence = effect.detection.identity_coherence
+            return "reading", Text(f"coherence {coherence:.4g}: {actions}", "dim")
+        case "event" if effect.event in ("flag_opened", "flag_overdue"):
+            return "event", _flag_in_words(effect)
+        case "event" if effect.event in (*_EVENTS, "agent_looping", "agent_silent"):
+            reason = _EVENTS.get(effect.event) or effect.model_dump()["reason"]
+            return "event", Text.assemble((effect.event, "bold red"), f": {reason}")
+    return general.describe(effect)
 
 
 def _flag_in_words(event: Event) -> Text:
@@ -185,26 +171,6 @@ def _flag_in_words(event: Event) -> Text:
     return Text.assemble(
         (event.event, "bold red"), f": {flag['reason']}; {what} ", (f"({flag['flag']})", "dim")
     )
-
-
-def _describe_finding(effect: Event | IdentityResult) -> tuple[str, Text]:
-    if isinstance(effect, Event) and effect.event in _EVENTS:
-        return "event", Text.assemble((effect.event, "bold red"), f": {_EVENTS[effect.event]}")
-    if isinstance(effect, Event) and effect.event in ("agent_looping", "agent_silent"):
-        reason = effect.model_dump()["reason"]
-        return "event", Text.assemble((effect.event, "bold red"), f": {reason}")
-    if isinstance(effect, Event) and effect.event in ("flag_opened", "flag_overdue"):
-        return "event", _flag_in_words(effect)
-    if isinstance(effect, Event):
-        fields = values_in_words(effect.model_extra or {})
-        return "event", Text.assemble((effect.event, "bold"), fields and f": {fields}")
-    detection = effect.detection
-    actions = ", ".join(action.action for action in effect.actions) or "nothing to do"
-    return "reading", Text(f"coherence {detection.identity_coherence:.4g}: {actions}", "dim")
-
-
-def local_time(moment: datetime, timezone: str) -> str:
-    return f"{wall_time(moment, timezone)} ({timezone})"
 
 
 def streak_in_words(status: Status) -> str:
@@ -247,24 +213,11 @@ def _other_rows(status: Status) -> dict[str, Text | str | None]:
     }
 
 
-def _machine_in_words(found: MachineStatus, timezone: str) -> Text:
-    since, data = f" since {local_time(found.since, timezone)}", values_in_words(found.data)
-    return Text.assemble(state_name(found.state), since, data and f"\n{data}")
-
-
 def status_table(status: Status, *, with_help: bool = True) -> Table:
-    zone = status.timezone
     rows = [
         ("subject", status.subject),
         *(_coaching_rows(status) if status.coached else _other_rows(status)).items(),
-        *((name, _machine_in_words(found, zone)) for name, found in status.machines.items()),
-        ("next timer", local_time(status.next_timer, zone) if status.next_timer else ""),
+        *general.machine_rows(status, status.timezone),
         ("help", "\n".join(status.help_resources) if with_help and status.coached else ""),
     ]
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for label, value in rows:
-        if value:
-            table.add_row(label, Text(printable(value)) if isinstance(value, str) else value)
-    return table
+    return general.table_of(rows)

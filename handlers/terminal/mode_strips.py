@@ -7,10 +7,10 @@ from itertools import pairwise
 from rich.table import Table
 from rich.text import Text
 
-from handrail.cli.terminal import MODE_STYLES
+from handrail.cli.describe import one_line
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.model.effects import Status
-from handrail.handlers.terminal.describe import one_line, state_name, streak_in_words
+from handrail.handlers.terminal.describe import MODE_STYLES, state_name, streak_in_words
 from handrail.handlers.vocabulary import MODES
 from handrail.runtime.replay import Replayed
 

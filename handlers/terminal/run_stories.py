@@ -8,13 +8,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from handrail.cli.describe import one_line
 from handrail.fsm.signals import Signal
 from handrail.handlers.machines.agent_run import run_of
 from handrail.handlers.machines.identity import CRITICAL, HEALTHY
 from handrail.handlers.model.agent_signals import AgentStep, GoalSet
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.person import Person
-from handrail.handlers.terminal.describe import describe, is_notable, one_line, state_name
+from handrail.handlers.terminal.describe import describe, is_notable, state_name
 from handrail.handlers.vocabulary import STATUSES
 
 MOST_LINES = 1500

@@ -3,7 +3,6 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
-from itertools import groupby
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from handrail.cli.describe import one_line
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.effects import Effect, Status
@@ -20,15 +20,14 @@ from handrail.handlers.model.signals import CheckIn
 from handrail.handlers.terminal.describe import (
     Entry,
     Told,
-    describe,
     describe_signal,
     identity_in_words,
     is_notable,
-    one_line,
     status_table,
 )
 from handrail.handlers.terminal.mode_strips import Move, spans_of, strips, time_in_modes
 from handrail.handlers.terminal.run_stories import RunStories
+from handrail.handlers.terminal.view import VIEW
 from handrail.runtime.replay import Replayed
 
 if TYPE_CHECKING:
@@ -36,30 +35,6 @@ if TYPE_CHECKING:
 
 MOST_LINES = 1500
 MOST_MOODS = 20_000
-
-
-def print_effects(
-    out: Console,
-    effects: Iterable[Entry],
-    timezone: str,
-    moods: Mapping[date, float],
-    caveat: str | None = None,
-) -> None:
-    tz = zone(timezone)
-    for day, of_day in groupby(effects, key=lambda effect: effect.at.astimezone(tz).date()):
-        heading = Text(f"{day:%a} {day.day} {day:%b %Y}", "bold")
-        if day in moods:
-            heading.append(f"   mood {moods[day]:.3g}", "not bold dim")
-        table = Table.grid(padding=(0, 2), pad_edge=False)
-        table.add_column(style="dim", width=7, justify="right")
-        table.add_column(style="dim", width=10)
-        table.add_column(overflow="fold")
-        for time, at_once in groupby(of_day, key=lambda e: f"{e.at.astimezone(tz):%H:%M}"):
-            for number, effect in enumerate(at_once):
-                table.add_row("" if number else time, *describe(effect))
-                if caveat and effect.kind == "episode" and effect.phase == "opened":
-                    table.add_row("", "warning", Text(caveat, "yellow"))
-        out.print(heading, table, sep="\n")
 
 
 class Timeline:
@@ -162,9 +137,14 @@ class Timeline:
         by_day: dict[date, list[float]] = {}
         for at, mood in self._moods[status.subject]:
             by_day.setdefault(utc(at).astimezone(tz).date(), []).append(mood)
-        moods = {day: fmean(each) for day, each in by_day.items()}
-        in_order = sorted(story, key=lambda entry: (entry.at, not isinstance(entry, Told)))
-        print_effects(out, in_order, status.timezone, moods, self._caveats.get(status.subject))
+        moods = {day: f"mood {fmean(each):.3g}" for day, each in by_day.items()}
+        told: list[Entry] = []
+        caveat = self._caveats.get(status.subject)
+        for entry in sorted(story, key=lambda entry: (entry.at, not isinstance(entry, Told))):
+            told.append(entry)
+            if caveat and entry.kind == "episode" and entry.phase == "opened":
+                told.append(Told(entry.at, "warning", Text(caveat, "yellow")))
+        VIEW.print_effects(out, told, status.timezone, moods)
         out.print(
             "", Text("At the end", "bold"), status_table(status, with_help=False), "", sep="\n"
         )

@@ -9,15 +9,10 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
+from handrail.cli.describe import length_in_words, one_line, values_in_words
 from handrail.fsm.calendar import zone
 from handrail.handlers.simulation.comparison import Comparison, Difference, Parting, Period
-from handrail.handlers.terminal.describe import (
-    describe,
-    length_in_words,
-    one_line,
-    state_name,
-    values_in_words,
-)
+from handrail.handlers.terminal.describe import describe, state_name
 
 MOST_SUBJECTS = 10
 MOST_PERIODS = 8

@@ -7,14 +7,9 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from handrail.cli.describe import length_in_words, local_time, one_line, values_in_words
 from handrail.handlers.model.effects import Status
 from handrail.handlers.simulation.summary import Summary
-from handrail.handlers.terminal.describe import (
-    length_in_words,
-    local_time,
-    one_line,
-    values_in_words,
-)
 
 
 def machine_tables(

@@ -13,16 +13,6 @@ from rich.segment import Segment
 from handrail.fsm.errors import InputError
 from handrail.printable import printable
 
-MODE_STYLES = {
-    "director": "green",
-    "caretaker": "magenta",
-    "work_stress": "yellow",
-    "weekend": "cyan",
-    "recovery_ramp": "blue",
-}
-STATUS_STYLES = {"Healthy": "green", "Warning": "yellow", "Degraded": "red", "Critical": "bold red"}
-
-
 # JSON escapes the controls before these, and leaves these as they are.
 _LEFT_BY_JSON = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

@@ -7,9 +7,10 @@ from rich.text import Text
 from typer import Option
 
 from handrail.cli import options as o
+from handrail.cli.describe import local_time
 from handrail.cli.terminal import console, write_output
 from handrail.fsm.calendar import wall_time
-from handrail.handlers.terminal.describe import local_time, state_name
+from handrail.handlers.terminal.describe import state_name
 from handrail.printable import printable
 
 if TYPE_CHECKING:

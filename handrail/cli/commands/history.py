@@ -7,7 +7,7 @@ from handrail.cli.terminal import console, print_json, warn
 from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.terminal.describe import is_notable
-from handrail.handlers.terminal.timeline import print_effects
+from handrail.handlers.terminal.view import VIEW
 
 PANEL = "Live use"
 
@@ -41,7 +41,7 @@ def command(
         print_json(effects)
         return
     shown = effects if everything or kind or limit else list(filter(is_notable, effects))
-    print_effects(console(), shown, timezone, {})
+    VIEW.print_effects(console(), shown, timezone)
     if hidden := len(effects) - len(shown):
         warn(f"Routine effects left out: {hidden:,}. --all shows them.")
     elif not effects:

@@ -8,8 +8,7 @@ from handrail.cli.database import Database
 from handrail.cli.terminal import console, print_json
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.signals import Signal
-from handrail.handlers.terminal.describe import status_table
-from handrail.handlers.terminal.timeline import print_effects
+from handrail.handlers.terminal.view import VIEW
 
 PANEL = "Live use"
 
@@ -71,10 +70,4 @@ def command(
     if as_json:
         print_json([*effects, status])
         return
-    out = console()
-    if effects:
-        print_effects(
-            out, [each for each in effects if each.kind != "snapshot"], status.timezone, {}
-        )
-        out.print()
-    out.print(status_table(status, with_help=False))
+    VIEW.print_step(console(), effects, status)

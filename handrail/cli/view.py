@@ -1,0 +1,59 @@
+"""How a program is shown in a terminal. One with effects of its own has a subclass."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from itertools import groupby
+from types import MappingProxyType
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from handrail.cli.describe import describe, machine_rows, table_of
+from handrail.fsm.calendar import zone
+
+
+class View:
+    def describe(self, effect: Any) -> tuple[str, Text]:
+        return describe(effect)
+
+    def state_name(self, name: str) -> Text:
+        return Text(name, "bold")
+
+    def is_notable(self, effect: Any) -> bool:
+        """Whether an effect belongs in the story, or is routine."""
+        return not effect.allowed if effect.kind == "answer" else bool(effect.kind != "snapshot")
+
+    def zone_of(self, status: Any) -> str:
+        return "UTC"
+
+    def status_table(self, status: Any, *, in_full: bool = False) -> Table:
+        return table_of([("subject", status.subject), *machine_rows(status, "UTC")])
+
+    def print_effects(
+        self,
+        out: Console,
+        effects: Iterable[Any],
+        timezone: str,
+        day_notes: Mapping[date, str] = MappingProxyType({}),
+    ) -> None:
+        tz = zone(timezone)
+        for day, of_day in groupby(effects, key=lambda effect: effect.at.astimezone(tz).date()):
+            heading = Text(f"{day:%a} {day.day} {day:%b %Y}", "bold")
+            if day in day_notes:
+                heading.append(f"   {day_notes[day]}", "not bold dim")
+            table = Table.grid(padding=(0, 2), pad_edge=False)
+            table.add_column(style="dim", width=7, justify="right")
+            table.add_column(style="dim", width=10)
+            table.add_column(overflow="fold")
+            for time, at_once in groupby(of_day, key=lambda e: f"{e.at.astimezone(tz):%H:%M}"):
+                for number, effect in enumerate(at_once):
+                    table.add_row("" if number else time, *self.describe(effect))
+            out.print(heading, table, sep="\n")
+
+    def print_step(self, out: Console, effects: Iterable[Any], status: Any) -> None:
+        if shown := [each for each in effects if each.kind != "snapshot"]:
+            self.print_effects(out, shown, self.zone_of(status))
+            out.print()
+        out.print(self.status_table(status))
