@@ -18,6 +18,10 @@ def key(picture: Picture) -> list[str]:
     words = ["Each arrow passes through its card."] * bool(picture.moves)
     if any(picture.places[each].is_box for card, _ in picture.moves for each in card.sources):
         words.append("One from a box leaves any state in it.")
+    if any(place.parallel for place in picture.places.values()):
+        words.append("The dashed regions of a parallel state are all active at once.")
+    if any(place.history for place in picture.places.values()):
+        words.append("H resumes the state that was last active in its box, and H* at every depth.")
     if picture.stays:
         words.append("A dashed card acts and stays put.")
     return words
@@ -25,7 +29,7 @@ def key(picture: Picture) -> list[str]:
 
 def apart(picture: Picture) -> list[Card]:
     """The cards that stay put in several states, and so cannot be drawn inside one."""
-    return [card for card in picture.stays if len(card.sources) > 1]
+    return [card for card in picture.stays if len(card.sources) != 1]
 
 
 def draw(picture: Picture, new_graph: Callable[[], Any]) -> bytes:
@@ -73,7 +77,9 @@ class _Chart:
     def _add_starts(self) -> None:
         """A box has a starting dot if anything enters it without naming a state inside."""
         picture = self.picture
-        entered = {picture.start, *(target for _, target in picture.moves)}
+        entered = {picture.start, *(target for card in picture.cards for target in card.targets)}
+        entered |= set(filter(picture.is_region, picture.places))
+        entered |= {place.holder or "" for place in picture.places.values() if place.history}
         starts: list[tuple[str | None, str]] = [(None, picture.start)]
         for place in picture.places.values():
             if place.initial and place.holder in entered:
@@ -88,14 +94,14 @@ class _Chart:
 
     def _add_card(self, name: str, card: Card, target: str) -> None:
         picture, position = self.picture, self.position
-        ends = (*card.sources, target)
+        ends = (*card.sources, *card.targets)
         shared = set.intersection(*({*picture.places[end].holders} for end in ends))
-        holder = max(shared, key=position.__getitem__, default=None)
+        holder = max(shared, key=position.__getitem__, default=None) if card.sources else None
         self.holding[holder].add_node(name, **labels.card_node(picture, card, CARD_WIDTH))
         at = self._position_of(card, target)
         look = {"color": palette.colour_of(picture, target), "penwidth": 1.8, "dir": "both"}
         marks = ["dot" if picture.places[each].is_box else "none" for each in card.sources]
-        for end, mark in zip(ends, [*marks, "normal"], strict=True):
+        for end, mark in zip(ends, [*marks, *["normal"] * len(card.targets)], strict=True):
             # The card keeps close to the states beside it, and leaves room around a box.
             beside = picture.places[end].holder == holder and not picture.places[end].is_box
             room = {"weight": 2} if beside else {"minlen": 2}
@@ -113,7 +119,7 @@ class _Chart:
             around.append(target)
         if around:
             return min(position[each] for each in around) - 0.5
-        if min(position[each] for each in card.sources) < position[target]:
+        if min((position[each] for each in card.sources), default=-1) < position[target]:
             return position[target] - 0.5
         return position[self._last_in(target)] + 0.5
 

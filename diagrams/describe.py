@@ -1,7 +1,7 @@
 """Turns a machine of a program into a picture."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,13 +26,15 @@ def picture_of(
     machine: Machine[Any],
     program: Program,
     *,
-    current: str | None = None,
+    current: str | Collection[str] | None = None,
+    counts: Mapping[str, int] | None = None,
     traffic: Traffic | None = None,
     notes: Sequence[str] = (),
     comparison: Comparison | None = None,
 ) -> Picture:
-    if current is not None and current not in machine.paths:
-        raise InputError(f"current: the {machine.name} machine has no state {brief(current)}")
+    active = frozenset([current] if isinstance(current, str) else current or ())
+    for state in active - machine.paths.keys():
+        raise InputError(f"current: the {machine.name} machine has no state {brief(state)}")
     other = comparison.program if comparison else program
     wording = Wording(machine, program.params[machine.name], other.params[machine.name])
     edges = _cards(machine, wording)
@@ -46,7 +48,14 @@ def picture_of(
         notes += notes_on(comparison, machine.name, wording.contrasted)
     rules = [ORDERED] * any(card.order for card in cards) + [SETTLES] * machine.settles
     return Picture(
-        machine.name, places, machine.initial, tuple(cards), current, tuple(rules), tuple(notes)
+        machine.name,
+        places,
+        machine.initial,
+        tuple(cards),
+        active,
+        tuple(rules),
+        tuple(notes),
+        counts or {},
     )
 
 
@@ -85,7 +94,9 @@ def _cards(machine: Machine[Any], wording: Wording) -> list[tuple[Edge[Any], Car
         for source in dict.fromkeys(edge.sources):
             by_depth[len(machine.paths[source])].append(source)
         for depth, sources in by_depth.items():
-            cards.append((edge, Card(title, _folded(machine, sources), edge.to, rows)))
+            cards.append(
+                (edge, Card(title, _folded(machine, sources), (edge.to,) if edge.to else (), rows))
+            )
             depths.append(depth)
     asked = sorted(range(len(cards)), key=lambda index: -depths[index])
     for index, order in zip(asked, _orders(machine, [cards[each] for each in asked]), strict=True):

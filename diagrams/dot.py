@@ -11,6 +11,7 @@ from handrail.diagrams.picture import Card, Picture, Place, Row
 from handrail.diagrams.text import one_line, wrap
 
 FONT = "Helvetica"
+ANY_STATE = "any state"
 WIDTH, PAGE = 36, 110  # characters
 
 
@@ -23,7 +24,14 @@ def to_dot(picture: Picture) -> str:
         f'node [shape=box, style="rounded,filled", penwidth=2, margin=0.2, fontname={FONT}]',
         f"edge [fontname={FONT}, fontsize=10]",
         *_states(picture, None),
-        *(_edge(picture, card, source) for card in picture.cards for source in card.sources),
+        *[f'{_identifier(ANY_STATE)} [shape=plain, style=""]']
+        * any(not card.sources for card in picture.cards),
+        *(
+            _edge(picture, card, source, target)
+            for card in picture.cards
+            for source in card.sources or (ANY_STATE,)
+            for target in card.targets or (source,)
+        ),
     ]
     return f"digraph {_identifier(picture.name)} {{\n" + "".join(f"  {x}\n" for x in lines) + "}\n"
 
@@ -36,34 +44,37 @@ def _states(picture: Picture, holder: str | None) -> Iterator[str]:
         wash = palette.WASHES[len(place.holders) % 2]
         yield f"subgraph {_cluster(place.name)} {{"
         colours = f'color="{palette.GREY}", fillcolor="{wash}"'
-        yield f'  graph [label="", style="rounded,filled", {colours}]'
+        dashed = ",dashed" * picture.is_region(place.name)
+        yield f'  graph [label="", style="rounded,filled{dashed}", {colours}]'
         yield from (f"  {line}" for line in (_node(picture, place), *_states(picture, place.name)))
         yield "}"
 
 
 def _node(picture: Picture, place: Place) -> str:
     colour = palette.colour_of(picture, place.name)
-    title = f"{place.name} {picture.marks(place.name, start=True)}".strip()
+    title = picture.title(place.name, start=True)
     settings = f'color="{colour}", fillcolor="{palette.tint(colour)}"'
     settings += (
         f", label={_label([title, *_wrapped(place.rows)]) if place.rows else _identifier(title)}"
     )
     if place.is_box:
         settings += ", shape=tab, style=filled"
+    if place.history:
+        settings += ", shape=ellipse"
     if place.final:
         settings += ", peripheries=2"
-    if place.name == picture.current:
+    if place.name in picture.current:
         settings += ", penwidth=5"
     return f"{_identifier(place.name)} [{settings}]"
 
 
-def _edge(picture: Picture, card: Card, source: str) -> str:
+def _edge(picture: Picture, card: Card, source: str, target: str) -> str:
     """One that stays put is a dashed loop."""
-    target = card.target or source
     settings = f"label={_label([card.heading_from(source), *_wrapped(card.rows)])}"
     settings += f', color="{palette.colour_of(picture, target)}"'
     for side, end, other in (("ltail", source, target), ("lhead", target, source)):
-        if picture.places[end].is_box and not picture.is_within(other, end):
+        is_box = end != ANY_STATE and picture.places[end].is_box
+        if is_box and (other == ANY_STATE or not picture.is_within(other, end)):
             settings += f", {side}={_cluster(end)}"
     if card.target is None:
         settings += ", style=dashed"

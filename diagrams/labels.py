@@ -28,8 +28,8 @@ class Section(NamedTuple):
 
 def state_node(picture: Picture, state: str, *, start: bool = False) -> Look:
     """With its name alone."""
-    colour, now = palette.colour_of(picture, state), state == picture.current
-    lines = filter(None, (state, picture.marks(state, start=start)))
+    colour, now = palette.colour_of(picture, state), picture.stands_out(state)
+    lines = filter(None, (picture.places[state].title, picture.marks(state, start=start)))
     return {
         # A plain label, as only those are centred in whatever font the reader has.
         "label": "\\n".join(map(plain_text, lines)),
@@ -38,6 +38,7 @@ def state_node(picture: Picture, state: str, *, start: bool = False) -> Look:
         "fillcolor": palette.tint(colour, 0.5 if now else 0.22),
         "penwidth": 4 if now else 2.5,
         "class": "current" if now else "state",
+        **_link(picture, state),
     }
 
 
@@ -45,13 +46,17 @@ def full_state_node(picture: Picture, state: str) -> Look:
     """With all that happens in it, the edges that stay there too."""
     place, stays = picture.places[state], picture.stays_in(state)
     look = state_node(picture, state) | {"shape": "box", "style": "rounded,filled", "height": 0.6}
+    if place.history:
+        look |= {"shape": "ellipse", "height": 0.4, "penwidth": 1.5, "fontsize": 12}
+    elif picture.is_region(state):
+        look["style"] = "rounded,filled,dashed"
     if place.final:
-        look |= {"peripheries": 2, "penwidth": 3 if state == picture.current else 1.6}
+        look |= {"peripheries": 2, "penwidth": 3 if picture.stands_out(state) else 1.6}
     if place.rows or stays:
-        parts = [Section(_title(picture, state), place.rows, size=14)]
+        parts = [Section(picture.title(state), place.rows, size=14)]
         parts += (Section(card.heading, card.rows, dashed=True) for card in stays)
         look |= {"label": _stacked(parts, IN_A_STATE), "fontname": FONT, "margin": "0.09,0.06"}
-        if state != picture.current:
+        if not picture.stands_out(state):
             look["fillcolor"] = palette.tint(palette.colour_of(picture, state), 0.14)
     return look
 
@@ -60,13 +65,14 @@ def box(picture: Picture, state: str) -> Look:
     """Lines can cross a box's label, so that is only its name. The rest is in `box_details`."""
     place = picture.places[state]
     return {
-        "label": f"<{_text(_title(picture, state), size=14, bold=True)}>",
-        "style": "rounded,filled",
+        "label": f"<{_text(picture.title(state), size=14, bold=True)}>",
+        "style": "rounded,filled" + ",dashed" * picture.is_region(state),
         "fillcolor": palette.WASHES[len(place.holders) % 2],
-        "color": palette.INK if state == picture.current else palette.GREY,
-        "penwidth": 4 if state == picture.current else 1.5,
+        "color": palette.INK if state in picture.current else palette.GREY,
+        "penwidth": 4 if state in picture.current else 1.5,
         "margin": 14,
         "class": "box",
+        **_link(picture, state),
     }
 
 
@@ -82,7 +88,9 @@ def card_node(picture: Picture, card: Card, width: int, *, in_a_ring: bool = Fal
     """In the colour of its target. In a ring, it also says what that state does."""
     target, rows = card.target, list(card.rows)
     if target is None:
-        rows.insert(0, Row("stay", f"in {', '.join(card.sources)}"))
+        rows.insert(0, Row("stay", f"in {', '.join(card.sources) or 'any state'}"))
+    elif not card.sources:
+        rows.insert(0, Row("from", "any state"))
     if card.taken and not in_a_ring:
         rows.append(Row("taken", _taken(card)))
     parts = [Section(card.heading, rows)]
@@ -102,8 +110,9 @@ def card_node(picture: Picture, card: Card, width: int, *, in_a_ring: bool = Fal
     }
 
 
-def _title(picture: Picture, state: str) -> str:
-    return f"{state} {picture.marks(state)}"
+def _link(picture: Picture, state: str) -> Look:
+    """Graphviz cannot misread a number, which `svg.py` then replaces."""
+    return {"href": [*picture.places].index(state)} if state in picture.links else {}
 
 
 def _text(text: str, colour: str = palette.INK, size: int = 12, *, bold: bool = False) -> str:

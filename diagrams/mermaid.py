@@ -43,7 +43,7 @@ def to_mermaid(picture: Picture) -> str:
     for index, (state, name) in enumerate(names.items()):
         colour = palette.colour_of(picture, state)
         look = f"fill:{palette.tint(colour)},stroke:{colour},color:{palette.INK}"
-        width = 5 if state == picture.current else 2
+        width = 5 if state in picture.current else 2
         if not picture.places[state].is_box:
             lines.append(f"classDef look__{index} {look},stroke-width:{width}px")
             lines.append(f"class {name} look__{index}")
@@ -54,9 +54,13 @@ def _states(picture: Picture, names: Mapping[str, str], holder: str | None) -> I
     places = picture.children(holder)
     # Mermaid ties a box's arrows to the state written first in it. Those that leave it are
     # clearest from its far end.
-    is_entered = holder is None or any(target == holder for _, target in picture.moves)
-    for place in places if is_entered else reversed(places):
-        name, title = names[place.name], f"{place.name} {picture.marks(place.name)}".strip()
+    is_entered = holder is None or any(holder in card.targets for card in picture.cards)
+    in_regions = holder is not None and picture.places[holder].parallel
+    regions = 0
+    for place in places if is_entered or in_regions else reversed(places):
+        name, title = names[place.name], picture.title(place.name)
+        if picture.is_region(place.name) and (regions := regions + 1) > 1:
+            yield "--"
         if place.is_box:
             yield f'state "{_escaped(title)}" as {name} {{'
             yield from (f"    {line}" for line in _states(picture, names, place.name))
@@ -65,19 +69,21 @@ def _states(picture: Picture, names: Mapping[str, str], holder: str | None) -> I
         yield from _described(name, title, _ruled(_inside(picture, place.name)))
         if place.final:
             yield f"{name} --> [*]"
-    yield f"[*] --> {names[places[0].name if holder else picture.start]}"
+    if not in_regions:
+        yield f"[*] --> {names[places[0].name if holder else picture.start]}"
 
 
 def _arrows(picture: Picture, names: Mapping[str, str]) -> Iterator[str]:
     for index, (card, target) in enumerate(picture.moves):
         if _needs_a_card(picture, card, target):
             name = f"card__{index}"
-            yield from _described(name, card.heading, [*map(str, card.rows)])
+            anywhere = ["from any state"] * (not card.sources)
+            yield from _described(name, card.heading, [*anywhere, *map(str, card.rows)])
             yield f"style {name} fill:{palette.PAPER},stroke:{palette.GREY},color:{palette.INK}"
             for source in card.sources:
                 count = f": {times(card.taken[source])}" if source in card.taken else ""
                 yield f"{names[source]} --> {name}{count}"
-            yield f"{name} --> {names[target]}"
+            yield from (f"{name} --> {names[each]}" for each in card.targets)
             continue
         for source in card.sources:
             details = card.rows if len(card.sources) == 1 else ()
@@ -88,6 +94,8 @@ def _arrows(picture: Picture, names: Mapping[str, str]) -> Iterator[str]:
 def _needs_a_card(picture: Picture, card: Card, target: str) -> bool:
     """Mermaid misplaces the label of an arrow from a box, or to the box around its source, and
     it draws only one of a state's loops. Such an edge has its words on a card instead."""
+    if card.targets[1:] or not card.sources:
+        return True
     if target in card.sources:
         loops = [each for each, to in picture.moves if to == target and to in each.sources]
         if len(loops) > 1:
@@ -106,7 +114,7 @@ def _note(picture: Picture, state: str) -> list[str]:
     """What cannot be written in a box, and what several states or arrows share."""
     paragraphs = _inside(picture, state) if picture.places[state].is_box else []
     for card in picture.cards:
-        if len(card.sources) == 1 or state != (card.target or card.sources[0]):
+        if len(card.sources) == 1 or state != (*card.targets, *card.sources, picture.start)[0]:
             continue
         if card.target is None:
             paragraphs.append(_stay(card))
@@ -116,7 +124,7 @@ def _note(picture: Picture, state: str) -> list[str]:
 
 
 def _stay(card: Card) -> list[str]:
-    return [card.heading, f"stay in {', '.join(card.sources)}", *map(str, card.rows)]
+    return [card.heading, f"stay in {', '.join(card.sources) or 'any state'}", *map(str, card.rows)]
 
 
 def _ruled(paragraphs: Iterable[Iterable[str]]) -> list[str]:

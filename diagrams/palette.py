@@ -30,9 +30,8 @@ _IN_TURN = (BLUE, ORANGE, PURPLE, GREEN, RED, SKY)
 
 
 def colour_of(picture: Picture, state: str) -> str:
-    if picture.places[state].is_box:
-        return GREY
-    place = [name for name, each in picture.places.items() if not each.is_box].index(state)
+    leaves = [name for name, each in picture.places.items() if not (each.is_box or each.history)]
+    place = leaves.index(state) if state in leaves else 0
     return _BY_NAME.get(state) or (_IN_TURN[(place - 1) % len(_IN_TURN)] if place else GREY)
 
 

@@ -24,6 +24,12 @@ class Place:
     initial: bool  # among those that have the same holders
     final: bool
     rows: tuple[Row, ...]
+    parallel: bool = False  # what it holds are regions, which are all active at once
+    history: str | None = None
+
+    @property
+    def title(self) -> str:
+        return {"shallow": "H ", "deep": "H* ", None: ""}[self.history] + self.name
 
     @property
     def holder(self) -> str | None:
@@ -32,14 +38,18 @@ class Place:
 
 @dataclass(frozen=True)
 class Card:
-    """One declared edge. Without a target it stays put."""
+    """One declared edge. With no target it stays put, and with no source it is for any state."""
 
     title: str
     sources: tuple[str, ...]
-    target: str | None
+    targets: tuple[str, ...]
     rows: tuple[Row, ...]
     order: int | None = None  # among the edges that answer the same trigger
     taken: Mapping[str, int] = field(default_factory=dict)  # by source, where that is known
+
+    @property
+    def target(self) -> str | None:
+        return self.targets[0] if self.targets else None
 
     @property
     def differs(self) -> bool:
@@ -61,13 +71,15 @@ class Picture:
     places: Mapping[str, Place]  # each box before what it holds, and initial states first
     start: str
     cards: tuple[Card, ...]
-    current: str | None
+    current: frozenset[str]
     rules: tuple[str, ...]  # how the machine chooses among its edges
     notes: tuple[str, ...]
+    counts: Mapping[str, int]  # of the instances in each state
+    links: Mapping[str, str] = field(default_factory=dict)  # the address that each state leads to
 
     @property
     def moves(self) -> list[tuple[Card, str]]:
-        """Each card that has a target, with it."""
+        """Each card that has a target, with its first."""
         return [(card, card.target) for card in self.cards if card.target is not None]
 
     @property
@@ -81,8 +93,18 @@ class Picture:
     def children(self, holder: str | None) -> list[Place]:
         return [place for place in self.places.values() if place.holder == holder]
 
+    def stands_out(self, state: str) -> bool:
+        return state in self.current or bool(self.counts.get(state))
+
     def is_within(self, state: str, other: str) -> bool:
         return state == other or other in self.places[state].holders
+
+    def is_region(self, state: str) -> bool:
+        place = self.places[state]
+        return bool(place.holder and self.places[place.holder].parallel and not place.history)
+
+    def title(self, state: str, *, start: bool = False) -> str:
+        return f"{self.places[state].title} {self.marks(state, start=start)}".strip()
 
     def marks(self, state: str, *, start: bool = False) -> str:
         """Like "(final, now)", or nothing. `start` is for a drawing that has no starting dots."""
@@ -90,7 +112,9 @@ class Picture:
         marks = {
             "start": start and (state == self.start or (place.initial and bool(place.holders))),
             "final": place.final,
-            "now": state == self.current,
+            "parallel": place.parallel,
+            "now": state in self.current,
+            f"{self.counts.get(state, 0):,} here": self.counts.get(state),
             "≠ differs": any(row.differs for row in place.rows),
         }
         words = ", ".join(mark for mark, applies in marks.items() if applies)

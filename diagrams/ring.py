@@ -28,7 +28,7 @@ def fits(picture: Picture) -> bool:
     return (
         3 <= len(states) <= 6
         and max(map(len, states)) <= LONGEST_STATE
-        and not any(place.is_box for place in picture.places.values())
+        and not any(place.is_box or place.history for place in picture.places.values())
         and sorted(target for _, target in picture.moves) == sorted(states)
         and all(set(card.sources) == states - {target} for card, target in picture.moves)
     )

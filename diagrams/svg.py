@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,11 +31,18 @@ def machine_svg(
     machine: Machine[Any],
     program: Program,
     *,
-    current: str | None = None,
+    current: str | Collection[str] | None = None,
     traffic: Mapping[tuple[str, str], int] | None = None,
+    counts: Mapping[str, int] | None = None,
+    links: Mapping[str, str] | None = None,
 ) -> str:
-    """An `<svg>` element to inline in HTML. `traffic` counts moves by (source, target)."""
-    return to_svg(picture_of(machine, program, current=current, traffic=traffic))
+    """An `<svg>` element to inline in HTML.
+
+    `traffic` counts moves by (source, target). `counts` has the instances in each state, and
+    `links` the address that each state leads to.
+    """
+    picture = picture_of(machine, program, current=current, traffic=traffic, counts=counts)
+    return to_svg(replace(picture, links=links or {}))
 
 
 class TooLargeError(InputError):
@@ -56,6 +64,10 @@ def to_svg(picture: Picture) -> str:
             apart = chart.apart(picture)
         drawings = [main, *(_card_alone(picture, card) for card in apart)]
     sheet = _sheet(picture, key, [fromstring(drawing) for drawing in drawings])
+    for anchor in sheet.iter("a"):
+        state = [*picture.places][int(anchor.attrib["href"])]
+        anchor.attrib.update({"href": picture.links[state], "aria-label": picture.title(state)})
+        sheet.set("role", "group")  # the parts of an image cannot be reached
     indent(sheet, space="")
     return tostring(sheet, encoding="unicode") + "\n"
 
@@ -103,8 +115,9 @@ def _sheet(picture: Picture, key: Sequence[str], parts: Sequence[Element]) -> El
     sheet = Element("svg", {"xmlns": NAMESPACE, "role": "img", "font-family": FONTS})
     SubElement(sheet, "title").text = heading = one_line(f"The {picture.name} machine")
     SubElement(sheet, "desc").text = " ".join(
-        one_line(f"{card.title}: from {either(card.sources)} to {target}.")
-        for card, target in picture.moves
+        one_line(f"{card.title}: from {either(card.sources or ['any state'])} to {target}.")
+        for card in picture.cards
+        for target in card.targets
     )
     paper = SubElement(sheet, "rect", x="0.5", y="0.5", rx="12", fill=palette.PAPER)
     y = _write(sheet, [heading], MARGIN, {"font-size": "20", "font-weight": "bold"}) + 4
@@ -150,6 +163,8 @@ def _plain(element: Element) -> Element:
         for name, value in element.attrib.items()
         if name not in ("id", "font-family") and not name.startswith("{")
     }
+    if href := element.get("{http://www.w3.org/1999/xlink}href"):
+        kept["href"] = href
     copy = Element(element.tag.removeprefix(f"{{{NAMESPACE}}}"), kept)
     if element.get("font-family", "").endswith(" Bold"):
         copy.set("font-weight", "bold")

@@ -12,7 +12,15 @@ from handrail.fsm.errors import InputError
 from handrail.fsm.program import Program
 from handrail.handlers.assembly import load_program
 from tests.diagrams.conftest import APPROVAL, ORDER, PAIN_FLARE
-from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, svg_lines, unnumbered, words
+from tests.diagrams.reading import (
+    LINES,
+    SVG,
+    dot_edges,
+    mermaid_edges,
+    svg_lines,
+    unnumbered,
+    words,
+)
 
 DEFAULT = load_program()
 MACHINES = DEFAULT.machines
@@ -66,6 +74,17 @@ def test_the_current_state_and_traffic_are_marked():
         machine_svg(MACHINES["mode"], DEFAULT, current="holiday")
 
 
+def test_each_state_can_have_a_count_and_a_link():
+    program = load_program(machines=[ORDER])
+    links = {"paying": '/list?state=paying&a="\\N"', "placed": "/list?state=placed"}
+    counts = {"paying": 1200, "placed": 1203, "basket": 0}
+    svg = fromstring(machine_svg(program.own["order"], program, counts=counts, links=links))
+    assert {a.get("aria-label"): a.get("href") for a in svg.iter(f"{SVG}a")} == {
+        "paying (1,200 here)": links["paying"],
+        "placed (1,203 here)": links["placed"],
+    }
+
+
 def test_a_count_that_fits_several_edges_or_none_is_given_to_none():
     traffic = {("closed", "bingeing"): 3, ("bingeing", "closed"): 2, ("closed", "gone"): 1}
     seen = words(machine_svg(MACHINES["everything_at_once"], DEFAULT, traffic=traffic), "svg")
@@ -117,7 +136,7 @@ FAULTS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
     a.left >= b.left && a.right <= b.right && a.top >= b.top && a.bottom <= b.bottom;
   const touching = list =>
     list.filter((a, i) => list.slice(0, i).some(b => touch(box(a), box(b))));
-  const holder = text => text.closest(".card, .count, .state, .current")?.firstElementChild ?? svg;
+  const holder = text => text.closest(".card, .count, .state, .current")?.querySelector("path, polygon, ellipse") ?? svg;
   return [
     ...touching(all("text")),
     ...touching(all(".card, .count")),
