@@ -1,16 +1,12 @@
 """A refusal as a browser is shown it, and the other short pages."""
 
-import tomllib
-from importlib.resources import files
-
 from fastapi import Request, Response
 from starlette.responses import RedirectResponse
 
-from handrail.service.pages.rendering import SHARED, language_of
+from handrail.service.pages.rendering import NOTICES, SHARED, language_of
 from handrail.service.pages.visitors import is_page
 from handrail.service.refusals import Refusal
 
-_NOTICES = tomllib.loads(files(__package__).joinpath("notices.toml").read_text("utf-8"))
 _BY_STATUS = {
     403: "forbidden",
     404: "unknown_route",
@@ -25,7 +21,7 @@ def notice(
     request: Request, name: str, status: int, *, post: bool = False, detail: str = ""
 ) -> Response:
     lang = language_of(request)
-    words = _NOTICES[lang]
+    words = NOTICES[lang]
     return SHARED.render(
         "notice.html", status, lang=lang, words=words, said=words[name], post=post, detail=detail
     )
@@ -34,7 +30,7 @@ def notice(
 def sign_in_page(request: Request, wanted: str, *, wrong: bool = False) -> Response:
     lang = language_of(request)
     response = SHARED.render(
-        "sign_in.html", 401, lang=lang, words=_NOTICES[lang], wanted=wanted, wrong=wrong
+        "sign_in.html", 401, lang=lang, words=NOTICES[lang], wanted=wanted, wrong=wrong
     )
     response.headers["WWW-Authenticate"] = 'Bearer realm="handrail"'
     return response
@@ -59,7 +55,7 @@ def answer_to(request: Request, refusal: Refusal) -> Response:
     as_json = refusal.response()
     if not is_browser:
         return as_json
-    name = refusal.code if refusal.code in _NOTICES["en"] else _BY_STATUS.get(refusal.status)
+    name = refusal.code if refusal.code in NOTICES["en"] else _BY_STATUS.get(refusal.status)
     detail = "" if name else str(refusal)
     name = name or ("failed" if refusal.status >= 500 else "invalid")
     response = notice(request, name, refusal.status, detail=detail)

@@ -1,5 +1,6 @@
 """Templates, the headers that every page has, and reading a form."""
 
+import tomllib
 from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -12,6 +13,7 @@ from starlette.responses import HTMLResponse, RedirectResponse
 
 from handrail.service import limits
 from handrail.service.bodies import read_body
+from handrail.service.pages.forms import revision_of, stamp
 from handrail.service.refusals import Refusal
 from handrail.service.worker import Room
 
@@ -21,6 +23,9 @@ HEADERS = {
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Referrer-Policy": "same-origin",
 }
+
+NOTICES = tomllib.loads(files(__package__).joinpath("notices.toml").read_text("utf-8"))
+LANGUAGE_COOKIE = "handrail_language"
 
 _FORM = b"application/x-www-form-urlencoded"
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
@@ -39,6 +44,7 @@ class Pages:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        self.environment.globals.update(stamp=stamp, revision_of=revision_of, NOTICES=NOTICES)
 
     def render(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         page = self.environment.get_template(template).render(values)
@@ -67,8 +73,9 @@ def see_other(path: str) -> Response:
 
 
 def language_of(request: Request) -> str:
-    """English or Spanish, whichever the browser lists first."""
-    listed = request.headers.get("accept-language", "").lower().split(",")
+    """English or Spanish, whichever was chosen on a page, or else the browser lists first."""
+    chosen = request.cookies.get(LANGUAGE_COOKIE, "")
+    listed = [chosen, *request.headers.get("accept-language", "").lower().split(",")]
     return next((code for each in listed if (code := each.strip()[:2]) in ("en", "es")), "en")
 
 
