@@ -62,3 +62,15 @@ class Protocol(BaseEffect):
     protocol: str
     phase: Literal["activated", "advanced", "completed", "cancelled"]
     day: int
+
+
+class Answer(BaseEffect):
+    """What became of a signal that asked for something, or that no machine had an edge for."""
+
+    kind: Literal["answer"] = "answer"
+    allowed: bool
+    reason: str
+    code: str
+
+
+EngineEffect = Transition | Snapshot | Event | Answer

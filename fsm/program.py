@@ -119,16 +119,15 @@ class Program:
             elif action.kind == "activate" and action.target not in self.protocols:
                 found.unknown(place, "protocol", action.target, self.protocols)
             elif action.kind == "emit":
-                check_event(action.target, action.fields, place, found)
+                self.check_event(action.target, action.fields, place, found)
 
-
-def check_event(name: str, fields: Collection[str], place: str, found: Mistakes) -> None:
-    values.check_name(name, place, found)
-    for field in fields:
-        if values.check_name(field, place, found) and (
-            field in Event.model_fields or hasattr(Event, field)
-        ):
-            found.add(place, f"every event has a use for {field!r}; choose another name")
+    def check_event(self, name: str, fields: Collection[str], place: str, found: Mistakes) -> None:
+        values.check_name(name, place, found)
+        for field in fields:
+            if values.check_name(field, place, found) and (
+                field in Event.model_fields or hasattr(Event, field)
+            ):
+                found.add(place, f"every event has a use for {field!r}; choose another name")
 
 
 def _gathered(

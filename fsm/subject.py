@@ -13,6 +13,7 @@ class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
     data: Any = None  # plain values when it has just been read; the machine's own type once it runs
     version: int = 1
     started: dict[str, float] = {}  # when each timer of the active states began to count
+    regions: dict[str, float] = {}  # the active states below `state`, and when each was entered
 
 
 class Subject(Struct, omit_defaults=True, gc=False):
@@ -25,4 +26,3 @@ class Subject(Struct, omit_defaults=True, gc=False):
     signals: int = 0
     machines: dict[str, Instance] = {}  # those that have started
     timers: dict[str, float] = {}  # when each is due; a machine's is named "machine:timer"
-    unmarked_ids: bool = False  # only while a step of format 1 is decided again

@@ -5,18 +5,24 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from zlib import crc32
 
+import msgspec
+
 from handrail.fsm.calendar import utc
 from handrail.fsm.effects import BaseEffect, Event, Protocol, Snapshot
-from handrail.fsm.errors import MachineFailedError, brief, nearest
+from handrail.fsm.errors import MachineError, MachineFailedError, Mistakes, brief, nearest
+from handrail.fsm.fields import MAX_TEXT
 from handrail.fsm.machine import Machine
 from handrail.fsm.subject import Instance, Subject
 from handrail.fsm.triggers import Timer, seconds_in
 
 if TYPE_CHECKING:
-    from handrail.fsm.program import Program
+    from handrail.fsm.protocol import Runnable
 
 D = TypeVar("D")  # the machine's data
 E = TypeVar("E", bound=BaseEffect)
+
+# (table, id) -> the columns to set, or None to remove the row. Times are epoch seconds.
+Records = dict[tuple[str, str], dict[str, Any] | None]
 
 _NO_MACHINE: Machine[Any] = Machine("none", ["none"], [])
 
@@ -68,12 +74,13 @@ class Turn(Generic[D]):
     detail: Any = None  # what came with an occasion
     move = Move("", "", "", "")
 
-    def __init__(self, subject: Subject, program: "Program", now: float) -> None:
+    def __init__(self, subject: Subject, program: "Runnable", now: float) -> None:
         self.subject = subject
         self.program = program
         self.now = now  # in seconds since 1970
         self.effects: list[Any] = []
         self.to_say: list[str] = []  # keys; they are sent once the machines have settled
+        self.records: Records = {}
 
     @property
     def state(self) -> str:
@@ -93,7 +100,7 @@ class Turn(Generic[D]):
     @property
     def status(self) -> Any:
         """The subject as the program reports it."""
-        return None
+        return self.program.status(self.subject, self.now)
 
     def say(self, key: str) -> None:
         if key not in self.program.messages:
@@ -104,10 +111,28 @@ class Turn(Generic[D]):
             self.to_say.append(key)
 
     def emit(self, event: str, /, **fields: Any) -> None:
+        if self.machine.definition is None and self.machine.name in self.program.own:
+            fields = self._checked(event, fields)
         self.add(Event, event=event, **fields)
 
-    def snapshot(self, context: str) -> None:
-        self.add(Snapshot, machine=self.machine.name, context=context)
+    def _checked(self, event: str, fields: dict[str, Any]) -> dict[str, Any]:
+        """A file's events were checked when it was loaded. A function's can only be checked now."""
+        found = Mistakes()
+        self.program.check_event(event, fields, "emit", found)
+        try:
+            found.refuse()
+            encoded = msgspec.json.encode(fields)
+        except (MachineError, TypeError, UnicodeError) as error:
+            raise self.failure(str(error)) from None
+        if len(encoded) > MAX_TEXT:
+            raise self.failure(f"the fields of an event may take {MAX_TEXT:,} bytes at most")
+        plain: dict[str, Any] = msgspec.json.decode(encoded)
+        return plain
+
+    def snapshot(self, context: str, **columns: Any) -> None:
+        about = {"machine": self.machine.name, "context": context}
+        effect = self.add(Snapshot, **about)
+        self.record("snapshots", effect.id, at=self.now, **about, state=self.pictured(), **columns)
 
     def activate(self, protocol: str) -> None:
         if protocol not in (known := self.program.protocols):
@@ -136,6 +161,18 @@ class Turn(Generic[D]):
         yield
         self.machine, self.instance = outer
 
+    def pictured(self) -> dict[str, Any]:
+        """What a snapshot keeps."""
+        return {"state": self.state, "data": msgspec.to_builtins(self.data or {})}
+
+    def record(self, table: str, row: str, /, **columns: Any) -> None:
+        """Adds a row to a table, or sets some columns of one."""
+        known = self.records.get((table, row))
+        if known is None:
+            self.records[table, row] = columns
+        else:
+            known.update(columns)
+
     def seconds_of(self, timer: Timer) -> float | None:
         duration = timer.duration
         if not callable(duration):
@@ -151,8 +188,6 @@ class Turn(Generic[D]):
         """
         subject = self.subject
         subject.ids += 1
-        if subject.unmarked_ids:
-            return f"{subject.origin}-{subject.ids:08x}"
         mark = crc32(f"{self.now:.6f} {content}".encode(errors="replace"))
         return f"{subject.origin}-{subject.ids:08x}{mark:08x}"
 

@@ -1,25 +1,22 @@
 """Builds the program: the built-in machines, the users' machines, and a profile over both."""
 
 import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
 
-from handrail.fsm import step, values
-from handrail.fsm.errors import InputError, MachineError, Mistakes
-from handrail.fsm.files import Definition, read_toml
+from handrail.fsm import setup, step, values
+from handrail.fsm.errors import Mistakes
 from handrail.fsm.machine import Machine
-from handrail.fsm.outline import outline_of, stand_in
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import NO_CHANGES, Changes, Given, MachineSource
 from handrail.handlers import joining, own_machines
 from handrail.handlers.care import replies, safety
 from handrail.handlers.daily import briefing, reminders
+from handrail.handlers.decide import RunnableCoach
 from handrail.handlers.failure_modes.episodes import CLOSED, FailureMode
 from handrail.handlers.identity import agents
 from handrail.handlers.keepsakes import capsules, consent, kit
@@ -34,13 +31,14 @@ from handrail.handlers.model.program import CoachProgram, Ear
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile import profile as profiles
-from handrail.handlers.profile.profile import NO_CHANGES, Changes, ProfileSource
+from handrail.handlers.profile.profile import ProfileSource
 from handrail.handlers.speaking.lines import Line
 from handrail.handlers.speaking.speaker import POINTER
-from handrail.handlers.status import status_of
 from handrail.handlers.vocabulary import FAILURE_MODES, MODES
 
-MOST_MACHINES = 50
+if TYPE_CHECKING:
+    from handrail.fsm.loader import Host
+
 CORE: tuple[Machine[Any], ...] = (
     MODE,
     *agents.MACHINES,
@@ -51,9 +49,6 @@ CORE: tuple[Machine[Any], ...] = (
     deletion_hold.DELETION_HOLD,
 )
 
-MachineSource = Machine[Any] | Mapping[str, Any] | str | os.PathLike[str]
-Given = Machine[Any] | Definition
-
 
 def failure_modes() -> list[FailureMode]:
     """Highest priority first."""
@@ -61,46 +56,22 @@ def failure_modes() -> list[FailureMode]:
     return [import_module(f"{package}.{name}").FAILURE_MODE for name in FAILURE_MODES]
 
 
-@dataclass(frozen=True)
-class Setup:
-    """What a host asks for. Whatever it leaves out stays as the database has it."""
+class Setup(setup.Setup):
+    """The same for the coach, whose changes are to a profile."""
 
-    changes: Changes | None = None
-    machines: tuple[Given, ...] = ()
+    occasions = occasions.PUBLIC
+
+    def program(self, stored: Runnable | None = None) -> CoachProgram:
+        program: CoachProgram = super().program(stored)
+        found = Mistakes()
+        for given in self.machines:
+            joining.check_declarations(program.own[str(setup.name_of(given))], found)
+        found.refuse()
+        return program
 
     @classmethod
-    def of(
-        cls,
-        profile: "ProfileSource | CoachProgram | Setup | None" = None,
-        machines: MachineSource | Iterable[MachineSource] | None = None,
-    ) -> "Setup":
-        """Reads the files. Their contents are checked when the program is built."""
-        if isinstance(profile, Setup):
-            return profile
-        if isinstance(machines, Machine | Mapping | str | os.PathLike):
-            machines = [machines]
-        given = tuple(map(_read, machines or ()))
-        if isinstance(profile, CoachProgram):
-            return cls(Changes("profile", profile.changes), _replaced(_sources(profile), given))
-        return cls(None if profile is None else profiles.read_changes(profile), given)
-
-    @property
-    def python(self) -> dict[str, Machine[Any]]:
-        return {each.name: each for each in self.machines if isinstance(each, Machine)}
-
-    @cached_property
-    def _alone(self) -> CoachProgram:
-        return _build(self.changes or NO_CHANGES, self.machines)
-
-    def program(self, stored: CoachProgram | None = None) -> CoachProgram:
-        """A machine takes the place of a stored one with its name, and joins the others."""
-        stored = stored or default_program()
-        if self.changes is None and not self.machines:
-            return stored
-        if not stored.own and not stored.changes:
-            return self._alone
-        changes = self.changes or Changes("the stored profile", stored.changes)
-        return _build(changes, _replaced(_sources(stored), self.machines))
+    def build(cls, changes: Changes, given: Sequence[Given]) -> CoachProgram:
+        return _build(changes, given) if given or changes.table else default_program()
 
 
 def load_program(
@@ -116,95 +87,23 @@ def default_program() -> CoachProgram:
 
 
 def stored_program(body: str, python: Mapping[str, Machine[Any]] | None = None) -> CoachProgram:
-    """A database never causes code to be imported: its Python machines come from `python`."""
-    stored = json.loads(body)
-    if "machines" not in stored:
-        stored = {"profile": profiles.changes_in_format_1(stored), "machines": []}
-    given: list[Given] = []
-    for each in stored["machines"]:
-        if "table" in each:
-            given.append(Definition("a stored machine", each["table"]))
-        else:
-            given.append(_with_code(each["outline"], python or {}))
-    if not given and not stored["profile"]:
-        return default_program()
-    return _build(Changes("the stored profile", stored["profile"]), given)
+    if "machines" not in (stored := json.loads(body)):
+        body = json.dumps({"profile": profiles.changes_in_format_1(stored), "machines": []})
+    program: CoachProgram = Setup.restore(body, python)
+    return program
 
 
-def _with_code(outline: Mapping[str, Any], python: Mapping[str, Machine[Any]]) -> Machine[Any]:
-    """The stored params and wording are those of that moment, whatever the code now has."""
-    shape, code = stand_in(outline, occasions.PUBLIC), python.get(outline["name"])
-    if code is None or code.version != shape.version or shape.paths.keys() - code.paths.keys():
-        return shape
-    machine = copy(code)
-    machine.routes, machine.outline = {}, outline
-    machine.params = code.params | {
-        name: value
-        for name, stored in shape.params.items()
-        if name in code.params and (value := values.like(code.params[name], stored)) is not None
-    }
-    return machine
-
-
-def _read(source: MachineSource) -> Given:
-    if isinstance(source, Machine):
-        table = source.definition
-        return source if table is None else Definition(source.name, table)
-    if isinstance(source, Mapping):
-        return Definition("machine", source)
-    if not isinstance(source, str | os.PathLike):
-        kind = type(source).__name__
-        raise MachineError([f"machines: expected a Machine, a mapping or a path, not {kind}"])
-    try:
-        return Definition(str(source), read_toml(Path(source)))
-    except InputError as error:
-        raise MachineError([str(error)]) from None
-
-
-def _sources(program: CoachProgram) -> list[Given]:
-    return [_read(machine) for machine in program.own.values()]
-
-
-def _name(given: Given) -> object:
-    return given.name if isinstance(given, Machine) else given.table.get("name")
-
-
-def _replaced(stored: Sequence[Given], given: Sequence[Given]) -> tuple[Given, ...]:
-    """The stored order is kept, since machines hear of a signal in that order."""
-    merged, names = list(stored), [_name(each) for each in stored]
-    for each in given:
-        if _name(each) is not None and _name(each) in names:
-            position = names.index(_name(each))
-            merged[position], names[position] = each, None
-        else:
-            merged.append(each)
-    return tuple(merged)
-
-
-def _load_files(
-    files: Sequence[Definition], python: Sequence[Machine[Any]], found: Mistakes
-) -> list[Machine[Any]]:
-    from handrail.fsm import loader  # late, so that a program with no files starts sooner
+def _host() -> "Host":
+    from handrail.fsm.loader import Host
 
     status = values.types_of_model(Status, without=["subject"])
     status["mode"] = values.Type("label", labels=MODES)
-    host = loader.Host(SIGNAL_TYPES, occasions.PUBLIC, status, "coach", "ramps")
-    return loader.load(files, python, host, found)
-
-
-def _load(given: Sequence[Given], found: Mistakes) -> list[Machine[Any]]:
-    if len(given) > MOST_MACHINES:
-        raise MachineError([f"machines: a program may have {MOST_MACHINES} at most"])
-    python = [each for each in given if isinstance(each, Machine)]
-    files = [each for each in given if isinstance(each, Definition)]
-    loaded = _load_files(files, python, found) if files else []
-    names = [_name(each) for each in given]
-    return sorted([*python, *loaded], key=lambda m: names.index(m.name) if m.name in names else 0)
+    return Host(SIGNAL_TYPES, occasions.PUBLIC, status, "coach", "ramps")
 
 
 def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:
     found, built_in = Mistakes(), [*failure_modes(), *CORE]
-    users = _load(given, found)
+    users = setup.load(given, _host, found)
     own = {machine.name: machine for machine in users}
     joining.check(own, changes, found)
     tables = {machine.name: joining.tables_of(machine, found) for machine in (*built_in, *users)}
@@ -213,12 +112,12 @@ def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:
         changes = NO_CHANGES
     others = Changes(changes.origin, {k: v for k, v in changes.table.items() if k not in own})
     wrong: list[str] = []
-    params = {name: joining.params_of(machine, changes, wrong) for name, machine in own.items()}
+    params = {name: setup.params_of(each, changes, wrong, found) for name, each in own.items()}
     if found.found or not (own or others.table):
         profile = profiles.default_profile()
     else:
         profile = profiles.resolve(others, joining.profile_base(own), own, wrong)
-    program = CoachProgram(
+    program = RunnableCoach(
         [*built_in, *users],
         signals=SIGNAL_TYPES,
         messages=profiles.shipped()["messages"],
@@ -231,22 +130,12 @@ def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:
     )
     program.profile, program.changes = profile, to_jsonable_python(changes.table)
     program.own, program.rank, program.tables = own, rank, tables
-    program.stored_machines = {name: _stored(machine) for name, machine in own.items()}
-    program.absent = frozenset(name for name, machine in own.items() if machine.is_stand_in)
-    program.turned_off = frozenset(
-        [name for name in FAILURE_MODES if not getattr(profile, name).enabled]
-        + [name for name in own if not changes.table.get(name, {}).get(joining.ENABLED, True)]
+    program.turned_off = setup.turned_off(own, changes).union(
+        name for name in FAILURE_MODES if not getattr(profile, name).enabled
     )
     program.lines = {line.key: line for line in _lines(program)}
-    program.status_of = status_of
     _wire(program)
     return program
-
-
-def _stored(machine: Machine[Any]) -> Mapping[str, Any]:
-    if machine.definition is not None:
-        return {"table": to_jsonable_python(machine.definition)}
-    return {"outline": machine.outline or outline_of(machine)}
 
 
 def _lines(program: CoachProgram) -> Iterable[Line]:

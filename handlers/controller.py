@@ -20,8 +20,9 @@ from handrail.fsm.errors import (
     nearest,
 )
 from handrail.fsm.fields import check_name
+from handrail.fsm.setup import MachineSource
 from handrail.fsm.signals import Signal
-from handrail.handlers.assembly import MachineSource, Setup
+from handrail.handlers.assembly import Setup
 from handrail.handlers.live import flags, today
 from handrail.handlers.live.flags import Flag
 from handrail.handlers.live.judging import NOT_READ, Composer, Judge, Judged, Reader

@@ -4,13 +4,15 @@ Nothing here reads a clock, does I/O or uses chance, so live use, replay, simula
 explanations all share it.
 """
 
-import hashlib
 from collections.abc import Mapping
 
 from msgspec.structs import asdict
 
-from handrail.fsm.calendar import DAY, MINUTE, instant_of, utc
+from handrail.fsm import own
+from handrail.fsm.calendar import DAY, utc
 from handrail.fsm.errors import MachineFailedError, MachineMissingError, SignalError, brief
+from handrail.fsm.inputs import Elapsed, Received
+from handrail.fsm.protocol import HARMLESS_STEP_BACK, MOST_AHEAD, origin_of
 from handrail.fsm.signals import Signal
 from handrail.fsm.step import run
 from handrail.fsm.turn import GuardReading
@@ -21,54 +23,68 @@ from handrail.handlers.identity import agents
 from handrail.handlers.machines import deletion_hold as deletion
 from handrail.handlers.machines.rest import pause_ends_at
 from handrail.handlers.model import signals as s
+from handrail.handlers.model.effects import Status
 from handrail.handlers.model.habit_signals import DayExcused, HabitSet
-from handrail.handlers.model.inputs import UNJUDGED, Elapsed, Flagged, Input, Received
+from handrail.handlers.model.inputs import UNJUDGED, Flagged, Input
 from handrail.handlers.model.occasions import TURNED_OFF
-from handrail.handlers.model.person import STATE_VERSION, Person, Preferences
+from handrail.handlers.model.person import STATE_VERSION, Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.model.turn import CoachTurn, Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.speaker import speak
+from handrail.handlers.status import status_of
 from handrail.handlers.vocabulary import ACUTE, DELETED, NOT_READ_FOR_RISK
 
-MOST_AHEAD = 5 * MINUTE
-HARMLESS_STEP_BACK = 10 * MINUTE
 _NOBODY = frozenset[str]()
+_THE_COACHS = s.SIGNAL_TYPES.keys() - {"tick"}
 THE_PERSONS_RIGHTS = frozenset(
     {"pause", "settings", "deletion_requested", "deletion_confirmed", "deletion_withdrawn"}
     | {"help_requested", "safety_plan", "keepsake_chosen", "flag_taken", "flag_closed", "retracted"}
 )
 
 
-def new_state(subject: str, now: float, profile: Profile) -> Person:
-    origin = hashlib.blake2b(f"{now:.6f} {subject}".encode(), digest_size=8).hexdigest()
-    person = Person(
-        subject,
-        origin,
-        now,
-        version=STATE_VERSION,
-        preferences=Preferences(),
-        dial=profile.defaults.dial,
-    )
+class RunnableCoach(CoachProgram):
+    """The coach as the runtime knows any program."""
+
+    encode = staticmethod(encode_state)
+    next_due = staticmethod(timers.next_due)
+
+    def new_state(self, subject: str, now: float) -> Person:
+        return _with_defaults(Person(subject, origin_of(subject, now), now), self.profile)
+
+    def decode(self, stored: bytes) -> Person:
+        person = decode_state(stored)
+        return _with_defaults(person, self.profile) if person.bare else person
+
+    def decide(self, state: Person, step: Input, trace: list[GuardReading] | None = None) -> Turn:
+        return decide(state, step, self, trace)
+
+    def status(self, state: Person, now: float) -> Status:
+        return status_of(state, self, now)
+
+    def admit(self, state: Person, signal: Signal, at: float) -> None:
+        check(state, signal, at)
+
+    def follows_changes(self, state: Person) -> bool:
+        return not state.bare or super().follows_changes(state)
+
+    def zone_of(self, state: Person, signal: Signal | None = None) -> str:
+        if isinstance(signal, s.Settings) and signal.timezone and not state.coached:
+            return signal.timezone
+        return state.preferences.timezone
+
+
+def _with_defaults(person: Person, profile: Profile) -> Person:
+    person.dial = profile.defaults.dial
     preferences.take_defaults(person.preferences, profile)
     return person
 
 
-def time_of(signal: Signal, person: Person, now: float) -> float:
-    """When a live signal happened."""
-    if signal.received_at is not None:
-        raise SignalError("received_at", "belongs in files; a live signal arrives now")
-    if signal.at is None:
-        return now
-    zone = person.preferences.timezone
-    if isinstance(signal, s.Settings) and not person.coached:
-        zone = signal.timezone or zone
-    at = instant_of(signal.at, zone)
-    if at > now + MOST_AHEAD:
-        hint = "" if signal.at.tzinfo else f" (read as {zone} time)"
-        raise SignalError("at", f"is over 5 minutes in the future{hint}")
-    return at
+def new_state(subject: str, now: float, profile: Profile) -> Person:
+    """Of someone whom the coach has met."""
+    person = Person(subject, origin_of(subject, now), now, version=STATE_VERSION)
+    return _with_defaults(person, profile)
 
 
 def is_ahead(person: Person, now: float) -> bool:
@@ -148,7 +164,7 @@ def decide(
             if can_wait or failure.field not in program.own.keys() - failures.keys():
                 raise
             failures[failure.field] = failure.cause
-            _restore(person, before)
+            _restore(person, before, program)
     for machine, cause in failures.items():
         turn.emit("machine_failed", machine=machine, cause=cause)
     return turn
@@ -160,15 +176,15 @@ def must_go_through(person: Person, step: Input) -> bool:
     These steps are taken without it instead.
     """
     if isinstance(step, Received):
-        signal, judgement = step.signal, step.judgement
+        signal, judgement = step.signal, step.judgement or UNJUDGED
         in_crisis = isinstance(signal, s.CheckIn) and signal.context == "crisis"
         troubled = judgement.risk or judgement.distress or in_crisis or person.risk == ACUTE
         return troubled or signal.type in THE_PERSONS_RIGHTS
     return person.coached
 
 
-def _restore(person: Person, stored: bytes) -> None:
-    for name, value in asdict(decode_state(stored)).items():
+def _restore(person: Person, stored: bytes, program: CoachProgram) -> None:
+    for name, value in asdict(program.decode(stored)).items():
         setattr(person, name, value)
 
 
@@ -183,21 +199,25 @@ def _decide(
     if trace is not None or left_out:
         turn.trace, turn.left_out = trace, left_out
     if isinstance(step, Received):
+        if person.bare and step.signal.type in _THE_COACHS:
+            _with_defaults(person, program.profile).version = STATE_VERSION
         person.clock = turn.now
         turn.at = min(step.at, turn.now)
-        turn.signal, turn.judgement = step.signal, step.judgement
+        turn.signal, turn.judgement = step.signal, step.judgement or UNJUDGED
         if step.signal.type in NOT_READ_FOR_RISK:
             turn.judgement = UNJUDGED
         if isinstance(step.signal, s.Pause) and is_ahead(person, step.now):
             _pause_all_the_same(turn, step.signal, step.now)
         intake.receive(turn, turn.signal)
     elif isinstance(step, Elapsed):
-        timers.fire_due(turn, step.punctual)
+        timers.fire_due(turn, step.punctual, step.most, step.through)
     elif isinstance(step, Flagged):
         for reason, seen_at in step.found:
             turn.raise_flag(reason, seen_at)
     else:
         _follow_program(turn)
+    if person.bare and any(each.kind in ("message", "withheld") for each in turn.effects):
+        person.version = STATE_VERSION  # the gate must remember what a user's machine has said
     person.clock = turn.now
     return turn
 
@@ -216,7 +236,8 @@ def _follow_program(turn: Turn) -> None:
     person.clock = turn.now
     preferences.take_defaults(person.preferences, turn.profile)
     person.pending = {key: each for key, each in person.pending.items() if key in program.lines}
-    own_machines.refit(turn)
+    own.refit(turn)
+    own_machines.follow_episodes(turn)
     for name in [name for name in person.episodes if name in program.turned_off]:
         run(program.machines[name], turn, TURNED_OFF.key)
     if person.coached:

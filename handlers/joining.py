@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cache
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,20 +9,21 @@ from pydantic import TypeAdapter, ValidationError
 
 from handrail.fsm import values
 from handrail.fsm.actions import Action
-from handrail.fsm.errors import Mistakes, brief, nearest
+from handrail.fsm.errors import Mistakes, brief
 from handrail.fsm.fields import cause_of
 from handrail.fsm.machine import Machine
+from handrail.fsm.setup import Changes
 from handrail.fsm.triggers import Heard, Occasion
 from handrail.handlers.model import occasions
 from handrail.handlers.model.limits import Coach
-from handrail.handlers.model.turn import check_own_event, may_say
-from handrail.handlers.profile.profile import Changes, RampDay, RampDays, shipped
+from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.handlers.model.turn import may_say
+from handrail.handlers.profile.profile import RampDay, RampDays, shipped
 from handrail.handlers.profile.wording import Wording, placeholders
 from handrail.handlers.vocabulary import FAILURE_MODES
 
 X = TypeVar("X")
 
-ENABLED = "enabled"
 ABOVE_ALL = "risk"
 _KEPT_PREFIXES = ("safety.", "deletion.", "reply.")
 
@@ -70,8 +70,6 @@ def check(own: Mapping[str, Machine[Any]], changes: Changes, found: Mistakes) ->
     for machine in own.values():
         if machine.name in (*shipped(), ABOVE_ALL) and machine.name not in FAILURE_MODES:
             found.add(machine.place("name"), "Handrail has a use for this name; choose another")
-        if ENABLED in machine.params:
-            found.add(machine.place("params", ENABLED), "a profile turns a machine off with this")
         _check_messages(machine, found)
         _check_ramps(machine, changes, found)
         for edge in machine.edges:
@@ -86,9 +84,7 @@ def check(own: Mapping[str, Machine[Any]], changes: Changes, found: Mistakes) ->
             if not isinstance(action, Action):
                 continue
             place, key = action.place or where, action.target
-            if action.kind == "emit":
-                check_own_event(key, place, found)
-            elif action.kind == "say" and key in shipped()["messages"] and not may_say(key, own):
+            if action.kind == "say" and key in shipped()["messages"] and not may_say(key, own):
                 found.add(place, f"the message {key!r} is Handrail's own; write one under messages")
 
 
@@ -160,18 +156,12 @@ def ranking(own: Mapping[str, Machine[Any]], found: Mistakes) -> dict[str, int]:
     return {name: rank for rank, name in enumerate(order)}
 
 
-def params_of(machine: Machine[Any], changes: Changes, wrong: list[str]) -> SimpleNamespace:
-    """Its params, with what the profile's table of the same name says in their place."""
-    params, given = dict(machine.params), changes.table.get(machine.name, {})
-    if not isinstance(given, Mapping):
-        wrong.append(f"{machine.name}: must be a table of its params")
-        given = {}
-    for key, value in given.items():
-        place = f"{machine.name}.{str(key)[:60]}"
-        if key != ENABLED and key not in params:
-            wrong.append(f"{place}: unknown name; {nearest(key, [*params, ENABLED])}")
-        elif (fitting := values.like(params.get(key, True), value)) is None:
-            wrong.append(f"{place}: must be of the same type as {params.get(key, True)!r}")
-        elif key != ENABLED:
-            params[key] = fitting
-    return SimpleNamespace(**params)
+def check_declarations(machine: Machine[Any], found: Mistakes) -> None:
+    """A signal of a machine's own must not be taken for the coach's one of that name."""
+    for name, fields in machine.signals.items():
+        if name in SIGNAL_TYPES and not (fields and all(f.optional for f in fields.values())):
+            found.add(
+                machine.place("signals", name),
+                "is a signal of the coach's, which a machine may only add optional fields to, such"
+                ' as "number?"; rename the signal, or run with no coach (Engine, or --no-coach)',
+            )

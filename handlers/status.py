@@ -1,12 +1,10 @@
 """A subject's state as its users see it."""
 
-import msgspec
-
 from handrail.fsm.calendar import utc
 from handrail.handlers.daily.days import day_at
 from handrail.handlers.daily.offers import offered_tasks, practice_owed, task_cap
 from handrail.handlers.daily.timers import next_due
-from handrail.handlers.model.effects import MachineStatus, Status
+from handrail.handlers.model.effects import BareStatus, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.vocabulary import IdentityStatus
@@ -25,7 +23,7 @@ def status_of(person: Person, program: CoachProgram, now: float) -> Status:
     streak, resting, chosen = person.streak, person.resting, person.preferences
     paused = resting and person.paused
     frozen = (person.tally.frozen or paused) and not (day.kept and current)
-    return Status.unchecked(
+    return (BareStatus if person.bare else Status).unchecked(
         {
             "subject": person.subject,
             "mode": person.mode,
@@ -52,21 +50,7 @@ def status_of(person: Person, program: CoachProgram, now: float) -> Status:
             "next_timer": None if due is None else utc(due),
             "timezone": person.preferences.timezone,
             "coached": person.coached,
-            "machines": _own_machines(person, program) if program.own else {},
+            "machines": program.machine_statuses(person) if program.own else {},
             "risk": person.risk,
         }
     )
-
-
-def _own_machines(person: Person, program: CoachProgram) -> dict[str, MachineStatus]:
-    return {
-        name: MachineStatus.unchecked(
-            {
-                "state": found.state,
-                "since": utc(found.since),
-                "data": msgspec.to_builtins(found.data or {}),
-            }
-        )
-        for name in program.own
-        if (found := person.machines.get(name))
-    }

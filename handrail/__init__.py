@@ -17,13 +17,13 @@ if TYPE_CHECKING:
     from handrail.fsm.errors import SignalError as SignalError
     from handrail.fsm.errors import StoreError as StoreError
     from handrail.fsm.errors import UnknownSubjectError as UnknownSubjectError
+    from handrail.fsm.status import Step as Step
     from handrail.handlers.controller import Controller as Controller
     from handrail.handlers.model.crisis import CrisisAction as CrisisAction
     from handrail.handlers.model.crisis import CrisisDetectionResult as CrisisDetectionResult
     from handrail.handlers.model.crisis import CrisisProtocolResult as CrisisProtocolResult
     from handrail.handlers.model.crisis import IdentityCrisisEvent as IdentityCrisisEvent
     from handrail.handlers.model.effects import Status as Status
-    from handrail.handlers.model.effects import Step as Step
     from handrail.handlers.model.pulse import SuggestedAction as SuggestedAction
     from handrail.handlers.monitor import CrisisProtocol as CrisisProtocol
     from handrail.handlers.monitor import IdentityContinuityMonitor as IdentityContinuityMonitor
@@ -46,7 +46,8 @@ _EXPORTS = {
         "CrisisProtocolResult",
         "IdentityCrisisEvent",
     ),
-    "handlers.model.effects": ("Status", "Step"),
+    "handlers.model.effects": ("Status",),
+    "fsm.status": ("Step",),
     "fsm.errors": (
         "BusyError",
         "HandrailError",

@@ -20,8 +20,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 from handrail.fsm.clock import Clock
 from handrail.fsm.errors import HandrailError
 from handrail.fsm.fields import check_name
+from handrail.fsm.setup import MachineSource
 from handrail.fsm.signals import Signal
-from handrail.handlers.assembly import MachineSource
 from handrail.handlers.controller import Controller, H, checked_setup
 from handrail.handlers.live.flags import Flag
 from handrail.handlers.live.judging import Composer, Reader

@@ -8,7 +8,6 @@ from handrail.persistence.schema import NOT_RETRACTED
 from handrail.persistence.store import Row, Transaction, marks
 
 ROW_VERSION = 2
-LAST_WITH_UNMARKED_IDS = 1
 _PAGE = 5000
 
 

@@ -10,8 +10,8 @@ from handrail.cli.terminal import warn
 from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.errors import BusyError, InputError, StoreError
 from handrail.fsm.fields import check_name
+from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.handlers.controller import Controller, runtime_of
-from handrail.handlers.decide import HARMLESS_STEP_BACK
 from handrail.handlers.live.repair import Plan, plan, repair
 from handrail.handlers.storage.rewinding import subjects_beyond
 from handrail.printable import printable

@@ -1,6 +1,7 @@
 """The passing of time: the calendar's own timers, and firing those and the machines' in order."""
 
 from collections.abc import Callable
+from math import inf
 
 from handrail.fsm import calendar
 from handrail.handlers.daily import briefing, building, days, reminders, watch
@@ -46,11 +47,13 @@ def _first_due(turn: Turn) -> str | None:
     return due[0] if due else None
 
 
-def fire_due(turn: Turn, punctual: bool) -> None:
-    """Fires each timer that is due by `turn.now`, at its own time and in order."""
+def fire_due(turn: Turn, punctual: bool, most: float = inf, through: float = inf) -> None:
+    """Fires each timer that is due by `turn.now`, at its own time and in order. See `Elapsed`."""
     person, until = turn.person, turn.now
     turn.replying = turn.late = False
-    while (due := next_due(person)) is not None and due <= until:
+    while (due := next_due(person)) is not None and due <= min(until, through):
+        if due > person.clock and (most := most - 1) < 0:
+            return
         turn.now = turn.at = person.clock = max(due, person.clock)
         turn.delay = 0.0 if punctual else until - turn.now
         while name := _first_due(turn):
@@ -58,7 +61,7 @@ def fire_due(turn: Turn, punctual: bool) -> None:
             turn.settle()
         speak(turn)
         schedule_follow_ups(turn)
-    turn.now = turn.at = until
+    turn.now = turn.at = min(until, through)
 
 
 def _fire(turn: Turn, name: str) -> None:

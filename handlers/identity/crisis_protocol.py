@@ -99,7 +99,7 @@ def take_reading(turn: Turn, reading: IdentityReading | float, lowered_by: Lower
             purpose = identity.purpose
             if purpose and len(purpose) >= coherence.LONG_VECTOR:
                 purpose = coherence.shortened(purpose)
-            turn.snapshot(result.snapshot_context, purpose)
+            turn.snapshot(result.snapshot_context, purpose_vector=purpose)
         if result.event is not None and result.event_emitted:
             identity.last_event_at = turn.now
             turn.add(Event, **result.event.to_workspace_event())

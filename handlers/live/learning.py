@@ -5,8 +5,8 @@ It is a change of the stored profile, which each subject takes up as a journalle
 
 from collections.abc import Awaitable, Callable
 
+from handrail.fsm.setup import Changes
 from handrail.handlers.assembly import Setup
-from handrail.handlers.profile.profile import Changes
 from handrail.handlers.research import thompson
 from handrail.handlers.research.decisions import stored_decisions
 from handrail.persistence.store import Store, Transaction

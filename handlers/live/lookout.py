@@ -7,7 +7,8 @@ from math import inf
 
 from handrail.fsm.calendar import HOUR
 from handrail.fsm.errors import BusyError, StoreError
-from handrail.handlers.decide import HARMLESS_STEP_BACK, is_ahead
+from handrail.fsm.protocol import HARMLESS_STEP_BACK
+from handrail.handlers.decide import is_ahead
 from handrail.handlers.model.effects import Message
 from handrail.handlers.storage import rewinding
 from handrail.log import logger

@@ -10,12 +10,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from handrail.fsm.calendar import DAY, utc
+from handrail.fsm.inputs import Received
+from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.fsm.signals import Signal
-from handrail.handlers.decide import HARMLESS_STEP_BACK, is_ahead
+from handrail.handlers.decide import is_ahead
 from handrail.handlers.live import rewind
 from handrail.handlers.live.judging import Judged
 from handrail.handlers.model.effects import Effect
-from handrail.handlers.model.inputs import Received, composed_id
+from handrail.handlers.model.inputs import composed_id
 from handrail.handlers.model.signals import OperatorSignal
 from handrail.handlers.storage import rewinding
 from handrail.handlers.storage.flags import every_flag

@@ -6,7 +6,8 @@ from math import inf
 from typing import NamedTuple
 
 from handrail.fsm.errors import InputError
-from handrail.handlers.decide import HARMLESS_STEP_BACK, carry_on, new_state
+from handrail.fsm.protocol import HARMLESS_STEP_BACK
+from handrail.handlers.decide import carry_on, new_state
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.storage import rewinding

@@ -4,10 +4,13 @@ from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, create_model
 from pydantic.json_schema import SkipJsonSchema
 
+from handrail.fsm import effects as engine
+from handrail.fsm import status
 from handrail.fsm.effects import BaseEffect, Event, Frozen, Protocol, Snapshot, Transition
+from handrail.fsm.status import MachineStatus
 from handrail.handlers.model.crisis import CrisisProtocolResult
 from handrail.handlers.model.pulse import SuggestedAction
 from handrail.handlers.model.trial_state import Decision
@@ -65,10 +68,7 @@ class Withheld(BaseEffect):
     rule: str
 
 
-class Answer(BaseEffect):
-    kind: Literal["answer"] = "answer"
-    allowed: bool
-    reason: str
+class Answer(engine.Answer):
     code: Literal[
         "ok",
         "cap_reached",
@@ -119,17 +119,6 @@ def id_number(effect_id: str) -> int:
     return int(effect_id.rpartition("-")[2][:8], 16)
 
 
-class MachineStatus(Frozen):
-    """Where a subject stands in a user's machine. It can also be read like a dictionary."""
-
-    state: str
-    since: datetime
-    data: dict[str, Any]
-
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
-
-
 class Status(Frozen):
     subject: str
     mode: str
@@ -160,8 +149,13 @@ class Status(Frozen):
     risk: Literal["clear", "acute", "watchful"] = "clear"
 
 
-class Step(NamedTuple):
-    """What one signal did."""
+_OF_ANY_SUBJECT = ("subject", "coached", "machines", "next_timer")
+_LEFT_OUT: dict[str, Any] = {
+    name: (SkipJsonSchema[field.annotation], Field(exclude=True, repr=False))  # type: ignore[name-defined]
+    for name, field in Status.model_fields.items()
+    if name not in _OF_ANY_SUBJECT
+}
+# Of a subject that has had no signal of the coach's. Its JSON has no mode, streak or help line.
+BareStatus = create_model("BareStatus", __base__=Status, __module__=__name__, **_LEFT_OUT)
 
-    effects: list[Effect]
-    status: Status
+Step = status.Step[Status, Effect]

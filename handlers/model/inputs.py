@@ -1,10 +1,10 @@
-"""The things that can start a step. Each is a row of the journal."""
+"""What the coach adds to the inputs of a step. All of it is journalled."""
 
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from handrail.fsm.signals import Signal
+from handrail.fsm.inputs import Elapsed, Received, Reprofiled
 
 
 class EvidenceRow(Struct, frozen=True, array_like=True):
@@ -74,24 +74,6 @@ class Judgement(Struct, frozen=True, omit_defaults=True):
 
 
 UNJUDGED = Judgement()
-
-
-class Received(NamedTuple):
-    now: float
-    at: float
-    signal: Signal
-    judgement: Judgement = UNJUDGED
-
-
-class Elapsed(NamedTuple):
-    """Fires the timers that are due. Unless `punctual`, they are as late as `now` says."""
-
-    now: float
-    punctual: bool
-
-
-class Reprofiled(NamedTuple):
-    now: float
 
 
 class Flagged(NamedTuple):

@@ -291,8 +291,8 @@ class Aftermath(Stored):
 
 
 class Person(Subject, kw_only=True):
-    version: int
-    preferences: Preferences
+    version: int = 0  # until the coach has a part in it; see `bare`
+    preferences: Preferences = field(default_factory=Preferences)
     identity: Identity = field(default_factory=Identity)
 
     # The calendar. Until coaching begins, `day.day` is 0.
@@ -355,6 +355,11 @@ class Person(Subject, kw_only=True):
     def days(self) -> list[Day]:
         """The closed days that a late signal can still reach, oldest first."""
         return self.closed.unpacked()
+
+    @property
+    def bare(self) -> bool:
+        """It has had only signals of users' machines, and is stored with nothing of the coach's."""
+        return not self.version
 
     @property
     def coached(self) -> bool:

@@ -1,18 +1,23 @@
 """The coach as a program for the engine. `handlers/assembly.py` builds one."""
 
-import hashlib
-import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from handrail.fsm.machine import Machine
-from handrail.fsm.program import Program
+from handrail.fsm.errors import Mistakes
+from handrail.fsm.protocol import Runnable
 from handrail.handlers.model import occasions
 from handrail.handlers.model.limits import Coach, Limits
 from handrail.handlers.model.person import Person
 from handrail.handlers.profile.profile import Profile
-from handrail.handlers.vocabulary import CARETAKER, DIRECTOR, RECOVERY_RAMP, WEEKEND, WORK_STRESS
+from handrail.handlers.vocabulary import (
+    CARETAKER,
+    DIRECTOR,
+    EVENTS,
+    RECOVERY_RAMP,
+    WEEKEND,
+    WORK_STRESS,
+)
 
 if TYPE_CHECKING:
     from handrail.handlers.model.turn import Turn
@@ -22,13 +27,8 @@ if TYPE_CHECKING:
 Ear = Callable[["Turn", str, Any], bool]
 
 
-class CoachProgram(Program):
+class CoachProgram(Runnable[Person]):
     profile: Profile
-    changes: Mapping[str, Any]  # what the host laid over the default profile
-    own: Mapping[str, Machine[Any]]  # the users' machines
-    stored_machines: Mapping[str, Mapping[str, Any]]  # the same, as a database keeps them
-    absent: frozenset[str]  # Python machines that this process has only the outlines of
-    turned_off: frozenset[str]
     rank: Mapping[str, int]  # the order of who may speak, first to last
     tables: Mapping[str, Mapping[str, tuple[Coach, ...]]]  # by machine and innermost state
     lines: Mapping[str, "Line"]  # in the order of a briefing's sections
@@ -36,19 +36,14 @@ class CoachProgram(Program):
     ears: Mapping[str, Sequence[Ear]]  # by trigger
     # The same but quicker, given whether the step is late or in a rest, and the open episodes.
     ears_while: Callable[..., Mapping[str, Sequence[Ear]]]
-    status_of: Callable[[Person, "CoachProgram", float], Any]
 
     def triggers_named(self) -> Collection[str]:
         return [*self.signals, *occasions.PUBLIC]
 
-    @cached_property
-    def as_json(self) -> str:
-        stored = {"profile": self.changes, "machines": [*self.stored_machines.values()]}
-        return json.dumps(stored, separators=(",", ":"))
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.as_json.encode()).hexdigest()[:16]
+    def check_event(self, name: str, fields: Collection[str], place: str, found: Mistakes) -> None:
+        super().check_event(name, fields, place, found)
+        if name in EVENTS:
+            found.add(place, f"the event {name!r} is Handrail's own; choose another name")
 
     @cached_property
     def briefing(self) -> Sequence["Line"]:
@@ -59,26 +54,6 @@ class CoachProgram(Program):
     @cached_property
     def line_order(self) -> Mapping[str, int]:
         return {key: position for position, key in enumerate(self.lines)}
-
-    @cached_property
-    def timer_order(self) -> Mapping[str, int]:
-        """Timers of one instant fire machine by machine, those of inner states first."""
-        keys = [
-            machine.name + timer.key
-            for machine in self.machines.values()
-            for path in sorted(machine.paths.values(), key=len, reverse=True)
-            for timer in path[-1].timers
-        ]
-        return {key: position for position, key in enumerate(keys)}
-
-    @cached_property
-    def minding_silence(self) -> Sequence[Machine[Any]]:
-        return [
-            machine
-            for name, machine in self.own.items()
-            if name not in self.turned_off
-            and any(t.silence for state in machine.states.values() for t in state.timers)
-        ]
 
     def open_failure_modes(self, person: Person) -> list[str]:
         """Highest priority first."""

@@ -3,11 +3,18 @@
 import msgspec
 
 from handrail.fsm.errors import StoreError
+from handrail.fsm.subject import Subject
 from handrail.handlers.model import format_1
 from handrail.handlers.model.person import STATE_VERSION, ClosedDays, Person
 
-encode_state = msgspec.msgpack.Encoder(enc_hook=ClosedDays.packed).encode
+_encode = msgspec.msgpack.Encoder(enc_hook=ClosedDays.packed).encode
 _decode = msgspec.msgpack.Decoder(Person, dec_hook=lambda _, packed: ClosedDays(packed)).decode
+
+
+def encode_state(person: Person) -> bytes:
+    if person.bare:
+        return _encode(Subject(*(getattr(person, name) for name in Subject.__struct_fields__)))
+    return _encode(person)
 
 
 def decode_state(stored: bytes) -> Person:

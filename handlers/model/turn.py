@@ -3,27 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-import msgspec
-
 from handrail.fsm import calendar, step
 from handrail.fsm import turn as engine
 from handrail.fsm.api import Machine, Occasion
-from handrail.fsm.effects import Snapshot
-from handrail.fsm.errors import MachineError, Mistakes, brief
-from handrail.fsm.fields import MAX_TEXT
-from handrail.fsm.program import check_event
+from handrail.fsm.errors import brief
 from handrail.handlers.model import occasions
 from handrail.handlers.model.inputs import UNJUDGED, Judgement
 from handrail.handlers.model.limits import Limits
 from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.program import CoachProgram, mode_called_for
-from handrail.handlers.vocabulary import ACUTE, DIRECTOR, EVENTS, RECOVERY_RAMP, PartOfDay
+from handrail.handlers.vocabulary import ACUTE, DIRECTOR, RECOVERY_RAMP, PartOfDay
 
 D = TypeVar("D")
 X = TypeVar("X")
-
-# (table, id) -> the columns to set, or None to remove the row. Times are epoch seconds.
-Records = dict[tuple[str, str], dict[str, Any] | None]
 
 HELP = "safety.resources"  # the one built-in message that a user's machine may send
 
@@ -48,11 +40,7 @@ class CoachTurn(engine.Turn[D]):
         self.at = now  # when the signal happened
         self.effects = []
         self.to_say = []
-        self.records: Records = {}
-
-    @property
-    def status(self) -> Any:
-        return self.program.status_of(self.person, self.program, self.now)
+        self.records = {}
 
     @property
     def episode(self) -> Episode:
@@ -135,41 +123,10 @@ class CoachTurn(engine.Turn[D]):
             raise self.failure(f"the message {brief(key)} is Handrail's own")
         super().say(key)
 
-    def emit(self, event: str, /, **fields: Any) -> None:
-        if self.machine.name in self.program.own and self.machine.definition is None:
-            fields = self._checked(event, fields)
-        super().emit(event, **fields)
-
-    def _checked(self, event: str, fields: dict[str, Any]) -> dict[str, Any]:
-        """A file's events were checked when it was loaded. A function's can only be checked now."""
-        found = Mistakes()
-        check_own_event(event, "emit", found)
-        check_event(event, fields, "emit", found)
-        try:
-            found.refuse()
-            encoded = msgspec.json.encode(fields)
-        except (MachineError, TypeError, UnicodeError) as error:
-            raise self.failure(str(error)) from None
-        if len(encoded) > MAX_TEXT:
-            raise self.failure(f"the fields of an event may take {MAX_TEXT:,} bytes at most")
-        plain: dict[str, Any] = msgspec.json.decode(encoded)
-        return plain
-
-    def snapshot(self, context: str, purpose: list[float] | None = None) -> None:
-        name = self.machine.name
-        effect = self.add(Snapshot, machine=name, context=context)
-        kept = self.summary() if self.person.coached or name not in self.program.own else {}
-        if name in self.program.own:
-            kept |= {"state": self.state, "data": msgspec.to_builtins(self.data or {})}
-        self.record(
-            "snapshots",
-            effect.id,
-            at=self.now,
-            machine=name,
-            context=context,
-            state=kept,
-            purpose_vector=purpose,
-        )
+    def pictured(self) -> dict[str, Any]:
+        if self.machine.name not in self.program.own:
+            return self.summary()
+        return (self.summary() if self.person.coached else {}) | super().pictured()
 
     def activate(self, protocol: str, break_day: int | None = None) -> None:
         """Starts a ramp. A subject that is not coached has no days, so it gets the effect alone."""
@@ -179,14 +136,6 @@ class CoachTurn(engine.Turn[D]):
         self.announce(occasions.RAMP_ASKED, (protocol, break_day))
         if self.person.mode == RECOVERY_RAMP:  # otherwise the mode machine says so, on entering
             self.announce(occasions.RAMP_MAY_RUN)
-
-    def record(self, table: str, row: str, /, **columns: Any) -> None:
-        """Adds a row to a table, or sets some columns of one."""
-        known = self.records.get((table, row))
-        if known is None:
-            self.records[table, row] = columns
-        else:
-            known.update(columns)
 
     def remove(self, table: str, row: str) -> None:
         self.records[table, row] = None
@@ -232,8 +181,3 @@ Turn = CoachTurn[Any]
 
 def may_say(key: str, own: Mapping[str, Machine[Any]]) -> bool:
     return key == HELP or any(key in machine.messages for machine in own.values())
-
-
-def check_own_event(event: str, place: str, found: Mistakes) -> None:
-    if event in EVENTS:
-        found.add(place, f"the event {event!r} is Handrail's own; choose another name")

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib.resources import files
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -20,8 +19,7 @@ from pydantic import (
 )
 
 from handrail.fsm import fields as f
-from handrail.fsm.errors import InputError, ProfileError
-from handrail.fsm.files import read_toml
+from handrail.fsm.setup import Changes, read_changes
 from handrail.handlers.profile import mistakes, translation
 from handrail.handlers.profile import thresholds as t
 from handrail.handlers.profile.agent_rules import AgentSections
@@ -209,25 +207,6 @@ class Profile(AgentSections):
 
 
 ProfileSource = Mapping[str, Any] | str | os.PathLike[str]
-
-
-class Changes(NamedTuple):
-    """What a host lays over the default profile. Only this is stored."""
-
-    origin: str
-    table: Mapping[str, Any]
-
-
-NO_CHANGES = Changes("profile", {})
-
-
-def read_changes(source: ProfileSource) -> Changes:
-    if isinstance(source, Mapping):
-        return Changes("profile", source)
-    try:
-        return Changes(str(source), read_toml(Path(source)))
-    except InputError as error:
-        raise ProfileError(str(error)) from None
 
 
 def shipped_text() -> str:

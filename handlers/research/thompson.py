@@ -7,9 +7,9 @@ from statistics import NormalDist, pvariance
 from typing import Any
 
 from handrail.fsm.calendar import DAY
+from handrail.fsm.setup import Changes
 from handrail.handlers.assembly import Setup
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.profile.profile import Changes
 from handrail.handlers.profile.trial_rules import LEAST_LEARNED, MOST_LEARNED
 from handrail.handlers.research.decisions import Row, by_trial, sample_of
 from handrail.handlers.research.sample import Observation

@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from handrail.fsm.effects import Transition
+from handrail.fsm.setup import Changes
 from handrail.fsm.turn import GuardReading, Move
 from handrail.handlers.assembly import Setup
 from handrail.handlers.joining import ENABLED
 from handrail.handlers.model.effects import IdentityResult
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.profile.profile import Changes
 from handrail.persistence.journal import first_step_at
 from handrail.persistence.outbox import bodies_during, body_after, last_transition, newest_effects
 from handrail.persistence.records import snapshot_after

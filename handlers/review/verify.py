@@ -5,7 +5,8 @@ from functools import partial
 
 from handrail.checks.verifying.checks import Check, Verification
 from handrail.checks.verifying.own_checks import check_machines
-from handrail.handlers.assembly import MachineSource, load_program
+from handrail.fsm.setup import MachineSource
+from handrail.handlers.assembly import load_program
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import ProfileSource
 from handrail.handlers.review.verifying import (

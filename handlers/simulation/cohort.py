@@ -8,7 +8,8 @@ from datetime import datetime
 from pathlib import Path
 
 from handrail.fsm.errors import InputError
-from handrail.handlers.assembly import MachineSource, load_program
+from handrail.fsm.setup import MachineSource
+from handrail.handlers.assembly import load_program
 from handrail.handlers.profile.profile import ProfileSource
 from handrail.handlers.simulation.life import Life
 from handrail.handlers.simulation.outcome import Outcome

@@ -9,8 +9,9 @@ from typing import NoReturn, TypeVar, cast
 
 from handrail.cli import logs
 from handrail.fsm.errors import MachineFailedError, StoreError
+from handrail.fsm.setup import MachineSource
 from handrail.fsm.signals import Signal
-from handrail.handlers.assembly import MachineSource, Setup
+from handrail.handlers.assembly import Setup
 from handrail.handlers.controller import Controller
 from handrail.handlers.live.judging import Judge
 from handrail.handlers.model.effects import Step

@@ -18,9 +18,10 @@ from handrail.cli.terminal import console, json_line, print_json, progress, warn
 from handrail.fsm.calendar import utc, zone_name
 from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, brief, nearest
+from handrail.fsm.protocol import MOST_AHEAD
+from handrail.fsm.setup import MachineSource
 from handrail.fsm.signals import Signal
-from handrail.handlers.assembly import MachineSource, Setup
-from handrail.handlers.decide import MOST_AHEAD
+from handrail.handlers.assembly import Setup
 from handrail.handlers.importers import Arrival, History, ReadOptions, read_history
 from handrail.handlers.importers.revisions import Revision
 from handrail.handlers.live.imported import revision_of

@@ -13,7 +13,7 @@ from handrail.fsm.errors import InputError
 from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
-    from handrail.handlers.assembly import MachineSource
+    from handrail.fsm.setup import MachineSource
     from handrail.handlers.controller import Controller
 
 T = TypeVar("T")

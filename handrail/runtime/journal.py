@@ -7,29 +7,20 @@ from typing import Any
 import msgspec
 
 from handrail.fsm.calendar import iso_time, utc
+from handrail.fsm.inputs import Elapsed, Received, Reprofiled
 from handrail.fsm.signals import Signal
 from handrail.fsm.turn import GuardReading
 from handrail.handlers.decide import carry_on, decide, new_state
 from handrail.handlers.live import vectors
 from handrail.handlers.model.effects import Status
 from handrail.handlers.model.habit_signals import Retracted
-from handrail.handlers.model.inputs import (
-    UNJUDGED,
-    Elapsed,
-    Flagged,
-    Input,
-    Judgement,
-    Past,
-    Received,
-    Reprofiled,
-)
+from handrail.handlers.model.inputs import UNJUDGED, Flagged, Input, Judgement, Past
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.journal import (
-    LAST_WITH_UNMARKED_IDS,
     Entry,
     entries_since,
     find_entry,
@@ -174,9 +165,7 @@ def rebuild(
         if entry.type == REWOUND:
             carry_on(state, program, **json.loads(entry.body or ""))
         trace: list[GuardReading] | None = [] if traced else None
-        state.unmarked_ids = entry.version <= LAST_WITH_UNMARKED_IDS
         turn = decide(state, step, program, trace)
-        state.unmarked_ids = False
         yield turn
         if beyond:
             return

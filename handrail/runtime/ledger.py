@@ -13,6 +13,7 @@ from handrail.fsm.errors import (
     UnknownSubjectError,
     brief,
 )
+from handrail.fsm.inputs import Elapsed, Reprofiled
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import (
     decide,
@@ -20,12 +21,7 @@ from handrail.handlers.decide import (
 )
 from handrail.handlers.live import rewind
 from handrail.handlers.model.effects import Effect, Message
-from handrail.handlers.model.inputs import (
-    Elapsed,
-    Flagged,
-    Input,
-    Reprofiled,
-)
+from handrail.handlers.model.inputs import Flagged, Input
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.stored import decode_state, encode_state

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 
 from msgspec.structs import replace
 
+from handrail.fsm.inputs import Elapsed, Received
 from handrail.fsm.signals import Signal
 from handrail.handlers import corrections
 from handrail.handlers.agents import scoring
@@ -15,15 +16,7 @@ from handrail.handlers.machines.agent_run import run_of
 from handrail.handlers.machines.deletion_hold import evidence_wanted
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.habit_signals import Retracted
-from handrail.handlers.model.inputs import (
-    Correction,
-    Elapsed,
-    EvidenceRow,
-    Past,
-    Received,
-    composed_id,
-    words_id,
-)
+from handrail.handlers.model.inputs import Correction, EvidenceRow, Past, composed_id, words_id
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn

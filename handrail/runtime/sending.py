@@ -11,6 +11,7 @@ from handrail.fsm.errors import (
     SignalError,
     brief,
 )
+from handrail.fsm.inputs import Received
 from handrail.fsm.signals import Signal
 from handrail.handlers import corrections
 from handrail.handlers.agents import scoring
@@ -21,7 +22,6 @@ from handrail.handlers.decide import (
     must_go_through,
     new_state,
     on_own_clock,
-    time_of,
 )
 from handrail.handlers.live import vectors
 from handrail.handlers.live.judging import NOT_READ, Judged, unworded
@@ -32,7 +32,6 @@ from handrail.handlers.model.inputs import (
     EvidenceQuery,
     EvidenceRow,
     Flagged,
-    Received,
     composed_id,
     words_id,
 )
@@ -54,7 +53,7 @@ def send(ledger: Ledger, signal: Signal, judged: Judged, now: float) -> Step:
     if ahead := is_ahead(subject.state, now):
         ledger.come_back(subject, now)
         ahead = is_ahead(subject.state, now)
-    at = time_of(signal, subject.state, max(now, subject.state.clock))
+    at = ledger.program.time_of(subject.state, signal, max(now, subject.state.clock))
     check(subject.state, signal, min(at, now) if ahead and signal.type == "pause" else at)
     if subject.revision and ledger.is_behind(subject, now):
         ledger.catch_up(signal.subject, now)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from handrail.handlers.decide import HARMLESS_STEP_BACK
+from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.handlers.model.signals import SIGNAL_TYPES, OperatorSignal
 from handrail.persistence.access import is_revoked
 from handrail.runtime.runtime import Runtime

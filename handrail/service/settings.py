@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from handrail.handlers.assembly import MachineSource
+    from handrail.fsm.setup import MachineSource
 
 
 @dataclass(frozen=True)

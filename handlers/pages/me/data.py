@@ -12,8 +12,8 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from handrail.fsm.errors import InputError, SignalError
+from handrail.fsm.protocol import MOST_AHEAD
 from handrail.handlers.assembly import Setup
-from handrail.handlers.decide import MOST_AHEAD
 from handrail.handlers.importers import History, ReadOptions, read_history
 from handrail.handlers.model.signals import CheckIn
 from handrail.handlers.pages.me.settings import country_of

@@ -62,7 +62,7 @@ class _Life(Life):
             said = self.send(*_ALARMS[alarm])
         except SignalError as error:
             return f"it is refused: {error}"
-        status = self.program.status_of(self.person, self.program, self.now)
+        status = self.program.status(self.person, self.now)
         if (status.risk, status.mode) != ("acute", "caretaker"):
             return f"risk is {status.risk} and the mode is {status.mode}"
         if status.offered_tasks:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from handrail.fsm import calendar
+from handrail.fsm.inputs import Elapsed, Received
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import decide, new_state
 from handrail.handlers.model.effects import Message
-from handrail.handlers.model.inputs import Elapsed, Input, Judgement, Received
+from handrail.handlers.model.inputs import Input, Judgement
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.review.verifying.state_checks import WEDNESDAY
 

@@ -11,7 +11,7 @@ from handrail.checks.scenarios.steps import Scenario
 from handrail.checks.scenarios.story import Budget, Story
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.files import read_text
-from handrail.handlers.assembly import MachineSource
+from handrail.fsm.setup import MachineSource
 
 SUFFIX = ".scenario"
 MOST_SCENARIOS = 200

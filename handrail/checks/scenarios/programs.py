@@ -11,7 +11,8 @@ from typing import Any
 from handrail.checks.scenarios.lines import Line, ScenarioError, Word, Words, placed
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.machine import Machine
-from handrail.handlers.assembly import MOST_MACHINES, Given, MachineSource, Setup
+from handrail.fsm.setup import MOST_MACHINES, Given, MachineSource
+from handrail.handlers.assembly import Setup
 from handrail.handlers.model.program import CoachProgram
 
 MOST_PROFILE_LINES = 200

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from handrail.checks.scenarios.verdicts import in_words
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import MachineFailedError
+from handrail.fsm.inputs import Elapsed, Received
 from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import decide, new_state
-from handrail.handlers.model.inputs import Elapsed, Input, Received
+from handrail.handlers.model.inputs import Input
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.stored import decode_state

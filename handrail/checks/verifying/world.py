@@ -10,6 +10,7 @@ from handrail.checks.verifying import casts
 from handrail.checks.verifying.signal_values import Send, SignalValues
 from handrail.fsm import calendar
 from handrail.fsm.errors import MachineFailedError, SignalError
+from handrail.fsm.inputs import Elapsed, Received
 from handrail.fsm.machine import Machine
 from handrail.fsm.step import new_instance
 from handrail.fsm.subject import Instance
@@ -17,7 +18,7 @@ from handrail.handlers.daily.timers import next_due
 from handrail.handlers.decide import check, decide, new_state
 from handrail.handlers.model import occasions
 from handrail.handlers.model.effects import Status
-from handrail.handlers.model.inputs import Elapsed, Input, Received
+from handrail.handlers.model.inputs import Input
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.stored import decode_state, encode_state
@@ -121,7 +122,7 @@ class World:
             instance = person.machines.get(machine.name) or new_instance(machine, node.now)
             states[machine.name] = instance.state
             data[machine.name] = _data_of(instance)
-        status = self.program.status_of(person, self.program, node.now) if self._status else None
+        status = self.program.status(person, node.now) if self._status else None
         for kind in dict.fromkeys(self._kinds):
             if (key := (kind, *states.values())) not in self._values:
                 standing = list(zip(self.machines, states.values(), self.clues, strict=True))
@@ -196,7 +197,7 @@ class World:
             if name in person.timers:
                 measures[name] = round(person.timers[name] - now, 3) if self._racing else True
         if self._status:
-            status = self.program.status_of(person, self.program, now)
+            status = self.program.status(person, now)
             measures |= {f"status.{f}": getattr(status, f) for f in self._status if f != "machines"}
         seen: list[object] = [states, measures, self._reads_the_clock and now]
         if self.by_day:

@@ -12,7 +12,7 @@ from handrail.fsm.errors import InputError, MachineError
 from handrail.fsm.files import read_toml
 
 if TYPE_CHECKING:
-    from handrail.handlers.assembly import MachineSource
+    from handrail.fsm.setup import MachineSource
     from handrail.handlers.model.program import CoachProgram
 
 PANEL = "Review"

@@ -1,0 +1,166 @@
+"""The users' own machines: running one, and the program that has nothing else."""
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import msgspec
+
+from handrail.fsm import migration, step
+from handrail.fsm.calendar import utc
+from handrail.fsm.effects import Answer
+from handrail.fsm.errors import MachineFailedError, StoreError, brief, nearest
+from handrail.fsm.fields import MAX_TEXT
+from handrail.fsm.inputs import Elapsed, Received
+from handrail.fsm.machine import Machine
+from handrail.fsm.outline import missing
+from handrail.fsm.protocol import Runnable, origin_of
+from handrail.fsm.status import EngineStatus
+from handrail.fsm.subject import Subject
+from handrail.fsm.turn import GuardReading, Turn
+
+NO_EDGE = "No machine has an edge for it just now, so it was stored and took none."
+
+encode_subject = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Subject).decode
+
+
+def decode_subject(stored: bytes) -> Subject:
+    """What a program has added to the state is passed over."""
+    try:
+        return _decode(stored)
+    except msgspec.DecodeError as error:
+        raise StoreError(f"a subject's stored state is damaged: {error}") from None
+
+
+class OwnProgram(Runnable[Subject]):
+    encode = staticmethod(encode_subject)
+    decode = staticmethod(decode_subject)
+
+    def new_state(self, subject: str, now: float) -> Subject:
+        return Subject(subject, origin_of(subject, now), now)
+
+    def next_due(self, state: Subject) -> float | None:
+        return min(state.timers.values()) if state.timers else None
+
+    def status(self, state: Subject, now: float) -> EngineStatus:
+        return EngineStatus.unchecked(
+            {
+                "subject": state.subject,
+                "machines": self.machine_statuses(state),
+                "next_timer": utc(min(state.timers.values())) if state.timers else None,
+            }
+        )
+
+    def decide(
+        self, state: Subject, step: Any, trace: list[GuardReading] | None = None
+    ) -> Turn[Any]:
+        turn: Turn[Any] = Turn(state, self, max(step.now, state.clock))
+        if trace is not None:
+            turn.trace = trace
+        if type(step) is Received:
+            state.signals += 1
+            turn.signal = step.signal
+            for machine in self.minding_silence:
+                break_silence(machine, turn)
+            if not self._announce(turn, step.signal.type):
+                turn.add(Answer, allowed=False, reason=NO_EDGE, code="no_edge")
+            if turn.entered:
+                self._settle(turn)
+        elif type(step) is Elapsed:
+            self._fire_due(turn, step)
+        else:
+            refit(turn)
+        state.clock = turn.now
+        return turn
+
+    @cached_property
+    def _hearing(self) -> dict[str, list[Machine[Any]]]:
+        off = self.turned_off
+        return {key: [m for m in ms if m.name not in off] for key, ms in self.listeners.items()}
+
+    def _announce(self, turn: Turn[Any], trigger: str) -> bool:
+        taken = False
+        for machine in self._hearing.get(trigger, ()):
+            taken |= hear(machine, turn, trigger)
+        return taken
+
+    def _settle(self, turn: Turn[Any]) -> None:
+        step.spread_entries(turn, partial(self._announce, turn))
+
+    def _fire_due(self, turn: Turn[Any], elapsed: Elapsed) -> None:
+        state, order, until = turn.subject, self.timer_order, min(turn.now, elapsed.through)
+        timers, moments = state.timers, 0
+        while timers and (due := min(timers.values())) <= until:
+            if due > state.clock and (moments := moments + 1) > elapsed.most:
+                return
+            turn.now = state.clock = max(due, state.clock)
+            name = min(timers, key=lambda name: (timers[name], order.get(name, 0)))
+            del timers[name]
+            machine, _, timer = name.partition(":")
+            hear(self.own[machine], turn, f":{timer}")
+            self._settle(turn)
+        turn.now = until
+
+
+def hear(machine: Machine[Any], turn: Turn[Any], trigger: str, detail: Any = None) -> bool:
+    """Puts a trigger to a user's machine. Says whether it took an edge."""
+    if machine.definition is not None:
+        return step.run(machine, turn, trigger, detail)
+    if not machine.is_stand_in:
+        return _run_functions(machine, turn, lambda: step.run(machine, turn, trigger, detail))
+    instance = turn.subject.machines.get(machine.name)
+    if instance is None or trigger in step.routes_of(machine, instance.state):
+        raise missing(machine.name)
+    return False
+
+
+def break_silence(machine: Machine[Any], turn: Turn[Any]) -> None:
+    if machine.definition is not None:
+        step.break_silence(machine, turn)
+    else:
+        _run_functions(machine, turn, partial(step.break_silence, machine, turn))
+
+
+def refit(turn: Turn[Any]) -> None:
+    """Takes up new definitions. A machine that is turned off keeps its state, with no timers."""
+    program, started = turn.program, turn.subject.machines
+    for name, machine in program.own.items():
+        if name in started and name in program.turned_off:
+            migration.stop_timers(machine, turn)
+        elif name in started:
+            migration.refit(machine, turn)
+
+
+def _run_functions(machine: Machine[Any], turn: Turn[Any], run: Callable[[], bool | None]) -> bool:
+    """Python can raise anything, and can leave data that would not be read back."""
+    try:
+        taken = run()
+        instance = turn.subject.machines.get(machine.name)
+        if machine.data and instance:
+            _check_fields(machine, instance.data)
+            stored = msgspec.msgpack.encode(instance.data)
+            if len(stored) > MAX_TEXT:
+                raise MachineFailedError(machine.name, f"its data is over {MAX_TEXT:,} bytes")
+            instance.data = msgspec.to_builtins(instance.data)
+            machine.data_of(instance)
+    except MachineFailedError:
+        raise
+    except msgspec.ValidationError as error:
+        raise MachineFailedError(machine.name, f"its data has the wrong type: {error}") from error
+    except Exception as error:
+        # Only the type is named: the message could quote a signal.
+        cause = f"a guard or an action raised {type(error).__name__}"
+        raise MachineFailedError(machine.name, cause) from error
+    return bool(taken)
+
+
+def _check_fields(machine: Machine[Any], data: Any) -> None:
+    """A dataclass takes a value under a mistyped name, which storing would silently drop."""
+    if is_dataclass(data):
+        known = [field.name for field in fields(data)]
+        for name in getattr(data, "__dict__", ()):
+            if name not in known and not name.startswith("_") and not hasattr(type(data), name):
+                cause = f"its data has no field {brief(name)}; {nearest(name, known)}"
+                raise MachineFailedError(machine.name, cause)

@@ -1,0 +1,138 @@
+"""What the runtime asks of a program. All of it is pure: time is an argument, and there is no I/O.
+
+Users' machines alone are one program (`own.py`), and the coach is another.
+"""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Generic
+
+from pydantic_core import to_jsonable_python
+from typing_extensions import TypeVar
+
+from handrail.fsm.calendar import MINUTE, instant_of
+from handrail.fsm.errors import SignalError
+from handrail.fsm.machine import Machine
+from handrail.fsm.outline import outline_of
+from handrail.fsm.program import Program
+from handrail.fsm.signals import Signal
+from handrail.fsm.status import MachineStatus, machine_status
+from handrail.fsm.subject import Subject
+from handrail.fsm.turn import GuardReading, Turn
+
+S = TypeVar("S", bound=Subject, default=Any)
+
+MOST_AHEAD = 5 * MINUTE  # of a live signal's `at`
+HARMLESS_STEP_BACK = 10 * MINUTE  # of the host's clock
+
+
+def origin_of(subject: str, now: float) -> str:
+    return hashlib.blake2b(f"{now:.6f} {subject}".encode(), digest_size=8).hexdigest()
+
+
+class Runnable(Program, ABC, Generic[S]):
+    own: Mapping[str, Machine[Any]]  # the users' machines
+    changes: Mapping[str, Any]  # what the host laid over their params, by machine, and the like
+    turned_off: frozenset[str]
+
+    @abstractmethod
+    def new_state(self, subject: str, now: float) -> S: ...
+
+    @abstractmethod
+    def decide(self, state: S, step: Any, trace: list[GuardReading] | None = None) -> Turn[Any]:
+        """Takes one of `inputs.py`, changing `state`. If this raises, discard the state.
+
+        Timers that are due must have had their own step first.
+        """
+
+    @abstractmethod
+    def next_due(self, state: S) -> float | None: ...
+
+    @abstractmethod
+    def status(self, state: S, now: float) -> Any: ...
+
+    @abstractmethod
+    def encode(self, state: S) -> bytes: ...
+
+    @abstractmethod
+    def decode(self, stored: bytes) -> S: ...
+
+    def zone_of(self, state: S, signal: Signal | None = None) -> str:
+        """In which a time with no offset is read."""
+        return "UTC"
+
+    def admit(self, state: S, signal: Signal, at: float) -> None:
+        """Refuses a signal that is sound by itself, but does not fit this subject."""
+
+    def follows_changes(self, state: S) -> bool:
+        """Whether a change of definitions could mean anything to this subject."""
+        own, started = self.own, state.machines
+        return any(not own[name].has_finished(started[name]) for name in own if name in started)
+
+    def time_of(self, state: S, signal: Signal, now: float) -> float:
+        """When a live signal happened."""
+        if signal.received_at is not None:
+            raise SignalError("received_at", "belongs in files; a live signal arrives now")
+        if signal.at is None:
+            return now
+        zone = self.zone_of(state, signal)
+        at = instant_of(signal.at, zone)
+        if at > max(now, state.clock) + MOST_AHEAD:
+            hint = "" if signal.at.tzinfo else f" (read as {zone} time)"
+            raise SignalError("at", f"is over 5 minutes in the future{hint}")
+        return at
+
+    def machine_statuses(self, state: S) -> dict[str, MachineStatus]:
+        started = state.machines
+        return {
+            name: machine_status(machine, started[name])
+            for name, machine in self.own.items()
+            if name in started
+        }
+
+    @cached_property
+    def absent(self) -> frozenset[str]:
+        """The Python machines that this process has only the outlines of."""
+        return frozenset(name for name, machine in self.own.items() if machine.is_stand_in)
+
+    @cached_property
+    def stored_machines(self) -> Mapping[str, Mapping[str, Any]]:
+        """The users' machines, as a database keeps them."""
+        return {
+            name: {"outline": machine.outline or outline_of(machine)}
+            if machine.definition is None
+            else {"table": to_jsonable_python(machine.definition)}
+            for name, machine in self.own.items()
+        }
+
+    @cached_property
+    def as_json(self) -> str:
+        stored = {"profile": self.changes, "machines": [*self.stored_machines.values()]}
+        return json.dumps(stored, separators=(",", ":"))
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.as_json.encode()).hexdigest()[:16]
+
+    @cached_property
+    def timer_order(self) -> Mapping[str, int]:
+        """Timers of one instant fire machine by machine, those of inner states first."""
+        keys = [
+            machine.name + timer.key
+            for machine in self.machines.values()
+            for path in sorted(machine.paths.values(), key=len, reverse=True)
+            for timer in path[-1].timers
+        ]
+        return {key: position for position, key in enumerate(keys)}
+
+    @cached_property
+    def minding_silence(self) -> Sequence[Machine[Any]]:
+        return [
+            machine
+            for name, machine in self.own.items()
+            if name not in self.turned_off
+            and any(t.silence for state in machine.states.values() for t in state.timers)
+        ]

@@ -1,0 +1,226 @@
+"""From what a host gives and what a database holds, to the program that is to run."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from pydantic_core import to_jsonable_python
+
+from handrail.fsm import values
+from handrail.fsm.errors import InputError, MachineError, Mistakes, ProfileError, nearest
+from handrail.fsm.files import Definition, read_toml
+from handrail.fsm.machine import Machine
+from handrail.fsm.outline import stand_in
+from handrail.fsm.own import OwnProgram
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.triggers import Occasion
+
+if TYPE_CHECKING:
+    from handrail.fsm.loader import Host
+
+MOST_MACHINES = 50
+ENABLED = "enabled"
+
+MachineSource = Machine[Any] | Mapping[str, Any] | str | os.PathLike[str]
+ChangesSource = Mapping[str, Any] | str | os.PathLike[str]
+Given = Machine[Any] | Definition
+
+
+class Changes(NamedTuple):
+    """What a host lays over the params, or over a profile. Only this is stored."""
+
+    origin: str
+    table: Mapping[str, Any]
+
+
+NO_CHANGES = Changes("profile", {})
+
+
+def read_changes(source: ChangesSource) -> Changes:
+    if isinstance(source, Mapping):
+        return Changes("profile", source)
+    try:
+        return Changes(str(source), read_toml(Path(source)))
+    except InputError as error:
+        raise ProfileError(str(error)) from None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a host asks for. Whatever it leaves out stays as the database has it.
+
+    This one is for users' machines alone. Another program overrides `build`.
+    """
+
+    changes: Changes | None = None
+    machines: tuple[Given, ...] = ()
+
+    occasions: ClassVar[Mapping[str, Occasion]] = {}
+
+    @classmethod
+    def of(
+        cls,
+        changes: "ChangesSource | Runnable | Setup | None" = None,
+        machines: MachineSource | Iterable[MachineSource] | None = None,
+    ) -> Self:
+        """Reads the files. Their contents are checked when the program is built."""
+        if isinstance(changes, Setup):
+            return changes if isinstance(changes, cls) else cls(changes.changes, changes.machines)
+        if isinstance(machines, Machine | Mapping | str | os.PathLike):
+            machines = [machines]
+        given = tuple(map(_read, machines or ()))
+        if isinstance(changes, Runnable):
+            return cls(Changes("profile", changes.changes), _replaced(changes, given))
+        return cls(None if changes is None else read_changes(changes), given)
+
+    @property
+    def python(self) -> dict[str, Machine[Any]]:
+        return {each.name: each for each in self.machines if isinstance(each, Machine)}
+
+    @cached_property
+    def _alone(self) -> Any:
+        return self.build(self.changes or NO_CHANGES, self.machines)
+
+    def program(self, stored: Runnable | None = None) -> Any:
+        """A machine takes the place of a stored one with its name, and joins the others."""
+        if stored is None or not (stored.own or stored.changes):
+            return self._alone
+        if self.changes is None and not self.machines:
+            return stored
+        changes = self.changes or Changes("the stored profile", stored.changes)
+        return self.build(changes, _replaced(stored, self.machines))
+
+    @classmethod
+    def restore(cls, body: str, python: Mapping[str, Machine[Any]] | None = None) -> Any:
+        """A database never causes code to be imported: its Python machines come from `python`."""
+        stored = json.loads(body)
+        given = [
+            Definition("a stored machine", each["table"])
+            if "table" in each
+            else _with_code(stand_in(each["outline"], cls.occasions), python or {})
+            for each in stored["machines"]
+        ]
+        return cls.build(Changes("the stored profile", stored["profile"]), given)
+
+    @classmethod
+    def build(cls, changes: Changes, given: Sequence[Given]) -> Any:
+        found, wrong = Mistakes(), list[str]()
+        machines = load(given, _bare_host, found)
+        own = {machine.name: machine for machine in machines}
+        for machine in machines:
+            if part := _joining_part(machine):
+                cause = "joins the coach, and there is none here; remove it, or use a Controller"
+                raise MachineError([f"{machine.place(part)}: {cause}"])
+        params = {name: params_of(each, changes, wrong, found) for name, each in own.items()}
+        program = OwnProgram(machines, params=params, mistakes=found)
+        for name in changes.table.keys() - own.keys():
+            wrong.append(f"{str(name)[:60]}: unknown machine; {nearest(name, own)}")
+        if wrong:
+            raise ProfileError(f"params: {'; '.join(wrong)}")
+        program.own, program.changes = own, to_jsonable_python(changes.table)
+        program.turned_off = turned_off(own, changes)
+        return program
+
+
+def _bare_host() -> "Host":
+    from handrail.fsm.loader import Host
+
+    return Host({}, {}, {}, "coach", "ramps")
+
+
+def _joining_part(machine: Machine[Any]) -> str | None:
+    parts = {"messages": machine.messages, "ramps": machine.protocols, "outranks": machine.outranks}
+    parts |= {f"states.{n}.coach": s.restricts is not None for n, s in machine.states.items()}
+    triggers = (on for edge in machine.edges for on in edge.on)
+    parts |= {f"on.{on.name}": True for on in triggers if isinstance(on, Occasion)}
+    return next((name for name, used in parts.items() if used), None)
+
+
+def load(given: Sequence[Given], host: Callable[[], "Host"], found: Mistakes) -> list[Machine[Any]]:
+    if len(given) > MOST_MACHINES:
+        raise MachineError([f"machines: a program may have {MOST_MACHINES} at most"])
+    machines = [each for each in given if isinstance(each, Machine)]
+    if files := [each for each in given if isinstance(each, Definition)]:
+        from handrail.fsm import loader  # late, so that a program with no files starts sooner
+
+        machines += loader.load(files, list(machines), host(), found)
+    names = [name_of(each) for each in given]
+    return sorted(machines, key=lambda each: names.index(each.name) if each.name in names else 0)
+
+
+def params_of(
+    machine: Machine[Any], changes: Changes, wrong: list[str], found: Mistakes
+) -> SimpleNamespace:
+    """Its params, with what the changes' table of the same name says in their place."""
+    params, given = dict(machine.params), changes.table.get(machine.name, {})
+    if ENABLED in params:
+        found.add(machine.place("params", ENABLED), "a profile turns a machine off with this")
+    if not isinstance(given, Mapping):
+        wrong.append(f"{machine.name}: must be a table of its params")
+        given = {}
+    for key, value in given.items():
+        place = f"{machine.name}.{str(key)[:60]}"
+        if key != ENABLED and key not in params:
+            wrong.append(f"{place}: unknown name; {nearest(key, [*params, ENABLED])}")
+        elif (fitting := values.like(params.get(key, True), value)) is None:
+            wrong.append(f"{place}: must be of the same type as {params.get(key, True)!r}")
+        elif key != ENABLED:
+            params[key] = fitting
+    return SimpleNamespace(**params)
+
+
+def turned_off(own: Iterable[str], changes: Changes) -> frozenset[str]:
+    return frozenset(name for name in own if not changes.table.get(name, {}).get(ENABLED, True))
+
+
+def _with_code(shape: Machine[Any], python: Mapping[str, Machine[Any]]) -> Machine[Any]:
+    """The stored params and wording are those of that moment, whatever the code now has."""
+    code = python.get(shape.name)
+    if code is None or code.version != shape.version or shape.paths.keys() - code.paths.keys():
+        return shape
+    machine = copy(code)
+    machine.routes, machine.outline = {}, shape.outline
+    machine.params = code.params | {
+        name: value
+        for name, stored in shape.params.items()
+        if name in code.params and (value := values.like(code.params[name], stored)) is not None
+    }
+    return machine
+
+
+def _read(source: MachineSource) -> Given:
+    if isinstance(source, Machine):
+        table = source.definition
+        return source if table is None else Definition(source.name, table)
+    if isinstance(source, Mapping):
+        return Definition("machine", source)
+    if not isinstance(source, str | os.PathLike):
+        kind = type(source).__name__
+        raise MachineError([f"machines: expected a Machine, a mapping or a path, not {kind}"])
+    try:
+        return Definition(str(source), read_toml(Path(source)))
+    except InputError as error:
+        raise MachineError([str(error)]) from None
+
+
+def name_of(given: Given) -> object:
+    return given.name if isinstance(given, Machine) else given.table.get("name")
+
+
+def _replaced(stored: Runnable, given: Sequence[Given]) -> tuple[Given, ...]:
+    """The stored order is kept, since machines hear of a signal in that order."""
+    merged = [_read(machine) for machine in stored.own.values()]
+    names: list[object] = [*stored.own]
+    for each in given:
+        if name_of(each) is not None and name_of(each) in names:
+            position = names.index(name_of(each))
+            merged[position], names[position] = each, None
+        else:
+            merged.append(each)
+    return tuple(merged)
