@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from handrail.fsm.effects import Transition
-from handrail.fsm.setup import Changes
+from handrail.fsm.setup import ENABLED, Changes
 from handrail.fsm.turn import GuardReading, Move
 from handrail.handlers.assembly import Setup
-from handrail.handlers.joining import ENABLED
 from handrail.handlers.model.effects import IdentityResult
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
