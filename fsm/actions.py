@@ -59,7 +59,7 @@ class Action(Generic[T]):
 
     run: Callable[[T], object]
     words: str
-    kind: Literal["say", "emit", "snapshot", "activate", "set", "other"] = "other"
+    kind: Literal["say", "emit", "snapshot", "activate", "set", "raise", "send", "other"] = "other"
     target: str = ""
     fields: tuple[str, ...] = ()  # of an event
     place: str = ""  # in its file
@@ -75,7 +75,7 @@ def why_unfit(function: object) -> str | None:
     if not callable(function):
         return f"{brief(function)} is not a function"
     name = brief(getattr(function, "__name__", type(function).__name__))
-    if function in (say, emit, snapshot, activate):
+    if function in (say, emit, snapshot, activate, raise_, send):
         return f"{name} makes an action, so call it with a name"
     tests = inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction
     if any(test(each) for test in tests for each in (function, type(function).__call__)):
@@ -106,9 +106,31 @@ def emit(event: str, /, **fields: object) -> Action[Any]:
     """Gives an `event` effect. Each field is a value, or a function of the turn that gives one."""
 
     def run(turn: "Turn[Any]") -> None:
-        turn.emit(event, **{k: v(turn) if callable(v) else v for k, v in fields.items()})
+        turn.emit(event, **given(fields, turn))
 
     return Action(run, f"emit {event}", "emit", event, tuple(fields))
+
+
+def send(signal: str, /, to: str | Callable[[Any], str], **fields: object) -> Action[Any]:
+    """Sends a signal to a subject, once this step is stored. The fields are as for `emit`."""
+
+    def run(turn: "Turn[Any]") -> None:
+        turn.send(signal, to(turn) if callable(to) else to, **given(fields, turn))
+
+    return Action(run, f"send {signal}", "send", signal, tuple(fields))
+
+
+def raise_(signal: str) -> Action[Any]:
+    """A signal with no fields that only this instance hears, within the same step."""
+
+    def run(turn: "Turn[Any]") -> None:
+        turn.raised += (signal,)
+
+    return Action(run, f"raise {signal}", "raise", signal)
+
+
+def given(fields: Mapping[str, Any], turn: object) -> dict[str, Any]:
+    return {name: value(turn) if callable(value) else value for name, value in fields.items()}
 
 
 def snapshot(context: str) -> Action[Any]:

@@ -73,4 +73,33 @@ class Answer(BaseEffect):
     code: str
 
 
-EngineEffect = Transition | Snapshot | Event | Answer
+class Job(BaseEffect):
+    """A state's work is to be run. The effect's id is the job's, and its times are in seconds."""
+
+    kind: Literal["job"] = "job"
+    work: str
+    machine: str
+    state: str
+    arguments: dict[str, Any]
+    retries: int
+    backoff: float
+    timeout: float | None
+
+
+class JobCancelled(BaseEffect):
+    """Its state was left before it ended."""
+
+    kind: Literal["job_cancelled"] = "job_cancelled"
+    job: str
+
+
+class Send(BaseEffect):
+    """A signal of the type `signal` is to be sent to the subject `to`."""
+
+    kind: Literal["send"] = "send"
+    to: str
+    signal: str
+    fields: dict[str, Any]
+
+
+EngineEffect = Transition | Snapshot | Event | Answer | Job | JobCancelled | Send

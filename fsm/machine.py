@@ -1,110 +1,45 @@
 """A machine as a table of states and edges, checked when it is defined. `step.py` runs it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self
 
 import msgspec
 
-from handrail.fsm import values
-from handrail.fsm.actions import Guard, guard_of, why_unfit
+from handrail.fsm import soundness, values
+from handrail.fsm.actions import Action, Guard, guard_of
 from handrail.fsm.errors import Mistakes
+from handrail.fsm.parts import Edge, Names, State, T, several
 from handrail.fsm.signals import Signal
 from handrail.fsm.subject import Instance
-from handrail.fsm.triggers import Timer, Trigger, TriggerLike, trigger_of
+from handrail.fsm.triggers import ALWAYS, DONE, Entered, Heard, Timer
 from handrail.fsm.values import FieldSpec, Type
 
-T = TypeVar("T")  # the turn that guards and actions are given
-X = TypeVar("X")
+__all__ = ["Edge", "Machine", "State"]
 
-MOST_STATES = 200
-MOST_EDGES = 1000
 MOST_LEVELS = 8
 
-Actions = Callable[[T], object] | Sequence[Callable[[T], object]]
-
-
-def _several(one_or_more: X | Sequence[X]) -> tuple[X, ...]:
-    if isinstance(one_or_more, list | tuple):
-        return tuple(one_or_more)
-    return (one_or_more,)  # type: ignore[return-value]
-
-
-class State(Generic[T]):
-    """A state. One with `states` of its own is entered at `initial`, or else at their first.
-
-    `restricts` says what holds while it is active. The engine only carries it for the program.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        *,
-        enter: Actions[T] = (),
-        exit: Actions[T] = (),
-        timers: Timer | Sequence[Timer] = (),
-        states: Sequence["State[T] | str"] = (),
-        initial: str | None = None,
-        final: bool = False,
-        restricts: object = None,
-    ) -> None:
-        self.name = name
-        self.enter: tuple[Callable[[T], object], ...] = _several(enter)
-        self.exit: tuple[Callable[[T], object], ...] = _several(exit)
-        self.timers: tuple[Timer, ...] = _several(timers)
-        self.states: tuple[State[T], ...] = _states(states)
-        self.initial = initial or (self.states[0].name if self.states else None)
-        self.final = final
-        self.restricts = restricts
-
-
-def _states(states: Sequence[State[T] | str]) -> tuple[State[T], ...]:
-    return tuple(State(each) if isinstance(each, str) else each for each in states)
-
-
-class Edge(Generic[T]):
-    """From a state, or from any of several, on a trigger. With no `to`, it stays put.
-
-    `set` runs between the old state's exit and the move, and `do` after the move. `name` is the
-    `trigger` of its `transition` effect; by default that is the name of what it was taken on.
-    """
-
-    def __init__(
-        self,
-        source: str | Sequence[str],
-        on: TriggerLike | Sequence[TriggerLike],
-        to: str | None = None,
-        when: Guard[T] | Callable[[T], bool] | None = None,
-        do: Actions[T] = (),
-        name: str | None = None,
-        *,
-        set: Callable[[T], object] | None = None,
-        place: str = "",
-    ) -> None:
-        self.sources: tuple[str, ...] = _several(source)
-        triggers: tuple[Any, ...] = _several(on)
-        self.on: tuple[Trigger, ...] = tuple(map(trigger_of, triggers))
-        self.to = to
-        self.guard: Guard[T] | None = None if when is None else guard_of(when)
-        self.do: tuple[Callable[[T], object], ...] = _several(do)
-        self.name = name
-        self.set = set
-        self.place = place  # in its file
+DataMigration = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 
 class Machine(Generic[T]):
     """On a trigger, a machine takes the first edge whose guard holds, innermost state first.
 
     Args:
+        subjects: Patterns such as "order-*". It starts only for a subject that matches one.
         data: Each instance's own values: a dataclass whose fields have defaults, or a mapping.
         params: Constants, which a profile may override.
         signals: New signals: subclasses of `Signal`, or a mapping as in a file.
         messages, protocols, outranks: What it brings to the program, which checks them.
         promises: Conditions that must be false after every step.
         migrate: For each older version, what its states have become.
+        migrate_data: For each, a function from its data to the next version's, as dictionaries.
+        timers: Those of no state, which run once an action has started them.
         settles: On a trigger it takes every edge with no `to` whose guard holds. It then follows
             edges that have one, until none holds or it is back in its initial state.
         silent: Its moves give no `transition` effect.
+        scxml: Its names are ids of SCXML, which may hold dots and hyphens.
         mistakes: Gathers what is wrong. Without it, a mistake raises `MachineError`.
     """
 
@@ -114,7 +49,8 @@ class Machine(Generic[T]):
         states: Sequence[State[T] | str],
         edges: Sequence[Edge[T]],
         *,
-        initial: str | None = None,
+        initial: Names = None,
+        subjects: Names = None,
         version: int = 1,
         data: type | Mapping[str, Any] | None = None,
         params: Mapping[str, Any] | None = None,
@@ -124,66 +60,125 @@ class Machine(Generic[T]):
         outranks: str | None = None,
         promises: Sequence[Guard[T] | Callable[[T], bool]] = (),
         migrate: Mapping[int, Mapping[str, str]] | None = None,
+        migrate_data: Mapping[int, DataMigration] | None = None,
+        timers: Sequence[Timer] = (),
         settles: bool = False,
         silent: bool = False,
+        scxml: bool = False,
         mistakes: Mistakes | None = None,
     ) -> None:
         found = mistakes or Mistakes()
-        self.name, self.version, self.edges = name, version, tuple(edges)
-        self.top = _states(states)
-        self.initial = initial or (self.top[0].name if self.top else "")
+        self.name, self.version, self.scxml = name, version, scxml
+        self.check_name = values.check_id if scxml else values.check_name
+        self.root = State[T]("", states=states, initial=initial, timers=timers)
+        self.top, self.initial = self.root.states, self.root.initial or ""
+        self.subjects: tuple[str, ...] | None = None if subjects is None else several(subjects)
         self.messages, self.protocols = dict(messages or {}), dict(protocols or {})
         self.outranks, self.settles, self.silent = outranks, settles, silent
         self.promises = tuple(map(guard_of, promises))
         self.migrate = {old: dict(renamed) for old, renamed in (migrate or {}).items()}
+        self.migrate_data = dict(migrate_data or {})
+        self.watched: Mapping[str, str] = {}  # the machines that its expressions read, and where
         self.definition: Mapping[str, Any] | None = None  # the table, if it came from a file
         self.outline: Mapping[str, Any] | None = None  # as a database has it; see `outline.py`
         self.is_stand_in = False  # it has no code
         self.routes: dict[str, Any] = {}  # filled by `step.py`, as states are reached
+        self.runner: Any = None  # its `transitions.Machine`, made when it first runs
+        self.starting: Sequence[State[T]] = ()
         # Each state, with all the states that hold it, outermost first.
         self.paths: dict[str, tuple[State[T], ...]] = {}
         self._add_states(self.top, (), found)
+        self.states = {name: path[-1] for name, path in self.paths.items()}
+        self.order = {name: number for number, name in enumerate(self.paths)}
         self.params = values.check_values(params or {}, self.place("params"), found)
         self.data = self._data_class(data, found)
         self.signal_classes: dict[str, type[Signal]] = {}
         self.signals = self._signal_fields(signals, found)
-        self._check(found)
+        self.endings = self._endings(found)  # the signals in which its states' work ends
+        self.edges = tuple(map(self._bound, sorted(edges, key=lambda edge: edge.anywhere)))
+        self.has_always = any(ALWAYS in edge.on for edge in self.edges)
+        self.is_plain = not (
+            self.has_always or self.endings or any(each.parallel for each in self.states.values())
+        )
+        soundness.check(self, found)
         if mistakes is None:
             found.refuse()
 
     def keyed(self, key: str) -> Self:
         """The same table under the name "machine/key", for a subject that needs several of it."""
         twin = copy(self)
-        twin.name, twin.routes = f"{self.name}/{key}", {}
+        twin.name = f"{self.name}/{key}"
         return twin
 
     def __repr__(self) -> str:
         return f"<Machine {self.name}>"
 
-    @property
-    def states(self) -> dict[str, State[T]]:
-        return {name: path[-1] for name, path in self.paths.items()}
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy may be altered, so it keeps nothing that was worked out."""
+        return vars(self) | {"routes": {}, "runner": None, "starting": ()}
 
     @property
     def leaves(self) -> tuple[str, ...]:
         """The states that hold no others, the one that it starts in first."""
-        innermost = [name for name, path in self.paths.items() if not path[-1].states]
-        return tuple(dict.fromkeys((self.innermost(self.initial), *innermost)))
+        innermost = [n for n, each in self.states.items() if not (each.states or each.history)]
+        start = self.innermost(self.initial)
+        return tuple(sorted(innermost, key=lambda name: name != start))
 
     def innermost(self, state: str) -> str:
-        """Where entering a state ends."""
-        while child := self.paths[state][-1].initial:
-            state = child
-        return state
+        """Where entering a state first ends: in one that holds no others, or in a parallel one."""
+        *above, found = self.paths[state]
+        if found.history and not found.to:
+            found = above[-1]
+            if state in found.initials:
+                return self.innermost(found.children[0].name)
+        inner = found.to or found.initials
+        return self.innermost(inner[0]) if inner else found.name
+
+    def innermost_of(self, names: Collection[str]) -> list[str]:
+        return [name for name in names if not self.states[name].states]
+
+    def holder_of(self, names: Collection[str]) -> str:
+        """The innermost state that holds all the innermost of these."""
+        first, *others = (self.paths[name] for name in self.innermost_of(names))
+        return [state for state in first if all(state in path for path in others)][-1].name
+
+    def active(self, instance: Instance) -> list[str]:
+        """All of an instance's active states, in the file's order."""
+        return [*(state.name for state in self.paths.get(instance.state, ())), *instance.regions]
+
+    def states_of(self, instance: Instance) -> list[str]:
+        """Those of them that hold no others."""
+        if not instance.regions:
+            return [instance.state]
+        return [n for n in instance.regions if n not in self.states or not self.states[n].states]
+
+    def has_finished(self, instance: Instance) -> bool:
+        """It is in final states only, and nothing leads on from them."""
+        return all(
+            name not in self.states or (self.states[name].final and not self.edges_from(name))
+            for name in self.states_of(instance)
+        )
+
+    def is_for(self, subject: str) -> bool:
+        patterns = (re.escape(each).replace(r"\*", ".*") for each in self.subjects or ())
+        return self.subjects is None or any(re.fullmatch(p, subject, re.DOTALL) for p in patterns)
+
+    def edges_along(self, state: str) -> list[tuple[str, Edge[T]]]:
+        """The edges of a state and of those that hold it, as they are asked, with their sources."""
+        path = [each.name for each in reversed(self.paths.get(state, ()))]
+        return [(name, edge) for name in path for edge in self.edges if name in edge.sources]
 
     def edges_from(self, state: str) -> list[Edge[T]]:
-        """The edges of a state and of those that hold it, in the order in which they are asked."""
-        path = reversed(self.paths.get(state, ()))
-        return [edge for each in path for edge in self.edges if each.name in edge.sources]
+        return [edge for _, edge in self.edges_along(state)]
 
     def timers_in(self, state: str) -> list[Timer]:
-        """Likewise its timers."""
-        return [timer for each in reversed(self.paths.get(state, ())) for timer in each.timers]
+        """The timers of a state and of those that hold it, likewise."""
+        path = (self.root, *self.paths.get(state, ()))
+        return [timer for each in reversed(path) for timer in each.timers]
+
+    def timers_of(self, instance: Instance) -> list[Timer]:
+        inner = (self.states[name] for name in instance.regions if name in self.states)
+        return [timer for state in inner for timer in state.timers] + self.timers_in(instance.state)
 
     def data_of(self, instance: Instance) -> Any:
         """An instance's data, as this machine's type. What it lacks takes its initial value."""
@@ -207,12 +202,18 @@ class Machine(Generic[T]):
         for edge in self.edges:
             yield from ((self.place_of(edge), each) for each in edge.do)
 
+    def raised(self) -> set[str]:
+        """What it may tell itself within a step."""
+        actions = (each for _, each in self.actions() if isinstance(each, Action))
+        done = {DONE.key_in(name) for name, state in self.states.items() if state.states}
+        return done | {action.target for action in actions if action.kind == "raise"}
+
     def _add_states(
         self, states: Iterable[State[T]], above: tuple[State[T], ...], found: Mistakes
     ) -> None:
         for state in states:
             place = self.place(*(f"states.{each.name}" for each in (*above, state)))
-            values.check_name(state.name, place, found)
+            self.check_name(state.name, place, found)
             if state.name in self.paths:
                 found.add(place, "another state has this name; names are unique in a machine")
             elif len(above) >= MOST_LEVELS:
@@ -240,7 +241,7 @@ class Machine(Generic[T]):
         found: Mistakes,
     ) -> dict[str, dict[str, Type]]:
         if isinstance(signals, Mapping):
-            return values.signal_fields(signals, self.place("signals"), found)
+            return values.signal_fields(signals, self.place("signals"), found, self.check_name)
         declared = {}
         for model in signals:
             name = model.model_fields["type"].default
@@ -252,66 +253,30 @@ class Machine(Generic[T]):
                 declared[name] = values.class_fields(model, self.place("signals", name), found)
         return declared
 
-    def _check(self, found: Mistakes) -> None:
-        values.check_name(self.name, self.place("name"), found)
-        if type(self.version) is not int or not 1 <= self.version <= 1_000_000:
-            found.add(self.place("version"), "must be a whole number from 1 to 1,000,000")
-        elif late := [old for old in self.migrate if not 1 <= old < self.version]:
-            cause = f"only a version before this one ({self.version}) can be migrated from"
-            found.add(self.place(f"migrate.{late[0]}"), cause)
-        if len(self.paths) > MOST_STATES or len(self.edges) > MOST_EDGES:
-            found.add(self.name, f"may have {MOST_STATES} states and {MOST_EDGES:,} edges at most")
-            found.refuse()
-        if not self.top:
-            found.add(self.place("states"), "a machine needs at least one state")
-        elif self.initial not in self.paths:
-            found.unknown(self.place("initial"), "state", self.initial, self.paths)
-        timers: set[str] = set()
-        for name, state in self.states.items():
-            self._check_state(state, self.place_of(name), timers, found)
-        for edge in self.edges:
-            self._check_edge(edge, found)
-        for place, function in self._functions():
-            if unfit := why_unfit(function):
-                found.add(place, unfit)
-        for old, renamed in self.migrate.items():
-            later = [state for n, moves in self.migrate.items() if n > old for state in moves]
-            for source, target in renamed.items():
-                if target not in (*self.paths, *later):
-                    place = self.place(f"migrate.{old}", source)
-                    found.unknown(place, "state", target, self.paths)
+    def _endings(self, found: Mistakes) -> dict[str, dict[str, Type]]:
+        endings: dict[str, dict[str, Type]] = {}
+        job, label = {"job": Type("label")}, Type("label")
+        for name, work in ((name, each.run) for name, each in self.states.items() if each.run):
+            place = f"{self.place_of(name)}.run"
+            returns = values.signal_fields({"returns": work.returns}, place, found)["returns"]
+            if "job" in returns:
+                found.add(f"{place}.returns.job", "this field holds the job's id; choose another")
+            if endings.setdefault(work.done, returns | job) != returns | job:
+                found.add(f"{place}.returns", f"another state has {work.name} return other fields")
+            endings[work.failed] = job | {"error": label}
+        return endings
 
-    def _functions(self) -> Iterator[tuple[str, object]]:
-        yield from self.actions()
-        yield from ((self.place("promises"), each) for each in self.promises)
-        for edge in self.edges:
-            yield from ((self.place_of(edge), each) for each in (edge.guard, edge.set) if each)
-
-    def _check_state(self, state: State[T], place: str, timers: set[str], found: Mistakes) -> None:
-        children = [child.name for child in state.states]
-        if state.initial is not None and state.initial not in children:
-            found.unknown(f"{place}.initial", "child state", state.initial, children)
-        if state.final and children:
-            found.add(place, "a final state holds no other states")
-        for timer in state.timers:
-            if timer.name in timers:
-                found.add(place, f"another timer is named {timer.name!r}")
-            if timer.wait is not None and timer.silence is not None:
-                found.add(place, "a timer has either wait or silence, not both")
-            timers.add(timer.name)
-
-    def _check_edge(self, edge: Edge[T], found: Mistakes) -> None:
-        place = self.place_of(edge)
-        if not edge.sources or not edge.on:
-            found.add(place, "an edge needs a state to leave from, and a trigger")
-        if edge.to is not None and edge.to not in self.paths:
-            found.unknown(f"{place}.to", "state", edge.to, self.paths)
-        for source in edge.sources:
-            if source not in self.paths:
-                found.unknown(place, "state", source, self.paths)
-                continue
-            if self.paths[source][-1].final:
-                found.add(place, f"{source} is final, so it has no edges")
-            for timer in (on for on in edge.on if isinstance(on, Timer)):
-                if timer not in self.timers_in(source):
-                    found.add(place, f"the timer {timer.name!r} does not run in {source}")
+    def _bound(self, edge: Edge[T]) -> Edge[T]:
+        """Only the machine knows where anywhere is, and which dotted names are signals."""
+        on = tuple(
+            Heard(each.key)
+            if isinstance(each, Entered) and (self.scxml or each.key in self.endings)
+            else each
+            for each in edge.on
+        )
+        if edge.anywhere or on != edge.on:
+            edge = copy(edge)
+            edge.on = on
+        if edge.anywhere:
+            edge.sources = tuple(state.name for state in self.top if not state.final)
+        return edge

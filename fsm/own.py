@@ -110,8 +110,7 @@ def hear(machine: Machine[Any], turn: Turn[Any], trigger: str, detail: Any = Non
         return step.run(machine, turn, trigger, detail)
     if not machine.is_stand_in:
         return _run_functions(machine, turn, lambda: step.run(machine, turn, trigger, detail))
-    instance = turn.subject.machines.get(machine.name)
-    if instance is None or trigger in step.routes_of(machine, instance.state):
+    if step.would_run(machine, turn.subject, trigger):
         raise missing(machine.name)
     return False
 

@@ -1,5 +1,6 @@
 """Every machine, signal, message and protocol in use, checked against one another."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -10,7 +11,7 @@ from handrail.fsm.effects import Event
 from handrail.fsm.errors import InputError, Mistakes, brief, nearest
 from handrail.fsm.machine import Machine
 from handrail.fsm.signals import Signal, parse
-from handrail.fsm.triggers import Entered, Heard, seconds_in
+from handrail.fsm.triggers import DURATION_RULE, Entered, Heard, Inner, seconds_in
 from handrail.fsm.values import Type
 
 
@@ -55,8 +56,9 @@ class Program:
         # By a trigger's key: the machines that have an edge on it, or that declare it.
         self.listeners: dict[str, list[Machine[Any]]] = {}
         for machine in machines:
-            keys = [on.key for edge in machine.edges for on in edge.on]
-            for key in dict.fromkeys((*keys, *machine.signals)):
+            keys = [on.key for edge in machine.edges for on in edge.on if type(on) is not Inner]
+            keys += [f"{name}." for name in machine.watched if machine.has_always]
+            for key in dict.fromkeys((*keys, *machine.signals, *machine.endings)):
                 self.listeners.setdefault(key, []).append(machine)
 
     def machine(self, name: str) -> Machine[Any]:
@@ -70,13 +72,25 @@ class Program:
         return parse(raw, self.signals)
 
     def _check_triggers(self, machine: Machine[Any], found: Mistakes) -> None:
+        heard = {*self.triggers_named(), *machine.raised()}
+        for name, place in machine.watched.items():
+            if name not in self.machines:
+                found.unknown(place, "machine", name, self.machines)
+        for key in machine.endings:
+            work, _, ending = key.partition(".")
+            if work in self.machines and ending in self.machines[work].paths:
+                found.add(machine.name, f"{key} is also a machine's state; rename the work")
         for edge in machine.edges:
             place = machine.place_of(edge)
             for on in edge.on:
-                if isinstance(on, Heard) and on.name not in self.triggers_named():
-                    found.unknown(place, "signal", on.name, self.triggers_named())
+                if isinstance(on, Heard) and on.name not in heard:
+                    found.unknown(place, "signal", on.name, sorted(heard))
                 elif isinstance(on, Entered) and on.machine not in self.machines:
-                    found.unknown(place, "machine", on.machine, self.machines)
+                    works = (key.partition(".")[0] for key in machine.endings)
+                    if on.machine in (known := {*self.machines, *works}):
+                        found.unknown(place, "ending of work", on.state, ("done", "failed"))
+                    else:
+                        found.unknown(place, "machine", on.machine, sorted(known))
                 elif isinstance(on, Entered) and on.state not in self.machines[on.machine].paths:
                     found.unknown(place, "state", on.state, self.machines[on.machine].paths)
         params = vars(self.params[machine.name])
@@ -87,8 +101,7 @@ class Program:
                 if timer.param and timer.param not in params:
                     found.unknown(place, "param", timer.param, params)
                 elif duration is not None and not callable(duration) and not seconds_in(duration):
-                    rule = 'like "90s", "10m", "2h" or "3d", from a second to ten years'
-                    found.add(place, f"{brief(duration)} is not a duration {rule}")
+                    found.add(place, f"{brief(duration)} is not a duration {DURATION_RULE}")
 
     def _check_words(self, machine: Machine[Any], found: Mistakes) -> None:
         worded = [(machine.place_of(edge), edge.guard) for edge in machine.edges if edge.guard]
@@ -119,7 +132,31 @@ class Program:
             elif action.kind == "activate" and action.target not in self.protocols:
                 found.unknown(place, "protocol", action.target, self.protocols)
             elif action.kind == "emit":
-                self.check_event(action.target, action.fields, place, found)
+                # The name of an event of SCXML may hold dots and hyphens.
+                name = re.sub(r"[.-]", "_", action.target) if machine.scxml else action.target
+                self.check_event(name, action.fields, place, found)
+            elif action.kind == "send":
+                self._check_send(action, place, found)
+            elif action.kind == "raise" and not machine.scxml and not machine.is_stand_in:
+                heard = {
+                    on.key: None
+                    for edge in machine.edges
+                    for on in edge.on
+                    if isinstance(on, Heard)
+                }
+                if action.target not in heard:
+                    found.unknown(place, "edge's signal", action.target, heard)
+
+    def _check_send(self, action: Action[Any], place: str, found: Mistakes) -> None:
+        if action.target not in self.signals:
+            found.unknown(place, "signal", action.target, self.signals)
+            return
+        fields = self.signals[action.target].model_fields
+        known = [name for name in fields if name not in Signal.model_fields]
+        for name in (name for name in action.fields if name not in known):
+            found.unknown(place, "signal field", name, known)
+        for name in (n for n in known if fields[n].is_required() and n not in action.fields):
+            found.add(place, f"{action.target} needs the field {name!r}")
 
     def check_event(self, name: str, fields: Collection[str], place: str, found: Mistakes) -> None:
         values.check_name(name, place, found)
@@ -148,7 +185,7 @@ def _signal_types(
     """Machines may share a signal, or add optional fields to a given one, if they agree."""
     bases, declared = dict(given), dict[str, dict[str, Type]]()
     for machine in machines:
-        for name, fields in machine.signals.items():
+        for name, fields in (machine.signals | machine.endings).items():
             if name in machine.signal_classes and name in given:
                 found.add(machine.place("signals", name), "add fields to it with a mapping")
             elif name in machine.signal_classes:

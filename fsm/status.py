@@ -15,7 +15,8 @@ from handrail.fsm.subject import Instance
 class MachineStatus(Frozen):
     """Where a subject stands in a user's machine. It can also be read like a dictionary."""
 
-    state: str
+    state: str  # the innermost that holds all of `states`
+    states: list[str]  # the active innermost ones, in the file's order
     since: datetime
     data: dict[str, Any]
 
@@ -26,7 +27,12 @@ class MachineStatus(Frozen):
 def machine_status(machine: Machine[Any], instance: Instance) -> MachineStatus:
     data = msgspec.to_builtins(instance.data or {})
     return MachineStatus.unchecked(
-        {"state": instance.state, "since": utc(instance.since), "data": data}
+        {
+            "state": instance.state,
+            "states": machine.states_of(instance),
+            "since": utc(instance.since),
+            "data": data,
+        }
     )
 
 

@@ -8,12 +8,15 @@ from msgspec import Struct
 class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
     """One machine, as it stands for one subject."""
 
-    state: str  # the innermost
+    state: str  # the innermost that holds all the active ones
     since: float
     data: Any = None  # plain values when it has just been read; the machine's own type once it runs
     version: int = 1
     started: dict[str, float] = {}  # when each timer of the active states began to count
     regions: dict[str, float] = {}  # the active states below `state`, and when each was entered
+    history: dict[str, tuple[str, ...]] = {}  # by history state, the states that it would resume
+    paused: dict[str, tuple[float, float | None]] = {}  # by timer, the seconds spent and left
+    jobs: dict[str, str] = {}  # by state, the id of the job that it waits for
 
 
 class Subject(Struct, omit_defaults=True, gc=False):

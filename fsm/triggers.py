@@ -7,13 +7,15 @@ diagrams. Words may quote the machine's params, as in `{p.limit}`.
 import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from enum import Enum
 from typing import Any, TypeAlias
 
 from handrail.fsm.calendar import DAY, HOUR, MINUTE
 from handrail.fsm.signals import Signal
 
 LONGEST_WAIT = 3660 * DAY
+DURATION_RULE = 'like "90s", "10m", "2h" or "3d", from a second to ten years'
 _DURATION = re.compile(r"([0-9]{1,10}(?:\.[0-9]{1,6})?) ?([smhd])")
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 
@@ -58,6 +60,28 @@ class Occasion:
         self.key = f"@{name}"
 
 
+class Inner(Enum):
+    """What a machine finds in itself, with nothing to hear."""
+
+    always = "always"
+    done = "being done"
+
+    @property
+    def key(self) -> str:
+        return f"!{self.name}"
+
+    @property
+    def words(self) -> str:
+        return self.value
+
+    def key_in(self, state: str) -> str:
+        """As SCXML names the event."""
+        return f"{self.name}.state.{state}"
+
+
+ALWAYS, DONE = Inner.always, Inner.done
+
+
 @dataclass(frozen=True)
 class Entered:
     """Another machine's move into a state."""
@@ -81,13 +105,16 @@ class Timer:
     """Starts when the state that lists it is entered, and ends with that state.
 
     `wait` counts from the entry, and `silence` from the subject's latest signal if that is later.
-    With neither, it runs only once an action has called `turn.start_timer`.
+    `at` gives a time. With none of them, it runs only once an action calls `turn.start_timer`.
+    One that `resumes` keeps the time that it had left, if a history state leads back to it.
     """
 
     name: str
     _: KW_ONLY
     wait: Duration | None = None
     silence: Duration | None = None
+    at: Callable[[Any], datetime | float | None] | None = None
+    resumes: bool = False
     label: str | None = None  # its words, where the duration does not say it all
 
     @property
@@ -97,6 +124,11 @@ class Timer:
     @property
     def duration(self) -> Duration | None:
         return self.silence if self.wait is None else self.wait
+
+    @property
+    def is_fixed(self) -> bool:
+        """Its length is the same for every instance."""
+        return self.duration is not None and not callable(self.duration)
 
     @property
     def param(self) -> str | None:
@@ -113,7 +145,7 @@ class Timer:
         return f"a wait of {length}" if self.silence is None else f"a silence of {length}"
 
 
-Trigger: TypeAlias = Heard | Occasion | Entered | Timer
+Trigger: TypeAlias = Heard | Occasion | Entered | Timer | Inner
 TriggerLike: TypeAlias = Trigger | type[Signal] | str
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 from zlib import crc32
 
 import msgspec
 
-from handrail.fsm.calendar import utc
-from handrail.fsm.effects import BaseEffect, Event, Protocol, Snapshot
-from handrail.fsm.errors import MachineError, MachineFailedError, Mistakes, brief, nearest
-from handrail.fsm.fields import MAX_TEXT
+from handrail.fsm.calendar import instant_of, utc
+from handrail.fsm.effects import BaseEffect, Event, Protocol, Send, Snapshot
+from handrail.fsm.errors import MachineFailedError, Mistakes, brief, nearest
+from handrail.fsm.fields import MAX_NAME, MAX_TEXT
 from handrail.fsm.machine import Machine
 from handrail.fsm.subject import Instance, Subject
 from handrail.fsm.triggers import Timer, seconds_in
@@ -67,6 +68,7 @@ class Turn(Generic[D]):
     signal: Any = None  # the one being handled; None for a timer
     trace: list[GuardReading] | None = None
     entered: tuple[str, ...] = ()  # moves that other machines have yet to hear of
+    raised: tuple[str, ...] = ()  # what the running machine has yet to tell itself
     # These describe the machine that is running.
     machine = _NO_MACHINE
     instance = Instance("none", 0.0)
@@ -84,7 +86,7 @@ class Turn(Generic[D]):
 
     @property
     def state(self) -> str:
-        """The innermost state of the machine that is running."""
+        """The innermost state that holds all the active ones of the machine that is running."""
         return self.instance.state
 
     @property
@@ -112,20 +114,27 @@ class Turn(Generic[D]):
 
     def emit(self, event: str, /, **fields: Any) -> None:
         if self.machine.definition is None and self.machine.name in self.program.own:
-            fields = self._checked(event, fields)
+            # A file's events were checked when it was loaded. A function's can only be now.
+            found = Mistakes()
+            self.program.check_event(event, fields, "emit", found)
+            if found.found:
+                raise self.failure("\n".join(found.found))
+            fields = self.as_json(fields)
         self.add(Event, event=event, **fields)
 
-    def _checked(self, event: str, fields: dict[str, Any]) -> dict[str, Any]:
-        """A file's events were checked when it was loaded. A function's can only be checked now."""
-        found = Mistakes()
-        self.program.check_event(event, fields, "emit", found)
+    def send(self, signal: str, /, to: str, **fields: Any) -> None:
+        if not isinstance(to, str) or not 0 < len(to) <= MAX_NAME:
+            raise self.failure(f"{signal} must be sent to a subject, and `to` names none")
+        self.add(Send, to=to, signal=signal, fields=self.as_json(fields))
+
+    def as_json(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """An effect must be the same before it is stored and after."""
         try:
-            found.refuse()
             encoded = msgspec.json.encode(fields)
-        except (MachineError, TypeError, UnicodeError) as error:
+        except (TypeError, UnicodeError) as error:
             raise self.failure(str(error)) from None
         if len(encoded) > MAX_TEXT:
-            raise self.failure(f"the fields of an event may take {MAX_TEXT:,} bytes at most")
+            raise self.failure(f"the fields of an effect may take {MAX_TEXT:,} bytes at most")
         plain: dict[str, Any] = msgspec.json.decode(encoded)
         return plain
 
@@ -141,7 +150,11 @@ class Turn(Generic[D]):
 
     def start_timer(self, timer: Timer, due_at: float | None = None) -> None:
         """Starts one of the active states' timers, or starts it again."""
-        if due_at is None and (seconds := self.seconds_of(timer)) is not None:
+        if due_at is None and timer.at and (moment := timer.at(self)) is not None:
+            # A time that has passed is due at once, but timers must not chase each other for ever.
+            due_at = instant_of(moment, "UTC") if isinstance(moment, datetime) else moment
+            due_at = due_at if due_at > self.now else self.now + self.trigger.startswith(":")
+        elif due_at is None and (seconds := self.seconds_of(timer)) is not None:
             due_at = self.now + seconds
         if due_at is not None:
             self.instance.started[timer.name] = self.now

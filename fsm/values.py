@@ -4,7 +4,7 @@ import dataclasses
 import keyword
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -18,6 +18,7 @@ from handrail.fsm.signals import Signal
 LONGEST_NAME = 64
 MOST_LISTED = 100
 _NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_]{{0,{LONGEST_NAME - 1}}}")
+_ID = re.compile(rf"[\w.-]{{1,{f.MAX_NAME}}}")
 
 Kind = Literal["number", "integer", "bool", "label", "list"]
 FieldSpec = str | list[str] | tuple[str, ...]  # as in a file: "number?", or the labels allowed
@@ -46,6 +47,14 @@ def check_name(name: object, place: str, mistakes: Mistakes) -> bool:
         rule = f"up to {LONGEST_NAME} letters, digits and underscores, starting with a letter"
         mistakes.add(place, f"{brief(name)} cannot be a name; use {rule}")
     return is_name(name)
+
+
+def check_id(name: object, place: str, mistakes: Mistakes) -> bool:
+    """A name that comes from SCXML."""
+    if not (fits := isinstance(name, str) and bool(_ID.fullmatch(name))):
+        rule = f"up to {f.MAX_NAME} letters, digits, underscores, dots and hyphens"
+        mistakes.add(place, f"{brief(name)} cannot be a name; use {rule}")
+    return fits
 
 
 def check_variable(name: object, place: str, mistakes: Mistakes) -> bool:
@@ -167,7 +176,10 @@ def signal_model(name: str, fields: Mapping[str, Type], base: type[Signal]) -> t
 
 
 def signal_fields(
-    signals: Mapping[str, Mapping[str, FieldSpec]], place: str, mistakes: Mistakes
+    signals: Mapping[str, Mapping[str, FieldSpec]],
+    place: str,
+    mistakes: Mistakes,
+    check_name: Callable[[object, str, Mistakes], bool] = check_name,
 ) -> dict[str, dict[str, Type]]:
     """The signals that a file declares, without those parts that are mistaken."""
     declared: dict[str, dict[str, Type]] = {}

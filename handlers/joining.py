@@ -56,6 +56,10 @@ def tables_of(machine: Machine[Any], found: Mistakes) -> dict[str, tuple[Coach, 
         for name, state in machine.states.items()
         if state.restricts is not None
     }
+    for name in tables:
+        if any(state.parallel for state in machine.paths[name][:-1]):
+            cause = "a region cannot have one; put it on the parallel state, or in another machine"
+            found.add(f"{machine.place_of(name)}.coach", cause)
     return {
         name: tuple(tables[state.name] for state in path if tables.get(state.name))
         for name, path in machine.paths.items()

@@ -1,6 +1,6 @@
 """The types of the effects that a step returns and a consumer receives."""
 
-from handrail.fsm.effects import Event, Protocol, Snapshot, Transition
+from handrail.fsm.effects import Event, Job, JobCancelled, Protocol, Send, Snapshot, Transition
 from handrail.handlers.model.effects import (
     Answer,
     Effect,
@@ -19,8 +19,11 @@ __all__ = [
     "EpisodeChange",
     "Event",
     "IdentityResult",
+    "Job",
+    "JobCancelled",
     "Message",
     "Protocol",
+    "Send",
     "Snapshot",
     "Suggestion",
     "Transition",

@@ -4,16 +4,21 @@ import os
 from typing import Any
 
 from handrail.fsm.api import (
+    ALWAYS,
+    DONE,
     Edge,
     Entered,
     Machine,
     State,
     Timer,
     Turn,
+    Work,
     activate,
     emit,
     guard,
+    raise_,
     say,
+    send,
     snapshot,
 )
 from handrail.fsm.signals import Signal
@@ -22,8 +27,10 @@ from handrail.handlers.model.limits import Coach
 from handrail.handlers.model.occasions import BRIEFING, DAY_CLOSED
 
 __all__ = [
+    "ALWAYS",
     "BRIEFING",
     "DAY_CLOSED",
+    "DONE",
     "Coach",
     "Edge",
     "Entered",
@@ -32,11 +39,14 @@ __all__ = [
     "State",
     "Timer",
     "Turn",
+    "Work",
     "activate",
     "emit",
     "guard",
     "load",
+    "raise_",
     "say",
+    "send",
     "snapshot",
 ]
 

@@ -9,7 +9,17 @@ from pydantic.json_schema import SkipJsonSchema
 
 from handrail.fsm import effects as engine
 from handrail.fsm import status
-from handrail.fsm.effects import BaseEffect, Event, Frozen, Protocol, Snapshot, Transition
+from handrail.fsm.effects import (
+    BaseEffect,
+    Event,
+    Frozen,
+    Job,
+    JobCancelled,
+    Protocol,
+    Send,
+    Snapshot,
+    Transition,
+)
 from handrail.fsm.status import MachineStatus
 from handrail.handlers.model.crisis import CrisisProtocolResult
 from handrail.handlers.model.pulse import SuggestedAction
@@ -95,7 +105,7 @@ class Suggestion(BaseEffect):
 
 Effect = (
     Transition | Snapshot | Event | Protocol | EpisodeChange | Message | Withheld | Answer
-    | IdentityResult | Suggestion | Decision
+    | IdentityResult | Suggestion | Decision | Job | JobCancelled | Send
 )  # fmt: skip
 
 EFFECT_KINDS: tuple[str, ...] = tuple(

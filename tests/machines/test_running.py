@@ -33,6 +33,7 @@ async def test_an_approval_from_start_to_finish(opened):
         assert step.status.model_dump()["machines"] == {
             "approval": {
                 "state": "waiting",
+                "states": ["waiting"],
                 "since": datetime(2025, 1, 6, 9, tzinfo=UTC),
                 "data": {"spent": 30},
             }
