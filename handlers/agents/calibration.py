@@ -1,5 +1,6 @@
 """Fits the score to ordinary runs: which words are common in them, and how low they go."""
 
+import json
 import math
 import re
 import textwrap
@@ -134,7 +135,7 @@ def as_toml(found: Calibration) -> str:
         f"# Written by `handrail calibrate` from {found.runs:,} ordinary runs.",
         "[agent]",
         *(
-            f"{name} = {value}"
+            f"{name} = {json.dumps(value, ensure_ascii=False)}"
             for name, value in rules.model_dump(exclude={"common_words"}).items()
         ),
     ]

@@ -34,9 +34,11 @@ def judge(signal: Signal, person: Person, profile: Profile, texts: Texts) -> Jud
     recollection.note(person.signals + 1, step)
     steps = [*before, step]
     familiarity, shares = recollection.familiarity(run, steps, rules)
-    watched = steps[-rules.loop_within_steps :] if step.outcome is not None else ()
+    watched = steps[-1:] if rules.polls(signal.action) else steps[-rules.loop_within_steps :]
     numbered = enumerate(watched, run.steps + 2 - len(watched))
     alike = tuple(number for number, each in numbered if each.outcome == step.outcome)
+    if len(alike) > 1 and not (signal.action or signal.text):
+        alike = ()  # a result alone can show that something is new, but not that it was done again
     entropy = recollection.novelty(step, before)
     return Judgement(step=StepScore(_coherence(familiarity, profile), entropy, shares, alike))
 

@@ -37,14 +37,14 @@ def words_in(text: str | None) -> set[str]:
 class StepWords(NamedTuple):
     own: set[str]  # what the agent said and did; a result is judged only if it stands alone
     result: set[str]
-    outcome: int | None  # the same for the same action with the same result, within one process
+    outcome: int  # the same for the same action with the same result, within one process
 
     @classmethod
     def of(
         cls, text: str | None = None, action: str | None = None, result: str | None = None
     ) -> "StepWords":
         if not (deed := action or text):
-            return cls(words_in(result), set(), None)
+            return cls(words_in(result), set(), hash(result))
         if action and "{" in action:
             action = _FORM_OF_A_CALL.sub(" ", action[:MOST_CHARACTERS_READ])
         return cls(words_in(text) | words_in(action), words_in(result), hash((deed, result or "")))

@@ -7,7 +7,13 @@ from handrail.fsm.signals import Signal
 from handrail.handlers.identity.coherence import check_vector
 from handrail.handlers.identity.crisis_protocol import take_reading
 from handrail.handlers.machines.agent_run import AGENT_RUN, run_of
-from handrail.handlers.machines.agent_watches import LOOP_WATCH, LOOPING, SILENCE_WATCH
+from handrail.handlers.machines.agent_watches import (
+    APPROVAL,
+    LOOP_WATCH,
+    LOOPING,
+    SILENCE_WATCH,
+    awaited,
+)
 from handrail.handlers.machines.identity import HEALTHY, IDENTITY
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.agent_signals import (
@@ -24,8 +30,7 @@ from handrail.handlers.model.person import Person
 from handrail.handlers.model.pulse import suggest
 from handrail.handlers.model.turn import Turn
 
-_OF_A_RUN: tuple[Machine[Any], ...] = (AGENT_RUN, LOOP_WATCH, SILENCE_WATCH)
-MACHINES: tuple[Machine[Any], ...] = (IDENTITY, *_OF_A_RUN)
+MACHINES: tuple[Machine[Any], ...] = (IDENTITY, AGENT_RUN, LOOP_WATCH, SILENCE_WATCH)
 _IN_ORDER = frozenset({"identity_reading", "goal_set", "agent_step", "run_ended"})
 
 
@@ -51,6 +56,8 @@ def observe(turn: Turn, signal: Signal) -> bool:
         _take_goal(turn, signal)
     elif isinstance(signal, RunEnded):
         _tell_the_run(turn, signal)
+    elif AGENT_RUN.name in turn.person.machines and signal.type in awaited(turn):
+        _tell_the_watches(turn, APPROVAL.key)  # or a refusal, which also ends the wait
     return True
 
 
@@ -68,15 +75,20 @@ def _suggest(turn: Turn, entropy: float, coherence: float) -> None:
 
 
 def _tell_the_run(turn: Turn, signal: Signal) -> None:
-    for machine in _OF_A_RUN:
-        turn.tell(machine, signal.type)
+    turn.tell(AGENT_RUN, signal.type)
+    _tell_the_watches(turn, signal.type)
+
+
+def _tell_the_watches(turn: Turn, trigger: str) -> None:
+    turn.tell(LOOP_WATCH, trigger)
+    turn.tell(SILENCE_WATCH, trigger)
 
 
 def _take_goal(turn: Turn, signal: GoalSet) -> None:
     if turn.judgement.same_goal and turn.person.identity_status != HEALTHY:
         # An agent cannot clear its own drift by saying its goal again.
         turn.person.identity.read_at = turn.at
-        turn.tell(SILENCE_WATCH, signal.type)
+        _tell_the_watches(turn, signal.type)
         return
     _tell_the_run(turn, signal)
     _read(turn, 1.0)

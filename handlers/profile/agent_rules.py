@@ -1,5 +1,7 @@
 """The sections of a profile that concern agents. default_agents.toml says what each value means."""
 
+import re
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -54,15 +56,22 @@ class AgentRules(Rules):
     new_course_after_steps: f.Count
     critical_below: f.Fraction
     healthy_above: f.Fraction
-    loop_repeats: Annotated[f.AtLeastOne, Field(ge=2)]
-    loop_within_steps: Annotated[f.AtLeastOne, Field(le=50)]
+    loop_repeats: Annotated[f.AtLeastOne, Field(ge=2, le=50)]
+    loop_within_steps: Annotated[f.AtLeastOne, Field(ge=2, le=50)]
+    polling: tuple[f.Name, ...]
+    approvals: tuple[f.Name, ...]
     silent_after_seconds: Annotated[f.Amount, Field(le=100_000_000)]
     common_words: tuple[CommonWords, ...]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self._rising("critical_below", "healthy_above")
-        return self._rising("loop_repeats", "loop_within_steps")
+        return self._rising("critical_below", "healthy_above")
+
+    def polls(self, action: str | None) -> bool:
+        """Whether a pattern matches the action, or the name of the tool with which it starts."""
+        start = (action or "")[:1000].strip()
+        tool = re.split(r"[\s({]", start, maxsplit=1)[0]
+        return any(fnmatchcase(tool, each) or fnmatchcase(start, each) for each in self.polling)
 
     @cached_property
     def weights(self) -> dict[str, int]:

@@ -62,7 +62,7 @@ async def test_state_and_cooldown_carry_across_a_restart(database, tmp_path):
         latest = await call(client, "get_trajectory", limit=1, vectors=False)
         assert latest["snapshots"] == [{**points[-1], "purpose_vector": None}]
         pulse = await call(client, "report_pulse", entropy=0.9, coherence=0.2)
-        assert (pulse["action"], pulse["tools"][0]) == ("stabilize", "trigger_dream")
+        assert (pulse["action"], pulse["tools"]) == ("stabilize", [])
         assert "Degraded" in json.dumps(await call(client, "explain"))
 
 

@@ -100,22 +100,100 @@ async def test_only_changing_the_goal_of_a_troubled_run_is_reported(coach):
     assert set(statuses([step, *await send(coach, steps("kitchen", 10))])) == {"Healthy"}
 
 
+def acted(pattern):
+    """A letter is always the same step, a dot is a new one, and a digit is a result alone."""
+    for number, c in enumerate(pattern):
+        if c.isdigit():
+            yield {"type": "agent_step", "result": c}
+        else:
+            yield goal("Another") if c == "G" else AGAIN | {"action": f"{c} {number * (c == '.')}"}
+
+
+async def loops_in(coach, signals):
+    await send(coach, signals)
+    return [each.steps for each in events(await coach.history(), "agent_looping")]
+
+
 @pytest.mark.parametrize(
     ("pattern", "loops"),
     [
         ("aaaaaa", [[1, 2, 3]]),
-        ("a.a..a", [[1, 3, 6]]),
-        ("a.a...a", []),
-        ("ababab", [[1, 3, 5]]),
+        (".a.a.a.a", []),
+        ("aa.aa.aa", []),
+        ("ababa", []),
+        ("abababab", [[2, 4, 6]]),
+        ("abcabcabcabc", [[3, 6, 9]]),
+        ("abbabbabb", [[2, 3, 5]]),
         ("aaabbb", [[1, 2, 3], [4, 5, 6]]),
         ("aaGa", []),
+        ("1111", []),
+        ("a1a1a1a1", [[3, 5, 7]]),
+        ("a1a2a3a4", []),
     ],
 )
-async def test_a_loop_is_reported_once(coach, pattern, loops):
-    kinds = {"a": AGAIN, "b": AGAIN | {"action": "make"}, "G": goal("Another")}
-    signals = [kinds.get(c) or AGAIN | {"result": f"{n} failed"} for n, c in enumerate(pattern, 2)]
-    await send(coach, [goal(), *signals])
-    assert [each.steps for each in events(await coach.history(), "agent_looping")] == loops
+async def test_a_loop_has_nothing_new_in_it_and_is_reported_once(coach, pattern, loops):
+    assert await loops_in(coach, acted(pattern)) == loops
+
+
+def test_a_cycle_of_up_to_three_steps_is_a_loop_whatever_came_before():
+    rng, program = random.Random(1), load_program()
+    for _ in range(150):
+        before = "".join(rng.choices("abc.", k=rng.randrange(8)))
+        cycle = "".join(rng.choices("abcd", k=rng.randint(1, 3)))
+        memory = MemoryRun(program)
+        for each in acted(before + cycle * 3):
+            memory.receive(program.parse(each), 1e9, 1e9)
+        assert memory.states["me"].state_in("agent_loop") == "looping", (before, cycle)
+
+
+@pytest.mark.parametrize(
+    ("action", "polls"),
+    [
+        ('job_status {"id": 7}', True),
+        ("mcp__ci__wait(7)", True),
+        ("Bash gh run view 7", True),
+        ("Bash gh run rerun 7", False),
+        ("job_status_reset", False),
+    ],
+)
+async def test_a_profile_may_exempt_tools_that_poll(action, polls):
+    profile = {"agent": {"polling": ["job_status", "mcp__ci__*", "Bash gh run view *"]}}
+    async with Controller(":memory:", profile=profile) as coach:
+        turn = [AGAIN | {"action": "sleep 30"}, AGAIN | {"action": action}]
+        assert bool(await loops_in(coach, turn * 5)) is not polls
+
+
+ASKING = {
+    "name": "asking",
+    "initial": "working",
+    "signals": {"ask": {}, "approved": {}, "refused": {}},
+    "states": {
+        "working": {"on": {"agent_loop.looping": {"to": "waiting"}, "ask": {"to": "waiting"}}},
+        "waiting": {"on": {"approved": {"to": "working"}, "refused": {"to": "working"}}},
+    },
+}
+
+
+async def test_a_loop_that_goes_on_after_an_approval_is_reported_again(database):
+    for _ in range(2):
+        async with Controller(database, machines=[ASKING]) as coach:
+            taken = await send(coach, [AGAIN, AGAIN, AGAIN, {"type": "approved"}])
+        assert [each.machines["asking"].state for _, each in taken[2:]] == ["waiting", "working"]
+        assert not any(of_kind(each.effects, "event") for each in taken[:2])
+
+
+@pytest.mark.parametrize("answer", ["approved", "refused"])
+@pytest.mark.parametrize("minutes", [9, 90])
+async def test_silence_counts_only_from_the_end_of_a_wait_for_approval(answer, minutes):
+    async with Controller(":memory:", clock=VirtualClock(MONDAY), machines=[ASKING]) as coach:
+        await coach.send(goal())
+        for reported in range(2):
+            await coach.send({"type": "ask"})
+            await coach.advance(timedelta(minutes=minutes))
+            await coach.send({"type": answer})
+            for later, total in [(9, reported), (1, reported + 1)]:
+                await coach.advance(timedelta(minutes=later))
+                assert len(events(await coach.history(), "agent_silent")) == total
 
 
 async def test_silence_is_reported_once_and_only_within_a_run(coach):
