@@ -1,7 +1,6 @@
 """Chat transcripts of an agent. Each run becomes a subject of its own."""
 
 import json
-import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import count, takewhile
@@ -10,11 +9,14 @@ from typing import Any
 from handrail.fsm.errors import SignalError
 from handrail.fsm.fields import MAX_NAME, MAX_TEXT
 from handrail.fsm.signals import parse
+from handrail.handlers.agents.texts import storable
+from handrail.handlers.importers.chat_formats import claude_code_run, is_claude_code, why_refused
 from handrail.handlers.importers.chat_messages import (
     ASSISTANT,
     TOOL,
     USER,
     Message,
+    is_item,
     is_message,
     joined,
     keyed,
@@ -22,12 +24,13 @@ from handrail.handlers.importers.chat_messages import (
     read_message,
 )
 from handrail.handlers.importers.options import Choices
+from handrail.reading.cells import column_key
 from handrail.reading.jsonl import END_OF_ARRAY
 from handrail.reading.ledger import Ledger, Place
 
 _LISTS = ("messages", "traj", "history")  # tau-bench and SWE-agent use the last two
 _NAMES = ("id", "instance_id", "task_id")
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+_DEMO = "messages marked is_demo were left out"
 
 
 def is_run(value: object) -> bool:
@@ -42,30 +45,45 @@ class Transcripts:
     def __init__(self, choices: Choices, ledger: Ledger) -> None:
         self._choices, self._ledger = choices, ledger
         self._loose: list[tuple[Place, object]] = []
-        self._runs = 0
+        self._sessions: dict[str, list[tuple[Place, object]]] = {}
 
     def takes(self, place: Place, value: object) -> bool:
         """Keeps a run or a message, and leaves a signal."""
         if value is END_OF_ARRAY:
             self.close()
             return True
-        kind = value.get("type", "message") if type(value) is dict else "message"
-        if kind != "message" and (str(kind) in self._choices.signals or not is_message(value)):
+        line = value if type(value) is dict else {}
+        kind = str(line.get("type", "message"))
+        if kind in self._choices.signals and not (kind == "message" and is_message(value)):
             return False
-        if is_run(value):
+        if is_claude_code(line) and column_key(kind) not in self._choices.signals:
+            self._add_to_session(place, line)
+        elif is_run(value) and "projectHash" not in line:
             self.add_run(place, value)
-        elif self._loose or is_message(value):
+        elif is_message(value) or (self._loose and (kind == "message" or is_item(line))):
             self._loose.append((place, value))
-        elif self._ledger.files[place.file][1].format == "transcript":
+        elif cause := why_refused(line):
+            raise SignalError("format", cause)
+        elif self._ledger.files[place.file][1].format == "transcript" and kind == "message":
             raise SignalError("messages", "is required, as a list, in each run")
         else:
             return False
         return True
 
+    def _add_to_session(self, place: Place, line: dict[str, Any]) -> None:
+        """Claude Code gives each part of a message a line of its own, with the message's id."""
+        if (name := claude_code_run(line)) is not None:
+            run, message = self._sessions.setdefault(name, []), keyed(line.get("message"))
+            same = run and "id" in message and message["id"] == keyed(run[-1][1]).get("id")
+            if not str(message.get("content")).startswith("<local-command-"):
+                run.append((place, message | {"is_piece": same is True}))
+
     def close(self) -> None:
-        if loose := self._loose:
-            self._loose = []
-            self._use(loose[0][0], None, loose)
+        runs = {None: self._loose, **self._sessions}
+        self._loose, self._sessions = [], {}
+        for name, messages in runs.items():
+            if messages:
+                self._use(messages[0][0], name, messages)
 
     def add_run(self, place: Place, run: object) -> None:
         self.close()
@@ -83,17 +101,18 @@ class Transcripts:
         ledger, messages = self._ledger, []
         report = ledger.files[place.file][1]
         report.format = "transcript"
-        self._runs += 1
         for number, (where, value) in enumerate(given, 1):
             try:
                 messages.append(read_message(value))
             except ValueError as fault:
                 ledger.reject(where, SignalError(f"message {number}", str(fault)))
                 return
+        if any(keyed(value).get("is_demo") for _, value in given) and _DEMO not in report.warnings:
+            report.warnings.append(_DEMO)
         if not isinstance(name, str | int) or not str(name).strip():
             stem = report.path.name.partition(".")[0]
             name = self._choices.given_subject or (stem if stem.strip("-") else "run")
-        subject = _unused(_storable(str(name).strip())[: MAX_NAME - 12], ledger.subject_numbers)
+        subject = _unused(storable(str(name).strip()[: MAX_NAME - 12]), ledger.subject_numbers)
         try:
             raw = [{**each, "subject": subject} for each in _signals(messages)]
             ledger.use(place, *[parse(each, self._choices.signals) for each in raw])
@@ -115,16 +134,18 @@ def _signals(messages: Sequence[Message]) -> Iterator[dict[str, Any]]:
     opening = takewhile(lambda each: each.role == USER, said[start:])
     yield {"type": "goal_set", "goal": _storable("\n".join(each.text for each in opening))}
     for position, message in enumerate(said):
-        if position > start and message.role == ASSISTANT:
+        if message.role == ASSISTANT and (position > start or message.calls):
             later = (said[n] for n in range(position + 1, len(said)))
             answers = list(takewhile(lambda each: each.role == TOOL, later))
             answers = answers or [m for m in said[position + 1 : position + 2] if m.role == USER]
-            result = "\n".join(each.text for each in answers)
-            fields = {"text": message.text, "action": message.calls, "result": result}
+            result = "\n".join(filter(None, (message.result, *(each.text for each in answers))))
+            # A huge call must leave room for those beside it.
+            action = "\n".join(call[: MAX_TEXT // len(message.calls) - 1] for call in message.calls)
+            fields = {"text": message.text, "action": action, "result": result}
             if filled := {name: _storable(text) for name, text in fields.items() if text}:
                 yield {"type": "agent_step", **filled}
     yield {"type": "run_ended"}
 
 
 def _storable(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text[:MAX_TEXT])
+    return storable(text[:MAX_TEXT])

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 import msgspec
@@ -25,6 +25,8 @@ _OPENING = re.compile(r"\{|\[\s*([\[\]{\"]|\d+ ?,|null|$)")
 _COMMENT = ("#", "//", "```")
 _BETWEEN = re.compile(r"[\s,\ufeff]+|(#|//|```).*")
 END_OF_ARRAY = object()
+MAX_VALUE = 64_000_000  # a signal has a lower limit, but an agent's run may hold pictures
+_TOO_LONG = "is over 64 MB"
 _TOO_DEEP = "is nested too deeply"
 _TWICE = "has one field twice, in different spellings"
 
@@ -144,12 +146,34 @@ def _values(source: Source) -> Iterator[_Value]:
     is_laid_out = "}" not in body[0] and (
         body[0].endswith("[") or any(line.startswith('"') for line in source.head)
     )
-    return _by_value(source) if is_array or is_laid_out else _by_line(source, titles=True)
+    if is_array or is_laid_out or _spans_lines(next(source.chunks())):
+        return _by_value(source)
+    return _by_line(source, titles=True)
+
+
+def _spans_lines(text: str) -> bool:
+    """Whether the first object is sound, as far as the text goes, past the end of its line."""
+    start = end = max(0, text.find("{"))
+    try:
+        end = json.JSONDecoder().raw_decode(text, start)[1]
+    except (ValueError, RecursionError) as error:
+        if len(text) == MAX_LINE and _is_cut_short(error, text):
+            end = getattr(error, "pos", start)
+    return text.find("\n", start, end) >= 0
+
+
+def _is_cut_short(error: Exception, text: str) -> bool:
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or error.pos > len(text) - 16
+    )
 
 
 def _by_line(source: Source, titles: bool) -> Iterator[_Value]:
     decode = msgspec.json.Decoder().decode
-    for line, text in enumerate(source.lines(), 1):
+    for line, text in enumerate(source.lines_up_to(MAX_VALUE), 1):
+        if text is None:
+            yield line, 0, SignalError("signal", _TOO_LONG)
+            continue
         text = text.strip().removesuffix(",")
         if not text or text.startswith(_COMMENT) or (titles and _is_title(text)):
             continue
@@ -182,9 +206,10 @@ def _by_value(source: Source) -> Iterator[_Value]:
     chunks = source.chunks()
     text, position, line, item = "", 0, 1, 0
     started = in_array = ended = False
+    window = MAX_LINE
     while True:
-        while not ended and len(text) - position <= MAX_LINE:
-            chunk = next(chunks, "")
+        while not ended and len(text) - position <= window:
+            chunk = "".join(islice(chunks, window // MAX_LINE))
             text, position, ended = text[position:] + chunk, 0, not chunk
         if position == len(text):
             break
@@ -202,10 +227,12 @@ def _by_value(source: Source) -> Iterator[_Value]:
             try:
                 value, end = decode(text, position)
             except (ValueError, RecursionError) as error:
-                raise _broken(source, error, text, position, line) from None
-            if end - position > MAX_LINE:
-                raise source.error(line, "a signal is over 1 MB")
-            item += 1
+                if ended or not _is_cut_short(error, text):
+                    raise _broken(source, error, text, position, line) from None
+                if (window := window * 8) > MAX_VALUE:
+                    raise source.error(line, f"a value {_TOO_LONG}") from None
+                continue
+            item, window = item + 1, MAX_LINE
             yield line, item if in_array else 0, value
         line += text.count("\n", position, end)
         position = end
@@ -215,9 +242,6 @@ def _by_value(source: Source) -> Iterator[_Value]:
 
 def _broken(source: Source, error: Exception, text: str, start: int, line: int) -> InputError:
     if isinstance(error, json.JSONDecodeError):
-        runs_on = error.msg.startswith("Unterminated") and len(text) - start > MAX_LINE
-        if runs_on or error.pos - start > MAX_LINE:
-            return source.error(line, "a signal is over 1 MB")
         line += text.count("\n", start, error.pos)
         return source.error(line, f"is not valid JSON ({error.msg.removesuffix(' at')})")
     return source.error(line, _cause(error))

@@ -94,12 +94,22 @@ class Source:
             return list(islice(filled, HEAD_LINES))
 
     def lines(self) -> Iterator[str]:
+        for number, line in enumerate(self.lines_up_to(MAX_LINE), 1):
+            if line is None:
+                raise self.error(number, "is over 1 MB, the limit for a line")
+            yield line
+
+    def lines_up_to(self, longest: int) -> Iterator[str | None]:
+        """None stands for a line that is longer."""
         with self._text() as text:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), 1):
-                if len(line) > MAX_LINE + 1:
-                    raise self.error(number, "is over 1 MB, the limit for a line")
-                # Files that were joined end to end have a byte order mark in the middle.
-                yield line if line.isascii() else self._mend(line).lstrip("\ufeff")
+            while line := text.readline(longest + 2):
+                if len(line) <= longest + 1:
+                    # Files that were joined end to end have a byte order mark in the middle.
+                    yield line if line.isascii() else self._mend(line).lstrip("\ufeff")
+                    continue
+                yield None
+                while line and not line.endswith("\n"):
+                    line = text.readline(MAX_LINE)
 
     def chunks(self) -> Iterator[str]:
         with self._text() as text:

@@ -11,6 +11,7 @@ from tests.handlers.agents.support import GOAL, steps, transcript
 
 STEPS = steps("parser", 2)
 MESSAGES = transcript(STEPS)
+PICTURE = "iVBORw0K" * 400_000
 
 
 def lines(values):
@@ -33,9 +34,13 @@ def read(tmp_path, content):
         (json.dumps(MESSAGES, indent=2), ["runs"]),
         (json.dumps([{"id": n, "messages": MESSAGES} for n in (7, 8)]), ["7", "8"]),
         (json.dumps({"model": "any", "messages": MESSAGES}, indent=2), ["runs"]),
+        (json.dumps({"messages": MESSAGES}).replace('"},', '"},\n'), ["runs"]),
+        (json.dumps({"messages": MESSAGES, "log": PICTURE}).replace('"},', '"},\n'), ["runs"]),
+        (json.dumps([{"messages": MESSAGES, "log": PICTURE}] * 2), ["runs", "runs-2"]),
+        (lines([{"messages": MESSAGES, "log": PICTURE}]), ["runs"]),
         (gzip.compress(lines([{"messages": MESSAGES}]).encode(), mtime=0), ["runs"]),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_every_layout_gives_the_same_run(tmp_path, content, subjects):
     run = [
@@ -77,7 +82,12 @@ def test_parts_parallel_calls_and_replies(tmp_path):
         ({"messages": [{"role": "user", "content": [{"toolUse": {}}]}]}, "'toolUse' is not read"),
         ({"messages": [{"role": "user", "content": [{"type": "tool-call"}]}]}, "is not read"),
         ({"messages": [{"role": "user", "parts": ["Go"]}]}, "has parts in place of content"),
-        ({"messages": [{"type": "computer_call"}]}, "the type 'computer_call' is not read"),
+        ({"messages": [{"type": "telepathy"}]}, "the type 'telepathy' is not read"),
+        ({"messages": [{"role": "user", "tool_calls": [{"name": "sh"}]}]}, "only the assistant"),
+        ({"type": "session_meta", "payload": {}, "timestamp": ""}, "looks like a Codex session"),
+        ({"sessionId": "s", "projectHash": "0", "messages": []}, "a Gemini CLI session"),
+        ({"history": [{"source": "agent", "action": "run"}]}, "looks like an OpenHands event"),
+        ({"resourceSpans": []}, "looks like an OpenTelemetry trace"),
     ],
 )
 def test_a_malformed_transcript_names_its_line(run, bad, cause):
@@ -86,6 +96,15 @@ def test_a_malformed_transcript_names_its_line(run, bad, cause):
     assert (code, out) == (2, "")
     assert err.startswith("error: runs.jsonl, line 2: ")
     assert cause in err
+
+
+def test_a_line_past_the_limit_is_a_bad_row_like_any_other(run, monkeypatch):
+    monkeypatch.setattr("handrail.reading.jsonl.MAX_VALUE", 1_000_000)
+    runs = [{"messages": MESSAGES, "log": log} for log in ("", PICTURE, "")]
+    Path("runs.jsonl").write_text(lines(runs))
+    assert "line 2: signal: is over 64 MB" in run("replay", "runs.jsonl")[2]
+    code, _, err = run("replay", "runs.jsonl", "--skip-bad")
+    assert (code, "read 3 runs, used 2" in err) == (0, True)
 
 
 def test_replay_tells_where_a_run_went_astray(run):

@@ -231,9 +231,9 @@ def test_an_array_may_be_one_long_line(read):
 
 REFUSALS = {
     "is empty": " \n\n",
-    "line 1: is over 1 MB": '{"type": "journal", "text": "' + "x" * 1_000_000 + '"}',
+    "line 1: text: ": '{"type": "journal", "text": "' + "x" * 1_000_000 + '"}',
     "line 2: is over 1 MB": "date,mood\n" + "5," * 600_000,
-    "line 2: a signal is over 1 MB": '[\n{"text": "' + "x" * 3_000_000 + '"}]',
+    "line 2, item 1: text: ": '[\n{"type": "journal", "text": "' + "x" * 3_000_000 + '"}]',
     "line 1: signal: is nested too deeply": '{"a":' * 100_000,
     "line 1: is nested too deeply": "[" * 100_000,
     "number that is too long": '{"type": "check_in", "mood": ' + "1" * 9_000 + "}",
