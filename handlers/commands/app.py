@@ -26,7 +26,7 @@ def command(
     """
     try:
         from handrail.handlers.pages.me.local import run
-        from handrail.service.app import create_app
+        from handrail.service.server import own_app
     except ModuleNotFoundError as missing:
         if (missing.name or "").startswith("handrail"):
             raise
@@ -38,4 +38,4 @@ def command(
             print(printable(f"Everything is kept in {Path(db).expanduser().resolve()}"))
         print("Press Ctrl-C to stop. Starting again gives you a new link.", flush=True)
 
-    run(create_app, Settings(db, profile, port=port), subject, browser=browser, announce=announce)
+    run(own_app, Settings(db, profile, port=port), subject, browser=browser, announce=announce)

@@ -12,7 +12,7 @@ from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
 from handrail.runtime.ledger import unknown_subject
 from handrail.service import limits
-from handrail.service.pages import Reader, Visiting
+from handrail.service.pages import Reader, Visiting, at
 from handrail.service.pages.visitors import Visitor
 from handrail.service.worker import Room, ThisWorker
 
@@ -64,9 +64,9 @@ async def get_dashboard(
 
 def _way_back(visitor: Visitor, subject: str | None) -> str | None:
     if visitor.subject is not None:
-        return "/me" if visitor.person else None
-    return _at_the_desk(subject) if subject else link()
+        return at("/me") if visitor.person else None
+    return _at_the_desk(subject) if subject else at(link())
 
 
 def _at_the_desk(subject: str) -> str:
-    return link("/subject", name=subject)
+    return at(link("/subject", name=subject))

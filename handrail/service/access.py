@@ -1,26 +1,24 @@
 """Who is asking: the operator, or the holder of a token for one subject."""
 
-import base64
 import hashlib
 import hmac
 import ipaddress
 import math
 import re
 import time
-from collections.abc import Collection
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+import jwt
+
+from handrail.fsm.errors import InputError
 from handrail.fsm.protocol import HARMLESS_STEP_BACK
-from handrail.handlers.model.signals import SIGNAL_TYPES, OperatorSignal
 from handrail.persistence.access import is_revoked
 from handrail.runtime.runtime import Runtime
 from handrail.service.refusals import Refusal
 
 Headers = dict[bytes, bytes]
-
-OPERATORS_SIGNALS = frozenset(
-    kind for kind, model in SIGNAL_TYPES.items() if issubclass(model, OperatorSignal)
-)
 
 _HOST = re.compile(rb"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::[0-9]+)?")
 
@@ -29,7 +27,7 @@ class Caller(NamedTuple):
     subject: str | None = None  # None: the operator
     expires_at: float = math.inf
     signals: frozenset[str] | None = None  # if its token lists them, all that it may send
-    issued_at: float = 0  # a token from before they could be revoked does not say
+    issued_at: float = 0
 
     def require(self, subject: object) -> None:
         """Decided by the name alone, so that it tells nothing of who exists."""
@@ -39,11 +37,6 @@ class Caller(NamedTuple):
     def require_operator(self) -> None:
         if self.subject is not None:
             raise Refusal(403, "forbidden", "a subject's token cannot use this route")
-
-    def may_send(self, kind: str) -> bool:
-        """A machine's signals may approve or release, so a subject has only those it was given."""
-        allowed = SIGNAL_TYPES if self.signals is None else self.signals
-        return kind in allowed and kind not in OPERATORS_SIGNALS
 
     async def is_revoked(self, runtime: Runtime) -> bool:
         """Asked of the database each time, since any process may revoke or erase."""
@@ -62,53 +55,31 @@ class Caller(NamedTuple):
 OPERATOR = Caller()
 
 
-def _encoded(data: bytes) -> bytes:
-    return base64.urlsafe_b64encode(data).rstrip(b"=")
-
-
-def _decoded(part: bytes) -> str:
-    return base64.urlsafe_b64decode(part + b"==").decode()
-
-
 class Keys:
     """Tokens are signed, not stored: each worker that has the operator's token can check them."""
 
     def __init__(self, token: str) -> None:
-        secret = token.encode(errors="surrogateescape")
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("HANDRAIL_TOKEN must be printable ASCII, as it travels in a header")
+        secret = token.encode()
         self._digest = hashlib.sha256(secret).digest()
         # A signed token lets its holder test guesses at the operator's; scrypt makes each slow.
         self._key = hashlib.scrypt(secret, salt=b"handrail tokens", n=2**14, r=8, p=1)
         self.session_key = hmac.digest(self._key, b"sessions", "sha256")
 
-    def _signature(self, claims: bytes) -> bytes:
-        return _encoded(hmac.digest(self._key, claims, "sha256"))
-
-    def sign(
-        self,
-        purpose: Literal["subject"],
-        subject: str,
-        expires_at: int,
-        signals: Collection[str] | None = None,
-    ) -> str:
-        name, microseconds = _encoded(subject.encode()), time.time_ns() // 1000
-        claims = b"%b-%d.%b.%d" % (purpose.encode(), microseconds, name, expires_at)
-        if signals is not None:
-            claims += b"." + _encoded(" ".join(signals).encode())
-        return (claims + b"." + self._signature(claims)).decode()
+    def sign(self, subject: str, expires_at: int, signals: list[str] | None = None) -> str:
+        claims = {"sub": subject, "iat": time.time(), "exp": expires_at, "signals": signals}
+        return jwt.encode(claims, self._key, "HS256")
 
     def _verify(self, token: bytes) -> Caller | None:
-        claims, _, signature = token.rpartition(b".")
-        if not hmac.compare_digest(signature, self._signature(claims)):
+        try:
+            claims = jwt.decode(token, self._key, ["HS256"], {"verify_iat": False})
+        except jwt.InvalidTokenError:
             return None
-        signed_for, name, expires_at, *listed = claims.split(b".")
-        purpose, _, microseconds = signed_for.partition(b"-")
-        if purpose != b"subject" or int(expires_at) <= time.time():
-            return None
-        issued_at = int(microseconds or 0) / 1e6
-        if issued_at > time.time() + HARMLESS_STEP_BACK:
+        if claims["iat"] > time.time() + HARMLESS_STEP_BACK:
             return None  # made while a clock ran ahead, so no revocation would reach it
-        signals = frozenset(_decoded(listed[0]).split()) if listed else None
-        return Caller(_decoded(name), int(expires_at), signals, issued_at)
+        signals = None if claims["signals"] is None else frozenset(claims["signals"])
+        return Caller(claims["sub"], claims["exp"], signals, claims["iat"])
 
     def holder_of(self, token: bytes) -> Caller | None:
         # Digests are compared, so that not even the length shows in the time taken.
@@ -117,6 +88,7 @@ class Keys:
         return self._verify(token)
 
 
+@lru_cache(64)
 def is_loopback(host: str) -> bool:
     """By the name alone: whatever DNS says of a name now, it may say something else later."""
     try:
@@ -142,7 +114,9 @@ class LocalOnly:
     def __init__(self) -> None:
         self._good_host: bytes | None = None
 
-    def check(self, method: str, headers: Headers) -> None:
+    def check(self, method: str, headers: Headers, client: Sequence[Any] | None) -> None:
+        if not client or not is_loopback(client[0]):  # a host's app may listen anywhere
+            raise Refusal(403, "other_host", "with no token, only this computer is answered")
         host = headers.get(b"host", b"")
         if host != self._good_host:
             # A page can point its own name at 127.0.0.1, but that name is then in Host.

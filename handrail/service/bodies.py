@@ -23,20 +23,20 @@ class _Deadlines:
 
     def __init__(self) -> None:
         self.waiting: dict[asyncio.Task[Any], float] = {}
-        self._sweep_due = False
+        self._sweeping: asyncio.AbstractEventLoop | None = None
 
     def begin(self) -> asyncio.Task[Any]:
         task = asyncio.current_task()
         assert task is not None
         self.waiting[task] = time.monotonic() + limits.BODY_SECONDS
-        if not self._sweep_due:
+        if self._sweeping is not task.get_loop():
             self._plan_sweep()
         return task
 
     def _plan_sweep(self) -> None:
-        self._sweep_due = bool(self.waiting)
-        if self._sweep_due:
-            asyncio.get_running_loop().call_later(0.5, self._sweep)
+        self._sweeping = asyncio.get_running_loop() if self.waiting else None
+        if self._sweeping:
+            self._sweeping.call_later(0.5, self._sweep)
 
     def _sweep(self) -> None:
         now = time.monotonic()

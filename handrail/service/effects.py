@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request, Response
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
+from handrail.fsm.effects import BaseEffect
 from handrail.fsm.errors import StoreError
 from handrail.fsm.fields import check_name
-from handrail.handlers.model.effects import Effect
 from handrail.persistence.outbox import (
     last_position,
     latest_position_and_id,
@@ -27,7 +27,7 @@ from handrail.runtime.runtime import POLL_SECONDS, Runtime
 from handrail.service import limits
 from handrail.service.access import Caller, Headers
 from handrail.service.refusals import invalid
-from handrail.service.shapes import EffectsPage, json_response
+from handrail.service.shapes import json_response
 from handrail.service.worker import Asking, ThisWorker, Worker
 
 PATH = "/v1/effects"
@@ -84,7 +84,7 @@ class Cursor:
         self._position, self.mark = position, effect_id if self._by_id else str(position)
         return self.mark
 
-    async def read(self, limit: int) -> list[tuple[str, Effect]]:
+    async def read(self, limit: int) -> list[tuple[str, BaseEffect]]:
         """The next effects, with their marks. None at all means that it has caught up."""
         runtime = self._runtime
 
@@ -142,7 +142,7 @@ def _stream(events: AsyncIterator[bytes]) -> Response:
     return response
 
 
-@router.get(PATH, response_model=EffectsPage)
+@router.get(PATH)
 async def get_effects(
     request: Request,
     worker: ThisWorker,

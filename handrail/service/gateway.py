@@ -1,21 +1,23 @@
 """What every request goes through: an id, access, admission, and then a log line and a count."""
 
 import re
+from collections.abc import Callable
 from random import getrandbits
 from time import perf_counter
+from urllib.parse import quote
 
+from fastapi import FastAPI
 from starlette.requests import Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
-from handrail.handlers.pages import dashboard
 from handrail.service import effects, limits, signals
 from handrail.service.access import OPERATOR, Caller, Headers, LocalOnly, require_same_origin
 from handrail.service.bodies import JSON, read_body
 from handrail.service.limits import Claim, Held
-from handrail.service.logs import log_request
 from handrail.service.pages.errors import answer_to
 from handrail.service.pages.visitors import Door, is_page
 from handrail.service.refusals import Refusal, refusal_for, wrong_method
+from handrail.service.site import MOUNT, Mount, Site
 from handrail.service.worker import Worker
 
 HEALTH = "/healthz"
@@ -46,32 +48,41 @@ class _Reply:
 
 
 class Gateway:
-    def __init__(self, worker: Worker, door: Door, routes: ASGIApp) -> None:
-        self._worker, self._door, self._routes = worker, door, routes
+    def __init__(self, worker: Worker, door: Door, site: Site, routes: FastAPI) -> None:
+        self.worker, self.routes, self._door = worker, routes, door
+        self._mount = Mount(site, "")
+        self.log: Callable[[str, str, str, int, float], None] | None = None  # a host has its own
         self._local_only = LocalOnly()
         self._held: Held = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self._routes(scope, receive, send)
+            await self.routes(scope, receive, send)
             return
-        began, worker = perf_counter(), self._worker
+        began, worker = perf_counter(), self.worker
         headers: Headers = dict(scope["headers"])
         given = headers.get(b"x-request-id")
         request_id = (
             given.decode() if given and _REQUEST_ID.fullmatch(given) else f"{getrandbits(64):016x}"
         )
         # Routes see the path still encoded, so that a slash in a name stays in the name.
-        path = scope["path"] = scope["raw_path"].decode("latin-1")
+        path, mount = (
+            (scope.get("raw_path") or quote(scope["path"]).encode()).decode("latin-1"),
+            self._mount,
+        )
+        if root := scope.get("root_path"):
+            path, mount = _below(root, path, scope), mount._replace(root=quote(root))
+        scope = {**scope, "path": path, "root_path": "", "route": None}
+        mounted = MOUNT.set(mount)
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
         reply = _Reply(send, request_id)
         claim = None
         try:
             if worker.keys is None:
-                self._local_only.check(method, headers)
+                self._local_only.check(method, headers, scope.get("client"))
             scope["handrail.request_id"] = request_id
             if path == HEALTH:  # takes no room, so that a busy worker is not taken for a dead one
-                await self._routes(scope, receive, reply)
+                await self.routes(scope, receive, reply)
                 return
             if path != signals.PATH and is_page(path):
                 # The only routes where the cookie counts.
@@ -80,7 +91,7 @@ class Gateway:
                 visitor = scope["handrail.visitor"] = await self._door.visitor(headers)
                 claim = scope["handrail.claim"] = Claim(self._held, visitor.subject)
                 claim.take(limits.REQUESTS if visitor.caller else limits.SIGN_INS)
-                await self._routes(scope, receive, reply)
+                await self.routes(scope, receive, reply)
                 return
             caller = await self._identify(headers)
             claim = Claim(self._held, caller.subject)
@@ -98,28 +109,36 @@ class Gateway:
                 streaming = path == effects.PATH and effects.wants_stream(headers)
                 claim.take(limits.STREAMS if streaming else limits.REQUESTS)
                 scope["handrail.caller"], scope["handrail.claim"] = caller, claim
-                await self._routes(scope, receive, reply)
+                await self.routes(scope, receive, reply)
         except Exception as error:
             refusal = refusal_for(error, request_id)
             if not reply.status:
                 await answer_to(Request(scope), refusal)(scope, receive, reply)
         finally:
+            MOUNT.reset(mounted)
             if claim:
                 claim.release()
             # The route's pattern, never the path, which may hold a name.
-            known = path in (signals.PATH, dashboard.PATH, HEALTH, "/openapi.json")
+            known = path in (signals.PATH, HEALTH, "/openapi.json")
             route = path if known else getattr(scope.get("route"), "path", "unrouted")
             seconds = perf_counter() - began
-            log_request(request_id, method, route, reply.status, seconds)
+            if self.log:
+                self.log(request_id, method, route, reply.status, seconds)
             worker.metrics.observe(method, route, reply.status, seconds)
 
     async def _identify(self, headers: Headers) -> Caller:
-        if self._worker.keys is None:
+        if self.worker.keys is None:
             return OPERATOR
         if (caller := await self._door.bearer(headers)) is None:
             cause = "send a valid, unexpired token as Authorization: Bearer TOKEN"
             raise Refusal(401, "unauthorized", cause)
         return caller
+
+
+def _below(root: str, path: str, scope: Scope) -> str:
+    if not scope["path"].startswith(root):  # a proxy has taken the host's own prefix off
+        root = root.removeprefix(scope.get("app_root_path", root))
+    return "/" + "".join(path.split("/", root.count("/") + 1)[root.count("/") + 1 :])
 
 
 def _json_start(length: int, request_id: str) -> Message:

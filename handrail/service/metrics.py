@@ -10,7 +10,6 @@ from prometheus_client.registry import Collector
 
 from handrail.delivery import delivery_counts, destinations_held
 from handrail.persistence.store import Transaction
-from handrail.persistence.subjects import count_by_mode
 from handrail.persistence.timers import earliest_timer, parked_timers
 
 # With this set, each worker keeps its counts in a file there, and any of them can add them up.
@@ -57,7 +56,7 @@ class Metrics:
         return generate_latest(_Gathered([*counted.collect(), up, *stored]))
 
 
-def _by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Metric:
+def gauge_by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Metric:
     family = GaugeMetricFamily(name, meaning, labels=[label])
     for value, count in sorted(counts.items()):
         family.add_metric([value], count)
@@ -66,13 +65,13 @@ def _by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Metric:
 
 def stored_metrics(tx: Transaction, now: float) -> list[Metric]:
     """What the database says, which is the same on every worker."""
-    modes = count_by_mode(tx)
     parked, due = len(parked_timers(tx)), earliest_timer(tx)
     lag = 0.0 if due is None else max(0.0, now - due)
     stopped = sum(hold.until is None for hold in destinations_held(tx, now).values())
     return [
-        _by("mode", "handrail_subjects", "Subjects in each mode.", modes),
-        _by("state", "handrail_undelivered", "Effects not yet delivered.", delivery_counts(tx)),
+        gauge_by(
+            "state", "handrail_undelivered", "Effects not yet delivered.", delivery_counts(tx)
+        ),
         GaugeMetricFamily("handrail_destinations_stopped", "Those that answered 410.", stopped),
         GaugeMetricFamily("handrail_timers_parked", "Timers set aside after an error.", parked),
         GaugeMetricFamily("handrail_timer_lag_seconds", "How overdue the oldest timer is.", lag),

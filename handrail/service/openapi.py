@@ -1,16 +1,16 @@
 """The OpenAPI document: FastAPI's own, completed with the bodies that are read by hand."""
 
-from typing import Any, get_args
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter, create_model
 
-from handrail.handlers.model.effects import Effect
-from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.service import effects, limits, signals, subjects
-from handrail.service.shapes import AnyEffect, Refused, Step, TokenRequest
+from handrail.service.shapes import Refused, TokenRequest
+from handrail.service.site import Site
 
 Schema = dict[str, Any]
 
@@ -25,18 +25,25 @@ def _json(schema: Schema) -> Schema:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _add_schemas(schemas: Schema) -> None:
-    named: list[tuple[str, Any, Any]] = [
-        ("TokenRequest", "validation", TokenRequest),
-        ("Effect", "serialization", AnyEffect),
-        ("Step", "serialization", Step),
-        ("Refused", "serialization", Refused),
-    ]
-    for name, mode, shape in named:
+def _add_schemas(schemas: Schema, site: Site) -> None:
+    effect: Any = Annotated[reduce(or_, site.effects), Field(discriminator="kind")]
+    effects = (list[effect], ...)
+    following = (str, Field(description="Send this as `after` to read on."))
+    shapes = {
+        "TokenRequest": TokenRequest,
+        "Effect": effect,
+        "Status": site.status,
+        "Explanation": site.explanation,
+        "Step": create_model("Step", effects=effects, status=(site.status, ...)),
+        "EffectsPage": create_model("EffectsPage", effects=effects, next=following),
+        "Refused": Refused,
+    }
+    for name, shape in shapes.items():
+        mode: Any = "validation" if shape is TokenRequest else "serialization"
         schema = TypeAdapter(shape).json_schema(ref_template=_REF, mode=mode)
         schemas.update(schema.pop("$defs", {}))
         schemas[name] = schema
-    for model in get_args(Effect):
+    for model in site.effects:
         _require("kind", schemas[model.__name__])
 
 
@@ -45,11 +52,11 @@ def _require(tag: str, schema: Schema) -> None:
     schema["required"] = [tag, *schema.get("required", ())]
 
 
-def _add_signals(schemas: Schema, program: CoachProgram) -> None:
+def _add_signals(schemas: Schema, program: Any, site: Site) -> None:
     places = {}
     for kind, model in program.signals.items():
         # A user's class could have the name of one of Handrail's own schemas.
-        name = model.__name__ if kind in SIGNAL_TYPES else f"Signal_{kind}"
+        name = model.__name__ if kind in site.built_in_signals else f"Signal_{kind}"
         schema = schemas[name] = {**model.model_json_schema(ref_template=_REF), "title": name}
         for part, definition in schema.pop("$defs", {}).items():
             schemas.setdefault(part, definition)
@@ -79,14 +86,21 @@ def _send_signals() -> Schema:
     }
 
 
-def document(app: FastAPI, program: CoachProgram, *, needs_token: bool) -> Schema:
+def document(app: FastAPI, program: Any, site: Site, *, needs_token: bool) -> Schema:
     result = get_openapi(
         title=app.title, version=app.version, summary=app.summary, routes=app.routes
     )
-    _add_schemas(result["components"]["schemas"])
-    _add_signals(result["components"]["schemas"], program)
+    _add_schemas(result["components"]["schemas"], site)
+    _add_signals(result["components"]["schemas"], program, site)
     paths = result["paths"] = {signals.PATH: {"post": _send_signals()}, **result["paths"]}
     paths["/v1/tokens"]["post"]["requestBody"] = {"required": True, **_json(_ref("TokenRequest"))}
+    for path, schema in {
+        "/v1/subjects/{subject}": _ref("Status"),
+        "/v1/subjects/{subject}/history": {"type": "array", "items": _ref("Effect")},
+        "/v1/subjects/{subject}/explain": _ref("Explanation"),
+        effects.PATH: _ref("EffectsPage"),
+    }.items():
+        paths[path]["get"]["responses"]["200"].update(_json(schema))
     paths[effects.PATH]["get"]["responses"]["200"]["content"][effects.EVENT_STREAM] = {
         "schema": {"type": "string", "description": "Each event's data is one Effect."}
     }
@@ -102,6 +116,7 @@ def document(app: FastAPI, program: CoachProgram, *, needs_token: bool) -> Schem
     for unused in ("HTTPValidationError", "ValidationError"):
         result["components"]["schemas"].pop(unused, None)
     result["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    result["servers"] = [{"url": "."}]  # under any prefix
     result["security"] = [{"token": []}] if needs_token else [{}, {"token": []}]
     paths["/healthz"]["get"]["security"] = []
     return result

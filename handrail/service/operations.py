@@ -1,4 +1,4 @@
-"""The routes for whoever runs the service: tokens, flags, deliveries, health and metrics."""
+"""The routes for whoever runs the service: tokens, deliveries, health and metrics."""
 
 import math
 import time
@@ -14,13 +14,12 @@ from handrail.delivery import Undelivered, undelivered
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import StoreError, brief, nearest
 from handrail.fsm.fields import cause_of, check_name
-from handrail.handlers.live.flags import Flag
 from handrail.service import limits
-from handrail.service.access import OPERATORS_SIGNALS
 from handrail.service.bodies import JSON, parse_json, read_body
 from handrail.service.metrics import stored_metrics
 from handrail.service.refusals import Refusal, invalid
 from handrail.service.shapes import Token, TokenRequest, json_response
+from handrail.service.site import MOUNT
 from handrail.service.worker import Asking, Room, ThisWorker
 
 HEALTH_SECONDS = 2
@@ -44,22 +43,11 @@ async def mint_token(request: Request, worker: ThisWorker, caller: Asking, room:
     known = (await worker.program()).signals if wanted.signals else {}
     for kind in (kind for kind in wanted.signals or () if kind not in known):
         raise invalid("signals", f"unknown type {brief(kind)}; {nearest(kind, known)}")
-    for kind in sorted(OPERATORS_SIGNALS.intersection(wanted.signals or ())):
+    for kind in sorted(set(wanted.signals or ()).intersection(MOUNT.get().site.operators_signals)):
         raise invalid("signals", f"only the operator can send {kind}")
     expires_at = math.ceil(time.time()) + wanted.expires_in
-    token = worker.keys.sign("subject", wanted.subject, expires_at, wanted.signals)
+    token = worker.keys.sign(wanted.subject, expires_at, wanted.signals)
     return Token(token=token, subject=wanted.subject, expires_at=utc(expires_at))
-
-
-@router.get("/v1/flags", response_model=list[Flag])
-async def get_flags(
-    worker: ThisWorker,
-    caller: Asking,
-    subject: Annotated[str | None, Query(description="Only this subject's.")] = None,
-) -> Response:
-    """The open flags: most urgent first, and then the newest. For the operator only."""
-    caller.require_operator()
-    return json_response(await worker.controller.flags(subject))
 
 
 @router.get("/v1/undelivered", response_model=list[Undelivered])
@@ -96,6 +84,9 @@ async def get_metrics(worker: ThisWorker, caller: Asking) -> Response:
     with suppress(StoreError):
         if await worker.database_works(HEALTH_SECONDS):
             stored = await worker.read_at_length(
-                lambda tx: stored_metrics(tx, worker.runtime.now())
+                lambda tx: [
+                    *MOUNT.get().site.metrics(tx),
+                    *stored_metrics(tx, worker.runtime.now()),
+                ]
             )
     return Response(worker.metrics.text(stored), media_type=CONTENT_TYPE_LATEST)

@@ -2,27 +2,34 @@
 
 import asyncio
 import gc
+import multiprocessing
 import os
 import signal
 import socket
 import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from types import FrameType
+from typing import Any
 
 import structlog
 import uvicorn
+from fastapi import FastAPI
+from sse_starlette.sse import AppStatus
 from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from handrail.delivery import load_destinations
+from handrail.delivery import Dispatcher, load_destinations
 from handrail.fsm.errors import HandrailError, InputError, brief
 from handrail.fsm.machine import Machine
 from handrail.handlers.controller import Controller
 from handrail.service import limits
-from handrail.service.access import is_loopback
+from handrail.service.access import Keys, is_loopback
 from handrail.service.app import create_app
-from handrail.service.logs import configure_logging
+from handrail.service.logs import configure_logging, log_request
 from handrail.service.metrics import SHARED_FOLDER
 from handrail.service.settings import Settings
 
@@ -36,10 +43,8 @@ def check(settings: Settings) -> None:
             f"--host {brief(settings.host)} is not a loopback address, so it needs a token: "
             "set HANDRAIL_TOKEN to a long random secret"
         )
-    if settings.token is not None and not (
-        settings.token.isascii() and settings.token.isprintable()
-    ):
-        raise InputError("HANDRAIL_TOKEN must be printable ASCII, as it travels in a header")
+    if settings.token is not None:
+        Keys(settings.token)
     if settings.in_memory and settings.workers > 1:
         raise InputError("workers cannot share :memory:; give --db a file or a postgresql:// URL")
     if settings.destinations is not None:
@@ -74,12 +79,52 @@ def _is_code(machine: object) -> bool:
     return isinstance(machine, Machine) and machine.definition is None
 
 
-def _worker_app(settings: Settings) -> ASGIApp:
-    app = create_app(settings)
+def own_app(settings: Settings) -> ASGIApp:
+    """The application of a process that does nothing else, and so opens the engine and logs."""
+    configure_logging()
+    machines = [fetch() for fetch in settings.machines]
+    engine = Controller(settings.db, profile=settings.profile, machines=machines)
+    app = create_app(engine, token=settings.token)
+    of_routers = app.routes.router.lifespan_context
+
+    @asynccontextmanager
+    async def lifespan(routes: FastAPI) -> AsyncIterator[None]:
+        _notice_shutdown()
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(engine)
+            if settings.destinations is not None:
+                destinations = load_destinations(settings.destinations)
+                await stack.enter_async_context(Dispatcher(app.worker.runtime, destinations))
+            stack.push_async_callback(app.worker.feed.close)
+            await stack.enter_async_context(of_routers(routes))
+            yield
+
+    app.routes.router.lifespan_context, app.log = lifespan, log_request
     # By default, the collector would keep walking the imports and the requests under way.
     gc.freeze()
     gc.set_threshold(50_000)
     return app
+
+
+def _notice_shutdown() -> None:
+    """uvicorn waits for open requests before it tells the application, and streams never end."""
+    loop = asyncio.get_running_loop()
+
+    def stop(uvicorns: Any, number: int, frame: FrameType | None) -> None:
+        AppStatus.should_exit = True
+        uvicorns(number, frame)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, partial(stop, signal.getsignal(number)))
+
+    # A worker whose supervisor was killed would otherwise keep the port for ever.
+    if (parent := multiprocessing.parent_process()) and os.name == "posix":
+
+        def orphaned() -> None:
+            loop.remove_reader(parent.sentinel)
+            signal.raise_signal(signal.SIGTERM)
+
+        loop.add_reader(parent.sentinel, orphaned)
 
 
 def serve(settings: Settings) -> None:
@@ -97,7 +142,7 @@ def serve(settings: Settings) -> None:
             code = tuple(fetch for fetch in settings.machines if _is_code(fetch()))
             settings = replace(settings, profile=None, machines=code)
         config = uvicorn.Config(
-            partial(_worker_app, settings),
+            partial(own_app, settings),
             factory=True,
             interface="asgi3",
             workers=settings.workers,

@@ -20,8 +20,6 @@ class Settings:
     token: str | None = field(default=None, repr=False)
     # Each is called in the process that needs it, since a Python machine is imported there.
     machines: tuple[Callable[[], "MachineSource"], ...] = ()
-    # With no token, `/me` is this subject's without signing in, and `/` leads there.
-    person: str | None = None
 
     @property
     def in_memory(self) -> bool:

@@ -1,24 +1,15 @@
-"""The bodies that the routes take and give, beyond the controller's own."""
+"""The bodies that the routes take and give, beyond the engine's own."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
+from starlette.requests import Request
 from starlette.responses import Response
 
 from handrail.fsm.fields import Name
-from handrail.handlers.model.effects import Effect, Status
 from handrail.service import limits
-
-AnyEffect = Annotated[Effect, Field(discriminator="kind")]
-
-
-class Step(BaseModel):
-    """What one signal did. It is committed."""
-
-    effects: list[AnyEffect]
-    status: Status
 
 
 class Fault(BaseModel):
@@ -30,11 +21,6 @@ class Fault(BaseModel):
 
 class Refused(BaseModel):
     error: Fault
-
-
-class EffectsPage(BaseModel):
-    effects: list[AnyEffect]
-    next: str = Field(description="Send this as `after` to read on.")
 
 
 class TokenRequest(BaseModel):
@@ -60,3 +46,12 @@ class Token(BaseModel):
 def json_response(content: Any, status: int = 200) -> Response:
     """For what is valid already, which FastAPI would check again."""
     return Response(to_json(content), status, media_type="application/json")
+
+
+def page_response(request: Request, content: Any, after: object) -> Response:
+    """A page of a list. If there may be more, `Link` says where."""
+    response = json_response(content)
+    if after is not None:
+        query = request.url.include_query_params(after=after).query
+        response.headers["Link"] = f'<?{query}>; rel="next"'
+    return response

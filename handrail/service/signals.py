@@ -1,4 +1,4 @@
-"""POST /v1/signals. Signals are checked once, by the controller."""
+"""POST /v1/signals. Signals are checked once, by the engine."""
 
 import asyncio
 from typing import Any
@@ -10,6 +10,7 @@ from handrail.service.access import Caller
 from handrail.service.bodies import parse_json
 from handrail.service.limits import Claim
 from handrail.service.refusals import Refusal, refusal_for
+from handrail.service.site import MOUNT
 from handrail.service.worker import Worker
 
 PATH = "/v1/signals"
@@ -28,14 +29,21 @@ async def answer(
     return to_json(await _send_all(worker, caller, sent, request_id))
 
 
+def _may_send(caller: Caller, kind: str) -> bool:
+    """A machine's signals may approve or release, so a subject has only those it was given."""
+    site = MOUNT.get().site
+    allowed = site.built_in_signals if caller.signals is None else caller.signals
+    return kind in allowed and kind not in site.operators_signals
+
+
 async def _send(worker: Worker, caller: Caller, signal: Any) -> dict[str, Any]:
     try:
         if caller.subject is not None and isinstance(signal, dict):
             caller.require(signal.setdefault("subject", caller.subject))
-            if not caller.may_send(str(signal.get("type"))):
+            if not _may_send(caller, str(signal.get("type"))):
                 kind = (await worker.runtime.parse(signal)).type  # a mistyped one gets its hint
                 raise Refusal(403, "forbidden", f"type: this token cannot send {kind}", "type")
-        effects, status = await worker.controller.send(signal)
+        effects, status = await worker.engine.send(signal)
     except Exception:
         worker.metrics.refused.inc()
         raise
@@ -49,7 +57,7 @@ async def _send_all(
     known = worker.runtime.program.signals
     if any(isinstance(each, dict) and str(each.get("type")) not in known for each in signals):
         await worker.program()  # or those of a new type would wait for it, and be overtaken
-    # Tasks start in this order, and the controller keeps the order of a subject's signals.
+    # Tasks start in this order, and the engine keeps the order of a subject's signals.
     outcomes = await asyncio.gather(
         *(_send(worker, caller, signal) for signal in signals), return_exceptions=True
     )

@@ -7,12 +7,11 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Response
 from pydantic_core import to_json
 
 from handrail.fsm.errors import brief, nearest
-from handrail.handlers.model.effects import EFFECT_KINDS, Status
-from handrail.handlers.review.explain import Explanation
-from handrail.handlers.today import Today
 from handrail.runtime.ledger import unknown_subject
+from handrail.service.passes import revoke
 from handrail.service.refusals import Refusal, invalid
-from handrail.service.shapes import AnyEffect, json_response
+from handrail.service.shapes import json_response
+from handrail.service.site import MOUNT
 from handrail.service.worker import Asking, ThisWorker
 
 JSON_LINES = "application/x-ndjson"
@@ -34,19 +33,13 @@ async def _subject(
 Subject = Annotated[str, Depends(_subject)]
 
 
-@router.get("/v1/subjects/{subject}", response_model=Status)
+@router.get("/v1/subjects/{subject}")
 async def get_status(worker: ThisWorker, name: Subject) -> Response:
     """The subject's status, once its due timers have fired."""
-    return json_response(await worker.controller.status(name))
+    return json_response(await worker.engine.status(name))
 
 
-@router.get("/v1/subjects/{subject}/today", response_model=Today)
-async def get_today(worker: ThisWorker, name: Subject) -> Response:
-    """All that a screen for the person's day needs."""
-    return json_response(await worker.controller.today(name))
-
-
-@router.get("/v1/subjects/{subject}/history", response_model=list[AnyEffect])
+@router.get("/v1/subjects/{subject}/history")
 async def get_history(
     worker: ThisWorker,
     name: Subject,
@@ -55,20 +48,21 @@ async def get_history(
     limit: Annotated[int | None, Query(description="Only the latest so many.")] = None,
 ) -> Response:
     """The subject's effects, oldest first."""
-    for unknown in sorted(set(kind or ()) - set(EFFECT_KINDS)):
-        raise invalid("kind", f"unknown kind {brief(unknown)}; {nearest(unknown, EFFECT_KINDS)}")
-    history = await worker.controller.history(name, kinds=kind, since=since, limit=limit)
+    known = [model.model_fields["kind"].default for model in MOUNT.get().site.effects]
+    for unknown in sorted(set(kind or ()) - set(known)):
+        raise invalid("kind", f"unknown kind {brief(unknown)}; {nearest(unknown, known)}")
+    history = await worker.engine.history(name, kinds=kind, since=since, limit=limit)
     return json_response(history)
 
 
-@router.get("/v1/subjects/{subject}/explain", response_model=Explanation)
+@router.get("/v1/subjects/{subject}/explain")
 async def explain(
     worker: ThisWorker,
     name: Subject,
     at: Annotated[str | None, Query(description="A past moment, in ISO 8601.")] = None,
 ) -> Response:
-    """Why the subject is in its mode, and what would change that."""
-    return json_response(await worker.controller.explain(name, at=at))
+    """Why the subject is in its state, and what would change that."""
+    return json_response(await worker.engine.explain(name, at=at))
 
 
 @router.get("/v1/subjects/{subject}/export", response_class=Response)
@@ -78,7 +72,7 @@ async def export(
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
     """Every signal of the subject, words included: JSON Lines, or an array if JSON is asked for."""
-    signals = await worker.controller.export(name)
+    signals = await worker.engine.export(name)
     if accept.startswith("application/json"):
         return json_response(signals)
     return Response(b"".join(to_json(signal) + b"\n" for signal in signals), media_type=JSON_LINES)
@@ -89,5 +83,13 @@ async def erase(worker: ThisWorker, caller: Asking, name: Subject) -> None:
     """Removes everything about the subject, at once and for good."""
     if caller.signals is not None:  # or an agent could start its machines afresh
         raise Refusal(403, "forbidden", "a token that lists its signals cannot erase")
-    if not await worker.controller.erase(name):
+    if not await worker.engine.erase(name):
         raise unknown_subject(name)
+
+
+@router.delete("/v1/subjects/{subject}/access", status_code=204)
+async def revoke_access(worker: ThisWorker, caller: Asking, name: Subject) -> None:
+    """Ends every token, session and invitation that the subject has now. Its data stays."""
+    if caller.signals is not None:  # or it could end tokens that may do more than it may
+        raise Refusal(403, "forbidden", "a token that lists its signals cannot revoke")
+    await worker.runtime.write(lambda tx: revoke(tx, name))

@@ -1,50 +1,37 @@
 """What the requests of one worker process share."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
-from handrail.delivery import Dispatcher, load_destinations
 from handrail.fsm.errors import HandrailError, StoreError
 from handrail.handlers.controller import Controller, runtime_of
 from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.health import can_write
-from handrail.persistence.locations import is_postgres, store_at
+from handrail.persistence.locations import store_at
 from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
 from handrail.service.access import Caller, Keys
 from handrail.service.feed import Feed
 from handrail.service.limits import Claim
 from handrail.service.metrics import Metrics
-from handrail.service.settings import Settings
 
 T = TypeVar("T")
 
 
 class Worker:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        machines = [fetch() for fetch in settings.machines]
-        self.controller = Controller(settings.db, profile=settings.profile, machines=machines)
-        self.runtime = runtime_of(self.controller)
-        self.keys = None if settings.token is None else Keys(settings.token)
+    def __init__(self, engine: Controller, token: str | None) -> None:
+        self.engine = engine
+        self.runtime = runtime_of(engine)
+        self.keys = Keys(token) if token else None
         self.feed = Feed(self.runtime)
         self.metrics = Metrics()
         self.drawing = asyncio.Lock()
         self._probe: asyncio.Task[bool] | None = None
-
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self.controller)
-            if self._settings.destinations is not None:
-                destinations = load_destinations(self._settings.destinations)
-                await stack.enter_async_context(Dispatcher(self.runtime, destinations))
-            stack.push_async_callback(self.feed.close)
-            yield
 
     async def program(self) -> CoachProgram:
         """The one in force, which another process may have changed; else the last that was seen."""
@@ -55,10 +42,12 @@ class Worker:
 
     async def read_at_length(self, work: Callable[[Transaction], T]) -> T:
         """On an SQLite connection of its own, so that status reads don't wait behind it."""
-        if self._settings.in_memory or is_postgres(self._settings.db):
+        work = partial(copy_context().run, work)  # links are made there too
+        path = getattr(self.runtime.store, "_path", ":memory:")
+        if path == ":memory:":
             return await self.runtime.read(work)
         await self.runtime.read(in_force)  # refuses if the path now names another file
-        store = store_at(self._settings.db, create=False)
+        store = store_at(path, create=False)
         await store.open()
         try:
             return await store.read(work)
@@ -80,7 +69,7 @@ class Worker:
             return False
 
 
-async def _worker(request: Request) -> Worker:
+async def worker_of(request: Request) -> Worker:
     worker: Worker = request.app.state.worker
     return worker
 
@@ -95,6 +84,6 @@ async def _claim(request: Request) -> Claim:
     return claim
 
 
-ThisWorker = Annotated[Worker, Depends(_worker)]
+ThisWorker = Annotated[Worker, Depends(worker_of)]
 Asking = Annotated[Caller, Depends(_caller)]
 Room = Annotated[Claim, Depends(_claim)]

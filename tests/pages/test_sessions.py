@@ -1,9 +1,5 @@
-import base64
-import hashlib
-import hmac
 import json
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -27,15 +23,6 @@ def home(service, headers):
 
 def is_let_in(service, headers):
     return service.client(headers).get("/dashboard?subject=other").status_code != 401
-
-
-def token_of_the_first_release(subject):
-    def encoded(data):
-        return base64.urlsafe_b64encode(data).rstrip(b"=")
-
-    key = hashlib.scrypt(TOKEN.encode(), salt=b"handrail tokens", n=2**14, r=8, p=1)
-    claims = b"subject.%b.%d" % (encoded(subject.encode()), time.time() + 600)
-    return (claims + b"." + encoded(hmac.digest(key, claims, "sha256"))).decode()
 
 
 def invite(service, *arguments):
@@ -133,11 +120,10 @@ def test_revoking_and_erasing_end_every_way_in(database, tmp_path):
             "command": lambda: invite(service, "command", "--revoke"),
             "erased": lambda: service.http.delete(path_of("erased")),
         }
-        bystander = bearer(token_of_the_first_release("bystander"))
+        bystander = bearer(service.mint("bystander"))
         for subject, end in endings.items():
             service.send(subject, PULSE)
-            tokens = service.mint(subject), token_of_the_first_release(subject)
-            ways = [session_of(service, subject), *map(bearer, tokens)]
+            ways = [session_of(service, subject), bearer(service.mint(subject))]
             link = invitation(service, subject)
             assert all(is_let_in(service, each) for each in ways)
             end()
@@ -157,3 +143,12 @@ def test_a_revoked_tokens_stream_gets_nothing_more(desk, name):
         desk.http.delete(path_of(name, "/access"))
         desk.send(name, PULSE)
         assert list(stream) == []
+
+
+def test_with_no_token_no_invitation_is_made_or_accepted(tmp_path):
+    with Service(tmp_path) as service, service.client({"Accept": "text/html"}) as browser:
+        link = invite(service, "ana", "--url", service.url).stdout.strip()
+        made = browser.post("/desk/invite", data={"name": "ana"})
+        for refused in (browser.get(link), browser.post(link), made):
+            assert (refused.status_code, "HANDRAIL_TOKEN" in refused.text) == (403, True)
+        assert not browser.cookies

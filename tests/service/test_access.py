@@ -1,6 +1,6 @@
-import base64
 import time
 
+import jwt
 import pytest
 
 from handrail.service.access import Keys
@@ -101,15 +101,16 @@ def test_a_token_expires_and_takes_its_stream_with_it(guarded, name):
 
 
 def test_a_changed_token_is_worthless(guarded, name):
-    purpose, subject, expiry, signature = guarded.mint(name).split(".")
-    other = base64.urlsafe_b64encode(b"someone").decode().rstrip("=")
-    for parts in (
-        (purpose, other, expiry, signature),
-        (purpose, "", expiry, signature),
-        (purpose, subject, expiry + "0", signature),
-        (purpose, subject, expiry, ""),
-    ):
-        assert guarded.http.get("/v1/effects", headers=bearer(".".join(parts))).status_code == 401
+    token = guarded.mint(name)
+    head, _, signature = token.split(".")
+    claims = jwt.decode(token, options={"verify_signature": False})
+    forged = [jwt.encode(claims, None, "none"), jwt.encode(claims, TOKEN * 2), token[:-43], "é.."]
+    for change in ({"sub": "someone"}, {"sub": None}, {"exp": claims["exp"] + 1}):
+        body = jwt.encode(claims | change, None, "none").split(".")[1]
+        forged.append(f"{head}.{body}.{signature}")
+    for each in forged:
+        headers = {"Authorization": f"Bearer {each}".encode()}
+        assert guarded.http.get("/v1/effects", headers=headers).status_code == 401
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,7 @@ def test_a_bad_request_for_a_token_names_the_field(guarded, body, field):
 def test_the_cookie_opens_the_pages_and_none_of_the_api(guarded, name):
     guarded.send(name, PULSE)
     with guarded.client() as browser:
-        assert browser.post("/dashboard", data={"token": TOKEN}).status_code == 303
+        assert browser.post("/sign-in", data={"token": TOKEN}).status_code == 303
         cookie = browser.cookies["handrail_session"]
         assert TOKEN not in cookie
         assert browser.get("/dashboard", params={"subject": name}).status_code == 200
@@ -145,14 +146,14 @@ def test_the_cookie_opens_the_pages_and_none_of_the_api(guarded, name):
 
 def test_signing_in_with_a_subjects_token_stays_with_that_subject(guarded, name):
     with guarded.client() as browser:
-        browser.post("/dashboard", data={"token": guarded.mint(name)})
+        browser.post("/sign-in", data={"token": guarded.mint(name)})
         assert fault(browser.get("/dashboard?subject=other")) == (403, "subject")
 
 
 def test_sign_in_is_from_the_services_own_page_and_secure_on_tls(guarded):
     def sign_in(origin):
         with guarded.client({"Origin": origin, "Host": "coach.example"}) as browser:
-            return browser.post("/dashboard", data={"token": TOKEN})
+            return browser.post("/sign-in", data={"token": TOKEN})
 
     assert fault(sign_in("https://elsewhere.example")) == (403, "other_origin")
     assert "Secure" in sign_in("https://coach.example").headers["set-cookie"]
@@ -218,8 +219,8 @@ def test_a_token_from_a_clock_that_ran_ahead_is_refused_once_it_is_back(guarded,
 
     def status_with_one_made(ahead):
         with monkeypatch.context() as patch:
-            patch.setattr(time, "time_ns", lambda: int((now + ahead) * 1e9))
-            token = keys.sign("subject", name, int(now + ahead + 3600))
+            patch.setattr(time, "time", lambda: now + ahead)
+            token = keys.sign(name, int(now + ahead + 3600))
         return guarded.http.get(path_of(name), headers=bearer(token)).status_code
 
     assert (status_with_one_made(5), status_with_one_made(86400)) == (200, 401)

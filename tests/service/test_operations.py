@@ -11,9 +11,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from handrail import SyncController
+from handrail import Controller, SyncController
 from handrail.cli import main
-from handrail.service.settings import Settings
 from handrail.service.worker import Worker
 from tests.service.running import (
     HANDRAIL,
@@ -61,7 +60,7 @@ def test_logs_and_metrics_hold_nothing_private(guarded):
         own.post("/v1/signals", json={"type": "journal", "text": "secret words"})
         own.post("/v1/signals", json={"type": "secret type"})
         own.get("/secret-path")
-        own.post("/dashboard", data={"token": TOKEN})
+        own.post("/sign-in", data={"token": TOKEN})
         generated = own.get("/healthz", headers={"X-Request-ID": '"secret'}).headers["x-request-id"]
         answer = own.get(
             path_of("secret-name", "/history?q=secret"), headers={"X-Request-ID": "r-1"}
@@ -164,17 +163,17 @@ def test_what_a_destination_refuses_is_shown(tmp_path):
 
 
 async def test_a_long_report_holds_up_no_status_read(database):
-    worker, begun, done = Worker(Settings(database)), threading.Event(), threading.Event()
+    worker, begun, done = Worker(Controller(database), None), threading.Event(), threading.Event()
 
     def report(tx):
         begun.set()
         return done.wait(20)
 
-    async with worker.running():
-        await worker.controller.send(PULSE)
+    async with worker.engine:
+        await worker.engine.send(PULSE)
         reporting = asyncio.create_task(worker.read_at_length(report))
         await asyncio.to_thread(begun.wait)
-        await worker.controller.status()
+        await worker.engine.status()
         done.set()
         assert await reporting
 

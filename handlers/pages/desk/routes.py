@@ -18,6 +18,8 @@ from handrail.handlers.pages.desk import wording
 from handrail.handlers.pages.desk.fortnight import fortnight_of
 from handrail.handlers.pages.desk.machines import drawing_of, machines_of
 from handrail.handlers.pages.desk.roster import Group, Roster, glance_at, grouped
+from handrail.handlers.pages.invitations import require_token
+from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.reports import moods
 from handrail.handlers.reports.wording import counted, number
 from handrail.handlers.storage.flags import every_flag
@@ -26,9 +28,8 @@ from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import load_subjects, origin_of
 from handrail.runtime.ledger import unknown_subject
 from handrail.service import passes as access
-from handrail.service.pages import Form, Operator, Pages, Visiting, see_other
+from handrail.service.pages import Form, Operator, Pages, Visiting, at, see_other
 from handrail.service.pages.rendering import HEADERS
-from handrail.service.worker import ThisWorker
 
 FIRST_FEW, PAGE = 20, 100
 CLOSED_FLAGS_SHOWN = 20
@@ -50,7 +51,12 @@ def link(path: str = "", **query: object) -> str:
     return f"/desk{path}?{given}" if given else f"/desk{path}"
 
 
-pages.environment.globals.update(link=link, TITLES=TITLES, MODES=wording.MODES, rules=moods)
+pages.environment.globals.update(
+    link=lambda *path, **query: at(link(*path, **query)),
+    TITLES=TITLES,
+    MODES=wording.MODES,
+    rules=moods,
+)
 pages.environment.filters.update(
     ago=wording.ago, counted=counted, number=number, plain=wording.plain
 )
@@ -61,7 +67,6 @@ async def _frame(request: Request, _: Operator, visitor: Visiting, worker: ThisW
     return {
         "now": worker.runtime.now(),
         "signed_in": visitor.secret is not None,
-        "has_token": worker.keys is not None,
         "by": unquote(request.cookies.get(_NAME_COOKIE, "")),
         "q": "",
     }
@@ -187,11 +192,11 @@ async def take_or_close(
         what = "Your name" if error.field == "by" else f"The {error.field}"
         return await refuse(422, f"The flag was not {done}. {what}: {error.cause}.")
     response = see_other(link("/subject", name=name, done=done))
-    response.set_cookie(_NAME_COOKIE, quote(by), int(30 * DAY), path="/desk", httponly=True)
+    response.set_cookie(_NAME_COOKIE, quote(by), int(30 * DAY), path=at("/desk"), httponly=True)
     return response
 
 
-@router.post("/invite")
+@router.post("/invite", dependencies=[Depends(require_token)])
 async def invite(
     request: Request, worker: ThisWorker, frame: Frame, form: Form, name: str = ""
 ) -> Response:
@@ -201,8 +206,8 @@ async def invite(
     )
     # Behind a proxy, only the browser knows the service's public address.
     address = request.headers.get("origin", "")
-    address = address if "://" in address else str(request.base_url).rstrip("/")
-    values = {"url": address + path, "is_known": origin is not None}
+    address = address if "://" in address else f"{request.url.scheme}://{request.url.netloc}"
+    values = {"url": address + at(path), "is_known": origin is not None}
     return pages.render(
         "invited.html", **frame, **values, name=subject, days=access.INVITATION_DAYS
     )

@@ -6,6 +6,7 @@ from starlette.responses import RedirectResponse
 from handrail.service.pages.rendering import NOTICES, SHARED, language_of
 from handrail.service.pages.visitors import is_page
 from handrail.service.refusals import Refusal
+from handrail.service.site import at
 
 _BY_STATUS = {
     403: "forbidden",
@@ -48,7 +49,7 @@ def answer_to(request: Request, refusal: Refusal) -> Response:
     query = query and f"?{query}"
     bare = path.rstrip("/")
     if refusal.code == "unknown_route" and bare != path and is_page(path) and bare[1:2].isalpha():
-        return RedirectResponse(bare + query, 308)
+        return RedirectResponse(at(bare) + query, 308)
     is_browser = _is_browser(request)
     if refusal.code == "unauthorized" and (is_browser or is_page(path)):
         return sign_in_page(request, path + query)

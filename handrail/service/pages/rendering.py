@@ -1,5 +1,6 @@
 """Templates, the headers that every page has, and reading a form."""
 
+import re
 import tomllib
 from importlib.resources import files
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Request, Response
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2.ext import Extension
 from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, RedirectResponse
@@ -15,6 +17,7 @@ from handrail.service import limits
 from handrail.service.bodies import read_body
 from handrail.service.pages.forms import revision_of, stamp
 from handrail.service.refusals import Refusal
+from handrail.service.site import MOUNT, at
 from handrail.service.worker import Room
 
 HEADERS = {
@@ -32,6 +35,13 @@ _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript"}
 _MOST_FIELDS = 500
 
 
+class _UnderPrefix(Extension):
+    """Lets a template write href="/desk", wherever the service is mounted."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return re.sub(r'(href|src|action)="/(?!/)', r"""\1="{{ at('/') }}""", source)
+
+
 class Pages:
     """The templates of one package, and behind them the shared ones."""
 
@@ -43,8 +53,10 @@ class Pages:
             undefined=StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
+            extensions=[_UnderPrefix],
         )
         self.environment.globals.update(stamp=stamp, revision_of=revision_of, NOTICES=NOTICES)
+        self.environment.globals.update(at=at, site=lambda: MOUNT.get().site)
 
     def render(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         page = self.environment.get_template(template).render(values)
@@ -69,7 +81,7 @@ SHARED = Pages(__package__)
 
 
 def see_other(path: str) -> Response:
-    return RedirectResponse(path, 303)
+    return RedirectResponse(at(path), 303)
 
 
 def language_of(request: Request) -> str:

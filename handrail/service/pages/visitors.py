@@ -9,37 +9,33 @@ from fastapi import Depends, Request
 from handrail.service.access import OPERATOR, Caller, Headers
 from handrail.service.passes import DAY, PERSON_SECONDS, Sessions
 from handrail.service.refusals import Refusal
+from handrail.service.site import MOUNT
 from handrail.service.worker import Worker
 
 COOKIE = "handrail_session"
 
-_PAGES = frozenset({"", "desk", "me", "dashboard", "invite", "sign-in", "sign-out", "files"})
+_PAGES = frozenset({"", "desk", "sign-in", "sign-out", "files"})
 _SECRET = re.compile(rb"(?:^|;) *" + COOKIE.encode() + rb"=([\w-]{43}) *(?:;|$)")
 
 
 def is_page(path: str) -> bool:
-    return path[1:].partition("/")[0] in _PAGES
+    first = path[1:].partition("/")[0]
+    return first in _PAGES or first in MOUNT.get().site.page_names
 
 
 class Visitor(NamedTuple):
     caller: Caller | None = None  # None: nobody is signed in
-    person: str | None = None  # whose `/me` this is
+    person: str | None = None  # the subject, if it may do all that a subject may
     secret: str | None = None  # of the session, if there is one
 
     @property
     def subject(self) -> str | None:
         return self.caller.subject if self.caller else None
 
-    @property
-    def home(self) -> str:
-        if self.person is not None:
-            return "/me"
-        return "/desk" if self.subject is None else "/dashboard"
-
 
 class Door:
-    def __init__(self, worker: Worker, person: str | None) -> None:
-        self._keys, self._runtime, self._person = worker.keys, worker.runtime, person
+    def __init__(self, worker: Worker) -> None:
+        self._keys, self._runtime = worker.keys, worker.runtime
         self.sessions = Sessions(worker.keys.session_key if worker.keys else b"")
 
     async def holder_of(self, token: bytes) -> Caller | None:
@@ -52,12 +48,8 @@ class Door:
 
     async def visitor(self, headers: Headers) -> Visitor:
         if caller := await self.bearer(headers):
-            # `/me` sends every kind of signal, and erases.
             return Visitor(caller, caller.subject if caller.signals is None else None)
-        visitor = await self._by_cookie(headers)
-        if self._keys is None:
-            return Visitor(OPERATOR, visitor.person or self._person, visitor.secret)
-        return visitor
+        return await self._by_cookie(headers) if self._keys else Visitor(OPERATOR)
 
     async def _by_cookie(self, headers: Headers) -> Visitor:
         if not (cookie := _SECRET.search(headers.get(b"cookie", b""))):
