@@ -1,74 +1,73 @@
 """The command line. Each module in `commands` is one command, and only the one in use is loaded."""
 
+import ast
 import gc
 import os
 import pkgutil
+import shutil
 import sys
+import textwrap
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from handrail.fsm.errors import HandrailError, MachineError
+from handrail.fsm.errors import HandrailError, InputError, MachineError, brief, nearest
 from handrail.printable import printable
 
 BAD_INPUT = 2
 PANELS = ("Try it", "Live use", "Review", "Service")
+_ROOT = Path(__file__).parents[1]
+_ABOUT = """Usage: handrail COMMAND [OPTIONS]
+
+Durable state machines that follow rules of your own, coach people, or watch agents.
+`handrail COMMAND --help` gives its options and an example. --version shows the version."""
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"handrail {version('handrail')}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Durable state machines that coach people, watch agents, or follow rules of your own.
-
-    Example: handrail demo
-    """
-
-
-def _command_names() -> dict[str, str]:
-    """Each command's module. The coach's are found without importing it."""
-    root = Path(__file__).parents[1]
+def _commands() -> dict[str, str]:
+    """The package that has each command. The coach's are found without importing it."""
     return {
-        module.name: f"handrail.{part}.commands.{module.name}"
+        module.name: part
         for part in ("cli", "handlers")
-        for module in pkgutil.iter_modules([str(root / part / "commands")])
+        for module in pkgutil.iter_modules([str(_ROOT / part / "commands")])
     }
 
 
-def _hide_types_of_flags(command: Any) -> None:
-    """Some versions of Typer show <bool> beside a flag, as if it took a value."""
-    for option in command.get_params(typer.Context(command)):
-        if getattr(option, "is_flag", False):
-            option.metavar = " "
-    for each in getattr(command, "commands", {}).values():
-        _hide_types_of_flags(each)
+def _overview() -> str:
+    """From the commands' source, since importing them all would take most of a second."""
+    panels: dict[str, list[str]] = {panel: [f"\n{panel}:"] for panel in PANELS}
+    width = max(40, min(shutil.get_terminal_size().columns, 110))
+    for name, part in sorted(_commands().items()):
+        found: dict[str, Any] = {}
+        for node in ast.parse((_ROOT / part / "commands" / f"{name}.py").read_bytes()).body:
+            match node:
+                case ast.Assign([ast.Name(key)], ast.Constant(value)):
+                    found[key] = value
+                case ast.FunctionDef("command"):
+                    found["summary"] = (ast.get_docstring(node) or "").partition("\n\n")[0]
+        panels[found["PANEL"]] += textwrap.wrap(
+            found["summary"], width, initial_indent=f"  {name:11}", subsequent_indent=" " * 13
+        )
+    return "\n".join([_ABOUT, *(line for lines in panels.values() if lines[1:] for line in lines)])
 
 
-def _app(arguments: list[str]) -> typer.Typer:
-    # Typer's own tracebacks show local variables, which may hold a person's words.
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback()(_root)
-    names = _command_names()
+def _command(name: str) -> Any:
+    if name not in (commands := _commands()):
+        hint = "options go after it" if name.startswith("-") else nearest(name, commands)
+        raise InputError(f"no such command as {brief(name)}; {hint}")
     # Importing makes no garbage, and looking for some is a tenth of a short command's time.
     gc.disable()
-    wanted = [name for name in arguments[:1] if name in names] or sorted(names)
-    modules = {name: import_module(names[name]) for name in wanted}
-    for name, module in sorted(modules.items(), key=lambda entry: PANELS.index(entry[1].PANEL)):
-        app.command(name, rich_help_panel=module.PANEL)(module.command)
+    import typer
+
+    # Typer's own tracebacks show local variables, which may hold a person's words.
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.command(name)(import_module(f"handrail.{commands[name]}.commands.{name}").command)
     gc.freeze()
     gc.enable()
-    return app
+    command: Any = typer.main.get_command(app)
+    for option in command.get_params(typer.Context(command)):
+        if getattr(option, "is_flag", False):
+            option.metavar = " "  # some versions of Typer show <bool>, as if it took a value
+    return command
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -88,15 +87,21 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _is_for_the_hook(arguments: list[str]) -> bool:
     """Also when an option was put before the command's name by mistake."""
-    names = _command_names()
+    names = _commands()
     return next((each for each in arguments if each in names), None) == "hook"
 
 
 def _run(arguments: list[str]) -> None:
     try:
-        root = typer.main.get_command(_app(arguments))
-        _hide_types_of_flags(root)
-        root(arguments, prog_name="handrail")
+        if not arguments or arguments[0] in ("--help", "-h"):
+            print(_overview())
+        elif arguments[0] == "--version":
+            from importlib.metadata import version
+
+            print(f"handrail {version('handrail')}")
+        else:
+            _command(arguments[0])(arguments[1:], prog_name=f"handrail {arguments[0]}")
+        sys.exit(0 if arguments else BAD_INPUT)
     except HandrailError as error:
         causes = error.mistakes if isinstance(error, MachineError) else [str(error)]
         for line in (*(f"error: {cause}" for cause in causes), *getattr(error, "__notes__", ())):
