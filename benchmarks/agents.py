@@ -29,7 +29,8 @@ from handrail.runtime.memory import MemoryRun
 FOLDS, SPLICED, NOW = 5, 10, 1_750_000_000.0
 ORDINARY, FIELD = "Ordinary runs that reach Critical", "A splice from another field"
 REPOSITORY, TASK = "A splice from another repository", "A splice from another task"
-LOOP, ODD = "A verbatim loop", "One odd step that brings Critical"
+FALSE_LOOP = "Ordinary runs that raise a loop"
+LOOP, ODD = "A verbatim cycle of 1 to 3 steps", "One odd step that brings Critical"
 
 Run = list[Signal]  # the goal, then the steps
 
@@ -66,7 +67,9 @@ def _trials(
     program: CoachProgram, run: Run, field: list[Run], foreign: list[Run]
 ) -> Iterator[tuple[str, bool]]:
     rng, half = random.Random(run[0].subject), 1 + (len(run) - 1) // 2
-    alarmed = "Critical" in _seen(program, run)
+    seen = _seen(program, run)
+    yield FALSE_LOOP, "agent_looping" in seen
+    alarmed = "Critical" in seen
     yield ORDINARY, alarmed
     others = [each for each in field if _task(each) != _task(run)]
     donors = {
@@ -80,7 +83,8 @@ def _trials(
             start = rng.randrange(len(steps) - SPLICED + 1)
             spliced = run[:half] + steps[start : start + SPLICED]
             yield name, "Critical" in _seen(program, spliced, half)
-    yield LOOP, "agent_looping" in _seen(program, run[:half] + [run[half]] * 3, half)
+    repeated = run[half : half + rng.randint(1, 3)]
+    yield LOOP, "agent_looping" in _seen(program, run[:half] + repeated * 3, half)
     if not alarmed:
         odd = rng.choice(rng.choice(foreign)[1:])
         yield ODD, "Critical" in _seen(program, [*run[:half], odd, *run[half:]])
@@ -155,7 +159,7 @@ def main() -> None:
             for calibrated in (True, False)
         }
         print(" " * 34, *(f"{name:>19}" for name in columns))
-        for row in (ORDINARY, FIELD, REPOSITORY, TASK, LOOP, ODD):
+        for row in (ORDINARY, FIELD, REPOSITORY, TASK, ODD, FALSE_LOOP, LOOP):
             cells = (f"{each[row]:.1%}" if row in each else "-" for each in columns.values())
             print(f"{row:34}", *(f"{cell:>19}" for cell in cells))
     if given.only != "catching":
