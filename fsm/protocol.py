@@ -37,6 +37,7 @@ class Runnable(Program, ABC, Generic[S]):
     own: Mapping[str, Machine[Any]]  # the users' machines
     changes: Mapping[str, Any]  # what the host laid over their params, by machine, and the like
     turned_off: frozenset[str]
+    review: str | None = None  # the module that says how it extends `handrail.checks`
 
     @abstractmethod
     def new_state(self, subject: str, now: float) -> S: ...

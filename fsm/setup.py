@@ -114,7 +114,7 @@ class Setup:
         machines = load(given, _bare_host, found)
         own = {machine.name: machine for machine in machines}
         for machine in machines:
-            if part := _joining_part(machine):
+            if part := joining_part(machine):
                 cause = "joins the coach, and there is none here; remove it, or use a Controller"
                 raise MachineError([f"{machine.place(part)}: {cause}"])
         params = {name: params_of(each, changes, wrong, found) for name, each in own.items()}
@@ -134,7 +134,7 @@ def _bare_host() -> "Host":
     return Host({}, {}, {}, "coach", "ramps")
 
 
-def _joining_part(machine: Machine[Any]) -> str | None:
+def joining_part(machine: Machine[Any]) -> str | None:
     parts = {"messages": machine.messages, "ramps": machine.protocols, "outranks": machine.outranks}
     parts |= {f"states.{n}.coach": s.restricts is not None for n, s in machine.states.items()}
     triggers = (on for edge in machine.edges for on in edge.on)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.checks.scenarios import read_scenarios, run_scenario
+from tests.checks.playing import read_scenarios, run_scenario
 from tests.support import handrail
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

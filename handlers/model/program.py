@@ -28,6 +28,7 @@ Ear = Callable[["Turn", str, Any], bool]
 
 
 class CoachProgram(Runnable[Person]):
+    review = "handrail.handlers.review"
     profile: Profile
     rank: Mapping[str, int]  # the order of who may speak, first to last
     tables: Mapping[str, Mapping[str, tuple[Coach, ...]]]  # by machine and innermost state

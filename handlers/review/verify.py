@@ -1,14 +1,10 @@
 """Checks the tables and the gate that run against what they promise, for any program."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
-from handrail.checks.verifying.checks import Check, Verification
-from handrail.checks.verifying.own_checks import check_machines
-from handrail.fsm.setup import MachineSource
-from handrail.handlers.assembly import load_program
+from handrail.checks.verifying.checks import Check
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.profile.profile import ProfileSource
 from handrail.handlers.review.verifying import (
     care_checks,
     gate_checks,
@@ -20,8 +16,6 @@ from handrail.handlers.review.verifying import (
     table_checks,
     trial_checks,
 )
-
-__all__ = ["Verification", "verify", "verify_program"]
 
 CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
     "reachable": table_checks.reachable,
@@ -50,17 +44,6 @@ CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
 }
 
 
-def verify(
-    profile: ProfileSource | None = None, machines: Iterable[MachineSource] | None = None
-) -> Verification:
-    return verify_program(load_program(profile, machines))
-
-
-def verify_program(program: CoachProgram) -> Verification:
-    """Runs every check. One that fails carries a counterexample."""
+def built_in_checks(program: CoachProgram) -> list[Check]:
     checks = [check(program) for check in CHECKS.values()]
-    if not program.own:
-        return Verification(profile=program.digest, checks=checks)
-    of_machines, searches = check_machines(program)
-    checks += [restraint.only_restricts(program), *of_machines]
-    return Verification(profile=program.digest, checks=checks, searches=searches)
+    return [*checks, restraint.only_restricts(program)] if program.own else checks

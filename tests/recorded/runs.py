@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from handrail import Controller, SignalError, VirtualClock
-from handrail.checks.scenarios import read_scenarios, run_scenario
 from handrail.simulation import simulate
+from tests.checks.playing import read_scenarios, run_scenario
 from tests.recorded.lines import effect_lines, row_lines, status_line
 from tests.support import MONDAY, handrail, random_history
 

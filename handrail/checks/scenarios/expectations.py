@@ -1,49 +1,38 @@
 """Reads what follows the word `expect`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from handrail.checks.scenarios.conditions import Condition, Shape, read_condition
+from handrail.checks.scenarios.conditions import read_condition
 from handrail.checks.scenarios.lines import Words
-from handrail.checks.scenarios.shapes import COLUMNS
-from handrail.checks.scenarios.steps import KEPT, NAMED, Expect, Pattern
+from handrail.checks.scenarios.steps import Expect, Pattern
 from handrail.checks.scenarios.timeline import Timeline, whole_number
+from handrail.checks.scenarios.vocabulary import Vocabulary
 from handrail.fsm.errors import InputError
-from handrail.handlers.model.effects import EFFECT_KINDS
-
-Shapes = Mapping[str, Shape]
-
-_CHANNELS = ("reply", "notification")
-_SINGULAR = {
-    **{f"{name}s": name for name in (*EFFECT_KINDS, "notification", "row")},
-    **{name: name for name in ("status", *NAMED, "promises", *EFFECT_KINDS, *_CHANNELS, "row")},
-    "replies": "reply",
-}
 
 
-def read_expectation(words: Words, shapes: Shapes, timeline: Timeline) -> Expect:
+def read_expectation(words: Words, known: Vocabulary, timeline: Timeline) -> Expect:
     overall = words.skip("overall")
     count = _read_count(words)
-    patterns = [_read_pattern(words, shapes, timeline)]
+    patterns = [_read_pattern(words, known, timeline)]
     while words.skip("then"):
-        patterns.append(_read_pattern(words, shapes, timeline))
+        patterns.append(_read_pattern(words, known, timeline))
     save_as = words.word("a name").removeprefix("$") if words.skip("as") else None
     words.finish()
 
     first = patterns[0]
-    of_effects = all(pattern.thing in EFFECT_KINDS for pattern in patterns)
+    of_effects = all(pattern.sort == "effect" for pattern in patterns)
     if len(patterns) > 1 and (count or not of_effects):
         raise InputError("`then` puts effects in order; it takes no count, status or row")
     if overall and not of_effects:
         raise InputError("`overall` is for effects; a status or a row is always as it is now")
     if first.thing == "status" and (count or not first.conditions):
         raise InputError("a status takes fields and no count, as in `expect status mode=director`")
-    if first.thing == "machine" and count not in (None, (0, 0)):
-        raise InputError("a machine takes no count; `expect no machine NAME` says it has not begun")
-    if first.thing == "habit" and count not in (None, (0, 0)):
-        raise InputError("a habit takes no count; `expect no habit NAME` says it is archived")
+    if first.sort == "named" and count not in (None, (0, 0)):
+        hint = f"`expect no {first.thing} NAME` says that it {first.lacking}"
+        raise InputError(f"a {first.thing} takes no count; {hint}")
     if save_as is not None:
-        if first.thing not in (*COLUMNS, *KEPT) or count != (1, 1):
+        if not first.keeps or count != (1, 1):
             raise InputError(
                 "`as` keeps the id of one row, the flag of one event or the first item of one "
                 "message, as in `expect 1 row … as first`"
@@ -67,31 +56,16 @@ def _read_count(words: Words) -> tuple[int, int | None] | None:
     return None
 
 
-def _read_pattern(words: Words, shapes: Shapes, timeline: Timeline) -> Pattern:
-    thing = _SINGULAR[words.one_of(_SINGULAR, "thing to expect")]
-    conditions, name = [], ""
-    if thing in _CHANNELS:
-        thing, conditions = "message", [Condition(("channel",), "=", thing, False)]
-    elif thing == "row":
-        words.skip("in")
-        thing = words.one_of(COLUMNS, "table")
-    elif thing == "promises":
-        raise InputError("promises have one form: `expect promises kept`")
-    elif thing == "machine":
-        if not (own := shapes["status"].fields["machines"].fields):
-            raise InputError("the scenario has no machine; add a `machine` line, or --machine")
-        name = words.one_of(own, "machine")
-    elif thing == "habit":
-        if not (habits := shapes["habit"].fields["habit"].names):
-            raise InputError("no habit has been set; send `habit_set` first")
-        name = words.one_of(habits, "habit")
-    shape = shapes[f"machine {name}" if thing == "machine" else thing]
+def _read_pattern(words: Words, known: Vocabulary, timeline: Timeline) -> Pattern:
+    pattern = known.read_thing(words)
+    thing, shapes = pattern.thing, known.shapes
+    shape = shapes.get(f"{thing} {pattern.name}") or shapes[thing]
     while words and not words.at_keyword("then", "as"):
         words.skip(",")
         words.skip("and")
-        conditions.append(last := read_condition(words, shape, timeline))
+        pattern.conditions.append(last := read_condition(words, shape, timeline))
         shape = shapes.get(f"{thing} {last.path[0]}{last.test}{last.value}", shape)
-    return Pattern(thing, conditions, name)
+    return pattern
 
 
 def free_form_names(expect: Expect) -> Iterator[tuple[str, str, bool]]:

@@ -2,41 +2,35 @@
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
+from handrail.checks import extended
 from handrail.checks.scenarios.lines import Line, ScenarioError, nested_lines, placed
 from handrail.checks.scenarios.programs import FilePath, Programs
 from handrail.checks.scenarios.steps import Scenario
-from handrail.checks.scenarios.story import Budget, Story
+from handrail.checks.scenarios.story import HEADINGS, Budget, Story
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.files import read_text
-from handrail.fsm.setup import MachineSource
+from handrail.fsm.setup import Setup
 
 SUFFIX = ".scenario"
 MOST_SCENARIOS = 200
 
-_OPENING = ("start", "profile", "machine")
 _HEADING = re.compile(r"scenario\s+([^\s:]{1,80})\s*:\s*(\S.*)", re.IGNORECASE)
 
 
-def read_scenarios(
-    path: FilePath, *, profile: FilePath | None = None, machines: Iterable[MachineSource] = ()
-) -> list[Scenario]:
+def read_scenarios(path: FilePath, given: Setup) -> list[Scenario]:
     """The scenarios of a file, or of every `.scenario` file in and below a folder.
 
-    Their own `profile` lines are laid over the TOML file `profile`, and that over the default.
-    `machines` join those of their `machine` lines, and replace any of the same name.
+    Their own `profile` lines are laid over the changes that are `given`. Its machines join those
+    of their `machine` lines, and replace any of the same name.
     """
-    machines = list(machines)
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-        return parse_scenarios(read_text(Path(path)), str(path), profile=profile, machines=machines)
+        return parse_scenarios(read_text(Path(path)), given, str(path))
     files = sorted(each for each in Path(path).rglob("*") if _is_scenario_file(each))
     if not files:
         raise InputError(f"{path}: holds no {SUFFIX} file")
-    return [
-        each for file in files for each in read_scenarios(file, profile=profile, machines=machines)
-    ]
+    return [each for file in files for each in read_scenarios(file, given)]
 
 
 def _is_scenario_file(path: Path) -> bool:
@@ -45,18 +39,12 @@ def _is_scenario_file(path: Path) -> bool:
     return named and not path.name.startswith(".") and path.is_file()
 
 
-def parse_scenarios(
-    text: str,
-    source: str = "scenario",
-    *,
-    profile: FilePath | None = None,
-    machines: Iterable[MachineSource] = (),
-) -> list[Scenario]:
+def parse_scenarios(text: str, given: Setup, source: str = "scenario") -> list[Scenario]:
     """The scenarios in a text. An `InputError` gives `source` and the line of any fault.
 
     The path in a `machine` line starts from the folder of `source`.
     """
-    programs = Programs(source, profile, machines)
+    programs = Programs(source, given)
     budget, scenarios, stories = Budget(), [], []
     for heading, lines in _split(nested_lines(text.removeprefix("\ufeff"), source), source):
         named = _HEADING.fullmatch(heading.text)
@@ -64,23 +52,15 @@ def parse_scenarios(
             if named is None:
                 raise InputError("expected a heading such as `scenario low.1: A hard week`")
         opening = next(
-            (n for n, line in enumerate(lines) if line.keyword not in _OPENING),
+            (n for n, line in enumerate(lines) if line.keyword not in HEADINGS),
             len(lines),
         )
         own = programs.of(lines[:opening])
-        story = Story(source, own, budget)
-        starts = [line for line in lines[:opening] if line.keyword == "start"]
-        for line in lines[:opening]:
-            with placed(source, line):
-                if line.body:
-                    raise InputError(f"`{line.keyword}` has no lines indented under it")
-                if line in starts[1:]:
-                    raise InputError("a scenario has one `start`")
-                if line in starts:
-                    story.start(line)
+        story = extended(Story, own)(source, own, budget)
+        story.open(lines[:opening])
         story.read(lines[opening:])
-        start = story.timeline.start
-        scenario = Scenario(named[1], named[2], source, heading.number, own, start, story.steps)
+        told = story.subject, story.timeline.start, story.steps
+        scenario = Scenario(named[1], named[2], source, heading.number, own, *told)
         if not scenario.expectations:
             raise ScenarioError(f"{source}:{heading.number}: the scenario expects nothing")
         scenarios.append(scenario)

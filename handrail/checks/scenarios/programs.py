@@ -4,16 +4,16 @@ import os
 import re
 import sys
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from handrail.checks import extended
 from handrail.checks.scenarios.lines import Line, ScenarioError, Word, Words, placed
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.machine import Machine
-from handrail.fsm.setup import MOST_MACHINES, Given, MachineSource
-from handrail.handlers.assembly import Setup
-from handrail.handlers.model.program import CoachProgram
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import MOST_MACHINES, Given, MachineSource, Setup, name_of
 
 MOST_PROFILE_LINES = 200
 
@@ -26,19 +26,18 @@ FilePath = str | os.PathLike[str]
 class Programs:
     """Builds those of one file. Scenarios that name the same machines share one."""
 
-    def __init__(
-        self, source: str, profile: FilePath | None, machines: Iterable[MachineSource]
-    ) -> None:
-        self._source, self._sources = source, list(machines)
-        self._given = Setup.of(profile, self._sources)
-        self._built: dict[tuple[str, ...], CoachProgram] = {}
+    def __init__(self, source: str, given: Setup) -> None:
+        self._source, self._given = source, given
+        self._built: dict[tuple[object, ...], Runnable] = {}
 
-    def of(self, opening: list[Line]) -> CoachProgram:
+    def of(self, opening: list[Line]) -> Runnable:
         machines = self._lines(opening, "machine", MOST_MACHINES)
         changes = self._lines(opening, "profile", MOST_PROFILE_LINES)
-        key = tuple(line.text for line in machines)
+        # The plain `Setup` is the one with no coach.
+        setup = Setup if any(line.keyword == "no" for line in opening) else type(self._given)
+        key = (setup, *(line.text for line in machines))
         if key not in self._built:
-            self._built[key] = Setup(self._given.changes, self._machines(machines)).program()
+            self._built[key] = setup(self._given.changes, self._machines(machines)).program()
         return self._changed(self._built[key], changes) if changes else self._built[key]
 
     def _lines(self, opening: list[Line], keyword: str, most: int) -> list[Line]:
@@ -54,7 +53,7 @@ class Programs:
         for line in lines:
             with placed(self._source, line):
                 (named,) = Setup.of(None, [self._named_by(line)]).machines
-            same = [n for n, each in enumerate(others) if _name(each) == _name(named)]
+            same = [n for n, each in enumerate(others) if name_of(each) == name_of(named)]
             machines.append(others.pop(same[0]) if same else named)
         return (*machines, *others)
 
@@ -71,11 +70,11 @@ class Programs:
             raise InputError(f"there is no file {brief(value.text)} in {path.parent}")
         # Nothing is imported: the name only picks out a machine that the caller has given.
         found = getattr(sys.modules.get(code[1]), "__dict__", {}).get(code[2])
-        if isinstance(found, Machine) and found in self._sources:
+        if isinstance(found, Machine) and found in self._given.machines:
             return found
         raise InputError(f"a scenario never imports code; add --machine {value.text[:200]}")
 
-    def _changed(self, base: CoachProgram, lines: list[Line]) -> CoachProgram:
+    def _changed(self, base: Runnable, lines: list[Line]) -> Runnable:
         layers = [base.changes]
         for line in lines:
             with placed(self._source, line):
@@ -90,15 +89,11 @@ class Programs:
         raise ScenarioError(f"{self._source}:{culprit.number}: {fault}")
 
 
-def _name(given: Given) -> object:
-    return given.name if isinstance(given, Machine) else given.table.get("name")
+def _with_profile(base: Runnable, changes: Mapping[str, Any]) -> Runnable:
+    return extended(Setup, base).of(changes, base.own.values()).program()  # type: ignore[no-any-return]
 
 
-def _with_profile(base: CoachProgram, changes: Mapping[str, Any]) -> CoachProgram:
-    return Setup.of(changes, base.own.values()).program()
-
-
-def _fault_of(base: CoachProgram, changes: Mapping[str, Any]) -> str | None:
+def _fault_of(base: Runnable, changes: Mapping[str, Any]) -> str | None:
     try:
         _with_profile(base, changes)
     except InputError as error:

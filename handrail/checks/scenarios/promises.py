@@ -3,19 +3,16 @@
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from handrail.checks.promises import broken_promises
 from handrail.checks.scenarios.verdicts import in_words
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import MachineFailedError
 from handrail.fsm.inputs import Elapsed, Received
-from handrail.handlers.daily.timers import next_due
-from handrail.handlers.decide import decide, new_state
-from handrail.handlers.model.inputs import Input
-from handrail.handlers.model.person import Person
-from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.stored import decode_state
-from handrail.handlers.model.turn import Turn
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.status import machine_status
+from handrail.fsm.turn import Turn
 from handrail.persistence.journal import read_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_names, subject_pages
@@ -37,9 +34,9 @@ class Breach(NamedTuple):
 class Promises:
     """Decides the journal again, because one wait in a story may hold many steps of timers."""
 
-    def __init__(self, program: CoachProgram) -> None:
+    def __init__(self, program: Runnable) -> None:
         self._program = program
-        self._read: dict[str, tuple[Person | None, int]] = {}  # each state, after so many entries
+        self._read: dict[str, tuple[Any, int]] = {}  # each state, after so many entries
         self._breaches: dict[tuple[str, str, int], Breach] = {}  # the first of each promise
 
     def broken(self, tx: Transaction, timezone: str) -> list[str]:
@@ -47,51 +44,40 @@ class Promises:
             state, done = self._read.get(subject, (None, 0))
             for entry in islice(read_entries(tx, subject), done, None):
                 step = input_of(entry, self._program)
-                state = state or new_state(subject, step.now, self._program.profile)
-                for each in _one_by_one(step, state):
-                    self._check(decide(state, each, self._program), each, timezone)
+                state = state or self._program.new_state(subject, step.now)
+                for each in _one_by_one(step, state, self._program):
+                    self._check(self._program.decide(state, each), each, timezone)
                 done += 1
             self._read[subject] = state, done
         breaches = sorted(self._breaches.values(), key=lambda breach: breach.at)
         return [line for breach in breaches for line in _told(breach, timezone)]
 
-    def _check(self, turn: Turn, step: Input, timezone: str) -> None:
-        person, program = turn.person, self._program
+    def _check(self, turn: Turn[Any], step: Any, timezone: str) -> None:
+        subject, program = turn.subject.subject, self._program
         for name, machine in program.own.items():
-            if name not in person.machines or name in program.turned_off:
-                continue
-            turn.machine, turn.instance = machine, person.machines[name]
-            machine.data_of(turn.instance)
-            for number, promise in enumerate(machine.promises):
-                error, values = None, {}
-                try:
-                    if not promise.holds(turn):
-                        continue
-                    values = dict(promise.sees(turn))
-                except MachineFailedError as failure:
-                    error = failure.cause
-                except Exception as failure:  # a promise may be any Python function
-                    error = f"it raised {type(failure).__name__}"
-                values = {"state": turn.state} | (values or _data_of(turn))
+            for promise, error in (
+                () if name in program.turned_off else broken_promises(machine, turn)
+            ):
+                seen = {} if error else promise.values_in(turn)
+                values = {
+                    "state": turn.state,
+                    **(seen or machine_status(machine, turn.instance).data),
+                }
                 words, what = promise.describe(turn.params), _step_in_words(step, turn, timezone)
-                breach = Breach(name, words, person.subject, utc(turn.now), what, values, error)
-                self._breaches.setdefault((person.subject, name, number), breach)
+                breach = Breach(name, words, subject, utc(turn.now), what, values, error)
+                self._breaches.setdefault((subject, name, id(promise)), breach)
 
 
-def _one_by_one(step: Input, state: Person) -> Iterator[Input]:
+def _one_by_one(step: Any, state: Any, program: Runnable) -> Iterator[Any]:
     """Timers that fired on time are a step for each instant. The caller decides each in turn."""
     if not isinstance(step, Elapsed):
         yield step
         return
-    while (due := next_due(state)) is not None and due <= step.now:
+    while (due := program.next_due(state)) is not None and due <= step.now:
         yield step._replace(now=due)
 
 
-def _data_of(turn: Turn) -> dict[str, object]:
-    return dict(turn.status.machines[turn.machine.name].data)
-
-
-def _step_in_words(step: Input, turn: Turn, timezone: str) -> str:
+def _step_in_words(step: Any, turn: Turn[Any], timezone: str) -> str:
     if isinstance(step, Received):
         given = step.signal.model_dump(exclude_defaults=True, exclude=_ENVELOPE)
         given.pop(step.signal.text_field or "", None)
@@ -110,11 +96,11 @@ def _told(breach: Breach, timezone: str) -> list[str]:
     ]
 
 
-def stuck_timer(tx: Transaction, program: CoachProgram, now: float) -> MachineFailedError | None:
+def stuck_timer(tx: Transaction, program: Runnable, now: float) -> MachineFailedError | None:
     """A timer that fails is set aside, and no caller hears of it. Firing it again says why."""
     for row in (row for page in subject_pages(tx) for row in page if row.parked):
         try:
-            decide(decode_state(row.state), Elapsed(now, punctual=True), program)
+            program.decide(program.decode(row.state), Elapsed(now, punctual=True))
         except MachineFailedError as failure:
             return failure
     return None

@@ -1,4 +1,4 @@
-"""Plays a scenario against a controller on a virtual clock."""
+"""Plays a scenario against an engine on a virtual clock."""
 
 import asyncio
 import os
@@ -10,17 +10,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from handrail.checks import extended
 from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in, value_at
 from handrail.checks.scenarios.promises import Promises, stuck_timer
-from handrail.checks.scenarios.shapes import COLUMNS
 from handrail.checks.scenarios.verdicts import Record, matches, shortfall
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, SignalError
-from handrail.handlers.controller import Controller, runtime_of
-from handrail.persistence.records import all_records
-from handrail.persistence.store import Transaction
+from handrail.handlers.controller import Controller as Engine
+from handrail.handlers.controller import runtime_of
 
 _MEMORY = ":memory:"
 
@@ -44,20 +43,21 @@ async def run_scenario(
     postgresql:// URL that holds no subject yet.
     """
     with ExitStack() as stack:
-        if db is not None and db != _MEMORY:
-            async with Controller(db, run_timers=False) as existing:
+        if db not in (None, _MEMORY):
+            async with Engine(db, run_timers=False) as existing:
                 if await existing.subjects():
                     raise InputError("a scenario needs an empty database, and this one is in use")
-        elif any(isinstance(step.action, s.Restart) for step in scenario.steps):
+        restarts = any(isinstance(step.action, s.Restart) for step in scenario.steps)
+        if restarts and db in (None, _MEMORY):
             db = Path(stack.enter_context(tempfile.TemporaryDirectory()), "scenario.db")
-        return await _Run(scenario, db or _MEMORY).play()
+        return await extended(Run, scenario.program)(scenario, db or _MEMORY).play()
 
 
-class _Run:
+class Run:
     def __init__(self, scenario: s.Scenario, db: str | os.PathLike[str]) -> None:
         self._scenario, self._db = scenario, db
         self._clock = VirtualClock(utc(scenario.start))
-        self._coach = self._new_controller()
+        self._engine = self._new_engine()
         self._promises = Promises(scenario.program)
         self._saved: dict[str, str] = {}
         self._seen: set[str] = set()
@@ -65,15 +65,14 @@ class _Run:
         self._looked = False  # whether an expectation has seen them
         self._moved = False  # whether there may be more
 
-    def _new_controller(self) -> Controller:
+    def _new_engine(self) -> Engine:
         program = self._scenario.program
-        return Controller(
-            self._db, profile=program.changes, machines=program.own.values(), clock=self._clock
-        )
+        machines = program.own.values()
+        return Engine(self._db, profile=program.changes, machines=machines, clock=self._clock)
 
     async def play(self) -> list[Failure]:
         failures: dict[int, Failure] = {}
-        await self._coach.open()
+        await self._engine.open()
         try:
             for step in self._scenario.steps:
                 try:
@@ -93,16 +92,18 @@ class _Run:
                 if not go_on:
                     break
         finally:
-            await self._coach.close()
+            await self._engine.close()
         return list(failures.values())
 
     async def _take(self, step: s.Step) -> list[str]:
         """Takes a step, and says what was found if it was not as expected."""
-        action, coach = step.action, self._coach
+        action, engine = step.action, self._engine
         if isinstance(action, s.Expect):
             return await self._check(action, step.timezone)
         if isinstance(action, s.ExpectPromisesKept):
-            return await runtime_of(coach).read(lambda tx: self._promises.broken(tx, step.timezone))
+            return await runtime_of(engine).read(
+                lambda tx: self._promises.broken(tx, step.timezone)
+            )
         if self._looked:
             self._recent, self._looked = [], False
         self._moved = True
@@ -116,31 +117,30 @@ class _Run:
         return ["it was accepted"]
 
     async def _act(self, action: s.Action) -> None:
-        coach = self._coach
+        engine = self._engine
         match action:
             case s.Advance(to):
                 await self._advance(to)
             case s.Restart(at):
-                await coach.close()
+                await engine.close()
                 self._clock.set(utc(at))
-                self._coach = await self._new_controller().open()
+                self._engine = await self._new_engine().open()
                 await self._advance(at)
             case s.Send(signals):
-                sends = [coach.send(self._signal(signal)) for signal in signals]
+                sends = [engine.send(self._signal(signal)) for signal in signals]
                 for outcome in await asyncio.gather(*sends, return_exceptions=True):
                     if isinstance(outcome, BaseException):
                         raise outcome
-            case s.DoOffered():
-                for task in (await coach.status()).offered_tasks:
-                    await coach.send({"type": "task_completed", "task": task})
+            case s.Do(act):
+                await act(engine)
             case s.FromHere():
                 await self._gather_effects()
                 self._recent = []
 
     async def _advance(self, to: float) -> None:
-        await self._coach.advance(utc(to))
+        await self._engine.advance(utc(to))
         if (program := self._scenario.program).own:
-            failure = await runtime_of(self._coach).read(lambda tx: stuck_timer(tx, program, to))
+            failure = await runtime_of(self._engine).read(lambda tx: stuck_timer(tx, program, to))
             if failure:
                 raise failure
 
@@ -149,19 +149,8 @@ class _Run:
 
     async def _check(self, expect: s.Expect, timezone: str) -> list[str]:
         first = expect.patterns[0]
-        records: list[Record]
-        if first.thing == "status":
-            records = [(await self._coach.status(s.subject_of(first))).model_dump()]
-        elif first.thing == "machine":
-            records = await self._instance(first.name, s.subject_of(first))
-        elif first.thing == "habit":
-            subject = s.subject_of(first)
-            habits = (await self._coach.today(subject)).habits
-            records = [
-                h.model_dump() | {"subject": subject} for h in habits if h.habit == first.name
-            ]
-        elif first.thing in COLUMNS:
-            records = await runtime_of(self._coach).read(lambda tx: _rows(tx, first.thing))
+        if first.sort != "effect":
+            records = await self._records(first, first.subject(self._scenario.subject))
         elif expect.overall:
             records = await self._effects(unseen_only=False)
         else:
@@ -169,16 +158,17 @@ class _Run:
             records, self._looked = self._recent, True
         actual = shortfall(expect, records, self._saved, timezone)
         if expect.save_as and not actual:
-            path = s.KEPT.get(first.thing, ("id",))
-            kept = value_at(matches(first, records, self._saved)[0], path)
+            kept = value_at(matches(first, records, self._saved)[0], first.keeps)
             if not isinstance(kept, str):
-                return [f"it matched, but has no {path[0]} for `as` to keep"]
+                return [f"it matched, but has no {first.keeps[0]} for `as` to keep"]
             self._saved[expect.save_as] = kept
         return actual
 
-    async def _instance(self, name: str, subject: str) -> list[Record]:
-        """Nothing if the machine has not started."""
-        found = (await self._coach.status(subject)).machines.get(name)
+    async def _records(self, pattern: s.Pattern, subject: str) -> list[Record]:
+        status, name = await self._engine.status(subject), pattern.name
+        if pattern.sort == "status":
+            return [dict(status) | status.model_dump()]
+        found = status.machines.get(name)
         if found is None:
             return []
         states = [state.name for state in self._scenario.program.own[name].paths[found.state]]
@@ -193,23 +183,12 @@ class _Run:
 
     async def _effects(self, *, unseen_only: bool) -> list[Record]:
         found: list[Record] = []
-        for subject in await self._coach.subjects():
+        for subject in await self._engine.subjects():
             limit = 32 if unseen_only else None
-            effects = await self._coach.history(subject, limit=limit)
+            effects = await self._engine.history(subject, limit=limit)
             while limit and len(effects) == limit and effects[0].id not in self._seen:
                 limit *= 8
-                effects = await self._coach.history(subject, limit=limit)
+                effects = await self._engine.history(subject, limit=limit)
             wanted = (each for each in effects if not (unseen_only and each.id in self._seen))
             found += [effect.model_dump() for effect in wanted]
         return sorted(found, key=lambda effect: effect["at"])
-
-
-def _rows(tx: Transaction, table: str) -> list[Record]:
-    columns = COLUMNS[table]
-    return [
-        {
-            name: utc(value) if value is not None and columns[name] == "time" else value
-            for name, value in record.items()
-        }
-        for record in all_records(tx, table, columns)
-    ]

@@ -1,15 +1,11 @@
 """A scenario once it is read: a flat list of steps, with repeats unrolled and times worked out."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from handrail.checks.scenarios.conditions import Condition
-from handrail.handlers.model.program import CoachProgram
-
-# Things that are expected by name, each with what is said when the subject lacks it.
-NAMED = {"machine": "has not started", "habit": "is not a habit of theirs"}
-# What `as` keeps of an effect. Of a row it keeps the id.
-KEPT = {"event": ("flag",), "message": ("items", "1")}
+from handrail.fsm.protocol import Runnable
 
 
 @dataclass(frozen=True)
@@ -19,7 +15,7 @@ class Advance:
 
 @dataclass(frozen=True)
 class Restart:
-    """Closes the controller, and opens it again at this time."""
+    """Closes the engine, and opens it again at this time."""
 
     at: float
 
@@ -32,8 +28,10 @@ class Send:
 
 
 @dataclass(frozen=True)
-class DoOffered:
-    """Completes each task that is on offer at that moment."""
+class Do:
+    """A step that only one program has."""
+
+    act: Callable[[Any], Awaitable[object]]  # given the engine
 
 
 @dataclass(frozen=True)
@@ -43,14 +41,16 @@ class FromHere:
 
 @dataclass(frozen=True)
 class Pattern:
-    thing: str  # status, machine, habit, a kind of effect or a table
+    sort: Literal["status", "named", "effect", "row"]
+    thing: str  # such as machine, a kind of effect or a table
     conditions: list[Condition]
-    name: str = ""  # of the machine or the habit
+    name: str = ""  # of a named thing
+    lacking: str = ""  # what is said when the subject has no such thing
+    keeps: tuple[str, ...] = ()  # the field that `as` keeps
 
-
-def subject_of(status: Pattern) -> str:
-    named = (each.value for each in status.conditions if each[:2] == (("subject",), "="))
-    return next((name for name in named if isinstance(name, str)), "me")
+    def subject(self, usual: str) -> str:
+        named = (each.value for each in self.conditions if each[:2] == (("subject",), "="))
+        return next((name for name in named if isinstance(name, str)), usual)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class ExpectPromisesKept:
 
 
 Expectation = Expect | ExpectRefusal | ExpectPromisesKept
-Action = Advance | Restart | Send | DoOffered | FromHere | Expectation
+Action = Advance | Restart | Send | Do | FromHere | Expectation
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ class Scenario:
     title: str
     source: str
     line: int
-    program: CoachProgram = field(repr=False)
+    program: Runnable = field(repr=False)
+    subject: str  # of a line that names none
     start: float = field(repr=False)
     steps: list[Step] = field(repr=False)
 

@@ -3,30 +3,22 @@
 from dataclasses import dataclass
 from typing import Any
 
+from handrail.checks import extended
 from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in
 from handrail.checks.scenarios.expectations import free_form_names, read_expectation
-from handrail.checks.scenarios.lines import Line, Saved, Value, Word, Words, listed, placed
-from handrail.checks.scenarios.shapes import shapes
+from handrail.checks.scenarios.lines import Line, Saved, Value, Word, Words, placed
 from handrail.checks.scenarios.timeline import OPENING_WORDS, Timeline, whole_number
+from handrail.checks.scenarios.vocabulary import Vocabulary
 from handrail.fsm import calendar
 from handrail.fsm.errors import InputError, brief
-from handrail.handlers.model.effects import EFFECT_KINDS
-from handrail.handlers.model.habit_signals import HabitSet
-from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import SIGNAL_TYPES, Settings, TaskSignal
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.signals import Signal
 
 MOST_STEPS = 20_000
 MOST_UNROLLED_CHARACTERS = 2_000_000
 MOST_SUBJECTS = 20
-
-_MARKS = ("private", "discreet", "shared", "restorative", "anchor")
-_VERBS = ("send", "done", "expect", "wait", "repeat", "together", "restart", "down", "from")
-_HEADINGS = ("start", "profile", "machine", "scenario")
-_LISTS = (
-    *("quiet_hours", "private_hours", "work_hours", "rest_days", "weekend_days"),
-    *("watched_domains", "old_self_terms", "evidence_ids", "days", "remind_at"),
-)
+HEADINGS = ("start", "profile", "machine", "subject", "no")
 
 
 @dataclass
@@ -46,31 +38,45 @@ class Budget:
 
 
 class Story:
-    def __init__(self, source: str, program: CoachProgram, budget: Budget) -> None:
-        profile = program.profile
-        self.timeline = Timeline(profile.defaults.timezone)
+    """A program with steps of its own has a subclass."""
+
+    verbs: tuple[str, ...] = ("expect", "wait", "repeat", "together", "restart", "down", "from")
+    sending: tuple[str, ...] = ("send",)
+
+    def __init__(self, source: str, program: Runnable, budget: Budget) -> None:
+        self.timeline, self.subject = Timeline.of(program), "me"
         self.steps: list[s.Step] = []
         # Names that nothing declares: those expected to be there, and where the others stand.
         self.expected_present: set[str] = set()
         self.expected_absent: dict[str, tuple[Line, str]] = {}
         self._source, self._program, self._budget = source, program, budget
-        self._tasks = set(profile.catalogue)
-        self._evidence: set[str] = set()
-        self._subjects: set[str] = set()
-        self._habits: set[str] = set()
-        self._shapes = shapes(program, self._tasks, self._evidence, self._subjects, self._habits)
-        catalogue = profile.catalogue.items()
-        lists = {mark: [name for name, task in catalogue if getattr(task, mark)] for mark in _MARKS}
-        lists["minimum"] = list(profile.tasks.minimum)
-        self._variables: dict[str, Value] = {
-            name: [Word(task) for task in tasks] for name, tasks in lists.items()
-        }
+        self._known = extended(Vocabulary, program)(program)
+        self._variables = self._known.variables()
         self._concurrent: list[dict[str, Any]] | None = None
 
-    def start(self, line: Line) -> None:
-        """Reads `start [Monday] 2025-03-03 09:00 [in Europe/Berlin]`."""
-        words = Words(line.text, {})
-        words.skip("start")
+    def open(self, lines: list[Line]) -> None:
+        """Reads those of the lines at the top that do not make the program."""
+        seen = set()
+        for line in sorted(lines, key=lambda line: line.keyword == "start"):
+            with placed(self._source, line):
+                if line.body:
+                    raise InputError(f"`{line.keyword}` has no lines indented under it")
+                if line.keyword in ("profile", "machine"):
+                    continue
+                if line.keyword in seen:
+                    raise InputError(f"a scenario has one `{line.keyword}`")
+                words = Words(line.text, {})
+                seen.add(keyword := words.one_of(HEADINGS, "line"))
+                if keyword == "start":
+                    self._start(line, words)
+                elif keyword == "no":
+                    words.one_of(("coach",), "word")
+                elif isinstance(name := words.value(), Word):
+                    self.subject = name.text
+                words.finish()
+
+    def _start(self, line: Line, words: Words) -> None:
+        """Reads `[Monday] 2025-03-03 09:00 [in Europe/Berlin]`."""
         ahead = next((ahead for ahead in range(8) if words.peek(ahead) == "in"), None)
         if ahead is not None:
             try:
@@ -80,8 +86,10 @@ class Story:
         self.timeline.begin(self.timeline.moment(words))
         if words.skip("in"):
             words.word("a time zone")
-            self._send(line, [{"type": "settings", "timezone": self.timeline.timezone}])
-        words.finish()
+            self._start_in_a_zone(line)
+
+    def _start_in_a_zone(self, line: Line) -> None:
+        """To users' machines, a zone is only how the story's times are written."""
 
     def read(self, lines: list[Line]) -> None:
         for line in lines:
@@ -91,8 +99,9 @@ class Story:
 
     def _read(self, line: Line, words: Words) -> None:
         timeline = self.timeline
-        if self._concurrent is not None and words.peek() not in ("send", "done", "repeat"):
-            raise InputError("only `send`, `done` and `repeat … times` can stand under `together`")
+        if self._concurrent is not None and words.peek() not in (*self.sending, "repeat"):
+            allowed = ", ".join(f"`{verb}`" for verb in self.sending)
+            raise InputError(f"only {allowed} and `repeat … times` can stand under `together`")
         if words.peek() in (*OPENING_WORDS, "after"):
             to = timeline.after(words) if words.skip("after") else timeline.moment(words)
             self._advance(line, to)
@@ -100,10 +109,11 @@ class Story:
             words.skip(",")
             if not words and not line.body:
                 return
-        verb = words.one_of((*_VERBS, *OPENING_WORDS, "after", *_HEADINGS), "step")
-        if verb in _HEADINGS:
+        verbs, headings = (*self.sending, *self.verbs), (*HEADINGS, "scenario")
+        verb = words.one_of((*verbs, *OPENING_WORDS, "after", *headings), "step")
+        if verb in headings:
             raise InputError(f"`{verb}` belongs at the top of a scenario, before the first step")
-        if verb not in _VERBS:
+        if verb not in verbs:
             raise InputError("a line takes one time")
         if line.body and verb not in ("repeat", "together"):
             raise InputError("only `repeat` and `together` have lines indented under them")
@@ -169,44 +179,22 @@ class Story:
     def _send_line(self, line: Line, words: Words) -> None:
         self._send(line, [self._read_signal(words)])
 
-    def _done_line(self, line: Line, words: Words) -> None:
-        if self._concurrent is None and words.skip("what", "is", "offered"):
-            self._require_subject("me")
-            self._add(line, s.DoOffered())
-            return
-        tasks = listed(words.value())
-        while words.skip(","):
-            tasks += listed(words.value())
-        if not tasks:
-            raise InputError("`done` needs a task")
-        fields = self._read_fields(words, "task_completed")
-        self._budget.spend(len(tasks) - 1, len(tasks) * len(str(fields)))
-        signals = [fields | {"type": "task_completed", "task": _plain(task)} for task in tasks]
-        self._send(line, signals)
-
     def _send(self, line: Line, signals: list[dict[str, Any]]) -> None:
         for given in signals:
             signal = self._program.parse(
                 {name: filled_in(value, _AnyId()) for name, value in given.items()}
             )
-            self._subjects.add(signal.subject)
-            if len(self._subjects) > MOST_SUBJECTS:
+            self._known.subjects.add(signal.subject)
+            if len(self._known.subjects) > MOST_SUBJECTS:
                 raise InputError(f"a scenario has at most {MOST_SUBJECTS} subjects")
-            if isinstance(signal, TaskSignal):
-                self._tasks.add(signal.task)
-            if isinstance(signal, HabitSet):
-                self._tasks.add(signal.habit)
-                self._habits.add(signal.habit)
-            for plan in getattr(signal, "day_plans", ()):
-                self._tasks.update(plan.tasks)
-            if "evidence_id" in given and signal.type in SIGNAL_TYPES:
-                self._evidence.add(given["evidence_id"])
-            if isinstance(signal, Settings) and signal.timezone and signal.subject == "me":
-                self.timeline.timezone = signal.timezone
+            self._note(signal, given)
             if self._concurrent is None:
                 self._add(line, s.Send([given]))
             else:
                 self._concurrent.append(given)
+
+    def _note(self, signal: Signal, given: dict[str, Any]) -> None:
+        """Takes note of the names that a signal brings."""
 
     def _read_signal(self, words: Words) -> dict[str, Any]:
         kind = words.one_of(self._program.signals, "signal")
@@ -214,9 +202,6 @@ class Story:
 
     def _read_fields(self, words: Words, kind: str) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        declared = {
-            name for each in self._program.own.values() for name in each.signals.get(kind, ())
-        }
         while words and not words.at_keyword("naming"):
             words.skip(",")
             words.skip("and")
@@ -225,15 +210,18 @@ class Story:
                 raise InputError("expected FIELD=VALUE; put quotes around text that has spaces")
             if name in fields or name == "type":
                 raise InputError(f"{brief(name)} is given twice")
-            value = words.value()
-            if name in declared:  # a machine's own field, whatever it is called
-                fields[name] = _plain(value)
-                continue
-            is_time = name == "at" or (name == "until" and kind != "day_excused")
-            if is_time and isinstance(value, Word) and not _is_iso(value.text):
-                value = Word(calendar.utc(self.timeline.moment_in(value.text)).isoformat())
-            fields[name] = _plain(listed(value) if name in _LISTS else value)
-        return fields
+            fields[name] = self._value_of(kind, name, words.value())
+        return {"subject": self.subject} | fields
+
+    def _value_of(self, kind: str, name: str, value: Value) -> Any:
+        declared = (each.signals.get(kind, {}).get(name) for each in self._program.own.values())
+        is_time = name == "at" or any(found and found.kind == "time" for found in declared)
+        return self._time_in(value) if is_time else plain(value)
+
+    def _time_in(self, value: Value) -> Any:
+        if isinstance(value, Word) and not value.text[:4].isdigit():
+            return calendar.utc(self.timeline.moment_in(value.text)).isoformat()
+        return plain(value)
 
     def _expect_line(self, line: Line, words: Words) -> None:
         if words.skip("refused"):
@@ -245,11 +233,11 @@ class Story:
             self._require_a_signal()
             self._add(line, s.ExpectPromisesKept())
             return
-        expect = read_expectation(words, self._shapes, self.timeline)
+        expect = read_expectation(words, self._known, self.timeline)
         first = expect.patterns[0]
-        if first.thing in ("status", *s.NAMED):
-            self._require_subject(s.subject_of(first))
-        elif first.thing in EFFECT_KINDS:
+        if first.sort in ("status", "named"):
+            self._require_subject(first.subject(self.subject))
+        elif first.sort == "effect":
             self._require_a_signal()
         if expect.save_as is not None:
             known = self._variables | self.timeline.variables() | {"n": Word("")}
@@ -276,11 +264,11 @@ class Story:
         return s.ExpectRefusal(step, words.word("the field at fault"))
 
     def _require_a_signal(self) -> None:
-        if not self._subjects:
+        if not self._known.subjects:
             raise InputError("nothing has been sent yet, so there is nothing to expect")
 
     def _require_subject(self, subject: str) -> None:
-        if subject not in self._subjects:
+        if subject not in self._known.subjects:
             raise InputError(f"the subject {brief(subject)} has sent nothing yet")
 
 
@@ -291,12 +279,8 @@ class _AnyId(dict[str, str]):
         return "id"
 
 
-def _is_iso(text: str) -> bool:
-    return text[:4].isdigit()
-
-
-def _plain(value: Value | list[Word | Saved]) -> Any:
+def plain(value: Value | list[Word | Saved]) -> Any:
     """Text stays text, and the signal's own checks convert it."""
     if isinstance(value, list):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     return value.text if isinstance(value, Word) else value

@@ -8,9 +8,10 @@ from handrail.fsm import calendar
 from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import LAST_YEAR
+from handrail.fsm.protocol import Runnable
 
 MOST_DAYS = 3660
-DEFAULT_START = "2025-01-06T09:00"
+DEFAULT_START = "2025-01-06T09:00"  # of a run of `verify` too
 
 _UNITS = {"second": 1, "minute": calendar.MINUTE, "hour": calendar.HOUR, "day": 0, "week": 0}
 _NEAR_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
@@ -33,6 +34,10 @@ class Timeline:
         self.timezone = timezone
         self.start = self.now = instant_from(DEFAULT_START, "start", timezone)
         self._first_day = self.today
+
+    @classmethod
+    def of(cls, program: Runnable) -> "Timeline":
+        return cls(program.zone_of(program.new_state("me", 0.0)))
 
     @property
     def today(self) -> int:

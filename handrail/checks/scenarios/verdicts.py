@@ -7,9 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from handrail.checks.scenarios.conditions import value_at
-from handrail.checks.scenarios.steps import NAMED, Expect, Pattern
+from handrail.checks.scenarios.steps import Expect, Pattern
 from handrail.fsm.calendar import zone
-from handrail.handlers.model.effects import EFFECT_KINDS
 
 Record = dict[str, Any]
 
@@ -28,7 +27,7 @@ def matches(pattern: Pattern, records: Sequence[Record], saved: Mapping[str, str
 
 def _misses(pattern: Pattern, record: Record, saved: Mapping[str, str]) -> int | None:
     """How many conditions fail; None for an effect of another kind."""
-    if pattern.thing in EFFECT_KINDS and record["kind"] != pattern.thing:
+    if pattern.sort == "effect" and record["kind"] != pattern.thing:
         return None
     return sum(not condition.holds(record, saved) for condition in pattern.conditions)
 
@@ -38,15 +37,13 @@ def shortfall(
 ) -> list[str]:
     """Nothing if the expectation is met; else what was found, a line for each thing."""
     first = expect.patterns[0]
-    if first.thing in NAMED and not records:
-        return [f"{first.name} {NAMED[first.thing]}"] if expect.least else []
-    if first.thing in NAMED and not expect.least:
-        shown = [
-            ("state" if first.thing == "machine" else "habit",),
-            *(each.path for each in first.conditions),
-        ]
+    if first.sort == "named" and not records:
+        return [f"{first.name} {first.lacking}"] if expect.least else []
+    if first.sort == "named" and not expect.least:
+        shown: list[tuple[str, ...]] = [("state" if first.thing == "machine" else first.thing,)]
+        shown += [each.path for each in first.conditions]
         return [_fields(each, shown, timezone) for each in matches(first, records, saved)]
-    if first.thing in ("status", *NAMED):
+    if first.sort in ("status", "named"):
         wrong = [each.path for each in first.conditions if not each.holds(records[0], saved)]
         return [_fields(records[0], wrong, timezone)] if wrong else []
     if len(expect.patterns) > 1:
@@ -82,7 +79,7 @@ def _too_few(
     scored = [(_misses(pattern, record, saved), record) for record in records]
     alike = [(misses, record) for misses, record in scored if misses is not None]
     if not alike:
-        what = f"{pattern.thing} effect" if pattern.thing in EFFECT_KINDS else "row"
+        what = f"{pattern.thing} effect" if pattern.sort == "effect" else "row"
         return [f"{opening}: there was no {what} at all"]
     closest = [record for _, record in sorted(alike, key=lambda pair: pair[0])]
     return [f"{opening}; the closest:", *_listing(pattern, closest, timezone)]
@@ -92,7 +89,7 @@ def _listing(pattern: Pattern, records: Sequence[Record], timezone: str) -> list
     asked = [condition.path for condition in pattern.conditions]
     lines = []
     for record in records[:MOST_SHOWN]:
-        if pattern.thing in EFFECT_KINDS:
+        if pattern.sort == "effect":
             telling = [(name,) for name in (*_TELLING, *_TELLING_LAST) if name in record]
             lines.append(_fields(record, [("at",), *telling, *asked], timezone))
         else:

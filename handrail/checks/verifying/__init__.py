@@ -1,1 +1,1 @@
-"""The checks that `handrail verify` runs. `handlers/review/verify.py` lists them."""
+"""The parts of `verify`."""

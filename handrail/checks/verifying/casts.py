@@ -1,20 +1,20 @@
 """Which other machines bear on one, so that the search can leave the rest out."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
+from handrail.checks import extended
 from handrail.checks.verifying.clues import Clues, parts_of
 from handrail.fsm.machine import Machine
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import Setup, joining_part
 from handrail.fsm.triggers import Entered, Heard
-from handrail.handlers.assembly import Setup
-from handrail.handlers.joining import has_episodes
-from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import SIGNAL_TYPES
 
 Own = Machine[Any]
+P = TypeVar("P", bound=Runnable)
 
 
-def clues_of(machine: Own, program: CoachProgram) -> Clues:
+def clues_of(machine: Own, program: Runnable) -> Clues:
     return Clues.of(parts_of(machine, machine.edges), program.params[machine.name])
 
 
@@ -32,7 +32,7 @@ def _targets(machine: Own) -> set[str]:
 
 
 def _closure(
-    names: Iterable[str], program: CoachProgram, needs: Callable[[Own], Iterable[str]]
+    names: Iterable[str], program: Runnable, needs: Callable[[Own], Iterable[str]]
 ) -> tuple[str, ...]:
     found, waiting = set[str](), list(names)
     while waiting:
@@ -42,22 +42,22 @@ def _closure(
     return tuple(name for name in program.own if name in found)
 
 
-def movers_of(name: str, program: CoachProgram) -> tuple[str, ...]:
+def movers_of(name: str, program: Runnable) -> tuple[str, ...]:
     """The machine, those whose moves it hears of, and those that sway what it sees of the coach."""
 
     def needs(machine: Own) -> Iterable[str]:
         clues, awaited = clues_of(machine, program), awaited_by(machine)
-        watches_the_coach = clues.reads_status or bool(awaited - program.own.keys())
+        watches_the_coach = clues.reads("status") or bool(awaited - program.own.keys())
         for other in program.own.values():
-            sways = has_episodes(other) or other.protocols or _targets(other) & program.protocols
-            named = other.name in awaited or (clues.reads_status and other.name in clues.labels)
+            sways = joining_part(other) or _targets(other) & program.protocols
+            named = other.name in awaited or (clues.reads("status") and other.name in clues.labels)
             if other.name not in program.turned_off and (named or (watches_the_coach and sways)):
                 yield other.name
 
     return _closure([name], program, needs)
 
 
-def needed_to_load(names: Iterable[str], program: CoachProgram) -> tuple[str, ...]:
+def needed_to_load(names: Iterable[str], program: Runnable) -> tuple[str, ...]:
     """These machines, and those that declare something which they use."""
 
     def needs(machine: Own) -> Iterable[str]:
@@ -65,7 +65,7 @@ def needed_to_load(names: Iterable[str], program: CoachProgram) -> tuple[str, ..
         used = _targets(machine) | clues_of(machine, program).labels.keys()
         for other in program.own.values():
             for kind in other.signals.keys() & signals_of(machine):
-                own_fields = machine.signals.get(kind, {} if kind in SIGNAL_TYPES else None)
+                own_fields = machine.signals.get(kind)
                 if own_fields is None or other.signals[kind].keys() - own_fields.keys():
                     yield other.name
             if used & {*other.messages, *other.protocols}:
@@ -74,13 +74,13 @@ def needed_to_load(names: Iterable[str], program: CoachProgram) -> tuple[str, ..
     return _closure(names, program, needs)
 
 
-def changes_to_run_only(names: Iterable[str], program: CoachProgram) -> dict[str, Any]:
+def changes_to_run_only(names: Iterable[str], program: Runnable) -> dict[str, Any]:
     changes = dict(program.changes)
     for other in sorted(program.own.keys() - set(names)):
         changes[other] = {**changes.get(other, {}), "enabled": False}
     return changes
 
 
-def running_only(names: Iterable[str], program: CoachProgram) -> CoachProgram:
-    changes = changes_to_run_only(names, program)
-    return program if changes == program.changes else Setup.of(changes).program(program)
+def running_only(names: Iterable[str], program: P) -> P:
+    changes, setup = changes_to_run_only(names, program), extended(Setup, program)
+    return program if changes == program.changes else setup.of(changes).program(program)

@@ -68,9 +68,8 @@ class Clues:
         in_code = self.has_functions and (bare in self.names or bare in self.labels)
         return in_code or name in self.names
 
-    @property
-    def reads_status(self) -> bool:
-        return any(name.partition(".")[0] == "status" for name in self.names)
+    def reads(self, owner: str) -> bool:
+        return any(name.partition(".")[0] == owner for name in self.names)
 
     def take(self, value: object) -> None:
         if isinstance(value, list | tuple):

@@ -9,7 +9,7 @@ from handrail.checks.verifying import casts
 from handrail.checks.verifying.checks import Run
 from handrail.checks.verifying.world import Move, Wait
 from handrail.fsm import calendar
-from handrail.handlers.model.program import CoachProgram
+from handrail.fsm.protocol import Runnable
 
 LONGEST_ROUND = 16  # lines under a `repeat`
 _BARE = re.compile(r"[A-Za-z0-9_-]+")
@@ -68,7 +68,7 @@ def folded(lines: Sequence[str]) -> Iterator[str]:
         at += size * rounds
 
 
-def scenario_of(machine: str, run: Run, program: CoachProgram, sources: Mapping[str, str]) -> str:
+def scenario_of(machine: str, run: Run, program: Runnable, sources: Mapping[str, str]) -> str:
     """`sources` has what follows `machine` for each of those that the scenario needs."""
     changes = casts.changes_to_run_only(run.machines, program)
     for other in (each for name, each in program.own.items() if name not in sources):

@@ -10,8 +10,9 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
+from handrail.checks import extended
 from handrail.checks.verifying.world import Fault, Move, Node, World
-from handrail.handlers.model.program import CoachProgram
+from handrail.fsm.protocol import Runnable
 
 MOST_DIVES = 40
 
@@ -60,8 +61,8 @@ class _Dive:
 class Search:
     """`budget` is in steps, not in seconds, so that every computer gives the same answer."""
 
-    def __init__(self, names: Sequence[str], program: CoachProgram, budget: int) -> None:
-        self.world, self._budget = World(names, program), budget
+    def __init__(self, names: Sequence[str], program: Runnable, budget: int) -> None:
+        self.world, self._budget = extended(World, program)(names, program), budget
         self.failing: dict[tuple[str, ...], FailingRun] = {}
         root = self.world.start()
         self.nodes = {root.key: root}

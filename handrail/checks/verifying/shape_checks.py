@@ -6,15 +6,15 @@ from typing import Any
 from handrail.checks.verifying.clues import is_function
 from handrail.checks.verifying.conditions import Conditions
 from handrail.fsm.machine import Edge, Machine, State
+from handrail.fsm.protocol import Runnable
 from handrail.fsm.step import Route, passage, routes_of
 from handrail.fsm.triggers import Timer, Trigger, seconds_in
-from handrail.handlers.model.program import CoachProgram
 
 NEAREST = 25  # so many earlier guards are compared with each in full
 
 
 class Shape:
-    def __init__(self, machine: Machine[Any], program: CoachProgram) -> None:
+    def __init__(self, machine: Machine[Any], program: Runnable) -> None:
         self._machine, self._program = machine, program
         self._params = program.params[machine.name]
         self._conditions: dict[str, Conditions] = {}

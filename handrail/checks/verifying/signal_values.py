@@ -1,7 +1,7 @@
 """The signals of one type that are worth sending to some machines, where they now stand."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise, product
 from operator import ge, gt, le, lt
@@ -15,8 +15,8 @@ from handrail.checks.verifying.clues import Clues, parts_of
 from handrail.fsm import values
 from handrail.fsm.errors import SignalError
 from handrail.fsm.machine import Machine
+from handrail.fsm.protocol import Runnable
 from handrail.fsm.signals import Signal
-from handrail.handlers.model.program import CoachProgram
 
 JUST = 0.01  # as in just below and just above
 MOST_SIGNALS = 800  # of one type, from one state
@@ -72,9 +72,14 @@ class SignalValues:
     """`sampled` names the fields that have values for which none that is sent can stand."""
 
     def __init__(
-        self, kind: str, states: Sequence[tuple[Machine[Any], str, Clues]], program: CoachProgram
+        self,
+        kind: str,
+        states: Sequence[tuple[Machine[Any], str, Clues]],
+        program: Runnable,
+        send: Callable[[Fields], Send],
     ) -> None:
-        self._kind, self._program, self._model = kind, program, program.signals[kind]
+        self._send = send
+        self.kind, self._program, self._model = kind, program, program.signals[kind]
         self._listeners = [self._listener(*each) for each in states]
         self._types = values.visible_fields(self._model)
         self._parsed: dict[str, Send | None] = {}
@@ -104,7 +109,7 @@ class SignalValues:
 
     def _listener(self, machine: Machine[Any], state: str, everywhere: Clues) -> _Listener:
         params = self._program.params[machine.name]
-        edges = [e for e in machine.edges_from(state) if any(o.key == self._kind for o in e.on)]
+        edges = [e for e in machine.edges_from(state) if any(o.key == self.kind for o in e.on)]
         parts, whole = parts_of(machine, edges), parts_of(machine, machine.edges)
         gaps = boundaries.gaps_in(parts, whole)
         return _Listener(machine, params, parts, Clues.of(parts, params), everywhere, gaps)
@@ -118,8 +123,6 @@ class SignalValues:
             limits = _ranges(self._model)[name].items()
             near = [1, *around(self._ends(name), found.kind == "integer")]
             return next((n for n in near if all(_WITHIN[k](n, end) for k, end in limits)), 1)
-        if name == "day_plans":
-            return ["walk"]
         return found.labels[0] if found.labels else {"bool": True, "label": "a"}[found.kind]
 
     def _values_of(self, name: str, found: values.Type) -> list[Any]:
@@ -167,7 +170,7 @@ class SignalValues:
                 params=params,
                 state=states[machine.name],
                 status=status,
-                signal=SimpleNamespace(type=self._kind),
+                signal=SimpleNamespace(type=self.kind),
             )
             points += [gap.closed_by(name, turn) for gap in gaps if name in gap.fields]
             if clues.has_functions:
@@ -193,10 +196,8 @@ class SignalValues:
         """None if such a signal is refused."""
         if (key := repr(chosen)) not in self._parsed:
             fields = {name: value for name, value in chosen.items() if value is not None}
-            if self._kind == "identity_reading" and "coherence" not in fields:
-                fields.setdefault("purpose", [1.0])  # it needs one of the two
             try:
-                self._parsed[key] = Send(fields, self._program.parse(fields))
+                self._parsed[key] = self._send(fields)
             except SignalError:
                 self._parsed[key] = None
         return self._parsed[key]

@@ -12,7 +12,8 @@ from handrail.cli.terminal import console, write_output
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.checks.scenarios import Failure, Scenario
+    from handrail.checks.scenarios.runner import Failure
+    from handrail.checks.scenarios.steps import Scenario
 
 PANEL = "Review"
 
@@ -58,12 +59,12 @@ def command(
     """
     import asyncio
 
-    from handrail.checks.scenarios import read_scenarios, run_scenario
+    from handrail.checks.scenarios.parser import read_scenarios
+    from handrail.checks.scenarios.runner import run_scenario
+    from handrail.handlers.assembly import Setup
 
-    given = o.machines_of(machines)
-    scenarios = [
-        each for path in paths for each in read_scenarios(path, profile=profile, machines=given)
-    ]
+    given = Setup.of(profile, o.machines_of(machines))
+    scenarios = [each for path in paths for each in read_scenarios(path, given)]
     out, failed = console(), 0
     for scenario in scenarios:
         failures = asyncio.run(run_scenario(scenario))

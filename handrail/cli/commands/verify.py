@@ -15,7 +15,7 @@ from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.checks.verifying.checks import Searched, Verification
-    from handrail.handlers.model.program import CoachProgram
+    from handrail.fsm.protocol import Runnable
 
 PANEL = "Review"
 
@@ -62,7 +62,7 @@ def _print_search(out: Console, found: "Searched") -> None:
 
 
 def _write_run(
-    found: "Verification", program: "CoachProgram", given: Mapping[str, str], output: Path
+    found: "Verification", program: "Runnable", given: Mapping[str, str], output: Path
 ) -> None:
     """`given` has the value of --machine that named each machine."""
     from handrail.checks.verifying.casts import needed_to_load
@@ -125,8 +125,9 @@ def command(
 
     Example: handrail verify --machine approval.toml -o broken.scenario
     """
+    from handrail.checks.verify import verify
+    from handrail.fsm.setup import name_of
     from handrail.handlers.assembly import Setup
-    from handrail.handlers.review.verify import verify_program
 
     if output is not None and (str(output) == "-" or os.path.isdir(output)):  # noqa: PTH112
         raise InputError("-o: name a file, since a scenario finds its machines from where it is")
@@ -141,15 +142,15 @@ def command(
         o.require_database(db)
         database = Database(db, profile, o.machines_of(machines), must_exist=True)
         setup, program = database.setup, database.program
-    found = verify_program(program)
+    names = [str(name_of(each)) for each in setup.machines]
+    found = verify(
+        program, names, everything=bool(profile and program.changes.keys() - program.own)
+    )
     if as_json:
         write_output(found.model_dump_json() + "\n", None)
     else:
         _print(found)
     if output is not None:
-        names = [
-            each.table["name"] if isinstance(each, tuple) else each.name for each in setup.machines
-        ]
         _write_run(found, program, dict(zip(names, machines or (), strict=True)), output)
     if not found.ok:
         raise Exit(1)

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from handrail import Controller
-from handrail.checks.scenarios import parse_scenarios, run_scenario
 from handrail.fsm.errors import InputError
+from tests.checks.playing import parse_scenarios, run_scenario
 
 # A check-in at 09:00 on Monday, then a crash whose reply offers one task.
 OPENING = "scenario t: A test\nsend check_in mood=7\nsend session_ended\n"

@@ -5,8 +5,8 @@ import random
 import re
 from pathlib import Path
 
-from handrail.checks.scenarios import parse_scenarios, run_scenario
 from handrail.fsm.errors import InputError
+from tests.checks.playing import parse_scenarios, run_scenario
 
 FILES = sorted((Path(__file__).parents[2] / "handlers" / "stories").rglob("*.scenario"))
 STORIES = [

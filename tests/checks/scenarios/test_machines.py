@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from handrail import InputError
-from handrail.checks.scenarios import parse_scenarios, read_scenarios, run_scenario
 from handrail.cli import main
 from handrail.machines import Edge, Machine
+from tests.checks.playing import parse_scenarios, read_scenarios, run_scenario
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "machines"
 APPROVAL = EXAMPLES / "approval.toml"

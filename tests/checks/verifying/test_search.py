@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from handrail.checks.scenarios import parse_scenarios, run_scenario
-from handrail.checks.verifying.own_checks import check_machines
+from handrail.checks.verify import check_machines
 from handrail.checks.verifying.scenario_text import scenario_of
 from handrail.machines import Edge, Machine, State
+from tests.checks.playing import parse_scenarios, run_scenario
 from tests.checks.verifying.verified import (
     APPROVAL,
     PAIN_FLARE,

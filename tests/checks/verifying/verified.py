@@ -2,7 +2,7 @@
 
 import tomllib
 
-from handrail.checks.verifying.own_checks import check_machines
+from handrail.checks.verify import check_machines
 from handrail.handlers.assembly import load_program
 from tests.fsm.support import APPROVAL
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from handrail.checks.scenarios import read_scenarios, run_scenario
+from tests.checks.playing import read_scenarios, run_scenario
 
 HERE = Path(__file__).parent
 ACCEPTANCE = read_scenarios(HERE / "acceptance")

@@ -1,16 +1,18 @@
 """The checks of users' machines: their tables, and a search of their runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from handrail.checks import extended
 from handrail.checks.verifying import casts
-from handrail.checks.verifying.checks import Check, Run, Searched
+from handrail.checks.verifying.checks import Check, Run, Searched, Verification
 from handrail.checks.verifying.scenario_text import folded, lines_of
 from handrail.checks.verifying.search import FailingRun, Search
 from handrail.checks.verifying.shape_checks import Shape
 from handrail.fsm.machine import Machine
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import joining_part
 from handrail.fsm.written import WrittenGuard
-from handrail.handlers.model.program import CoachProgram
 
 # In steps. Many machines share what one would get three times over.
 MOST_WORK, SHARED_WORK, LEAST_WORK = 18_000, 54_000, 6_000
@@ -25,16 +27,32 @@ CLAIMS = {
 }
 
 
-def check_machines(program: CoachProgram) -> tuple[list[Check], list[Searched]]:
+def verify(program: Runnable, only: Collection[str] = (), everything: bool = False) -> Verification:
+    """With `only` some machines named, the program itself is checked only if one joins it."""
+    everything = everything or not only or any(joining_part(program.own[name]) for name in only)
+    checks = extended(built_in_checks, program)(program) if everything else []
+    of_machines, searches = check_machines(program, only) if program.own else ([], [])
+    return Verification(profile=program.digest, checks=checks + of_machines, searches=searches)
+
+
+def built_in_checks(program: Runnable) -> list[Check]:
+    """Of the program's own rules. Users' machines alone have none."""
+    return []
+
+
+def check_machines(
+    program: Runnable, only: Collection[str] = ()
+) -> tuple[list[Check], list[Searched]]:
     """A check that fails has every finding in its counterexample, each starting a line."""
     findings: dict[str, list[str]] = {name: [] for name in CLAIMS}
-    searchable = [n for n in program.own if n not in program.absent | program.turned_off]
+    own = {name: each for name, each in program.own.items() if name in only or not only}
+    searchable = [n for n in own if n not in program.absent | program.turned_off]
     movers = {name: casts.movers_of(name, program) for name in searchable}
     groups = dict.fromkeys(movers.values())
     budget = max(LEAST_WORK, min(MOST_WORK, SHARED_WORK // max(1, len(groups))))
     searches = {group: Search(group, program, budget) for group in groups}
     reports = []
-    for name, machine in program.own.items():
+    for name, machine in own.items():
         shape = Shape(machine, program)
         findings["states"] += shape.unreachable()
         findings["dead_ends"] += shape.dead_ends()
@@ -65,8 +83,8 @@ def check_machines(program: CoachProgram) -> tuple[list[Check], list[Searched]]:
                 failing_runs=runs,
             )
         )
-    states = sum(len(machine.paths) for machine in program.own.values())
-    edges = sum(len(machine.edges) for machine in program.own.values())
+    states = sum(len(machine.paths) for machine in own.values())
+    edges = sum(len(machine.edges) for machine in own.values())
     sizes = {"states": (states, states), "dead_ends": (states, states), "hidden": (edges, edges)}
     searched = (
         sum(len(each.nodes) for each in searches.values()),
@@ -85,7 +103,7 @@ def check_machines(program: CoachProgram) -> tuple[list[Check], list[Searched]]:
     return checks, reports
 
 
-def _not_searched(name: str, program: CoachProgram) -> Searched:
+def _not_searched(name: str, program: Runnable) -> Searched:
     if name in program.turned_off:
         return Searched(machine=name, outcome="not_searched", bounds=["the profile turns it off"])
     cause = "it is written in Python, and was not given; add --machine module:name"
@@ -120,7 +138,7 @@ def _told(name: str, run: Run) -> str:
     return "\n  ".join(lines)
 
 
-def _every_state_should_be_met(machine: Machine[Any], program: CoachProgram) -> bool:
+def _every_state_should_be_met(machine: Machine[Any], program: Runnable) -> bool:
     """Not if a migration leads to some, or a param may be a switch that turns some off."""
     guards = [edge.guard for edge in machine.edges if isinstance(edge.guard, WrittenGuard)]
     read = {name for guard in guards for name in guard.expression.names}
