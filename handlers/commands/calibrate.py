@@ -6,12 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from handrail.cli import options as o
-from handrail.cli.histories import read_files
 from handrail.cli.terminal import warn, write_output
 from handrail.fsm.errors import InputError
 from handrail.handlers.agents.calibration import as_toml, calibrate, samples_in
 from handrail.handlers.assembly import load_program
 from handrail.handlers.importers import ReadOptions
+from handrail.handlers.terminal.view import VIEW
 
 PANEL = "Try it"
 
@@ -42,7 +42,7 @@ def command(
     for kept in (*runs, profile):
         o.refuse_overwriting(kept, output)
     program = load_program(profile)
-    history = read_files(runs, ReadOptions(skip_bad=skip_bad), program.signals)
+    history = VIEW.read_files(runs, ReadOptions(skip_bad=skip_bad), program.signals)
     samples = samples_in(arrival.signal for arrival in history)
     found = calibrate(samples, program.profile.agent, false_alarms)
     write_output(as_toml(found), output)

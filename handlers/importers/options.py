@@ -1,7 +1,6 @@
 """The coach's choices that steer reading, as typed and as checked."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.signals import Signal
@@ -9,17 +8,10 @@ from handrail.handlers.model.signals import SIGNAL_TYPES, CheckIn
 from handrail.reading import options as general
 from handrail.reading.cells import column_key, name_key, number, tidy
 from handrail.reading.declared import spelled
+from handrail.reading.options import ReadOptions as ReadOptions
 
 SCORES = ("mood", "energy", "anxiety", "identity_score")
 TABLE_FIELDS = (*(name for name in CheckIn.model_fields if name != "type"), "date", "time")
-
-
-@dataclass(frozen=True)
-class ReadOptions(general.ReadOptions):
-    columns: Sequence[str] = ()
-    scales: Sequence[str] = ()
-    moods: Sequence[str] = ()
-    watch: Sequence[str] = ()
 
 
 class Choices(general.Choices):

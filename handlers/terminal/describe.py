@@ -73,7 +73,7 @@ def is_notable(effect: Effect) -> bool:
             return not effect.allowed
         case "decision":
             return effect.available
-    return effect.kind in ("event", "suggestion")
+    return effect.kind in ("event", "suggestion", "job", "job_cancelled", "send")
 
 
 def terms_in_words(terms: Mapping[str, Any]) -> str:

@@ -4,13 +4,13 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.describe import one_line
+from handrail.cli.story import Story
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.effects import Effect, Status
@@ -22,33 +22,24 @@ from handrail.handlers.terminal.describe import (
     Told,
     describe_signal,
     identity_in_words,
-    is_notable,
-    status_table,
 )
 from handrail.handlers.terminal.mode_strips import Move, spans_of, strips, time_in_modes
 from handrail.handlers.terminal.run_stories import RunStories
 from handrail.handlers.terminal.view import VIEW
+from handrail.handlers.vocabulary import EVENTS
 from handrail.runtime.replay import Replayed
 
-if TYPE_CHECKING:
-    from handrail.handlers.simulation.summary import Tally
-
-MOST_LINES = 1500
 MOST_MOODS = 20_000
 
 
-class Timeline:
-    """Gathers a replay's effects. Only the subjects in `detailed` are told day by day."""
+class Timeline(Story):
+    built_in_events = frozenset(EVENTS) - {"machine_failed"}
 
     def __init__(
-        self,
-        detailed: Iterable[str],
-        program: CoachProgram,
-        caveats: Mapping[str, str] | None = None,
+        self, detailed: Iterable[str], program: CoachProgram, caveats: Mapping[str, str]
     ) -> None:
-        self._program, self._caveats = program, caveats or {}
-        self._tallies: dict[str, Tally] = {}  # only if there are users' machines
-        self._stories: dict[str, deque[Entry]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
+        super().__init__(detailed, program, VIEW)
+        self._caveats = caveats
         self._moods: dict[str, deque[tuple[float, float]]] = {
             subject: deque(maxlen=MOST_MOODS) for subject in self._stories
         }
@@ -62,18 +53,11 @@ class Timeline:
             self._moves.setdefault(effect.subject, []).append(move)
         elif effect.kind == "episode" and effect.phase == "opened":
             self._episodes[effect.failure_mode] += 1
-        if effect.subject in self._stories and is_notable(effect):
-            self._stories[effect.subject].append(effect)
+        super().add_effect(effect)
 
-    def add_step(self, person: Person, effects: list[Effect]) -> None:
-        self._runs.add_step(person, effects)
-        if not self._program.own:
-            return
-        if person.subject not in self._tallies:
-            from handrail.handlers.simulation.summary import Tally
-
-            self._tallies[person.subject] = Tally(person.clock, self._program)
-        self._tallies[person.subject].add(effects, person)
+    def add_step(self, state: Person, effects: list[Effect]) -> None:
+        self._runs.add_step(state, effects)
+        super().add_step(state, effects)
 
     def add_signal(self, signal: Signal, at: float) -> None:
         self._runs.add_signal(signal)
@@ -86,17 +70,9 @@ class Timeline:
         ):
             self._moods[signal.subject].append((at, signal.mood))
 
-    def print(self, out: Console, replayed: Replayed) -> None:
-        statuses, began, ended = replayed.statuses, replayed.began, replayed.ended
-        for status in statuses:
-            if status.subject in self._stories:
-                tell = self._runs.print_story if self._runs.tells_of(status) else self._print_story
-                tell(out, status)
-        dated = not all(map(self._runs.tells_of, statuses))  # a transcript has no times
-        title = f"{_date(min(began.values()))} to {_date(ended)}" if dated else ""
-        out.rule(title, style="dim", align="left")
-        for number, part in enumerate(self._summary(replayed)):
-            out.print(*([""] if number else []), part, sep="\n")
+    def _period(self, replayed: Replayed) -> str:
+        is_timeless = all(map(self._runs.tells_of, replayed.statuses))  # as transcripts are
+        return "" if is_timeless else super()._period(replayed)
 
     def _summary(self, replayed: Replayed) -> Iterator[RenderableType]:
         statuses, ended = replayed.statuses, replayed.ended
@@ -117,23 +93,14 @@ class Timeline:
         others = (each for each in statuses if not each.coached and not self._runs.tells_of(each))
         if agents := [each for each in others if each.coherence is not None]:
             yield _identities(agents)
-        if self._tallies:
-            from handrail.cli.machine_tables import machine_tables
-
-            first, *rest = (tally.summary(ended) for tally in self._tallies.values())
-            untold = len(self._stories) < len(statuses)
-            yield from machine_tables(statuses, sum(rest, first), list_subjects=untold)
+        yield from super()._summary(replayed)
 
     def _print_story(self, out: Console, status: Status) -> None:
+        tell = self._runs.print_story if self._runs.tells_of(status) else super()._print_story
+        tell(out, status)
+
+    def _print_days(self, out: Console, status: Status) -> None:
         story, tz = self._stories[status.subject], zone(status.timezone)
-        title = Text(f"{one_line(status.subject)} ({status.timezone})", "bold")
-        out.rule(title, style="dim", align="left")
-        if len(story) == MOST_LINES:
-            out.print(
-                f"Only the last {MOST_LINES:,} entries are shown; --json has all.", style="dim"
-            )
-        elif not story:
-            out.print("Nothing out of the ordinary happened.", style="dim")
         by_day: dict[date, list[float]] = {}
         for at, mood in self._moods[status.subject]:
             by_day.setdefault(utc(at).astimezone(tz).date(), []).append(mood)
@@ -145,14 +112,6 @@ class Timeline:
             if caveat and entry.kind == "episode" and entry.phase == "opened":
                 told.append(Told(entry.at, "warning", Text(caveat, "yellow")))
         VIEW.print_effects(out, told, status.timezone, moods)
-        out.print(
-            "", Text("At the end", "bold"), status_table(status, with_help=False), "", sep="\n"
-        )
-
-
-def _date(instant: float) -> str:
-    moment = utc(instant)
-    return f"{moment.day} {moment:%b %Y}"
 
 
 def _identities(statuses: list[Status]) -> Table:

@@ -1,6 +1,7 @@
 """A database as a command finds it, and the program that the command's options call for."""
 
 import asyncio
+import pkgutil
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext, suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn, TypeVar, cast
 
 from handrail.cli import logs
+from handrail.cli.view import View
 from handrail.fsm.errors import MachineFailedError, StoreError
 from handrail.fsm.setup import MachineSource
 from handrail.fsm.signals import Signal
@@ -47,6 +49,7 @@ class Database:
     ) -> None:
         self.location = location or ":memory:"
         self.setup = Setup.of(profile, machines)
+        self.view: View = pkgutil.resolve_name("handrail.handlers.terminal.view:VIEW")
         self.is_new = not database_exists(self.location)
         stored = None
         try:

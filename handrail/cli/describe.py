@@ -52,6 +52,15 @@ def describe(effect: Any) -> tuple[str, Text]:
             return "event", Text.assemble((effect.event, "bold"), fields and f": {fields}")
         case "answer":
             return "allows" if effect.allowed else "declines", Text(effect.reason)
+        case "job":
+            given = values_in_words(effect.arguments)
+            return "job", Text.assemble((effect.work, "bold"), given and f": {given}")
+        case "job_cancelled":
+            return "job", Text(f"{effect.job} is cancelled", "dim")
+        case "send":
+            given = values_in_words(effect.fields)
+            to = f" to {one_line(effect.to)}"
+            return "sends", Text.assemble((effect.signal, "bold"), to, given and f": {given}")
         case "snapshot":
             return "snapshot", Text(one_line(effect.context), "dim")
     own = effect.model_dump(mode="json", exclude={"kind", "id", "subject", "at"})
@@ -61,7 +70,7 @@ def describe(effect: Any) -> tuple[str, Text]:
 def machine_rows(status: Any, timezone: str) -> Iterator[Row]:
     for name, found in status.machines.items():
         since, data = f" since {local_time(found.since, timezone)}", values_in_words(found.data)
-        yield name, Text.assemble((found.state, "bold"), since, data and f"\n{data}")
+        yield name, Text.assemble((", ".join(found.states), "bold"), since, data and f"\n{data}")
     yield "next timer", status.next_timer and local_time(status.next_timer, timezone)
 
 

@@ -1,8 +1,10 @@
 """How a program is shown in a terminal. One with effects of its own has a subclass."""
 
-from collections.abc import Iterable, Mapping
+import pkgutil
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from itertools import groupby
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -11,10 +13,30 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.describe import describe, machine_rows, table_of
+from handrail.cli.terminal import progress, warn
 from handrail.fsm.calendar import zone
 
 
 class View:
+    # These are named and not imported, so that a short command does not load them.
+    reader = "handrail.reading.files:read_signals"
+    replay = "handrail.cli.histories:Replay"
+
+    def default_zone(self, program: Any) -> str:
+        """In which a file's times are read, if nothing says otherwise."""
+        return "UTC"
+
+    def read_files(self, files: Sequence[Path], options: Any, signals: Any, **more: Any) -> Any:
+        """Reads and checks everything, and says on standard error what was used."""
+        read = pkgutil.resolve_name(self.reader)
+        with progress("Reading", None) as rows_read:
+            history = read(files, options, signals=signals, progress=rows_read, **more)
+        for report in history.reports:
+            warn(report.summary())
+            for warning in filter(None, (*report.warnings, report.caveat)):
+                warn(f"warning: {report.path.name}: {warning}")
+        return history
+
     def describe(self, effect: Any) -> tuple[str, Text]:
         return describe(effect)
 

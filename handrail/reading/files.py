@@ -1,12 +1,13 @@
 """Tells each file's format from its content, and reads them all into one history."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
-from handrail.fsm.errors import InputError, SignalError, brief
+from handrail.fsm.errors import InputError, SignalError, brief, nearest
 from handrail.fsm.signals import Signal
 from handrail.reading import jsonl
-from handrail.reading.cells import name_key
+from handrail.reading.cells import column_key, name_key
 from handrail.reading.dates import Dates
 from handrail.reading.history import History
 from handrail.reading.ledger import Ledger, Place
@@ -27,6 +28,13 @@ def read_signals(
 
     `progress` is given the number of rows read so far. The path "-" is standard input.
     """
+    for flag, given in (
+        ("scale", options.scales),
+        ("mood", options.moods),
+        ("watch", options.watch),
+    ):
+        if given:
+            raise InputError(f"--{flag} is for the coach, and there is no coach here")
     choices = Choices(options, signals)
     ledger = Ledger(choices, progress)
 
@@ -35,7 +43,8 @@ def read_signals(
         if not source.head:
             raise InputError(f"{source.name}: is empty")
         report.format = choices.format or ("jsonl" if jsonl.starts_as_json(source) else "table")
-        reader = jsonl.read_json if report.format == "jsonl" else _read_table
+        table = partial(_read_table, mapped=options.columns)
+        reader = jsonl.read_json if report.format == "jsonl" else table
         reader(source, ledger.begin(source.name, report), choices, ledger)
         report.warnings += source.warnings
 
@@ -57,15 +66,22 @@ def read_each(paths: Sequence[Path], read: Callable[[FileReport], None]) -> list
     return reports
 
 
-def _read_table(source: Source, file: int, choices: Choices, ledger: Ledger) -> None:
+def _read_table(
+    source: Source, file: int, choices: Choices, ledger: Ledger, mapped: Sequence[str]
+) -> None:
     """A signal in each row, and a column for each field. An empty cell leaves its field out."""
-    sheet = Sheet(source, Signal.model_fields)
-    if sheet.column("type") is None:
-        raise InputError(f"{source.name}: is not JSON, and has no header with a column named type")
-    columns = {
-        name: sheet.column(key) for name, key in zip(sheet.header, sheet.keys, strict=True) if key
-    }
-    times = [sheet.column(name) for name in choices.times]
+    pairs = [pair.partition("=") for pair in mapped]
+    fields_of = {column_key(name or field): field if name else "" for field, _, name in pairs}
+    sheet = Sheet(source, {*Signal.model_fields, *fields_of})
+    for key in fields_of.keys() - sheet.keys:
+        hint = nearest(key, sheet.keys)
+        raise InputError(f"--column: {source.name} has no column {brief(key)}; {hint}")
+    columns = {fields_of.get(key, key): sheet.column(key) for key in sheet.keys if key}
+    columns.pop("", None)
+    if "type" not in columns:
+        advice = "name the one that holds each signal's type with --column type=NAME"
+        raise InputError(f"{source.name}: is not JSON, and has no column named type; {advice}")
+    times = [columns.get(name) for name in choices.times]
     dates = Dates(
         source.name,
         choices.date_order,

@@ -1,6 +1,6 @@
 """The choices that steer reading, as typed and as checked."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -26,6 +26,10 @@ class ReadOptions:
     format: str | None = None
     subject: str | None = None
     timezone: str | None = None
+    columns: Sequence[str] = ()
+    scales: Sequence[str] = ()
+    moods: Sequence[str] = ()
+    watch: Sequence[str] = ()
     date_order: str | None = None
     skip_bad: bool = False
     default_timezone: str = "UTC"

@@ -50,10 +50,10 @@ def command(
     Example: handrail compare daylio_export.csv default patient.toml
     """
     from handrail.cli.comparison_page import CAVEAT, page
-    from handrail.cli.histories import read_files
     from handrail.fsm.clock import instant_from
     from handrail.handlers.importers import ReadOptions
     from handrail.handlers.simulation.comparison import compare, signals_of_either
+    from handrail.handlers.terminal.view import VIEW
 
     common = o.machines_of(machines)
     first, second = _program(a, common), _program(b, common)
@@ -70,7 +70,7 @@ def command(
         skip_bad=skip_bad,
         default_timezone=home,
     )
-    history = read_files(files, options, signals_of_either(first, second))
+    history = VIEW.read_files(files, options, signals_of_either(first, second))
     if timezone is None and second.profile.defaults.timezone != home:
         warn(f"warning: the default zones differ; times that name none were read as {home}")
     end = None if until is None else instant_from(until, "--until", zone_name(timezone or home))

@@ -5,8 +5,7 @@ from typer import Argument, Option
 
 from handrail.cli import options as o
 from handrail.cli.histories import ReplayRequest, run_replay
-from handrail.handlers.importers import ReadOptions
-from handrail.handlers.reports.audience import Audience
+from handrail.reading.options import ReadOptions
 
 PANEL = "Try it"
 
@@ -27,8 +26,12 @@ def command(
     ] = None,
     report: o.Report = None,
     audience: Annotated[
-        Audience | None,
-        Option("--for", help="Who will read --report. Default: the person, if there is just one."),
+        str | None,
+        Option(
+            "--for",
+            metavar="WHO",
+            help="Who reads --report: operator or person. Default: the person, if just one.",
+        ),
     ] = None,
     as_json: o.Json = False,
     file_format: o.Format = None,

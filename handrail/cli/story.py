@@ -1,0 +1,106 @@
+"""A replay as a story: day by day for a few subjects, and in tables for all."""
+
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, ClassVar
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from handrail.cli.describe import length_in_words, local_time, one_line, values_in_words
+from handrail.cli.tally import Tally
+from handrail.cli.view import View
+from handrail.fsm.calendar import utc
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.signals import Signal
+from handrail.runtime.replay import Replayed
+
+MOST_LINES = 1500
+
+
+class Story:
+    """Gathers a replay's effects. Only the subjects in `detailed` are told day by day."""
+
+    built_in_events: ClassVar[Collection[str]] = ()
+
+    def __init__(self, detailed: Iterable[str], program: Runnable, view: View) -> None:
+        self._program, self._view = program, view
+        self._tally = Tally(program, self.built_in_events)
+        self._stories: dict[str, deque[Any]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
+
+    def add_effect(self, effect: Any) -> None:
+        if effect.subject in self._stories and self._view.is_notable(effect):
+            self._stories[effect.subject].append(effect)
+
+    def add_step(self, state: Any, effects: list[Any]) -> None:
+        if self._program.own:
+            self._tally.add_step(state, effects)
+
+    def add_signal(self, signal: Signal, at: float) -> None:
+        """A machine's signal shows in the move that it made."""
+
+    def print(self, out: Console, replayed: Replayed) -> None:
+        for status in replayed.statuses:
+            if status.subject in self._stories:
+                self._print_story(out, status)
+        out.rule(self._period(replayed), style="dim", align="left")
+        for number, part in enumerate(self._summary(replayed)):
+            out.print(*([""] if number else []), part, sep="\n")
+
+    def _period(self, replayed: Replayed) -> str:
+        ends = map(utc, (min(replayed.began.values()), replayed.ended))
+        return " to ".join(f"{moment.day} {moment:%b %Y}" for moment in ends)
+
+    def _print_story(self, out: Console, status: Any) -> None:
+        story = self._stories[status.subject]
+        title = Text(f"{one_line(status.subject)} ({self._view.zone_of(status)})", "bold")
+        out.rule(title, style="dim", align="left")
+        if len(story) == MOST_LINES:
+            out.print(
+                f"Only the last {MOST_LINES:,} entries are shown; --json has all.", style="dim"
+            )
+        elif not story:
+            out.print("Nothing out of the ordinary happened.", style="dim")
+        self._print_days(out, status)
+        out.print("", Text("At the end", "bold"), self._view.status_table(status), "", sep="\n")
+
+    def _print_days(self, out: Console, status: Any) -> None:
+        self._view.print_effects(out, self._stories[status.subject], self._view.zone_of(status))
+
+    def _summary(self, replayed: Replayed) -> Iterator[RenderableType]:
+        statuses = replayed.statuses
+        if len(self._stories) < len(statuses) and any(status.machines for status in statuses):
+            yield self._where_each_ended(statuses)
+        ended_in = Counter(
+            (name, state)
+            for status in statuses
+            for name, found in status.machines.items()
+            for state in found.states
+        )
+        for machine in self._program.own:
+            if not (seconds := self._tally.seconds_in(machine, replayed.ended)):
+                yield Text(f"{machine} never started: it heard nothing that it waits for.", "dim")
+                continue
+            table = Table(box=None, pad_edge=False, header_style="bold")
+            table.add_column(f"Time in each state of {machine}", overflow="fold")
+            for heading in ("", "", "subjects at the end"):
+                table.add_column(heading, justify="right")
+            for state, spent in seconds.items():
+                share = spent / (sum(seconds.values()) or 1.0)
+                cells = (state, length_in_words(seconds=spent), f"{share:.0%}")
+                table.add_row(*cells, f"{ended_in[machine, state]:,}")
+            yield table
+        if events := self._tally.events.most_common():
+            yield Text.assemble(("Events: ", "bold"), ", ".join(f"{e} {n:,}" for e, n in events))
+
+    def _where_each_ended(self, statuses: Sequence[Any]) -> Table:
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        for heading in ("subject", "machine", "state", "since", "data"):
+            table.add_column(heading, overflow="fold")
+        for status in statuses:
+            for name, found in status.machines.items():
+                since = local_time(found.since, self._view.zone_of(status))
+                cells = status.subject, name, ", ".join(found.states), since
+                table.add_row(*map(one_line, cells), values_in_words(found.data))
+        return table
