@@ -21,6 +21,7 @@ from handrail.handlers.failure_modes.episodes import CLOSED, FailureMode
 from handrail.handlers.identity import agents
 from handrail.handlers.keepsakes import capsules, consent, kit
 from handrail.handlers.machines import deletion_hold, flag
+from handrail.handlers.machines.dose import DOSE
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.machines.ramp import RAMP
 from handrail.handlers.machines.rest import REST
@@ -46,6 +47,7 @@ CORE: tuple[Machine[Any], ...] = (
     flag.FLAG,
     REST,
     RAMP,
+    DOSE,
     deletion_hold.DELETION_HOLD,
 )
 

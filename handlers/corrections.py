@@ -6,9 +6,9 @@ from copy import copy
 from typing import Any
 
 from handrail.fsm.calendar import DAY, MINUTE, day_of
-from handrail.handlers.daily import briefing, building, days, practice, reminders, time_off
+from handrail.handlers.daily import briefing, building, days, dosing, practice, reminders, time_off
 from handrail.handlers.daily.tally import add_day, level_due
-from handrail.handlers.habits import changes
+from handrail.handlers.habits import changes, doses
 from handrail.handlers.keepsakes import capsules
 from handrail.handlers.keepsakes.evidence import OWN_IDS
 from handrail.handlers.machines.deletion_hold import delete_evidence
@@ -21,9 +21,11 @@ from handrail.handlers.model.person import Day, Episode, Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.lines import answer
-from handrail.handlers.vocabulary import BY_COLLAPSE, MOOD_LOG
+from handrail.handlers.vocabulary import BY_COLLAPSE, MOOD_LOG, SKIPPED, TAKEN
 
 _VISITS = ("journal", "capsule_written", "app_opened")
+_SETTLING = ("task_completed", "task_skipped")
+_NO_ROW = -1  # the key of a target that stands for a whole dose
 _ENDINGS = ("session_ended", "release")
 _COUNTED = ("check_in", "task_completed", "task_skipped", "activity", *_VISITS, *_ENDINGS)
 # Undoing one of these could give back a consent, or a danger, that the person has put away.
@@ -51,10 +53,32 @@ def _is_tick(past: Past, task: str) -> bool:
     return past.type == "task_completed" and _fields(past)["task"] == task
 
 
+def _of_a_dose(
+    task: str, named: str | None, person: Person, at: float, past: Sequence[Past]
+) -> list[Past]:
+    """The signals that settled a dose. One that took several goes only with the last of them."""
+    habit, dose = person.habits[task], dosing.to_take_back(person, task, named, at)
+    if dose is None or not dose.ticks:
+        return []
+    shared = {tick for each in habit.doses if each is not dose for tick, _ in each.ticks}
+
+    def is_its_own(each: Past) -> bool:
+        fields = _fields(each)
+        if "dose" in fields:
+            return fields["task"] == task and habit.dose_named(fields["dose"]) is dose
+        return fields["task"] == task and each.at in dict(dose.ticks) and each.at not in shared
+
+    kind, body = _SETTLING[dose.state == SKIPPED], json.dumps({"task": task, "dose": dose.name})
+    whole = Past(_NO_ROW, kind, min(at, doses.time_of(person, dose)), body)
+    return [whole, *(each for each in past if each.type in _SETTLING and is_its_own(each))]
+
+
 def find(signal: Retracted, person: Person, at: float, past: Sequence[Past]) -> Correction:
     """What a retraction names, among a subject's signals that still stand, oldest first."""
     zone, start = person.preferences.timezone, person.preferences.day_start
-    if signal.task:
+    if signal.task and (terms := person.habit(signal.task)) and terms.has_doses:
+        targets = _of_a_dose(signal.task, signal.dose, person, at, past)
+    elif signal.task:
         day = day_of(at, zone, start)
         ticks = (each for each in past if _is_tick(each, signal.task))
         targets = [each for each in ticks if day_of(each.at, zone, start) == day]
@@ -115,7 +139,8 @@ def _delete_words(turn: Turn, targets: Sequence[Past]) -> None:
     if turn.judgement.evidence:
         delete_evidence(turn)
     for target in targets:
-        turn.record("retractions", turn.new_id(), revision=target.key, retracted_at=turn.now)
+        if target.key != _NO_ROW:
+            turn.record("retractions", turn.new_id(), revision=target.key, retracted_at=turn.now)
         if target.text_id and target.text_id not in turn.dropped_texts:
             turn.dropped_texts += (target.text_id, composed_id(target.text_id))
         if target.text_id and target.type == "habit_set":
@@ -130,6 +155,8 @@ def _correct(turn: Turn, correction: Correction, day: Day) -> None:
     times -= {each.at for each in correction.standing if each.type == kind}
     for target in correction.targets:
         _undo(turn, target, day, correction.standing)
+    if kind in _SETTLING:
+        day = _reopen_doses(turn, correction.targets[0]) or day
     if kind in _COUNTED:
         _count_again(turn, day, correction.standing)
     for name in [n for n, episode in person.episodes.items() if _opened(episode, times, kind)]:
@@ -161,6 +188,29 @@ def _opened(episode: Episode, times: set[float], kind: str) -> bool:
     return is_that_signal and kind in _OPENED_BY.get(episode.name, ())
 
 
+def _reopen_doses(turn: Turn, target: Past) -> Day | None:
+    """Returns the day that they counted for."""
+    person, fields = turn.person, _fields(target)
+    if (habit := person.habits.get(fields["task"])) is None:
+        return None
+    dosing.keep_up(turn)
+    whole, named = target.key == _NO_ROW, fields.get("dose") and habit.dose_named(fields["dose"])
+    state = SKIPPED if target.type == "task_skipped" else TAKEN
+    settled = [dose for dose in ([named] if named else habit.doses) if dose.state == state]
+    found = [dose for dose in settled if whole or target.at in dict(dose.ticks)] or [
+        dose
+        for dose in doses.near(person, fields["task"], target.at)
+        if dose in settled and doses.UNKNOWN_TIME in dict(dose.ticks)
+    ]
+    if not found:
+        return None
+    day = days.day_of_signal(person, dosing.counted_at(person, found[0]))
+    for dose in found[: max(1, int(fields.get("amount", 1))) if habit.now.share == 1 else 1]:
+        dosing.untick(turn, habit, dose, None if whole else target.at)
+    reminders.schedule(turn)
+    return day
+
+
 def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
     """What a signal changed beyond its own day's counts."""
     person, fields = turn.person, _fields(target)
@@ -185,6 +235,7 @@ def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
             person.company = _fields(earlier[-1])["present"] if earlier else not fields["present"]
         case "snoozed" if fields.get("task") in person.habits:
             person.habits[fields["task"]].snoozed_until = 0.0
+            dosing.unsnooze(turn, person.habits[fields["task"]], target.at, fields["minutes"])
             reminders.schedule(turn)
         case "snoozed" if "task" not in fields:
             person.timers.pop(briefing.SNOOZE, None)
@@ -211,13 +262,20 @@ def _count_again(turn: Turn, day: Day, standing: Sequence[Past]) -> None:
         setattr(day, name, getattr(blank, name))
     for past in standing:
         is_its_day = past.at >= day.started_at and days.day_of_signal(person, past.at) is day
-        if is_its_day:
+        if is_its_day and not (past.type in _SETTLING and _was_for_a_dose(person, past)):
             _count(turn, past, day)
+    for name in person.habits:
+        practice.count_doses(turn, s.TaskCompleted.model_construct(task=name), day)
     day.showed_up = day.showed_up and day.visited
     # The days say for themselves when a collapse ended, unless they are from before `marks`.
     for before, each in zip((None, *person.days), (*person.days, person.day), strict=True):
         if each.day >= day.day and (each.marks or not each.moods) and not (before and before.away):
             each.ends_run = False
+
+
+def _was_for_a_dose(person: Person, past: Past) -> bool:
+    task = _fields(past)["task"]
+    return task in person.habits and bool(doses.near(person, task, past.at))
 
 
 _FROM_SIGNALS = (

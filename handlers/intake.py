@@ -13,6 +13,7 @@ from handrail.handlers.care import replies, safety
 from handrail.handlers.daily import (
     building,
     days,
+    dosing,
     plans,
     practice,
     preferences,
@@ -132,7 +133,8 @@ def _remember(turn: Turn, signal: Signal) -> None:
 def _hear(turn: Turn, signal: Signal, too_late: bool = False) -> None:
     person = turn.person
     _be_present(turn, signal)
-    day = (*person.days, person.day)[0] if too_late else days.day_of_signal(person, turn.at)
+    at = dosing.counts_at(turn, signal) if person.habits else turn.at
+    day = (*person.days, person.day)[0] if too_late else days.day_of_signal(person, at)
     turn.late = day is not person.day
     tasks_before = len(day.tasks)
     if signal.type not in _NOT_ENGAGEMENT:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from handrail.fsm import calendar
 from handrail.fsm.effects import Frozen
 from handrail.handlers.daily.offers import held_back, is_day_off
-from handrail.handlers.habits import records
+from handrail.handlers.habits import doses, records
 from handrail.handlers.model.effects import Message, Status
 from handrail.handlers.model.habit_state import EVERY_DAY
 from handrail.handlers.model.person import Day, Person
@@ -25,6 +25,11 @@ class Week(Frozen):
     met: bool
 
 
+class DoseToday(Frozen):
+    dose: str  # its local date and time, as a signal takes it
+    state: str  # due, reminded, put_off, taken, skipped or missed
+
+
 class HabitToday(Frozen):
     habit: str
     title: str
@@ -37,6 +42,7 @@ class HabitToday(Frozen):
     kept: float | None  # the share of the last 30 days' targets that were met
     week: Week | None
     terms: dict[str, Any]  # as `habit_set` takes them
+    doses: list[DoseToday]  # today's, for an essential habit with reminders
 
 
 class TaskToday(Frozen):
@@ -87,7 +93,9 @@ def today_of(
     return Today(
         date=date.fromordinal(day.day),
         habits=[
-            _habit(person, name, day, title(name), name in status.offered_tasks, name in spared)
+            _habit(
+                person, name, day, now, title(name), name in status.offered_tasks, name in spared
+            )
             for name in person.active_habits
         ],
         offers=titled(status.offered_tasks),
@@ -106,9 +114,9 @@ def _present(person: Person, now: float) -> Day:
 
 
 def _habit(
-    person: Person, name: str, day: Day, title: str, offered: bool, spared: bool
+    person: Person, name: str, day: Day, now: float, title: str, offered: bool, spared: bool
 ) -> HabitToday:
-    terms, found = person.habits[name].now, records.standing(person, name, day)
+    terms, found = person.habits[name].now, records.progress(person, name, day)
     streak, kept = records.with_today(person, name, day)
     week = None
     if terms.per_week:
@@ -131,11 +139,12 @@ def _habit(
         "intensity": terms.intensity,
         "private": terms.private,
     }
+    habit, dosed = person.habits[name], terms.has_doses
     return HabitToday(
         habit=name,
         title=title,
         offered=offered,
-        owed=found.owed and not (spared or found.done or person.paused),
+        owed=found.owed and not (spared or found.done or person.paused or (dosed and not offered)),
         done=found.done,
         amount=day.amounts.get(name),
         streak=streak,
@@ -143,6 +152,10 @@ def _habit(
         kept=kept,
         week=week,
         terms={field: value for field, value in given.items() if value is not None},
+        doses=[
+            DoseToday(dose=dose.name, state=doses.state_of(person, habit, dose, now))
+            for dose in (doses.of_day(person, name, day.day, now) if dosed else ())
+        ],
     )
 
 

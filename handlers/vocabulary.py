@@ -12,6 +12,8 @@ MODES = (DIRECTOR, CARETAKER, WORK_STRESS, WEEKEND, RECOVERY_RAMP)
 
 RISKS = CLEAR, ACUTE, WATCHFUL = "clear", "acute", "watchful"
 AWAKE, PAUSED, DORMANT = "awake", "paused", "dormant"
+DUE, REMINDED, PUT_OFF = "due", "reminded", "put_off"  # an open dose
+TAKEN, SKIPPED, MISSED = "taken", "skipped", "missed"
 
 # Highest priority first. Each has a file of the same name in handlers/failure_modes.
 FAILURE_MODES = (

@@ -43,8 +43,9 @@ def say_it_again(turn: Turn) -> None:
 
 
 def _suggest_pause(turn: Turn) -> Content:
-    case = "essential" if turn.person.has_essential_reminders else None
-    return Content(case=case, actions=((turn.profile.actions.pause, {"type": "pause"}),))
+    kept = {"keep_essential": True} if turn.person.has_essential_reminders else {}
+    button = turn.profile.actions.pause, {"type": "pause", **kept}
+    return Content(case="essential" if kept else None, actions=(button,))
 
 
 def _was_excused(turn: Turn) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import chain, zip_longest
 
 from handrail.fsm import calendar
-from handrail.handlers.habits import records
+from handrail.handlers.habits import doses, records
 from handrail.handlers.model.limits import Limits
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
@@ -78,7 +78,7 @@ def offered_tasks(person: Person, program: CoachProgram, now: float) -> list[str
 
 def offered_habits(person: Person, program: CoachProgram, now: float) -> list[str]:
     """Those that are due and not yet done: the essential ones, then the owed, then the rest."""
-    if person.paused:
+    if person.wants_no_reminders:
         return []
     day, active = records.present_day(person, now), person.active_habits
     due = [name for name in records.due_on(person, day) if name not in day.skipped]
@@ -87,7 +87,11 @@ def offered_habits(person: Person, program: CoachProgram, now: float) -> list[st
         name
         for name in due
         if active[name].essential or name in allowed
-        if not records.standing(person, name, day).done
+        if (
+            doses.open_today(person, name, day, now)
+            if active[name].has_doses
+            else not records.progress(person, name, day).done
+        )
     ]
 
 

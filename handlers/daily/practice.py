@@ -3,7 +3,7 @@
 from bisect import insort
 
 from handrail.fsm.signals import Signal
-from handrail.handlers.daily import plans, reminders
+from handrail.handlers.daily import dosing, plans, reminders
 from handrail.handlers.daily.domains import domain_of
 from handrail.handlers.daily.offers import offered_habits, task_cap
 from handrail.handlers.keepsakes import capsules, evidence
@@ -99,8 +99,21 @@ def count_task(turn: Turn, signal: TaskCompleted, day: Day) -> str:
     return domain
 
 
+def count_doses(turn: Turn, signal: TaskCompleted, day: Day) -> None:
+    """A day has what its doses say of the habit, so a repeated tick adds nothing."""
+    taken = dosing.taken_on(turn.person, signal.task, day)
+    if taken and signal.task not in day.tasks:
+        count_task(turn, signal, day)
+    if amounts := [amount for dose in taken for _, amount in dose.ticks if amount is not None]:
+        day.amounts[signal.task] = round(sum(amounts), 9)
+
+
 def add_task(turn: Turn, signal: TaskCompleted, day: Day) -> None:
-    person, domain = turn.person, count_task(turn, signal, day)
+    person, domain = turn.person, domain_of(signal, turn.person, turn.profile)
+    if signal.task not in person.habits or not reminders.press(turn, signal):
+        count_task(turn, signal, day)
+    else:
+        count_doses(turn, signal, day)
     if signal.task != MOOD_LOG:
         person.last_task_at = max(person.last_task_at, turn.at)
         person.skips.pop(domain, None)
@@ -141,7 +154,7 @@ def answer_request(turn: Turn, signal: TaskRequested) -> None:
 
 
 def add_skip(turn: Turn, signal: TaskSkipped, day: Day) -> None:
-    if signal.task not in day.skipped:
+    if not reminders.press(turn, signal) and signal.task not in day.skipped:
         day.skipped = (*day.skipped, signal.task)[-2 * MOST_TASKS_A_DAY :]
     person, domain = turn.person, domain_of(signal, turn.person, turn.profile)
     if domain in person.preferences.watched:

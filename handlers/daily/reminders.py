@@ -1,14 +1,13 @@
 """Reminders of habits, at the times that the person chose or put them off to."""
 
-from typing import Any
+import math
 
 from handrail.fsm import calendar
-from handrail.handlers.daily import briefing, days
+from handrail.handlers.daily import briefing, days, dosing
 from handrail.handlers.daily.offers import offered_habits
-from handrail.handlers.habits import changes, records
-from handrail.handlers.model import doses
+from handrail.handlers.habits import changes, doses, records
 from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Snoozed
-from handrail.handlers.model.habit_state import Habit
+from handrail.handlers.model.habit_state import Dose, Habit
 from handrail.handlers.model.person import Day
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.gate import is_private_now
@@ -18,12 +17,11 @@ from handrail.handlers.speaking.lines import (
     Content,
     Line,
     answer,
-    done_button,
-    offering,
+    as_a_task,
     title,
 )
 from handrail.handlers.speaking.speaker import UNNAMED
-from handrail.handlers.vocabulary import REMINDER
+from handrail.handlers.vocabulary import REMINDED, REMINDER
 
 # Named like a machine's timer, so that it runs during a rest. No machine can have this name.
 TIMER = "/habits:remind"
@@ -34,7 +32,10 @@ def _next_time(turn: Turn, habit: Habit, after: float) -> float | None:
     if habit.snoozed_until > after:
         return habit.snoozed_until
     zone = turn.person.preferences.timezone
-    times = (calendar.next_instant(after, minute, zone) for minute in habit.now.remind_at)
+    times = [calendar.next_instant(after, minute, zone) for minute in habit.now.remind_at]
+    if habit.now.has_doses:
+        waiting = filter(None, (doses.reminder_at(turn.person, dose) for dose in habit.doses))
+        times += [max(at, turn.now) for at in waiting]
     return min(times, default=None)
 
 
@@ -43,26 +44,29 @@ def next_times(turn: Turn, after: float) -> dict[str, float]:
     return {
         name: due
         for name, terms in person.active_habits.items()
-        if terms.essential or not person.resting
+        if not person.resting or (terms.essential and not person.wants_no_reminders)
         if (due := _next_time(turn, person.habits[name], after))
     }
 
 
 def schedule(turn: Turn) -> None:
     timers = turn.person.timers
+    dosing.keep_up(turn)
     if timers.get(TIMER, turn.now + 1) <= turn.now:
         return  # it is about to fire
     timers.pop(TIMER, None)
-    if not turn.person.paused and (times := next_times(turn, turn.now)):
+    if times := next_times(turn, turn.now):
         timers[TIMER] = min(times.values())
 
 
 def remind(turn: Turn) -> None:
+    dosing.let_time_pass(turn)
     turn.say(REMINDER)
     schedule(turn)
 
 
 def set_habit(turn: Turn, signal: HabitSet, day: Day) -> None:
+    dosing.keep_up(turn)  # what was logged today is read by the terms that it was logged under
     changes.set_habit(turn.person, signal, day, turn.at)
     schedule(turn)
 
@@ -79,63 +83,36 @@ def archive_habit(turn: Turn, signal: HabitArchived, day: Day) -> None:
         schedule(turn)
 
 
+def press(turn: Turn, signal: dosing.Pressed) -> bool:
+    """Puts a signal to the doses that it is for, and says whether it is about doses."""
+    if (found := dosing.press(turn, signal)) is None:
+        return False
+    if signal.dose and not found:
+        answer(turn, False, "not_found", "no_dose")
+    schedule(turn)
+    return True
+
+
 def snooze(turn: Turn, signal: Snoozed, _day: Day) -> None:
-    until = turn.at + signal.minutes * calendar.MINUTE
-    if until <= turn.now or turn.person.paused:
+    person, until = turn.person, turn.at + signal.minutes * calendar.MINUTE
+    if person.wants_no_reminders or press(turn, signal) or until <= turn.now:
         return
     if signal.task is None:
         briefing.snooze(turn, until)
     elif _is_known(turn, signal.task):
-        turn.person.habits[signal.task].snoozed_until = until
+        person.habits[signal.task].snoozed_until = until
         schedule(turn)
 
 
 def end_snooze(turn: Turn, task: str, day: Day) -> None:
-    """One that ran past midnight would otherwise ask again for tablets that were just taken."""
+    """One that ran past midnight would otherwise ask again for what was just done."""
     person = turn.person
     is_snoozed = task in person.habits and person.habits[task].snoozed_until > turn.now
-    if not is_snoozed:
+    if not is_snoozed or day is not person.day:
         return
-    put_off = _stands_for(turn, task, person.habits[task].snoozed_until)
-    if day is not person.day and days.day_at(person, put_off) != day.day:
-        return
-    if task in day.skipped or records.standing(person, task, day).done:
+    if task in day.skipped or records.progress(person, task, day).done:
         person.habits[task].snoozed_until = turn.now
         schedule(turn)
-
-
-def _stands_for(turn: Turn, task: str, moment: float) -> float:
-    lifetime = turn.profile.gate.message_lifetime_hours * calendar.HOUR
-    return doses.latest_time(turn.person, task, moment, lifetime)
-
-
-def _dated(turn: Turn, task: str) -> dict[str, str]:
-    """Tablets that are ticked after midnight must not count as the next night's."""
-    person, chosen = turn.person, _stands_for(turn, task, turn.now)
-    expires = turn.now + turn.profile.gate.message_lifetime_hours * calendar.HOUR
-    outlives_its_day = days.day_at(person, chosen) != days.day_at(person, expires)
-    is_dated = outlives_its_day and person.habits[task].now.essential
-    return {"at": calendar.utc(chosen).isoformat()} if is_dated else {}
-
-
-def _tick(turn: Turn, task: str, unnamed: bool) -> tuple[str, dict[str, Any]]:
-    label, signal = done_button(turn, task)
-    # One dose, so that the morning's "Done" does not silence the evening's reminder.
-    if dose := doses.dose_of(turn.person.habits[task].now):
-        signal["amount"] = dose
-    return turn.profile.actions.done_unnamed if unnamed else label, signal | _dated(turn, task)
-
-
-def _put_off(turn: Turn, task: str, named: bool) -> Actions:
-    labels, minutes = turn.profile.actions, turn.profile.habits.snooze_minutes
-    later, not_today = labels.later, labels.not_today
-    if named:
-        later = labels.later_for.format(task=title(turn, task))
-        not_today = labels.not_today_for.format(task=title(turn, task))
-    return (
-        (later, {"type": "snoozed", "task": task, "minutes": minutes}),
-        (not_today, {"type": "task_skipped", "task": task, **_dated(turn, task)}),
-    )
 
 
 def _must_go_unnamed(turn: Turn, task: str) -> bool:
@@ -150,23 +127,64 @@ def _must_go_unnamed(turn: Turn, task: str) -> bool:
     return person.company or (first > 0 and (first <= today or turn.now >= opens))
 
 
-def _reminder(turn: Turn) -> Content | None:
+def _asked_for(turn: Turn) -> list[tuple[str, Dose | None]]:
+    """The doses that have just moved to `reminded`, then the other habits whose time it is."""
     person, times = turn.person, next_times(turn, turn.now - 0.001)
-    offered = offered_habits(person, turn.program, turn.now)
-    if not (tasks := [name for name in offered if name in times and times[name] <= turn.now]):
+    due: list[tuple[str, Dose | None]] = [
+        (name, dose)
+        for name, habit in person.habits.items()
+        for dose in habit.doses
+        if dose.state == REMINDED and dose.reminded_at == turn.now
+    ]
+    is_overdue = turn.delay > turn.profile.gate.stale_after_minutes * calendar.MINUTE
+    for name in offered_habits(person, turn.program, turn.now):
+        terms = person.habits[name].now
+        is_time = times.get(name, math.inf) <= turn.now and not terms.has_doses
+        if is_time and not (due and is_overdue):
+            due.append((name, None))
+    return due
+
+
+def _buttons(turn: Turn, task: str, dose: Dose | None, among: int, unnamed: bool) -> Actions:
+    labels, terms = turn.profile.actions, turn.person.habits[task].now
+    done, later, skip = labels.done, labels.later_for, labels.not_today_for
+    if among == 1 or unnamed:
+        later, skip = labels.later, labels.not_today
+    if dose and len(terms.remind_at) > 1:  # the day's other doses go on
+        skip = labels.skip if among == 1 or unnamed else labels.skip_for
+    about = {"task": task, "dose": dose.name} if dose else {"task": task}
+    buttons: Actions = (
+        (labels.done_unnamed if unnamed else done, {"type": "task_completed", **about}),
+        (later, {"type": "snoozed", **about, "minutes": turn.profile.habits.snooze_minutes}),
+        (skip, {"type": "task_skipped", **about}),
+    )
+    return tuple((label.replace("{task}", title(turn, task)), signal) for label, signal in buttons)
+
+
+def _reminder(turn: Turn) -> Content | None:
+    if not (due := _asked_for(turn)):
         return None
-    unnamed = any(_must_go_unnamed(turn, task) for task in tasks)
-    named = len(tasks) > 1 and not unnamed
-    ticked = [task for task in tasks if not person.habits[task].now.needs_an_amount]
-    return offering(tasks, turn)._replace(
-        ticks=tuple(_tick(turn, task, unnamed) for task in ticked),
-        actions=tuple(each for task in tasks for each in _put_off(turn, task, named)),
+    person, words = turn.person, turn.profile.words
+    unnamed = any(_must_go_unnamed(turn, task) for task, _ in due)
+    buttons = [_buttons(turn, task, dose, len(due), unnamed) for task, dose in due]
+    ticks = [
+        each[0] for each in buttons if not person.habits[each[0][1]["task"]].now.needs_an_amount
+    ]
+    named = [as_a_task(turn, task) + (f" ({dose.time})" if dose else "") for task, dose in due]
+    times = words.items(dict.fromkeys(dose.time for _, dose in due if dose))
+    return Content(
+        {"tasks": words.tasks(named), "times": times and f" ({times})"},
+        tuple(dict.fromkeys(task for task, _ in due)),
         case=UNNAMED if unnamed else None,
+        ticks=tuple(ticks),
+        actions=tuple(button for each in buttons for button in each[1:]),
+        lasts_until=max(doses.ends_at(person, person.habits[t], d) if d else 0.0 for t, d in due),
     )
 
 
 def _paused(turn: Turn) -> Content | None:
-    return PLAIN if turn.person.paused and turn.person.has_essential_reminders else None
+    person = turn.person
+    return PLAIN if person.wants_no_reminders and person.has_essential_reminders else None
 
 
 LINES = (Line(REMINDER, _reminder, lasts_hours=0), Line(PAUSED, _paused, lasts_hours=0))

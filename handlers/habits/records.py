@@ -7,14 +7,15 @@ from copy import copy
 from typing import NamedTuple
 
 from handrail.fsm import calendar
-from handrail.handlers.model.habit_state import Record, Terms
+from handrail.handlers.model.habit_state import Record, Terms, first_minute
 from handrail.handlers.model.person import Day, Person
+from handrail.handlers.vocabulary import TAKEN
 
 KEPT_DAYS = 30
 _KEPT_MASK = (1 << KEPT_DAYS) - 1
 
 
-class Standing(NamedTuple):
+class HabitProgress(NamedTuple):
     """Where a habit stands on a day that has yet to be added."""
 
     due: bool  # it is one of its days, and the week was not met before it
@@ -45,12 +46,18 @@ def _is_met(terms: Terms, amount: float | None) -> bool:
     return amount >= (terms.at_least or 0)
 
 
-def _standing(record: Record, terms: Terms, name: str, day: Day, week_starts: int) -> Standing:
-    week = _week_of(day.day, week_starts)
+def _progress(record: Record, terms: Terms, name: str, day: Day, person: Person) -> HabitProgress:
+    week = _week_of(day.day, person.preferences.week_starts)
     same_week = record.week == week
     times, total = (record.times, record.total) if same_week else (0, 0.0)
     logged, amount = name in day.tasks, day.amounts.get(name)
     done = logged and (terms.summed_weekly or _is_met(terms, amount))
+    if terms.has_doses and not terms.needs_an_amount:
+        doses = person.habits[name].doses_on(day.day, person.preferences.day_start)
+        if taken := sum(dose.state == TAKEN for dose in doses):
+            done = taken >= len(terms.remind_at) and (done or (terms.share or 0) <= 1)
+        else:  # a tick tonight may be for tomorrow's dose
+            done = done and not doses
     due = owed = bool(terms.weekdays >> calendar.weekday(day.day) & 1)
     days_left, with_today = week + 7 - day.day, round(total + (amount or 0.0), 9)
     week_met = False
@@ -66,7 +73,7 @@ def _standing(record: Record, terms: Terms, name: str, day: Day, week_starts: in
         owed = due and is_last_chance and not (is_limit and times)
     if terms.weekly and (record.spared if same_week else _begins_too_late(terms, days_left)):
         owed = False
-    return Standing(due, owed, done, times + done, with_today, week_met)
+    return HabitProgress(due, owed, done, times + done, with_today, week_met)
 
 
 def _begins_too_late(terms: Terms, days_left: int) -> bool:
@@ -74,9 +81,9 @@ def _begins_too_late(terms: Terms, days_left: int) -> bool:
     return days_left < (terms.per_week or 7)
 
 
-def standing(person: Person, name: str, day: Day) -> Standing:
+def progress(person: Person, name: str, day: Day) -> HabitProgress:
     habit = person.habits[name]
-    found = _standing(habit.record, habit.now, name, day, person.preferences.week_starts)
+    found = _progress(habit.record, habit.now, name, day, person)
     # Once a limit is logged there is nothing more to do about it, whether it was kept or not.
     return found._replace(done=name in day.tasks) if habit.now.at_most is not None else found
 
@@ -84,7 +91,7 @@ def standing(person: Person, name: str, day: Day) -> Standing:
 def due_on(person: Person, day: Day) -> list[str]:
     """The essential habits first, and then those that are owed."""
     active = person.active_habits
-    found = {name: standing(person, name, day) for name in active}
+    found = {name: progress(person, name, day) for name in active}
     due = [name for name in active if found[name].due]
     return sorted(due, key=lambda name: (not active[name].essential, not found[name].owed))
 
@@ -95,19 +102,19 @@ def _is_spared(terms: Terms, name: str, day: Day) -> bool:
 
 def nothing_owed(person: Person, day: Day) -> bool:
     """False for someone with no habits, who is owed a day's practice as ever."""
-    has_any, week_starts = False, person.preferences.week_starts
+    has_any = False
     for name, habit in person.habits.items():
         if terms := habit.on(day.day):
             has_any = True
-            owed = _standing(habit.record, terms, name, day, week_starts).owed
+            owed = _progress(habit.record, terms, name, day, person).owed
             if owed and not _is_spared(terms, name, day):
                 return False
     return has_any
 
 
-def _add(record: Record, terms: Terms, name: str, day: Day, week_starts: int) -> None:
-    found = _standing(record, terms, name, day, week_starts)
-    week = _week_of(day.day, week_starts)
+def _add(record: Record, terms: Terms, name: str, day: Day, person: Person) -> None:
+    found = _progress(record, terms, name, day, person)
+    week = _week_of(day.day, person.preferences.week_starts)
     if record.week != week:
         record.week, record.spared = week, _begins_too_late(terms, week + 7 - day.day)
     if record.in_weeks != terms.weekly:
@@ -134,7 +141,7 @@ def _judge(record: Record, met: bool, spared: bool) -> None:
 def add_day(person: Person, day: Day) -> None:
     for name, habit in person.habits.items():
         if terms := habit.on(day.day):
-            _add(habit.record, terms, name, day, person.preferences.week_starts)
+            _add(habit.record, terms, name, day, person)
 
 
 def rewind(person: Person) -> None:
@@ -146,21 +153,23 @@ def retire(person: Person, day: Day) -> None:
     """Carries the records past a day that is leaving the state."""
     for name, habit in list(person.habits.items()):
         if terms := habit.on(day.day):
-            _add(habit.base, terms, name, day, person.preferences.week_starts)
+            _add(habit.base, terms, name, day, person)
         while len(habit.terms) > 1 and habit.terms[1].from_day <= day.day:
             del habit.terms[0]
+        first_kept = first_minute(day.day + 1, person.preferences.day_start)
+        habit.doses = [dose for dose in habit.doses if dose.wall >= first_kept]
         if habit.now.archived and len(habit.terms) == 1:
             del person.habits[name]
 
 
 def with_today(person: Person, name: str, day: Day) -> tuple[int, float | None]:
     """The streak, and the share of targets met. Today can only add to them until it closes."""
-    habit, week_starts = person.habits[name], person.preferences.week_starts
+    habit = person.habits[name]
     record, terms = copy(habit.record), habit.now
-    found = _standing(record, terms, name, day, week_starts)
+    found = _progress(record, terms, name, day, person)
     unfinished = copy(day)
     unfinished.protected = True
-    _add(record, terms, name, unfinished, week_starts)
+    _add(record, terms, name, unfinished, person)
     is_judged = day.day == record.week + 6
     if terms.weekly and found.week_met and terms.at_most is None and not is_judged:
         _judge(record, True, False)

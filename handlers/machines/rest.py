@@ -1,11 +1,12 @@
 """Resting: a pause that the person asks for, or dormancy after a long silence.
 
-During a rest no day closes, nothing is pushed, and no built-in failure mode moves.
+During a rest no day closes, no built-in failure mode moves, and nothing is pushed but reminders of
+essential habits.
 """
 
 from handrail.fsm import calendar
 from handrail.fsm.api import Edge, Machine, State, Timer, guard
-from handrail.handlers.daily import days, reminders, timers
+from handrail.handlers.daily import days, dosing, reminders, timers
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Day, Person
 from handrail.handlers.model.signals import Pause, Resume
@@ -59,7 +60,17 @@ def note_the_time(turn: Turn) -> None:
 
 def recall_messages(turn: Turn) -> None:
     turn.person.paused_at_id = turn.person.ids
-    turn.person.timers.pop(reminders.TIMER, None)
+
+
+def choose_the_reminders(turn: Turn) -> None:
+    """A pause that only moves the end of another keeps what was chosen for that one."""
+    person, chosen = turn.person, turn.signal.keep_essential
+    if turn.move.source == PAUSED and not person.keeps_essential:
+        dosing.pass_over_the_pause(turn)
+    if chosen is not None or turn.move.source != PAUSED:
+        person.keeps_essential = bool(chosen)
+    person.timers.pop(reminders.TIMER, None)
+    reminders.schedule(turn)
 
 
 def set_the_end(turn: Turn) -> None:
@@ -71,6 +82,8 @@ def close_the_days_that_passed(turn: Turn) -> None:
     person = turn.person
     if person.coached:
         days.catch_up(turn)
+        if person.wants_no_reminders:
+            dosing.pass_over_the_pause(turn)
         if person.paused and turn.now > person.day.started_at:
             person.day.paused = True
 
@@ -98,7 +111,7 @@ def catch_up_in_silence(turn: Turn) -> None:
     turn.to_say = said
 
 
-PAUSING = (recall_messages, set_the_end)
+PAUSING = (recall_messages, choose_the_reminders, set_the_end)
 
 # fmt: off
 REST: Machine[Turn] = Machine("rest", [

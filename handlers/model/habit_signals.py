@@ -1,5 +1,6 @@
 """The signals about a person's own habits and days, and the one that takes a signal back."""
 
+from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -21,6 +22,14 @@ def _date(value: Any) -> date:
         raise ValueError("expected a date such as 2025-03-01") from None
 
 
+def _dose(value: Any) -> str:
+    with suppress(ValueError):
+        if len(str(value).strip()) > 10 and (moment := f.parse_moment(value)).tzinfo is None:
+            return moment.isoformat(timespec="minutes")
+    raise ValueError("expected a local date and time such as 2025-03-03T08:00")
+
+
+DoseName = Annotated[str, BeforeValidator(_dose)]
 Date = Annotated[date, BeforeValidator(_date)]
 Weekdays = Annotated[tuple[f.Weekday, ...], Field(max_length=7)]
 
@@ -67,6 +76,13 @@ class Snoozed(Signal):
     type: Literal["snoozed"] = "snoozed"
     minutes: Annotated[f.Minutes, Field(gt=0)]
     task: f.Name | None = None
+    dose: DoseName | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.dose and not self.task:
+            raise SignalError("task", "is needed with dose")
+        return self
 
 
 class MessageSeen(Signal):
@@ -79,11 +95,14 @@ class Retracted(Signal):
     signal: f.Name | None = None
     task: f.Name | None = None
     latest: bool | None = None
+    dose: DoseName | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if sum(map(bool, (self.signal, self.task, self.latest))) != 1:
             raise SignalError("signal", "give one of signal (an id), task, or latest: true")
+        if self.dose and not self.task:
+            raise SignalError("task", "is needed with dose")
         return self
 
 

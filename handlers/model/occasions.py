@@ -39,3 +39,10 @@ IDENTITY_CRITICAL = Occasion("identity_critical", "identity entering Critical")
 RAMP_ASKED = Occasion("ramp_asked", "a machine activating a ramp")  # with its name and break day
 RAMP_MAY_RUN = Occasion("ramp_may_run", "the mode being recovery_ramp")
 RAMP_MUST_WAIT = Occasion("ramp_must_wait", "the mode leaving recovery_ramp")
+
+# Each is put to one dose, with its habit and itself.
+DOSE_TIME = Occasion("dose_time", "the time of a reminder")
+DOSE_TAKEN = Occasion("dose_taken", "task_completed")
+DOSE_SKIPPED = Occasion("dose_skipped", "task_skipped")
+DOSE_PUT_OFF = Occasion("dose_put_off", "snoozed")
+DOSE_UNDONE = Occasion("dose_undone", "retracted")

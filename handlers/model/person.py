@@ -305,6 +305,7 @@ class Person(Subject, kw_only=True):
     weekend: int = 0  # the first day of the open weekend window
     silent_days: int = 0
     resting_since: float = 0.0
+    keeps_essential: bool = False  # through the pause that they are in
     older_days_without: dict[str, int] = {}  # by watched domain, through the day before `days`
 
     habits: dict[str, Habit] = {}
@@ -375,7 +376,11 @@ class Person(Subject, kw_only=True):
 
     @property
     def has_essential_reminders(self) -> bool:
-        return any(terms.essential and terms.remind_at for terms in self.active_habits.values())
+        return any(habit.now.has_doses for habit in self.habits.values())
+
+    @property
+    def wants_no_reminders(self) -> bool:
+        return self.paused and not self.keeps_essential
 
     @property
     def uses_catalogue(self) -> bool:

@@ -11,6 +11,7 @@ from handrail.fsm.signals import STRICT, Signal, parse
 from handrail.handlers.model.agent_signals import AgentSignal
 from handrail.handlers.model.habit_signals import (
     DayExcused,
+    DoseName,
     HabitArchived,
     HabitSet,
     MessageSeen,
@@ -103,10 +104,12 @@ class TaskRequested(TaskSignal):
 class TaskCompleted(TaskSignal):
     type: Literal["task_completed"] = "task_completed"
     amount: f.Amount | None = None
+    dose: DoseName | None = None
 
 
 class TaskSkipped(TaskSignal):
     type: Literal["task_skipped"] = "task_skipped"
+    dose: DoseName | None = None
 
 
 class Activity(Signal):
@@ -209,6 +212,7 @@ class RecoveryPlanned(Signal):
 class Pause(Signal):
     type: Literal["pause"] = "pause"
     until: f.Moment | None = None
+    keep_essential: bool | None = None
 
 
 class Tick(Signal):

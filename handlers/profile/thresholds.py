@@ -156,6 +156,8 @@ class ActionLabels(Rules):
     not_today: f.Name
     later_for: f.Name
     not_today_for: f.Name
+    skip: f.Name
+    skip_for: f.Name
 
 
 class BaselineRules(Rules):

@@ -11,7 +11,7 @@ from handrail.handlers.review.explanation import HabitStanding
 
 def habits_of(state: Person, program: CoachProgram, now: float) -> list[HabitStanding]:
     offered = offers.offered_habits(state, program, now)
-    times = {} if state.paused else reminders.next_times(Turn(state, program, now), now)
+    times = reminders.next_times(Turn(state, program, now), now)
     return [
         HabitStanding(
             habit=name,
@@ -26,7 +26,7 @@ def habits_of(state: Person, program: CoachProgram, now: float) -> list[HabitSta
 
 def _reason(state: Person, program: CoachProgram, now: float, name: str, offered: bool) -> str:
     day, terms = records.present_day(state, now), state.habits[name].now
-    found = records.standing(state, name, day)
+    found = records.progress(state, name, day)
     if offered and terms.essential:
         return "It is on offer. It is essential, so only a pause holds it back."
     if offered:

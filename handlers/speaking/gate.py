@@ -55,7 +55,7 @@ class Situation(NamedTuple):
     stale: bool  # it is overdue, or late enough to land in quiet hours
     notifications_today: int
     habits: Mapping[str, Habit] = {}
-    paused: bool = False
+    paused: bool = False  # and without keeping the essential reminders
     overdue: bool = False  # its timer fired long after it was due
 
 
@@ -86,7 +86,7 @@ def situation_of(
         stale,
         person.today.notifications,
         person.habits,
-        person.paused,
+        person.wants_no_reminders,
         overdue,
     )
 
@@ -176,7 +176,9 @@ def over_budget(draft: Draft, now: Situation, profile: Profile) -> bool:
 
 def wrong_time(draft: Draft, now: Situation, profile: Profile) -> bool:
     if draft.key == REMINDER:  # the person chose its time
-        return now.paused or now.overdue or (now.resting and not is_essential_reminder(draft, now))
+        return now.paused or (
+            (now.overdue or now.resting) and not is_essential_reminder(draft, now)
+        )
     return draft.channel == "notification" and (now.quiet_hours or now.resting or now.stale)
 
 

@@ -27,6 +27,7 @@ class Content(NamedTuple):
     actions: Actions = ()  # after those for its tasks, and in place of those for its items
     ticks: Actions | None = None  # in place of the usual buttons for its tasks
     essential: str = ""  # a sentence after the wording, or all of it with `ONLY_ESSENTIAL`
+    lasts_until: float = 0.0  # if that is longer than a message usually does
     translated: "Content | None" = None  # the same in the person's language; the speaker adds it
 
 
@@ -67,10 +68,14 @@ def title(turn: Turn, task: str) -> str:
 
 def done_button(turn: Turn, task: str) -> tuple[str, dict[str, Any]]:
     label = turn.profile.actions.done.format(task=title(turn, task))
-    return label, {"type": "task_completed", "task": task}
+    signal, person = {"type": "task_completed", "task": task}, turn.person
+    if (terms := person.habit(task)) and terms.has_doses:
+        for dose in person.habits[task].doses_on(person.day.day, person.preferences.day_start):
+            signal["dose"] = dose.name
+    return label, signal
 
 
-def _as_a_task(turn: Turn, task: str) -> str:
+def as_a_task(turn: Turn, task: str) -> str:
     """Someone who limits their cigarettes is asked to count them, and is not offered them."""
     terms, name = turn.person.habit(task), title(turn, task)
     is_limit = terms is not None and terms.at_most is not None
@@ -82,7 +87,7 @@ def offering(
 ) -> Content:
     """Content that names tasks, as `{tasks}` or as `{task}`."""
     names = tuple(tasks)
-    named = _as_a_task if turn.person.habits else title
+    named = as_a_task if turn.person.habits else title
     titles = turn.profile.words.tasks([named(turn, name) for name in names])
     return Content({"tasks": titles, "task": titles, **values}, names, case=case)
 

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from itertools import chain
 from typing import Any
 
 from handrail.fsm.calendar import HOUR
-from handrail.handlers.model import doses
 from handrail.handlers.model.effects import Message, MessageAction, Section, id_number
 from handrail.handlers.model.person import Day, Person
 from handrail.handlers.model.program import CoachProgram
@@ -16,6 +14,7 @@ from handrail.handlers.vocabulary import (
     DELETED,
     MOOD_LOG,
     QUOTE,
+    REMINDED,
     REMINDER,
     TITLE_CLOSES,
     TITLE_OPENS,
@@ -75,21 +74,26 @@ def _excerpt(words: str, most: int) -> str:
 
 def _is_settled(person: Person, task: str, day: Day) -> bool:
     terms = person.habit(task)
+    if terms and (doses := person.habits[task].doses_on(day.day, person.preferences.day_start)):
+        return not any(dose.is_open for dose in doses)
     wanted = 0 if terms is None or terms.summed_weekly else terms.at_least or 0
     return task in day.skipped or (task in day.tasks and day.amounts.get(task, wanted) >= wanted)
 
 
 def _awaits(person: Person, task: str, section: Section, sent_at: float) -> bool:
-    """Whether a reminder is still to be answered, on the day that its buttons are for."""
+    """Whether a reminder of a habit is still to be answered."""
     terms = person.habit(task)
     if terms is None or person.habits[task].snoozed_until > sent_at:
         return False
-    dates = [s["at"] for _, s in section.actions if "at" in s and s["task"] == task]
-    moment = datetime.fromisoformat(dates[0]).timestamp() if dates else sent_at
-    earlier = (day for day in reversed(person.days) if day.started_at <= moment)
-    day = next(earlier, person.day) if dates and moment < person.day.started_at else person.day
-    settled = _is_settled(person, task, day) or doses.was_taken(person, task, day, moment)
-    return person.dormant or not (settled or (day.excused and not terms.essential))
+    habit, day = person.habits[task], person.day
+    if named := [s["dose"] for _, s in section.actions if "dose" in s and s["task"] == task]:
+        doses = filter(None, map(habit.dose_named, named))
+        return any(d.state == REMINDED and 0 < d.reminded_at < sent_at + 0.001 for d in doses)
+    if terms.has_doses and task in day.tasks and person.last_task_at >= sent_at:
+        return False  # it was sent before the habit had doses
+    return person.dormant or not (
+        _is_settled(person, task, day) or (day.excused and not terms.essential)
+    )
 
 
 def _is_answered(person: Person, section: Section, sent_at: float) -> bool:
@@ -119,7 +123,7 @@ def deliverable(
 
     def still_fits(section: Section) -> bool:
         if "safety" in section.tags and message.channel == "reply":
-            return section.key != "safety.paused" or person.paused
+            return section.key != "safety.paused" or person.wants_no_reminders
         if section.key == gate.DELETION_REMINDER:
             unpaused = not person.paused or message.channel == "reply"
             return unpaused and any(hold.ripe for hold in person.holds)
@@ -127,7 +131,11 @@ def deliverable(
             return not person.paused
         about_the_break = section.owner == "streak_catastrophize" or section.key == "briefing.plan"
         may_be_untrue = about_the_break or section.key == "reply.low"
-        if number <= person.paused_at_id or (may_be_untrue and number <= person.corrected_at_id):
+        draft = gate.Draft(section.key, section.owner, message.channel, section.tags, section.tasks)
+        goes_on = person.keeps_essential and gate.is_essential_reminder(draft, situation)
+        if (number <= person.paused_at_id and not goes_on) or (
+            may_be_untrue and number <= person.corrected_at_id
+        ):
             return False
         if section.items and number <= person.keepsakes.withdrawn_at_id:
             return False
@@ -138,7 +146,6 @@ def deliverable(
                 return False  # they have set habits of their own since
             if outlived or any(text not in texts for text, _ in section.quotes):
                 return False
-        draft = gate.Draft(section.key, section.owner, message.channel, section.tags, section.tasks)
         return not gate.stops(draft, situation, profile, rules)
 
     fitting = [section for section in message.sections if still_fits(section)]

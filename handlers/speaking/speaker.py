@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY, HOUR
-from handrail.handlers.model.doses import dose_of
 from handrail.handlers.model.effects import Message, Section, Withheld
 from handrail.handlers.model.person import Episode, Pending, Today
 from handrail.handlers.model.turn import Turn
@@ -41,6 +40,7 @@ class Passed(NamedTuple):
     tags: tuple[Tag, ...]
     english: Section
     translated: Section | None  # unless the person's language lacks some of its words
+    lasts_until: float
 
 
 def recall(turn: Turn, *waits: str, for_signal: bool = False) -> None:
@@ -88,7 +88,7 @@ def speak(turn: Turn) -> list[str]:
             if section and section.key not in (each.key for each in sections):
                 sections.append(section)
     for group in [[each] for each in sections] if turn.replying else _buzzes(sections):
-        _send(turn, _in_one_language(group), channel)
+        _send(turn, _in_one_language(group), channel, max(each.lasts_until for each in group))
     return [section.key for section in sections]
 
 
@@ -248,9 +248,8 @@ def _through_gate(
         _mark_told(turn, episode, told)
     if line.sent:
         line.sent(turn, section, variant % len(variants))
-    return Passed(
-        line.key, tags, section, translated if translated and _is_whole(translated) else None
-    )
+    whole = translated if translated and _is_whole(translated) else None
+    return Passed(line.key, tags, section, whole, content.lasts_until)
 
 
 def _mark_told(turn: Turn, episode: Episode, section: Section) -> None:
@@ -300,16 +299,17 @@ def _actions(turn: Turn, content: Content) -> Actions:
 
 
 def _takes_a_tick(turn: Turn, task: str) -> bool:
-    """A dose is ticked on its own reminder, so that it is not counted twice."""
+    """One of several doses is ticked on its own reminder, which says which it is."""
     terms = turn.person.habit(task)
-    return task != MOOD_LOG and not (terms and (terms.needs_an_amount or dose_of(terms)))
+    several = terms and terms.has_doses and len(terms.remind_at) > 1
+    return task != MOOD_LOG and not (several or (terms and terms.needs_an_amount))
 
 
-def _send(turn: Turn, sections: list[Section], channel: Channel) -> None:
+def _send(turn: Turn, sections: list[Section], channel: Channel, lasts_until: float) -> None:
     person, rules = turn.person, turn.profile.gate
     protected = [gate.is_protected(each.key, each.tags) for each in sections]
     hours = rules.safety_lifetime_hours if any(protected) else rules.message_lifetime_hours
-    expires_at = turn.now + hours * HOUR
+    expires_at = max(lasts_until, turn.now + hours * HOUR)
     person.today.messages += 1
     if channel == "notification" and sections[0].key != REMINDER:
         person.today.notifications += not all(protected)

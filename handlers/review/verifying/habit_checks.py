@@ -71,7 +71,8 @@ def _at_noon(program: CoachProgram, facts: Facts, names: list[str]) -> Turn:
 def _fault_in_reminder(turn: Turn, facts: Facts) -> str | None:
     person, spent = turn.person, turn.person.today.notifications
     offered = offers.offered_tasks(person, turn.program, turn.now)
-    reminders.remind(turn)
+    if not person.wants_no_reminders:  # otherwise its timer does not run
+        reminders.remind(turn)
     speaker.speak(turn)
     messages = [effect for effect in turn.effects if effect.kind == "message"]
     reminded = [task for each in messages if each.keys == [ASKED_FOR] for task in each.tasks]
@@ -79,7 +80,7 @@ def _fault_in_reminder(turn: Turn, facts: Facts) -> str | None:
         wanted = not promises.is_held_back(HABITS[name], facts)
         if wanted != (name in offered):
             return f"{name} is {'not ' * wanted}on offer"
-        wanted = wanted and facts.stale != OVERDUE
+        wanted = wanted and (HABITS[name].essential or facts.stale != OVERDUE)
         if wanted != (name in reminded):
             return f"{name} is {'not ' * wanted}reminded of"
     if (facts.weekend or facts.company) and any(HABITS[name].private for name in reminded):

@@ -289,8 +289,8 @@ def _g8(said: Said, facts: Facts) -> bool:
 
 def _g9(said: Said, facts: Facts) -> bool:
     if said.key == ASKED_FOR:
-        dormant = facts.resting == "dormant" and not is_essential_reminder(said, facts)
-        return bool(facts.resting == "paused" or dormant or facts.stale == OVERDUE)
+        held = facts.resting == "dormant" or facts.stale == OVERDUE
+        return facts.resting == "paused" or (held and not is_essential_reminder(said, facts))
     return said.pushed and bool(facts.quiet_hours or facts.resting or facts.stale)
 
 

@@ -66,10 +66,13 @@ async def test_a_pause_says_that_it_stops_the_medicine_reminders(life, language,
     assert "safety.paused" not in await shown(life)
 
 
-async def test_so_does_the_suggestion_to_pause(life):
+async def test_the_suggestion_to_pause_keeps_them(life):
     await life.send("habit_set", habit="pills", essential=True, remind_at=["21:00"])
     await life.at(6)
-    assert "even the essential ones" in (await life.messages("away.pause"))[0].text
+    assert "keep your essential reminders" in (await life.messages("away.pause"))[0].text
+    await press(life, "away.pause")
+    await life.at(7)
+    assert (await life.days_of("habit.reminder"))[-1] == 6
 
 
 @pytest.mark.parametrize(("language", "words"), [("en", "other habits"), ("es", "otros hábitos")])
@@ -141,7 +144,7 @@ async def test_taking_back_one_habit_leaves_the_others_reminder_in_its_language(
     await life.send("habit_set", habit="w", title="pasear", remind_at=["11:00"], id="slip")
     await life.at(1, 11.1)
     await life.send("retracted", signal="slip")
-    assert (await life.coach.today()).messages[-1].text.endswith("pastillas y […].")
+    assert (await life.coach.today()).messages[-1].text.endswith("pastillas (11:00) y […].")
 
 
 @pytest.mark.parametrize("key", ["habit.reminder", "deletion.reminder"])
