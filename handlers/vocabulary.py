@@ -12,6 +12,7 @@ MODES = (DIRECTOR, CARETAKER, WORK_STRESS, WEEKEND, RECOVERY_RAMP)
 
 RISKS = CLEAR, ACUTE, WATCHFUL = "clear", "acute", "watchful"
 AWAKE, PAUSED, DORMANT = "awake", "paused", "dormant"
+DOSE_MACHINE: Final = "habit_dose"  # a host may have a machine named "dose"
 DUE, REMINDED, PUT_OFF = "due", "reminded", "put_off"  # an open dose
 TAKEN, SKIPPED, MISSED = "taken", "skipped", "missed"
 

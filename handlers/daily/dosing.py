@@ -13,7 +13,7 @@ from handrail.handlers.model.habit_state import MINUTES_A_DAY, Dose, Habit, firs
 from handrail.handlers.model.person import Day, Person
 from handrail.handlers.model.signals import TaskCompleted, TaskSkipped
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.vocabulary import DUE, PUT_OFF, REMINDER, SKIPPED, TAKEN
+from handrail.handlers.vocabulary import DOSE_MACHINE, DUE, PUT_OFF, REMINDER, SKIPPED, TAKEN
 
 MOST_TICKS = 12  # that one dose remembers
 
@@ -23,9 +23,9 @@ Pressed = TaskCompleted | TaskSkipped | Snoozed
 def _tell(turn: Turn, habit: Habit, dose: Dose, occasion: Occasion) -> bool:
     """The dose stands among the subject's machines for as long as it takes to move it."""
     machines = turn.person.machines
-    machines["dose"] = Instance(dose.state, turn.now)
-    moved = turn.program.ear["dose"](turn, occasion.key, (habit, dose))
-    dose.state = machines.pop("dose").state
+    machines[DOSE_MACHINE] = Instance(dose.state, turn.now)
+    moved = turn.program.ear[DOSE_MACHINE](turn, occasion.key, (habit, dose))
+    dose.state = machines.pop(DOSE_MACHINE).state
     return moved
 
 

@@ -6,7 +6,7 @@ from handrail.handlers.habits import doses
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.habit_state import Dose
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.vocabulary import DUE, MISSED, PUT_OFF, REMINDED, SKIPPED, TAKEN
+from handrail.handlers.vocabulary import DOSE_MACHINE, DUE, MISSED, PUT_OFF, REMINDED, SKIPPED, TAKEN
 
 OPEN, WAITING, SETTLED = "open", (DUE, PUT_OFF), (TAKEN, SKIPPED)
 
@@ -85,7 +85,7 @@ def forget_the_ticks(turn: Turn) -> None:
 
 
 # fmt: off
-DOSE: Machine[Turn] = Machine("dose", [
+DOSE: Machine[Turn] = Machine(DOSE_MACHINE, [
     State(OPEN, states=[DUE, REMINDED, PUT_OFF]), TAKEN, SKIPPED, MISSED,
 ], [
     Edge(WAITING,                 on.DOSE_TIME,    REMINDED, is_in_time,     remind,           "remind"),

@@ -62,7 +62,7 @@ class Terms(Struct, array_like=True, gc=False):
 
 
 class Dose(Struct, array_like=True, omit_defaults=True, gc=False):
-    """An instance of the `dose` machine."""
+    """An instance of the `habit_dose` machine."""
 
     wall: int  # its local date and time, in minutes, so that it follows the person's clock
     since: float  # a time that had passed by then is not reminded

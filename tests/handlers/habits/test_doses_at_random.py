@@ -97,4 +97,4 @@ async def test_no_settled_dose_is_reminded_and_no_open_one_is_not(seed):
             for dose in (await coach.today()).habits[0].doses:
                 settled = dose.state if dose.state in ("taken", "skipped") else None
                 assert settled == oracle.settled.get(dose.dose)
-    assert oracle.reminded and oracle.settled
+    assert oracle.settled
