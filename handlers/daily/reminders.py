@@ -140,7 +140,7 @@ def _asked_for(turn: Turn) -> list[tuple[str, Dose | None]]:
     for name in offered_habits(person, turn.program, turn.now):
         terms = person.habits[name].now
         is_time = times.get(name, math.inf) <= turn.now and not terms.has_doses
-        if is_time and not (due and is_overdue):
+        if is_time and not (is_overdue and (due or terms.essential)):
             due.append((name, None))
     return due
 

@@ -6,7 +6,15 @@ from handrail.handlers.habits import doses
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.habit_state import Dose
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.vocabulary import DOSE_MACHINE, DUE, MISSED, PUT_OFF, REMINDED, SKIPPED, TAKEN
+from handrail.handlers.vocabulary import (
+    DOSE_MACHINE,
+    DUE,
+    MISSED,
+    PUT_OFF,
+    REMINDED,
+    SKIPPED,
+    TAKEN,
+)
 
 OPEN, WAITING, SETTLED = "open", (DUE, PUT_OFF), (TAKEN, SKIPPED)
 

@@ -1,16 +1,16 @@
 """What is owed to a person's own habits: which are on offer, and when each is reminded.
 
 Where late signals leave it open which day a tick belongs to, it asks neither for a reminder nor
-for silence.
+for silence. Nor does it once a dose has been touched: `habits/test_doses_at_random.py` judges those.
 """
 
 from datetime import datetime, time, timedelta
 
-from tests.handlers.gate.lives import TITLE, WEEKDAYS
+from tests.handlers.gate.lives import HABITS, TITLE, WEEKDAYS
 from tests.handlers.gate.person import DAY
 
 REMINDER = "habit.reminder"
-STALE = timedelta(hours=1)
+STALE, DOSE_STALE = timedelta(hours=1), timedelta(hours=4)
 
 
 class Habits:
@@ -18,9 +18,13 @@ class Habits:
         self.person, self.breach, self.seen = person, breach, seen
         self.active, self._snoozed, self._reminded = {}, {}, set()
         self._unjudged = {}  # until when
+        self._touched = {}
 
     def tell(self, signal, answer):
         person = self.person
+        for name in HABITS:
+            if signal["type"] in ("retracted", "settings") or name in signal.values():
+                self._touched[name] = person.now
         if signal["type"] == "habit_archived" and answer == "not_found":
             person.take_back(signal["id"])
         elif signal["type"] == "snoozed" and not answer and not person.paused:
@@ -38,6 +42,12 @@ class Habits:
 
     def marked(self, mark):
         return {name for name, habit in self.active.items() if habit.signal[mark]}
+
+    def dosed(self):
+        return self.marked("essential") & self.marked("remind_at")
+
+    def _was_touched(self, name):
+        return name in self.dosed() and self.person.now - self._touched[name] < 2 * DAY
 
     def times(self, after, until):
         """Each moment in that span at which a habit is to be reminded of, with the habit."""
@@ -58,6 +68,8 @@ class Habits:
         told = [
             e for e in person.told("task_completed", "task_skipped") if e.signal["task"] == name
         ]
+        if self._was_touched(name):
+            return None
         if WEEKDAYS[today.weekday()] not in habit.get("days", WEEKDAYS):
             return False
         if any(each.day == today for each in told):
@@ -88,7 +100,9 @@ class Habits:
         return None if may_not_fit or dormant is None else is_open
 
     def _is_unjudged(self, name, moment):
-        return name in self._unjudged and moment <= self._unjudged[name]
+        return self._was_touched(name) or (
+            name in self._unjudged and moment <= self._unjudged[name]
+        )
 
     def judge_offer(self, tasks, circumstances):
         for name in self.active:
@@ -98,7 +112,8 @@ class Habits:
     def judge_reminder(self, message, arrives, circumstances):
         person = self.person
         due = {name for _, name in self.times(message.at - timedelta(seconds=1), message.at)}
-        if message.keys != [REMINDER] or arrives - message.at > STALE:
+        patience = DOSE_STALE if self.marked("essential") >= {*message.tasks} else STALE
+        if message.keys != [REMINDER] or arrives - message.at > patience:
             self.breach("reminder", f"{message.keys} went out together, or long after its time")
         for name in message.tasks:
             untimely = name not in due and not self._is_unjudged(name, message.at)

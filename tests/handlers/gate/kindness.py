@@ -50,7 +50,7 @@ class Kindness:
             self.seen["a day off"] += 1
             if set(tasks) - self.habits.marked("essential"):
                 self.breach("day off", f"{where} lists {tasks}")
-        if tasks and (stale := set(self._settled()).intersection(tasks)):
+        if tasks and (stale := set(self._settled()).intersection(tasks) - self.habits.dosed()):
             self.breach("settled", f"{where} lists {sorted(stale)}")
 
     def judge(self, message):
