@@ -11,7 +11,7 @@ from handrail.service.refusals import Refusal
 from handrail.service.worker import ThisWorker
 
 # As long as browsers allow. The server decides when the session ends.
-_PERSONS_COOKIE_SECONDS = 400 * DAY
+PERSONS_COOKIE_SECONDS = 400 * DAY
 
 
 async def require_token(worker: ThisWorker) -> None:
@@ -43,7 +43,7 @@ async def accept_invitation(
     if secret is None:
         return _spent(request, visitor)
     await end_session(worker, door, visitor)
-    return enter(request, "/me", secret, _PERSONS_COOKIE_SECONDS)
+    return enter(request, "/me", secret, PERSONS_COOKIE_SECONDS)
 
 
 def _spent(request: Request, visitor: Visitor) -> Response:

@@ -1,7 +1,7 @@
 // What was typed and not yet saved. A tab goes by its own memory; storage is for the next page.
 const drafts = new Map();
 const place = (key) => `handrail-draft ${document.querySelector("main").dataset.owner} ${key}`;
-const isTyped = (field) => field.name && field.matches("textarea, select, input:not([type=hidden], [type=password])");
+const isTyped = (field) => field.name && field.matches("textarea, select, input:not([type=hidden], [type=password], [data-fleeting])");
 const isTicked = (field) => field.type === "checkbox" || field.type === "radio";
 const named = (form, name) => [...form.elements].filter((field) => field.name === name);
 
@@ -21,6 +21,12 @@ export function setDraft(key, draft) {
     if (draft) localStorage.setItem(place(key), JSON.stringify({ ...draft, files: undefined }));
     else localStorage.removeItem(place(key));
   } catch {}
+}
+
+// On signing out. It takes all that the pages have stored.
+export function forgetDrafts() {
+  drafts.clear();
+  for (const key of Object.keys(localStorage)) if (key.startsWith("handrail-")) localStorage.removeItem(key);
 }
 
 // A draft keeps the id and the revision that it was begun with, however often it is drawn.

@@ -30,14 +30,17 @@ async def end_session(worker: ThisWorker, door: ThisDoor, visitor: Visitor) -> N
         await worker.runtime.write(lambda tx: door.sessions.end(tx, secret))
 
 
-def enter(request: Request, path: str, secret: str, seconds: int | None = None) -> Response:
-    response = see_other(path)
+def set_cookie(request: Request, to: Response, name: str, value: str, seconds: int | None) -> None:
     # Behind a proxy, only the browser knows that it is on TLS.
     on_tls = request.headers.get("origin", "").startswith("https:")
     # Lax, so that a link in a notification finds the person signed in.
-    response.set_cookie(
-        COOKIE, secret, seconds, path=at("") or "/", secure=on_tls, httponly=True, samesite="lax"
+    to.set_cookie(
+        name, value, seconds, path=at("") or "/", secure=on_tls, httponly=True, samesite="lax"
     )
+
+
+def enter(request: Request, path: str, secret: str, seconds: int | None = None) -> Response:
+    set_cookie(request, response := see_other(path), COOKIE, secret, seconds)
     return response
 
 

@@ -8,6 +8,7 @@ from handrail.service.pages.visitors import is_page
 from handrail.service.refusals import Refusal
 from handrail.service.site import at
 
+ALONE = "handrail.alone"  # in the scope of `handrail app`, where there is nobody to ask for a link
 _BY_STATUS = {
     403: "forbidden",
     404: "unknown_route",
@@ -23,12 +24,16 @@ def notice(
 ) -> Response:
     lang = language_of(request)
     words = NOTICES[lang]
+    if ALONE in request.scope and name in ("uninvited", "spent", "signed_out"):
+        name = "own_link"
     return SHARED.render(
         "notice.html", status, lang=lang, words=words, said=words[name], post=post, detail=detail
     )
 
 
 def sign_in_page(request: Request, wanted: str, *, wrong: bool = False) -> Response:
+    if ALONE in request.scope:
+        return notice(request, "uninvited", 401)
     lang = language_of(request)
     response = SHARED.render(
         "sign_in.html", 401, lang=lang, words=NOTICES[lang], wanted=wanted, wrong=wrong

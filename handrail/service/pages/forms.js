@@ -18,7 +18,8 @@ let quietUntil = 0;
 // Nothing: there was no answer.
 export function post(url, body, options = {}) {
   const signal = body instanceof FormData ? null : AbortSignal.timeout(PATIENCE);
-  return fetch(url, { method: "POST", body, signal, ...options }).catch(() => {});
+  const headers = { "X-Owner": $("main").dataset.owner };
+  return fetch(url, { method: "POST", body, signal, headers, ...options }).catch(() => {});
 }
 
 // A page may replace these. Its `send` returns "kept" if it has undertaken to send the form later.
