@@ -38,4 +38,5 @@ def command(
             print(printable(f"Everything is kept in {Path(db).expanduser().resolve()}"))
         print("Press Ctrl-C to stop. Starting again gives you a new link.", flush=True)
 
-    run(own_app, Settings(db, profile, port=port), subject, browser=browser, announce=announce)
+    settings = Settings(db, profile, port=port, logs_requests=False)
+    run(own_app, settings, subject, browser=browser, announce=announce)

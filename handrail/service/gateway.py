@@ -1,7 +1,6 @@
 """What every request goes through: an id, access, admission, and then a log line and a count."""
 
 import re
-from collections.abc import Callable
 from random import getrandbits
 from time import perf_counter
 from urllib.parse import quote
@@ -14,6 +13,7 @@ from handrail.service import effects, limits, signals
 from handrail.service.access import OPERATOR, Caller, Headers, LocalOnly, require_same_origin
 from handrail.service.bodies import JSON, read_body
 from handrail.service.limits import Claim, Held
+from handrail.service.logs import RequestLog
 from handrail.service.pages.errors import answer_to
 from handrail.service.pages.visitors import Door, is_page
 from handrail.service.refusals import Refusal, refusal_for, wrong_method
@@ -51,7 +51,7 @@ class Gateway:
     def __init__(self, worker: Worker, door: Door, site: Site, routes: FastAPI) -> None:
         self.worker, self.routes, self._door = worker, routes, door
         self._mount = Mount(site, "")
-        self.log: Callable[[str, str, str, int, float], None] | None = None  # a host has its own
+        self.log: RequestLog | None = None  # a host has its own
         self._local_only = LocalOnly()
         self._held: Held = {}
 
@@ -66,10 +66,8 @@ class Gateway:
             given.decode() if given and _REQUEST_ID.fullmatch(given) else f"{getrandbits(64):016x}"
         )
         # Routes see the path still encoded, so that a slash in a name stays in the name.
-        path, mount = (
-            (scope.get("raw_path") or quote(scope["path"]).encode()).decode("latin-1"),
-            self._mount,
-        )
+        path = raw.decode("latin-1") if (raw := scope.get("raw_path")) else quote(scope["path"])
+        mount = self._mount
         if root := scope.get("root_path"):
             path, mount = _below(root, path, scope), mount._replace(root=quote(root))
         scope = {**scope, "path": path, "root_path": "", "route": None}
@@ -123,7 +121,7 @@ class Gateway:
             route = path if known else getattr(scope.get("route"), "path", "unrouted")
             seconds = perf_counter() - began
             if self.log:
-                self.log(request_id, method, route, reply.status, seconds)
+                self.log.add(request_id, method, route, reply.status, seconds)
             worker.metrics.observe(method, route, reply.status, seconds)
 
     async def _identify(self, headers: Headers) -> Caller:

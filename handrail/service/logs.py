@@ -1,16 +1,18 @@
 """JSON logs on standard error. They hold no words, names, tokens, paths or query strings."""
 
+import asyncio
 import contextlib
 import logging
 import os
 import sys
 import traceback
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import structlog
 
-_requests = structlog.get_logger("handrail")
+_LINES_AT_ONCE = 12  # a pipe keeps 4,096 bytes together, whatever other workers write
 
 
 def trace_of(error: BaseException) -> dict[str, Any]:
@@ -45,14 +47,25 @@ def configure_logging() -> None:
     logging.captureWarnings(True)
 
 
-def log_request(request_id: str, method: str, route: str, status: int, seconds: float) -> None:
-    with contextlib.suppress(OSError):  # a full log disk must not fail a request
-        _requests.info(
-            "request",
-            request_id=request_id,
-            method=method,
-            route=route,
-            status=status,
-            ms=round(seconds * 1000, 1),
-            pid=os.getpid(),
+class RequestLog:
+    """A line for each request. Those of one turn of the loop are written together."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+
+    def add(self, request_id: str, method: str, route: str, status: int, seconds: float) -> None:
+        if not self._lines:
+            asyncio.get_running_loop().call_soon(self._write)
+        # None of these can hold a character that JSON escapes.
+        self._lines.append(
+            f'{{"event":"request","request_id":"{request_id}","method":"{method}",'
+            f'"route":"{route}","status":{status},"ms":{seconds * 1000:.1f}'
         )
+
+    def _write(self) -> None:
+        lines, self._lines = self._lines, []
+        now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        ending = f',"pid":{os.getpid()},"level":"info","time":"{now}"}}\n'
+        with contextlib.suppress(OSError):  # a full log disk must not fail a request
+            for start in range(0, len(lines), _LINES_AT_ONCE):
+                sys.stderr.write(ending.join(lines[start : start + _LINES_AT_ONCE]) + ending)

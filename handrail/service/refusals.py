@@ -6,7 +6,13 @@ from typing import Any
 import structlog
 from starlette.responses import JSONResponse
 
-from handrail.fsm.errors import InputError, SignalError, StoreError, UnknownSubjectError
+from handrail.fsm.errors import (
+    InputError,
+    MachineMissingError,
+    SignalError,
+    StoreError,
+    UnknownSubjectError,
+)
 from handrail.service.logs import trace_of
 
 _NAMED_ARGUMENT = re.compile(r"([a-z_]+): ")
@@ -51,6 +57,8 @@ def refusal_for(error: BaseException, request_id: str) -> Refusal:
     """What the client is told. What only the operator should know goes to the log."""
     if isinstance(error, Refusal):
         return error
+    if isinstance(error, MachineMissingError):  # a worker that has the code may take it
+        return Refusal(503, "machine_missing", str(error), error.field, {"Retry-After": "5"})
     if isinstance(error, SignalError):
         return invalid(error.field, error.cause)
     if isinstance(error, InputError):

@@ -29,7 +29,7 @@ from handrail.handlers.controller import Controller
 from handrail.service import limits
 from handrail.service.access import Keys, is_loopback
 from handrail.service.app import create_app
-from handrail.service.logs import configure_logging, log_request
+from handrail.service.logs import RequestLog, configure_logging
 from handrail.service.metrics import SHARED_FOLDER
 from handrail.service.settings import Settings
 
@@ -99,7 +99,8 @@ def own_app(settings: Settings) -> ASGIApp:
             await stack.enter_async_context(of_routers(routes))
             yield
 
-    app.routes.router.lifespan_context, app.log = lifespan, log_request
+    app.routes.router.lifespan_context = lifespan
+    app.log = RequestLog() if settings.logs_requests else None
     # By default, the collector would keep walking the imports and the requests under way.
     gc.freeze()
     gc.set_threshold(50_000)
