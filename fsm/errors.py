@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+MOST_CHOICES = 14
+
 # What people who know other libraries write. No likeness of spelling would lead to ours.
 _OUR_WORD_FOR = {
     **dict.fromkeys(("guard", "cond", "condition", "when"), "if"),
     **dict.fromkeys(("target", "dest", "next", "goto"), "to"),
     **dict.fromkeys(("action", "actions", "emit", "say", "activate", "snapshot"), "do"),
     **dict.fromkeys(("str", "string", "text"), "label"),
-    **dict.fromkeys(("float", "double", "decimal"), "number"),
+    **dict.fromkeys(("float", "double"), "number"),
+    **dict.fromkeys(("date", "datetime", "timestamp"), "time"),
 }
 
 
@@ -69,10 +72,15 @@ class BusyError(StoreError):
 
 
 def nearest(word: object, known: Iterable[str]) -> str:
-    """A hint that names the known word closest to a mistyped one."""
+    """A hint that names the known word close to a mistyped one, or else the few that there are."""
     spelling = {name.lower(): name for name in known}
-    matches = get_close_matches(str(word)[:64].lower(), spelling, n=1, cutoff=0.0)
-    return f"did you mean {spelling[matches[0]]!r}?" if matches else "none is expected here"
+    if matches := get_close_matches(str(word)[:64].lower(), spelling, n=1, cutoff=0.6):
+        return f"did you mean {spelling[matches[0]]!r}?"
+    if len(spelling) > MOST_CHOICES:
+        return "none is spelt like that"
+    return (
+        f"the choices are {', '.join(spelling.values())}" if spelling else "none is expected here"
+    )
 
 
 def is_near(word: object, known: Iterable[str]) -> bool:
@@ -90,7 +98,6 @@ class Mistakes:
     """Gathers what is wrong with definitions, so that their author sees it all at once."""
 
     MOST_LISTED = 50
-    MOST_CHOICES = 12
 
     def __init__(self) -> None:
         self.found: dict[str, None] = {}
@@ -104,11 +111,8 @@ class Mistakes:
 
     def unknown(self, place: str, what: str, name: object, known: Iterable[str]) -> None:
         names, ours = list(known), _OUR_WORD_FOR.get(str(name))
-        is_foreign = what in ("key", "type") and ours in names
-        hint = nearest(ours if is_foreign else name, names)
-        if 1 < len(names) <= self.MOST_CHOICES and not (is_foreign or is_near(name, names)):
-            hint += f" The choices are {', '.join(names)}"
-        self.add(place, f"unknown {what} {brief(name)}; {hint}")
+        meant = ours if what in ("key", "type") and ours in names else name
+        self.add(place, f"unknown {what} {brief(name)}; {nearest(meant, names)}")
 
     def refuse(self) -> None:
         if self.found:

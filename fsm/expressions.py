@@ -10,6 +10,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -19,14 +20,17 @@ from handrail.fsm.fields import MAX_NAME
 from handrail.fsm.operations import NoResultError, Operator, Read
 from handrail.fsm.scope import MISTAKEN, Scope, Term, fixed_term
 from handrail.fsm.tables import is_storable
-from handrail.fsm.values import MOST_LISTED, Kind
+from handrail.fsm.triggers import seconds_in
+from handrail.fsm.values import MOST_LISTED, Kind, exactly
 
 LONGEST_EXPRESSION = 1000  # characters
 DEEPEST_EXPRESSION = 40  # operations within one another; `a + b + c` is two deep
 
 _SOURCE = "<expression>"
 _TOO_DEEP = f"an expression may be nested {DEEPEST_EXPRESSION} deep at most"
-_ALLOWED = "an expression has only arithmetic, comparisons, and, or, not, in, min, max and abs"
+_ALLOWED = (
+    "an expression has only arithmetic, comparisons, and, or, not, in, min, max, abs and round"
+)
 _SLIPS = {
     r"^$": """an empty label is written "''\"""",
     r"[\u2018\u2019\u201c\u201d]": "write straight quotes, not curly ones",
@@ -45,6 +49,18 @@ _ARITHMETIC: dict[type, Operator] = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
     ast.Pow: math.pow,  # Python's own could spend minutes on a whole number
+}
+_EXACT: dict[object, Any] = {
+    ast.Add: ops.EXACT.add,
+    ast.Sub: ops.EXACT.subtract,
+    ast.Mult: ops.EXACT.multiply,
+    ast.Div: ops.exact_quotient,
+    ast.FloorDiv: ops.exact_floor,
+    ast.Mod: ops.exact_modulo,
+    ast.Pow: ops.EXACT.power,
+    operator.neg: ops.EXACT.minus,
+    operator.pos: ops.EXACT.plus,
+    abs: ops.EXACT.abs,
 }
 _COMPARISONS: dict[type, Operator] = {
     ast.Eq: operator.eq,
@@ -74,7 +90,8 @@ class Expression:
     @property
     def numbers(self) -> tuple[float, ...]:
         """Those written in it. A part that reads no name, such as `2 * 30`, counts as one."""
-        return tuple(dict.fromkeys(c for c in self.term.constants if type(c) in (int, float)))
+        written = (float(c) if type(c) is Decimal else c for c in self.term.constants)
+        return tuple(dict.fromkeys(c for c in written if type(c) in (int, float)))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -100,10 +117,18 @@ class Expression:
         return seen
 
 
-def compile_expression(text: str, scope: Scope, place: str, mistakes: Mistakes) -> Expression:
-    """After a mistake, the result is fit only for finding more of them."""
+def compile_expression(
+    text: str, scope: Scope, place: str, mistakes: Mistakes, exact: bool = False
+) -> Expression:
+    """After a mistake, the result is fit only for finding more of them.
+
+    If it reads a decimal, or must be `exact`, every fraction in it is a decimal.
+    """
     compiler = _Compiler(" ".join(re.split(r"[\r\n]+", text)).strip(), scope, place, mistakes)
     term = compiler.whole()
+    if term.kind and (exact or any(each.kind == "decimal" for each in compiler.reads.values())):
+        compiler.fraction = "decimal"
+        term = compiler.whole()
     return Expression(compiler.text, place, term, compiler.reads)
 
 
@@ -112,13 +137,17 @@ class _Compiler:
         self.text, self.scope, self.place, self.mistakes = text, scope, place, mistakes
         self.reads: dict[str, Term] = {}
         self.depth = 0
+        self.fraction: Kind = "number"
 
     def refuse(self, cause: str) -> Term:
         self.mistakes.add(self.place, cause)
         return MISTAKEN
 
     def quoted(self, node: ast.expr) -> str:
-        return brief(self.text.encode()[node.col_offset : node.end_col_offset].decode())
+        return brief(self.source_of(node))
+
+    def source_of(self, node: ast.expr) -> str:
+        return self.text.encode()[node.col_offset : node.end_col_offset].decode()
 
     def whole(self) -> Term:
         if len(self.text) > LONGEST_EXPRESSION:
@@ -143,6 +172,11 @@ class _Compiler:
         self.depth += 1
         term = self._term(node)
         self.depth -= 1
+        if self.fraction == "decimal" and term.kind == "number":
+            return term._replace(read=ops.applied(exactly, term.read), kind="decimal")
+        if self.fraction == "decimal" and term.items == "number":
+            listed = ops.applied(lambda items: tuple(map(exactly, items)), term.read)
+            return term._replace(read=listed)
         return term
 
     def _term(self, node: ast.expr) -> Term:
@@ -155,24 +189,42 @@ class _Compiler:
                 return self.variable(name)
             case ast.Attribute(ast.Name("signal" | "status" as owner), field):
                 return self.field(owner, field)
+            case ast.Attribute(ast.Name("old"), field) if self.scope.old is not None:
+                return self.field("old", field)
+            case ast.Attribute(ast.Attribute(ast.Name("machines"), name), "state") if (
+                self.scope.machines is not None
+            ):
+                states = tuple(self.scope.machines.get(name, ())) or None
+                term = Term(ops.state_of(name), "label", states)
+                return self.reads.setdefault(f"machines.{name}.state", term)
             case ast.Attribute(ast.Name("data" | "params"), name):
                 return self.refuse(f"{self.quoted(node)} is not allowed; write {brief(name)} alone")
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
-                parts = self.operands("number", left, right)
-                kind = "number" if isinstance(op, ast.Div | ast.Pow) else _numeric_kind(parts)
-                first, second = (part.read for part in parts)
-                read = ops.arithmetic(_ARITHMETIC[type(op)], first, second, kind == "integer")
-                return self.combined(node, read, kind, parts)
+                return self.arithmetic(node, type(op), left, right)
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
                 return self.applied(node, _SIGNS[type(sign)], operand)
             case ast.Call(ast.Name("abs"), [operand], []):
                 return self.applied(node, abs, operand)
             case ast.Call(ast.Name("min" | "max" as name), [_, _, *_] as operands, []):
-                parts = self.operands("number", *operands)
+                parts = [self.term(operand) for operand in operands]
+                self.expect("time" if parts[0].kind == "time" else "number", operands, parts)
                 read = ops.extreme(_EXTREMES[name], [part.read for part in parts])
-                kind = _numeric_kind(parts)
-                read = read if kind == "integer" else ops.applied(float, read)
-                return self.combined(node, read, kind, parts)
+                kind = "time" if parts[0].kind == "time" else self.numeric_kind(parts)
+                as_kind = {"number": float, "decimal": exactly}.get(kind)
+                return self.combined(
+                    node, ops.applied(as_kind, read) if as_kind else read, kind, parts
+                )
+            case ast.Call(ast.Name("round"), [operand, ast.Constant(int() as n)], []) if (
+                0 <= n <= 10
+            ):
+                parts = self.operands("number", operand)
+                read = ops.arithmetic(ops.rounded, parts[0].read, ops.constant(n), "decimal")
+                read = read if self.fraction == "decimal" else ops.applied(float, read)
+                return self.combined(node, read, self.fraction, parts)
+            case ast.Call(ast.Name("round"), [operand], []):
+                parts = self.operands("number", operand)
+                read = ops.arithmetic(ops.rounded, parts[0].read, ops.constant(0), "integer")
+                return self.combined(node, ops.applied(int, read), "integer", parts)
             case ast.Call(ast.Name("abs" | "min" | "max" as name)):
                 needed = "one number" if name == "abs" else "two or more numbers"
                 return self.refuse(f"{self.quoted(node)}: {name} takes {needed}")
@@ -187,8 +239,32 @@ class _Compiler:
                 return self.comparison(node, [left, *others], tests)
         return self.refuse(f"{self.quoted(node)} is not allowed; {_ALLOWED}")
 
+    def arithmetic(self, node: ast.expr, op: type, *sides: ast.expr) -> Term:
+        first, second = parts = [self.term(side) for side in sides]
+        kind: Kind
+        if first.kind == second.kind == "time" and op is ast.Sub:
+            operate, kind = ops.seconds_between, "number"
+        elif first.kind == "time" and op in (ast.Add, ast.Sub):
+            if second.kind != "label" or (second.fixed and not seconds_in(second.read(None))):
+                self.expect("number", sides[1:], parts[1:])
+            operate, kind = ops.shifted(1 if op is ast.Add else -1), "time"
+        elif first.kind is None:
+            return MISTAKEN
+        else:
+            self.expect("number", sides, parts)
+            kind = self.fraction if op in (ast.Div, ast.Pow) else self.numeric_kind(parts)
+            operate = _EXACT[op] if kind == "decimal" else _ARITHMETIC[op]
+        return self.combined(
+            node, ops.arithmetic(operate, first.read, second.read, kind), kind, parts
+        )
+
+    def numeric_kind(self, parts: Sequence[Term]) -> Kind:
+        return "integer" if all(part.kind == "integer" for part in parts) else self.fraction
+
     def literal(self, node: ast.expr, value: float | str) -> Term:
         term = fixed_term(value)
+        if term.kind == "number" and self.fraction == "decimal":
+            term = fixed_term(Decimal(self.source_of(node)))
         if isinstance(value, str) and (term.kind is None or not is_storable(value)):
             return self.refuse(f"a label has up to {MAX_NAME} characters, valid and without NUL")
         return term if term.kind else self.refuse(f"{self.quoted(node)} is too large")
@@ -198,7 +274,8 @@ class _Compiler:
         if not all(part.kind for part in parts):
             return MISTAKEN
         if all(part.fixed for part in parts):
-            term = fixed_term([part.read(None) for part in parts])
+            found = [part.read(None) for part in parts]
+            term = fixed_term([float(each) if type(each) is Decimal else each for each in found])
             if term.kind:
                 return term
         rule = f"a list holds up to {MOST_LISTED} numbers, or as many quoted labels, and no names"
@@ -216,7 +293,7 @@ class _Compiler:
 
     def field(self, owner: str, key: str) -> Term:
         scope, name = self.scope, f"{owner}.{key}"
-        known = scope.status if owner == "status" else scope.signal
+        known: Mapping[str, Term] | None = getattr(scope, owner)
         if known is None:
             return self.refuse(f"{brief(name)} cannot be read: this edge is not taken on a signal")
         if owner == "signal" and key in scope.disputed:
@@ -224,19 +301,21 @@ class _Compiler:
             return self.refuse(f"{brief(name)} cannot be read here: {cause}")
         if key in known:
             return self.reads.setdefault(name, known[key])
-        if owner == "status" or not scope.signal_unknown:
+        if not getattr(scope, f"{owner}_unknown", False):
             self.mistakes.unknown(self.place, f"{owner} field", key, known)
         return MISTAKEN
 
     def operands(self, family: Kind, *nodes: ast.expr) -> list[Term]:
-        parts = []
-        for node in nodes:
-            part = self.term(node)
+        parts = [self.term(node) for node in nodes]
+        self.expect(family, nodes, parts)
+        return parts
+
+    def expect(self, family: Kind, nodes: Sequence[ast.expr], parts: list[Term]) -> None:
+        for number, (node, part) in enumerate(zip(nodes, parts, strict=True)):
             if part.family not in (family, None):
                 needed = MISTAKEN._replace(kind=family).words
-                part = self.refuse(f"{self.quoted(node)} is {part.words}, where {needed} is needed")
-            parts.append(part)
-        return parts
+                cause = f"{self.quoted(node)} is {part.words}, where {needed} is needed"
+                parts[number] = self.refuse(cause)
 
     def combined(self, node: ast.expr, read: Read, kind: Kind, parts: Sequence[Term]) -> Term:
         if not all(part.kind for part in parts):
@@ -250,8 +329,9 @@ class _Compiler:
 
     def applied(self, node: ast.expr, function: Any, operand: ast.expr) -> Term:
         parts = self.operands("number", operand)
-        read = ops.applied(function, parts[0].read)
-        return self.combined(node, read, _numeric_kind(parts), parts)
+        kind = self.numeric_kind(parts)
+        read = ops.applied(_EXACT[function] if kind == "decimal" else function, parts[0].read)
+        return self.combined(node, read, kind, parts)
 
     def comparison(self, node: ast.expr, sides: list[ast.expr], tests: list[ast.cmpop]) -> Term:
         parts = [self.term(side) for side in sides]
@@ -274,7 +354,7 @@ class _Compiler:
                 rule = (
                     "lists cannot be compared"
                     if left.kind == "list"
-                    else "only numbers have an order"
+                    else "only numbers and times have an order"
                 )
             self.refuse(f"{first} is {left.words} and {second} is {right.words}; {rule}")
         elif left.labels and right.labels and left.fixed != right.fixed:
@@ -295,14 +375,10 @@ class _Compiler:
         self.refuse(f"{name} {verb} {brief(label)}; {hint}")
 
 
-def _numeric_kind(parts: Sequence[Term]) -> Kind:
-    return "integer" if all(part.kind == "integer" for part in parts) else "number"
-
-
 def _comparable(test: ast.cmpop, left: Term, right: Term) -> bool:
     if isinstance(test, ast.In | ast.NotIn):
         sought = left.family in ("number", "label")
         return sought and right.kind == "list" and right.items in (left.family, None)
     if isinstance(test, ast.Eq | ast.NotEq):
         return left.family == right.family != "list"
-    return left.family == right.family == "number"
+    return left.family == right.family and left.family in ("number", "time")

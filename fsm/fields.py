@@ -1,7 +1,8 @@
 """The field types that signals and profiles share, with their limits."""
 
 import re
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -44,6 +45,11 @@ def parse_moment(value: Any) -> datetime:
     return value if isinstance(value, datetime) else datetime.combine(value, time(12))
 
 
+def in_utc(moment: datetime) -> datetime:
+    """A time with no offset is read as UTC."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def _clock_time(value: Any) -> str:
     match = _CLOCK_TIME.fullmatch(str(value).strip()) if isinstance(value, str | time) else None
     if match is None:
@@ -74,6 +80,8 @@ AtLeastOne = Annotated[int, Field(ge=1, le=100_000), _Numeric]
 OneToFive = Annotated[int, Field(ge=1, le=5), _Numeric]
 Vector = Annotated[list[Number], Field(min_length=1, max_length=MAX_VECTOR, fail_fast=True)]
 Moment = Annotated[datetime, BeforeValidator(parse_moment)]
+Exact = Annotated[Decimal, Field(allow_inf_nan=False, max_digits=28), _Numeric]
+Instant = Annotated[Moment, AfterValidator(in_utc)]
 Zone = Annotated[str, Field(max_length=MAX_NAME), AfterValidator(zone_name)]
 ClockTime = Annotated[str, BeforeValidator(_clock_time)]
 Span = Annotated[tuple[ClockTime, ...], Field(max_length=2), AfterValidator(_span)]

@@ -1,18 +1,20 @@
-"""Builds machines from the tables of their TOML files.
+"""Builds machines from the tables of their files.
 
-This checks a table's shape and its expressions. `Machine` and `Program` check what its names refer
-to, as they do for a machine written in Python.
+`schema.py` checks a table's shape, and this its expressions. `Machine` and `Program` check what
+its names refer to, as they do for a machine written in Python.
 """
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from handrail.fsm import values
+from handrail.fsm import schema, values
+from handrail.fsm.data_migration import WrittenMigration
 from handrail.fsm.errors import Mistakes
 from handrail.fsm.files import Definition
-from handrail.fsm.machine import MOST_LEVELS, Edge, Machine, State
+from handrail.fsm.machine import MOST_LEVELS, Machine
+from handrail.fsm.parts import ANYWHERE, Edge, State, Work
 from handrail.fsm.scope import (
     RESERVED,
     Scope,
@@ -23,19 +25,13 @@ from handrail.fsm.scope import (
     with_signal,
 )
 from handrail.fsm.signals import Signal
-from handrail.fsm.tables import Reader, Table, excess_of, within
-from handrail.fsm.triggers import Occasion, Timer, Trigger, trigger_of
+from handrail.fsm.tables import Reader, excess_of, within
+from handrail.fsm.triggers import ALWAYS, DONE, Occasion, Timer, Trigger, literally, trigger_of
 from handrail.fsm.values import Type
-from handrail.fsm.written import read_actions, read_guard, read_set
+from handrail.fsm.written import Computed, Writing
 
-_MACHINE_KEYS = (
-    *("name", "version", "initial", "outranks", "params", "data", "signals", "states"),
-    *("messages", "promises", "migrate"),
-)
-_STATE_KEYS = ("on", "after", "enter", "exit", "final", "initial", "states")
-_EDGE_KEYS = ("if", "to", "set", "do")
-_TIMER_KEYS = ("wait", "silence")
 _VERSION = re.compile(r"0|[1-9][0-9]{0,6}")
+_MEANT_AS_DURATION = re.compile(r"[0-9.]+ ?[A-Za-z]+")
 
 
 class Host(NamedTuple):
@@ -44,8 +40,6 @@ class Host(NamedTuple):
     signals: Mapping[str, type[Signal]]  # all that no machine declares
     occasions: Mapping[str, Occasion]
     status: Mapping[str, Type]
-    restrictions_key: str  # a state's table under this key becomes its `restricts`, unread
-    protocols_key: str  # likewise the machine's `protocols`
 
 
 def load(
@@ -64,222 +58,205 @@ def load(
         else:
             drafts.append(_Draft(definition, host, Reader(mistakes)))
     built_in = {name: values.visible_fields(model) for name, model in host.signals.items()}
-    declared: list[SignalFields] = [built_in, *(machine.signals for machine in others)]
+    declared: list[SignalFields] = [built_in, *(m.signals | m.endings for m in others)]
     signals = merged_signals(declared + [draft.fields for draft in drafts])
-    return [draft.build(signals) for draft in drafts]
+    states = {machine.name: tuple(machine.states) for machine in others}
+    states |= {draft.name: tuple(draft.resting) for draft in drafts}
+    return [draft.build(signals, states) for draft in drafts]
 
 
 class _Draft:
     """One definition. Its signals are read first, because the others' expressions may see them."""
 
     def __init__(self, definition: Definition, host: Host, reader: Reader) -> None:
-        self.host, self.reader = host, reader
+        self.host, self.reader, self.lineage = host, reader, definition.lineage
         name = definition.table.get("name")
-        self.name = str.__str__(name) if name and values.is_name(name) else definition.origin
-        self.root = f"{self.name}:"
-        self.table: Table = reader.plain(definition.table, self.root)
-        reader.table(self.table, self.root, (*_MACHINE_KEYS, host.protocols_key))
-        for key in ("name", "initial", "states"):
-            reader.require(self.table, key, self.root)
-        values.check_name(self.table.get("name"), within(self.root, "name"), reader)
-        reader.refused.add(within(self.root, "name"))  # `Machine` would judge the origin
-        self.data, self.params = self.part("data"), self.part("params")
-        self.check_variables()
-        self.signals: dict[str, Table] = {}
-        self.fields: dict[str, dict[str, Type | None] | None] = {}
-        self.read_signals()
+        self.check_name = values.check_id if definition.table.get("scxml") else values.check_name
+        is_named = self.check_name(name, "", Mistakes())
+        self.name = str.__str__(str(name)) if is_named else definition.origin
+        self.table = reader.plain(definition.table, f"{self.name}:")
+        self.file = file = schema.read(self.table, reader)
+        self.check_name(name, file.at("name"), reader)
+        reader.refused.add(file.at("name"))  # `Machine` would judge the origin
+        self.writing = Writing(reader, file.data)
         self.edges: list[Edge[Any]] = []
-        self.innermost: list[str] = []
-        self.parents: list[str] = []
-        self.heard = dict.fromkeys(self.signals)
-        self.placed: dict[str, str] = {}  # the place of each state that `Machine` will accept
-        self.survey(self.table, self.root, 1)
+        self.placed: dict[str, schema.State] = {}  # each state that `Machine` will accept
+        self.every = list(self.survey(file, 1))
+        self.resting = [n for n, s in self.every if s.parallel or not (s.states or s.history)]
+        self.check_variables()
+        self.fields = self.read_signals()
 
-    def part(self, key: str) -> Table:
-        return self.reader.part(self.table, key, self.root)
+    def survey(self, holder: schema.Holder, level: int) -> Iterator[tuple[str, schema.State]]:
+        for name, state in holder.states.items():
+            fits = name not in self.placed and level <= MOST_LEVELS
+            if fits:
+                self.placed[name] = state
+            yield name, state
+            yield from self.survey(state, level + 1 if fits else MOST_LEVELS + 1)
 
     def check_variables(self) -> None:
-        for part, declared in (("params", self.params), ("data", self.data)):
+        for part, declared in (("params", self.file.params), ("data", self.file.data)):
             for name in declared:
-                place = within(within(self.root, part), name)
+                place = within(self.file.at(part), name)
                 if name in RESERVED:
                     self.reader.add(place, f"{name!r} is a reserved word; choose another name")
-                elif part == "data" and name in self.params:
+                elif part == "data" and name in self.file.params:
                     self.reader.add(place, "a param has this name; choose another")
 
-    def read_signals(self) -> None:
-        place = within(self.root, "signals")
-        for name, fields in self.part("signals").items():
-            if name in self.host.occasions:
-                cause = f"{name!r} is an occasion, which no signal may be named after"
-                self.reader.add(within(place, name), cause)
-                continue
-            self.signals[name] = self.reader.table(fields, within(place, name))
-            sound = values.signal_fields({name: self.signals[name]}, place, self.reader).get(name)
-            if sound is None or not isinstance(fields, dict):
-                self.fields[name] = None
-            else:
-                self.fields[name] = {key: sound.get(key) for key in fields}
+    def read_signals(self) -> SignalFields:
+        """`Machine` says what is wrong with a field. Here such a one suits every use."""
+        declared = self.file.signals
+        for name in declared.keys() & self.host.occasions.keys():
+            cause = f"{name!r} is an occasion, which no signal may be named after"
+            self.reader.add(within(self.file.at("signals"), name), cause)
+            del declared[name]
+        for run in (state.run for _, state in self.every if state.run):
+            endings = {f"{run.work}.done": run.returns, f"{run.work}.failed": {"error": "label"}}
+            declared = declared | {k: v | {"job": "label"} for k, v in endings.items()}
+        return {
+            name: {key: values.type_of_spec(spec, "", Mistakes()) for key, spec in fields.items()}
+            for name, fields in declared.items()
+        }
 
-    def survey(self, holder: Table, place: str, level: int, accepted: bool = True) -> None:
-        """Finds the states and the signals heard, which expressions need to know in advance."""
-        for name, state in self.reader.part(holder, "states", place).items():
-            where = within(within(place, "states"), name)
-            table = self.reader.table(state, where, (*_STATE_KEYS, self.host.restrictions_key))
-            fits = accepted and name not in self.placed and level <= MOST_LEVELS
-            if fits:
-                self.placed[name] = where
-            (self.parents if table.get("states") else self.innermost).append(name)
-            self.heard.update(dict.fromkeys(self.reader.part(table, "on", where)))
-            self.survey(table, where, level + 1, fits)
-
-    def build(self, signals: SignalFields) -> Machine[Any]:
-        reader, table, host = self.reader, self.table, self.host
+    def build(self, signals: SignalFields, machines: Mapping[str, Sequence[str]]) -> Machine[Any]:
+        file, host, writing = self.file, self.host, self.writing
         self.known_signals = signals
-        self.scope = machine_scope(
-            self.data, self.params, self.innermost, self.parents, host.status
+        parents = [name for name, _ in self.every if name not in self.resting]
+        scope = machine_scope(file.data, file.params, self.resting, parents, host.status)
+        self.scope = scope._replace(machines=machines)
+        heard = [*self.fields, *file.on, *(name for _, state in self.every for name in state.on)]
+        self.wide_scope = with_any_signal(
+            self.scope, {name: signals.get(name) for name in heard if self.is_signal(name)}
         )
-        heard = [name for name in self.heard if "." not in name and name not in host.occasions]
-        self.wide_scope = with_any_signal(self.scope, {name: signals.get(name) for name in heard})
-        states = self.states(table, self.root)
-        promised = reader.part(table, "promises", self.root, ("never",))
-        never = reader.each(promised, "never", within(self.root, "promises"))
-        promises = [read_guard(text, self.wide_scope, place, reader) for text, place in never]
+        states = [self.state(name, state) for name, state in file.states.items()]
+        edges = [*self.edges, *self.edges_on(ANYWHERE, file), *writing.delays.values()]
         machine: Machine[Any] = Machine(
             self.name,
             states,
-            self.edges,
-            initial=self.state_named(table, "initial", self.root),
-            version=table.get("version", 1),
-            data=self.data or None,
-            params=self.params,
-            signals=self.signals,
-            messages=self.part("messages"),
-            protocols=self.part(host.protocols_key),
-            outranks=reader.text(table, "outranks", self.root, "a machine's name"),
-            promises=[promise for promise in promises if promise],
-            migrate=self.migrations(),
-            mistakes=reader,
+            edges,
+            initial=self.named(file.initial),
+            subjects=file.subjects,
+            version=file.version,
+            data=file.data or None,
+            params=file.params,
+            signals=file.signals,
+            messages=file.messages,
+            protocols=file.ramps,
+            outranks=file.outranks,
+            promises=list(self.promises()),
+            migrate=self.by_version("migrate", file.migrate),
+            migrate_data={
+                version: WrittenMigration(part, file, self.scope, self.reader)
+                for version, part in self.by_version("migrate_data", file.migrate_data).items()
+            },
+            timers=[*writing.delays],
+            scxml=file.scxml,
+            mistakes=self.reader,
         )
-        machine.definition = table
+        machine.definition, machine.watched = self.table, writing.watched
+        machine.lineage = self.lineage
         return machine
 
-    def state_named(self, table: Table, key: str, place: str) -> str | None:
-        name = self.reader.text(table, key, place, "a state's name")
-        refused = name not in self.placed and (name in self.innermost or name in self.parents)
-        return None if refused else name
+    def is_signal(self, name: str) -> bool:
+        return name not in self.host.occasions and ("." not in name or name in self.known_signals)
 
-    def states(self, holder: Table, place: str) -> list[State[Any]]:
-        return [
-            self.state(
-                name,
-                table if isinstance(table, dict) else {},
-                within(within(place, "states"), name),
-            )
-            for name, table in self.reader.part(holder, "states", place).items()
-        ]
+    def named(self, states: Sequence[str]) -> list[str]:
+        """Without those that were refused, of which no more is to be said."""
+        return [n for n in states if n in self.placed or n not in dict(self.every)]
 
-    def state(self, name: str, table: Table, place: str) -> State[Any]:
-        reader, restrictions = self.reader, self.host.restrictions_key
-        if not isinstance(final := table.get("final", False), bool):
-            reader.add(within(place, "final"), "must be true or false")
-        enter = read_actions(table, "enter", self.wide_scope, place, reader)
-        edges = self.edges_on(name, reader.part(table, "on", place), within(place, "on"))
-        timers, timed_edges = self.timers(name, table, place)
-        if self.placed.get(name) == place:
-            self.edges += (*edges, *timed_edges)
-        leave = read_actions(table, "exit", self.wide_scope, place, reader)
-        if children := self.states(table, place):
-            reader.require(table, "initial", place)
-        children_unread = within(place, "states") in reader.refused
+    def promises(self) -> Iterator[Any]:
+        if promises := self.file.promises:
+            listed = isinstance(self.table["promises"].get("never"), list)
+            for number, text in enumerate(promises.never, 1):
+                place = promises.at("never") + f"[{number}]" * listed
+                yield self.writing.guard(text, self.wide_scope, place)
+
+    def by_version(self, key: str, parts: Mapping[str, Any]) -> dict[int, Any]:
+        for version in (each for each in parts if not _VERSION.fullmatch(each)):
+            cause = f"must be named after a version's number, as in {key}.1"
+            self.reader.add(within(self.file.at(key), version), cause)
+        return {int(each): part for each, part in parts.items() if _VERSION.fullmatch(each)}
+
+    def state(self, name: str, part: schema.State) -> State[Any]:
+        wide, writing, counts = self.wide_scope, self.writing, Counter[str]()
+        enter = writing.actions(part.enter, wide)
+        edges = self.edges_on(name, part)
+        edges += [self.edge(name, ALWAYS, each, wide) for each in part.always]
+        edges += [self.edge(name, DONE, each, wide) for each in part.done]
+        timers = []
+        for timed in part.after:
+            kind = "at" if timed.at_ else "silence" if timed.silence else "wait"
+            counts[kind] += 1
+            timers.append(self.timer(timed.name or f"{name}.{kind}.{counts[kind]}", kind, timed))
+            edges.append(self.edge(name, timers[-1], timed, self.scope, timed.name or kind))
+        if self.placed.get(name) is part:
+            self.edges += edges
+        if part.states and not part.parallel and not part.initial:
+            self.reader.add(part.at("initial"), "is required")
         return State(
             name,
             enter=enter,
-            exit=leave,
+            exit=writing.actions(part.exit, wide),
             timers=timers,
-            states=children,
-            initial=None if children_unread else self.state_named(table, "initial", place),
-            final=final is True,
-            restricts=reader.part(table, restrictions, place) if restrictions in table else None,
+            states=[self.state(*each) for each in part.states.items()],
+            initial=() if part.at("states") in self.reader.refused else self.named(part.initial),
+            final=part.final,
+            parallel=part.parallel,
+            history=part.history,
+            to=self.named(part.to),
+            run=self.work(part.run) if part.run else None,
+            restricts=part.coach,
         )
 
-    def edges_on(self, state: str, on: Table, place: str) -> list[Edge[Any]]:
+    def work(self, run: schema.Run) -> Work | None:
+        if run.work is None:
+            self.reader.lacks(run.at(), "needs `work`, the name of the function")
+            return None
+        limits = run.model_dump(include={"retries", "backoff", "timeout"})
+        arguments = self.writing.fields(run, self.wide_scope)
+        return Work(run.work, arguments, returns=run.returns, **limits)
+
+    def timer(self, name: str, kind: str, part: schema.Timed) -> Timer:
+        texts = [text for text in (part.at_, part.silence, part.wait) if text]
+        if len(texts) != 1:
+            self.reader.lacks(part.at(), "needs exactly one of wait, silence and at")
+        if part.name:
+            values.check_name(part.name, part.at("name"), self.reader)
+        text, label, params = texts[0] if texts else "1s", None, self.file.params
+        when: Any = text
+        is_fixed = isinstance(params.get(text), str) or _MEANT_AS_DURATION.fullmatch(text)
+        if kind == "at":
+            found = self.writing.expression(text, self.wide_scope, part.at(kind), "time")
+            when, label = Computed(found), literally(f"the time {found.text}")
+        elif not is_fixed:
+            found = self.writing.expression(text, self.wide_scope, part.at(kind), "number", "label")
+            unit = " seconds" * (found.term.kind != "label")
+            when, label = Computed(found, True), literally(f"a {kind} of {found.text}{unit}")
+        known_as = self.lineage.timers.get(name, name) if self.lineage else name
+        return Timer(known_as, resumes=part.resumes, label=label, **{kind: when})
+
+    def edges_on(self, source: str, holder: schema.Holder) -> list[Edge[Any]]:
         edges = []
-        for name, listed in on.items():
+        for name, parts in holder.on.items():
             trigger: Trigger = self.host.occasions.get(name) or trigger_of(name)
-            is_signal = name not in self.host.occasions and "." not in name
-            unknown = is_signal and name not in self.known_signals
-            if unknown and (entered := _state_left_unquoted(listed)):
-                cause = f'to wait for another machine, use quotes: on."{name}.{entered}"'
-                self.reader.add(within(place, name), cause)
-                continue
-            if listed == []:
-                self.reader.add(within(place, name), "needs at least one edge")
-            scope = (
-                with_signal(self.scope, self.known_signals.get(name)) if is_signal else self.scope
-            )
-            # `Program` would report an unknown signal at each of its edges, and one is enough.
-            stand_in = Occasion(name, "")
-            if name in self.signals and not values.is_name(name):
+            scope, stand_in = self.scope, Occasion(name, "")
+            if self.is_signal(name):
+                scope = with_signal(scope, self.known_signals.get(name))
+            if name in self.file.signals and not self.check_name(name, "", Mistakes()):
                 trigger = stand_in
-            for item, where in self.reader.each(on, name, place):
-                table = self.reader.table(item, where, _EDGE_KEYS)
-                edges.append(self.edge(state, trigger, table, scope, where))
-                trigger = stand_in if unknown else trigger
+            if within(self.file.at("signals"), name) in self.reader.refused:
+                trigger = stand_in
+            if parts[0].at() in self.reader.refused:
+                continue
+            edges += [self.edge(source, trigger, part, scope) for part in parts]
         return edges
 
-    def timers(self, state: str, table: Table, place: str) -> tuple[list[Timer], list[Edge[Any]]]:
-        timers, edges, counts = [], [], Counter[str]()
-        known = (*_TIMER_KEYS, *_EDGE_KEYS)
-        for item, where in self.reader.each(table, "after", place):
-            edge = self.reader.table(item, where, known)
-            kinds = [kind for kind in _TIMER_KEYS if kind in edge]
-            if len(kinds) > 1 or (not kinds and all(key in known for key in edge)):
-                self.reader.add(where, "needs exactly one of wait and silence")
-            kind = kinds[0] if kinds else "wait"
-            length = self.reader.text(edge, kind, where, 'a duration like "10m" or a param\'s name')
-            if length in self.params and values.type_of_value(self.params[length]) is None:
-                length = None
-            counts[kind] += 1
-            wait, silence = (length, None) if kind == "wait" else (None, length)
-            timers.append(Timer(f"{state}.{kind}.{counts[kind]}", wait=wait, silence=silence))
-            edges.append(self.edge(state, timers[-1], edge, self.scope, where, kind))
-        return timers, edges
-
     def edge(
-        self,
-        state: str,
-        on: Trigger,
-        table: Table,
-        scope: Scope,
-        place: str,
-        name: str | None = None,
+        self, source: str, on: Trigger, part: schema.Edge, scope: Scope, name: str | None = None
     ) -> Edge[Any]:
-        reader = self.reader
-        when = (
-            read_guard(table["if"], scope, within(place, "if"), reader) if "if" in table else None
+        when = self.writing.guard(part.if_, scope, part.at("if")) if part.if_ else None
+        assign = self.writing.setting(part.set, scope, part.at("set"))
+        do, to = self.writing.actions(part.do, scope), self.named(part.to)
+        return Edge(
+            source, on, to, when, do, name, set=assign, reenter=part.reenter, place=part.at()
         )
-        to = self.state_named(table, "to", place)
-        changes = reader.part(table, "set", place)
-        assign = read_set(changes, self.data, scope, within(place, "set"), reader)
-        do = read_actions(table, "do", scope, place, reader)
-        return Edge(state, on, to, when, do, name, set=assign, place=place)
-
-    def migrations(self) -> dict[int, dict[str, str]]:
-        migrate = {}
-        for version, moves in self.part("migrate").items():
-            place = within(within(self.root, "migrate"), version)
-            if not _VERSION.fullmatch(version):
-                self.reader.add(place, "must be named after a version's number, as in migrate.1")
-                continue
-            table = self.reader.table(moves, place)
-            targets = {old: self.reader.text(table, old, place, "a state's name") for old in table}
-            migrate[int(version)] = {old: new for old, new in targets.items() if new}
-        return migrate
-
-
-def _state_left_unquoted(listed: object) -> str | None:
-    """TOML reads `on.identity.Critical = {...}` as one edge that has the key `Critical`."""
-    if isinstance(listed, dict) and not any(key in _EDGE_KEYS for key in listed):
-        return next((key for key, edges in listed.items() if isinstance(edges, dict | list)), None)
-    return None

@@ -10,6 +10,7 @@ import msgspec
 from handrail.fsm import soundness, values
 from handrail.fsm.actions import Action, Guard, guard_of
 from handrail.fsm.errors import Mistakes
+from handrail.fsm.files import Lineage
 from handrail.fsm.parts import Edge, Names, State, T, several
 from handrail.fsm.signals import Signal
 from handrail.fsm.subject import Instance
@@ -81,6 +82,7 @@ class Machine(Generic[T]):
         self.watched: Mapping[str, str] = {}  # the machines that its expressions read, and where
         self.definition: Mapping[str, Any] | None = None  # the table, if it came from a file
         self.outline: Mapping[str, Any] | None = None  # as a database has it; see `outline.py`
+        self.lineage: Lineage | None = None  # None unless a database of format 3 has it
         self.is_stand_in = False  # it has no code
         self.routes: dict[str, Any] = {}  # filled by `step.py`, as states are reached
         self.runner: Any = None  # its `transitions.Machine`, made when it first runs
@@ -206,7 +208,8 @@ class Machine(Generic[T]):
         """What it may tell itself within a step."""
         actions = (each for _, each in self.actions() if isinstance(each, Action))
         done = {DONE.key_in(name) for name, state in self.states.items() if state.states}
-        return done | {action.target for action in actions if action.kind == "raise"}
+        raised = {action.target for action in actions if action.kind == "raise"}
+        return raised | done if self.scxml else raised
 
     def _add_states(
         self, states: Iterable[State[T]], above: tuple[State[T], ...], found: Mistakes

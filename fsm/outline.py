@@ -17,7 +17,7 @@ from handrail.fsm.machine import Edge, Machine, State
 from handrail.fsm.parts import ANYWHERE, Work
 from handrail.fsm.triggers import Inner, Occasion, Timer, TriggerLike
 from handrail.fsm.turn import Turn
-from handrail.fsm.values import FieldSpec, Type
+from handrail.fsm.values import FieldSpec, Type, declared
 
 
 def missing(name: str) -> MachineMissingError:
@@ -34,7 +34,7 @@ def outline_of(machine: Machine[Any]) -> dict[str, Any]:
         "name": machine.name,
         "version": machine.version,
         "initial": _one_or_all(machine.root.initials),
-        "params": machine.params,
+        "params": {name: declared(value) for name, value in machine.params.items()},
         "data": msgspec.to_builtins(machine.data()) if machine.data else None,
         "signals": {
             name: {key: _spec(field) for key, field in fields.items()}

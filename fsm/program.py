@@ -8,7 +8,7 @@ from typing import Any
 from handrail.fsm import values
 from handrail.fsm.actions import Action
 from handrail.fsm.effects import Event
-from handrail.fsm.errors import InputError, Mistakes, brief, nearest
+from handrail.fsm.errors import InputError, Mistakes, SignalError, brief, nearest
 from handrail.fsm.machine import Machine
 from handrail.fsm.signals import Signal, parse
 from handrail.fsm.triggers import DURATION_RULE, Entered, Heard, Inner, seconds_in
@@ -69,7 +69,17 @@ class Program:
 
     def parse(self, raw: object) -> Signal:
         """A typed signal from a JSON object, or a `SignalError` that names the field at fault."""
-        return parse(raw, self.signals)
+        try:
+            return parse(raw, self.signals)
+        except SignalError:
+            # In SCXML, "a.b" is also the event "a".
+            name = raw.get("type") if isinstance(raw, Mapping) else None
+            charts = (each for each in self.machines.values() if each.scxml)
+            events = (event for chart in charts for event in chart.signals)
+            matching = [event for event in events if f"{name}.".startswith(f"{event}.")]
+            if not isinstance(raw, Mapping) or not matching:
+                raise
+            return parse({**raw, "type": max(matching, key=len)}, self.signals)
 
     def _check_triggers(self, machine: Machine[Any], found: Mistakes) -> None:
         heard = {*self.triggers_named(), *machine.raised()}
@@ -84,7 +94,8 @@ class Program:
             place = machine.place_of(edge)
             for on in edge.on:
                 if isinstance(on, Heard) and on.name not in heard:
-                    found.unknown(place, "signal", on.name, sorted(heard))
+                    found.unknown(place, "signal", on.name, sorted(self.triggers_named()))
+                    heard.add(on.name)  # once is enough
                 elif isinstance(on, Entered) and on.machine not in self.machines:
                     works = (key.partition(".")[0] for key in machine.endings)
                     if on.machine in (known := {*self.machines, *works}):

@@ -1,11 +1,13 @@
 """The names that an expression may use, and what is known of each before it runs."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from handrail.fsm import operations, values
+from handrail.fsm.calendar import utc
 from handrail.fsm.errors import is_near, nearest
+from handrail.fsm.fields import in_utc
 from handrail.fsm.operations import Read
 from handrail.fsm.values import Kind, Type
 
@@ -14,6 +16,8 @@ RESERVED = ("state", "signal", "status", "min", "max", "abs", "true", "false")
 _KIND_WORDS: dict[Kind | None, str] = {
     "number": "a number",
     "integer": "a whole number",
+    "decimal": "a decimal",
+    "time": "a time",
     "bool": "true or false",
     "label": "a label",
     "list": "a list",
@@ -37,7 +41,7 @@ class Term(NamedTuple):
     @property
     def family(self) -> Kind | None:
         """Terms of one family can be compared."""
-        return "number" if self.kind == "integer" else self.kind
+        return "number" if self.kind in ("integer", "decimal") else self.kind
 
 
 MISTAKEN = Term(operations.constant(None), None)
@@ -55,19 +59,24 @@ class Scope(NamedTuple):
     signal: Mapping[str, Term] | None = None  # None where there is no signal
     signal_unknown: bool = False  # so nobody can say which fields it has
     disputed: Collection[str] = ()  # fields to which the possible signals give different types
+    machines: Mapping[str, Sequence[str]] | None = None  # their states, where those are known
+    old: Mapping[str, Term] | None = None  # in a migration, the earlier version's data
+    old_unknown: bool = False
 
     def hint_for(self, unknown: str) -> str:
         for owner, fields in (("signal", self.signal or {}), ("status", self.status)):
             if unknown in fields:
                 return f"did you mean '{owner}.{unknown}'?"
         names = [*self.variables, "true", "false"]
-        quoting = """ If it is a label, put it in quotes of its own, as in "'label'\""""
-        return nearest(unknown, names) + ("" if is_near(unknown, names) else quoting)
+        quoting = """if it is a label, put it in quotes of its own, as in "'label'\""""
+        return nearest(unknown, names) if is_near(unknown, names) else quoting
 
 
 def term_of_type(read: Read, found: Type | None) -> Term:
     if found is None:
         return MISTAKEN
+    if found.kind == "time":  # a Python class may have let one through with no offset
+        read = operations.applied(in_utc, read)
     of_labels = found.kind == "list" and found.labels is not None
     return Term(read, found.kind, found.labels, "label" if of_labels else None)
 
@@ -104,6 +113,9 @@ def machine_scope(
         for name, value in declared.items():
             taken = name in variables or name in RESERVED
             variables[name] = MISTAKEN if taken else term_like(attrgetter(f"{part}.{name}"), value)
+    # These two came later than the reserved words, so a machine's own names hide them.
+    variables.setdefault("subject", Term(attrgetter("subject.subject"), "label"))
+    variables.setdefault("now", Term(lambda turn: utc(turn.now), "time"))
     fields = {key: term_of_type(attrgetter(f"status.{key}"), each) for key, each in status.items()}
     return Scope(variables, fields, parents)
 
@@ -152,6 +164,9 @@ def _widest(terms: list[Term]) -> Term:
     if len({term.family for term in terms}) > 1:
         return MISTAKEN
     first = terms[0]
-    kind = first.kind if all(term.kind == first.kind for term in terms) else first.family
+    kinds = {term.kind for term in terms}
+    kind = first.kind if len(kinds) == 1 else "decimal" if "decimal" in kinds else first.family
     labels = tuple(dict.fromkeys(label for term in terms for label in term.labels or ()))
+    if kind == "decimal":
+        first = first._replace(read=operations.applied(values.exactly, first.read))
     return first._replace(kind=kind, labels=labels if all(t.labels for t in terms) else None)

@@ -131,7 +131,7 @@ class Setup:
 def _bare_host() -> "Host":
     from handrail.fsm.loader import Host
 
-    return Host({}, {}, {}, "coach", "ramps")
+    return Host({}, {}, {})
 
 
 def joining_part(machine: Machine[Any]) -> str | None:
@@ -146,6 +146,10 @@ def load(given: Sequence[Given], host: Callable[[], "Host"], found: Mistakes) ->
     if len(given) > MOST_MACHINES:
         raise MachineError([f"machines: a program may have {MOST_MACHINES} at most"])
     machines = [each for each in given if isinstance(each, Machine)]
+    for machine in machines:
+        for name in values.untyped_fields(machine.data) if machine.data else ():
+            cause = "could come back from storage as another type; say what it holds"
+            found.add(machine.place("data", name), f"{cause}, as in list[int] or dict[str, str]")
     if files := [each for each in given if isinstance(each, Definition)]:
         from handrail.fsm import loader  # late, so that a program with no files starts sooner
 
@@ -204,7 +208,13 @@ def _read(source: MachineSource) -> Given:
         kind = type(source).__name__
         raise MachineError([f"machines: expected a Machine, a mapping or a path, not {kind}"])
     try:
+        if Path(source).suffix.lower() in (".scxml", ".xml"):
+            from handrail.fsm.scxml import read_scxml
+
+            return read_scxml(Path(source))
         return Definition(str(source), read_toml(Path(source)))
+    except MachineError:
+        raise
     except InputError as error:
         raise MachineError([str(error)]) from None
 

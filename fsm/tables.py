@@ -1,9 +1,9 @@
-"""Reading a table that a person wrote, noting each mistake and carrying on without that part."""
+"""The limits on a table that a person wrote, and the places of its parts."""
 
 import json
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from datetime import date, time
 from typing import Any
 
@@ -13,8 +13,6 @@ from handrail.fsm.fields import MAX_INTEGER, MAX_NAME
 DEEPEST_TABLE = 32  # tables and lists within one another
 MOST_VALUES = 50_000
 MOST_CHARACTERS = 1_000_000  # in all keys and texts together
-
-Table = dict[str, Any]
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
@@ -52,12 +50,19 @@ def excess_of(table: object) -> str | None:
     return None
 
 
+class Placed(dict[str, Any]):
+    """A table that knows where in its file it stands."""
+
+    place: str
+
+
 class Reader(Mistakes):
     """Adds to the mistakes that it is given. Once a value is refused, no more is said of it."""
 
     def __init__(self, mistakes: Mistakes) -> None:
         self.found = mistakes.found
         self.refused: set[str] = set()
+        self.damaged: set[str] = set()  # tables from which a mistaken key was taken
 
     def add(self, place: str, cause: str) -> None:
         if place not in self.refused:
@@ -67,11 +72,18 @@ class Reader(Mistakes):
         self.add(place, cause)
         self.refused.add(place)
 
+    def lacks(self, place: str, cause: str) -> None:
+        if place not in self.damaged:
+            self.add(place, cause)
+
     def plain(self, value: object, place: str) -> Any:
         """A copy that JSON gives back unchanged, with None for each value that it would not."""
         if isinstance(value, Mapping):
+            place = value.place if isinstance(value, Placed) else place
             keys = [str.__str__(key) for key in value if self._is_key(key, place)]
-            return {key: self.plain(value[key], within(place, key)) for key in keys}
+            table = Placed({key: self.plain(value[key], within(place, key)) for key in keys})
+            table.place = place
+            return table
         if isinstance(value, list | tuple):
             items = [self.plain(each, f"{place}[{n}]") for n, each in enumerate(value, 1)]
             if None in items:
@@ -93,41 +105,6 @@ class Reader(Mistakes):
             return True
         return False
 
-    def table(self, value: object, place: str, known: Collection[str] | None = None) -> Table:
-        if not isinstance(value, dict):
-            self.reject(place, "must be a table")
-            return {}
-        for key in value:
-            if known is not None and key not in known:
-                self.unknown(within(place, key), "key", key, known)
-        return value
-
-    def part(
-        self, table: Table, key: str, place: str, known: Collection[str] | None = None
-    ) -> Table:
-        """A table inside another, which may be left out."""
-        return self.table(table.get(key, {}), within(place, key), known)
-
-    def text(self, table: Table, key: str, place: str, what: str = "a text") -> str | None:
-        value = table.get(key)
-        if isinstance(value, str) and value.strip():
-            return value
-        if key in table:
-            self.reject(within(place, key), f"must be {what}, in quotes and not empty")
-        return None
-
-    def require(self, table: Table, key: str, place: str) -> None:
-        if key not in table:
-            self.reject(within(place, key), "is required")
-
-    def each(self, table: Table, key: str, place: str) -> Iterator[tuple[Any, str]]:
-        """The items of a list, with their places. One item may stand for a list of one."""
-        value, place = table.get(key, []), within(place, key)
-        if isinstance(value, list):
-            yield from ((item, f"{place}[{n}]") for n, item in enumerate(value, 1))
-        else:
-            yield value, place
-
 
 def _why_unstorable(value: object) -> str | None:
     if isinstance(value, str):
@@ -137,5 +114,5 @@ def _why_unstorable(value: object) -> str | None:
     if isinstance(value, float):
         return None if math.isfinite(value) else "must be a finite number"
     if isinstance(value, date | time):
-        return "a date or a time cannot be kept; put it in quotes"
+        return 'a date or a time cannot be kept as it is; write { time = "2030-01-31T09:00Z" }'
     return f"must be a text, a number, true or false, a list or a table, not {type(value).__name__}"

@@ -23,13 +23,13 @@ _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 Duration: TypeAlias = str | timedelta | Callable[[Any], float | None]
 
 
-def seconds_in(duration: object) -> float | None:
+def seconds_in(duration: object, shortest: float = 1) -> float | None:
     """None unless it is like "90s", "10m", "2h" or "3d", from a second to ten years."""
     match = _DURATION.fullmatch(duration) if isinstance(duration, str) else None
     seconds = float(match[1]) * _UNITS[match[2]] if match else 0.0
     if isinstance(duration, timedelta):
         seconds = duration.total_seconds()
-    return seconds if 1 <= seconds <= LONGEST_WAIT else None
+    return seconds if shortest <= seconds <= LONGEST_WAIT else None
 
 
 def literally(words: str) -> str:

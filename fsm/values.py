@@ -5,11 +5,15 @@ import keyword
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import msgspec
-from pydantic import BaseModel, Field, create_model
+import msgspec.inspect
+from pydantic import AwareDatetime, BaseModel, Field, create_model
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import Mistakes, brief
@@ -20,16 +24,21 @@ MOST_LISTED = 100
 _NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_]{{0,{LONGEST_NAME - 1}}}")
 _ID = re.compile(rf"[\w.-]{{1,{f.MAX_NAME}}}")
 
-Kind = Literal["number", "integer", "bool", "label", "list"]
+Kind = Literal["number", "integer", "decimal", "time", "bool", "label", "list"]
 FieldSpec = str | list[str] | tuple[str, ...]  # as in a file: "number?", or the labels allowed
 
 _ANNOTATIONS: dict[str, Any] = {
     "number": f.Number,
     "integer": f.Integer,
+    "decimal": f.Exact,
+    "time": f.Instant,
     "bool": bool,
     "label": f.Label,
 }
 _KINDS: dict[Any, Kind] = {float: "number", int: "integer", bool: "bool", str: "label"}
+_KINDS |= {Decimal: "decimal", datetime: "time", AwareDatetime: "time"}
+_DECIMAL = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]{1,10})?")
+NO_TIME = {"time": ""}
 
 
 class Type(NamedTuple):
@@ -65,8 +74,46 @@ def check_variable(name: object, place: str, mistakes: Mistakes) -> bool:
     return check_name(name, place, mistakes)
 
 
+def exactly(number: Any) -> Decimal:
+    """A float stands for its shortest spelling, which is what a person wrote."""
+    return Decimal(str(number))
+
+
+def unspelt(value: Any) -> Any:
+    """The decimal or the time that a text spells, if it spells one."""
+    if isinstance(value, str) and _DECIMAL.fullmatch(value):
+        return Decimal(value)
+    with suppress(ValueError):
+        return f.in_utc(f.parse_moment(value))
+    return value
+
+
+def native(value: Any) -> Any:
+    """A declared value as a machine holds it. A file writes `{ decimal = "0" }`, and so a time."""
+    if isinstance(value, Mapping) and len(value) == 1:
+        [(kind, text)] = value.items()
+        if (
+            isinstance(text, str | int | float)
+            and _KINDS.get(type(found := unspelt(str(text)))) == kind != "label"
+        ):
+            return found
+    if isinstance(value, datetime):
+        return f.in_utc(value)
+    return tuple(value) if isinstance(value, list) else value
+
+
+def declared(value: Any) -> Any:
+    """The other way round."""
+    is_spelt = isinstance(value, Decimal | datetime)
+    return {_KINDS[type(value)]: msgspec.to_builtins(value)} if is_spelt else value
+
+
 def type_of_value(value: object) -> Type | None:
     """The type that a param or an initial value gives. None if it is not one that can be kept."""
+    if isinstance(value := native(value), datetime) or value == NO_TIME:
+        return Type("time")
+    if isinstance(value, Decimal):
+        return Type("decimal") if value.is_finite() else None
     if isinstance(value, list | tuple):
         if len(value) > MOST_LISTED or any(isinstance(item, list | tuple) for item in value):
             return None
@@ -81,14 +128,17 @@ def type_of_value(value: object) -> Type | None:
     return Type("number") if isinstance(value, float) and math.isfinite(value) else None
 
 
-def like(declared: Any, value: Any) -> Any:
+def like(usual: Any, value: Any) -> Any:
     """`value`, if it can stand in for a declared one; otherwise None."""
-    wanted, given = type_of_value(declared), type_of_value(value)
+    wanted, value = type_of_value(usual), native(value)
+    if wanted in (Type("decimal"), Type("time")) and isinstance(value, str | int | float):
+        value = unspelt(str(value))
+    given = type_of_value(value)
     if wanted == Type("number") and given == Type("integer"):
         return float(value)
     if wanted != given or wanted != Type("list"):
         return value if wanted == given else None
-    return tuple(value) if type_of_value([*declared[:1], *value[:1]]) else None
+    return tuple(value) if type_of_value([*usual[:1], *value[:1]]) else None
 
 
 def check_values(values: Mapping[str, Any], place: str, mistakes: Mistakes) -> dict[str, Any]:
@@ -99,17 +149,42 @@ def check_values(values: Mapping[str, Any], place: str, mistakes: Mistakes) -> d
             mistakes.add(
                 f"{place}.{name}",
                 f"must be a number, true or false, a text of up to {f.MAX_NAME} characters, "
-                f"or a list of up to {MOST_LISTED} numbers or texts",
+                f"a list of up to {MOST_LISTED} numbers or texts, "
+                'or else like { decimal = "0.50" } or { time = "2030-01-31T09:00Z" }',
             )
         elif check_variable(name, place, mistakes):
-            sound[name] = tuple(value) if isinstance(value, list) else value
+            sound[name] = None if value == NO_TIME else native(value)
     return sound
 
 
 def struct_of(name: str, values: Mapping[str, Any]) -> type:
     """A class for data that is given as initial values."""
-    fields = [(key, type(value), value) for key, value in values.items()]
-    return msgspec.defstruct(name, fields)
+    return msgspec.defstruct(name, [(key, _annotation(each), each) for key, each in values.items()])
+
+
+def _annotation(value: object) -> Any:
+    if isinstance(value, tuple):
+        return tuple[int | float | str, ...]
+    return datetime | None if value is None or isinstance(value, datetime) else type(value)
+
+
+def untyped_fields(data: type) -> list[str]:
+    """Those that hold `Any` somewhere, as a bare `list` does. Only a type says how to read back."""
+    seen: set[int] = set()
+
+    def is_untyped(part: object) -> bool:
+        if isinstance(part, tuple):
+            return any(map(is_untyped, part))
+        if not isinstance(part, msgspec.inspect.Type | msgspec.inspect.Field) or id(part) in seen:
+            return False
+        if hasattr(part, "fields"):
+            seen.add(id(part))
+        return isinstance(part, msgspec.inspect.AnyType) or is_untyped(
+            msgspec.structs.astuple(part)
+        )
+
+    fields = getattr(msgspec.inspect.type_info(data), "fields", ())
+    return [field.name for field in fields if is_untyped(field)]
 
 
 def is_data_class(data: object) -> bool:
@@ -200,7 +275,9 @@ def signal_fields(
 def class_fields(model: type[Signal], place: str, mistakes: Mistakes) -> dict[str, Type]:
     fields = {key: found for key, found in visible_fields(model).items() if found.kind != "list"}
     for key in model.model_fields.keys() - Signal.model_fields.keys() - fields.keys():
-        mistakes.add(f"{place}.{key}", "must be a float, int, bool, str or Literal of texts")
+        mistakes.add(
+            f"{place}.{key}", "must be a float, int, Decimal, datetime, bool, str or Literal"
+        )
     return {
         key: found._replace(optional=not model.model_fields[key].is_required())
         for key, found in fields.items()

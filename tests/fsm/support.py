@@ -100,8 +100,6 @@ HOST = Host(
         "streak": Type("integer", optional=True),
         "troubles": Type("list", labels=("stress", "illness")),
     },
-    restrictions_key="coach",
-    protocols_key="ramps",
 )
 
 

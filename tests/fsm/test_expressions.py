@@ -146,7 +146,7 @@ def test_a_failure_names_the_expression_and_no_value(text, cause):
     [
         ("spnt + 1 > limit", "unknown name 'spnt'; did you mean 'spent'?"),
         ("cost > 1", "did you mean 'signal.cost'?"),
-        ("who == bob", "If it is a label, put it in quotes"),
+        ("who == bob", "if it is a label, put it in quotes"),
         ("signal.cots > 1", "unknown signal field 'cots'; did you mean 'cost'?"),
         ("status.strek > 1", "unknown status field 'strek'; did you mean 'streak'?"),
         ("signal.__class__", "unknown signal field"),
@@ -158,7 +158,7 @@ def test_a_failure_names_the_expression_and_no_value(text, cause):
         ("count and armed", "'count' is a whole number, where true or false is needed"),
         ("who == 1", "they cannot be compared"),
         ("armed == 1", "they cannot be compared"),
-        ("who < 'b'", "only numbers have an order"),
+        ("who < 'b'", "only numbers and times have an order"),
         ("seen == seen", "lists cannot be compared"),
         ("count in seen", "in a list of the same"),
         ("'a' in who", "in a list of the same"),
