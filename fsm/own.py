@@ -1,23 +1,32 @@
 """The users' own machines: running one, and the program that has nothing else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 
-from handrail.fsm import migration, step
+from handrail.fsm import migration, step, values
 from handrail.fsm.calendar import utc
 from handrail.fsm.effects import Answer
-from handrail.fsm.errors import MachineFailedError, StoreError, brief, nearest
+from handrail.fsm.errors import (
+    MachineFailedError,
+    Mistakes,
+    SignalError,
+    StoreError,
+    brief,
+    nearest,
+)
 from handrail.fsm.fields import MAX_TEXT
 from handrail.fsm.inputs import Elapsed, Received
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import missing
 from handrail.fsm.protocol import Runnable, origin_of
+from handrail.fsm.signals import Signal, parse
 from handrail.fsm.status import EngineStatus
 from handrail.fsm.subject import Subject
+from handrail.fsm.triggers import ALWAYS
 from handrail.fsm.turn import GuardReading, Turn
 
 NO_EDGE = "No machine has an edge for it just now, so it was stored and took none."
@@ -34,12 +43,33 @@ def decode_subject(stored: bytes) -> Subject:
         raise StoreError(f"a subject's stored state is damaged: {error}") from None
 
 
+class _AnyEvent(Signal):
+    from_person = False
+
+
 class OwnProgram(Runnable[Subject]):
     encode = staticmethod(encode_subject)
     decode = staticmethod(decode_subject)
 
     def new_state(self, subject: str, now: float) -> Subject:
         return Subject(subject, origin_of(subject, now), now)
+
+    def parse(self, raw: object) -> Signal:
+        """As in SCXML, charts may be told any event. It starts them, and then takes no edge."""
+        try:
+            return super().parse(raw)
+        except SignalError:
+            name = raw.get("type") if isinstance(raw, Mapping) else None
+            if not self._charts or not values.check_id(name, "", Mistakes()):
+                raise
+            return parse(raw, {str(name): self.signals.get(str(name), _AnyEvent)})
+
+    @cached_property
+    def _charts(self) -> list[Machine[Any]]:
+        """Beside any other machine, an unknown name is more likely a slip, and is refused."""
+        if not all(machine.scxml for machine in self.own.values()):
+            return []
+        return [machine for name, machine in self.own.items() if name not in self.turned_off]
 
     def next_due(self, state: Subject) -> float | None:
         return min(state.timers.values()) if state.timers else None
@@ -64,6 +94,9 @@ class OwnProgram(Runnable[Subject]):
             turn.signal = step.signal
             for machine in self.minding_silence:
                 break_silence(machine, turn)
+            if type(step.signal) is _AnyEvent:
+                for machine in self._charts:
+                    hear(machine, turn, ALWAYS.key)
             if not self._announce(turn, step.signal.type):
                 turn.add(Answer, allowed=False, reason=NO_EDGE, code="no_edge")
             if turn.entered:

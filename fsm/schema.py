@@ -15,7 +15,7 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
-from pydantic.json_schema import SkipJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
 from pydantic_core import core_schema
 
 from handrail.fsm.fields import cause_of
@@ -197,6 +197,24 @@ class File(Holder):
     ramps: dict[str, Any] = _about("What it may `activate` in the coach.", default={})
     outranks: Annotated[str, _text("a machine's name")] | None = None
     scxml: SkipJsonSchema[StrictBool] = False
+
+
+class _ForToml(GenerateJsonSchema):
+    """TOML has no null, and a title that repeats its key tells nothing."""
+
+    def nullable_schema(self, schema: Any) -> Any:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> Any:
+        found = super().default_schema(schema)
+        return {key: part for key, part in found.items() if key != "default" or part}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": _ForToml.schema_dialect} | File.model_json_schema(schema_generator=_ForToml)
 
 
 def read(table: Placed, reader: Reader) -> File:

@@ -1,6 +1,6 @@
 import json
 
-from handrail.fsm.schema import File
+from handrail.fsm.schema import json_schema
 
 PANEL = "Review"
 
@@ -10,5 +10,4 @@ def command() -> None:
 
     Example: handrail schema > machine.schema.json
     """
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    print(json.dumps(dialect | File.model_json_schema(), indent=2))
+    print(json.dumps(json_schema(), indent=2))

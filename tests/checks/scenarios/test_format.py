@@ -184,7 +184,7 @@ async def test_a_database_that_is_in_use_is_refused_and_left_alone(tmp_path):
         ("expect no message tags has presure", "did you mean 'pressure'"),
         ("expect no message tasks has humm", "did you mean 'hum'"),
         ("expect no message items has photo", "unknown name 'photo'"),
-        ("expect no message subject=you", "did you mean 'me'"),
+        ("expect no message subject=you", "the choices are me"),
         ("expect no message keys=low.support", "is a list"),
         ("expect no message keys has []", "needs something to look for"),
         ('expect no message text has ""', "needs something to look for"),
