@@ -72,6 +72,11 @@ def forget_revocations(tx: Transaction, now: float) -> None:
     tx.execute("DELETE FROM revocations WHERE revoked_at < ?", (now - TOKEN_SECONDS - 60,))
 
 
+def revoked_at(tx: Transaction, subject: str) -> float:
+    rows = tx.execute("SELECT revoked_at FROM revocations WHERE holder = ?", (_holder(subject),))
+    return float(rows[0][0]) if rows else 0.0
+
+
 def is_revoked(tx: Transaction, subject: str, issued_at: float) -> bool:
     sql = "SELECT 1 FROM revocations WHERE holder = ? AND revoked_at >= ?"
     return tx.has_table("revocations") and bool(tx.execute(sql, (_holder(subject), issued_at)))

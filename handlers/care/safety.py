@@ -24,6 +24,9 @@ def warn_if_unchecked(turn: Turn, language_before: str) -> None:
         turn.say("safety.unchecked")
 
 
+DISTRESS = "safety.distress"  # whoever was told this lately is worth an operator's look
+
+
 def asks_for_help(turn: Turn) -> bool:
     signal = turn.signal
     return isinstance(signal, HelpRequested) or (
@@ -54,7 +57,7 @@ def call_for_help(turn: Turn) -> None:
     if turn.judgement.risk or asked or _while_acute(turn):
         turn.say(HELP)
     elif turn.judgement.distress:
-        turn.say("safety.distress")
+        turn.say(DISTRESS)
 
 
 def _while_acute(turn: Turn) -> str | None:
@@ -107,6 +110,10 @@ def _followed_up(turn: Turn, _section: Section, _variant: int) -> None:
     turn.data_of(NAME, Risk).followed_up = turn.person.risk == WATCHFUL
 
 
+def _note_the_time(turn: Turn, section: Section, _variant: int) -> None:
+    turn.person.last_said[section.key] = turn.now
+
+
 def _plan_saved(turn: Turn) -> Content:
     return resources(turn)._replace(case=None if turn.person.safety_plan else "removed")
 
@@ -114,7 +121,7 @@ def _plan_saved(turn: Turn) -> Content:
 LINES = (
     Line(HELP, _help),
     Line("safety.follow_up", _follow_up, _followed_up, in_briefing=True),
-    Line("safety.distress", resources),
+    Line(DISTRESS, resources, _note_the_time),
     Line("safety.plan_saved", _plan_saved),
     Line("safety.unchecked"),
 )

@@ -7,9 +7,11 @@ from msgspec import Struct
 
 from handrail.fsm.api import Edge, Machine, State, Timer
 from handrail.fsm.calendar import HOUR
+from handrail.fsm.errors import SignalError, brief
 from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.occasions import FLAG_RAISED
-from handrail.handlers.model.signals import FlagClosed, FlagTaken, OperatorSignal
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.signals import FlagClosed, FlagNoted, FlagTaken, OperatorSignal
 from handrail.handlers.model.turn import CoachTurn
 from handrail.handlers.vocabulary import URGENCY
 
@@ -18,6 +20,7 @@ CLOSED, OPEN, WAITING, OVERDUE, TAKEN = "closed", "open", "waiting", "overdue", 
 
 class Raised(Struct, omit_defaults=True):
     times: int = 0  # since it was opened
+    taken_by: str = ""
 
 
 Turn = CoachTurn[Raised]
@@ -38,7 +41,7 @@ def _emit(turn: Turn, event: str) -> None:
 
 def open_the_flag(turn: Turn) -> None:
     reason = _reason(turn)
-    turn.person.flags[reason], turn.data.times = turn.new_id(), 0
+    turn.person.flags[reason], turn.instance.data = turn.new_id(), Raised()
     _record(turn, reason=reason, urgency=URGENCY[reason], opened_at=turn.detail)
     count_it(turn)
     _emit(turn, "flag_opened")
@@ -55,6 +58,7 @@ def escalate(turn: Turn) -> None:
 
 
 def note_who_took_it(turn: Turn) -> None:
+    turn.data.taken_by = turn.signal.by
     _record(turn, taken_at=turn.at, taken_by=turn.signal.by)
 
 
@@ -85,9 +89,30 @@ FLAG: Machine[Turn] = Machine("flag", [
 BY_REASON = {reason: FLAG.keyed(reason) for reason in URGENCY}
 
 
+def _reason_for(person: Person, signal: OperatorSignal) -> str | None:
+    return next((why for why, flag in person.flags.items() if flag == signal.flag), None)
+
+
+def check_from_operator(person: Person, signal: OperatorSignal) -> None:
+    """Refuses a live signal from an operator who has not seen how the flag now stands."""
+    if isinstance(signal, FlagNoted) and signal.flag.startswith(f"{person.origin}-"):
+        return  # a closed flag takes notes too
+    if (reason := _reason_for(person, signal)) is None:
+        raise SignalError("flag", f"the subject has no open flag {brief(signal.flag)}")
+    found = person.machines[BY_REASON[reason].name]
+    raised: Raised = FLAG.data_of(found)
+    if isinstance(signal, FlagClosed) and signal.times not in (None, raised.times):
+        cause = f"the flag's count is now {raised.times}; look at what is new before you close it"
+        raise SignalError("times", cause)
+    if isinstance(signal, FlagTaken) and found.state == TAKEN:
+        # A flag that was taken before format 3 has its holder's name only in the table.
+        holder = raised.taken_by or signal.instead_of or "a colleague"
+        if holder not in (signal.by, signal.instead_of):
+            raise SignalError("instead_of", f"{brief(holder)} has the flag; name them to take over")
+
+
 def take_from_operator(turn: Turn, signal: OperatorSignal) -> None:
-    reason = next((why for why, flag in turn.person.flags.items() if flag == signal.flag), None)
-    if reason is None:
-        turn.add(Answer, allowed=False, code="not_found", reason="No such flag is open.")
-    else:
+    if reason := _reason_for(turn.person, signal):
         turn.tell(BY_REASON[reason], signal.type)
+    elif not isinstance(signal, FlagNoted):
+        turn.add(Answer, allowed=False, code="not_found", reason="No such flag is open.")

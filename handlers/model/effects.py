@@ -45,6 +45,7 @@ class Section(NamedTuple):
     items: tuple[str, ...]
     quotes: tuple[tuple[int, int], ...]  # (text id, most characters to show; 0 for all)
     actions: tuple[tuple[str, dict[str, Any]], ...] = ()  # (label, signal)
+    masked: str | None = None  # the operator's wording; "" if the same, None from before format 3
 
 
 class EpisodeChange(BaseEffect):

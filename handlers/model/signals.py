@@ -272,6 +272,9 @@ class KeepsakeChosen(Signal):
     keep: bool
 
 
+_Remark = Annotated[f.Text, Field(max_length=2000), AfterValidator(_not_blank)]
+
+
 class OperatorSignal(Signal):
     """From whoever looks after the person. Their own token cannot send one."""
 
@@ -282,11 +285,18 @@ class OperatorSignal(Signal):
 
 class FlagTaken(OperatorSignal):
     type: Literal["flag_taken"] = "flag_taken"
+    instead_of: f.Name | None = None  # whoever has it now
 
 
 class FlagClosed(OperatorSignal):
     type: Literal["flag_closed"] = "flag_closed"
-    outcome: Annotated[f.Text, Field(max_length=2000), AfterValidator(_not_blank)]
+    outcome: _Remark
+    times: f.AtLeastOne | None = None  # the flag's, as whoever closes it last saw it
+
+
+class FlagNoted(OperatorSignal):
+    type: Literal["flag_noted"] = "flag_noted"
+    note: _Remark
 
 
 AnySignal = (
@@ -295,8 +305,8 @@ AnySignal = (
     | DialChanged | Company | DayExcused | RecoveryPlanned | Pause | AgentSignal | Tick
     | AppOpened | SessionEnded | Release | WorkStressReported | SupportContacted
     | DeletionConfirmed | DeletionWithdrawn | Resume | HelpRequested | AllRight | SafetyPlan
-    | KeepsakeChosen | FlagTaken | FlagClosed | HabitSet | HabitArchived | Snoozed | MessageSeen
-    | Retracted
+    | KeepsakeChosen | FlagTaken | FlagClosed | FlagNoted | HabitSet | HabitArchived | Snoozed
+    | MessageSeen | Retracted
 )  # fmt: skip
 
 SIGNAL_TYPES: dict[str, type[Signal]] = {

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from starlette.responses import HTMLResponse
 
 from handrail.fsm.fields import check_name
-from handrail.handlers.pages.desk.routes import link
+from handrail.handlers.pages.desk.frame import link
 from handrail.handlers.reports.audience import Audience
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of

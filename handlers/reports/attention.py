@@ -1,5 +1,6 @@
 """Who needs attention: the stored flags that only a human can close, beside the red flags."""
 
+from math import inf
 from typing import Any
 
 from handrail.fsm.calendar import iso_date
@@ -60,12 +61,9 @@ def is_pressing(red_flag: Line) -> bool:
     return bool(red_flag["open"] or (red_flag["recent"] and not red_flag["closed_by"]))
 
 
-def most_urgent_open(stored: list[Line]) -> int:
-    places = (URGENCIES.index(each["urgency"]) for each in stored if each["open"])
-    return min(places, default=len(URGENCIES))
-
-
 def in_order(stored: list[Line]) -> list[Line]:
     """Open ones by urgency, then closed ones, and within those the newest first."""
     newest = sorted(stored, key=lambda each: each["closed"] or each["latest"], reverse=True)
-    return sorted(newest, key=lambda each: most_urgent_open([each]))
+    return sorted(
+        newest, key=lambda each: URGENCIES.index(each["urgency"]) if each["open"] else inf
+    )

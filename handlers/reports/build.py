@@ -13,7 +13,7 @@ from handrail.handlers.reports.cases import Case
 from handrail.handlers.reports.flags import flags_of
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics import Scorecard, cases_of
-from handrail.handlers.reports.people import RANK, line_on, urgency
+from handrail.handlers.reports.people import RANK, line_on, need_of
 from handrail.handlers.reports.totals import Totals
 from handrail.handlers.reports.trials import Trials
 from handrail.persistence.journal import latest_step_at
@@ -86,8 +86,8 @@ def build(
         raised = [attention.with_standing(each, stored) for each in flags_of(history, days)]
         red_flags += raised
         flags += stored
-        person = line_on(history, days, raised, stored)
-        people.append((urgency(person, raised, stored), person))
+        need = need_of(history, raised, stored)
+        people.append((need.rank, line_on(history, days, raised, stored, need)))
         if on_subject:
             on_subject(history, days, cases)
     people.sort(key=lambda entry: entry[0])

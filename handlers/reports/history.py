@@ -22,7 +22,7 @@ from handrail.handlers.reports.weekends import Weekends
 from handrail.handlers.research.decisions import as_of
 from handrail.handlers.storage.flags import every_flag, is_owed
 from handrail.handlers.storage.reporting import replayed_event_times, retracted_signals
-from handrail.handlers.vocabulary import MOOD_LOG
+from handrail.handlers.vocabulary import ACUTE, DIRECTOR, MOOD_LOG
 from handrail.persistence.journal import signals_before
 from handrail.persistence.outbox import messages_events_and_moves
 from handrail.persistence.records import record_columns
@@ -54,6 +54,9 @@ class History:
         self._load_signals()
         self._load_effects()
         self._load_episodes()
+        self.mode = self.moves[-1][2] if self.moves else DIRECTOR
+        self.is_resting = state.resting and state.resting_since < self.end
+        self.is_acute = state.risk == ACUTE and state.machines["risk"].since < self.end
         if retracted := retracted_signals(tx, subject):
             take_back(self, retracted)
         self.warning = diary_caveats(tx, subject).get(subject) if self.unscored else None

@@ -28,7 +28,7 @@ _RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11", "G12")
 
 def joined(sections: Sequence[Section]) -> dict[str, Any]:
     """The fields of a message made of these sections."""
-    keys, _, tags, wordings, tasks, items, _, actions = zip(*sections, strict=True)
+    keys, _, tags, wordings, tasks, items, _, actions, _ = zip(*sections, strict=True)
     return {
         "keys": list(keys),
         "tags": sorted(set(chain(*tags))),

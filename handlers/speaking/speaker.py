@@ -1,6 +1,6 @@
 """The only way out for a message: compose it, put it to the gate, then send it or keep it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from handrail.fsm import calendar
@@ -19,6 +19,7 @@ from handrail.handlers.speaking.lines import (
     Line,
     done_button,
 )
+from handrail.handlers.speaking.masking import masked
 from handrail.handlers.speaking.messages import joined, without_marks
 from handrail.handlers.speaking.names import filled
 from handrail.handlers.trials import draws
@@ -192,14 +193,23 @@ def _variants(profile: Profile, key: str, content: Content, firm: bool) -> tuple
 def _section(
     turn: Turn, line: Line, tags: tuple[Tag, ...], content: Content, wording: str
 ) -> Section:
-    text = filled(wording, content.values, turn.person.preferences.name)
-    if content.essential:
-        text = (
-            content.essential if content.case == ONLY_ESSENTIAL else f"{text} {content.essential}"
-        )
-    actions = _actions(turn, content)
+    def whole(values: Mapping[str, object], name: str) -> str:
+        if content.essential and content.case == ONLY_ESSENTIAL:
+            return content.essential
+        return filled(wording, values, name) + (content.essential and f" {content.essential}")
+
+    text = whole(content.values, turn.person.preferences.name)
+    shown = whole(masked(content.values, line.key.partition(".")[0] not in turn.program.own), "")
     return Section(
-        line.key, line.owner, tags, text, content.tasks, content.items, content.quotes, actions
+        line.key,
+        line.owner,
+        tags,
+        text,
+        content.tasks,
+        content.items,
+        content.quotes,
+        actions=_actions(turn, content),
+        masked="" if shown == text else shown,
     )
 
 

@@ -21,12 +21,18 @@ def _digest(secret: str, key: bytes = b"invitation") -> str:
     return hmac.new(key, secret.encode(errors="replace"), hashlib.sha256).hexdigest()
 
 
-def invite(tx: Transaction, subject: str, days: int = INVITATION_DAYS) -> str:
-    """The path of a link that signs the subject in once. An earlier link stops working."""
+def invite(tx: Transaction, subject: str, days: int = INVITATION_DAYS, seed: str = "") -> str:
+    """The path of a link that signs the subject in once. An earlier link stops working.
+
+    The same secret `seed` gives the same link, until that has been used or revoked.
+    """
     check_name("subject", subject)
     code, now = secrets.token_urlsafe(24), time.time()
     tx.lock_subjects([subject])
     access.remove_invitations(tx, subject)
+    if seed:
+        since = len(access.passes_of(tx, subject, now)), access.revoked_at(tx, subject)
+        code = _digest(ascii((subject, since)), seed.encode())[:32]
     access.add_pass(tx, _digest(code), Pass("invitation", subject, now + days * DAY), now)
     return f"{INVITATION_PATH}/{code}"
 

@@ -1,12 +1,9 @@
 // The desk works without this. It only adds a button that copies an invitation.
-for (const button of document.querySelectorAll("[data-copy]")) {
-  const field = document.getElementById(button.dataset.copy);
-  field.addEventListener("focus", () => field.select());
-  button.hidden = !navigator.clipboard;
-  button.addEventListener("click", () =>
-    navigator.clipboard.writeText(field.value).then(
-      () => (button.textContent = "Copied"),
-      () => field.focus(),
-    ),
-  );
-}
+const showButtons = () => document.querySelectorAll("[data-copy]").forEach((button) => (button.hidden = !navigator.clipboard));
+document.addEventListener("drawn", showButtons);
+document.addEventListener("focusin", ({ target }) => target.readOnly && target.select());
+document.addEventListener("click", ({ target }) => {
+  const field = document.getElementById(target.dataset.copy);
+  if (field) navigator.clipboard.writeText(field.value).then(() => (target.textContent = "Copied"), () => field.focus());
+});
+showButtons();

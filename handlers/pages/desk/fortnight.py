@@ -15,7 +15,7 @@ from handrail.handlers.model.effects import Effect, Section, parse_effect
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.pages.desk import wording
-from handrail.handlers.pages.desk.said import Part, as_said, in_outline
+from handrail.handlers.pages.desk.said import Part, in_outline, parts_of
 from handrail.handlers.review.concern import low_days
 from handrail.handlers.storage.desk import replayed_messages
 from handrail.persistence.journal import first_step_at
@@ -27,6 +27,7 @@ MOST_EFFECTS = 1000
 
 _KINDS = ("message", "withheld", "transition")
 _WEEKEND = "weekend_regression"  # the mode already says so
+_IN_OUTLINE = "This is the gist of an older message. Its words and language may have differed."
 _decode_sections = msgspec.json.Decoder(tuple[Section, ...]).decode
 
 
@@ -113,14 +114,14 @@ def _entries(
 ) -> Iterator[Entry]:
     if effect.kind == "message":
         for section in _decode_sections(sections or "[]"):
-            parts = as_said(section, program, person.habits.keys())
-            note = "" if parts else "They were given this in other words."
-            parts = parts or in_outline(section.key, program)
-            yield Entry(at, "said", effect.channel.capitalize(), parts, note)
+            text, note = section.masked or section.wording, ""
+            if section.masked is None:
+                text, note = in_outline(section.key, program), _IN_OUTLINE
+            yield Entry(at, "said", effect.channel.capitalize(), parts_of(text, person), note)
     elif effect.kind == "withheld":
         why = wording.why_withheld(effect.rule, at, person, program)
         for key in effect.keys:
-            yield Entry(at, "withheld", "Withheld", in_outline(key, program), why)
+            yield Entry(at, "withheld", "Withheld", parts_of(in_outline(key, program), person), why)
     elif effect.kind == "transition" and effect.machine != _WEEKEND:
         text = wording.move(effect.machine, effect.source, effect.target, program)
         yield Entry(at, "moved", "Change", [Part(text)])

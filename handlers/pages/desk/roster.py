@@ -1,22 +1,24 @@
 """Everyone at a glance, in the order in which they need someone."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import StoreError
-from handrail.handlers.live.flags import URGENCIES, Flag
+from handrail.handlers.care.safety import DISTRESS
+from handrail.handlers.live.flags import Flag
+from handrail.handlers.machines.agent_run import AGENT_RUN, IDLE
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.reports import moods
+from handrail.handlers.reports.need import Need, OpenFlag
 from handrail.handlers.storage.desk import versions
 from handrail.handlers.vocabulary import ACUTE, CARETAKER, CLEAR, IdentityStatus
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks
 from handrail.persistence.subjects import load_subjects
 
-Group = Literal["flagged", "low", "others"]
+Group = Literal["flagged", "low", "agents", "others", "invited"]
 
 _TROUBLES = {
     ("identity", IdentityStatus.DEGRADED.value): "Identity degraded",
@@ -35,25 +37,54 @@ class Glance(NamedTuple):
     heard_at: float = 0
     risk: str = CLEAR
     rest: str | None = None  # paused or dormant
-    troubles: tuple[str, ...] = ()  # what an agent's machines have noticed
+    hopeless_at: float = 0
+    troubles: tuple[str, ...] = ()  # what an agent's machines have noticed, unless its run is over
+    read_at: float = 0  # the time of an agent's latest step or reading
     is_damaged: bool = False
+
+    @property
+    def is_person(self) -> bool:
+        return bool(self.mode or self.rest or self.is_damaged)
+
+    @property
+    def is_job(self) -> bool:
+        return not (self.is_person or self.read_at)
 
     @property
     def fall(self) -> float:
         return self.fell_from - self.mood if self.fell_from and self.mood else 0
 
-    @property
-    def is_low(self) -> bool:
-        return self.mood is not None and self.mood <= moods.LOW_MOOD
-
     def is_fresh(self, now: float) -> bool:
         return self.mood is not None and moods.is_fresh(self.mood_at, now)
 
+    def is_hopeless(self, now: float) -> bool:
+        return bool(self.hopeless_at) and moods.is_fresh(self.hopeless_at, now)
 
-def glance_at(person: Person) -> Glance:
+    def troubles_at(self, now: float) -> tuple[str, ...]:
+        return self.troubles if moods.is_fresh(self.read_at, now) else ()
+
+    def need(self, flags: Sequence[Flag], now: float) -> Need:
+        return Need(
+            self.subject,
+            [OpenFlag(f.urgency, bool(f.taken_by), f.raised_at.timestamp()) for f in flags],
+            self.mood if self.is_fresh(now) else None,
+            self.fell_from,
+            is_acute=self.risk == ACUTE,
+            is_hopeless=self.is_hopeless(now),
+            is_sheltered=self.mode == CARETAKER and not self.rest,
+            is_faulty=self.is_damaged or bool(self.troubles_at(now)),
+        )
+
+
+def glance_at(subject: str, state: bytes) -> Glance:
+    try:
+        person = decode_state(state)
+    except StoreError:  # one damaged subject must not hide the others
+        return Glance(subject, is_damaged=True)
     mood_at, mood = person.moods[-1] if person.moods else (0, None)
+    noticed = (label for (name, bad), label in _TROUBLES.items() if person.state_in(name) == bad)
     return Glance(
-        person.subject,
+        subject,
         person.mode if person.coached else None,
         mood,
         mood_at,
@@ -61,9 +92,9 @@ def glance_at(person: Person) -> Glance:
         person.last_heard_at,
         person.risk,
         person.state_in("rest") if person.resting else None,
-        tuple(
-            label for (name, state), label in _TROUBLES.items() if person.state_in(name) == state
-        ),
+        person.last_said.get(DISTRESS, 0),
+        () if person.state_in(AGENT_RUN.name) == IDLE else tuple(noticed),
+        max(0, person.identity.read_at),
     )
 
 
@@ -83,7 +114,7 @@ class Roster:
         known, current = self._known, versions(tx)
         changed = [version[0] for version in current if version not in known]
         fresh = {
-            row.subject: _decoded(row.subject, row.state)
+            row.subject: glance_at(row.subject, row.state)
             for chunk in chunks(changed, KEYS_AT_ONCE)
             for row in load_subjects(tx, chunk)
         }
@@ -92,46 +123,24 @@ class Roster:
         return list(found.values())
 
 
-def _decoded(subject: str, state: bytes) -> Glance:
-    try:
-        return glance_at(decode_state(state))
-    except StoreError:  # one damaged subject must not hide the others
-        return Glance(subject, is_damaged=True)
-
-
 class Listed(NamedTuple):
     glance: Glance
     flags: Sequence[Flag]  # most urgent first
 
 
-def grouped(glances: list[Glance], flags: list[Flag], now: float) -> dict[Group, list[Listed]]:
+def grouped(
+    glances: list[Glance], flags: list[Flag], now: float, is_search: bool = False
+) -> dict[Group, list[Listed]]:
+    """A job or an agent is listed only if it is in trouble, or was searched for."""
     flags_of = defaultdict(list)
     for flag in flags:
         flags_of[flag.subject].append(flag)
-
-    def by_mood(each: Glance) -> tuple[bool, bool, float, float, str]:
-        stale, mood = not each.is_fresh(now), each.mood or math.inf
-        return each.risk != ACUTE, stale, mood, -each.fall, each.subject
-
-    def by_urgency(each: Listed) -> tuple[int, bool, float]:
-        first = each.flags[0]
-        all_taken = all(flag.taken_by for flag in each.flags if flag.urgency == first.urgency)
-        # Somebody who has just asked for help comes first, whatever their mood was.
-        newest = -first.raised_at.timestamp() if first.urgency == "now" else 0
-        return URGENCIES.index(first.urgency), all_taken, newest
-
-    groups: dict[Group, list[Listed]] = {"flagged": [], "low": [], "others": []}
-    for each in sorted(glances, key=by_mood):
-        own = flags_of.get(each.subject, ())
-        group: Group = "flagged" if own else "low" if _is_worrying(each, now) else "others"
-        groups[group].append(Listed(each, own))
-    groups["flagged"].sort(key=by_urgency)
+    needs = [(each.need(flags_of[each.subject], now), each) for each in glances]
+    groups: dict[Group, list[Listed]] = {"flagged": [], "low": [], "agents": [], "others": []}
+    for need, each in sorted(needs, key=lambda pair: pair[0].rank):
+        group: Group = "flagged" if need.flags else "low" if need.is_pressing else "others"
+        if each.is_person or need.flags:
+            groups[group].append(Listed(each, flags_of[each.subject]))
+        elif need.is_pressing or is_search:
+            groups["agents"].append(Listed(each, ()))
     return groups
-
-
-def _is_worrying(each: Glance, now: float) -> bool:
-    if each.risk == ACUTE or each.troubles or each.is_damaged:
-        return True
-    if each.mode == CARETAKER and not each.rest:  # a collapse may be silent, or have a better hour
-        return True
-    return each.is_fresh(now) and moods.is_low_or_falling(each.mood or 0, each.fell_from)

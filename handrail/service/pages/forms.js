@@ -142,6 +142,7 @@ document.addEventListener("submit", (event) => {
   const key = keyOf(form);
   if (busy.has(key)) return;
   busy.add(key);
+  if (draftOf(form)) typedHere.add(key); // a refusal may draw the draft, which does not save it
   posts += 1;
   const given = (name) => submitter?.getAttribute(`form${name}`) ?? form.getAttribute(name);
   const fields = new FormData(form, submitter);
