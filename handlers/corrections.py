@@ -21,11 +21,12 @@ from handrail.handlers.model.person import Day, Episode, Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.lines import answer
-from handrail.handlers.vocabulary import BY_COLLAPSE, MOOD_LOG, SKIPPED, TAKEN
+from handrail.handlers.vocabulary import BY_COLLAPSE, HELP_LINE, MOOD_LOG, SKIPPED, TAKEN
 
 _VISITS = ("journal", "capsule_written", "app_opened")
 _SETTLING = ("task_completed", "task_skipped")
 _NO_ROW = -1  # the key of a target that stands for a whole dose
+_FOR_A_MOOD = f"{HELP_LINE}/mood"
 _ENDINGS = ("session_ended", "release")
 _COUNTED = ("check_in", "task_completed", "task_skipped", "activity", *_VISITS, *_ENDINGS)
 # Undoing one of these could give back a consent, or a danger, that the person has put away.
@@ -221,6 +222,15 @@ def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
             person.moods = found[-practice.MOODS_KEPT :]
             if person.today.exec_function_at == target.at:
                 person.today.exec_function = None
+            person.last_said = {
+                key: at
+                for key, at in person.last_said.items()
+                if (key, at) != (_FOR_A_MOOD, target.at)
+            }
+        case "journal" if person.doubted[0] == target.at:
+            person.doubted = (0.0, 0)
+        case "support_contacted" if person.support_at == target.at:
+            person.support_at = 0.0
         case "day_excused":
             time_off.take_back(person, DayExcused.model_validate(fields), day, target.at)
         case "habit_set" | "habit_archived":

@@ -28,7 +28,6 @@ from handrail.handlers.keepsakes import capsules, consent, evidence, kit
 from handrail.handlers.machines.deletion_hold import DELETION_HOLD
 from handrail.handlers.machines.flag import take_from_operator
 from handrail.handlers.machines.rest import REST, take_pause
-from handrail.handlers.machines.risk import RISK
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model import signals as s
 from handrail.handlers.model.habit_signals import DayExcused
@@ -41,7 +40,7 @@ from handrail.handlers.trials import draws
 from handrail.handlers.vocabulary import CARETAKER
 
 DIALS_KEPT = 16
-_ANSWERED_LAST = ("check_in", "journal", "evidence_added")
+_ANSWERED_LAST = ("check_in", "journal", "evidence_added", "capsule_written")
 _MAY_NEED_HELP = ("check_in", "journal", "help_requested")
 _WRITING = (s.CheckIn, s.Journal)
 _WITHDRAWING = ("pause", "deletion_requested", "deletion_confirmed", "deletion_withdrawn")
@@ -79,7 +78,9 @@ def receive(turn: Turn, signal: Signal) -> None:
     said = speak(turn)
     if signal.type in _ANSWERED_LAST and not too_late:
         replies.answer_what_is_left(turn, said)
-        consent.consider_asking(turn)
+        replies.offer_a_help_line(turn, said)
+        if signal.type != "capsule_written":
+            consent.consider_asking(turn)
         speak(turn)
     if signal.type == "reward_requested" and not too_late:
         _answer_reward(turn, gated="avoid.gated" in said)
@@ -246,6 +247,10 @@ def _set_company(turn: Turn, signal: s.Company, _day: Day) -> None:
 def _excuse(turn: Turn, signal: DayExcused, day: Day) -> None:
     if (closed := time_off.excuse(turn, signal, day)) and closed is not day:
         days.add_up_again(turn, closed)
+    reach = turn.profile.calendar.backfill_days
+    first, last = time_off.span_of(signal, day.day)
+    if first < (oldest := turn.person.day.day - reach):
+        answer(turn, last >= oldest, "too_late", "excused_too_late", days=reach)
 
 
 def _tell_the_hold(turn: Turn, signal: Signal) -> None:
@@ -287,8 +292,8 @@ _TAKE_IN: dict[str, Callable[[Turn, Any, Day], object]] = {
     "rating": _rate,
     "keepsake_chosen": consent.choose,
     "safety_plan": safety.keep_plan,
-    "all_right": lambda turn, signal, _: turn.tell(RISK, signal.type),
-    "support_contacted": lambda turn, *_: turn.say("reply.support"),
+    "all_right": safety.take_all_right,
+    "support_contacted": safety.note_support,
     "dial_changed": _turn_dial,
     "company": _set_company,
     "day_excused": _excuse,

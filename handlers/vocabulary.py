@@ -65,11 +65,14 @@ URGENCY: dict[str, Urgency] = {
 MOOD_LOG: Final = "mood_log"
 # A safety plan speaks of the worst because that is what it is for, and a habit may name it too.
 NOT_READ_FOR_RISK = ("safety_plan", "habit_set")
+HELP_LINE: Final = "safety.line"
 REMINDER: Final = "habit.reminder"
 # What a collapse shelters days by. It rests on no one signal, but on the days themselves.
 BY_COLLAPSE: Final = -1.0
 
 ExecFunction = Literal["high", "medium", "low", "depleted"]
+# They follow a lapse and not a hard time, so they limit the catalogue and leave habits alone.
+AFTER_A_LAPSE = ("streak_break", "post_binge")
 RampName = Literal["streak_break", "post_binge", "depression_recovery", "work_stress_recovery"]
 ItemType = Literal[
     "journal_entry",

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from handrail.fsm.calendar import DAY
+from handrail.handlers.daily import days
 from handrail.handlers.model.signals import CheckIn, EvidenceAdded, Journal
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import PLAIN, Content, Line
-from handrail.handlers.vocabulary import CARETAKER
+from handrail.handlers.speaking.lines import PLAIN, Content, Line, resources
+from handrail.handlers.vocabulary import CARETAKER, HELP_LINE
 
 # Messages that already answer a person's words, or a low mood.
-_ANSWERS = ("safety.", "crisis.", "low.thanks", "low.concern")
+_ANSWERS = ("safety.", "crisis.", "low.thanks", "low.concern", "kit.offer")
+_WITH_HELP = ("safety.resources", "safety.distress", "low.concern")
 
 
 def note_the_visit(turn: Turn) -> None:
@@ -41,14 +43,36 @@ def answer_what_is_left(turn: Turn, said: Sequence[str]) -> None:
     today.comforted = today.comforted or low
 
 
+def offer_a_help_line(turn: Turn, said: Sequence[str]) -> None:
+    """No reader catches every disclosure, so a very low mood, or writing on a low day, gets one.
+
+    Each has its own wait, so that the morning's mood does not use up the evening entry's line.
+    """
+    person, signal, rules = turn.person, turn.signal, turn.profile.replies
+    if turn.now - turn.at >= DAY:
+        return
+    day = days.day_of_signal(person, turn.at)
+    latest = [mood for at, mood in person.moods[-1:] if at >= day.started_at]
+    is_low_day = person.depression_level or min([day.mood or 10, *latest]) <= rules.low_mood
+    causes = {
+        "mood": isinstance(signal, CheckIn) and (signal.mood or 10) <= rules.help_at_mood,
+        "writing": is_low_day and signal.own_words,
+    }
+    for key in (f"{HELP_LINE}/{cause}" for cause, holds in causes.items() if holds):
+        if turn.now - person.last_said.get(key, 0.0) >= rules.help_every_days * DAY:
+            person.last_said[key] = turn.now
+            if not any(each in said for each in _WITH_HELP):
+                turn.say(HELP_LINE)
+
+
 def _milestone(turn: Turn) -> Content | None:
     if isinstance(turn.signal, EvidenceAdded):
         return Content(case="own")
     # A count of days is no comfort to someone who is very low.
     if turn.person.mode == CARETAKER or is_low(turn):
         return None
-    days = turn.person.keepsakes.longest_marked_streak
-    return Content({"days": turn.profile.words.counted(days, "day")})
+    streak = turn.person.keepsakes.longest_marked_streak
+    return Content({"days": turn.profile.words.counted(streak, "day")})
 
 
 def _welcome(turn: Turn) -> Content | None:
@@ -61,6 +85,7 @@ LINES = (
         Line(f"reply.{to}", lasts_hours=0)
         for to in ("all_right", "low", "written", "support", "capsule", "kept", "let_go")
     ),
+    Line(HELP_LINE, lambda turn: resources(turn, most=1), lasts_hours=0),
     Line("reply.milestone", _milestone, lasts_hours=0),
     Line(
         "baseline.gentle",

@@ -2,14 +2,14 @@
 
 import math
 
-from handrail.handlers.daily import days
+from handrail.handlers.daily import days, watch
 from handrail.handlers.keepsakes import evidence
-from handrail.handlers.machines.risk import NAME, Risk
+from handrail.handlers.machines.risk import NAME, RISK, Risk
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.inputs import words_id
 from handrail.handlers.model.person import Day, KitItem
-from handrail.handlers.model.signals import CheckIn, HelpRequested, SafetyPlan
+from handrail.handlers.model.signals import AllRight, CheckIn, HelpRequested, SafetyPlan
 from handrail.handlers.model.turn import HELP, Turn
 from handrail.handlers.speaking.lines import Content, Line, resources
 from handrail.handlers.vocabulary import ACUTE, NOT_READ_FOR_RISK, WATCHFUL
@@ -71,6 +71,16 @@ def _while_acute(turn: Turn) -> str | None:
     return "low" if is_low and signal.mood <= turn.profile.risk.resources_at_mood else None
 
 
+def take_all_right(turn: Turn, signal: AllRight, _day: Day) -> None:
+    turn.person.safe_at_id = turn.person.ids
+    turn.tell(RISK, signal.type)
+
+
+def note_support(turn: Turn, *_: object) -> None:
+    turn.person.support_at = max(turn.person.support_at, turn.at)
+    turn.say("reply.support")
+
+
 def keep_plan(turn: Turn, signal: SafetyPlan, _day: Day) -> None:
     person = turn.person
     if person.preferences.accepts("safety_plan", turn.at):
@@ -103,7 +113,8 @@ def _follow_up(turn: Turn) -> Content | None:
         return None
     risk = turn.data_of(NAME, Risk)
     due = person.day.day - risk.triggered_on >= turn.profile.risk.follow_up_day
-    return resources(turn)._replace(case="later") if due and not risk.followed_up else None
+    case = "supported" if watch.has_support(turn) else "later"
+    return resources(turn)._replace(case=case) if due and not risk.followed_up else None
 
 
 def _followed_up(turn: Turn, _section: Section, _variant: int) -> None:

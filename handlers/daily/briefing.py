@@ -3,14 +3,22 @@
 from handrail.fsm.calendar import MINUTE, weekday
 from handrail.handlers.daily.offers import is_day_off, left_for_later, nameable, offered_tasks
 from handrail.handlers.model.effects import Section
+from handrail.handlers.model.person import Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.lines import Content, Line, offering, ramp_note, suggesting
 from handrail.handlers.speaking.speaker import PLAN
-from handrail.handlers.vocabulary import CARETAKER, WORK_STRESS, WORKING_HOURS
+from handrail.handlers.vocabulary import (
+    AFTER_A_LAPSE,
+    CARETAKER,
+    MOOD_LOG,
+    WORK_STRESS,
+    WORKING_HOURS,
+)
 
 SUGGEST_PAUSE = "away.pause"
 SNOOZE = "snooze"
 AFTER_A_LOW = 3  # tasks
+WEEK = 7
 
 
 def choose_sections(turn: Turn) -> None:
@@ -58,9 +66,7 @@ def _plan(turn: Turn) -> Content | None:
     labels, minutes = turn.profile.actions, turn.profile.habits.snooze_minutes
     later = (labels.later, {"type": "snoozed", "minutes": minutes})
     content = _days_offer(turn)
-    return content and content._replace(
-        actions=(later, (labels.not_today, {"type": "day_excused"}))
-    )
+    return content and content._replace(actions=(later, (labels.day_off, {"type": "day_excused"})))
 
 
 def _first(turn: Turn, tasks: list[str], most: int) -> list[str]:
@@ -69,9 +75,16 @@ def _first(turn: Turn, tasks: list[str], most: int) -> list[str]:
     return [t for n, t in enumerate(tasks) if n < most or ((terms := habit(t)) and terms.essential)]
 
 
+def _logs_moods(person: Person) -> bool:
+    week = person.days[-WEEK:]
+    return len(week) < WEEK or any(MOOD_LOG in day.tasks for day in week)
+
+
 def _days_offer(turn: Turn) -> Content | None:
     person = turn.person
     tasks = offered_tasks(person, turn.program, turn.now)
+    if MOOD_LOG in tasks and not _logs_moods(person):
+        tasks = [task for task in tasks if task != MOOD_LOG] + [MOOD_LOG] * person.uses_catalogue
     if person.habits:
         tasks = _first(turn, nameable(person, tasks), turn.profile.habits.most_in_a_briefing)
     if person.mode == WORK_STRESS:
@@ -87,8 +100,8 @@ def _days_offer(turn: Turn) -> Content | None:
         return suggesting(_first(turn, tasks, AFTER_A_LOW), turn, "after_a_day_off")
     # A ramp that waits on its first day would otherwise give the same note every morning.
     is_new_day = person.ramp and (person.ramp.day > 1 or not person.ramp.days_closed)
-    if person.ramp and person.ramp.day > 1 and not person.uses_catalogue:
-        is_new_day = False  # the later notes speak of the catalogue's tasks
+    if (ramp := person.ramp) and person.active_habits:  # the notes speak of the catalogue's tasks
+        is_new_day = is_new_day and ramp.day == 1 and ramp.name not in AFTER_A_LAPSE
     if person.ramp and is_new_day and (note := person.ramp.days[person.ramp.day - 1].note):
         note = ramp_note(turn, person.ramp.name, note)
         return suggesting(tasks, turn, "ramp", note=note)

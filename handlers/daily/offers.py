@@ -6,12 +6,14 @@ from itertools import chain, zip_longest
 
 from handrail.fsm import calendar
 from handrail.handlers.habits import doses, records
-from handrail.handlers.model.limits import Limits
+from handrail.handlers.model.limits import Limits, ModeRule
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.speaking.gate import is_private_now
 from handrail.handlers.vocabulary import (
+    AFTER_A_LAPSE,
+    CARETAKER,
     MOOD_LOG,
     WEEKEND,
     WORKING_HOURS,
@@ -98,10 +100,12 @@ def offered_habits(person: Person, program: CoachProgram, now: float) -> list[st
 def _allowed(person: Person, program: CoachProgram, due: list[str]) -> list[str]:
     """Which of the ordinary habits today has room for."""
     fitting, active = _fitting(person, program, due), person.active_habits
-    if ramp := person.ramp:
-        fitting.sort(key=lambda name: (name not in person.day.tasks, active[name].intensity))
-        return fitting[: max(1, ramp.days[ramp.day - 1].cap - 1)]
-    return fitting
+    if (ramp := person.ramp) is None or ramp.name in AFTER_A_LAPSE or person.mode == CARETAKER:
+        return fitting
+    begun = person.habits_kept_up
+    fitting.sort(key=lambda n: (n not in begun, n not in person.day.tasks, active[n].intensity))
+    room = max(1, ramp.days[ramp.day - 1].cap - 1)
+    return [name for place, name in enumerate(fitting) if place < room or name in begun]
 
 
 def left_for_later(person: Person, program: CoachProgram) -> bool:
@@ -114,9 +118,12 @@ def left_for_later(person: Person, program: CoachProgram) -> bool:
 
 def _fitting(person: Person, program: CoachProgram, due: list[str]) -> list[str]:
     limits, active = program.limits_of(person), person.active_habits
-    quiet = limits.no_tasks or limits.minimum_only or limits.spares_working_hours
-    if quiet or person.resting or is_day_off(person):
+    if limits.no_tasks or limits.spares_working_hours or person.resting or is_day_off(person):
         return []
+    if limits.minimum_only:
+        by_the_mode = all(isinstance(t, ModeRule) for t in limits.tables if t.minimum_only)
+        kept_up = person.habits_kept_up if by_the_mode else ()
+        due = [name for name in due if name in kept_up]
     # The dial is for suggestions. Someone who chose a hard habit has said that they want it.
     able = program.profile.tasks.intensity_by_exec_function.items()
     hardest = min(
@@ -139,14 +146,13 @@ def held_back(person: Person, program: CoachProgram) -> tuple[str, ...]:
 
 
 def least_tasks(person: Person, program: CoachProgram, now: float) -> list[str]:
-    """What is left of all that a very low day may ask."""
+    """What is left of all that a very low day may ask, and of the habits that it keeps."""
     minimum = program.profile.tasks.minimum if person.uses_catalogue else [MOOD_LOG]
     tasks = still_open(person, program.profile, minimum)
     if not person.habits:
         return tasks
     habits = offered_habits(person, program, now)
-    essential = [name for name in habits if person.habits[name].now.essential]
-    return [t for t in tasks if t not in person.habits] + nameable(person, essential)
+    return [t for t in tasks if t not in person.habits] + nameable(person, habits)
 
 
 def nameable(person: Person, tasks: Iterable[str]) -> list[str]:

@@ -28,7 +28,7 @@ def add_day(tally: Tally, day: Day, profile: Profile) -> bool:
         tally.run += 1
         tally.run_mood_sum += day.mood_sum
         tally.run_moods += day.moods
-        tally.steady_days = 0
+        tally.steady_days, tally.low_on = 0, day.day
     elif day.tasks and not day.away:
         tally.steady_days += 1
     _add_to_streak(tally, day, survival, in_care)

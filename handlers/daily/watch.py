@@ -15,6 +15,12 @@ def is_long_low(turn: Turn) -> bool:
     return len(low) >= rules.low_days
 
 
+def has_support(turn: Turn) -> bool:
+    """Someone who has just seen a professional is not told to."""
+    days = turn.profile.depression_collapse.after_support_days
+    return turn.now - turn.person.support_at < days * DAY
+
+
 def concern_is_due(turn: Turn) -> bool:
     """A morning early, since the last one went out at briefing time and this is asked at night."""
     since = turn.now - turn.person.last_said.get(CONCERN, 0.0)

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from handrail.fsm.api import Edge, Timer, guard, say
-from handrail.fsm.calendar import HOUR, iso_date
+from handrail.fsm.calendar import DAY, HOUR, iso_date
 from handrail.fsm.effects import Protocol
 from handrail.handlers.daily import days
 from handrail.handlers.daily.plans import store_plan
@@ -73,13 +73,22 @@ def _old_self_returns(turn: Turn) -> bool:
     return person.day.old_self >= 2 * usual and mood_drop(person) >= rules.mood_drop
 
 
-def _doubts_in_earnest(turn: Turn) -> bool:
-    """On a good day, "who am I kidding" is usually about a packet of biscuits."""
+def _mood_of_the_doubt(turn: Turn) -> float | None:
+    """Today's latest mood, or 0 with none. On a good day, "who am I kidding" is about biscuits."""
     if not (turn.judgement.doubt and isinstance(turn.signal, Journal)):
+        return None
+    at, mood = turn.person.moods[-1] if turn.person.moods else (0.0, 0.0)
+    if at < turn.person.day.started_at:
+        return 0.0
+    return mood if mood < turn.profile.identity_crisis.good_mood else None
+
+
+def _doubts_in_earnest(turn: Turn) -> bool:
+    if (mood := _mood_of_the_doubt(turn)) is None:
         return False
-    person = turn.person
-    at, mood = person.moods[-1] if person.moods else (0.0, 0.0)
-    return at < person.day.started_at or mood < turn.profile.identity_crisis.good_mood
+    rules, (at, number) = turn.profile.identity_crisis, turn.person.doubted
+    again = number != turn.person.signals and turn.at - at <= rules.same_episode_days * DAY
+    return again or mood < rules.fair_mood
 
 
 def _signs(turn: Turn) -> dict[str, object]:
@@ -149,6 +158,13 @@ def is_next_morning(turn: Turn) -> bool:
     return turn.now >= turn.time_today(turn.person.preferences.briefing_at, days_ahead)
 
 
+@guard(
+    "it is a first entry with doubt, at a mood of {p.identity_crisis.fair_mood:g} or more", _signs
+)
+def doubts_in_passing(turn: Turn) -> bool:
+    return not turn.late and _mood_of_the_doubt(turn) is not None and not is_in_doubt.holds(turn)
+
+
 @guard("this is not the entry that opened it", _entries)
 def has_written(turn: Turn) -> bool:
     return turn.person.signals > turn.data.signal
@@ -195,6 +211,12 @@ def note_the_signs(turn: Turn) -> None:
     turn.data.triggered_on = turn.person.day.day
     note(turn, **_signs(turn))
     note_the_trigger(turn)
+    note_the_doubt(turn)
+
+
+def note_the_doubt(turn: Turn) -> None:
+    if _mood_of_the_doubt(turn) is not None:
+        turn.person.doubted = turn.at, turn.person.signals
 
 
 def note_the_trigger(turn: Turn) -> None:
@@ -262,7 +284,8 @@ def _offer(turn: Turn) -> Content | None:
     person = turn.person
     if person.day.day - turn.data_of(NAME, Doubt).offer_kit > 1:
         return None
-    return PLAIN if kit.fit_to_show(person) else Content(case="empty")
+    plain, empty = ("doubt", "doubt_empty") if turn.replying else (None, "empty")
+    return Content(case=plain if kit.fit_to_show(person) else empty)
 
 
 def _offered(turn: Turn, _section: Section, _variant: int) -> None:
@@ -322,6 +345,7 @@ FAILURE_MODE = FailureMode(NAME, OPEN, [
     Edge(OPEN,    on.IDENTITY_CRITICAL, None,    None,            note_the_signs, "lose_coherence"),
     Edge(OPEN,    (CheckIn, Journal),   None,    None,            note_the_trigger, "report"),
     Edge(CLOSED,  (CheckIn, Journal),   None,    is_familiar,     plan_to_offer_the_kit, "recognise"),
+    Edge(CLOSED,  Journal,              None,    doubts_in_passing, (note_the_doubt, plan_to_offer_the_kit, say("kit.offer")), "wonder"),
     Edge(INVITED, Journal,              WRITING, has_written,     say("crisis.reflect"), "write"),
     Edge(INVITED, NO_DEADLINE,          None,    None,            say("crisis.no_deadline"), "stay_quiet"),
     Edge(OPEN,    NEXT_MORNING,         CLOSED,  is_next_morning, PASSED, "pass"),

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from handrail.fsm.calendar import DAY
 from handrail.handlers.daily import watch
 from handrail.handlers.daily.offers import least_tasks
-from handrail.handlers.daily.watch import CONCERN
+from handrail.handlers.daily.watch import CONCERN, has_support
 from handrail.handlers.failure_modes import collapse_review
 from handrail.handlers.failure_modes.collapse_data import NAME, kept
 from handrail.handlers.keepsakes import capsules, kit
 from handrail.handlers.model.effects import Section
-from handrail.handlers.model.person import Episode
+from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.speaking.lines import PLAIN, Content, Line, resources, suggesting
-from handrail.handlers.vocabulary import ACUTE
+from handrail.handlers.vocabulary import ACUTE, MOOD_LOG
 
 Compose = Callable[[Turn], Content | None]
 
@@ -29,16 +29,36 @@ def _at_level(*levels: int) -> Callable[[Callable[[Turn, Episode], Content | Non
     return wrap
 
 
+def _is_a_morning_to_speak(turn: Turn, episode: Episode) -> bool:
+    """Daily comfort wears thin, so in a long collapse it comes twice a week."""
+    past = (
+        turn.person.day.day - episode.opened_day - turn.profile.depression_collapse.daily_for_days
+    )
+    return past < 0 or past % 7 in (2, 6)
+
+
+def _keeps_going(person: Person) -> bool:
+    """Yesterday or today had more in it than a check-in and medicine."""
+    done = {task for day in (*person.days[-1:], person.day) for task in day.tasks} - {MOOD_LOG}
+    return any(not (terms := person.habit(task)) or not terms.essential for task in done)
+
+
 @_at_level(1, 2)
-def _morning(turn: Turn, episode: Episode) -> Content:
-    tasks = least_tasks(turn.person, turn.program, turn.now)
+def _morning(turn: Turn, episode: Episode) -> Content | None:
+    if not _is_a_morning_to_speak(turn, episode):
+        return None
+    tasks, going = least_tasks(turn.person, turn.program, turn.now), _keeps_going(turn.person)
     content = suggesting(tasks, turn)
-    return content._replace(case="no_tasks") if not tasks or content.case else content
+    if not tasks or content.case:
+        return content._replace(case="going_no_tasks" if going else "no_tasks")
+    return content._replace(case="going" if going else None)
 
 
 @_at_level(2)
 def _keepsake(turn: Turn, episode: Episode) -> Content | None:
     person = turn.person
+    if not _is_a_morning_to_speak(turn, episode):
+        return None
     capsule = max(
         capsules.rested(person),
         key=lambda c: (capsules.helped(c), c.type == "depression", c.source is None, -c.delivered),
@@ -92,7 +112,11 @@ def _support(turn: Turn, episode: Episode) -> Content | None:
     due = episode.level >= 2 or day >= turn.profile.depression_collapse.support_by_day
     # The follow-up to risk, and the message of concern, say more and say it better.
     covered = turn.person.risk == ACUTE or _concern_is_due(turn) or _said_lately(turn)
-    return PLAIN if due and not covered and "low.support" not in episode.told else None
+    return (
+        PLAIN
+        if due and not (covered or has_support(turn)) and "low.support" not in episode.told
+        else None
+    )
 
 
 def _concern_is_due(turn: Turn) -> bool:
@@ -111,7 +135,7 @@ def _concern_is_due(turn: Turn) -> bool:
 def _concern(turn: Turn) -> Content | None:
     # Silent days are only presumed to be low, so the message must not claim that they were.
     silent = turn.person.silent_days >= turn.profile.flags.silent_days and not turn.replying
-    case = "silent" if silent else None
+    case = "silent" if silent else "supported" if has_support(turn) else None
     return resources(turn)._replace(case=case) if _concern_is_due(turn) else None
 
 
@@ -124,7 +148,13 @@ def _concern_sent(turn: Turn, section: Section, variant: int) -> None:
 
 @_at_level(3)
 def _still_here(turn: Turn, episode: Episode) -> Content | None:
-    return None if _concern_is_due(turn) else PLAIN
+    if _concern_is_due(turn) or not _is_a_morning_to_speak(turn, episode):
+        return None
+    return Content(case="going" if _keeps_going(turn.person) else None)
+
+
+def _reassess(turn: Turn) -> Content:
+    return Content(case="supported" if has_support(turn) else None)
 
 
 _awaited = collapse_review.await_a_response
@@ -136,5 +166,5 @@ LINES = (
     Line("low.support", _support, _support_sent, in_briefing=True, needs_episode=True, retry=True),
     Line("low.concern", _concern, _concern_sent, in_briefing=True, needs_episode=True, retry=True),
     Line("low.thanks", _thanks, _thanks_sent, lasts_hours=0),
-    Line("safety.reassess", retry=True, rare=True),
+    Line("safety.reassess", _reassess, retry=True, rare=True),
 )

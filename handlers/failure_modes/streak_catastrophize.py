@@ -161,7 +161,8 @@ def _lengths(person: Person) -> list[int]:
 
 def _trend(turn: Turn) -> Content | None:
     lengths = _lengths(turn.person)
-    if not _missed_day(turn) or len(lengths) < turn.profile.streak_catastrophize.trend_streaks:
+    too_few = len(lengths) < turn.profile.streak_catastrophize.trend_streaks
+    if not _missed_day(turn) or too_few or len(set(lengths)) == 1:
         return None
     streaks = turn.profile.words.items(map(str, lengths))
     return Content({"streaks": streaks}, case=_trend_of(lengths))

@@ -1,7 +1,7 @@
 """Asking whether a journal entry may be kept for a harder day, and taking the answer."""
 
 from handrail.fsm.calendar import DAY
-from handrail.handlers.keepsakes import evidence
+from handrail.handlers.keepsakes import evidence, kit
 from handrail.handlers.model.effects import Section
 from handrail.handlers.model.inputs import words_id
 from handrail.handlers.model.person import Day, KitItem
@@ -74,7 +74,7 @@ def choose(turn: Turn, signal: KeepsakeChosen, _day: Day) -> None:
         answer(turn, False, "not_found", "no_item")
     elif (row := rows[-1]).text_id in keepsakes.troubled:
         answer(turn, False, "not_found", "troubled_item")
-    elif all(item.id != signal.item for item in keepsakes.kit):
+    elif all(item.id != signal.item for item in keepsakes.kit) and kit.has_room(turn, signal.item):
         kind = "journal_entry" if row.item_type == "journal" else row.item_type
         keepsakes.unasked = [item for item in keepsakes.unasked if item.id != signal.item]
         evidence.curate(turn, row.id, KitItem(signal.item, kind, row.text_id, curated_by="user"))

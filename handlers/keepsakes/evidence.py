@@ -7,7 +7,7 @@ from handrail.handlers.model.inputs import composed_id, words_id
 from handrail.handlers.model.person import Day, KitItem, Person
 from handrail.handlers.model.signals import CapsuleWritten, EvidenceAdded, Journal
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.lines import Content
+from handrail.handlers.speaking.lines import Content, answer
 from handrail.handlers.vocabulary import CARETAKER
 
 ALWAYS_KEPT = frozenset({"milestone", "commitment", "therapist_quote"})
@@ -72,12 +72,19 @@ def _is_untroubled(turn: Turn) -> bool:
     return judgement.read and not (troubled or is_low(turn) or turn.person.mode == CARETAKER)
 
 
+def _may_keep(turn: Turn, item: KitItem, asked: bool | None) -> bool:
+    """Someone who asked for it is told why not, unless they need help more than a reason."""
+    if asked and turn.judgement.distress and not turn.judgement.risk:
+        answer(turn, False, "not_found", "troubled_item")
+    return not is_troubled(turn) and (not asked or kit.has_room(turn, item.id))
+
+
 def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
     item = item_of(turn, signal)
     item.added_on = day.day
     is_new = not turn.judgement.evidence
     row = register(turn, item, signal.amount or 0.0, counts=is_new)
-    if signal.keep is False or is_troubled(turn):
+    if signal.keep is False or not _may_keep(turn, item, signal.keep):
         withdraw(turn, {item.id})
         return
     if is_new:
@@ -107,7 +114,7 @@ def add_journal_entry(turn: Turn, signal: Journal, day: Day) -> None:
     item = journal_item(turn.person)
     row = register(turn, item)
     item.type, item.added_on = "journal_entry", day.day
-    if signal.keep and not is_troubled(turn):
+    if signal.keep and _may_keep(turn, item, True):
         item.curated_by = "user"
         curate(turn, row, item)
     elif signal.keep is None:

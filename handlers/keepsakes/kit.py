@@ -11,7 +11,7 @@ from handrail.handlers.model.effects import Section
 from handrail.handlers.model.person import KitItem, Person
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.profile import Profile
-from handrail.handlers.speaking.lines import PLAIN, QUOTED, Actions, Content, Line
+from handrail.handlers.speaking.lines import PLAIN, QUOTED, Actions, Content, Line, answer
 from handrail.handlers.vocabulary import CARETAKER
 
 SHOWING_ORDER = (
@@ -23,6 +23,7 @@ SHOWING_ORDER = (
     "therapist_quote",
     "milestone",
 )
+MOST_CHOSEN = 100
 OWN_WORDS = ("journal_entry", "commitment", "peak_moment")  # the most personal first
 PICTURES_AND_SOUND = ("photo", "voice_recording")
 
@@ -49,8 +50,17 @@ def add(turn: Turn, item: KitItem) -> None:
         added_at=turn.now,
         times_shown=0,
     )
-    while len(kit) > turn.profile.kit.most_items:
-        remove(turn, _most_spare(kit))
+    while len(kit) > turn.profile.kit.most_items and (spare := _most_spare(kit)):
+        remove(turn, spare)
+
+
+def has_room(turn: Turn, item_id: str) -> bool:
+    """For one more that the person chose. If there is none, they are told."""
+    kit = turn.person.keepsakes.kit
+    if sum(item.curated_by != "handler" and item.id != item_id for item in kit) < MOST_CHOSEN:
+        return True
+    answer(turn, False, "kit_full", "kit_full", most=MOST_CHOSEN)
+    return False
 
 
 def remove(turn: Turn, item: KitItem) -> None:
@@ -62,18 +72,19 @@ def remove_row(turn: Turn, item: KitItem) -> None:
     turn.remove("kit_items", _row(turn.person, item))
 
 
-def _most_spare(kit: list[KitItem]) -> KitItem:
-    """Rotating out of the commonest type is what keeps the kit varied."""
+def _most_spare(kit: list[KitItem]) -> KitItem | None:
+    """Never one that the person chose. Rotating out the commonest type keeps the kit varied."""
     alike = Counter(item.type for item in kit)
     first_recording = next((item for item in kit if item.type == "voice_recording"), None)
     return min(
-        kit,
+        (item for item in kit if item.curated_by == "handler"),
         key=lambda item: (
             alike[item.type] == 1,
-            item.curated_by != "handler" or item is first_recording,
+            item is first_recording,
             -alike[item.type],
             liked(item),
         ),
+        default=None,
     )
 
 

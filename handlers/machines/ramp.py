@@ -8,11 +8,10 @@ from handrail.handlers.daily.plans import plan_for, store_plan
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Ramp
 from handrail.handlers.model.turn import Turn
+from handrail.handlers.vocabulary import AFTER_A_LAPSE
 
 NONE, RUNNING = "none", "running"
 READY, UNDER_WAY, STANDING_STILL = "ready", "under_way", "standing_still"
-# Day 1 of these lasts until the person has done something.
-PATIENT = frozenset({"streak_break", "post_binge"})
 NEW_STREAK_DAYS = 3
 
 
@@ -36,7 +35,7 @@ def is_no_shorter(turn: Turn) -> bool:
 @guard("it is day 1 after a broken streak, and no task was done", _progress)
 def awaits_a_task(turn: Turn) -> bool:
     ramp = _ramp(turn)
-    return ramp.day == 1 and ramp.name in PATIENT and not turn.person.day.tasks
+    return ramp.day == 1 and ramp.name in AFTER_A_LAPSE and not turn.person.day.tasks
 
 
 @guard("it has more days", _progress)

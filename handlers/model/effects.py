@@ -90,6 +90,7 @@ class Answer(engine.Answer):
         "no_edge",
         "not_found",
         "cannot_retract",
+        "kit_full",
     ]
 
 

@@ -155,6 +155,7 @@ class Tally(Stored):
     # The level of collapse that the days call for, which late signals and corrections go by.
     level: int = 0
     good_since: float = 0.0  # the first of the latest row of good moods in that collapse
+    low_on: int = 0  # the latest survival day
 
 
 class KitItem(Stored):
@@ -351,6 +352,9 @@ class Person(Subject, kw_only=True):
     mood_after_release: float | None = None
     all_or_nothing_on: int = 0  # the latest day with such words
     baseline_shifts_told: int = 0
+    doubted: tuple[float, int] = (0.0, 0)  # the latest entry with doubt: (at, its signal's number)
+    support_at: float = 0.0  # the latest `support_contacted`
+    safe_at_id: int = 0  # help that was offered up to this id has been answered
 
     @property
     def days(self) -> list[Day]:
@@ -385,6 +389,16 @@ class Person(Subject, kw_only=True):
     @property
     def uses_catalogue(self) -> bool:
         return not self.habits or self.preferences.suggestions or not self.active_habits
+
+    @property
+    def habits_kept_up(self) -> frozenset[str]:
+        """Those done on the latest very low day or since. A collapse does not take them away."""
+        recovering = self.ramp and self.ramp.name == "depression_recovery"
+        if not (self.habits and (self.depression_level or recovering)):
+            return frozenset()
+        since = self.tally.low_on or self.day.day - 1
+        days = [day for day in (*self.days, self.day) if day.day >= since]
+        return frozenset(task for day in days for task in day.tasks if task in self.habits)
 
     def extras(self, day: Day) -> dict[str, str]:
         """The day's tasks that count towards the cap or a binge, as a habit never does."""

@@ -128,6 +128,8 @@ class FlagRules(Rules):
 
 class ReplyRules(Rules):
     low_mood: f.Score
+    help_at_mood: f.Score
+    help_every_days: f.Positive
     welcome_after_days: f.Positive
 
 
@@ -156,6 +158,7 @@ class ActionLabels(Rules):
     not_today: f.Name
     later_for: f.Name
     not_today_for: f.Name
+    day_off: f.Name
     skip: f.Name
     skip_for: f.Name
 
@@ -233,6 +236,8 @@ class CollapseRules(EpisodeRules):
     level_2_mood: f.Score
     level_3_days: f.AtLeastOne
     support_by_day: f.AtLeastOne
+    after_support_days: f.Count
+    daily_for_days: f.AtLeastOne
     concern_from_day: f.AtLeastOne
     concern_every_days: f.AtLeastOne
     recovery_mood: f.Score
@@ -293,6 +298,7 @@ class CrisisRules(EpisodeRules):
     dial_drop: f.AtLeastOne
     dial_hours: f.Positive
     good_mood: f.Score
+    fair_mood: f.Score
     same_episode_days: f.Count
     deleted_items: f.AtLeastOne
     mood_drop: f.Positive

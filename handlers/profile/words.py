@@ -3,6 +3,7 @@
 Babel is slow to import, so English asks it for nothing but dates.
 """
 
+import re
 from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
@@ -33,6 +34,11 @@ def locale_of(tag: str) -> "Locale":
         if "-" not in tag:
             raise ValueError("Babel has no plurals and dates for this language") from None
     return locale_of(tag.rpartition("-")[0])
+
+
+def spanish_and(before: str) -> str:
+    """ "Francés e Inglés", but "agua y hielo". Babel's lists know only "y"."""
+    return " e " if re.match(r"h?[ií](?![aeoáéó])", before, re.IGNORECASE) else " y "
 
 
 class Words(Rules):
@@ -95,7 +101,11 @@ class Words(Rules):
             return between.join(parts)
         from babel.lists import format_list
 
-        return format_list(list(parts), locale=locale_of(self.locale))
+        listed = list(parts)
+        text, last = format_list(listed, locale=locale_of(self.locale)), "".join(listed[-1:])
+        if len(listed) > 1 and text.endswith(f" y {last}"):
+            return text.removesuffix(f" y {last}") + spanish_and(last) + last
+        return text
 
     def date(self, day: int) -> str:
         from babel.dates import format_date

@@ -57,6 +57,7 @@ class Situation(NamedTuple):
     habits: Mapping[str, Habit] = {}
     paused: bool = False  # and without keeping the essential reminders
     overdue: bool = False  # its timer fired long after it was due
+    kept_up: frozenset[str] = frozenset()  # habits that go on in a collapse
 
 
 def situation_of(
@@ -88,6 +89,7 @@ def situation_of(
         person.habits,
         person.wants_no_reminders,
         overdue,
+        person.habits_kept_up,
     )
 
 
@@ -125,6 +127,7 @@ def not_primary(draft: Draft, now: Situation, profile: Profile) -> bool:
 def _forbids(table: Coach, draft: Draft, now: Situation, profile: Profile) -> bool:
     forbid, minimum = table.forbid, profile.tasks.minimum
     tasks = [task for task in draft.tasks if not _is_essential(task, now)]
+    kept_up = now.kept_up if isinstance(table, ModeRule) else ()
     working = (
         isinstance(table, ModeRule)
         and table.spares_working_hours
@@ -137,7 +140,7 @@ def _forbids(table: Coach, draft: Draft, now: Situation, profile: Profile) -> bo
         or ("gating" in forbid and draft.key in GATING_MESSAGES)
         or ((working or "task" in forbid) and _asks_for_task(draft))
         or (working and draft.channel == "notification")
-        or (table.minimum_only and any(task not in minimum for task in tasks))
+        or (table.minimum_only and any(t not in minimum and t not in kept_up for t in tasks))
         or (
             table.intensity < 5 and any(_is_harder(t, table.intensity, now, profile) for t in tasks)
         )

@@ -108,16 +108,17 @@ def suggesting(
     return others._replace(tasks=names, essential=sentence, case=case)
 
 
-def help_values(profile: Profile, country: str) -> dict[str, str]:
+def help_values(profile: Profile, country: str, most: int | None = None) -> dict[str, str]:
     watching = profile.risk.when_staffed if profile.staffed else profile.risk.when_unstaffed
-    lines = "\n".join(f"• {line}" for line in profile.resources_in(country))
+    lines = "\n".join(f"• {line}" for line in profile.resources_in(country)[:most])
     return {"resources": lines, "watching": watching}
 
 
-def resources(turn: Turn) -> Content:
+def resources(turn: Turn, most: int | None = None) -> Content:
     """The help lines of the person's country, as `{resources}`. A reply adds their own plan."""
     person, profile = turn.person, turn.profile
-    values = help_values(profile, person.preferences.country) | {"name": person.preferences.name}
+    values = help_values(profile, person.preferences.country, most)
+    values["name"] = person.preferences.name
     if not (turn.replying and person.safety_plan and person.safety_plan.text):
         return Content(values)
     values["resources"] += f"\n{profile.risk.plan_label}: {QUOTED}"

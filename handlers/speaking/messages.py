@@ -9,9 +9,11 @@ from handrail.fsm.calendar import HOUR
 from handrail.handlers.model.effects import Message, MessageAction, Section, id_number
 from handrail.handlers.model.person import Day, Person
 from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.profile.words import spanish_and
 from handrail.handlers.speaking import gate
 from handrail.handlers.vocabulary import (
     DELETED,
+    HELP_LINE,
     MOOD_LOG,
     QUOTE,
     REMINDED,
@@ -21,7 +23,10 @@ from handrail.handlers.vocabulary import (
 )
 
 _MARK = re.compile(f"{QUOTE}|{TITLE_OPENS}([0-9]{{1,15}}){TITLE_CLOSES}")
+_Y_BEFORE_A_TITLE = re.compile(f" y (?={TITLE_OPENS}([0-9]{{1,15}}))")
 _NO_TITLE = "[…]"  # for one that was taken back; it reads the same in every language
+_OFFERS_OF_HELP = ("safety.resources", "safety.follow_up", "safety.distress", HELP_LINE)
+
 # Priority and the budget were settled when the message was decided.
 _RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11", "G12")
 
@@ -59,6 +64,7 @@ def with_words(message: Message, texts: Mapping[int, str]) -> Message:
 
     def filled(wording: str, quotes: Sequence[tuple[int, int]] = ()) -> str:
         words = (_excerpt(texts.get(text, DELETED), most) for text, most in quotes)
+        wording = _Y_BEFORE_A_TITLE.sub(lambda y: spanish_and(texts.get(int(y[1]), "")), wording)
         return _MARK.sub(
             lambda mark: texts.get(int(mark[1]), _NO_TITLE) if mark[1] else next(words, ""), wording
         )
@@ -122,6 +128,10 @@ def deliverable(
     )
 
     def still_fits(section: Section) -> bool:
+        if section.key in _OFFERS_OF_HELP and number <= person.safe_at_id:
+            return False
+        if section.key == HELP_LINE and number <= person.corrected_at_id:
+            return False
         if "safety" in section.tags and message.channel == "reply":
             return section.key != "safety.paused" or person.wants_no_reminders
         if section.key == gate.DELETION_REMINDER:

@@ -176,7 +176,7 @@ def pushed_with_help(profile: Profile) -> Iterator[tuple[str, str]]:
     """Each wording that has the help resources, but for those that only ever answer a signal."""
     for key, wording in profile.messages.items():
         variants = wording.when["unprompted"] if key == "safety.resources" else wording.variants()
-        if key not in ("safety.distress", "safety.plan_saved"):
+        if key not in ("safety.distress", "safety.line", "safety.plan_saved"):
             yield from ((key, variant) for variant in variants if "{resources}" in variant)
 
 
