@@ -105,7 +105,10 @@ def _days_offer(turn: Turn) -> Content | None:
     if person.ramp and is_new_day and (note := person.ramp.days[person.ramp.day - 1].note):
         note = ramp_note(turn, person.ramp.name, note)
         return suggesting(tasks, turn, "ramp", note=note)
-    return suggesting(tasks, turn, "weekend" if person.weekend and person.uses_catalogue else None)
+    if person.weekend and person.uses_catalogue:
+        return suggesting(tasks, turn, "weekend")
+    optional = [task for task in tasks if not ((terms := person.habit(task)) and terms.essential)]
+    return suggesting(tasks, turn, "one" if len(optional) == 1 else None)
 
 
 def _plan_sent(turn: Turn, section: Section, _variant: int) -> None:

@@ -126,7 +126,7 @@ def _concern_is_due(turn: Turn) -> bool:
         return False  # its follow-up gives the same help
     past_first = person.survival_days - rules.concern_from_day
     due_on = person.day.day - past_first % rules.concern_every_days
-    deep = person.depression_level == 3 and past_first >= 0
+    deep = person.depression_level == 3 and past_first >= 0 and not has_support(turn)
     lately = turn.now - person.last_said.get(CONCERN, 0.0) < rules.concern_every_days * DAY / 2
     in_collapse = deep and kept(turn).current.concerned_on < due_on and not lately
     return in_collapse or watch.concern_is_due(turn)

@@ -31,6 +31,8 @@ def _reason(state: Person, program: CoachProgram, now: float, name: str, offered
         return "It is on offer. It is essential, so only a pause holds it back."
     if offered:
         return f"It is on offer, {'and is' if found.owed else 'but is not'} owed today."
+    if terms.has_doses and found.due and not (found.done or state.wants_no_reminders):
+        return "None of today's doses is open."
     if found.done or name in day.skipped:
         return f"It was {'done' if found.done else 'skipped'} today."
     if not found.due:

@@ -100,7 +100,7 @@ class _OpenEpisodes(Set[str]):
 class SituationOf:
     """Stands for a `gate.Situation`, with the program's real ranks and tables."""
 
-    kept_up = frozenset[str]()  # `habit_checks.kept_up` lives through a collapse with one
+    kept_up = frozenset[str]()  # `habit_checks.ordinary` lives through a collapse with one
 
     def __init__(self, facts: Facts, tables: Tables) -> None:
         self._facts = facts

@@ -36,7 +36,13 @@ _TROUBLES: dict[str, Fields] = {
     "a request for help": {"type": "help_requested"},
     "an excused day": {"type": "day_excused"},
 }
-_DAYS_OF_TROUBLE, _MOST_SILENT_DAYS = 3, 45
+_ENDINGS: list[tuple[Fields, int]] = [  # each with the next day's reminders
+    ({"type": "pause", "keep_essential": True}, 1),
+    ({"type": "pause", "keep_essential": False}, 0),
+    ({"type": "resume"}, 1),
+    ({"type": "habit_archived", "habit": "tablets"}, 0),
+]
+_DAYS_OF_TROUBLE, _DAYS_OF_COLLAPSE, _MOST_SILENT_DAYS = 3, 9, 45
 
 
 def _cases(program: CoachProgram) -> Iterator[Facts]:
@@ -106,14 +112,30 @@ def ordinary(program: CoachProgram) -> Check:
     names = [name for name, kind in HABITS.items() if not kind.essential]
     for facts in _cases(program):
         _try(count, _at_noon(program, facts, names), facts)
+    count.ran()
+    if fault := _fault_in_a_collapse(Life(casts.running_only((), program))):
+        count.refute(fault)
     return count.result()
+
+
+def _fault_in_a_collapse(life: Life) -> str | None:
+    """A habit that the person keeps up goes on, and one that they have let go rests."""
+    for habit in ("kept", "dropped"):
+        life.send({"type": "habit_set", "habit": habit, "remind_at": ["03:00"]})
+    for day in range(1, _DAYS_OF_COLLAPSE):
+        life.send(_TROUBLES["a very low mood"])
+        life.send({"type": "task_completed", "task": "kept"})
+        reminded = [m.tasks for m in life.wait(calendar.DAY) if m.keys == [ASKED_FOR]]
+        if life.person.depression_level and reminded != [["kept"]]:
+            return f"day {day + 1} of very low moods has reminders of {reminded}"
+    return None
 
 
 def essential(program: CoachProgram) -> Check:
     count = Count(
         "essential",
         "An essential habit is offered and reminded in every mode, episode and risk, and in "
-        "dormancy. Only a pause or archiving stops it.",
+        "dormancy. Only archiving stops it, or a pause that does not keep it.",
     )
     in_a_trial = with_trials(program, {"any": Trial(message=ASKED_FOR, probability=NEVER)})
     for facts in _cases(program):
@@ -142,8 +164,8 @@ def _fault_in_life(life: Life, trouble: str) -> str | None:
             return f"day {day + 1}{', in dormancy,' * was_dormant} has {found} reminders"
         if was_dormant:
             break
-    for signal, wanted in (("pause", 0), ("resume", 1), ("habit_archived", 0)):
-        life.send({"type": signal, **({"habit": "tablets"} if "habit" in signal else {})})
+    for signal, wanted in _ENDINGS:
+        life.send(signal)
         if (found := reminders_in_a_day()) != wanted:
-            return f"the day after {signal} has {found} reminders"
+            return f"the day after {signal['type']} has {found} reminders"
     return None

@@ -63,7 +63,7 @@ async def test_a_streak_is_no_comfort_in_a_collapse_but_a_photo_has_its_date(lif
     [
         ([("check_in", {"mood": 7}), ("journal", {"text": DOUBT})], "director"),
         (
-            [("check_in", {"mood": 8}), ("check_in", {"mood": 6}), ("journal", {"text": DOUBT})],
+            [("check_in", {"mood": 8}), ("check_in", {"mood": 4}), ("journal", {"text": DOUBT})],
             "caretaker",
         ),
         ([("dial_changed", {"level": 1, "reason": "pain"})], "director"),
@@ -103,7 +103,7 @@ async def test_on_an_excused_day_only_mood_makes_a_survival_day(life, mood, leve
 async def test_a_low_check_in_gets_one_kind_reply_a_day(life):
     for day in (1, 1, 2, 2, 3, 3, 4, 4):
         await life.at(day)
-        await life.send("check_in", mood=2)
+        await life.send("check_in", mood=3)
     replies = [(m.at.day - 2, *m.keys) for m in await life.messages() if m.channel == "reply"]
     assert replies == [(1, "reply.low"), (2, "reply.low"), (3, "reply.low"), (4, "low.thanks")]
 

@@ -152,6 +152,9 @@ def test_late_arrival_never_shortens_a_streak(seed):
 
 async def test_the_reply_to_a_mistyped_mood_goes_with_it(life):
     await life.send("check_in", mood=1, id="slip")
-    assert [each.keys for each in (await life.coach.today()).messages] == [["reply.low"]]
+    assert [each.keys for each in (await life.coach.today()).messages] == [
+        ["reply.low"],
+        ["safety.line"],
+    ]
     await life.send("retracted", signal="slip")
     assert (await life.coach.today()).messages == []

@@ -45,7 +45,7 @@ async def test_a_dose_can_be_ticked_only_once(life):
     await life.at(2, 11.1)
     assert [a.label for a in (await life.messages("briefing.plan"))[-1].actions] == [
         "Later",
-        "Not today",
+        "Take today off",
     ]
     await press(life, "habit.reminder")
     assert "habit.reminder" not in await shown(life)
@@ -76,15 +76,13 @@ async def test_the_suggestion_to_pause_keeps_them(life):
 
 
 @pytest.mark.parametrize(("language", "words"), [("en", "other habits"), ("es", "otros hábitos")])
-@pytest.mark.parametrize("habits", [["walk"], ["walk", "read"]])
+@pytest.mark.parametrize("habits", [["walk"], ["walk", "read", "swim", "sing"]])
 async def test_a_ramp_says_when_it_holds_habits_back(life, language, words, habits):
     await life.send("settings", language=language)
     for habit in habits:
         await life.send("habit_set", habit=habit)
-    for day in range(1, 8):
-        await life.at(day)
-        await life.send("task_completed", task="walk")
-    await life.at(9)
+    await life.moods(1, [2, 2, 6, 6])
+    await life.at(5)
     assert (await life.coach.status()).mode == "recovery_ramp"
     assert (words in (await life.messages("briefing.plan"))[-1].text) == (len(habits) > 1)
 
