@@ -46,6 +46,11 @@ class Habits:
     def dosed(self):
         return self.marked("essential") & self.marked("remind_at")
 
+    def done_lately(self):
+        """Those that a collapse may leave on offer. `care/test_proportion.py` says exactly when."""
+        ticks = self.person.told("task_completed")
+        return {each.signal["task"] for each in ticks if self.person.now - each.at < 16 * DAY}
+
     def _was_touched(self, name):
         return name in self.dosed() and self.person.now - self._touched[name] < 2 * DAY
 
@@ -94,8 +99,10 @@ class Habits:
         if habit["essential"] or is_open is False:
             return is_open
         discreet = habit["private"] and (person.weekend or person.company)
-        if held_back or dormant or discreet or person.is_day_off():
+        if held_back is True or dormant or discreet or person.is_day_off():
             return False
+        if held_back:
+            return None if name in self.done_lately() else False
         may_not_fit = ramp or habit["intensity"] > 1 or person.is_day_off(perhaps=True)
         return None if may_not_fit or dormant is None else is_open
 

@@ -86,14 +86,20 @@ class Oracle:
             self.habits.judge_offer(sent.status.offered_tasks, self._circumstances())
 
     def _inessential(self, tasks):
-        return set(tasks) - self.habits.marked("essential")
+        kept_up = self.habits.done_lately() & {*self.habits.active} if self._in_collapse() else ()
+        return set(tasks) - self.habits.marked("essential") - {*kept_up}
+
+    def _in_collapse(self):
+        return "depression_collapse" in self.levels and "post_release_crash" not in self.levels
 
     def _circumstances(self):
         """Whether tasks are held back, whether a ramp limits them, and whether they are dormant."""
         person, levels = self.person, self.levels
         dormant = person.is_dormant("depression_collapse" in levels)
         return (
-            bool(self.sheltering() or "post_release_crash" in levels),
+            "unless kept up"
+            if self._in_collapse()
+            else bool(self.sheltering() or "post_release_crash" in levels),
             self.mode == "recovery_ramp",
             None if person.may_be_dormant() and not dormant else dormant,
         )
