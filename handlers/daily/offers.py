@@ -122,7 +122,7 @@ def _fitting(person: Person, program: CoachProgram, due: list[str]) -> list[str]
         return []
     if limits.minimum_only:
         by_the_mode = all(isinstance(t, ModeRule) for t in limits.tables if t.minimum_only)
-        kept_up = person.habits_kept_up if by_the_mode else ()
+        kept_up = person.habits_kept_up if by_the_mode and person.depression_level else ()
         due = [name for name in due if name in kept_up]
     # The dial is for suggestions. Someone who chose a hard habit has said that they want it.
     able = program.profile.tasks.intensity_by_exec_function.items()

@@ -130,6 +130,7 @@ def _noise(r, now, alarming):
         "safety_plan": {"text": r.choice((PLAN_WORDS, PLAN_WORDS, ""))},
         "keepsake_chosen": {"item": item, "keep": r.random() < 0.5},
         "flag_taken": {"by": "Sam"},
+        "flag_noted": {"by": "Sam", "note": "No answer yet."},
         "flag_closed": {"by": "Sam", "outcome": "We spoke."},
         "goal_set": {"goal": "Mend the parser."},
         "agent_step": {"text": "Reading the parser.", "action": "read", "result": "ok"},

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from tests.handlers.gate.lives import RISK, WEEKDAYS
 
 NOT_THE_PERSON = ("tick", "pulse", "identity_reading", "goal_set", "agent_step", "run_ended",
-                  "flag_taken", "flag_closed")  # fmt: skip
+                  "flag_taken", "flag_noted", "flag_closed")  # fmt: skip
 # These count however old they are.
 WITHDRAWALS = (("tone", "gentle"), ("reward_gating", False), ("read_journal", False))
 DAY = timedelta(days=1)
