@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice, zip_longest
 
 from handrail.fsm.errors import InputError, SignalError, brief
-from handrail.handlers.importers.loop_files import Export, Habit, habit_of_folder
+from handrail.handlers.importers.loop_files import Export, LoopHabit, habit_of_folder
 from handrail.handlers.importers.loop_habits import Fields, habit_signals
 from handrail.handlers.importers.options import Choices
 from handrail.handlers.importers.table import ANSWERS
@@ -69,9 +69,11 @@ def _remarks(sheet: Sheet) -> set[int]:
     }
 
 
-def read_loop(export: Export, report: FileReport, choices: Choices, ledger: Ledger) -> list[Habit]:
+def read_loop(
+    export: Export, report: FileReport, choices: Choices, ledger: Ledger
+) -> list[LoopHabit]:
     """Returns the habits that the export has."""
-    habits: list[Habit] = []
+    habits: list[LoopHabit] = []
     days: list[_Day] = []
     for source, folder in export.checkmarks:
         sheet = Sheet(source, {"date"})
@@ -80,7 +82,7 @@ def read_loop(export: Export, report: FileReport, choices: Choices, ledger: Ledg
             for column in sorted(_remarks(sheet) & columns.keys()):
                 name = brief(columns[column].name)
                 report.warnings.append(f"the column {name} holds no checkmarks, and was left out")
-                columns[column] = Habit("")
+                columns[column] = LoopHabit("")
         habits += (habit for habit in columns.values() if habit.name)
         days += _days(sheet, columns, ledger.begin(source.name, report), choices, ledger)
     for place, at, marks in days:
@@ -110,7 +112,7 @@ def read_loop(export: Export, report: FileReport, choices: Choices, ledger: Ledg
 
 
 def _set_habits(
-    habits: list[Habit], days: list[_Day], report: FileReport, choices: Choices, ledger: Ledger
+    habits: list[LoopHabit], days: list[_Day], report: FileReport, choices: Choices, ledger: Ledger
 ) -> None:
     marked: dict[str, list[datetime]] = {}
     for _, at, marks in days:
@@ -127,7 +129,7 @@ def _set_habits(
 
 
 def _days(
-    sheet: Sheet, columns: dict[int, Habit], file: int, choices: Choices, ledger: Ledger
+    sheet: Sheet, columns: dict[int, LoopHabit], file: int, choices: Choices, ledger: Ledger
 ) -> Iterator[_Day]:
     date = sheet.keys.index("date") if sheet.header else 0
     dates = Dates(
@@ -171,7 +173,7 @@ def _value(text: str) -> int | None:
     return int(amount) if amount.is_integer() and amount >= -1 else None
 
 
-def _mark(text: str, habit: Habit) -> Fields | None:
+def _mark(text: str, habit: LoopHabit) -> Fields | None:
     value = _value(text)
     if value is None:
         raise SignalError(brief(habit.name), "expected a checkmark such as 2 or YES_MANUAL")
@@ -190,13 +192,13 @@ def _is_one_habit(sheet: Sheet) -> bool:
 
 
 def _columns(
-    sheet: Sheet, listed: list[Habit], folder: str, report: FileReport
-) -> dict[int, Habit]:
+    sheet: Sheet, listed: list[LoopHabit], folder: str, report: FileReport
+) -> dict[int, LoopHabit]:
     source = sheet.source
     if _is_one_habit(sheet):
         habit = habit_of_folder(folder, listed)
         if habit is None:
-            habit = Habit("habit")
+            habit = LoopHabit("habit")
             report.warnings.append(
                 "the file does not name its habit, so it is called 'habit'; "
                 "keep it in its folder, such as '001 Meditate', to name it"
@@ -211,7 +213,7 @@ def _columns(
     before = [_named([name], listed)[0] for name in sheet.header[:date]]
     after = _named(sheet.header[date + 1 :], listed)
     columns = {
-        place: habit for place, habit in enumerate([*before, Habit(""), *after]) if habit.name
+        place: habit for place, habit in enumerate([*before, LoopHabit(""), *after]) if habit.name
     }
     if not columns:
         raise source.error(sheet.header_line, "names no habits")
@@ -231,9 +233,9 @@ def _squeezed(name: str) -> str:
     return re.sub(r'[\s,"]', "", name_key(name))
 
 
-def _named(pieces: list[str], listed: list[Habit]) -> list[Habit]:
+def _named(pieces: list[str], listed: list[LoopHabit]) -> list[LoopHabit]:
     """The header is not quoted, so a name with a comma in it arrives in pieces."""
-    unmatched: dict[str, list[Habit]] = {}
+    unmatched: dict[str, list[LoopHabit]] = {}
     for habit in listed:
         unmatched.setdefault(_squeezed(habit.name), []).append(habit)
     keys = [_squeezed(piece) for piece in pieces]
@@ -251,12 +253,12 @@ def _named(pieces: list[str], listed: list[Habit]) -> list[Habit]:
             _, start, waiting = min(matches, key=lambda match: match[:2])
             habits.append(waiting.pop(0))
         else:
-            habits.append(Habit(pieces[start]))
+            habits.append(LoopHabit(pieces[start]))
             start += 1
     return habits
 
 
-def _split_again(sheet: Sheet, width: int) -> dict[int, Habit]:
+def _split_again(sheet: Sheet, width: int) -> dict[int, LoopHabit]:
     """With no Habits.csv to go by, a comma with a space after it is taken as part of a name."""
     header = next(islice(sheet.source.lines(), sheet.header_line - 1, None)).strip()
     names = [tidy(name) for name in re.split(r",(?! )", header)]
@@ -266,4 +268,4 @@ def _split_again(sheet: Sheet, width: int) -> dict[int, Habit]:
             "names more habits than the rows have cells, as when a name holds a comma; "
             "give the whole export, whose Habits.csv has the names",
         )
-    return {place: Habit(name) for place, name in enumerate(names) if place and name}
+    return {place: LoopHabit(name) for place, name in enumerate(names) if place and name}

@@ -25,7 +25,7 @@ _TRUE = ("true", "1", "yes", "wahr", "vrai", "verdadero", "verdadeiro", "vero", 
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OverflowError)
 
 
-class Habit(NamedTuple):
+class LoopHabit(NamedTuple):
     name: str
     position: float | None = None
     target: float | None = None
@@ -39,7 +39,7 @@ class Habit(NamedTuple):
 class Export(NamedTuple):
     """`checkmarks` is the wide file or else each habit's own, with the name of its folder."""
 
-    habits: list[Habit]
+    habits: list[LoopHabit]
     checkmarks: list[tuple[Source, str]]
 
 
@@ -118,7 +118,7 @@ def _gather(where: str, names: Iterable[str], load: Callable[[str], Source]) -> 
     return Export(habits, list(zip(map(load, checkmarks), folders, strict=True)))
 
 
-def _habits(source: Source) -> list[Habit]:
+def _habits(source: Source) -> list[LoopHabit]:
     sheet = Sheet(source, {"position", "name"})
     name, position = sheet.column("name"), sheet.column("position")
     if name is None:
@@ -137,7 +137,7 @@ def _habits(source: Source) -> list[Habit]:
         return value
 
     habits = [
-        Habit(
+        LoopHabit(
             cell(cells, name),
             number(cell(cells, position)),
             amount(line, cells, target, column_key(cell(cells, bound)).startswith("at_")),
@@ -152,10 +152,10 @@ def _habits(source: Source) -> list[Habit]:
     return sorted(habits, key=lambda habit: habit.position or 0)
 
 
-def habit_of_folder(folder: str, habits: list[Habit]) -> Habit | None:
+def habit_of_folder(folder: str, habits: list[LoopHabit]) -> LoopHabit | None:
     """Folder names lose their accents and punctuation, so Habits.csv is the better source."""
     match = _HABIT_FOLDER.fullmatch(folder)
     if match is None:
         return None
     listed = (habit for habit in habits if habit.position == int(match[1]))
-    return next(listed, Habit(tidy(match[2] or "") or f"Habit {match[1]}"))
+    return next(listed, LoopHabit(tidy(match[2] or "") or f"Habit {match[1]}"))

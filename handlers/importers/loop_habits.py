@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from handrail.fsm.errors import brief
-from handrail.handlers.importers.loop_files import Habit
+from handrail.handlers.importers.loop_files import LoopHabit
 from handrail.handlers.model.habit_signals import MOST_HABITS
 from handrail.handlers.vocabulary import MOOD_LOG
 
@@ -12,7 +12,7 @@ Fields = dict[str, object]
 
 
 def habit_signals(
-    habits: Sequence[Habit],
+    habits: Sequence[LoopHabit],
     marked: Mapping[str, Sequence[datetime]],
     last_row: datetime,
     warnings: list[str],
@@ -34,7 +34,7 @@ def habit_signals(
             yield name, {"type": "habit_archived", "at": at, "habit": name}
 
 
-def _schedule(habit: Habit, warnings: list[str]) -> Fields:
+def _schedule(habit: LoopHabit, warnings: list[str]) -> Fields:
     if habit.times >= habit.days:
         return {}
     # Rounded down, so that someone who keeps to Loop's frequency is not asked for more.
@@ -47,7 +47,7 @@ def _schedule(habit: Habit, warnings: list[str]) -> Fields:
     return {"per_week": per_week}
 
 
-def _amount(habit: Habit, warnings: list[str]) -> Fields:
+def _amount(habit: LoopHabit, warnings: list[str]) -> Fields:
     """Loop compares a target with the sum of its period's days, and ignores the numerator."""
     target, is_daily = habit.target or 0.0, habit.days <= 1
     if not is_daily and habit.days != 7:

@@ -8,7 +8,7 @@ from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.signals import Signal
 from handrail.handlers.importers import daylio, loop, loop_files, table
 from handrail.handlers.importers.history import History
-from handrail.handlers.importers.loop_files import Habit
+from handrail.handlers.importers.loop_files import LoopHabit
 from handrail.handlers.importers.options import Choices, ReadOptions
 from handrail.handlers.importers.transcript import Transcripts
 from handrail.handlers.model.signals import SIGNAL_TYPES, TaskSignal
@@ -38,7 +38,7 @@ def read_history(
     """
     choices = Choices(options, signals)
     ledger = Ledger(choices, progress)
-    habits: list[tuple[Habit, FileReport]] = []
+    habits: list[tuple[LoopHabit, FileReport]] = []
     reports = read_each(
         paths, lambda report: habits.extend((h, report) for h in _read(report, choices, ledger))
     )
@@ -49,7 +49,7 @@ def read_history(
     return history
 
 
-def _read(report: FileReport, choices: Choices, ledger: Ledger) -> list[Habit]:
+def _read(report: FileReport, choices: Choices, ledger: Ledger) -> list[LoopHabit]:
     """Reads one path and sets the report's format. Returns its habits, if it is Loop's."""
     report.format = "loop"
     if str(report.path) != "-" and report.path.is_dir():
@@ -103,7 +103,7 @@ def _recognise(source: Source, choices: Choices) -> tuple[str, Sheet | None]:
 
 
 def _watched(
-    wanted: Sequence[str], habits: list[tuple[Habit, FileReport]], ledger: Ledger
+    wanted: Sequence[str], habits: list[tuple[LoopHabit, FileReport]], ledger: Ledger
 ) -> list[str]:
     """The domains to watch, spelled as the files spell them."""
     named = {

@@ -22,7 +22,7 @@ from handrail.handlers.simulation.traits import (
     AgentTraits,
     AnyPersona,
     Checked,
-    Habit,
+    HabitTraits,
     Persona,
     PersonTraits,
     Reaction,
@@ -140,12 +140,12 @@ def _person_traits(table: Table, path: str) -> PersonTraits:
     return _checked(PersonTraits, table | {"reactions": reactions, "habits": habits}, path)
 
 
-def _habit(name: str, table: Table, path: str) -> Habit:
-    own, of_signal = Habit.model_fields.keys() - {"terms"}, _fields_of(HabitSet, but="habit")
+def _habit(name: str, table: Table, path: str) -> HabitTraits:
+    own, of_signal = HabitTraits.model_fields.keys() - {"terms"}, _fields_of(HabitSet, but="habit")
     _refuse_unknown(table, sorted(own | of_signal), f"{path}.")
     terms = {"habit": name} | {key: table.pop(key) for key in list(table) if key in of_signal}
     _check_signal({"type": "habit_set", **terms}, path)
-    habit = _checked(Habit, table | {"terms": terms}, path)
+    habit = _checked(HabitTraits, table | {"terms": terms}, path)
     if habit.amount is None and terms.keys() & {"at_least", "at_most"}:
         raise InputError(f"{path}.amount: give the range of what they log, such as [1, 3]")
     return habit

@@ -50,7 +50,7 @@ class Reaction(Checked):
     mood: Annotated[float, Field(ge=-9, le=9)] = 0
 
 
-class Habit(Checked):
+class HabitTraits(Checked):
     """The terms that the coach is told, and what the person really does."""
 
     terms: Table  # the fields of a `habit_set` signal
@@ -80,7 +80,7 @@ class PersonTraits(Checked):
     ignores_cap: f.Fraction
     avoids: tuple[f.Name, ...]
     building_hours: Range
-    habits: dict[str, Habit]
+    habits: dict[str, HabitTraits]
     keeps_habits: f.Fraction
     heeds_reminders: f.Fraction
     snoozes: f.Fraction

@@ -43,7 +43,7 @@ CUT_AT = 160  # characters, as a text message may be
 _as_truth = TypeAdapter(bool).validate_python  # a file may write 1 or "yes"
 
 
-class Habit(NamedTuple):
+class HabitKind(NamedTuple):
     essential: bool = False
     private: bool = False
     intensity: int = 1
@@ -51,11 +51,11 @@ class Habit(NamedTuple):
 
 # One of each kind that a person may have. No catalogue's task has such a name.
 HABITS = {
-    "a habit": Habit(),
-    "a private habit": Habit(private=True),
-    **{f"a habit of intensity {n}": Habit(intensity=n) for n in range(2, 6)},
-    "an essential habit": Habit(essential=True, intensity=5),
-    "a private essential habit": Habit(essential=True, private=True),
+    "a habit": HabitKind(),
+    "a private habit": HabitKind(private=True),
+    **{f"a habit of intensity {n}": HabitKind(intensity=n) for n in range(2, 6)},
+    "an essential habit": HabitKind(essential=True, intensity=5),
+    "a private essential habit": HabitKind(essential=True, private=True),
 }
 
 
@@ -335,7 +335,7 @@ def is_stopped(rule: str, said: Said, facts: Facts) -> bool:
     return FORBIDS[rule](said, facts)
 
 
-def is_held_back(habit: Habit, facts: Facts) -> bool:
+def is_held_back(habit: HabitKind, facts: Facts) -> bool:
     """Whether a habit that is due is kept off the offer, and so is not reminded of."""
     if facts.resting == "paused" or habit.essential:
         return bool(facts.resting == "paused")
