@@ -31,9 +31,8 @@ def choose_sections(turn: Turn) -> None:
     lines = turn.program.briefing
     if silent and (silent not in mornings or silent == pause_on):
         lines = [line for line in lines if "safety" in turn.profile.messages[line.key].tags]
-    for line in lines:
-        if not line.needs_episode or line.owner in episodes:
-            turn.say(line.key)
+    due = [line.key for line in lines if not line.needs_episode or line.owner in episodes]
+    turn.to_say += [key for key in due if key not in turn.to_say]
     if silent == pause_on:
         turn.say(SUGGEST_PAUSE)
 

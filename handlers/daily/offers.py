@@ -83,7 +83,8 @@ def offered_habits(person: Person, program: CoachProgram, now: float) -> list[st
     if person.wants_no_reminders:
         return []
     day, active = records.present_day(person, now), person.active_habits
-    due = [name for name in records.due_on(person, day) if name not in day.skipped]
+    progress = records.due_on(person, day)
+    due = [name for name in progress if name not in day.skipped]
     allowed = _allowed(person, program, due)
     return [
         name
@@ -92,7 +93,7 @@ def offered_habits(person: Person, program: CoachProgram, now: float) -> list[st
         if (
             doses.open_today(person, name, day, now)
             if active[name].has_doses
-            else not records.progress(person, name, day).done
+            else not progress[name].done
         )
     ]
 
@@ -110,7 +111,7 @@ def _allowed(person: Person, program: CoachProgram, due: list[str]) -> list[str]
 
 def left_for_later(person: Person, program: CoachProgram) -> bool:
     """Whether a ramp is holding back habits that today would otherwise have."""
-    if not (person.ramp and person.habits):
+    if not (person.ramp and person.habits) or person.ramp.name in AFTER_A_LAPSE:
         return False
     due = [name for name in records.due_on(person, person.day) if name not in person.day.skipped]
     return len(_allowed(person, program, due)) < len(_fitting(person, program, due))
@@ -140,7 +141,7 @@ def _fitting(person: Person, program: CoachProgram, due: list[str]) -> list[str]
 
 def held_back(person: Person, program: CoachProgram) -> tuple[str, ...]:
     """The habits that are due today, and that the coach is not asking for."""
-    due, active = records.due_on(person, person.day), person.active_habits
+    due, active = list(records.due_on(person, person.day)), person.active_habits
     allowed = _allowed(person, program, due)
     return tuple(name for name in due if name not in allowed and not active[name].essential)
 

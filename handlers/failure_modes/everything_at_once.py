@@ -147,7 +147,7 @@ def _cycles(turn: Turn) -> list[int]:
     cycles += [
         big.day
         for big, after in pairwise(days)
-        if len(person.extras(big)) >= many and not (after.tasks or after.away or after.paused)
+        if not (after.tasks or after.away or after.paused) and len(person.extras(big)) >= many
     ]
     cycles = [day for day in cycles if person.day.day - day <= rules.pattern_days]
     data.binge_cycles = tuple(cycles)

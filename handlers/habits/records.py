@@ -88,12 +88,11 @@ def progress(person: Person, name: str, day: Day) -> HabitProgress:
     return found._replace(done=name in day.tasks) if habit.now.at_most is not None else found
 
 
-def due_on(person: Person, day: Day) -> list[str]:
+def due_on(person: Person, day: Day) -> dict[str, HabitProgress]:
     """The essential habits first, and then those that are owed."""
     active = person.active_habits
-    found = {name: progress(person, name, day) for name in active}
-    due = [name for name in active if found[name].due]
-    return sorted(due, key=lambda name: (not active[name].essential, not found[name].owed))
+    due = [(name, found) for name in active if (found := progress(person, name, day)).due]
+    return dict(sorted(due, key=lambda each: (not active[each[0]].essential, not each[1].owed)))
 
 
 def _is_spared(terms: Terms, name: str, day: Day) -> bool:

@@ -227,7 +227,7 @@ def stops(
 ) -> list[str]:
     """The rules that stop a message; none if it may go."""
     against = [name for name, rule in rules.items() if rule(draft, now, profile)]
-    if is_essential_reminder(draft, now):
+    if against and is_essential_reminder(draft, now):
         return [name for name in against if name == "G9"]
     return against and [name for name in against if name not in waived(draft)]
 

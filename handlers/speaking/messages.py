@@ -31,6 +31,10 @@ _OFFERS_OF_HELP = ("safety.resources", "safety.follow_up", "safety.distress", HE
 _RULES_AT_DELIVERY = ("G2", "G3", "G4", "G5", "G6", "G7", "G11", "G12")
 
 
+def _button(label: str, signal: dict[str, Any]) -> MessageAction:
+    return MessageAction.unchecked({"label": label, "signal": dict(signal)})
+
+
 def joined(sections: Sequence[Section]) -> dict[str, Any]:
     """The fields of a message made of these sections."""
     keys, _, tags, wordings, tasks, items, _, actions, _ = zip(*sections, strict=True)
@@ -40,7 +44,7 @@ def joined(sections: Sequence[Section]) -> dict[str, Any]:
         "text": "\n\n".join(wordings),
         "tasks": list(dict.fromkeys(chain(*tasks))),
         "items": list(dict.fromkeys(chain(*items))),
-        "actions": [MessageAction(label=label, signal=signal) for label, signal in chain(*actions)],
+        "actions": [_button(*action) for action in chain(*actions)],
         "sections": tuple(sections),
     }
 
@@ -70,7 +74,7 @@ def with_words(message: Message, texts: Mapping[int, str]) -> Message:
         )
 
     text = "\n\n".join(filled(section.wording, section.quotes) for section in message.sections)
-    actions = [MessageAction(label=filled(a.label), signal=a.signal) for a in message.actions]
+    actions = [_button(filled(a.label), a.signal) for a in message.actions]
     return message.model_copy(update={"text": text, "actions": actions})
 
 

@@ -64,9 +64,8 @@ def speak(turn: Turn) -> list[str]:
     keys, turn.to_say = sorted(turn.to_say, key=turn.program.line_order.__getitem__), []
     channel: Channel = "reply" if turn.replying else "notification"
     # All are composed first, so that sending one cannot change what the next one says.
-    drafts = [
-        (turn.program.lines[key], content) for key in keys if (content := _compose(turn, key))
-    ]
+    lines = map(turn.program.lines.__getitem__, keys)
+    drafts = [(line, content) for line in lines if (content := _compose(turn, line))]
     if not drafts:
         return []
     if not turn.person.coached:
@@ -157,8 +156,8 @@ def _renew_the_budget(turn: Turn) -> None:
         person.today = Today(ends_at)
 
 
-def _compose(turn: Turn, key: str) -> Content | None:
-    person, line = turn.person, turn.program.lines[key]
+def _compose(turn: Turn, line: Line) -> Content | None:
+    person, key = turn.person, line.key
     content = None if line.rare and _was_said_lately(turn, key) else line.compose(turn)
     if content is None and person.pending:
         person.pending.pop(key, None)
