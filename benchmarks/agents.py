@@ -23,8 +23,9 @@ from handrail.fsm.signals import Signal
 from handrail.handlers.agents.calibration import fit, samples_in
 from handrail.handlers.assembly import load_program
 from handrail.handlers.importers import read_history
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.program import CoachProgram
-from handrail.runtime.memory import MemoryRun
+from handrail.runtime.replay import MemoryRun
 
 FOLDS, SPLICED, NOW = 5, 10, 1_750_000_000.0
 ORDINARY, FIELD = "Ordinary runs that reach Critical", "A splice from another field"
@@ -54,7 +55,7 @@ def _task(run: Run) -> str:
 
 def _seen(program: CoachProgram, signals: Sequence[Signal], start: int = 0) -> set[str]:
     """The statuses entered and the events emitted, from one signal on."""
-    memory, seen = MemoryRun(program), set()
+    memory, seen = MemoryRun(program, COACH), set()
     for position, signal in enumerate(signals):
         effects = memory.receive(signal.model_copy(update={"subject": "run"}), NOW, NOW)
         if position >= start:

@@ -28,8 +28,8 @@ from benchmarks.workload import (
     store_history,
 )
 from handrail import Controller, VirtualClock
+from handrail.engine import runtime_of
 from handrail.fsm.calendar import utc
-from handrail.handlers.controller import runtime_of
 from handrail.persistence.timers import earliest_timer
 
 HANDRAIL = str(Path(sys.executable).with_name("handrail"))

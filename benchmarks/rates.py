@@ -31,8 +31,8 @@ from benchmarks.workload import (
 )
 from handrail import Controller, SyncController, VirtualClock
 from handrail.handlers.assembly import Setup, load_program
-from handrail.runtime.memory import MemoryRun
-from handrail.runtime.replay import replay
+from handrail.handlers.live.kind import COACH
+from handrail.runtime.replay import MemoryRun, replay
 
 CLIENTS = 64
 SITTINGS = 4  # in a day of the mixed workload
@@ -162,13 +162,13 @@ class _CountingRun(MemoryRun):
 def _own_machine() -> Callable[[list[dict]], None]:
     """Each signal is checked, and each step's effects and state are read."""
     program, now = Setup.of(None, [MODES]).program(), NOW.timestamp()
-    run = MemoryRun(program)
+    run = MemoryRun(program, COACH)
 
     def send(signals: list[dict]) -> None:
         moves = caring = 0
         for raw in signals:
             moves += len(run.receive(program.parse(raw), now, now))
-            caring += run.states[raw["subject"]].state_in("modes") == "caretaker"
+            caring += run.state_of(raw["subject"]).state_in("modes") == "caretaker"
         assert moves and caring
 
     return send
@@ -178,13 +178,13 @@ def in_memory(_folder: Path, scale: float, rounds: int) -> None:
     """A decision is a step: a signal, or the timers of one instant (a briefing, a day's close)."""
     subjects, rng = names(round(50 * scale) or 1), random.Random(1)
     arrivals = list(days_of_use(subjects, 98))
-    counting = _CountingRun(load_program())
+    counting = _CountingRun(load_program(), COACH)
     replay(arrivals, counting, id)
     steps = len(arrivals) + counting.timer_steps
     own, bare, same_job = _own_machine(), peers.bare_transitions(), peers.same_job(subjects)
     rates: dict[str, list[float]] = defaultdict(list)
     for _ in range(rounds):
-        rates["coach"].append(_rate(steps, replay, arrivals, MemoryRun(load_program()), id))
+        rates["coach"].append(_rate(steps, replay, arrivals, MemoryRun(load_program(), COACH), id))
         rates["own"].append(_rate(steps, own, moods_given(subjects, steps, rng)))
         rates["bare"].append(_rate(steps // 3, bare, steps // 3))
         rates["same"].append(_rate(steps // 3, same_job, moods(subjects, steps // 3, rng)))

@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from handrail import SyncController
 from handrail.handlers.model.stored import decode_state, encode_state
-from handrail.persistence.schema import RECORDS, TABLES
+from handrail.handlers.storage.schema import RECORDS, TABLES
 
 HANDRAIL = [sys.executable, "-m", "handrail"]
 LIVED = 25

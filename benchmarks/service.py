@@ -22,6 +22,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from handrail.handlers.storage.schema import SCHEMA
+
 SUBJECTS = 2_000
 TOKEN = secrets.token_urlsafe(32)
 EMPTY, ONE_ON_SQLITE = "empty FastAPI route, 1 worker", "SQLite, 1 worker"
@@ -130,7 +132,7 @@ def check_ins_in(db: str) -> int:
     from handrail.persistence.locations import store_at
 
     async def count() -> int:
-        store = store_at(db, create=False)
+        store = store_at(db, SCHEMA, create=False)
         await store.open()
         try:
             sql = "SELECT COUNT(*) FROM journal WHERE type = 'check_in'"

@@ -14,9 +14,11 @@ from handrail import Controller, Step
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.assembly import Setup
 from handrail.handlers.importers import Arrival
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.habit_signals import HabitSet
 from handrail.handlers.model.signals import CheckIn, TaskCompleted
 from handrail.handlers.model.stored import decode_state, encode_state
+from handrail.handlers.storage.schema import SCHEMA
 from handrail.persistence.locations import store_at
 from handrail.runtime.replay import replay_into
 
@@ -59,12 +61,14 @@ def days_of_use(subjects: list[str], days: int, habits: int = 0) -> Iterator[Arr
 async def store_history(
     path: Path, subjects: list[str], days: int = WARM_DAYS, habits: int = 0
 ) -> None:
-    store, now = store_at(path), NOW.timestamp()
+    store, now = store_at(path, SCHEMA), NOW.timestamp()
     arrivals = days_of_use(subjects, days, habits)
     await store.open()
     try:
         await store.write(
-            lambda tx: replay_into(tx, arrivals, subjects, id, setup=Setup(), now=now, until=now)
+            lambda tx: replay_into(
+                tx, arrivals, subjects, id, kind=COACH, setup=Setup(), now=now, until=now
+            )
         )
     finally:
         await store.close()

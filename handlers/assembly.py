@@ -73,7 +73,12 @@ class Setup(setup.Setup):
 
     @classmethod
     def build(cls, changes: Changes, given: Sequence[Given]) -> CoachProgram:
-        return _build(changes, given) if given or changes.table else default_program()
+        return default_program() if changes is NO_CHANGES and not given else _build(changes, given)
+
+    @classmethod
+    def restore(cls, body: str, python: Mapping[str, Machine[Any]] | None = None) -> CoachProgram:
+        is_default = json.loads(body) == {"profile": {}, "machines": []}
+        return default_program() if is_default else super().restore(body, python)
 
 
 def load_program(
@@ -88,19 +93,12 @@ def default_program() -> CoachProgram:
     return _build(NO_CHANGES, ())
 
 
-def stored_program(body: str, python: Mapping[str, Machine[Any]] | None = None) -> CoachProgram:
-    if "machines" not in (stored := json.loads(body)):
-        body = json.dumps({"profile": profiles.changes_in_format_1(stored), "machines": []})
-    program: CoachProgram = Setup.restore(body, python)
-    return program
-
-
 def _host() -> "Host":
     from handrail.fsm.loader import Host
 
     status = values.types_of_model(Status, without=["subject"])
     status["mode"] = values.Type("label", labels=MODES)
-    return Host(SIGNAL_TYPES, occasions.PUBLIC, status, "coach", "ramps")
+    return Host(SIGNAL_TYPES, occasions.PUBLIC, status)
 
 
 def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:

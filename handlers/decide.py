@@ -5,7 +5,9 @@ explanations all share it.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
+from msgspec import convert
 from msgspec.structs import asdict
 
 from handrail.fsm import own
@@ -15,6 +17,7 @@ from handrail.fsm.inputs import Elapsed, Received
 from handrail.fsm.protocol import HARMLESS_STEP_BACK, MOST_AHEAD, origin_of
 from handrail.fsm.signals import Signal
 from handrail.fsm.step import run
+from handrail.fsm.subject import Instance
 from handrail.fsm.turn import GuardReading
 from handrail.handlers import intake, own_machines
 from handrail.handlers.daily import preferences, time_off, timers
@@ -100,11 +103,17 @@ def on_own_clock(signal: Signal, person: Person, at: float, now: float) -> float
 
 
 def carry_on(
-    person: Person, program: CoachProgram, origin: str, ids: int, flags: Mapping[str, str]
+    person: Person,
+    program: CoachProgram,
+    origin: str,
+    ids: int,
+    flags: Mapping[str, str],
+    own: Mapping[str, Any] | None = None,
 ) -> None:
     """Fits a state from before a leap of the clock to what others have seen since.
 
-    No id is used twice, and the open flags are these, by reason.
+    No id is used twice, and the open flags are these, by reason. The users' machines in `own`
+    are as they were given there, each with its timers.
     """
     turn: Turn = CoachTurn(person, program, person.clock)
     for reason in sorted(flags.keys() - person.flags.keys()):
@@ -113,6 +122,11 @@ def carry_on(
         machine = f"flag/{reason}"
         del person.machines[machine]
         person.timers = {k: v for k, v in person.timers.items() if k.partition(":")[0] != machine}
+    for name, (instance, due) in (own or {}).items():
+        person.machines[name] = convert(instance, Instance)
+        person.timers = {
+            k: v for k, v in person.timers.items() if k.partition(":")[0] != name
+        } | due
     person.origin, person.ids, person.flags = origin, max(ids, person.ids), dict(flags)
 
 

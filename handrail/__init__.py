@@ -1,4 +1,4 @@
-"""Handrail: a durable state machine controller for coaching apps and long-running agents.
+"""Handrail: a durable state machine engine, with a coach for people and for long-running agents.
 
 What is listed here, and in `handrail.signals`, `handrail.effects` and `handrail.machines`, is the
 public interface. Every other module is internal.
@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from handrail.engine import Engine as Engine
     from handrail.fsm.clock import VirtualClock as VirtualClock
     from handrail.fsm.errors import BusyError as BusyError
     from handrail.fsm.errors import HandrailError as HandrailError
@@ -29,15 +30,18 @@ if TYPE_CHECKING:
     from handrail.handlers.monitor import IdentityContinuityMonitor as IdentityContinuityMonitor
     from handrail.handlers.monitor import SelfEgoNode as SelfEgoNode
     from handrail.handlers.review.explanation import Explanation as Explanation
+    from handrail.handlers.sync import SyncController as SyncController
     from handrail.handlers.text import TextVerdict as TextVerdict
     from handrail.handlers.text import read_text as read_text
     from handrail.handlers.vocabulary import IdentityStatus as IdentityStatus
-    from handrail.sync import SyncController as SyncController
+    from handrail.sync import SyncEngine as SyncEngine
 
 # Each is imported on first use, so that a command pays only for what it needs.
 _EXPORTS = {
     "handlers.controller": ("Controller",),
-    "sync": ("SyncController",),
+    "handlers.sync": ("SyncController",),
+    "engine": ("Engine",),
+    "sync": ("SyncEngine",),
     "handlers.text": ("TextVerdict", "read_text"),
     "fsm.clock": ("VirtualClock",),
     "handlers.model.crisis": (

@@ -1,16 +1,37 @@
 """The types of the effects that a step returns and a consumer receives."""
 
-from handrail.fsm.effects import Event, Job, JobCancelled, Protocol, Send, Snapshot, Transition
-from handrail.handlers.model.effects import (
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from handrail.fsm.effects import (
     Answer,
-    Effect,
-    EpisodeChange,
-    IdentityResult,
-    Message,
-    Suggestion,
-    Withheld,
+    Event,
+    Job,
+    JobCancelled,
+    Protocol,
+    Send,
+    Snapshot,
+    Transition,
 )
-from handrail.handlers.model.trial_state import Decision
+
+if TYPE_CHECKING:
+    from handrail.handlers.model.effects import (
+        Effect,
+        EpisodeChange,
+        IdentityResult,
+        Message,
+        Suggestion,
+        Withheld,
+    )
+    from handrail.handlers.model.trial_state import Decision
+else:
+
+    def __getattr__(name: str) -> Any:
+        """The coach's are imported on first use, so that an `Engine` runs without it."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return resolve_name(f"handrail.handlers.model.effects:{name}")
+
 
 __all__ = [
     "Answer",

@@ -1,7 +1,8 @@
 """Machines as typed Python. A TOML file loads into the same model; see docs/engine/machines.md."""
 
 import os
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from handrail.fsm.api import (
     ALWAYS,
@@ -21,10 +22,24 @@ from handrail.fsm.api import (
     send,
     snapshot,
 )
+from handrail.fsm.errors import MachineError
+from handrail.fsm.setup import Setup
 from handrail.fsm.signals import Signal
-from handrail.handlers.assembly import load_program
-from handrail.handlers.model.limits import Coach
-from handrail.handlers.model.occasions import BRIEFING, DAY_CLOSED
+from handrail.kinds import has_coach, kind_of
+
+if TYPE_CHECKING:
+    from handrail.handlers.model.limits import Coach
+    from handrail.handlers.model.occasions import BRIEFING, DAY_CLOSED
+else:
+
+    def __getattr__(name: str) -> Any:
+        """The coach's names are imported on first use, so that an `Engine` runs without it."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return resolve_name(
+            f"handrail.handlers.model.{'limits' if name == 'Coach' else 'occasions'}:{name}"
+        )
+
 
 __all__ = [
     "ALWAYS",
@@ -53,4 +68,14 @@ __all__ = [
 
 def load(path: str | os.PathLike[str], *beside: Machine[Any]) -> Machine[Any]:
     """The machine in a TOML file, checked. `beside` are any others that it names."""
-    return list(load_program(machines=[*beside, path]).own.values())[-1]
+    try:
+        program = Setup.of(None, [*beside, path]).program()
+    except MachineError:
+        if not has_coach():
+            raise
+        program = None
+    program = (
+        program or kind_of().setup.of(None, [*beside, path]).program()
+    )  # it may join the coach
+    machine: Machine[Any] = list(program.own.values())[-1]
+    return machine

@@ -1,4 +1,4 @@
-"""A blocking twin of `Controller`, for Django, Flask and scripts."""
+"""A blocking twin of `Engine`, for Django, Flask and scripts."""
 
 import asyncio
 import os
@@ -9,29 +9,23 @@ from collections.abc import (
     Callable,
     Collection,
     Coroutine,
-    Iterable,
     Iterator,
     Mapping,
 )
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Generic, Self, TypeVar, cast
 
+from handrail.engine import EffectT, Engine, H, Machines, StatusT, checked_setup
 from handrail.fsm.clock import Clock
 from handrail.fsm.errors import HandrailError
 from handrail.fsm.fields import check_name
-from handrail.fsm.setup import MachineSource
+from handrail.fsm.setup import ChangesSource
 from handrail.fsm.signals import Signal
-from handrail.handlers.controller import Controller, H, checked_setup
-from handrail.handlers.live.flags import Flag
-from handrail.handlers.live.judging import Composer, Reader
-from handrail.handlers.model.effects import Effect, Status, Step
-from handrail.handlers.profile.profile import ProfileSource
-from handrail.handlers.today import Today
+from handrail.fsm.status import Step
+from handrail.runtime.finding import Found
+from handrail.runtime.kind import MACHINES, Kind
 from handrail.runtime.subscriptions import Handler
-
-if TYPE_CHECKING:
-    from handrail.handlers.review.explain import Explanation
 
 T = TypeVar("T")
 
@@ -51,14 +45,14 @@ def _host_may_cut_in() -> bool:
 
 
 def _closed() -> HandrailError:
-    return HandrailError("the controller is closed")
+    return HandrailError("the engine is closed")
 
 
 class _Running:
-    """A controller with its event loop, on a thread of their own."""
+    """An engine with its event loop, on a thread of their own."""
 
-    def __init__(self, controller: Controller) -> None:
-        self.controller, self.process = controller, os.getpid()
+    def __init__(self, engine: Engine[Any, Any]) -> None:
+        self.engine, self.process = engine, os.getpid()
         self._loop = asyncio.new_event_loop()
         self._door = threading.RLock()
         self._stopped = False
@@ -88,8 +82,8 @@ async def _let_callers_finish() -> None:
     await asyncio.get_running_loop().shutdown_asyncgens()
 
 
-class SyncController:
-    """Takes the arguments of `Controller`, and has its methods. Any thread may call them.
+class SyncEngine(Generic[StatusT, EffectT]):
+    """Takes the arguments of `Engine`, and has its methods. Any thread may call them.
 
     It opens on first use, so one made at import time is safe under a server that forks.
     """
@@ -98,23 +92,23 @@ class SyncController:
         self,
         db: str | os.PathLike[str] = "handrail.db",
         *,
-        profile: ProfileSource | None = None,
-        machines: Iterable[MachineSource] | None = None,
+        machines: Machines = None,
+        params: ChangesSource | None = None,
         clock: Clock | None = None,
-        reader: Reader | None = None,
-        composer: Composer | None = None,
         run_timers: bool = True,
     ) -> None:
-        setup = checked_setup(db, profile, machines)
-        self._make = partial(
-            Controller,
-            db,
-            profile=cast(Any, setup),  # with its files read now, and not at first use
-            clock=clock,
-            reader=reader,
-            composer=composer,
-            run_timers=run_timers,
-        )
+        self._prepare(MACHINES, db, params, machines, clock=clock, run_timers=run_timers)
+
+    def _prepare(
+        self,
+        kind: Kind,
+        db: str | os.PathLike[str],
+        changes: ChangesSource | None,
+        machines: Machines,
+        **options: Any,
+    ) -> None:
+        setup = checked_setup(kind, db, changes, machines)  # reads the files now
+        self._make = partial(kind.engine, db, setup, **options)
         self._lock = threading.RLock()
         self._sending_here = threading.Lock()
         self._running: _Running | None = None
@@ -134,26 +128,26 @@ class SyncController:
             if self._closed:
                 raise _closed()
             if running is None:
-                controller = self._make()
+                engine = self._make()
                 for event, handler in self._handlers:
-                    controller.on(event)(handler)
-                running = _Running(controller)
+                    engine.on(event)(handler)
+                running = _Running(engine)
                 self._loop_thread = running.thread
                 try:
-                    running.wait_for(controller.open())
+                    running.wait_for(engine.open())
                 except BaseException:
                     running.stop()
                     raise
                 self._running = running
             if running.process != os.getpid():
                 # An SQLite connection that crosses a fork can corrupt the file.
-                raise HandrailError("the controller was opened before a fork; open it after")
+                raise HandrailError("the engine was opened before a fork; open it after")
             return running
 
     def _refuse_own_loop(self) -> None:
         if threading.current_thread() is self._loop_thread:
             raise HandrailError(
-                "an async function that a SyncController calls cannot call it back; "
+                "an async function that a blocking engine calls cannot call it back; "
                 "make it a blocking function"
             )
 
@@ -164,7 +158,7 @@ class SyncController:
         if running and running.process == os.getpid():
             try:
                 with self._sending_here:
-                    running.wait_for(running.controller.close())
+                    running.wait_for(running.engine.close())
             finally:
                 running.stop()
 
@@ -174,29 +168,26 @@ class SyncController:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(self, method: Callable[[Controller], Coroutine[Any, Any, T]]) -> T:
+    def _call(self, method: Callable[[Engine[StatusT, EffectT]], Coroutine[Any, Any, T]]) -> T:
         running = self._started()
-        return running.wait_for(method(running.controller))
+        return running.wait_for(method(running.engine))
 
-    def send(self, signal: Signal | Mapping[str, Any]) -> Step:
+    def send(self, signal: Signal | Mapping[str, Any]) -> Step[StatusT, EffectT]:
         running = self._started()
         # One caller commits on its own thread. Those who come meanwhile share the next commit.
         if not _host_may_cut_in() and self._sending_here.acquire(blocking=False):
             try:
-                if step := running.controller._send_here(signal):
+                if step := running.engine._send_here(signal):
                     return step
             finally:
                 self._sending_here.release()
-        return running.wait_for(running.controller.send(signal))
+        return running.wait_for(running.engine.send(signal))
 
-    def preview(self, signal: Signal | Mapping[str, Any]) -> Step:
-        return self._call(lambda controller: controller.preview(signal))
+    def preview(self, signal: Signal | Mapping[str, Any]) -> Step[StatusT, EffectT]:
+        return self._call(lambda engine: engine.preview(signal))
 
-    def status(self, subject: str = "me") -> Status:
-        return self._call(lambda controller: controller.status(subject))
-
-    def today(self, subject: str = "me") -> Today:
-        return self._call(lambda controller: controller.today(subject))
+    def status(self, subject: str = "me") -> StatusT:
+        return self._call(lambda engine: engine.status(subject))
 
     def history(
         self,
@@ -205,53 +196,66 @@ class SyncController:
         kinds: Collection[str] | None = None,
         since: datetime | str | None = None,
         limit: int | None = None,
-    ) -> list[Effect]:
+    ) -> list[EffectT]:
         return self._call(lambda c: c.history(subject, kinds=kinds, since=since, limit=limit))
 
-    def explain(self, subject: str = "me", *, at: datetime | str | None = None) -> "Explanation":
-        return self._call(lambda controller: controller.explain(subject, at=at))
+    def explain(self, subject: str = "me", *, at: datetime | str | None = None) -> Any:
+        return self._call(lambda engine: engine.explain(subject, at=at))
 
     def export(self, subject: str = "me") -> list[dict[str, Any]]:
-        return self._call(lambda controller: controller.export(subject))
+        return self._call(lambda engine: engine.export(subject))
 
     def erase(self, subject: str) -> bool:
-        return self._call(lambda controller: controller.erase(subject))
+        return self._call(lambda engine: engine.erase(subject))
 
     def subjects(self) -> list[str]:
-        return self._call(lambda controller: controller.subjects())
+        return self._call(lambda engine: engine.subjects())
 
-    def flags(self, subject: str | None = None) -> list[Flag]:
-        return self._call(lambda controller: controller.flags(subject))
+    def find(
+        self,
+        machine: str,
+        *,
+        state: str | None = None,
+        older_than: timedelta | None = None,
+        limit: int = 100,
+        after: Found | str | None = None,
+    ) -> list[Found]:
+        return self._call(
+            lambda e: e.find(machine, state=state, older_than=older_than, limit=limit, after=after)
+        )
+
+    def counts(self, machine: str) -> dict[str, int]:
+        return self._call(lambda engine: engine.counts(machine))
 
     def on(self, event: str) -> Callable[[H], H]:
-        """The function is called on another thread, from the time that the controller opens."""
+        """The function is called on another thread, from the time that the engine opens."""
         check_name("event", event)
         self._refuse_own_loop()
 
         def register(handler: H) -> H:
-            async def add(controller: Controller) -> None:
-                controller.on(event)(handler)
+            async def add(engine: Engine[Any, Any]) -> None:
+                engine.on(event)(handler)
 
             with self._lock:
                 self._handlers.append((event, handler))
                 running = self._running
             if running:
-                running.wait_for(add(running.controller))
+                running.wait_for(add(running.engine))
             return handler
 
         return register
 
     def ack(self, consumer: str, effect_id: str) -> None:
-        self._call(lambda controller: controller.ack(consumer, effect_id))
+        self._call(lambda engine: engine.ack(consumer, effect_id))
 
     def advance(self, to: datetime | str | timedelta) -> None:
-        self._call(lambda controller: controller.advance(to))
+        self._call(lambda engine: engine.advance(to))
 
-    def effects(self, consumer: str, *, follow: bool = True) -> Iterator[Effect]:
+    def effects(self, consumer: str, *, follow: bool = True) -> Iterator[EffectT]:
         running = self._started()
-        stream = cast(AsyncGenerator[Effect], running.controller.effects(consumer, follow=follow))
+        stream = cast(AsyncGenerator[EffectT], running.engine.effects(consumer, follow=follow))
 
-        async def next_effect() -> Effect | None:
+        async def next_effect() -> EffectT | None:
             return await anext(stream, None)
 
         try:

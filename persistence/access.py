@@ -1,6 +1,6 @@
 """The `passes` table, of sessions and invitations, and the `revocations` table, for signed tokens.
 
-A format 1 database that is read as it is has neither table. Times here are always real ones.
+Times here are always real ones.
 """
 
 import hashlib
@@ -29,13 +29,13 @@ def add_pass(tx: Transaction, digest: str, given: Pass, now: float) -> None:
 
 def find_pass(tx: Transaction, digest: str, now: float) -> Pass | None:
     sql = "SELECT kind, subject, expires_at FROM passes WHERE digest = ? AND expires_at > ?"
-    rows = tx.execute(sql, (digest, now)) if tx.has_table("passes") else []
+    rows = tx.execute(sql, (digest, now))
     return Pass._make(rows[0]) if rows else None
 
 
 def passes_of(tx: Transaction, subject: str, now: float) -> list[Pass]:
     sql = "SELECT kind, subject, expires_at FROM passes WHERE subject = ? AND expires_at > ?"
-    rows = tx.execute(sql, (subject, now)) if tx.has_table("passes") else []
+    rows = tx.execute(sql, (subject, now))
     return [Pass._make(row) for row in rows]
 
 
@@ -79,4 +79,4 @@ def revoked_at(tx: Transaction, subject: str) -> float:
 
 def is_revoked(tx: Transaction, subject: str, issued_at: float) -> bool:
     sql = "SELECT 1 FROM revocations WHERE holder = ? AND revoked_at >= ?"
-    return tx.has_table("revocations") and bool(tx.execute(sql, (_holder(subject), issued_at)))
+    return bool(tx.execute(sql, (_holder(subject), issued_at)))

@@ -1,107 +1,106 @@
 """Long work on some subjects, done on a copy of them so that it holds up no other writer.
 
-The copy is a database in memory, which notes every change made to it. The changes are then made
-to the real database in one short transaction, so that all of them are stored or none.
+The copy is a database in memory. Whatever then differs from what was copied is written to the real
+database in one short transaction, so that all of it is stored or none.
 """
 
-import sqlite3
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from operator import itemgetter
 
 from handrail.fsm.errors import BusyError, brief
+from handrail.persistence.erasure import request_scrub, scrub_owed
+from handrail.persistence.migrations import create
 from handrail.persistence.outbox import reserve_positions
 from handrail.persistence.profiles import in_force
-from handrail.persistence.schema import RECORDS, TABLES, create_statements
-from handrail.persistence.sqlite_transaction import SqliteTransaction
+from handrail.persistence.schema import Schema, create_index
+from handrail.persistence.sqlite_transaction import SqliteTransaction, connect_in_memory
 from handrail.persistence.store import KEYS_AT_ONCE, Row, Transaction, chunks, marks
 
 _SHARED = ("handrail_store", "profiles")
-_READ_BY_STEPS = ("subjects", "timers", "journal", "texts", "wordings", *RECORDS)
 _AGAIN = "while the import ran, so nothing was stored; run it again"
 
 
-class _Insert(NamedTuple):
-    table: str
-    columns: Sequence[str]
-    rows: list[Row]
-    update: bool
+def scratch(schema: Schema, *, unique_ids: bool = True) -> Transaction:
+    """An empty database in memory, which lasts for as long as it is referred to."""
+    tx = SqliteTransaction(connect_in_memory(), schema, writable=True)
+    tx.begin(write=True)
+    create(tx)
+    if not unique_ids:
+        tx.execute("DROP INDEX journal_signal_id")
+        tx.execute(create_index("signal_ids", schema.indexes["journal_signal_id"]))
+    return tx
 
 
-def _of_subjects(
-    tx: Transaction, table: str, columns: Sequence[str], subjects: Collection[str]
-) -> list[Row]:
-    sql = f"SELECT {','.join(columns)} FROM {table} WHERE subject IN"
-    return [
+def _of_subjects(tx: Transaction, table: str, subjects: Collection[str]) -> list[Row]:
+    kinds = tx.schema.tables[table].columns
+    sql = f"SELECT {','.join(kinds)} FROM {table} WHERE subject IN"
+    rows = [
         row
         for chunk in chunks(list(subjects), KEYS_AT_ONCE)
         for row in tx.execute(f"{sql} ({marks(len(chunk))})", chunk)
     ]
+    return _with_bools(rows, [n for n, kind in enumerate(kinds.values()) if kind == "bool"])
+
+
+def _with_bools(rows: list[Row], places: list[int]) -> list[Row]:
+    """SQLite gives them as numbers, which PostgreSQL would refuse."""
+    for n in places:
+        rows = [row if row[n] is None else (*row[:n], bool(row[n]), *row[n + 1 :]) for row in rows]
+    return rows
 
 
 def _versions(tx: Transaction, subjects: Collection[str]) -> dict[str, Row]:
-    rows = _of_subjects(tx, "subjects", ("subject", "id", "revision"), subjects)
-    return {row[0]: row for row in rows}
+    return {row[0]: row[:3] for row in _of_subjects(tx, "subjects", subjects)}
 
 
-class Draft(SqliteTransaction):
-    def __init__(
-        self, connection: sqlite3.Connection, source: Transaction, subjects: Collection[str]
-    ) -> None:
-        super().__init__(connection, writable=True)
-        self._copy = copy = SqliteTransaction(connection, writable=True)  # notes nothing
-        for statement in ("BEGIN", *create_statements(self.dialect)):
-            copy.execute(statement)
+class Draft:
+    """Making one ends `source`, which must have written nothing. Work is done in `tx`."""
+
+    def __init__(self, source: Transaction, subjects: Collection[str]) -> None:
+        self._source, self._subjects = source, subjects
+        self._tables = [name for name, table in source.schema.tables.items() if table.of_steps]
+        self.tx = tx = scratch(source.schema)
+        source.let_go()
+        source.begin(write=False)
         for table in _SHARED:
-            columns = list(TABLES[table].columns)
-            copy.insert(table, columns, source.execute(f"SELECT {','.join(columns)} FROM {table}"))
-        self._subjects, self._copied = subjects, _versions(source, subjects)
-        for table in _READ_BY_STEPS:
-            columns = list(TABLES[table].columns)
-            copy.insert(table, columns, _of_subjects(source, table, columns, self._copied))
-        self._program = in_force(copy)
-        self.forget_changes()
+            columns = list(tx.schema.tables[table].columns)
+            tx.execute(f"DELETE FROM {table}")
+            tx.insert(table, columns, source.execute(f"SELECT {','.join(columns)} FROM {table}"))
+        self._copied, self._program = _versions(source, subjects), in_force(source)
+        for table in self._tables:
+            columns = list(tx.schema.tables[table].columns)
+            tx.insert(table, columns, _of_subjects(source, table, self._copied))
+        source.let_go()
 
-    def forget_changes(self) -> None:
-        """For those that the caller will make to the real database by itself."""
-        self._changes: list[_Insert | tuple[str, Sequence[Any]]] = []
-        self._effects: list[Row] = []
-        self._entries: list[Row] = []
-        self._destroyed: list[tuple[str, Sequence[int] | None]] = []
-        self._scrubs: list[str] = []
+    def begin(self) -> None:
+        """What has been done so far, the caller will do to the real database by itself."""
+        self.tx.execute("DELETE FROM outbox")
+        self._before = {table: self._rows(table) for table in self._tables}
+        self._scrub = scrub_owed(self.tx)
 
-    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        if sql.startswith("UPDATE handrail_store"):
-            if "last_position" not in sql:
-                self._scrubs.append(sql)
-        elif not sql.startswith("SELECT"):
-            self._changes.append((sql, parameters))
-        return self._copy.execute(sql, parameters)
+    def _key(self, table: str) -> tuple[str, ...]:
+        return self.tx.schema.tables[table].key or ("subject", "id")
 
-    def insert(
-        self, table: str, columns: Sequence[str], rows: Sequence[Row], *, update: bool = False
-    ) -> None:
-        if table == "outbox":  # which no step of an import reads
-            self._effects += rows
-            return
-        self._copy.insert(table, columns, rows, update=update)
-        if table == "journal":
-            self._entries += rows
-        else:
-            self._changes.append(_Insert(table, columns, list(rows), update))
+    def _rows(self, table: str) -> dict[object, Row]:
+        key = itemgetter(*map([*self.tx.schema.tables[table].columns].index, self._key(table)))
+        return {key(row): row for row in _of_subjects(self.tx, table, self._subjects)}
 
-    def destroy_texts(self, subject: str, ids: Sequence[int] | None) -> None:
-        self._copy.destroy_texts(subject, ids)
-        self._destroyed.append((subject, ids))
+    def stage(self) -> None:
+        """Does what needs no lock, before the real transaction begins again."""
+        self._staged: list[tuple[str, list[Row], list[Row], Callable[[int], None]]] = []
+        for table, before in self._before.items():
+            after = self._rows(table)
+            gone = [row for key, row in before.items() if key not in after]
+            changed = [row for key, row in after.items() if before.get(key, row) != row]
+            added = [row for key, row in after.items() if key not in before]
+            self._staged.append((table, gone, changed, self._source.stage(table, added)))
+        columns = list(self.tx.schema.tables["outbox"].columns)
+        self._effects = self.tx.select("outbox", columns, "ORDER BY position")
+        self._add_effects = self._source.stage("outbox", self._effects)
 
-    def stage_in(self, tx: Transaction) -> None:
-        """Before `tx` begins again."""
-        self._add_entries = tx.stage("journal", self._entries)
-        self._add_effects = tx.stage("outbox", self._effects)
-
-    def claim(self, tx: Transaction) -> None:
+    def claim(self) -> None:
         """Locks the subjects that the draft changed, and refuses if anybody else has too."""
-        drafted = _versions(self._copy, self._subjects)
+        tx, drafted = self._source, _versions(self.tx, self._subjects)
         changed = [name for name in drafted if drafted[name] != self._copied.get(name)]
         tx.lock_subjects(changed)
         if in_force(tx) != self._program:
@@ -111,29 +110,21 @@ class Draft(SqliteTransaction):
             if stored.get(name) != self._copied.get(name):
                 raise BusyError(f"the subject {brief(name)} was changed or erased {_AGAIN}")
 
-    def publish(self, tx: Transaction) -> None:
-        self._add_entries(0)
-        for change in self._changes:
-            if isinstance(change, _Insert):
-                tx.insert(change.table, change.columns, change.rows, update=change.update)
-            else:
-                tx.execute(*change)
-        for subject, ids in self._destroyed:
-            tx.destroy_texts(subject, ids)
+    def publish(self) -> None:
+        tx = self._source
+        for table, gone, changed, add in self._staged:
+            declared, key = tx.schema.tables[table], self._key(table)
+            columns, where = list(declared.columns), " AND ".join(f"{name} = ?" for name in key)
+            for row in gone if declared.key else (*gone, *changed):
+                values = [row[columns.index(name)] for name in key]
+                if declared.key:
+                    tx.execute(f"DELETE FROM {table} WHERE {where}", values)
+                else:
+                    tx.shred(table, values[0], values[1:])
+            tx.insert(table, columns, changed, update=bool(declared.key))
+            add(0)
         # The rest takes the store's one row, which every writer needs, so it comes last.
-        for sql in self._scrubs:
-            tx.execute(sql)
+        if scrub_owed(self.tx) != self._scrub:
+            request_scrub(tx, thorough=False)
         if effects := self._effects:
             self._add_effects(reserve_positions(tx, len(effects)) - effects[0][0])
-
-
-@contextmanager
-def drafting(tx: Transaction, subjects: Collection[str]) -> Iterator[Draft]:
-    """Ends `tx`, which must have written nothing. `tx.begin` starts it again."""
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
-        connection.execute("PRAGMA temp_store = MEMORY")
-        tx.let_go()
-        tx.begin(write=False)
-        draft = Draft(connection, tx, subjects)
-        tx.let_go()
-        yield draft

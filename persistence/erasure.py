@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from handrail.persistence.access import end_access, has_passes
 from handrail.persistence.outbox import id_range
-from handrail.persistence.schema import RECORDS
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
 
@@ -41,20 +40,13 @@ def erase_subject(tx: Transaction, subject: str) -> bool:
     tx.lock_subjects([subject])
     if not has_anything_of(tx, subject):
         return False
-    tx.destroy_texts(subject, None)
     if origin := origin_of(tx, subject):
         tx.execute("DELETE FROM outbox WHERE id > ? AND id < ?", id_range(origin))
-    for table in (
-        "subjects",
-        "timers",
-        "journal",
-        "deliveries",
-        "flags_owed",
-        "push_devices",
-        "wordings",
-        *RECORDS,
-    ):
-        tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
+    for name, table in tx.schema.tables.items():
+        if not table.key:
+            tx.shred(name, subject, None)
+        elif "subject" in table.columns and name != "outbox":
+            tx.execute(f"DELETE FROM {name} WHERE subject = ?", (subject,))
     end_access(tx, subject, time.time())
     request_scrub(tx, thorough=True)
     return True

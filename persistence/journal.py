@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from handrail.fsm.errors import StoreError
-from handrail.persistence.schema import NOT_RETRACTED
-from handrail.persistence.store import Row, Transaction, marks
+from handrail.persistence.store import Transaction
 
 ROW_VERSION = 2
-_PAGE = 5000
+_PAGE = 1000
 
 
 class Entry(NamedTuple):
@@ -23,7 +22,7 @@ class Entry(NamedTuple):
     judgement: str | None = None
     text_id: int | None = None
     signal_id: str | None = None
-    fingerprint: str | None = None  # a space, and the `at` that was sent; see `forget_hashes`
+    fingerprint: str | None = None  # a space, and the `at` that was sent
     result: bytes | None = None  # to answer a repeat of `signal_id` with
 
 
@@ -43,14 +42,6 @@ def find_entry(tx: Transaction, subject: str, signal_id: str) -> Entry | None:
     return found[0] if found else None
 
 
-def forget_hashes(tx: Transaction) -> bool:
-    """Format 1 began a fingerprint with a hash that covered the words. Says if there were any."""
-    hashed = "WHERE text_id IS NOT NULL AND substr(fingerprint, 1, 1) <> ' '"
-    found = tx.execute(f"SELECT 1 FROM journal {hashed} LIMIT 1")
-    tx.execute(f"UPDATE journal SET fingerprint = substr(fingerprint, 17) {hashed}")
-    return bool(found)
-
-
 def has_live_signals(tx: Transaction, subject: str) -> bool:
     """A replayed signal always has an id, and never a result."""
     live = "at IS NOT NULL AND (signal_id IS NULL OR result IS NOT NULL)"
@@ -59,9 +50,8 @@ def has_live_signals(tx: Transaction, subject: str) -> bool:
     )
 
 
-def read_entries(tx: Transaction, subject: str) -> Iterator[Entry]:
+def read_entries(tx: Transaction, subject: str, after: int = 0) -> Iterator[Entry]:
     where = f"WHERE subject = ? AND revision > ? ORDER BY revision LIMIT {_PAGE}"
-    after = 0
     while page := _entries(tx, where, (subject, after)):
         yield from page
         after = page[-1].revision
@@ -76,18 +66,6 @@ def entries_since(tx: Transaction, subject: str, since: float) -> list[Entry]:
         if page[-1].received_at < since:
             break
     return [entry for entry in reversed(found) if entry.received_at >= since]
-
-
-def signals_before(
-    tx: Transaction, subject: str, end: float, *, leaving_out: Sequence[str]
-) -> list[Row]:
-    """(at, received_at, type, body) of a subject's signals, in no order. None was retracted."""
-    standing = f"AND {NOT_RETRACTED}" if tx.has_table("retractions") else ""
-    return tx.execute(
-        "SELECT at, received_at, type, body FROM journal j WHERE subject = ? AND at < ? "
-        f"AND type NOT IN ({marks(len(leaving_out))}) {standing}",
-        (subject, end, *leaving_out),
-    )
 
 
 def first_step_at(tx: Transaction, subject: str) -> float:

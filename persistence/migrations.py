@@ -1,39 +1,34 @@
-"""Creates the schema, or brings an older one up to date. The caller holds the write lock."""
+"""Creates the schema, or brings an older one up to date. The caller holds the write lock.
 
-from collections.abc import Callable
+A migration reshapes what is stored, and never decides history again. Whatever tables, columns and
+indexes a database lacks are added from the schema, so only the moving of data is written by hand.
+"""
+
+import json
+from contextlib import suppress
+
+import msgspec
 
 from handrail.fsm.errors import StoreError
-from handrail.handlers.storage.flags import owe_everyone
-from handrail.persistence.erasure import request_scrub
-from handrail.persistence.journal import forget_hashes
-from handrail.persistence.schema import (
-    FORMAT_2_INDEXES,
-    FORMAT_2_TABLES,
-    FORMAT_VERSION,
-    create_statements,
-    create_table,
-    replace_view,
-)
+from handrail.fsm.subject import Subject
+from handrail.persistence import instances
+from handrail.persistence.profiles import in_force, profile_json
+from handrail.persistence.schema import FORMAT_VERSION, create_index, create_table
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import rewrite_states, subject_pages
 
-
-def _to_format_2(tx: Transaction) -> None:
-    for statement in (*(create_table(t, tx.dialect) for t in FORMAT_2_TABLES), *FORMAT_2_INDEXES):
-        tx.execute(statement)
-    for statement in replace_view("mood_checkins", tx.dialect):
-        tx.execute(statement)
-    owe_everyone(tx)
-    if forget_hashes(tx):
-        request_scrub(tx, thorough=True)
-
-
-# MIGRATIONS[n] takes a store from format n to n + 1. It reshapes what is stored, and never
-# decides history again.
-MIGRATIONS: dict[int, Callable[[Transaction], None]] = {1: _to_format_2}
-# Older formats that only lack tables. One that cannot be migrated when it is opened is read as it
-# is, and migrated before its first write. So whatever only reads must allow for those tables being
-# absent, and a migration that changes a table's columns must empty this.
-READ_AS_IS = frozenset({1})
+FIRST_KIND = "coach"  # of every database before format 3
+_CURES = {
+    "coach": "has a coach: open it with Controller, or leave out --no-coach",
+    "machines": "has no coach: open it with Engine, and give the coach a database of its own",
+}
+# What format 2 had for the coach alone.
+_COACH_VIEWS = "user_state mood_checkins sessions time_capsules crisis_kit"
+_COACH_TABLES = """
+    failure_mode_events days activity_classification weekend_plans recovery_protocols capsules
+    capsule_feedback kit_items evidence aftermaths flags decisions retractions monthly_analyses
+    texts wordings flags_owed push_devices push_key
+"""
 
 
 def stored_version(tx: Transaction) -> int | None:
@@ -52,14 +47,139 @@ def stored_version(tx: Transaction) -> int | None:
     return version
 
 
+def kind_in(tx: Transaction) -> str | None:
+    if (version := stored_version(tx)) is None:
+        return None
+    return FIRST_KIND if version < 3 else tx.execute("SELECT kind FROM handrail_store")[0][0]
+
+
+def is_current(tx: Transaction) -> bool:
+    """Whether `migrate` has nothing to do. A database of another kind is refused."""
+    version, kind = stored_version(tx), kind_in(tx)
+    if kind not in (None, tx.schema.kind) and not (version == 2 and _has_only_machines(tx)):
+        raise StoreError(f"this database {_CURES.get(str(kind), 'is of an unknown kind')}")
+    return version == FORMAT_VERSION
+
+
 def migrate(tx: Transaction) -> None:
-    version = stored_version(tx)
-    if version is None:
-        for statement in create_statements(tx.dialect):
-            tx.execute(statement)
-        columns = ("id", "format_version", "last_position", "deletions", "last_erasure", "scrubbed")
-        tx.insert("handrail_store", columns, [(1, FORMAT_VERSION, 0, 0, 0, 0)])
+    if is_current(tx):
         return
-    for step in range(version, FORMAT_VERSION):
-        MIGRATIONS[step](tx)
-        tx.execute("UPDATE handrail_store SET format_version = ?", (step + 1,))
+    version, schema = stored_version(tx), tx.schema
+    if version is None:
+        create(tx)
+        return
+    if schema.kind != FIRST_KIND and version < 3:
+        _leave_the_coach(tx)
+    _add_what_is_missing(tx)
+    if schema.upgrade:
+        schema.upgrade(tx, version)
+    if version < 3:
+        _list_instances(tx)
+    _drop_spare_columns(tx, "subjects")
+    sql = "UPDATE handrail_store SET format_version = ?, kind = ?"
+    tx.execute(sql, (FORMAT_VERSION, schema.kind))
+
+
+def create(tx: Transaction) -> None:
+    schema = tx.schema
+    for name, table in schema.tables.items():
+        tx.execute(create_table(name, table, tx.dialect))
+    for name, on in schema.indexes.items():
+        tx.execute(create_index(name, on))
+    for name, query in schema.views(tx.dialect).items():
+        tx.execute(f"CREATE VIEW {name} AS {query}")
+    counters = ("last_position", "deletions", "last_erasure", "scrubbed")
+    row = (1, FORMAT_VERSION, schema.kind, *[0] * len(counters))
+    tx.insert("handrail_store", ("id", "format_version", "kind", *counters), [row])
+
+
+def _add_what_is_missing(tx: Transaction) -> None:
+    schema, dialect = tx.schema, tx.dialect
+    for name, table in schema.tables.items():
+        present = tx.column_names(name)
+        if not present:
+            tx.execute(create_table(name, table, dialect))
+        elif set(table.key) - {*present}:
+            raise StoreError(f"Handrail now needs the name {name}; rename your table of that name")
+        for column in (each for each in table.columns if present and each not in present):
+            tx.execute(f"ALTER TABLE {name} ADD {column} {dialect.types[table.columns[column]]}")
+    for name, on in schema.indexes.items():
+        if not tx.has_table(name):
+            tx.execute(create_index(name, on))
+    for name, query in schema.views(dialect).items():
+        # In place where that can be done, so that grants, and views built upon it, are kept.
+        if not dialect.replaces_views:
+            tx.execute(f"DROP VIEW IF EXISTS {name}")
+        tx.execute(f"CREATE {'OR REPLACE ' * dialect.replaces_views}VIEW {name} AS {query}")
+
+
+def _drop_spare_columns(tx: Transaction, table: str) -> None:
+    for column in tx.column_names(table):
+        if column not in tx.schema.tables[table].columns:
+            tx.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
+
+
+def machine_names(tx: Transaction) -> set[str]:
+    """Those of the users, read without building them."""
+    stored = json.loads(profile_json(tx, in_force(tx)[0] or "") or "{}")
+    return {each["name"] for kept in stored.get("machines", ()) for each in kept.values()}
+
+
+def _list_instances(tx: Transaction) -> None:
+    names = machine_names(tx)
+    for page in subject_pages(tx) if names else ():
+        states = []
+        for row in page:
+            with suppress(msgspec.DecodeError):  # its steps are refused anyway
+                states.append(msgspec.msgpack.decode(row.state, type=Subject))
+        rewrite_states(tx, "data", [(instances.data_of(s, names), s.subject) for s in states])
+        instances.save_places(tx, [row for s in states for row in instances.places_of(s, names)])
+
+
+def _has_only_machines(tx: Transaction) -> bool:
+    """Whether no subject of a database of format 2 has had anything to do with the coach."""
+    if tx.execute("SELECT 1 FROM outbox WHERE kind IN ('message', 'withheld') LIMIT 1"):
+        return False
+    names = machine_names(tx)
+    try:
+        for row in (row for page in subject_pages(tx) for row in page):
+            state = msgspec.msgpack.decode(row.state)
+            if state["day"][0] or state.get("machines", {}).keys() - names:
+                return False
+    except (msgspec.DecodeError, LookupError, TypeError):
+        return False
+    declared = {
+        name
+        for (body,) in tx.execute("SELECT body FROM profiles")
+        for kept in json.loads(body).get("machines", ())
+        for machine in kept.values()
+        for name in machine.get("signals", ())
+    }
+    sent = tx.execute("SELECT DISTINCT type FROM journal WHERE at IS NOT NULL AND type <> 'tick'")
+    return all(name in declared for (name,) in sent)
+
+
+def _leave_the_coach(tx: Transaction) -> None:
+    for view in _COACH_VIEWS.split():
+        tx.execute(f"DROP VIEW {view}")
+    for table in _COACH_TABLES.split():
+        tx.execute(f"DROP TABLE {table}")
+    _drop_spare_columns(tx, "snapshots")
+    # The coach's `tick` only ever fired the timers.
+    tx.execute(
+        "UPDATE journal SET type = '_late_timers', at = NULL, body = NULL WHERE type = 'tick'"
+    )
+    for digest, body in tx.execute("SELECT digest, body FROM profiles"):
+        stored = json.loads(body)
+        machines = stored.get("machines", [])
+        names = {each["name"] for kept in machines for each in kept.values()}
+        params = {name: table for name, table in stored.get("profile", {}).items() if name in names}
+        body = json.dumps({"profile": params, "machines": machines})
+        tx.execute("UPDATE profiles SET body = ? WHERE digest = ?", (body, digest))
+    # The answer to a repeated signal held the coach's status, whose fields went by position.
+    sql = "SELECT subject, revision, result FROM journal WHERE result IS NOT NULL"
+    for subject, revision, result in tx.execute(sql):
+        first, last, *status = msgspec.msgpack.decode(result)
+        kept = msgspec.msgpack.encode((first, last, subject, status[25], status[22]))
+        sql = "UPDATE journal SET result = ? WHERE subject = ? AND revision = ?"
+        tx.execute(sql, (kept, subject, revision))

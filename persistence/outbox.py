@@ -2,9 +2,8 @@
 
 A subject's ids share a prefix, its origin, and rise with time. So a range of ids is its history.
 
-An effect's JSON is stored without the fields that are columns. Of a message, `body` holds only its
-channel, and `sections` holds the other fields too, compressed (see `wordings`). Rows of format 1
-are whole. Every function here gives whole effects.
+An effect's JSON is stored without the fields that are columns, and a program may pack the bulk of
+it into `sections`. Every function here gives whole effects.
 """
 
 from collections.abc import Collection, Sequence
@@ -12,39 +11,35 @@ from collections.abc import Collection, Sequence
 from msgspec.json import encode
 
 from handrail.fsm.calendar import iso_time, utc
-from handrail.handlers.storage.wordings import Wordings
-from handrail.persistence.schema import TABLES
+from handrail.persistence.schema import GENERAL
 from handrail.persistence.store import Row, Transaction, marks
 from handrail.persistence.subjects import origin_of
 
-StoredEffect = tuple[str, str | None]  # its body, and a message's sections
+StoredEffect = tuple[str, str | None]  # its body, and what else its program packed
 PlacedEffect = tuple[int, str, str | None]  # the same, after its position
 
-_COLUMNS = tuple(TABLES["outbox"].columns)
-_IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
-_STORED = "SELECT kind, id, subject, at, body, sections"
+_COLUMNS = tuple(GENERAL.tables["outbox"].columns)
+IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
+STORED = "SELECT kind, id, subject, at, body, sections"
 
 
 def _with_columns(kind: str, effect_id: str, subject: str, at: float, body: str) -> str:
-    if body.startswith('{"kind"'):
-        return body
     name, moment = encode(subject).decode(), iso_time(utc(at))
     return f'{{"kind":"{kind}","id":"{effect_id}","subject":{name},"at":"{moment}",{body[1:]}'
 
 
-def _whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
-    """Takes rows that start with the columns of `_STORED`."""
-    wordings, effects = Wordings(tx), []
+def whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
+    """Takes rows that start with the columns of `STORED`."""
+    packer, effects = tx.schema.packer and tx.schema.packer(tx), []
     for kind, effect_id, subject, at, body, sections, *_ in rows:
-        if sections is not None and not sections.startswith("["):
-            rest, _, sections = wordings.unpack(subject, sections).partition("\n")
-            body = f"{body[:-1]},{rest[1:]}"
+        if packer and sections is not None:
+            body, sections = packer.unpack(subject, body, sections)
         effects.append((_with_columns(kind, effect_id, subject, at, body), sections))
     return effects
 
 
 def _bodies(tx: Transaction, where: str, parameters: Sequence[object]) -> list[str]:
-    return [body for body, _ in _whole(tx, tx.execute(f"{_STORED} {where}", parameters))]
+    return [body for body, _ in whole(tx, tx.execute(f"{STORED} {where}", parameters))]
 
 
 def id_range(origin: str) -> tuple[str, str]:
@@ -64,15 +59,11 @@ def reserve_positions(tx: Transaction, count: int) -> int:
 
 
 def add_effects(tx: Transaction, effects: Sequence[Row]) -> None:
-    """Takes (id, subject, kind, at, live, body, rest), and gives each the next position.
-
-    A message's `rest` has three texts: its keys, its other fields as JSON, and its sections.
-    """
-    wordings = Wordings(tx)
-    rows = [
-        (*row, rest and wordings.pack(row[1], rest[0], "\n".join(rest[1:])))
-        for *row, rest in effects
-    ]
+    """Takes (id, subject, kind, at, live, body, bulk to pack), and gives each the next position."""
+    rows = effects
+    if tx.schema.packer:
+        packer = tx.schema.packer(tx)
+        rows = [(*row, bulk and packer.pack(row[1], bulk)) for *row, bulk in effects]
     first = reserve_positions(tx, len(rows))
     tx.insert("outbox", _COLUMNS, [(first + n, *row) for n, row in enumerate(rows)])
 
@@ -89,12 +80,12 @@ def position_of(tx: Transaction, effect_id: str) -> int | None:
 
 def own_position_of(tx: Transaction, origin: str, effect_id: str) -> int | None:
     """None, too, if the effect is another subject's."""
-    rows = tx.execute(f"SELECT position {_IN_RANGE} AND id = ?", (*id_range(origin), effect_id))
+    rows = tx.execute(f"SELECT position {IN_RANGE} AND id = ?", (*id_range(origin), effect_id))
     return rows[0][0] if rows else None
 
 
 def latest_position_and_id(tx: Transaction, origin: str) -> tuple[int, str] | None:
-    sql = f"SELECT position, id {_IN_RANGE} ORDER BY id DESC LIMIT 1"
+    sql = f"SELECT position, id {IN_RANGE} ORDER BY id DESC LIMIT 1"
     rows = tx.execute(sql, id_range(origin))
     return rows[0] if rows else None
 
@@ -110,7 +101,7 @@ def subjects_with_effects(tx: Transaction, after: int, through: int) -> list[str
 
 
 def effect_at(tx: Transaction, position: int) -> StoredEffect | None:
-    found = _whole(tx, tx.execute(f"{_STORED} FROM outbox WHERE position = ?", (position,)))
+    found = whole(tx, tx.execute(f"{STORED} FROM outbox WHERE position = ?", (position,)))
     return found[0] if found else None
 
 
@@ -123,16 +114,16 @@ def live_effects(
         # "+ 0" keeps the planner on the subject's range of ids, off everybody's positions.
         where = "id > ? AND id < ? AND position + 0 > ? AND position + 0 <= ? ORDER BY id"
         bounds += id_range(origin_of(tx, subject) or "")
-    sql = f"{_STORED}, position FROM outbox WHERE live AND {where} LIMIT {int(limit)}"
+    sql = f"{STORED}, position FROM outbox WHERE live AND {where} LIMIT {int(limit)}"
     rows = tx.execute(sql, (*bounds, after, through))
-    return [(row[-1], *effect) for row, effect in zip(rows, _whole(tx, rows), strict=True)]
+    return [(row[-1], *effect) for row, effect in zip(rows, whole(tx, rows), strict=True)]
 
 
 def effects_numbered(tx: Transaction, origin: str, after: int, through: int) -> list[StoredEffect]:
     """A subject's effects whose ids have a number in this span."""
     bounds = (f"{origin}-{after + 1:08x}", f"{origin}-{through + 1:08x}")
-    sql = f"{_STORED} FROM outbox WHERE id >= ? AND id < ? ORDER BY id"
-    return _whole(tx, tx.execute(sql, bounds))
+    sql = f"{STORED} FROM outbox WHERE id >= ? AND id < ? ORDER BY id"
+    return whole(tx, tx.execute(sql, bounds))
 
 
 def newest_effects(
@@ -144,49 +135,37 @@ def newest_effects(
     limit: int | None,
 ) -> list[StoredEffect]:
     """A subject's effects, newest first."""
-    sql, parameters = f"{_STORED} {_IN_RANGE}", []
+    sql, parameters = f"{STORED} {IN_RANGE}", []
     if kinds is not None:
         sql += f" AND kind IN ({marks(len(kinds)) or 'NULL'})"
     if since is not None:
         sql += " AND at >= ?"
         parameters.append(since)
     sql += " ORDER BY id DESC" + ("" if limit is None else f" LIMIT {int(limit)}")
-    return _whole(tx, tx.execute(sql, (*id_range(origin), *(kinds or ()), *parameters)))
+    return whole(tx, tx.execute(sql, (*id_range(origin), *(kinds or ()), *parameters)))
 
 
 def bodies_during(tx: Transaction, origin: str, kind: str, start: float, end: float) -> list[str]:
     """A subject's effects of one kind, oldest first, read no further back than needed."""
     first, last = id_range(origin)
     # Time has no index, but ids rise with it.
-    sql = f"SELECT id {_IN_RANGE} AND at < ? ORDER BY id DESC LIMIT 1"
+    sql = f"SELECT id {IN_RANGE} AND at < ? ORDER BY id DESC LIMIT 1"
     earlier = tx.execute(sql, (first, last, start))
-    where = f"{_IN_RANGE} AND kind = ? AND at <= ? ORDER BY id"
+    where = f"{IN_RANGE} AND kind = ? AND at <= ? ORDER BY id"
     return _bodies(tx, where, (earlier[0][0] if earlier else first, last, kind, end))
 
 
 def body_after(tx: Transaction, origin: str, kind: str, effect_id: str) -> str | None:
     """The subject's next effect of one kind."""
-    where = f"{_IN_RANGE} AND kind = ? ORDER BY id LIMIT 1"
+    where = f"{IN_RANGE} AND kind = ? ORDER BY id LIMIT 1"
     return next(iter(_bodies(tx, where, (effect_id, id_range(origin)[1], kind))), None)
 
 
 def last_transition(tx: Transaction, origin: str, machine: str, until: float) -> str | None:
     found = _bodies(
         tx,
-        f"{_IN_RANGE} AND kind = 'transition' AND at <= ? "
+        f"{IN_RANGE} AND kind = 'transition' AND at <= ? "
         "AND replace(body, ?, '') <> body ORDER BY id DESC LIMIT 1",  # LIKE would ignore case
         (*id_range(origin), until, f'"machine":"{machine}"'),
     )
     return found[0] if found else None
-
-
-def messages_events_and_moves(
-    tx: Transaction, origin: str, machine: str, before: float
-) -> list[tuple[float, str]]:
-    """(at, body), oldest first. The transitions are those that mention this machine's name."""
-    rows = tx.execute(
-        f"{_STORED} {_IN_RANGE} AND at < ? "
-        "AND (kind IN ('message', 'event') OR kind = 'transition' AND body LIKE ?) ORDER BY id",
-        (*id_range(origin), before, f'%"{machine}"%'),
-    )
-    return [(row[3], body) for row, (body, _) in zip(rows, _whole(tx, rows), strict=True)]

@@ -12,7 +12,7 @@ from psycopg.errors import LockNotAvailable, ReadOnlySqlTransaction
 from psycopg_pool import ConnectionPool
 
 from handrail.fsm.errors import BusyError, StoreError
-from handrail.persistence.migrations import READ_AS_IS, migrate, stored_version
+from handrail.persistence.migrations import is_current, kind_in, migrate, stored_version
 from handrail.persistence.postgres_server import Server
 from handrail.persistence.postgres_transaction import (
     Connection,
@@ -20,7 +20,7 @@ from handrail.persistence.postgres_transaction import (
     begin,
     configure,
 )
-from handrail.persistence.schema import FORMAT_VERSION
+from handrail.persistence.schema import Schema
 from handrail.persistence.store import Store, T, Transaction
 
 WRITERS = READERS = 3
@@ -34,19 +34,25 @@ def _migrate(tx: Transaction) -> None:
     tx.lock_all()
     is_new = stored_version(tx) is None
     migrate(tx)
-    if is_new:
-        # ANALYZE would copy a sample of people's words into the server's statistics.
-        tx.execute("ALTER TABLE texts ALTER body SET STATISTICS 0")
+    for name, table in tx.schema.tables.items():
+        if is_new and not table.key:
+            # ANALYZE would copy a sample of people's words into the server's statistics.
+            tx.execute(f"ALTER TABLE {name} ALTER body SET STATISTICS 0")
 
 
 class PostgresStore(Store):
-    def __init__(self, url: str, *, create: bool = True) -> None:
+    def __init__(self, url: str, schema: Schema, *, create: bool = True) -> None:
         self._server = Server(url, CONNECT_SECONDS)
         self._create = create
-        self._schema = ""
+        self._namespace, self._schema = "", schema
         self._out_of_reach = False
-        self._migration_owed = False
         self._pool: ConnectionPool[Connection] | None = None
+
+    def stored_kind(self) -> str | None:
+        with suppress(psycopg.Error, StoreError), self._server.connect() as connection:
+            namespace = self._server.schema_of(connection)
+            return kind_in(PostgresTransaction(connection, namespace, self._schema, False))
+        return None
 
     async def open(self) -> None:
         # Apart, so that long reports cannot take every thread from the steps.
@@ -74,21 +80,21 @@ class PostgresStore(Store):
         with self._server.connect() as connection:
             version = None
             try:
-                self._schema = self._server.schema_of(connection)
-                tx = PostgresTransaction(connection, self._schema, writable=True)
+                self._namespace = self._server.schema_of(connection)
+                tx = PostgresTransaction(connection, self._namespace, self._schema, writable=True)
                 version = stored_version(tx)
                 if version is None and not self._create:
                     raise StoreError(f"{self._server} holds no Handrail database")
-                if version != FORMAT_VERSION:
+                if not is_current(tx):
                     begin(connection, write=True)
                     _migrate(tx)
                     connection.commit()
             except psycopg.Error as error:
-                if version not in READ_AS_IS:
-                    raise self._server.explained_at_set_up(error) from None
-                self._migration_owed = True
-                with suppress(psycopg.Error):
-                    connection.rollback()
+                refusal = self._server.explained_at_set_up(error)
+                if version is not None:
+                    cure = "open it once on the primary server, as the owner of its tables"
+                    refusal = type(refusal)(f"{refusal}; it has format {version}, so {cure}")
+                raise refusal from None
         pool.open()
 
     async def close(self) -> None:
@@ -105,9 +111,6 @@ class PostgresStore(Store):
         await asyncio.shield(asyncio.to_thread(finish))
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        if self._migration_owed:
-            await self._run(_migrate, write=True)
-            self._migration_owed = False
         return await self._run(work, write=True)
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
@@ -135,7 +138,7 @@ class PostgresStore(Store):
     ) -> T:
         connection, committing = self._begun(pool, write, deadline), False
         try:
-            result = work(PostgresTransaction(connection, self._schema, write))
+            result = work(PostgresTransaction(connection, self._namespace, self._schema, write))
             if connection.info.transaction_status == psycopg.pq.TransactionStatus.INERROR:
                 # COMMIT would roll back and report success.
                 raise StoreError(f"{self._server} refused a statement; nothing was stored")

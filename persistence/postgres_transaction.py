@@ -23,8 +23,8 @@ from psycopg.adapt import Loader
 from psycopg.types.string import TextLoader
 
 from handrail.fsm.calendar import utc
-from handrail.persistence.schema import Dialect, Kind
-from handrail.persistence.store import Row, Transaction
+from handrail.persistence.schema import Dialect, Kind, Schema
+from handrail.persistence.store import Order, Row, Transaction
 
 Connection = psycopg.Connection[Row]
 
@@ -98,7 +98,10 @@ class PostgresTransaction(Transaction):
             "json": "jsonb",
             "blob": "bytea",
         },
-        table_options={},
+        stored_by_key="",
+        column_names="SELECT column_name::text FROM information_schema.columns "
+        "WHERE table_schema = current_schema() AND table_name = ?",
+        json_member="({}::jsonb -> {})",
         json_number="(j.body::jsonb ->> '{}')::double precision",
         json_text="(j.body::jsonb ->> '{}')",
         timestamp="to_timestamp({})",
@@ -113,11 +116,13 @@ class PostgresTransaction(Transaction):
         "json": json.loads,
     }
 
-    def __init__(self, connection: Connection, schema: str, writable: bool) -> None:
+    def __init__(
+        self, connection: Connection, namespace: str, schema: Schema, writable: bool
+    ) -> None:
         self._cursor = psycopg.RawCursor(connection)
-        self._schema = schema
+        self._namespace, self.schema = namespace, schema
         # Part of every lock's key. From the name, since a restored schema has a new oid.
-        self._key = zlib.crc32(schema.encode()) >> 1
+        self._key = zlib.crc32(namespace.encode()) >> 1
         self.writable = writable
         self._locked: set[str | None] = set()
         self._locked_all = False
@@ -152,7 +157,7 @@ class PostgresTransaction(Transaction):
             "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
             "WHERE nspname = ? AND relname = ?"
         )
-        return bool(self.execute(sql, (self._schema, name)))
+        return bool(self.execute(sql, (self._namespace, name)))
 
     def lock_all(self) -> None:
         """Waits for the writers that hold subjects, and keeps all others off."""
@@ -176,7 +181,7 @@ class PostgresTransaction(Transaction):
             )
             self._locked |= wanted
 
-    def claim_due(self, now: float, limit: int) -> list[str]:
+    def claim_due(self, now: float, limit: int, order: Order = "ASC") -> list[str]:
         share = "SELECT pg_try_advisory_xact_lock_shared(?)"
         if not self.execute(share, (_STORE_LOCK | self._key,))[0][0]:
             return []
@@ -186,7 +191,7 @@ class PostgresTransaction(Transaction):
             # OFFSET keeps the planner from trying locks on rows that LIMIT would not return.
             rows = self.execute(
                 f"SELECT subject FROM ({due} AND subject <> ALL(?::text[]) "
-                "ORDER BY due_at OFFSET 0) due "
+                f"ORDER BY due_at {order} OFFSET 0) due "
                 "WHERE pg_try_advisory_xact_lock(?::int, hashtext(subject)) LIMIT ?",
                 (now, claimed, self._key, limit - len(claimed)),
             )
@@ -199,8 +204,8 @@ class PostgresTransaction(Transaction):
             claimed += [subject for (subject,) in self.execute(again, (now, locked))]
         return claimed
 
-    def destroy_texts(self, subject: str, ids: Sequence[int] | None) -> None:
-        sql = "DELETE FROM texts WHERE subject = ?"
+    def shred(self, table: str, subject: str, ids: Sequence[int] | None) -> None:
+        sql = f"DELETE FROM {table} WHERE subject = ?"
         if ids is None:
             self.execute(sql, (subject,))
         else:

@@ -38,15 +38,10 @@ def old_effects(tx: Transaction, subject: str, before: float, after: str) -> Str
 
 
 def remove_effects(tx: Transaction, subject: str, positions: list[int]) -> None:
-    """Also removes the samples of wording that no message needs any more."""
     tx.lock_subjects([subject])
     for chunk in chunks(positions, KEYS_AT_ONCE):
         where = f"WHERE position IN ({marks(len(chunk))})"
         tx.execute(f"DELETE FROM outbox {where}", chunk)
         tx.execute(f"DELETE FROM deliveries {where} AND subject = ?", (*chunk, subject))
-    sql = "SELECT DISTINCT substr(sections, 1, 6) FROM outbox WHERE id > ? AND id < ? AND kind = ?"
-    starts = tx.execute(sql, (*id_range(origin_of(tx, subject) or ""), "message"))
-    needed = {start.partition(":")[0] for (start,) in starts}
-    for (number,) in tx.execute("SELECT id FROM wordings WHERE subject = ?", (subject,)):
-        if str(number) not in needed:
-            tx.execute("DELETE FROM wordings WHERE subject = ? AND id = ?", (subject, number))
+    if tx.schema.packer:
+        tx.schema.packer(tx).tidy(subject)

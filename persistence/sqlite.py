@@ -6,22 +6,22 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import aiosqlite
 
 from handrail.fsm.errors import BusyError, StoreError
-from handrail.persistence.migrations import READ_AS_IS, migrate, stored_version
-from handrail.persistence.schema import FORMAT_VERSION
+from handrail.persistence.migrations import is_current, kind_in, migrate, stored_version
+from handrail.persistence.schema import Schema
 from handrail.persistence.sqlite_file import (
     LONGEST_LOG_BYTES,
     SYNC_PRAGMAS,
     Files,
     require_recent_sqlite,
 )
-from handrail.persistence.sqlite_transaction import SqliteTransaction
+from handrail.persistence.sqlite_transaction import SqliteTransaction, connect_in_memory
 from handrail.persistence.store import Store, T, Transaction
 
 MEMORY = ":memory:"
@@ -84,19 +84,6 @@ class _Connection(aiosqlite.Connection):
             return work(self._conn)
 
 
-def _transact(connection: sqlite3.Connection, work: Callable[[Transaction], T], write: bool) -> T:
-    tx = SqliteTransaction(connection, write)
-    try:
-        tx.begin(write=write)
-        result = work(tx)
-        connection.execute("COMMIT")
-    except BaseException:
-        if connection.in_transaction:
-            connection.execute("ROLLBACK")
-        raise
-    return result
-
-
 def _code_of(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
@@ -117,15 +104,34 @@ def _empty_log(connection: sqlite3.Connection) -> bool:
     return not blocked
 
 
+@contextmanager
+def upgraded(connection: sqlite3.Connection, schema: Schema) -> Iterator[sqlite3.Connection]:
+    """For a file that must not be written. One of an older format is converted in memory."""
+    tx = SqliteTransaction(connection, schema, writable=False)
+    if stored_version(tx) is None or is_current(tx):
+        yield connection
+        return
+    with closing(connect_in_memory()) as copy:
+        connection.backup(copy)
+        migrate(SqliteTransaction(copy, schema, writable=True))
+        yield copy
+
+
 class SqliteStore(Store):
-    def __init__(self, path: str, *, create: bool = True) -> None:
+    def __init__(self, path: str, schema: Schema, *, create: bool = True) -> None:
         self._path = path if path == MEMORY else os.path.expanduser(path)  # noqa: PTH111
-        self._create = create
-        self._migration_owed = False
+        self._schema, self._create = schema, create
         self._is_set_up = False
         self._log_saved = False
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
+
+    def stored_kind(self) -> str | None:
+        files = Files(self._path)
+        for connect in (files.read_only, files.read_untouched):
+            with suppress(sqlite3.Error, StoreError, ValueError), connect() as connection:
+                return self._transact(connection, kind_in, False)
+        return None
 
     async def open(self) -> None:
         require_recent_sqlite()
@@ -151,6 +157,9 @@ class SqliteStore(Store):
                 if not self._create:
                     raise StoreError(f"there is no database at {path}")
                 path.touch(mode=0o600)  # it will hold someone's worst days
+            elif not (found := path.stat()).st_size and found.st_mode & 0o007:
+                with suppress(PermissionError):  # made beforehand, perhaps by another user
+                    path.chmod(0o600)
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise StoreError(f"{path} cannot be created: {cause}") from None
@@ -170,13 +179,14 @@ class SqliteStore(Store):
         except sqlite3.Error as error:
             if _code_of(error) not in _NO_ROOM or self._path == MEMORY:
                 raise
-            if self._read(connection, self._recognise) not in (FORMAT_VERSION, *READ_AS_IS):
+            if self._read(connection, self._recognise) is None:
                 raise
             self.writes_failing = True
 
     def _set_up(self, connection: sqlite3.Connection) -> None:
         # Checked before anything is set, so that someone else's database is left untouched.
-        version = _transact(connection, self._recognise, write=False)
+        self._transact(connection, self._recognise, write=False)
+        current = self._transact(connection, is_current, write=False)
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
@@ -189,21 +199,12 @@ class SqliteStore(Store):
                 time.sleep(0.01)
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-        if version in READ_AS_IS:
-            self._migration_owed = True
-            # Whoever only reads neither waits for a writer nor needs to be able to write.
-            with _waiting_at_most(connection, 0), suppress(sqlite3.Error):
-                self._migrate(connection)
-        elif version != FORMAT_VERSION:
-            self._migrate(connection)
+        if not current:
+            self._transact(connection, migrate, write=True)
         if self._path != MEMORY:
-            _transact(connection, stored_version, write=False)  # opens the log, if nothing has
+            self._transact(connection, stored_version, write=False)  # opens the log, if nothing has
             self._files.remember()
         self._is_set_up = True
-
-    def _migrate(self, connection: sqlite3.Connection) -> None:
-        _transact(connection, migrate, write=True)
-        self._migration_owed = False
 
     def _recognise(self, tx: Transaction) -> int | None:
         version = stored_version(tx)
@@ -240,9 +241,7 @@ class SqliteStore(Store):
         try:
             if not self._is_set_up:
                 self._set_up(connection)
-            if self._migration_owed:
-                self._migrate(connection)
-            result = _transact(connection, work, True)
+            result = self._transact(connection, work, True)
         except sqlite3.Error as error:
             self.writes_failing |= _code_of(error) in _NO_ROOM
             raise
@@ -254,15 +253,29 @@ class SqliteStore(Store):
                 self._files.checkpoint(connection)
         return result
 
+    def _transact(
+        self, connection: sqlite3.Connection, work: Callable[[Transaction], T], write: bool
+    ) -> T:
+        tx = SqliteTransaction(connection, self._schema, write)
+        try:
+            tx.begin(write=write)
+            result = work(tx)
+            connection.execute("COMMIT")
+        except BaseException:
+            if connection.in_transaction:
+                connection.execute("ROLLBACK")
+            raise
+        return result
+
     async def read(self, work: Callable[[Transaction], T]) -> T:
         await self._require_files()
         return await self._run(self._reader, lambda connection: self._read(connection, work))
 
     def _read(self, connection: sqlite3.Connection, work: Callable[[Transaction], T]) -> T:
         if self._is_set_up:
-            return _transact(connection, work, False)
-        with self._files.read_untouched() as untouched:
-            return _transact(untouched, work, False)
+            return self._transact(connection, work, False)
+        with self._files.read_untouched() as untouched, upgraded(untouched, self._schema) as source:
+            return self._transact(source, work, False)
 
     async def scrub(self, thorough: bool) -> bool:
         def scrub(connection: sqlite3.Connection) -> bool:

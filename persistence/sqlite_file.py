@@ -78,6 +78,10 @@ class Files:
         finally:
             writer.execute("ROLLBACK")
 
+    def read_only(self) -> closing[sqlite3.Connection]:
+        # Not `mode=ro`, which would leave a log and its index behind.
+        return closing(sqlite3.connect(self._address("mode=rw"), uri=True, isolation_level=None))
+
     @contextmanager
     def read_untouched(self) -> Iterator[sqlite3.Connection]:
         """For a read-only folder or a full disk, where SQLite cannot make its -shm file.

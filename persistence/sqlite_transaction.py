@@ -10,19 +10,14 @@ from typing import Any, ClassVar
 import msgspec
 
 from handrail.fsm.calendar import iso_time, utc
-from handrail.persistence.schema import RECORDS, TABLES, Dialect, Kind
-from handrail.persistence.store import Row, Transaction, chunks, marks
+from handrail.persistence.schema import Dialect, Kind, Schema
+from handrail.persistence.store import Order, Row, Transaction, chunks, marks
 
-_STORED_BY_KEY = (
-    "journal",
-    "timers",
-    "wordings",
-    "revocations",
-    "push_devices",
-    "passes",
-    "holds",
-    "flags_owed",
-)
+
+def connect_in_memory() -> sqlite3.Connection:
+    connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    connection.execute("PRAGMA temp_store = MEMORY")  # or words would reach a temporary file
+    return connection
 
 
 def _timestamp(instant: float) -> str:
@@ -38,7 +33,9 @@ class SqliteTransaction(Transaction):
             "real": "REAL",
             "blob": "BLOB",
         },
-        table_options=dict.fromkeys((*_STORED_BY_KEY, *RECORDS), "WITHOUT ROWID"),
+        stored_by_key="WITHOUT ROWID",
+        column_names="SELECT name FROM pragma_table_info(?)",
+        json_member="""json_extract({}, '$."' || {} || '"')""",
         json_number="json_extract(j.body, '$.{}')",
         json_text="json_extract(j.body, '$.{}')",
         timestamp="strftime('%Y-%m-%dT%H:%M:%fZ', {}, 'unixepoch')",
@@ -54,7 +51,8 @@ class SqliteTransaction(Transaction):
         "bool": bool,
     }
 
-    def __init__(self, connection: sqlite3.Connection, writable: bool) -> None:
+    def __init__(self, connection: sqlite3.Connection, schema: Schema, writable: bool) -> None:
+        self.schema = schema
         self._connection = connection
         self.writable = writable
 
@@ -69,7 +67,8 @@ class SqliteTransaction(Transaction):
 
     def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
         """Binding the values is most of the work, and a temporary table needs no lock."""
-        key, columns = TABLES[table].key, list(TABLES[table].columns)
+        declared = self.schema.tables[table]
+        key, columns = declared.key or ("subject", "id"), list(declared.columns)
         staged, names = f"temp.staged_{table}", ",".join(columns)
         self.execute(f"DROP TABLE IF EXISTS {staged}")
         self.execute(f"CREATE TABLE {staged} ({names})")
@@ -91,17 +90,17 @@ class SqliteTransaction(Transaction):
     def lock_all(self) -> None:
         """BEGIN IMMEDIATE has."""
 
-    def claim_due(self, now: float, limit: int) -> list[str]:
+    def claim_due(self, now: float, limit: int, order: Order = "ASC") -> list[str]:
         sql = "SELECT subject FROM timers WHERE due_at <= ? AND parked IS NULL ORDER BY due_at"
-        return [subject for (subject,) in self.execute(f"{sql} LIMIT ?", (now, limit))]
+        return [subject for (subject,) in self.execute(f"{sql} {order} LIMIT ?", (now, limit))]
 
-    def destroy_texts(self, subject: str, ids: Sequence[int] | None) -> None:
+    def shred(self, table: str, subject: str, ids: Sequence[int] | None) -> None:
         # Deleting a row makes SQLite shuffle its neighbours, and a moved row can leave a copy that
         # not even secure_delete clears. So rows never move: they are zeroed at the same size.
         zeroed = ", ".join(
             f"{c} = zeroblob(length(CAST({c} AS BLOB)))" for c in ("subject", "body")
         )
-        sql = f"UPDATE texts SET {zeroed} WHERE subject = ?"
+        sql = f"UPDATE {table} SET {zeroed} WHERE subject = ?"
         if ids is None:
             self.execute(sql, (subject,))
         for chunk in chunks(ids or (), 500):

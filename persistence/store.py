@@ -8,12 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
-from handrail.persistence.schema import TABLES, Dialect, Kind
+from handrail.persistence.schema import Dialect, Kind, Schema
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
+Order = Literal["ASC", "DESC"]
 
 MOST_PARAMETERS = 16_000
 KEYS_AT_ONCE = 500
@@ -28,12 +29,11 @@ def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 @lru_cache(maxsize=1024)
-def _insertion(table: str, columns: tuple[str, ...], rows: int, update: bool) -> str:
+def _insertion(table: str, columns: tuple[str, ...], rows: int, key: tuple[str, ...]) -> str:
     values = ",".join([f"({marks(len(columns))})"] * rows)
     sql = f"INSERT INTO {table}({','.join(columns)}) VALUES {values}"
-    if not update:
+    if not key:
         return sql
-    key = TABLES[table].key
     changes = ",".join(f"{name}=excluded.{name}" for name in columns if name not in key)
     return f"{sql} ON CONFLICT({','.join(key)}) DO UPDATE SET {changes}"
 
@@ -47,6 +47,7 @@ class Transaction(ABC):
     decoders: ClassVar[dict[Kind, Callable[[Any], Any]]]
 
     writable: bool
+    schema: Schema
 
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
@@ -59,7 +60,11 @@ class Transaction(ABC):
     def begin(self, *, write: bool) -> None: ...
 
     @abstractmethod
-    def has_table(self, name: str) -> bool: ...
+    def has_table(self, name: str) -> bool:
+        """Or an index or a view."""
+
+    def column_names(self, table: str) -> list[str]:
+        return [name for (name,) in self.execute(self.dialect.column_names, (table,))]
 
     @abstractmethod
     def lock_subjects(self, subjects: Collection[str]) -> None:
@@ -70,20 +75,21 @@ class Transaction(ABC):
         """Waits for the writers that hold subjects, and keeps all others off."""
 
     @abstractmethod
-    def claim_due(self, now: float, limit: int) -> list[str]:
+    def claim_due(self, now: float, limit: int, order: Order = "ASC") -> list[str]:
         """Locks subjects whose timers are due, passing over any that another writer holds."""
 
     @abstractmethod
-    def destroy_texts(self, subject: str, ids: Sequence[int] | None) -> None:
-        """Removes some of a subject's texts, or all of them."""
+    def shred(self, table: str, subject: str, ids: Sequence[int] | None) -> None:
+        """Removes some of a subject's rows from a table of private words, or all of them."""
 
     def insert(
         self, table: str, columns: Sequence[str], rows: Sequence[Row], *, update: bool = False
     ) -> None:
         """Adds rows of bound values. With `update`, a row that exists has these columns set."""
         # One statement for many rows: each statement gives up the GIL and must wait to get it back.
+        key = self.schema.tables[table].key if update else ()
         for chunk in chunks(rows, min(128, MOST_PARAMETERS // len(columns))):
-            sql = _insertion(table, tuple(columns), len(chunk), update)
+            sql = _insertion(table, tuple(columns), len(chunk), key)
             self.execute(sql, list(chain.from_iterable(chunk)))
 
     def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
@@ -94,7 +100,7 @@ class Transaction(ABC):
 
         def add(shift: int) -> None:
             shifted = [(row[0] + shift, *row[1:]) for row in rows] if shift else rows
-            self.insert(table, list(TABLES[table].columns), shifted)
+            self.insert(table, list(self.schema.tables[table].columns), shifted)
 
         return add
 
@@ -103,7 +109,7 @@ class Transaction(ABC):
     ) -> list[Row]:
         """Rows that read the same on every database: times as epoch seconds, JSON as objects."""
         rows = self.execute(f"SELECT {','.join(columns)} FROM {table} {where}", parameters)
-        kinds = TABLES[table].columns
+        kinds = self.schema.tables[table].columns
         decoders = [self.decoders.get(kinds[name]) for name in columns]
         if not any(decoders):
             return rows
@@ -121,6 +127,10 @@ class Store(ABC):
 
     # Set when the database refuses a write for a cause other than a lock. See `health.can_write`.
     writes_failing = False
+
+    @abstractmethod
+    def stored_kind(self) -> str | None:
+        """Of the program that the database holds. None if it is new; `open` reports any fault."""
 
     @abstractmethod
     async def open(self) -> None:

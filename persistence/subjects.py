@@ -1,13 +1,12 @@
-"""The `subjects` table: each subject's state, with the columns of `user_state` beside it."""
+"""The `subjects` table: each subject's state."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from handrail.persistence.schema import TABLES
+from handrail.persistence.schema import GENERAL
 from handrail.persistence.store import KEYS_AT_ONCE, Row, Transaction, chunks, marks
 
-_COLUMNS = tuple(TABLES["subjects"].columns)
-_TIME = _COLUMNS.index("crisis_kit_last_offered")
+_COLUMNS = tuple(GENERAL.tables["subjects"].columns)
 _WITH_TIMER = (
     "SELECT s.subject, revision, profile, state, due_at, parked FROM subjects s "
     "LEFT JOIN timers t ON t.subject = s.subject"
@@ -51,15 +50,12 @@ def origin_of(tx: Transaction, subject: str) -> str | None:
     return rows[0][0] if rows else None
 
 
-def count_by_mode(tx: Transaction) -> dict[str, int]:
-    return dict(tx.execute("SELECT handler_mode, COUNT(*) FROM subjects GROUP BY handler_mode"))
-
-
 def save_subjects(tx: Transaction, rows: Sequence[Row]) -> None:
-    """Takes every column, in the schema's order, with the one time as epoch seconds."""
-    encode = tx.encoders["time"]
-    bound = [
-        row if row[_TIME] is None else (*row[:_TIME], encode(row[_TIME]), *row[_TIME + 1 :])
-        for row in rows
-    ]
-    tx.insert("subjects", _COLUMNS, bound, update=True)
+    """Takes every column, in the schema's order."""
+    tx.insert("subjects", _COLUMNS, rows, update=True)
+
+
+def rewrite_states(tx: Transaction, column: str, rows: Sequence[Row]) -> None:
+    """For a migration. Takes (value, subject)."""
+    for row in rows:
+        tx.execute(f"UPDATE subjects SET {column} = ? WHERE subject = ?", row)

@@ -7,19 +7,17 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from handrail.fsm.errors import InputError, StoreError
-from handrail.handlers.storage.flags import owe_everyone
-from handrail.persistence.journal import forget_hashes
 from handrail.persistence.locations import is_postgres, store_at
-from handrail.persistence.migrations import READ_AS_IS, stored_version
-from handrail.persistence.schema import FORMAT_2_TABLES, FORMAT_VERSION, TABLES
-from handrail.persistence.sqlite import BUSY_SECONDS
+from handrail.persistence.migrations import stored_version
+from handrail.persistence.schema import GENERAL, Schema
+from handrail.persistence.sqlite import BUSY_SECONDS, upgraded
 from handrail.persistence.sqlite_transaction import SqliteTransaction
 from handrail.persistence.store import Row, Transaction
 
 # Opening a store fills these two, so a target with rows in no other is as good as new.
 _SET_ON_OPENING = ("handrail_store", "profiles")
-# SQLite keeps a deleted text's row, with zeros for its subject and its words.
-_KEPT = {"texts": "WHERE typeof(subject) = 'text'"}
+# SQLite keeps a shredded row, with zeros for its subject and its words.
+_NOT_SHREDDED = "WHERE typeof(subject) = 'text'"
 _PROGRESS_EVERY = 2000
 
 
@@ -27,6 +25,7 @@ async def move(
     source: str | os.PathLike[str],
     url: str,
     on_progress: Callable[[int], object] = lambda _rows: None,
+    schema: Schema = GENERAL,
 ) -> dict[str, int]:
     """Returns the number of rows in each table. All of it is stored, or none."""
     if not is_postgres(url):
@@ -34,42 +33,44 @@ async def move(
     if "://" in os.fspath(source):
         raise InputError("the source must be a SQLite file")
     path = Path(os.path.expanduser(source))  # noqa: PTH111, ASYNC240
-    with _snapshot(path):  # a bad source is refused before the target is touched
-        pass
-    target = store_at(url)
-    await target.open()
-    try:
-        return await target.write(lambda tx: _copy(path, tx, on_progress))
-    finally:
-        await target.close()
+    with _snapshot(path, schema) as snapshot:  # a bad source is refused with the target untouched
+        target = store_at(url, schema)
+        await target.open()
+        try:
+            return await target.write(lambda tx: _copy(snapshot, tx, on_progress))
+        finally:
+            await target.close()
 
 
 @contextmanager
-def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+def _snapshot(path: Path, schema: Schema) -> Iterator[sqlite3.Connection]:
     if not os.path.isfile(path):  # noqa: PTH113
         raise InputError(f"there is no database at {path}")
     address = f"{path.resolve().as_uri()}?mode=ro"
     try:
-        with closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as connection:
+        with closing(
+            sqlite3.connect(address, BUSY_SECONDS, uri=True, check_same_thread=False)
+        ) as connection:
             connection.execute("BEGIN")
-            version = stored_version(SqliteTransaction(connection, writable=False))
-            if version is None:
+            if stored_version(SqliteTransaction(connection, schema, writable=False)) is None:
                 raise InputError(f"{path} is not a Handrail database")
-            if version != FORMAT_VERSION and version not in READ_AS_IS:
-                raise InputError(f"{path} has an older format; any other command will update it")
-            yield connection
+            with upgraded(connection, schema) as source:
+                yield source
     except sqlite3.Error as error:
         # By its code: the message of an error in decoding quotes the row.
         cause = getattr(error, "sqlite_errorname", "bad text")
         raise StoreError(f"{path} is damaged, locked or not a database ({cause})") from None
 
 
-def _copy(path: Path, tx: Transaction, on_progress: Callable[[int], object]) -> dict[str, int]:
+def _copy(
+    source: sqlite3.Connection, tx: Transaction, on_progress: Callable[[int], object]
+) -> dict[str, int]:
     from handrail.persistence.postgres_transaction import PostgresTransaction
 
     assert isinstance(tx, PostgresTransaction)
     tx.lock_all()
-    for table in TABLES:
+    tables = tx.schema.tables
+    for table in tables:
         if table in _SET_ON_OPENING:
             tx.execute(f"DELETE FROM {table}")
         elif tx.execute(f"SELECT 1 FROM {table} LIMIT 1"):
@@ -82,23 +83,13 @@ def _copy(path: Path, tx: Transaction, on_progress: Callable[[int], object]) -> 
                 on_progress(done)
             yield row
 
-    with _snapshot(path) as source:
-        is_format_1 = stored_version(SqliteTransaction(source, writable=False)) == 1
-        for table, (_, columns) in TABLES.items():
-            if is_format_1 and table in FORMAT_2_TABLES:
-                counts[table] = 0
-                continue
-            rows = f"FROM {table} {_KEPT.get(table, '')}"
-            found = source.execute(f"SELECT {','.join(columns)} {rows}")
-            tx.copy(table, list(columns), reported(found))
-            (counts[table],) = source.execute(f"SELECT COUNT(*) {rows}").fetchone()
-            if tx.execute(f"SELECT COUNT(*) FROM {table}") != [(counts[table],)]:
-                raise StoreError(f"{table} has a different number of rows; nothing was moved")
-    if is_format_1:
-        owe_everyone(tx)
-        forget_hashes(tx)
-    # The row was the source's, but the schema is the target's.
-    tx.execute("UPDATE handrail_store SET format_version = ?", (FORMAT_VERSION,))
+    for table, (key, columns, *_) in tables.items():
+        rows = f"FROM {table} {'' if key else _NOT_SHREDDED}"
+        found = source.execute(f"SELECT {','.join(columns)} {rows}")
+        tx.copy(table, list(columns), reported(found))
+        (counts[table],) = source.execute(f"SELECT COUNT(*) {rows}").fetchone()
+        if tx.execute(f"SELECT COUNT(*) FROM {table}") != [(counts[table],)]:
+            raise StoreError(f"{table} has a different number of rows; nothing was moved")
     tx.execute("UPDATE consumers SET reader = NULL")  # their readers were on the source
-    tx.execute(f"ANALYZE {', '.join(TABLES)}")
+    tx.execute(f"ANALYZE {', '.join(tables)}")
     return counts

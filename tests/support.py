@@ -7,11 +7,9 @@ import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from handrail.handlers.controller import runtime_of
-from handrail.handlers.daily.timers import next_due
-from handrail.handlers.model.stored import decode_state, encode_state
+from handrail.engine import runtime_of
 from handrail.persistence.subjects import load_subjects, subject_names
-from handrail.runtime import journal, outbox
+from handrail.runtime import journal
 
 MONDAY = datetime(2025, 1, 6, 9, tzinfo=UTC)
 TASKS = ["hum", "skincare", "walk", "posture", "study", "cooking", "breathing", "own task"]
@@ -138,13 +136,14 @@ async def assert_journal_rebuilds(controller):
     runtime = runtime_of(controller)
 
     def compare(tx):
+        program, writes = runtime.programs.current(tx), runtime.ledger(tx).writes
         for row in load_subjects(tx, subject_names(tx)):
-            turns = list(journal.rebuild(tx, runtime.programs, row.subject))
-            state = turns[-1].person
-            assert decode_state(row.state) == decode_state(encode_state(state))
+            turns = list(journal.rebuild_from(tx, runtime.programs, row.subject, None))
+            state = turns[-1].subject
+            assert program.decode(row.state) == program.decode(program.encode(state))
             assert (row.revision, row.parked) == (len(turns), None)
-            assert row.due_at == next_due(state)
-            decided = [outbox.row_of(e, True)[5] for turn in turns for e in turn.effects]
+            assert row.due_at == program.next_due(state)
+            decided = [writes.row_of(e)[5] for turn in turns for e in turn.effects]
             where = "WHERE subject = ? ORDER BY position"
             assert [
                 body for (body,) in tx.select("outbox", ["body"], where, [row.subject])

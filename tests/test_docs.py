@@ -16,11 +16,11 @@ import handrail
 from handrail import effects, machines, reports, simulation
 from handrail.cli import commands
 from handrail.handlers.assembly import load_program
-from handrail.handlers.model.effects import EFFECT_KINDS
+from handrail.handlers.model.effects import EFFECT_KINDS, Answer
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.profile.profile import Profile
+from handrail.handlers.storage.schema import TABLES
 from handrail.handlers.vocabulary import EVENTS, FAILURE_MODES
-from handrail.persistence.schema import TABLES
 from handrail.service import effects as effect_routes
 from handrail.service import operations, revoking, subjects
 
@@ -116,7 +116,7 @@ def test_every_signal_effect_event_and_status_field_is_documented():
     kinds = get_args(effects.Effect)
     models = [*SIGNAL_TYPES.values(), *(k for k in kinds if k is not effects.IdentityResult)]
     fields = {name for model in (*models, handrail.Status) for name in model.model_fields}
-    codes = get_args(effects.Answer.model_fields["code"].annotation)
+    codes = get_args(Answer.model_fields["code"].annotation)
     names = [*SIGNAL_TYPES, *EFFECT_KINDS, *EVENTS, *codes, *fields - {"sections"}]
     assert unmentioned([*names, *(kind.__name__ for kind in kinds)], "coach/signals.md") == []
 

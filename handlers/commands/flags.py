@@ -4,10 +4,11 @@ from typer import Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import console, print_json, warn, write_output
+from handrail.engine import runtime_of
 from handrail.fsm.calendar import HOUR, utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.handlers.storage.flags import closed_flag, open_flag
 from handrail.persistence.timers import earliest_timer
 from handrail.printable import printable

@@ -7,10 +7,11 @@ from typer import Argument, Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import warn
+from handrail.engine import runtime_of
 from handrail.fsm.calendar import DAY, iso_time, utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.persistence.subjects import origin_of
 from handrail.printable import printable
 from handrail.service import passes as access

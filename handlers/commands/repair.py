@@ -7,11 +7,12 @@ from typer import Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import warn
+from handrail.engine import runtime_of
 from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.errors import BusyError, InputError, StoreError
 from handrail.fsm.fields import check_name
 from handrail.fsm.protocol import HARMLESS_STEP_BACK
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.handlers.live.repair import Plan, plan, repair
 from handrail.handlers.storage.rewinding import subjects_beyond
 from handrail.printable import printable

@@ -7,10 +7,11 @@ from handrail.handlers.importers import History
 from handrail.handlers.importers.revisions import Revision, Stored
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.storage.imported import diary_counts, retracted_revisions, state_of
+from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.vocabulary import DELETED, TAKEN_BACK
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
-from handrail.persistence.texts import load_texts
+from handrail.persistence.subjects import subject_pages
 from handrail.reading.history import EXPORTS, UNMARKED
 from handrail.reading.report import unscored_caveat
 
@@ -54,3 +55,13 @@ def revision_of(tx: Transaction, history: History, subject: str, reach: int) -> 
             )
         )
     return Revision(history, stored, state, reach)
+
+
+def stored_zones(tx: Transaction) -> dict[str, str]:
+    """The zone of each subject who is being coached."""
+    return {
+        row.subject: state.preferences.timezone
+        for page in subject_pages(tx)
+        for row in page
+        if (state := decode_state(row.state)).coached
+    }

@@ -1,7 +1,6 @@
 """Notices that the clock has come back from a leap, and finds the subjects that it left ahead."""
 
 import time
-from collections.abc import Awaitable, Callable
 from functools import partial
 from math import inf
 
@@ -9,14 +8,12 @@ from handrail.fsm.calendar import HOUR
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.handlers.decide import is_ahead
+from handrail.handlers.live.archive import ARCHIVE
 from handrail.handlers.model.effects import Message
 from handrail.handlers.storage import rewinding
 from handrail.log import logger
-from handrail.persistence.store import Store
-from handrail.runtime import outbox
 from handrail.runtime.ledger import Ledger
-
-Submit = Callable[[str, Callable[[Ledger, float], bool]], Awaitable[bool]]
+from handrail.runtime.runtime import Runtime
 
 LONGER_THAN_ANY_WAIT = 2 * HOUR  # of a delivery, or of a destination
 # A search reads a row for each subject, so the pause after it is this many times its length.
@@ -27,23 +24,21 @@ SAME_SUBJECT_AFTER_SECONDS = HOUR
 
 
 class Lookout:
-    def __init__(
-        self, store: Callable[[], Store], now: Callable[[], float], submit: Submit
-    ) -> None:
-        self._store, self._now, self._submit = store, now, submit
-        self.latest = -inf  # the furthest that the clock has read at a commit
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self._next_search = -inf
         self._tried_at: dict[str, float] = {}
 
     async def after_a_step_back(self) -> None:
         """Searches if this process has seen its own clock go back. A reader is never failed."""
-        if (now := self._now()) < self.latest - HARMLESS_STEP_BACK:
-            latest, self.latest = self.latest, now
+        runtime = self._runtime
+        if (now := runtime.now()) < runtime.latest - HARMLESS_STEP_BACK:
+            latest, runtime.latest = runtime.latest, now
             self._tried_at.clear()
             try:
                 await self._search()
             except StoreError:
-                self.latest = max(self.latest, latest)
+                runtime.latest = max(runtime.latest, latest)
 
     async def before_timers(self, *, again: bool = False) -> None:
         """Also searches the first time, and with `again` now and then, for others' leaps."""
@@ -52,7 +47,7 @@ class Lookout:
             await self._search()
 
     async def _search(self) -> None:
-        store, now, began = self._store(), self._now(), time.monotonic()
+        store, now, began = self._runtime.store, self._runtime.now(), time.monotonic()
         beyond = now + LONGER_THAN_ANY_WAIT
         names, waits = await store.read(
             lambda tx: (
@@ -66,7 +61,7 @@ class Lookout:
         stuck = 0
         for name in (name for name in names if name not in self._tried_at):
             try:
-                stuck += await self._submit(name, partial(_bring_back, name))
+                stuck += await self._runtime.submit(name, partial(_bring_back, name))
             except BusyError:
                 raise
             except StoreError:  # a damaged subject must not keep the others ahead
@@ -83,10 +78,10 @@ def _bring_back(name: str, ledger: Ledger, now: float) -> bool:
     """Says whether the subject is still ahead. If so, only its safety messages may go out."""
     ledger.catch_up(name, now)
     subject = ledger.subject(name)
-    if subject is None or not is_ahead(subject.state, now):
+    if subject is None or subject.state.bare or not is_ahead(subject.state, now):
         return False
     since = now + HARMLESS_STEP_BACK
-    ahead = outbox.history(ledger.tx, subject.state.origin, kinds=["message"], since=since)
+    ahead = ARCHIVE.history(ledger.tx, subject.state.origin, kinds=["message"], since=since)
     ordinary = [each.id for each in ahead if isinstance(each, Message) and not _is_safety(each)]
     rewinding.withhold(ledger.tx, ordinary)
     return True

@@ -8,7 +8,7 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY, day_of, iso_date, wall_instant
-from handrail.persistence.records import dates_present, episodes_detected
+from handrail.handlers.storage.records import dates_present, episodes_detected
 from handrail.persistence.store import Transaction
 
 # It opens every weekend, whatever the person does, so its count says nothing about them.

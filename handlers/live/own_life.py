@@ -10,9 +10,9 @@ from handrail.fsm.calendar import DAY, day_of, wall_instant
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.storage import own_history
+from handrail.handlers.storage.texts import load_texts
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import load_subjects
-from handrail.persistence.texts import load_texts
 
 
 class Keepsake(NamedTuple):

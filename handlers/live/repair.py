@@ -10,24 +10,25 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from handrail.fsm.calendar import DAY, utc
-from handrail.fsm.inputs import Received
 from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.fsm.signals import Signal
 from handrail.handlers.decide import is_ahead
 from handrail.handlers.live import rewind
+from handrail.handlers.live.archive import ARCHIVE, BEHIND
 from handrail.handlers.live.judging import Judged
+from handrail.handlers.live.ledger import CoachLedger
+from handrail.handlers.live.writes import CoachWrites
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.inputs import composed_id
 from handrail.handlers.model.signals import OperatorSignal
 from handrail.handlers.storage import rewinding
 from handrail.handlers.storage.flags import every_flag
+from handrail.handlers.storage.texts import load_texts
+from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
-from handrail.persistence.texts import load_texts
-from handrail.runtime import journal, outbox, sending
-from handrail.runtime.ledger import Ledger, unknown_subject
+from handrail.runtime.held import unknown_subject
 from handrail.runtime.programs import Programs
-from handrail.runtime.writes import Writes
 
 
 class Dated(NamedTuple):
@@ -46,7 +47,7 @@ class Plan(NamedTuple):
 
 def plan(tx: Transaction, programs: Programs, name: str, now: float) -> Plan | None:
     """None: the subject is not ahead."""
-    if (found := Ledger(tx, programs).subject(name)) is None:
+    if (found := CoachLedger(tx, programs).subject(name)) is None:
         raise unknown_subject(name)
     if not is_ahead(found.state, now):
         return None
@@ -63,7 +64,7 @@ def _dated(entries: Sequence[Entry], earliest: float | None, now: float) -> list
         if entry.at is None:
             continue
         arrived = at = entry.at
-        if following.type == journal.BEHIND:
+        if following.type == BEHIND:
             arrived, at = json.loads(following.body or "")
         if arrived > now + HARMLESS_STEP_BACK:
             unknown.append(entry)
@@ -105,7 +106,7 @@ def _years_back(moment: float, latest: float) -> list[float]:
     return spans
 
 
-class _KeptTexts(Writes):
+class _KeptTexts(CoachWrites):
     """The words of a signal that is decided again are stored already, or were deleted."""
 
     def add_text(self, subject: str, text_id: int, words: str) -> None:
@@ -117,7 +118,7 @@ def repair(tx: Transaction, programs: Programs, name: str, now: float) -> Plan |
     tx.lock_subjects([name])
     if (planned := plan(tx, programs, name, now)) is None:
         return None
-    ledger = Ledger(tx, programs)
+    ledger = CoachLedger(tx, programs)
     ledger.writes = _KeptTexts(tx, live=True)
     subject = ledger.subject(name)
     assert subject is not None
@@ -125,7 +126,7 @@ def repair(tx: Transaction, programs: Programs, name: str, now: float) -> Plan |
     back = rewind.rewound(tx, programs, subject.state, planned.leap, first)
     origin, reasons = back.state.origin, {row["id"]: row["reason"] for row in every_flag(tx, name)}
     taken = rewinding.handed_over(tx, name, origin, back.after)
-    told = Counter(_gist(e) for e in outbox.history(tx, origin, since=back.after) if e.id in taken)
+    told = Counter(_gist(e) for e in ARCHIVE.history(tx, origin, since=back.after) if e.id in taken)
     ledger.go_back(subject, back, now)
     effects: list[Effect] = []
     for entry, arrived, at, _ in planned.signals:
@@ -134,9 +135,9 @@ def repair(tx: Transaction, programs: Programs, name: str, now: float) -> Plan |
         if isinstance(signal, OperatorSignal):  # a flag that is opened again has a new id
             flag = subject.state.flags.get(reasons.get(signal.flag, ""), signal.flag)
             signal = signal.model_copy(update={"flag": flag})
-        effects += sending.receive(
-            ledger, signal, judged, arrived, at, with_status=bool(entry.result)
-        )[0]
+        arrived = max(arrived, subject.state.clock)
+        step = ledger.receive(subject, signal, arrived, at, judged, answers=bool(entry.result))
+        effects += step.effects
     effects += ledger.catch_up(name, now)
     ledger.flush()
     repeated = []
@@ -152,8 +153,7 @@ def _as_judged(tx: Transaction, programs: Programs, entry: Entry) -> tuple[Signa
     """A journalled signal with its words, and the verdict that they were given then."""
     program, text_id = programs.get(tx, entry.profile), entry.text_id or 0
     texts = load_texts(tx, entry.subject, [text_id, composed_id(text_id)])
-    step = journal.input_of(entry, program, *([texts[text_id]] if text_id in texts else []))
-    assert isinstance(step, Received)
+    step = ARCHIVE.received(entry, program, texts.get(text_id, DELETED))
     sent_at = (entry.fingerprint or "").partition(" ")[2] or None
     signal = program.parse({**step.signal.model_dump(exclude_unset=True), "at": sent_at})
     composed = step.judgement.composed and composed_id(text_id) in texts

@@ -1,17 +1,25 @@
 """Takes a subject back to before the clock leapt ahead. See docs/service/clocks.md."""
 
 import json
+from collections.abc import Collection
 from itertools import islice
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from handrail.fsm.errors import InputError
 from handrail.fsm.protocol import HARMLESS_STEP_BACK
-from handrail.handlers.decide import carry_on, new_state
+from handrail.handlers.decide import carry_on
+from handrail.handlers.joining import has_episodes
+from handrail.handlers.live.archive import ARCHIVE, REWOUND
+from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.person import Person
-from handrail.handlers.model.turn import Turn
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.storage import rewinding
 from handrail.handlers.storage.flags import every_flag
+from handrail.handlers.vocabulary import EVENTS
+from handrail.persistence.checkpoints import Checkpoint, start_for
 from handrail.persistence.journal import ROW_VERSION, Entry, add_entries, read_entries
 from handrail.persistence.records import RecordChanges
 from handrail.persistence.store import Transaction
@@ -32,13 +40,14 @@ class Rewound(NamedTuple):
     entry: Entry  # the step that says so in the journal
     records: RecordChanges
     after: float  # what is dated later than this goes
+    spared: Collection[str]  # but for the effects and snapshots with these ids
 
     def store(self, tx: Transaction, now: float) -> None:
         name = self.state.subject
         rewinding.cut_journal(tx, name, self.entry.revision - 1)
         add_entries(tx, [self.entry])
-        rewinding.cut_effects(tx, name, self.state.origin, self.after, now)
-        rewinding.replace_records(tx, name, self.records, self.after)
+        rewinding.cut_effects(tx, name, self.state.origin, self.after, now, self.spared)
+        rewinding.replace_records(tx, name, self.records, self.after, self.spared)
 
 
 def leap_of(tx: Transaction, subject: str, now: float) -> Leap:
@@ -56,9 +65,18 @@ def leap_of_timers(tx: Transaction, state: Person, now: float) -> Leap | None:
 
 
 def rewound(
-    tx: Transaction, programs: Programs, ahead: Person, leap: Leap, first: float
+    tx: Transaction,
+    programs: Programs,
+    ahead: Person,
+    leap: Leap,
+    first: float,
+    *,
+    sparing: bool = False,
 ) -> Rewound:
-    """Decides the steps before the leap again. With none, the subject begins at `first`."""
+    """Decides the steps before the leap again. With none, the subject begins at `first`.
+
+    With `sparing`, users' machines stay where they are, and what they did stays in the history.
+    """
     name, after = ahead.subject, -inf if leap.left_at is None else leap.left_at
     digests = [e.profile for e in islice(read_entries(tx, name), max(1, leap.steps_before))]
     for program in (programs.get(tx, digest) for digest in set(digests)):
@@ -66,10 +84,14 @@ def rewound(
             names = ", ".join(sorted(missing))
             raise InputError(f"its history needs Python machines that were not given: {names}")
     program = programs.get(tx, digests[-1])
-    state = new_state(name, first, program.profile)
-    records: RecordChanges = {}
-    for turn in islice(journal.rebuild(tx, programs, name), leap.steps_before):
-        state = turn.person
+    state: Any = program.new_state(name, first)
+    start = start_for(tx, name, None)
+    if start and start.revision > leap.steps_before:
+        start = None  # the leap came before the upgrade
+    records = _left_by_upgrade(tx, programs, name, start) if start else {}
+    turns = journal.rebuild_from(tx, programs, name, start)
+    for turn in islice(turns, leap.steps_before - (start.revision - 1 if start else 0)):
+        state = turn.subject
         _add_records(records, turn)
     flags = {
         row["reason"]: row["id"]
@@ -84,16 +106,50 @@ def rewound(
     for flag in flags.values():
         if "raised_at" in (raised := records.get(("flags", name, flag)) or {}):
             kept["flags", name, flag] = {key: raised[key] for key in ("raised_at", "times")}
-    carry_on(state, program, ahead.origin, ahead.ids, flags)
-    body = json.dumps({"origin": ahead.origin, "ids": ahead.ids, "flags": flags})
+    carried: dict[str, Any] = {"origin": ahead.origin, "ids": ahead.ids, "flags": flags}
+    spared: set[str] = set()
+    if sparing and program.own:
+        carried["own"] = _own_machines(ahead, program)
+        later = ARCHIVE.history(tx, ahead.origin, since=after)
+        spared = {each.id for each in later if _is_a_users(each, program)}
+    body = json.dumps(carried)
+    carry_on(state, program, **json.loads(body))
     revision = leap.steps_before + 1
-    entry = Entry(
-        name, revision, ROW_VERSION, digests[-1], journal.REWOUND, state.clock, None, body
-    )
-    return Rewound(state, entry, {**kept}, max(after, 0.0))
+    entry = Entry(name, revision, ROW_VERSION, digests[-1], REWOUND, state.clock, None, body)
+    return Rewound(state, entry, {**kept}, max(after, 0.0), spared)
 
 
-def _add_records(records: RecordChanges, turn: Turn) -> None:
+def _own_machines(ahead: Person, program: CoachProgram) -> dict[str, Any]:
+    """Each instance with its timers. One that restricts the coach goes back with the coach."""
+    return {
+        name: (
+            msgspec.to_builtins(ahead.machines[name]),
+            {key: due for key, due in ahead.timers.items() if key.startswith(f"{name}:")},
+        )
+        for name, machine in program.own.items()
+        if name in ahead.machines and not has_episodes(machine)
+    }
+
+
+def _is_a_users(effect: Effect, program: CoachProgram) -> bool:
+    if effect.kind == "event":
+        return effect.event not in EVENTS
+    return effect.kind in ("job_cancelled", "send") or getattr(effect, "machine", "") in program.own
+
+
+def _left_by_upgrade(
+    tx: Transaction, programs: Programs, name: str, start: Checkpoint
+) -> RecordChanges:
+    """The stored rows, without whatever has been written to them since an upgrade."""
+    records: RecordChanges = {**rewinding.stored_records(tx, name)}
+    for turn in journal.rebuild_from(tx, programs, name, start):
+        for (table, row), columns in turn.records.items():
+            for column in columns or ():
+                (records.get((table, name, row)) or {}).pop(column, None)
+    return {key: columns for key, columns in records.items() if columns}
+
+
+def _add_records(records: RecordChanges, turn: Any) -> None:
     name = turn.person.subject
     for (table, row), columns in turn.records.items():
         known = records.get((table, name, row))

@@ -1,14 +1,14 @@
 """Reads what a person's day needs besides their state: titles, and messages that still apply."""
 
 from handrail.fsm.calendar import HOUR
+from handrail.handlers.live.archive import ARCHIVE
 from handrail.handlers.model.effects import Message
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking.messages import deliverable, joined, texts_wanted, with_words
+from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.today import Today, titles_wanted, today_of
 from handrail.persistence.store import Transaction
-from handrail.persistence.texts import load_texts
-from handrail.runtime import outbox
 
 MOST_MESSAGES = 20
 
@@ -16,7 +16,7 @@ MOST_MESSAGES = 20
 def read(tx: Transaction, person: Person, program: CoachProgram, now: float) -> Today:
     rules = program.profile.gate
     since = now - max(rules.safety_lifetime_hours, rules.message_lifetime_hours) * HOUR
-    recent = outbox.history(tx, person.origin, kinds=["message"], since=since, limit=MOST_MESSAGES)
+    recent = ARCHIVE.history(tx, person.origin, kinds=["message"], since=since, limit=MOST_MESSAGES)
     # The history has the person's words filled in. Each is put together again from its sections.
     stored = [m.model_copy(update=joined(m.sections)) for m in recent if isinstance(m, Message)]
     wanted = {*titles_wanted(person), *(text for each in stored for text in texts_wanted(each))}

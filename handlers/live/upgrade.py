@@ -9,12 +9,12 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from handrail.fsm.errors import BusyError, MachineMissingError, StoreError
 from handrail.handlers.storage import flags
 from handrail.log import logger
 from handrail.persistence.store import Transaction
-from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
 
@@ -48,17 +48,14 @@ class EarlierFlags:
         if not self._owed:
             return
         try:
-            await self._runtime.write(lambda _tx: None)  # the store migrates before any write
             await self._open_all()
         except StoreError as error:
             cause = "it is from before there were flags, and must be written to get them"
             raise type(error)(f"{error}; {cause} (`handrail report` can show them)") from None
 
     async def _attempt(self) -> bool:
-        """False: worth trying again. Someone who only reads is never the one to migrate."""
+        """False: worth trying again."""
         try:
-            if not await self._runtime.read(flags.keeps_flags):
-                return False
             await self._open_all()
         except StoreError as error:
             return not isinstance(error, BusyError)
@@ -99,11 +96,11 @@ class EarlierFlags:
         return page
 
 
-def _open(name: str, found: Findings, ledger: Ledger, now: float) -> None:
+def _open(name: str, found: Findings, ledger: Any, now: float) -> None:
     if not flags.is_owed(ledger.tx, name):
         return  # another process was first, or the subject has been erased
     if found:
-        ledger.catch_up(name, now)
+        ledger.catch_up_fully(name, now)
         subject = ledger.subject(name)
         if subject and isinstance(subject.failure, MachineMissingError):
             raise subject.failure  # or the step would overtake that machine's timer

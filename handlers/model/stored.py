@@ -1,10 +1,9 @@
-"""A `Person` as bytes. One that an earlier release stored is converted as it is read."""
+"""A `Person` as bytes."""
 
 import msgspec
 
 from handrail.fsm.errors import StoreError
 from handrail.fsm.subject import Subject
-from handrail.handlers.model import format_1
 from handrail.handlers.model.person import STATE_VERSION, ClosedDays, Person
 
 _encode = msgspec.msgpack.Encoder(enc_hook=ClosedDays.packed).encode
@@ -19,8 +18,6 @@ def encode_state(person: Person) -> bytes:
 
 def decode_state(stored: bytes) -> Person:
     try:
-        if stored[:1] == format_1.FIRST_BYTE:
-            stored = msgspec.msgpack.encode(format_1.converted(msgspec.msgpack.decode(stored)))
         person = _decode(stored)
     except (msgspec.DecodeError, ValueError, TypeError, LookupError, AttributeError) as error:
         raise StoreError(f"a subject's stored state is damaged: {error}") from None

@@ -10,7 +10,7 @@ from handrail.handlers.pages.desk.frame import link
 from handrail.handlers.reports.audience import Audience
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
-from handrail.runtime.ledger import unknown_subject
+from handrail.runtime.held import unknown_subject
 from handrail.service import limits
 from handrail.service.pages import Reader, Visiting, at
 from handrail.service.pages.visitors import Visitor

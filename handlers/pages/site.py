@@ -7,7 +7,7 @@ from handrail.handlers.model.signals import SIGNAL_TYPES, OperatorSignal
 from handrail.handlers.pages import api, dashboard, desk, invitations, me
 from handrail.handlers.pages.worker import CoachWorker
 from handrail.handlers.review.explanation import Explanation
-from handrail.persistence.subjects import count_by_mode
+from handrail.handlers.storage.records import count_by_mode
 from handrail.service.metrics import gauge_by
 from handrail.service.site import Site
 

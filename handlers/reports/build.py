@@ -6,6 +6,7 @@ from typing import Any
 
 from handrail.fsm.calendar import day_of, iso_date, iso_time, utc
 from handrail.fsm.errors import InputError, brief
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.reports import attention
 from handrail.handlers.reports.attention import is_pressing
@@ -19,7 +20,7 @@ from handrail.handlers.reports.trials import Trials
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction, chunks
 from handrail.persistence.subjects import load_subjects, subject_names
-from handrail.runtime.ledger import unknown_subject
+from handrail.runtime.held import unknown_subject
 from handrail.runtime.programs import Programs
 
 Report = dict[str, Any]
@@ -71,7 +72,7 @@ def build(
     if names and first and first > last_day:
         raise InputError(f"since is after the latest stored step, on {iso_date(last_day)}")
     last_day = min(last_day, last or last_day)
-    programs, people, red_flags, flags = Programs(), [], [], []
+    programs, people, red_flags, flags = Programs(COACH), [], [], []
     totals, scorecard = Totals(programs.current(tx), last_day), Scorecard()
     trials = Trials()
     for name in names:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from handrail.diagrams.svg import machine_svg
 from handrail.fsm.errors import InputError
 from handrail.handlers.live.flags import TITLES
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.live.monthly import setbacks_in
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.program import CoachProgram
@@ -103,7 +104,7 @@ def render(
     if is_own:
         page, values = "personal.html", _for_the_person(tx, report)
     else:
-        page, values = "dashboard.html", _for_the_operator(report, Programs().current(tx))
+        page, values = "dashboard.html", _for_the_operator(report, Programs(COACH).current(tx))
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     names = [each["failure_mode"] for each in report["failure_modes"]]
     rows, language = report["timeline"], values["w"].language
@@ -121,7 +122,7 @@ def render(
 def _for_the_person(tx: Transaction, report: Report) -> dict[str, Any]:
     subject, first, last = report["subject"], report["since"], report["until"]
     latest = latest_step_at(tx, subject) or 0
-    h = History(tx, Programs(), subject, latest, day_named(last, "until"))
+    h = History(tx, Programs(COACH), subject, latest, day_named(last, "until"))
     language, country = h.preferences.language, h.preferences.country
     w = words_of(__package__, language)
     days = range(day_named(first, "since") or 1, h.last_day + 1)

@@ -21,12 +21,15 @@ from handrail.handlers.reports.retractions import take_back
 from handrail.handlers.reports.weekends import Weekends
 from handrail.handlers.research.decisions import as_of
 from handrail.handlers.storage.flags import every_flag, is_owed
-from handrail.handlers.storage.reporting import replayed_event_times, retracted_signals
+from handrail.handlers.storage.reporting import (
+    messages_events_and_moves,
+    replayed_event_times,
+    retracted_signals,
+    signals_before,
+)
+from handrail.handlers.storage.schema import RECORDS
 from handrail.handlers.vocabulary import ACUTE, DIRECTOR, MOOD_LOG
-from handrail.persistence.journal import signals_before
-from handrail.persistence.outbox import messages_events_and_moves
 from handrail.persistence.records import record_columns
-from handrail.persistence.schema import RECORDS
 from handrail.persistence.store import Row, Transaction
 from handrail.persistence.subjects import load_subjects
 from handrail.runtime.programs import Programs

@@ -5,13 +5,14 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from handrail.handlers.storage.schema import SCHEMA
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import T, Transaction
 
 
 def read(db: str | os.PathLike[str], work: Callable[[Transaction], T]) -> T:
     async def run() -> T:
-        store = store_at(db, create=False)
+        store = store_at(db, SCHEMA, create=False)
         await store.open()
         try:
             return await store.read(work)

@@ -6,8 +6,8 @@ from typing import Any
 
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.handlers.research.sample import ROLES, Sample
+from handrail.handlers.storage.schema import RECORDS
 from handrail.persistence.records import all_records
-from handrail.persistence.schema import RECORDS
 from handrail.persistence.store import Transaction
 
 Row = dict[str, Any]
@@ -27,8 +27,6 @@ def as_of(row: Row, now: float) -> Row:
 
 def stored_decisions(tx: Transaction, now: float) -> list[Row]:
     """By subject, and then in the order of time."""
-    if not tx.has_table("decisions"):
-        return []
     return [as_of(row, now) for row in all_records(tx, "decisions", RECORDS["decisions"].columns)]
 
 

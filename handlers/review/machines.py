@@ -10,8 +10,6 @@ from handrail.diagrams.picture import Picture
 from handrail.diagrams.text import LONGEST_NAME, shorten
 from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.store import Transaction
-from handrail.runtime import outbox
-from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 
 
@@ -26,10 +24,10 @@ class Standing(NamedTuple):
 
 def standing_of(tx: Transaction, programs: Programs, subject: str, now: float) -> Standing | None:
     """As it is once the timers due by `now` have fired. Nothing is stored."""
-    ledger = Ledger(tx, programs)
+    ledger = programs.kind.ledger(tx, programs)
     if (found := ledger.subject(subject)) is None:
         return None
-    effects = outbox.history(tx, found.state.origin, kinds=["transition"])
+    effects = ledger.archive.history(tx, found.state.origin, kinds=["transition"])
     effects += ledger.catch_up(subject, now)
     traffic: dict[str, Counter[tuple[str, str, str]]] = defaultdict(Counter)
     for effect in effects:

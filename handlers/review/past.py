@@ -50,7 +50,7 @@ class _Runnable(Programs):
     """The stored programs, with each machine turned off that has no code here."""
 
     def __init__(self, stored: Programs) -> None:
-        super().__init__()
+        super().__init__(stored.kind)
         self._stored = stored
         self._runnable: dict[str, CoachProgram] = {}
         self.left_out: frozenset[str] = frozenset()

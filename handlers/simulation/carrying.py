@@ -13,7 +13,7 @@ from handrail.fsm.errors import InputError
 from handrail.fsm.machine import Machine
 from handrail.fsm.triggers import Occasion
 from handrail.fsm.values import struct_of
-from handrail.handlers.assembly import stored_program
+from handrail.handlers.assembly import Setup
 from handrail.handlers.model import occasions
 from handrail.handlers.model.program import CoachProgram
 
@@ -37,7 +37,7 @@ class Parcel:
 
 @lru_cache(maxsize=4)
 def _unpacked(as_json: str, code: bytes) -> Parcel:
-    return Parcel(stored_program(as_json, pickle.loads(code) if code else None))
+    return Parcel(Setup.restore(as_json, pickle.loads(code) if code else None))
 
 
 def _occasion(name: str) -> Occasion:

@@ -10,16 +10,15 @@ from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.errors import SignalError
 from handrail.fsm.signals import Signal
 from handrail.fsm.values import signal_model
-from handrail.handlers.decide import new_state
 from handrail.handlers.importers import Arrival
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.simulation.summary import Span, Summary, Tally
 from handrail.reading.declared import declared_fields
-from handrail.runtime.memory import MemoryRun
-from handrail.runtime.replay import replay
+from handrail.runtime.replay import MemoryRun, replay
 
 FIRST_DIFFERENCES = 3
 # Ids are counted up, so every one after the first difference would differ too.
@@ -135,7 +134,7 @@ class _Pair:
     """Two runs that `replay` drives as one, so that neither's effects need be held."""
 
     def __init__(self, a: CoachProgram, b: CoachProgram) -> None:
-        self._runs = MemoryRun(a), MemoryRun(b)
+        self._runs = MemoryRun(a, COACH), MemoryRun(b, COACH)
         self.tallies: dict[str, tuple[Tally, Tally]] = {}
         self.partings: dict[str, Parting] = {}
         self.unheard: Counter[tuple[str, str]] = Counter()
@@ -167,8 +166,7 @@ class _Pair:
         model = run.program.signals.get(signal.type)
         if model is None:
             self.unheard[side, signal.type] += 1
-            if signal.subject not in run.states:
-                run.states[signal.subject] = new_state(signal.subject, now, run.profile)
+            run.begin(signal.subject, now)
             return []
         if type(signal) is not model:
             fields = signal.model_dump(include={*model.model_fields}, exclude_none=True)

@@ -6,16 +6,15 @@ week's probability. With those in the profile, every life comes out the same aga
 
 from collections.abc import Iterable
 
-from handrail.handlers.model.effects import Effect
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.turn import Turn
 from handrail.handlers.research import thompson
-from handrail.handlers.research.decisions import Row, as_of
+from handrail.handlers.research.decisions import stored_decisions
 from handrail.handlers.simulation.dates import Dates
 from handrail.handlers.simulation.life import actor_in
 from handrail.handlers.simulation.traits import AnyPersona
 from handrail.handlers.simulation.world import World
-from handrail.runtime.memory import MemoryRun
+from handrail.runtime.replay import MemoryRun
 
 
 def after_learning(
@@ -23,27 +22,17 @@ def after_learning(
 ) -> CoachProgram:
     if not any(trial.learn for trial in program.profile.trials.values()):
         return program
-    decisions: dict[str, Row] = {}
-
-    class Recording(MemoryRun):
-        def _kept(self, turn: Turn) -> list[Effect]:
-            for (table, row), columns in turn.records.items():
-                if table == "decisions" and columns:
-                    decisions.setdefault(row, {"subject": turn.person.subject}).update(columns)
-            return super()._kept(turn)
-
-    run, cohort = Recording(program), []
+    run, cohort = MemoryRun(program, COACH), []
     for subject, persona in cast:
         world = World(subject, program, dates, record=False, run=run)
         cohort.append((world, actor_in(world, persona, seed)))
     for day in range(dates.days):
         now = dates.midnight_before(day)
-        if thompson.updates_due(run.program, now):
-            rows = [as_of(row, now) for row in decisions.values()]
-            run.program = thompson.with_learned(
-                run.program, thompson.updates(run.program, rows, now)
-            )
+        if thompson.updates_due(program, now):
+            run.ledger.flush()
+            learned = thompson.updates(program, stored_decisions(run.ledger.tx, now), now)
+            run.follow(program := thompson.with_learned(program, learned))
         for world, actor in cohort:
             actor.begin_day()
             world.finish_day()
-    return run.program
+    return program

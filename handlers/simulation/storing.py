@@ -10,6 +10,7 @@ from typing import IO
 from handrail.fsm.errors import InputError
 from handrail.handlers.assembly import Setup
 from handrail.handlers.importers import Arrival
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.simulation.outcome import CAVEAT
 from handrail.handlers.simulation.running import Plan
@@ -56,12 +57,13 @@ async def store_cohort(
             arrivals,
             subjects,
             lambda _effect: None,
+            kind=COACH,
             setup=Setup.of(plan.parcel.program),
             now=time.time(),
             on_arrival=on_arrival,
         )
 
-    runtime = Runtime(store_at(db), time.time)
+    runtime = Runtime(COACH, db, time.time)
     await runtime.store.open()
     try:
         replayed, repeats = await runtime.store.write(work)
@@ -76,7 +78,7 @@ async def write_report(db: str, plan: Plan, path: Path) -> None:
     from handrail.handlers.reports.dashboard import dashboard_html
     from handrail.handlers.reports.files import replacing
 
-    store = store_at(db)
+    store = store_at(db, COACH.schema)
     await store.open()
     try:
         page = await store.read(lambda tx: dashboard_html(tx, now=plan.dates.ends_at))

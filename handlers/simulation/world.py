@@ -8,12 +8,13 @@ from typing import Any
 from handrail.fsm.calendar import utc
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.offers import offered_tasks
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES, Tick
 from handrail.handlers.simulation.dates import Dates
 from handrail.handlers.simulation.summary import Tally
-from handrail.runtime.memory import MemoryRun
+from handrail.runtime.replay import MemoryRun
 
 
 class World:
@@ -36,7 +37,7 @@ class World:
         self.signal_lines: list[str] = []
         self.effect_lines: list[str] = []
         self._record = record
-        self._run = run or MemoryRun(program)
+        self._run = run or MemoryRun(program, COACH)
         self._with_added_fields = {
             kind: program.signals[name] for name, kind in SIGNAL_TYPES.items()
         }
@@ -66,7 +67,7 @@ class World:
 
     def offer(self) -> list[str]:
         """The status's `offered_tasks`, without the cost of the rest of it."""
-        return offered_tasks(self._run.states[self.subject], self._run.program, self.now)
+        return offered_tasks(self._run.state_of(self.subject), self._run.program, self.now)
 
     def finish_day(self) -> None:
         """Runs the subject's plans and the controller's timers, up to midnight or the end."""
@@ -90,7 +91,7 @@ class World:
 
     def _deliver(self, effects: list[Effect]) -> None:
         self._timer = self._run.next_due(self.subject)
-        self.tally.add(effects, self._run.states[self.subject])
+        self.tally.add(effects, self._run.state_of(self.subject))
         if effects:
             if self._record:
                 self.effect_lines += [effect.model_dump_json() for effect in effects]

@@ -1,12 +1,9 @@
-"""The `flags` table, and the subjects whose past is still to be looked through for flags.
-
-A format 1 database that is read as it is has neither table. All of its subjects are still owed.
-"""
+"""The `flags` table, and the subjects whose past is still to be looked through for flags."""
 
 from typing import Any
 
+from handrail.handlers.storage.schema import TABLES
 from handrail.persistence.journal import latest_step_at
-from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Transaction
 
 FlagRow = dict[str, Any]
@@ -17,10 +14,6 @@ _COLUMNS = tuple(TABLES["flags"].columns)
 def _rows(tx: Transaction, where: str, *parameters: str) -> list[FlagRow]:
     rows = tx.select("flags", _COLUMNS, f"WHERE {where}", parameters)
     return [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
-
-
-def keeps_flags(tx: Transaction) -> bool:
-    return tx.has_table("flags")
 
 
 def open_flags(tx: Transaction, subject: str | None) -> list[FlagRow]:
@@ -41,7 +34,7 @@ def closed_flag(tx: Transaction, flag: str) -> FlagRow | None:
 
 def every_flag(tx: Transaction, subject: str) -> list[FlagRow]:
     """Open or closed, oldest first."""
-    return _rows(tx, "subject = ? ORDER BY id", subject) if keeps_flags(tx) else []
+    return _rows(tx, "subject = ? ORDER BY id", subject)
 
 
 def owe_everyone(tx: Transaction) -> None:
@@ -50,12 +43,12 @@ def owe_everyone(tx: Transaction) -> None:
 
 
 def any_owed(tx: Transaction) -> bool:
-    return not keeps_flags(tx) or bool(owed(tx, "", 1))
+    return bool(owed(tx, "", 1))
 
 
 def is_owed(tx: Transaction, subject: str) -> bool:
     sql = "SELECT 1 FROM flags_owed WHERE subject = ?"
-    return not keeps_flags(tx) or bool(tx.execute(sql, (subject,)))
+    return bool(tx.execute(sql, (subject,)))
 
 
 def owed(tx: Transaction, after: str, limit: int) -> list[tuple[str, float]]:

@@ -1,6 +1,6 @@
 """Questions about the signals that came from another app's export."""
 
-from handrail.persistence.schema import NOT_RETRACTED
+from handrail.handlers.storage.schema import NOT_RETRACTED
 from handrail.persistence.store import Transaction
 
 
@@ -10,19 +10,17 @@ def state_of(tx: Transaction, subject: str) -> bytes | None:
 
 
 def retracted_revisions(tx: Transaction, subject: str) -> set[int]:
-    if not tx.has_table("retractions"):
-        return set()
     rows = tx.execute("SELECT revision FROM retractions WHERE subject = ?", (subject,))
     return {row[0] for row in rows}
 
 
 def diary_counts(tx: Transaction, subject: str | None) -> dict[str, tuple[int, int]]:
     """Each subject's Daylio rows that have no mood, and all of their Daylio rows."""
-    standing = f"AND {NOT_RETRACTED}" if tx.has_table("retractions") else ""
     whose = "" if subject is None else "AND subject = ?"
     rows = tx.execute(
         "SELECT subject, SUM(CASE WHEN body LIKE ? THEN 0 ELSE 1 END), COUNT(*) FROM journal j "
-        f"WHERE type = 'check_in' AND signal_id LIKE ? {whose} {standing} GROUP BY subject",
+        f"WHERE type = 'check_in' AND signal_id LIKE ? {whose} AND {NOT_RETRACTED} "
+        "GROUP BY subject",
         ('%"mood"%', "daylio-%", *([] if subject is None else [subject])),
     )
     return {name: (int(unscored), int(total)) for name, unscored, total in rows}

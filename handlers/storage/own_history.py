@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from handrail.persistence.schema import NOT_RETRACTED
+from handrail.handlers.storage.schema import NOT_RETRACTED
 from handrail.persistence.store import Transaction, marks
 
 

@@ -16,7 +16,7 @@ class Device(NamedTuple):
 
 
 def signing_key(tx: Transaction) -> str | None:
-    rows = tx.execute("SELECT private_key FROM push_key") if tx.has_table("push_key") else []
+    rows = tx.execute("SELECT private_key FROM push_key")
     return rows[0][0] if rows else None
 
 
@@ -48,4 +48,4 @@ def devices_of(tx: Transaction, subject: str, now: float) -> list[Device]:
 
 
 def any_device(tx: Transaction) -> bool:
-    return tx.has_table("push_devices") and bool(tx.execute("SELECT 1 FROM push_devices LIMIT 1"))
+    return bool(tx.execute("SELECT 1 FROM push_devices LIMIT 1"))

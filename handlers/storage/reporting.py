@@ -1,14 +1,16 @@
 """What the report reads, beyond records, signals and effects."""
 
-from handrail.persistence.outbox import id_range
-from handrail.persistence.schema import NOT_RETRACTED
-from handrail.persistence.store import Transaction
+from collections.abc import Sequence
+
+from handrail.handlers.storage.schema import NOT_RETRACTED
+from handrail.persistence.outbox import IN_RANGE, STORED, id_range, whole
+from handrail.persistence.store import Row, Transaction, marks
 
 
 def retracted_signals(tx: Transaction, subject: str) -> list[tuple[float, float]]:
     """(at, received_at) of each signal that the subject took back."""
     any_at_all = "SELECT 1 FROM retractions WHERE subject = ? LIMIT 1"
-    if not tx.has_table("retractions") or not tx.execute(any_at_all, (subject,)):
+    if not tx.execute(any_at_all, (subject,)):
         return []
     sql = f"SELECT at, received_at FROM journal j WHERE subject = ? AND NOT ({NOT_RETRACTED})"
     return tx.execute(sql, (subject,))
@@ -18,3 +20,26 @@ def replayed_event_times(tx: Transaction, origin: str) -> set[float]:
     """When a subject had events that came of a replay, whose messages were never sent."""
     sql = "SELECT at FROM outbox WHERE id >= ? AND id < ? AND kind = 'event' AND NOT live"
     return {at for (at,) in tx.execute(sql, id_range(origin))}
+
+
+def signals_before(
+    tx: Transaction, subject: str, end: float, *, leaving_out: Sequence[str]
+) -> list[Row]:
+    """(at, received_at, type, body) of a subject's signals, in no order. None was retracted."""
+    return tx.execute(
+        "SELECT at, received_at, type, body FROM journal j WHERE subject = ? AND at < ? "
+        f"AND type NOT IN ({marks(len(leaving_out))}) AND {NOT_RETRACTED}",
+        (subject, end, *leaving_out),
+    )
+
+
+def messages_events_and_moves(
+    tx: Transaction, origin: str, machine: str, before: float
+) -> list[tuple[float, str]]:
+    """(at, body), oldest first. The transitions are those that mention this machine's name."""
+    rows = tx.execute(
+        f"{STORED} {IN_RANGE} AND at < ? "
+        "AND (kind IN ('message', 'event') OR kind = 'transition' AND body LIKE ?) ORDER BY id",
+        (*id_range(origin), before, f'%"{machine}"%'),
+    )
+    return [(row[3], body) for row, (body, _) in zip(rows, whole(tx, rows), strict=True)]

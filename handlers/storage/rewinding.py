@@ -1,16 +1,17 @@
 """Finding what was stored under a clock that ran ahead, and taking it out again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
-from handrail.handlers.storage.flags import keeps_flags
+from handrail.handlers.storage.schema import RECORDS
 from handrail.persistence import deliveries
 from handrail.persistence.outbox import id_range
 from handrail.persistence.records import RecordChanges, write_records
-from handrail.persistence.schema import RECORDS
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
 
 # These are cut back and not written again: people hold flags' ids, and no step makes an analysis.
 CUT_BACK = ("flags", "monthly_analyses")
+_WAITS = (("deliveries", "next_attempt_at"), ("holds", "ends_at"))
 _AFTER = "FROM outbox WHERE id > ? AND id < ? AND at > ?"
 _LATEST = "SELECT received_at FROM journal j WHERE j.subject = s.subject ORDER BY revision DESC"
 
@@ -57,22 +58,41 @@ def withhold(tx: Transaction, effect_ids: Sequence[str]) -> None:
 
 
 def cut_journal(tx: Transaction, subject: str, kept: int) -> None:
-    tx.execute("DELETE FROM journal WHERE subject = ? AND revision > ?", (subject, kept))
+    for table in ("journal", "checkpoints"):
+        tx.execute(f"DELETE FROM {table} WHERE subject = ? AND revision > ?", (subject, kept))
 
 
-def cut_effects(tx: Transaction, subject: str, origin: str, after: float, now: float) -> None:
-    bounds = (*id_range(origin), after)
-    sql = "SELECT destination, position FROM deliveries WHERE subject = ? AND position IN"
-    for name, position in tx.execute(f"{sql} (SELECT position {_AFTER})", (subject, *bounds)):
-        deliveries.remove(tx, deliveries.Queue(subject, name), position, now)
-    tx.execute(f"DELETE {_AFTER}", bounds)
+def cut_effects(
+    tx: Transaction, subject: str, origin: str, after: float, now: float, spared: Collection[str]
+) -> None:
+    rows = tx.execute(f"SELECT position, id {_AFTER}", (*id_range(origin), after))
+    cut = {position for position, effect_id in rows if effect_id not in spared}
+    sql = "SELECT destination, position FROM deliveries WHERE subject = ?"
+    for name, position in tx.execute(sql, (subject,)):
+        if position in cut:
+            deliveries.remove(tx, deliveries.Queue(subject, name), position, now)
+    for chunk in chunks(sorted(cut), KEYS_AT_ONCE):
+        tx.execute(f"DELETE FROM outbox WHERE position IN ({marks(len(chunk))})", chunk)
 
 
-def replace_records(tx: Transaction, subject: str, rows: RecordChanges, after: float) -> None:
+def stored_records(tx: Transaction, subject: str) -> dict[tuple[str, str, str], dict[str, Any]]:
+    found = {}
+    for table in RECORDS.keys() - CUT_BACK:
+        _, *columns = RECORDS[table].columns
+        for row, *values in tx.select(table, columns, "WHERE subject = ?", (subject,)):
+            given = zip(columns[1:], values, strict=True)
+            found[table, subject, row] = {name: each for name, each in given if each is not None}
+    return found
+
+
+def replace_records(
+    tx: Transaction, subject: str, rows: RecordChanges, after: float, spared: Collection[str]
+) -> None:
     """Leaves a subject's public tables as they stood at a moment."""
-    for table in RECORDS:
-        if table not in CUT_BACK:
-            tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
+    stored = stored_records(tx, subject) if spared else {}
+    rows = rows | {key: stored[key] for key in stored if key[0] == "snapshots" and key[2] in spared}
+    for table in RECORDS.keys() - CUT_BACK:
+        tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
     mine = (subject, tx.encoders["time"](after))
     tx.execute("DELETE FROM monthly_analyses WHERE subject = ? AND analysed_at > ?", mine)
     tx.execute("DELETE FROM flags WHERE subject = ? AND opened_at > ?", mine)
@@ -86,19 +106,15 @@ def replace_records(tx: Transaction, subject: str, rows: RecordChanges, after: f
     write_records(tx, rows)
 
 
-def _waits(tx: Transaction) -> list[tuple[str, str]]:
-    return [("deliveries", "next_attempt_at"), *([("holds", "ends_at")] if keeps_flags(tx) else [])]
-
-
 def has_waits_beyond(tx: Transaction, moment: float) -> bool:
     return any(
         tx.execute(f"SELECT 1 FROM {table} WHERE {column} > ? LIMIT 1", (moment,))
-        for table, column in _waits(tx)
+        for table, column in _WAITS
     )
 
 
 def end_waits_beyond(tx: Transaction, moment: float, now: float) -> None:
     """Makes due now the deliveries and destinations that were told to wait until after a moment."""
     tx.lock_all()
-    for table, column in _waits(tx):
+    for table, column in _WAITS:
         tx.execute(f"UPDATE {table} SET {column} = ? WHERE {column} > ?", (now, moment))

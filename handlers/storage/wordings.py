@@ -9,7 +9,9 @@ import zlib
 from base64 import b64decode, b64encode
 
 from handrail.fsm.errors import StoreError
+from handrail.persistence.outbox import IN_RANGE, id_range
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import origin_of
 
 _RAW = -15  # no header and no checksum
 _UNLIKE_BYTES = 160  # a message that still takes more is worth adding to the sample
@@ -35,8 +37,10 @@ class Wordings:
             self._samples[subject, number] = zlib.decompress(rows[0][0]) if rows else b""
         return self._samples[subject, number]
 
-    def pack(self, subject: str, keys: str, text: str) -> str:
-        data, number = text.encode(), zlib.crc32(keys.encode()) & 0xFFFF
+    def pack(self, subject: str, bulk: tuple[str, str, str]) -> str:
+        """Takes a message's keys, its other fields as JSON, and its sections."""
+        keys, *parts = bulk
+        data, number = "\n".join(parts).encode(), zlib.crc32(keys.encode()) & 0xFFFF
         try:
             sample = self._sample(subject, number)
         except zlib.error:  # a damaged sample must not keep a person from being answered
@@ -49,7 +53,21 @@ class Wordings:
             packed = _packed(data, sample)
         return f"{number}:{len(sample)}:{packed}"
 
-    def unpack(self, subject: str, packed: str) -> str:
+    def tidy(self, subject: str) -> None:
+        """Removes the samples that no message needs any more."""
+        tx = self._tx
+        sql = f"SELECT DISTINCT substr(sections, 1, 6) {IN_RANGE} AND kind = ?"
+        starts = tx.execute(sql, (*id_range(origin_of(tx, subject) or ""), "message"))
+        needed = {start.partition(":")[0] for (start,) in starts}
+        for (number,) in tx.execute("SELECT id FROM wordings WHERE subject = ?", (subject,)):
+            if str(number) not in needed:
+                tx.execute("DELETE FROM wordings WHERE subject = ? AND id = ?", (subject, number))
+
+    def unpack(self, subject: str, body: str, packed: str) -> tuple[str, str]:
+        rest, _, sections = self._unpacked(subject, packed).partition("\n")
+        return f"{body[:-1]},{rest[1:]}", sections
+
+    def _unpacked(self, subject: str, packed: str) -> str:
         try:
             number, length, data = packed.split(":")
             sample = self._sample(subject, int(number))[: int(length)] if int(length) else b""

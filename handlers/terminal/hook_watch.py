@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
 
 from handrail.cli.options import machines_of
+from handrail.handlers.storage.schema import SCHEMA
+from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.terminal.hook_payload import (
     BEFORE_TOOL,
     PROMPT,
@@ -20,7 +22,6 @@ from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Store, Transaction
 from handrail.persistence.subjects import subject_names
-from handrail.persistence.texts import load_texts
 from handrail.printable import printable
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def prepare(
     payload: Payload, db: str, profile: Path | None, machines: list[str] | None
 ) -> Callable[[], Answer]:
     """Does the slow imports, and gives the work that waits on the database."""
-    store, controller = store_at(db), None
+    store, controller = store_at(db, SCHEMA), None
     if payload.event != BEFORE_TOOL:  # that one only looks, and is quicker without the machines
         from handrail.handlers.controller import Controller
 

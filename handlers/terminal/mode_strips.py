@@ -29,10 +29,11 @@ GLYPHS = {
 }
 
 
-def spans_of(status: Status, moves: list[Move], replayed: Replayed) -> list[Span]:
+def spans_of(
+    status: Status, moves: list[Move], rests: list[float], replayed: Replayed
+) -> list[Span]:
     """A subject keeps its mode during a rest, but that is not time spent in it."""
     began, ended = replayed.began[status.subject], replayed.ended
-    rests = replayed.rests.get(status.subject, [])
     times = [at for at, _, _ in moves]
     modes = [moves[0][1] if moves else status.mode, *(target for _, _, target in moves)]
     edges = sorted({began, ended, *(at for at in (*times, *rests) if began < at < ended)})

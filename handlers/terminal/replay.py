@@ -9,11 +9,11 @@ from handrail.cli.terminal import warn
 from handrail.fsm.errors import InputError, brief
 from handrail.handlers.importers import History
 from handrail.handlers.importers.revisions import Revision
-from handrail.handlers.live.imported import revision_of
+from handrail.handlers.live.imported import revision_of, stored_zones
 from handrail.handlers.reports.audience import Audience
 from handrail.handlers.terminal.timeline import Timeline
 from handrail.persistence.store import Transaction
-from handrail.runtime.replay import Replayed, stored_zones
+from handrail.runtime.replay import Replayed
 from handrail.runtime.runtime import Runtime
 
 

@@ -45,6 +45,7 @@ class Timeline(Story):
         }
         self._runs = RunStories(self._stories.keys())
         self._moves: dict[str, list[Move]] = {}
+        self._rests: dict[str, list[float]] = {}  # when each began and ended, in turn
         self._episodes: Counter[str] = Counter()
 
     def add_effect(self, effect: Effect) -> None:
@@ -57,6 +58,8 @@ class Timeline(Story):
 
     def add_step(self, state: Person, effects: list[Effect]) -> None:
         self._runs.add_step(state, effects)
+        if state.resting != len(self._rests.get(state.subject, ())) % 2:
+            self._rests.setdefault(state.subject, []).append(state.clock)
         super().add_step(state, effects)
 
     def add_signal(self, signal: Signal, at: float) -> None:
@@ -78,7 +81,12 @@ class Timeline(Story):
         statuses, ended = replayed.statuses, replayed.ended
         if coached := [status for status in statuses if status.coached]:
             spans = {
-                status.subject: spans_of(status, self._moves.get(status.subject, []), replayed)
+                status.subject: spans_of(
+                    status,
+                    self._moves.get(status.subject, []),
+                    self._rests.get(status.subject, []),
+                    replayed,
+                )
                 for status in coached
             }
             yield strips(coached, spans, min(replayed.began.values()), ended)

@@ -9,10 +9,10 @@ from handrail.handlers.machines.agent_watches import LOOP_WATCH, LOOPING
 from handrail.handlers.model.effects import Status
 from handrail.handlers.model.inputs import words_id
 from handrail.handlers.model.stored import decode_state
+from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.vocabulary import IdentityStatus
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import load_subjects
-from handrail.persistence.texts import load_texts
 
 Verdict = Literal["carry_on", "return_to_goal", "stop_repeating", "set_goal", "done"]
 

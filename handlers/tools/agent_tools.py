@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from handrail.engine import runtime_of
 from handrail.fsm import fields as f
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError, nearest
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import IdentityResult, Status, Step, Suggestion
 from handrail.handlers.review.explain import Explanation
+from handrail.handlers.storage.records import newest_snapshots
 from handrail.handlers.tools import agent_advice as advice
 from handrail.handlers.tools.agent_advice import Advice
 from handrail.handlers.vocabulary import IdentityStatus
-from handrail.persistence.records import newest_snapshots
 from handrail.persistence.store import Transaction
 
 INSTRUCTIONS = (

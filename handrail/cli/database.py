@@ -6,24 +6,18 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import NoReturn, TypeVar, cast
+from typing import Any, NoReturn, TypeVar
 
 from handrail.cli import logs
 from handrail.cli.view import View
 from handrail.fsm.errors import MachineFailedError, StoreError
-from handrail.fsm.setup import MachineSource
+from handrail.fsm.setup import MachineSource, Setup
 from handrail.fsm.signals import Signal
-from handrail.handlers.assembly import Setup
-from handrail.handlers.controller import Controller
-from handrail.handlers.live.judging import Judge
-from handrail.handlers.model.effects import Step
-from handrail.handlers.model.person import Preferences
-from handrail.handlers.profile.profile import ProfileSource
+from handrail.fsm.status import Step
+from handrail.kinds import kind_of
 from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
-from handrail.runtime import sending
 from handrail.runtime.adoption import adopt
-from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 
 T = TypeVar("T")
@@ -46,14 +40,16 @@ class Database:
         machines: Iterable[MachineSource],
         *,
         must_exist: bool = False,
+        no_coach: bool = False,
     ) -> None:
         self.location = location or ":memory:"
-        self.setup = Setup.of(profile, machines)
+        self.kind = kind_of(self.location, no_coach=no_coach)
+        self.setup = self.kind.setup.of(profile, machines)
         self.view: View = pkgutil.resolve_name("handrail.handlers.terminal.view:VIEW")
         self.is_new = not database_exists(self.location)
         stored = None
         try:
-            stored = None if self.is_new else self.read(Programs().current)
+            stored = None if self.is_new else self.read(Programs(self.kind).current)
         except StoreError as error:
             if must_exist or "holds no Handrail database" not in str(error):
                 raise
@@ -65,42 +61,38 @@ class Database:
         return asyncio.run(self._transact(work, write=False))
 
     async def _transact(self, work: Callable[[Transaction], T], *, write: bool) -> T:
-        store = store_at(":memory:") if self.is_new else store_at(self.location, create=False)
+        store = store_at(
+            ":memory:" if self.is_new else self.location, self.kind.schema, create=False
+        )
         await store.open()
         try:
             return await (store.write if write else store.read)(work)
         finally:
             await store.close()
 
-    def run(self, work: Callable[[Controller], Awaitable[T]], *, run_timers: bool = False) -> T:
+    def run(self, work: Callable[[Any], Awaitable[T]], *, run_timers: bool = False) -> T:
         """Puts the program in force, and runs the work on an open controller."""
         with logs.as_sentences() if self.program.absent else nullcontext():
             return asyncio.run(self._run(work, self.setup, run_timers))
 
-    async def _run(
-        self, work: Callable[[Controller], Awaitable[T]], setup: Setup, run_timers: bool
-    ) -> T:
-        # A controller takes a setup for a profile, so no file is read a second time.
-        given = None if setup == Setup() else cast(ProfileSource, setup)
-        async with Controller(self.location, profile=given, run_timers=run_timers) as controller:
+    async def _run(self, work: Callable[[Any], Awaitable[T]], setup: Setup, run_timers: bool) -> T:
+        async with self.kind.engine(self.location, setup, run_timers=run_timers) as controller:
             return await work(controller)
 
-    def rehearse_look(self, work: Callable[[Controller], Awaitable[object]]) -> None:
+    def rehearse_look(self, work: Callable[[Any], Awaitable[object]]) -> None:
         """Tries work that only looks on the stored program, which the new one may be mending."""
         with logs.silenced(), suppress(MachineFailedError):
-            asyncio.run(self._run(work, Setup(), False))
+            asyncio.run(self._run(work, self.kind.setup(), False))
 
     def rehearse_signal(self, signal: Signal) -> Step:
         """Takes up the program and decides the signal, in a transaction that is rolled back."""
 
         def work(tx: Transaction) -> NoReturn:
-            programs, now = Programs(self.setup.python), time.time()
+            programs, now = Programs(self.kind, self.setup.python), time.time()
             adopt(tx, programs, self.setup, now)
-            ledger = Ledger(tx, programs)
-            found = ledger.subject(signal.subject)
-            preferences = found.state.preferences if found else Preferences()
-            judged = Judge().blocking(signal, preferences, ledger.profile)
-            raise _Undone(sending.send(ledger, signal, judged, now))
+            ledger = self.kind.ledger(tx, programs)
+            held = ledger.subject(signal.subject) or ledger.newcomer(signal.subject, now)
+            raise _Undone(ledger.send(signal, now, ledger.prepare(signal, held)))
 
         try:
             with logs.silenced() if self.program.own else nullcontext():

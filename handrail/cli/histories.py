@@ -24,12 +24,10 @@ from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.protocol import MOST_AHEAD
 from handrail.fsm.setup import MachineSource
 from handrail.persistence.journal import has_live_signals
-from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
 from handrail.reading.history import Arrival, History
 from handrail.reading.options import ReadOptions
-from handrail.runtime.memory import MemoryRun
-from handrail.runtime.replay import Replayed, replay, replay_into
+from handrail.runtime.replay import MemoryRun, Replayed, replay, replay_into
 from handrail.runtime.runtime import Runtime
 
 TOLD_IN_FULL = 3  # with more subjects than this, each gets a strip instead
@@ -111,7 +109,7 @@ class Replay:
                 how["on_effect"] = write_json if request.as_json else story.add_effect
                 how["on_step"] = None if request.as_json else story.add_step
                 if request.db is None and request.report is None:
-                    replayed = replay(arrivals, MemoryRun(self.program), **how)
+                    replayed = replay(arrivals, MemoryRun(self.program, self.database.kind), **how)
                 else:
                     replayed = asyncio.run(self._store(arrivals, how))
             if left_out := len(arrivals) - replayed.signals:
@@ -139,7 +137,13 @@ class Replay:
 
         def work(tx: Transaction) -> tuple[Replayed, int]:
             replayed, repeats = replay_into(
-                tx, arrivals(), subjects, setup=setup, now=time.time(), **how
+                tx,
+                arrivals(),
+                subjects,
+                kind=self.database.kind,
+                setup=setup,
+                now=time.time(),
+                **how,
             )
             if db is not None and replayed.ended > time.time() + MOST_AHEAD:
                 # A subject's clock never runs backwards, so live signals would be dated then.
@@ -149,7 +153,7 @@ class Replay:
                 warn(f"warning: {ends}; these subjects' clocks stand still until then")
             return replayed, repeats + settled
 
-        runtime = Runtime(store_at(db or ":memory:"), time.time)
+        runtime = Runtime(self.database.kind, db or ":memory:", time.time)
         await runtime.store.open()
         try:
             replayed, repeats = await runtime.store.write(work)

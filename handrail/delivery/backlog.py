@@ -44,8 +44,7 @@ def delivery_counts(tx: Transaction) -> dict[str, int]:
 
 
 def destinations_held(tx: Transaction, now: float) -> dict[str, holds.Hold]:
-    """A format 1 database that is read as it is has none."""
-    return holds.held(tx, now) if tx.has_table("holds") else {}
+    return holds.held(tx, now)
 
 
 def has_expired(effect: Effect, now: float) -> bool:

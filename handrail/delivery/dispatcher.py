@@ -19,7 +19,7 @@ from handrail.log import logger
 from handrail.persistence import deliveries, holds
 from handrail.persistence.deliveries import Head, Queue
 from handrail.persistence.store import Transaction
-from handrail.runtime import outbox
+from handrail.runtime import archive
 from handrail.runtime.consumers import LEASE_SECONDS
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
 
@@ -217,7 +217,7 @@ class Dispatcher:
         if head is None or (head.due_at or now) > now or queue.destination in holds.held(tx, now):
             return None
         try:
-            effect = outbox.read_one(tx, self._runtime.programs, now, head.position)
+            effect = archive.read_one(tx, self._runtime.programs, now, head.position)
         except StoreError as damage:
             return head, Refusal(str(damage))
         if effect and isinstance(self._destinations[queue.destination], Pager):

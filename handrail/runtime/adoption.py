@@ -2,26 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from handrail.fsm.errors import MachineError, StoreError
+from handrail.fsm.machine import Machine
 from handrail.fsm.migration import obstacle
-from handrail.handlers.assembly import Setup
-from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.stored import decode_state
-from handrail.handlers.research.thompson import keeping_learned
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import Setup
+from handrail.fsm.subject import Instance
 from handrail.persistence import timers
+from handrail.persistence.instances import subjects_in
 from handrail.persistence.profiles import in_force, put_in_force, save_profile
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks
-from handrail.persistence.subjects import subject_pages
-from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 
 
-def wanted(tx: Transaction, programs: Programs, setup: Setup) -> CoachProgram | None:
+def wanted(tx: Transaction, programs: Programs, setup: Setup) -> Runnable | None:
     """The program that the setup calls for. None if the database has it already."""
     digest, _ = in_force(tx)
     stored = programs.current(tx)
-    program = keeping_learned(setup.program(stored), stored)
+    program = programs.kind.in_place_of(setup.program(stored), stored)
     return program if digest is None or program.digest != stored.digest else None
 
 
@@ -37,7 +37,7 @@ def adopt(tx: Transaction, programs: Programs, setup: Setup, now: float) -> None
         return
     stored = programs.current(tx)
     changed = [name for name in stored.own if _as_used(stored, name) != _as_used(program, name)]
-    affected = _with_instances(tx, changed) if changed else []
+    affected = _unfinished(tx, [stored.own[name] for name in changed])
     if obstacles := _catch_up(tx, programs, affected, now, program):
         raise MachineError(
             [
@@ -54,20 +54,16 @@ def adopt(tx: Transaction, programs: Programs, setup: Setup, now: float) -> None
     _catch_up(tx, programs, affected, now)
 
 
-def _as_used(program: CoachProgram, name: str) -> tuple[object, ...]:
+def _as_used(program: Runnable, name: str) -> tuple[object, ...]:
     return program.stored_machines[name], program.params[name], name in program.turned_off
 
 
-def _with_instances(tx: Transaction, machines: Sequence[str]) -> list[str]:
-    found = []
-    for row in (row for page in subject_pages(tx) for row in page):
-        try:
-            started = decode_state(row.state).machines
-        except StoreError:
-            continue  # its steps are refused anyway
-        if any(name in started for name in machines):
-            found.append(row.subject)
-    return found
+def _unfinished(tx: Transaction, machines: Sequence[Machine[Any]]) -> list[str]:
+    found: dict[str, None] = {}
+    for machine in machines:
+        states = [name for name in machine.paths if not machine.has_finished(Instance(name, 0.0))]
+        found |= dict.fromkeys(subjects_in(tx, machine.name, states))
+    return list(found)
 
 
 def _catch_up(
@@ -75,16 +71,19 @@ def _catch_up(
     programs: Programs,
     subjects: Sequence[str],
     now: float,
-    planned: CoachProgram | None = None,
+    planned: Runnable | None = None,
 ) -> Counter[tuple[str, str]]:
     """Brings subjects up to now, and counts by machine what would keep them from `planned`."""
     obstacles: Counter[tuple[str, str]] = Counter()
     for names in chunks(subjects, KEYS_AT_ONCE):
-        ledger = Ledger(tx, programs)
+        ledger = programs.kind.ledger(tx, programs)
         ledger.load(names)
         for name in names:
             ledger.catch_up(name, now)
-            found = ledger.subject(name)
+            try:
+                found = ledger.subject(name)
+            except StoreError:
+                continue  # its steps are refused anyway
             for key, machine in ledger.program.own.items():
                 instance = found and found.state.machines.get(key)
                 if (

@@ -6,14 +6,14 @@ import time
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator
 from functools import partial
+from typing import Any
 
 from handrail.fsm.errors import BusyError, StoreError
-from handrail.handlers.model.effects import Effect
 from handrail.persistence import consumers
 from handrail.persistence.consumers import acknowledge
 from handrail.persistence.outbox import position_of
 from handrail.persistence.store import Transaction
-from handrail.runtime import outbox
+from handrail.runtime import archive
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
 
 # How long a name stays taken after its reader's process has died.
@@ -32,11 +32,11 @@ class Consumers:
         self._reader = uuid.uuid4().hex
         self._leases: dict[str, asyncio.Task[None]] = {}
 
-    async def effects(self, name: str, follow: bool) -> AsyncGenerator[Effect]:
+    async def effects(self, name: str, follow: bool) -> AsyncGenerator[Any]:
         """A later call for the same name on this controller takes over from an earlier one."""
         runtime = self._runtime
         while runtime.is_open:
-            await runtime.lookout.before_timers()  # so that nothing from a false future goes out
+            await runtime.before_timers()  # so that nothing from a false future goes out
             position = await runtime.write(partial(take_lease, name=name, reader=self._reader))
             if position is None and not follow:
                 raise BusyError(f"the consumer {name!r} already has a reader")
@@ -57,7 +57,7 @@ class Consumers:
 
     async def _read(
         self, position: int, lease: asyncio.Task[None], follow: bool
-    ) -> AsyncIterator[Effect]:
+    ) -> AsyncIterator[Any]:
         runtime = self._runtime
 
         def holding() -> bool:
@@ -68,7 +68,8 @@ class Consumers:
                 page = await self.page(position)
                 for at, effect in page.entries:
                     # The person may have paused while the consumer was busy with earlier ones.
-                    fresh = await self.one(at) if effect.kind == "message" and holding() else effect
+                    may_be_stale = effect.kind in runtime.kind.archive.perishable
+                    fresh = await self.one(at) if may_be_stale and holding() else effect
                     if not holding():
                         return
                     if fresh is not None:
@@ -93,16 +94,16 @@ class Consumers:
 
         await self._runtime.write(work)
 
-    async def page(self, after: int, limit: int = 200, subject: str | None = None) -> outbox.Page:
+    async def page(self, after: int, limit: int = 200, subject: str | None = None) -> archive.Page:
         runtime = self._runtime
         return await runtime.read(
-            lambda tx: outbox.read_page(tx, runtime.programs, runtime.now(), after, limit, subject)
+            lambda tx: archive.read_page(tx, runtime.programs, runtime.now(), after, limit, subject)
         )
 
-    async def one(self, position: int) -> Effect | None:
+    async def one(self, position: int) -> Any:
         runtime = self._runtime
         return await runtime.read(
-            lambda tx: outbox.read_one(tx, runtime.programs, runtime.now(), position)
+            lambda tx: archive.read_one(tx, runtime.programs, runtime.now(), position)
         )
 
     async def _renew(self, name: str) -> None:

@@ -1,66 +1,61 @@
-"""The subjects of one transaction: lock and load them, fire their timers, and write it all."""
+"""The subjects of one transaction, and the one way in which a step is taken.
 
-import json
-from collections.abc import Callable, Collection, Sequence
+Live use, imports, replay and simulation all come through here. A signal goes from `send` to
+`receive`, where the program decides, and `flush` writes what came of it.
+"""
+
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TypeVar
+from math import inf
+from typing import Any, ClassVar, TypeVar
 
+from handrail.fsm.calendar import instant_of
 from handrail.fsm.errors import (
     InputError,
     MachineFailedError,
+    MachineMissingError,
+    SignalError,
     StoreError,
-    UnknownSubjectError,
     brief,
 )
-from handrail.fsm.inputs import Elapsed, Reprofiled
-from handrail.handlers.daily.timers import next_due
-from handrail.handlers.decide import (
-    decide,
-    is_ahead,
-)
-from handrail.handlers.live import rewind
-from handrail.handlers.model.effects import Effect, Message
-from handrail.handlers.model.inputs import Flagged, Input
-from handrail.handlers.model.person import Person
-from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.stored import decode_state, encode_state
-from handrail.handlers.model.turn import Turn
-from handrail.handlers.speaking.messages import texts_wanted, with_words
+from handrail.fsm.inputs import Elapsed, Received, Reprofiled
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.signals import Signal
+from handrail.fsm.status import Step
+from handrail.fsm.turn import Turn
 from handrail.log import logger
-from handrail.persistence.journal import ROW_VERSION, Entry
+from handrail.persistence import instances, timers
+from handrail.persistence.checkpoints import STEPS_BETWEEN
+from handrail.persistence.journal import ROW_VERSION, Entry, find_entry
 from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
 from handrail.runtime import journal
+from handrail.runtime.held import Held, Recent
 from handrail.runtime.programs import Programs
-from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
 
 T = TypeVar("T")
 
 
-class UnreadError(Exception):
-    """Reading was turned on after the signal's words were passed over. Read them and retry."""
+class AgainError(Exception):
+    """The work could not be done in this transaction, and nothing is wrong."""
 
 
-@dataclass(slots=True)
-class Subject:
-    state: Person
-    stored: bytes  # the state after its last good step
-    revision: int
-    profile: str
-    timer: tuple[float | None, str | None]  # (due, parked), as the table has it
-    parked: str | None = None
-    failure: Exception | None = None  # why its timers could not fire just now
-
-
-def unknown_subject(name: str) -> UnknownSubjectError:
-    return UnknownSubjectError(f"no subject named {brief(name)} is stored")
+class BehindError(AgainError):
+    """Its subject has more timers to catch up on than one transaction takes."""
 
 
 class Ledger:
-    """With a read-only transaction, everything is decided and nothing is kept."""
+    """With a read-only transaction, everything is decided and nothing is kept.
+
+    Args:
+        live: False for an import, whose effects are history.
+        keeps: False for a run in memory, which writes only what a later step may read.
+        most_moments: How many of a subject's due timers fire, at most. The rest wait their turn.
+    """
+
+    writes_class: ClassVar[type[Writes]] = Writes
 
     def __init__(
         self,
@@ -68,20 +63,22 @@ class Ledger:
         programs: Programs,
         *,
         live: bool = True,
-        states: States | None = None,
+        keeps: bool = True,
+        recent: Recent | None = None,
+        most_moments: float = inf,
     ) -> None:
-        self.tx = tx
-        self.programs, self._live = programs, live
-        self._states = states or States()
+        self.tx, self.programs, self.archive = tx, programs, programs.kind.archive
+        self._live, self._keeps, self._recent, self._most = live, keeps, recent, most_moments
         digest, self._profile_since = in_force(tx)
-        assert digest is not None, "a profile is adopted before any step"
+        assert digest is not None, "a program is adopted before any step"
         self.digest = digest
-        self.program = programs.latest = programs.get(tx, digest)
-        self.profile = self.program.profile
+        self.program: Runnable = programs.get(tx, digest)
+        programs.latest = self.program
         self._rows: dict[str, SubjectRow | None] = {}
-        self._subjects: dict[str, Subject] = {}
-        self._changed: dict[str, Subject] = {}
-        self.writes = Writes(tx, live)
+        self._subjects: dict[str, Held] = {}
+        self._changed: dict[str, Held] = {}
+        self.behind: set[str] = set()  # those whose timers were cut short
+        self.writes = self.writes_class(tx, live=live, keeps=keeps)
 
     def load(self, names: Collection[str]) -> None:
         """Locks and fetches subjects. Doing all of a batch at once avoids deadlock."""
@@ -92,16 +89,24 @@ class Ledger:
             self._rows.update(dict.fromkeys(wanted))
             self._rows.update((row.subject, row) for row in load_subjects(self.tx, wanted))
 
-    def subject(self, name: str) -> Subject | None:
-        if name not in self._subjects:
-            if name not in self._rows:
-                self.load([name])
-            if (row := self._rows[name]) is None:
-                return None
-            timer = (row.due_at, row.parked)
-            state = self._states.take(name, row.state)
-            self._subjects[name] = Subject(state, row.state, row.revision, row.profile, timer)
-        return self._subjects[name]
+    def subject(self, name: str) -> Held | None:
+        if held := self._subjects.get(name):
+            return held
+        if name not in self._rows:
+            self.load([name])
+        if (row := self._rows[name]) is None:
+            return None
+        if not (held := self._recent and self._recent.take(row)):
+            state, timer = self.program.decode(row.state), (row.due_at, row.parked)
+            places = instances.places_of(state, self.program.own)
+            held = Held(state, row.state, row.revision, row.profile, timer, places)
+        self._subjects[name] = held
+        return held
+
+    def newcomer(self, name: str, now: float) -> Held:
+        """It is stored with its first step, or not at all."""
+        state = self.program.new_state(name, now)
+        return Held(state, self.program.encode(state), 0, self.digest)
 
     def attempt(
         self, name: str | None, work: Callable[["Ledger", float], T], now: float
@@ -114,135 +119,224 @@ class Ledger:
             return damage
         try:
             return work(self, now)
-        except (InputError, UnreadError) as refusal:
+        except (InputError, AgainError) as refusal:
             return refusal
 
-    def is_behind(self, subject: Subject, now: float) -> bool:
-        due = next_due(subject.state)
-        if subject.profile != self.digest or (due is not None and due <= now):
-            return True
-        return self._leap_of(subject, now) is not None
+    def send(self, signal: Signal, now: float, prepared: Any = None) -> Step:
+        """A live signal. `prepared` is what the program found out before the transaction."""
+        program, name = self.program, signal.subject
+        signal = program.parse(signal)  # only if the program has changed since it was checked
+        held = self.subject(name) or self.newcomer(name, now)
+        if name in self.behind:
+            raise BehindError  # or it could overtake an earlier signal
+        if signal.id is not None and (entry := self.repeat_of(signal, held)):
+            return self._first_result(entry, held, now)
+        at = self._admit(held, signal, now)
+        if held.revision and self.is_behind(held, now):
+            self.catch_up_fully(name, now)
+            missing = isinstance(held.failure, MachineMissingError) and held.failure
+            if missing and not self._cannot_wait(held, Received(now, at, signal, prepared)):
+                raise missing  # or the signal would overtake a timer
+        return self._answer(held, signal, now, at, prepared)
 
-    def _leap_of(self, subject: Subject, now: float) -> rewind.Leap | None:
-        if not (is_ahead(subject.state, now) and self._live):
+    def _admit(self, held: Held, signal: Signal, now: float) -> float:
+        at = self.program.time_of(held.state, signal, now)
+        self.program.admit(held.state, signal, at)
+        return at
+
+    def _cannot_wait(self, held: Held, step: Received) -> bool:
+        return False
+
+    def _answer(self, held: Held, signal: Signal, now: float, at: float, prepared: Any) -> Step:
+        return self.receive(held, signal, max(now, held.state.clock), at, prepared, answers=True)
+
+    def prepare(self, signal: Signal, held: Held) -> Any:
+        """For a signal from a file, which may wait for the program within the transaction."""
+        return None
+
+    def receive(
+        self,
+        held: Held,
+        signal: Signal,
+        now: float,
+        at: float,
+        prepared: Any = None,
+        *,
+        answers: bool = False,
+    ) -> Step:
+        """Decides a signal that has been admitted, for a subject that has caught up.
+
+        The step has a status only if it `answers` someone.
+        """
+        ids_before = held.state.ids
+        effects, (body, judgement, text_id) = self._decide_signal(held, signal, now, at, prepared)
+        held.profile, status, result, sent_at = self.digest, None, None, None
+        if answers:
+            status = self.program.status(held.state, now)
+        if signal.id is not None:
+            sent_at = journal.fingerprint(signal)
+            if answers:
+                result = self.archive.result_column(
+                    ids_before, held.state.ids, status, self.program
+                )
+        about = (signal.subject, held.revision, ROW_VERSION, self.digest, signal.type, now, at)
+        self.writes.add_entry(Entry(*about, body, judgement, text_id, signal.id, sent_at, result))
+        return Step(effects, status)
+
+    def _decide_signal(
+        self, held: Held, signal: Signal, now: float, at: float, prepared: Any
+    ) -> tuple[list[Any], tuple[str, str | None, int | None]]:
+        """Its effects, and the journal's `body`, `judgement` and `text_id`."""
+        turn = self._decide(held, Received(now, at, signal), self.program)
+        return turn.effects, (journal.body_of(signal), None, None)
+
+    def repeat_of(self, signal: Signal, held: Held, at: float | None = None) -> Entry | None:
+        """The step that this signal's id has had. One with other content is refused."""
+        if signal.id is None or not held.state.signals:
             return None
-        self.flush()
-        return rewind.leap_of_timers(self.tx, subject.state, now)
+        entry = self.writes.by_signal_id.get((signal.subject, signal.id))
+        if not (entry := entry or find_entry(self.tx, signal.subject, signal.id)):
+            return None
+        if at is None and signal.at is not None:
+            at = instant_of(signal.at, self.program.zone_of(held.state))
+        if not (journal.has_time_of(entry, signal, at) and self.has_content_of(entry, signal)):
+            raise SignalError("id", f"{brief(signal.id)} was already used for a different signal")
+        return entry
 
-    def come_back(self, subject: Subject, now: float) -> None:
-        """Undoes the timers that fired while the clock was ahead."""
-        if leap := self._leap_of(subject, now):
-            with suppress(InputError):  # a user's machine is missing or fails: it stays ahead
-                back = rewind.rewound(self.tx, self.programs, subject.state, leap, now)
-                self.go_back(subject, back, now)
+    def has_content_of(self, entry: Entry, signal: Signal) -> bool:
+        return (entry.type, entry.body) == (signal.type, journal.body_of(signal))
 
-    def go_back(self, subject: Subject, back: rewind.Rewound, now: float) -> None:
-        if self.tx.writable:
-            back.store(self.tx, now)
-        subject.state, subject.stored = back.state, encode_state(back.state)
-        subject.revision, subject.profile = back.entry.revision, back.entry.profile
-        self._changed[back.state.subject] = subject
+    def _first_result(self, entry: Entry, held: Held, now: float) -> Step:
+        if entry.result is None:  # it came from a file, where nobody waited for a result
+            return Step([], self.program.status(held.state, now))
+        then = self.programs.get(self.tx, entry.profile)
+        after, through, status = self.archive.parse_result(entry.result, then)
+        self.writes.flush()
+        return Step(self.archive.between(self.tx, held.state.origin, after, through), status)
 
-    def catch_up(self, name: str, now: float, *, punctual: bool = False) -> list[Effect]:
-        """Fires what is due, and takes up a change of profile. A timer that raises is parked."""
-        effects: list[Effect] = []
+    def is_behind(self, held: Held, now: float) -> bool:
+        due = self.program.next_due(held.state)
+        if due is not None and due <= now:
+            return True
+        return held.profile != self.digest and self._follows_change(held)
+
+    def _follows_change(self, held: Held) -> bool:
+        """A subject whose machines have all finished is left as it is."""
+        then = self.programs.get(self.tx, held.profile)
+        return self.program.follows_changes(held.state) or then.follows_changes(held.state)
+
+    def catch_up(self, name: str, now: float, *, punctual: bool = False) -> list[Any]:
+        """Fires what is due, and takes up a change of program. A timer that raises is parked."""
+        effects: list[Any] = []
         try:
-            subject = self.subject(name)
+            held = self.subject(name)
         except StoreError as damage:
-            self.writes.park(name, str(damage))
+            if self.tx.writable:
+                timers.park(self.tx, name, str(damage))
             return effects
-        if subject is None:
-            self.writes.drop_timer(name)  # it was erased meanwhile
+        if held is None and self.tx.writable:
+            timers.drop_timer(self.tx, name)  # it was erased meanwhile
+        if held is None or name in self.behind:
             return effects
-        self.come_back(subject, now)
-        self._changed[name] = subject
+        self._before_timers(held, now)
+        self._changed[name] = held
         try:
-            if subject.profile != self.digest:
+            if held.profile != self.digest and self._follows_change(held):
                 changed_at = min(now, self._profile_since)
                 with suppress(MachineFailedError):  # the new definition may be what mends it
-                    effects += self._fire(subject, changed_at, punctual)
-                effects += self.step(subject, Reprofiled(changed_at), journal.REPROFILED).effects
-            effects += self._fire(subject, now, punctual)
-            subject.parked = subject.failure = None
-        except StoreError:
-            raise
+                    effects += self._fire(held, changed_at, punctual)
+                if name in self.behind:
+                    return effects
+                effects += self.step(held, Reprofiled(changed_at), journal.REPROFILED).effects
+            effects += self._fire(held, now, punctual)
+            held.parked = held.failure = None
         except Exception as error:
-            subject.parked, subject.failure = type(error).__name__, error
+            if isinstance(error, StoreError) or not self._keeps:
+                raise
+            held.parked, held.failure = type(error).__name__, error
             about = {"machine": error.field} if isinstance(error, MachineFailedError) else {}
-            logger().error(
-                "timer_parked", subject_id=subject.state.origin, error=subject.parked, **about
-            )
+            logger().error("timer_parked", subject_id=held.state.origin, error=held.parked, **about)
         return effects
 
-    def _fire(self, subject: Subject, now: float, punctual: bool) -> list[Effect]:
-        due, now = next_due(subject.state), max(now, subject.state.clock)
+    def catch_up_fully(self, name: str, now: float) -> None:
+        """For work that needs it. The runtime gives such work further turns until it has."""
+        self.catch_up(name, now)
+        if name in self.behind:
+            raise BehindError
+
+    def _before_timers(self, held: Held, now: float) -> None:
+        return
+
+    def _fire(self, held: Held, now: float, punctual: bool) -> list[Any]:
+        due, now = self.program.next_due(held.state), max(now, held.state.clock)
         if due is None or due > now:
             return []
         kind = journal.ON_TIME if punctual else journal.LATE
-        return self.step(subject, Elapsed(now, punctual), kind).effects
+        return self.step(held, Elapsed(now, punctual, self._most), kind).effects
 
-    def open_earlier_flags(self, name: str, found: Sequence[tuple[str, float]], now: float) -> None:
-        """For a history from before there were flags: each reason, and when it was last seen."""
-        self.catch_up(name, now)
-        if subject := self.subject(name):
-            now = max(now, subject.state.clock)
-            found = [each for each in found if each[1] <= now]  # a leap may have been undone
-            step = Flagged(now, tuple(found))
-            self.step(subject, step, journal.FLAGGED, json.dumps(found))
-
-    def step(self, subject: Subject, step: Input, kind: str, body: str | None = None) -> Turn:
+    def step(self, held: Held, step: Any, kind: str, body: str | None = None) -> Turn[Any]:
         """Decides and journals a step that is not a signal."""
-        digest = self.digest if isinstance(step, Reprofiled) else subject.profile
-        turn = self.decide(subject, step, self.programs.get(self.tx, digest))
-        subject.profile = digest
-        self.keep(subject, turn)
-        name, revision = subject.state.subject, subject.revision
-        self.writes.add_entry(
-            Entry(name, revision, ROW_VERSION, digest, kind, step.now, None, body)
-        )
+        digest = self.digest if isinstance(step, Reprofiled) else held.profile
+        turn = self._decide(held, step, self.programs.get(self.tx, digest))
+        held.profile, name = digest, held.state.subject
+        if isinstance(step, Elapsed) and held.state.clock < step.now:
+            self.behind.add(name)
+            body = repr(held.state.clock)
+        if self._keeps:
+            self.writes.add_entry(
+                Entry(name, held.revision, ROW_VERSION, digest, kind, step.now, None, body)
+            )
         return turn
 
-    def decide(self, subject: Subject, step: Input, program: CoachProgram) -> Turn:
+    def _decide(self, held: Held, step: Any, program: Runnable) -> Turn[Any]:
         try:
-            turn = decide(subject.state, step, program)
-            subject.stored = encode_state(subject.state)
+            turn = program.decide(held.state, step)
+            if self._keeps:
+                held.stored = program.encode(held.state)
         except BaseException:
-            subject.state = decode_state(subject.stored)
+            if self._keeps:
+                held.state = program.decode(held.stored)
             raise
+        held.revision += 1
+        name = held.state.subject
+        self._subjects[name] = self._changed[name] = held
+        if self._keeps and not held.revision % STEPS_BETWEEN:
+            checkpoint = (name, held.revision, held.state.clock, False, held.stored)
+            self.writes.checkpoints.append(checkpoint)
+        self.writes.add_turn(turn)
         return turn
 
-    def keep(self, subject: Subject, turn: Turn) -> None:
-        subject.revision += 1
-        name = subject.state.subject
-        self._subjects[name] = self._changed[name] = subject
-        self.writes.add_turn(turn)
-
-    def with_words(self, effects: list[Effect]) -> list[Effect]:
-        return [self._filled(each) if each.kind == "message" else each for each in effects]
-
-    def _filled(self, message: Message) -> Message:
-        wanted = texts_wanted(message)
-        return (
-            with_words(message, self.writes.texts(message.subject, wanted)) if wanted else message
-        )
+    def finished(self, effects: list[Any]) -> list[Any]:
+        """The effects of timers, as a caller is to see them."""
+        return effects
 
     def flush(self) -> None:
         """Writes everything that has been decided."""
-        for name, subject in self._changed.items():
-            timer = (next_due(subject.state), subject.parked)
-            if timer != subject.timer:
-                self.writes.set_timer(name, *timer)
-                subject.timer = timer
-            self.writes.set_subject(
-                subject.state, subject.stored, subject.revision, subject.profile, self.program
-            )
+        if self._keeps and self.tx.writable:
+            for name, held in self._changed.items():
+                self._save(name, held)
         self._changed.clear()
         self.writes.flush()
+
+    def _save(self, name: str, held: Held) -> None:
+        state, own, writes, data = held.state, self.program.own, self.writes, None
+        if (timer := (self.program.next_due(state), held.parked)) != held.timer:
+            held.timer = timer
+            writes.timers.append((name, *timer))
+        if own:
+            data = instances.data_of(state, own)
+            if (places := instances.places_of(state, own)) != held.places:
+                writes.places += [row for row in places if row not in held.places]
+                keys = [row[:3] for row in places]
+                writes.places_left += [row[:3] for row in held.places if row[:3] not in keys]
+                held.places = places
+        writes.subjects.append((name, state.origin, held.revision, held.profile, held.stored, data))
 
     def finish(self) -> None:
         """Flushes, and lets go of the subjects. A long import does this often, to stay small."""
         self.flush()
-        for subject in self._subjects.values():
-            self._states.give_back(subject.stored, subject.state)
-        self._rows.clear()
-        self._subjects.clear()
+        if self._keeps:
+            if self._recent:
+                self._recent.give_back(self._subjects)
+            self._rows.clear()
+            self._subjects.clear()

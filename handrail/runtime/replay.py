@@ -1,76 +1,63 @@
 """Runs a history in order of arrival on a virtual clock: in memory, or into a database."""
 
 import heapq
-from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from handrail.fsm.errors import InputError, SignalError
+from handrail.fsm.inputs import Elapsed
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import Setup
 from handrail.fsm.signals import Signal
-from handrail.handlers.assembly import Setup
-from handrail.handlers.daily.timers import next_due
-from handrail.handlers.decide import check, new_state
-from handrail.handlers.importers import Arrival
-from handrail.handlers.live.judging import Judge
-from handrail.handlers.model.effects import Effect, Status
-from handrail.handlers.model.person import Person
-from handrail.handlers.model.stored import decode_state
-from handrail.handlers.status import status_of
-from handrail.handlers.vocabulary import DELETED
-from handrail.persistence.drafts import drafting
-from handrail.persistence.journal import read_entries
-from handrail.persistence.profiles import in_force
+from handrail.persistence.drafts import Draft, scratch
+from handrail.persistence.journal import Entry, read_entries
+from handrail.persistence.profiles import in_force, put_in_force
 from handrail.persistence.store import Transaction
-from handrail.persistence.subjects import subject_pages
-from handrail.persistence.texts import load_texts
-from handrail.runtime import journal, sending
+from handrail.reading.history import Arrival
 from handrail.runtime.adoption import adopt, wanted
+from handrail.runtime.journal import ON_TIME
+from handrail.runtime.kind import Kind
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 
 STEPS_BETWEEN_WRITES = 5000
 
 
-class Run(Protocol):
-    def state_of(self, subject: str) -> Person | None: ...
+class Replayable(Protocol):
+    def state_of(self, subject: str) -> Any: ...
     def next_due(self, subject: str) -> float | None: ...
-    def advance(self, subject: str, to: float) -> list[Effect]: ...
-    def receive(self, signal: Signal, now: float, at: float) -> list[Effect]: ...
-    def status(self, subject: str, now: float) -> Status: ...
+    def advance(self, subject: str, to: float) -> list[Any]: ...
+    def receive(self, signal: Signal, now: float, at: float) -> list[Any]: ...
+    def status(self, subject: str, now: float) -> Any: ...
 
 
 class Replayed(NamedTuple):
     began: dict[str, float]  # each subject's first arrival
     ended: float
-    statuses: list[Status]
+    statuses: list[Any]
     signals: int
-    rests: dict[str, list[float]]  # when each pause or dormancy began and ended, in turn
 
 
 def replay(
     arrivals: Iterable[Arrival],
-    run: Run,
-    on_effect: Callable[[Effect], object],
+    run: Replayable,
+    on_effect: Callable[[Any], object],
     *,
     until: float | None = None,
     on_arrival: Callable[[Arrival], object] | None = None,
-    on_step: Callable[[Person, list[Effect]], object] | None = None,
+    on_step: Callable[[Any, list[Any]], object] | None = None,
 ) -> Replayed:
     """Gives `on_effect` every effect in the order of time, across all subjects."""
     began: dict[str, float] = {}
     due_at: dict[str, float | None] = {}
     timers: list[tuple[float, str]] = []
-    rests: dict[str, list[float]] = {}
     now, signals = 0.0, 0
 
-    def deliver(subject: str, effects: list[Effect]) -> None:
+    def deliver(subject: str, effects: list[Any]) -> None:
         for effect in effects:
             on_effect(effect)
-        state = run.state_of(subject)
-        if state and on_step:
+        if on_step and (state := run.state_of(subject)):
             on_step(state, effects)
-        if state and state.resting != len(rests.get(subject, ())) % 2:
-            rests.setdefault(subject, []).append(state.clock)
         due = run.next_due(subject)
         if due is not None and due != due_at.get(subject):
             heapq.heappush(timers, (due, subject))
@@ -98,112 +85,114 @@ def replay(
             on_arrival(arrival)
     now = now if until is None else until
     fire_until(now)
-    return Replayed(began, now, [run.status(subject, now) for subject in began], signals, rests)
+    return Replayed(began, now, [run.status(subject, now) for subject in began], signals)
 
 
-class StoredRun:
-    """A replay into one transaction, so that a bad row leaves nothing behind.
+class Run:
+    """Any number of subjects on a virtual clock, with every timer on time."""
 
-    Its effects are history: no consumer is given them.
-    """
-
-    def __init__(self, tx: Transaction, programs: Programs, subjects: Iterable[str]) -> None:
-        tx.lock_subjects(list(subjects))
-        self.ledger = Ledger(tx, programs, live=False)
-        self.already_stored = 0
-        self._judge = Judge()
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
         self._steps = 0
-        self._sent_live: dict[str, Counter[tuple[object, ...]]] = {}
 
-    def state_of(self, subject: str) -> Person | None:
-        found = self.ledger.subject(subject)
-        return found.state if found else None
+    @property
+    def program(self) -> Any:
+        return self.ledger.program
+
+    def state_of(self, subject: str) -> Any:
+        held = self.ledger.subject(subject)
+        return held.state if held else None
 
     def next_due(self, subject: str) -> float | None:
-        found = self.ledger.subject(subject)
-        return next_due(found.state) if found and not found.parked else None
+        held = self.ledger.subject(subject)
+        return self.ledger.program.next_due(held.state) if held and not held.parked else None
 
-    def advance(self, subject: str, to: float) -> list[Effect]:
-        found = self.ledger.subject(subject)
-        if found is None or not self.ledger.is_behind(found, to):
+    def advance(self, subject: str, to: float) -> list[Any]:
+        ledger = self.ledger
+        if (held := ledger.subject(subject)) is None or not ledger.is_behind(held, to):
             return []
         self._steps += 1
-        return self.ledger.with_words(self.ledger.catch_up(subject, to, punctual=True))
+        return ledger.finished(ledger.catch_up(subject, to, punctual=True))
 
-    def receive(self, signal: Signal, now: float, at: float) -> list[Effect]:
-        ledger = self.ledger
+    def receive(self, signal: Signal, now: float, at: float) -> list[Any]:
+        """The signal's effects, after those of any timer that was due before it."""
+        ledger, name = self.ledger, signal.subject
         if self._steps >= STEPS_BETWEEN_WRITES:
             self._steps = 0
             ledger.finish()
         self._steps += 1
-        found = ledger.subject(signal.subject)
-        if self._was_sent_live(signal, at) or (
-            found and sending.repeat_of(ledger, signal, found.state, at)
-        ):
+        earlier = self.advance(name, now)
+        held = ledger.subject(name) or ledger.newcomer(name, now)
+        ledger.program.admit(held.state, signal, at)
+        now, prepared = max(now, held.state.clock), ledger.prepare(signal, held)
+        return earlier + ledger.receive(held, signal, now, at, prepared).effects
+
+    def status(self, subject: str, now: float) -> Any:
+        return self.program.status(self.state_of(subject), now)
+
+
+class MemoryRun(Run):
+    """With no database, for replay and simulation. Ids of signals are not checked for repeats."""
+
+    def __init__(self, program: Runnable, kind: Kind) -> None:
+        tx, programs = scratch(kind.schema, unique_ids=False), Programs[Any](kind)
+        put_in_force(tx, "", 0.0)
+        programs.remember("", program)
+        super().__init__(kind.ledger(tx, programs, live=False, keeps=False))
+
+    def follow(self, program: Runnable) -> None:
+        """From now on, and with no step of its own: it may differ only in its numbers."""
+        self.ledger.programs.remember("", program)
+        self.ledger.program = program
+
+    def begin(self, subject: str, now: float) -> None:
+        """Gives a subject a state before it has had any signal."""
+        if self.ledger.subject(subject) is None:
+            self.ledger.step(self.ledger.newcomer(subject, now), Elapsed(now, True), ON_TIME)
+
+
+class StoredRun(Run):
+    """A replay into one transaction. Its effects are history: no consumer is given them."""
+
+    def __init__(self, tx: Transaction, programs: Programs, subjects: Iterable[str]) -> None:
+        tx.lock_subjects(list(subjects))
+        super().__init__(programs.kind.ledger(tx, programs, live=False))
+        self.already_stored = 0
+        self._sent_live: dict[str, dict[float, list[Entry]]] = {}
+
+    def receive(self, signal: Signal, now: float, at: float) -> list[Any]:
+        held = self.ledger.subject(signal.subject)
+        if self._was_sent_live(signal, at) or (held and self.ledger.repeat_of(signal, held, at)):
             self.already_stored += 1
             return []
-        earlier = self.advance(signal.subject, now)
-        state = found.state if found else new_state(signal.subject, now, ledger.profile)
-        check(state, signal, at)
-        judged = self._judge.blocking(signal, state.preferences, ledger.profile)
-        return earlier + sending.receive(ledger, signal, judged, now, at)[0]
+        return super().receive(signal, now, at)
 
     def _was_sent_live(self, signal: Signal, at: float) -> bool:
         """A live signal may have had no id, yet its export must not add it a second time."""
-        subject, tx = signal.subject, self.ledger.tx
-        if subject not in self._sent_live:
-            texts = load_texts(tx, subject, None)
-            self._sent_live[subject] = Counter(
-                (
-                    min(entry.at, entry.received_at),
-                    entry.type,
-                    entry.body,
-                    None if entry.text_id is None else texts.get(entry.text_id, DELETED),
-                )
-                for entry in read_entries(tx, subject)
-                if entry.at is not None and entry.signal_id is None
-            )
-        if not (unmatched := self._sent_live[subject]):
-            return False
-        # An export from before a deletion must not bring the words back.
-        packed = journal.body_of(signal)
-        for body, words in (
-            (packed, journal.stored_apart(signal)),
-            (packed, DELETED),
-            (journal.body_of(signal, pack=False), signal.stored_words or None),
-        ):
-            if unmatched[key := (at, signal.type, body, words)]:
-                unmatched[key] -= 1
+        if (unmatched := self._sent_live.get(signal.subject)) is None:
+            unmatched = self._sent_live[signal.subject] = {}
+            for entry in read_entries(self.ledger.tx, signal.subject):
+                if entry.at is not None and entry.signal_id is None:
+                    unmatched.setdefault(min(entry.at, entry.received_at), []).append(entry)
+        for entry in unmatched.get(at, ()):
+            if self.ledger.has_content_of(entry, signal):
+                unmatched[at].remove(entry)
                 return True
         return False
-
-    def status(self, subject: str, now: float) -> Status:
-        found = self.ledger.subject(subject)
-        assert found is not None
-        return status_of(found.state, self.ledger.program, now)
-
-
-def stored_zones(tx: Transaction) -> dict[str, str]:
-    """The zone of each subject who is being coached."""
-    return {
-        row.subject: state.preferences.timezone
-        for page in subject_pages(tx)
-        for row in page
-        if (state := decode_state(row.state)).coached
-    }
 
 
 def replay_into(
     tx: Transaction,
     arrivals: Iterable[Arrival],
     subjects: Iterable[str],
-    on_effect: Callable[[Effect], object],
+    on_effect: Callable[[Any], object],
     *,
+    kind: Kind,
     setup: Setup,
     now: float,
     until: float | None = None,
     on_arrival: Callable[[Arrival], object] | None = None,
-    on_step: Callable[[Person, list[Effect]], object] | None = None,
+    on_step: Callable[[Any, list[Any]], object] | None = None,
 ) -> tuple[Replayed, int]:
     """Also says how many of the signals were there already. `now` dates a change of program.
 
@@ -218,19 +207,19 @@ def replay_into(
         run.ledger.flush()
         return done, run.already_stored
 
-    programs = Programs(setup.python)
+    programs = Programs[Any](kind, setup.python)
     if in_force(tx)[0] is None:  # no controller has ever opened it, so nobody is kept waiting
         adopt(tx, programs, setup, now)
         return run_in(tx, programs)
-    with drafting(tx, names) as draft:
-        adopt(draft, programs, setup, now)
-        draft.forget_changes()
-        outcome = run_in(draft, programs)
-        draft.stage_in(tx)
-        tx.begin(write=True)
-        if wanted(tx, programs, setup):
-            tx.lock_all()  # before any subject's lock
-        draft.claim(tx)
-        adopt(tx, programs, setup, now)
-        draft.publish(tx)
+    draft = Draft(tx, names)
+    adopt(draft.tx, programs, setup, now)
+    draft.begin()
+    outcome = run_in(draft.tx, programs)
+    draft.stage()
+    tx.begin(write=True)
+    if wanted(tx, programs, setup):
+        tx.lock_all()  # before any subject's lock
+    draft.claim()
+    adopt(tx, programs, setup, now)
+    draft.publish()
     return outcome

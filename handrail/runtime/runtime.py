@@ -2,23 +2,28 @@
 
 import asyncio
 import contextlib
+import os
+import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
+from math import inf
 from typing import Any, NamedTuple, TypeVar, cast
 
+from handrail.fsm.calendar import HOUR, MINUTE
 from handrail.fsm.errors import HandrailError, MachineMissingError, SignalError, StoreError
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import Setup
 from handrail.fsm.signals import Signal
-from handrail.handlers.assembly import Setup, default_program
-from handrail.handlers.live.learning import learn, learn_on_the_way
-from handrail.handlers.live.lookout import Lookout
-from handrail.handlers.model.program import CoachProgram
 from handrail.log import logger
 from handrail.persistence import erasure, timers
-from handrail.persistence.store import Store, Transaction
+from handrail.persistence.locations import store_at
+from handrail.persistence.store import Order, Transaction
 from handrail.runtime.adoption import adopt, wanted
-from handrail.runtime.ledger import Ledger
+from handrail.runtime.held import Recent
+from handrail.runtime.kind import Kind
+from handrail.runtime.ledger import BehindError, Ledger
 from handrail.runtime.programs import Programs
-from handrail.runtime.states import States
 from handrail.runtime.writes import Writes
 
 T = TypeVar("T")
@@ -26,6 +31,9 @@ T = TypeVar("T")
 MOST_IN_A_COMMIT = 256
 # Few enough that a live signal never waits long behind a wave of timers.
 TIMERS_IN_A_COMMIT = 32
+MOMENTS_IN_A_SLICE = 64  # of one subject's timers
+# Timers wait this long for a system clock that has leapt so far to come back.
+LEAP_SECONDS, LEAP_WAIT_SECONDS = HOUR, 5 * MINUTE
 # How soon the work of another process on the same database is noticed.
 POLL_SECONDS = 0.5
 FIRST_LOOK_SECONDS = 0.02
@@ -39,16 +47,38 @@ class _Request(NamedTuple):
     result: asyncio.Future[Any]
 
 
+class _LeapWatch:
+    """Compares the system's clock with the monotonic one, which nobody can set."""
+
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self._trusted = now() - time.monotonic()
+        self._leapt_at: float | None = None
+
+    def is_suspect(self) -> bool:
+        steady = time.monotonic()
+        if (offset := self._now() - steady) > self._trusted + LEAP_SECONDS:
+            if self._leapt_at is None:
+                self._leapt_at = steady
+                logger().warning("clock_leapt_ahead", timers_wait_seconds=LEAP_WAIT_SECONDS)
+            if steady < self._leapt_at + LEAP_WAIT_SECONDS:
+                return True
+        self._trusted, self._leapt_at = offset, None
+        return False
+
+
 class Runtime:
-    def __init__(self, store: Store, now: Callable[[], float]) -> None:
-        self.store = store
-        self.now = now
-        self.programs = Programs()
-        self.states = States()
-        self.lookout = Lookout(lambda: self.store, now, self.submit)
+    def __init__(self, kind: Kind, db: str | os.PathLike[str], now: Callable[[], float]) -> None:
+        self.kind, self.db, self.now = kind, db, now
+        self.store = store_at(db, kind.schema)
+        self.programs: Programs = Programs(kind)
+        self.recent = Recent()
+        self.latest = -inf  # the furthest that the clock has read at a commit
+        self.minds_leaps = False  # `now` is the system's clock
         self.is_open = False
-        self._why_not_open = "use `async with Controller(...)`"
+        self._why_not_open = "use it in `async with`"
         self._queue: deque[_Request] = deque()
+        self._committing: list[_Request] = []
         self._committer: asyncio.Task[None] | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._effects_added = asyncio.Event()
@@ -57,7 +87,7 @@ class Runtime:
         self.scrub_owed = False
 
     async def open(self, setup: Setup, *, run_timers: bool) -> None:
-        self.programs = Programs(setup.python)
+        self.programs = Programs(self.kind, setup.python)
         await self.store.open()
         try:
             changes, parked, self.scrub_owed = await self.store.read(
@@ -100,9 +130,9 @@ class Runtime:
             await self.store.close()
 
     @property
-    def program(self) -> CoachProgram:
+    def program(self) -> Runnable:
         """The one in force when the database was last looked at."""
-        return self.programs.latest or default_program()
+        return self.programs.latest or self.kind.setup().program()
 
     async def parse(self, raw: object) -> Signal:
         """A signal that `program` refuses may be one that another process has since defined."""
@@ -118,12 +148,14 @@ class Runtime:
 
     def require_open(self) -> None:
         if not self.is_open:
-            raise HandrailError(f"the controller is not open: {self._why_not_open}")
+            raise HandrailError(f"the engine is not open: {self._why_not_open}")
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         self.require_open()
-        await self.lookout.after_a_step_back()
         return await self.store.read(work)
+
+    def ledger(self, tx: Transaction) -> Ledger:
+        return self.kind.ledger(tx, self.programs)
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
         """A transaction of its own, for work that decides no step."""
@@ -143,6 +175,12 @@ class Runtime:
             self._committer = loop.create_task(self._commit_all(), name="handrail-commits")
         return request.result
 
+    async def after_commits_for(self, subject: str) -> None:
+        """Returns once the work that has been submitted for a subject is stored."""
+        waiting = (*self._committing, *self._queue)
+        if theirs := [request.result for request in waiting if request.subject == subject]:
+            await asyncio.wait(theirs)
+
     def commit_here(self, subject: str, work: Callable[[Ledger, float], T]) -> T | None:
         """Commits on the caller's thread, which is not the loop's, and so saves four hops.
 
@@ -158,6 +196,8 @@ class Runtime:
             asyncio.run_coroutine_threadsafe(self.scrub(), self._loop).result()
         if writes.has_effects and self._listeners:
             self._loop.call_soon_threadsafe(self._wake_listeners)
+        if isinstance(outcome, BehindError):
+            return None
         if isinstance(outcome, Exception):
             raise outcome
         return cast(T, outcome)
@@ -166,11 +206,16 @@ class Runtime:
         queue = self._queue
         while queue:
             taken = [queue.popleft() for _ in range(min(len(queue), MOST_IN_A_COMMIT))]
-            await self._commit([request for request in taken if not request.result.cancelled()])
+            self._committing = [request for request in taken if not request.result.cancelled()]
+            # Work that is owed another turn keeps its place ahead of what came later.
+            queue.extendleft(reversed(await self._commit(self._committing)))
+        self._committing = []
 
-    async def _commit(self, batch: list[_Request]) -> None:
+    async def _commit(self, batch: list[_Request]) -> list[_Request]:
+        """Returns the work whose subjects have yet to catch up."""
+        again: list[_Request] = []
         if not batch:
-            return
+            return again
         works = [request[:2] for request in batch]
         try:
             outcomes, writes = await self.store.write(lambda tx: self._decide(tx, works))
@@ -178,8 +223,8 @@ class Runtime:
             # After a StoreError the commit may have landed, so it must not be tried again.
             if len(batch) > 1 and not isinstance(error, StoreError):
                 for request in batch:
-                    await self._commit([request])
-                return
+                    again += await self._commit([request])
+                return again
             outcomes = [error] * len(batch)
         else:
             if writes.needs_scrub:
@@ -189,19 +234,24 @@ class Runtime:
         for request, outcome in zip(batch, outcomes, strict=True):
             if request.result.done():
                 continue
-            if isinstance(outcome, Exception):
-                request.result.set_exception(outcome)
-            else:
+            if not isinstance(outcome, Exception):
                 request.result.set_result(outcome)
+            elif isinstance(outcome, BehindError):
+                again.append(request)
+            else:
+                request.result.set_exception(outcome)
+        return again
 
     def _decide(self, tx: Transaction, works: list[_Work]) -> tuple[list[Any], Writes]:
         subjects = [subject for subject, _ in works if subject is not None]
         tx.lock_subjects(subjects)  # first, so that the profile cannot change under the ledger
-        ledger = Ledger(tx, self.programs, states=self.states)
+        ledger = self.kind.ledger(
+            tx, self.programs, recent=self.recent, most_moments=MOMENTS_IN_A_SLICE
+        )
         ledger.load(subjects)
         now = self.now()
-        if now > self.lookout.latest:
-            self.lookout.latest = now
+        if now > self.latest:
+            self.latest = now
         outcomes = [ledger.attempt(subject, work, now) for subject, work in works]
         ledger.finish()
         return outcomes, ledger.writes
@@ -219,49 +269,54 @@ class Runtime:
         self._effects_added.set()
         self._effects_added = asyncio.Event()
 
+    async def before_timers(self, *, again: bool = False) -> None:
+        """For a program that must look at the clock first. The timer loop says `again`."""
+
     async def fire_due(self, until: float | None = None) -> None:
         """Fires what is due now; or, each at its own time, all that falls due by `until`."""
-        await self.lookout.before_timers()
-        if until is not None:
-            await learn_on_the_way(self.store, self.programs, self.now(), until, self._fire_due)
-        await self._fire_due(until)
-        await learn(self.store, self.programs, self.now() if until is None else until)
+        await self.before_timers()
 
-    async def _fire_due(self, until: float | None) -> None:
-        def sweep(ledger: Ledger, now: float) -> int:
+        def sweep(order: Order, ledger: Ledger, now: float) -> tuple[bool, bool]:
             due_by = now if until is None else until
-            subjects = ledger.tx.claim_due(due_by, TIMERS_IN_A_COMMIT)
+            subjects = ledger.tx.claim_due(due_by, TIMERS_IN_A_COMMIT, order)
             ledger.load(subjects)
             for subject in subjects:
                 ledger.catch_up(subject, due_by, punctual=until is not None)
-            return len(subjects)
+            return len(subjects) == TIMERS_IN_A_COMMIT, bool(ledger.behind)
 
-        while await self.submit(None, sweep) == TIMERS_IN_A_COMMIT:
-            pass
+        order: Order = "ASC"
+        while any(left := await self.submit(None, partial(sweep, order))):
+            # Long backlogs take turns with the timers that have only just come due.
+            order = "DESC" if left[1] and order == "ASC" else "ASC"
 
     async def _watch(self, run_timers: bool) -> None:
         failing, wait = False, FIRST_LOOK_SECONDS
+        clock = _LeapWatch(self.now)
         while True:
             await asyncio.sleep(wait)
             wait = POLL_SECONDS
             try:
                 if self.scrub_owed:
                     await self.scrub()
-                if run_timers and self.program.own and not self.program.absent:
-                    await self._take_over()
-                if run_timers:
-                    await self.lookout.before_timers(again=True)
-                due = await self.store.read(timers.earliest_timer) if run_timers else None
-                if due is not None and due <= self.now():
-                    await self.fire_due()
-                elif due is not None:
-                    wait = min(wait, due - self.now())
+                if run_timers and not (self.minds_leaps and clock.is_suspect()):
+                    wait = await self._run_timers()
                 failing = False
             except Exception as error:
                 if not failing:
                     cause = str(error) if isinstance(error, StoreError) else type(error).__name__
                     logger().warning("timers_delayed", error=cause)
                 failing = True
+
+    async def _run_timers(self) -> float:
+        """Says how long to wait before looking again."""
+        if self.program.own and not self.program.absent:
+            await self._take_over()
+        await self.before_timers(again=True)
+        due = await self.store.read(timers.earliest_timer)
+        if due is not None and due <= self.now():
+            await self.fire_due()
+            due = await self.store.read(timers.earliest_timer)
+        return POLL_SECONDS if due is None else min(POLL_SECONDS, max(0.01, due - self.now()))
 
     async def _take_over(self) -> None:
         """A process that lacks a Python machine parks that machine's timers for one that has it."""

@@ -8,7 +8,6 @@ from contextlib import aclosing
 from handrail.fsm.actions import Action
 from handrail.fsm.effects import Event
 from handrail.fsm.errors import StoreError, nearest
-from handrail.handlers.vocabulary import EVENTS
 from handrail.log import logger
 from handrail.runtime.consumers import Consumers
 from handrail.runtime.runtime import Runtime
@@ -106,7 +105,7 @@ class Subscriptions:
         machines = self._runtime.program.own.values()
         actions = [action for machine in machines for _, action in machine.actions()]
         known = [
-            *EVENTS,
+            *self._runtime.kind.events,
             *(a.target for a in actions if isinstance(a, Action) and a.kind == "emit"),
         ]
         # A function may emit anything, and another process may yet add the machine that does.

@@ -22,7 +22,7 @@ from handrail.persistence.outbox import (
 )
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
-from handrail.runtime import outbox
+from handrail.runtime import archive
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
 from handrail.service import limits
 from handrail.service.access import Caller, Headers
@@ -88,9 +88,11 @@ class Cursor:
         """The next effects, with their marks. None at all means that it has caught up."""
         runtime = self._runtime
 
-        def page(tx: Transaction) -> tuple[outbox.Page, int]:
+        def page(tx: Transaction) -> tuple[archive.Page, int]:
             last, now = last_position(tx), runtime.now()
-            found = outbox.read_page(tx, runtime.programs, now, self._position, limit, self.subject)
+            found = archive.read_page(
+                tx, runtime.programs, now, self._position, limit, self.subject
+            )
             return found, last
 
         while True:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Response
 from pydantic_core import to_json
 
 from handrail.fsm.errors import brief, nearest
-from handrail.runtime.ledger import unknown_subject
+from handrail.runtime.held import unknown_subject
 from handrail.service.passes import revoke
 from handrail.service.refusals import Refusal, invalid
 from handrail.service.shapes import json_response

@@ -8,8 +8,9 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
+from handrail.engine import runtime_of
 from handrail.fsm.errors import HandrailError, StoreError
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.handlers.model.program import CoachProgram
 from handrail.persistence.health import can_write
 from handrail.persistence.locations import store_at
@@ -47,7 +48,7 @@ class Worker:
         if path == ":memory:":
             return await self.runtime.read(work)
         await self.runtime.read(in_force)  # refuses if the path now names another file
-        store = store_at(path, create=False)
+        store = store_at(path, self.runtime.kind.schema, create=False)
         await store.open()
         try:
             return await store.read(work)

@@ -2,7 +2,7 @@ import asyncio
 import base64
 
 from handrail.delivery import Dispatcher, undelivered
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 
 SECRET = "whsec_" + base64.b64encode(b"a signing secret for these tests").decode()
 

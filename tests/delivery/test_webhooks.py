@@ -9,7 +9,7 @@ from structlog.testing import capture_logs
 
 from handrail import Controller
 from handrail.delivery import delivery_counts, dispatcher
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from handrail.persistence.deliveries import retry
 from handrail.runtime import consumers
 from tests.delivery.steps import SECRET, ask, backlog, dispatching, eventually, webhook

@@ -5,7 +5,7 @@ import pytest
 
 from handrail.fsm.clock import VirtualClock
 from handrail.handlers.assembly import load_program
-from handrail.sync import SyncController
+from handrail.handlers.sync import SyncController
 from tests.diagrams.conftest import APPROVAL, ORDER
 from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, unnumbered, words
 

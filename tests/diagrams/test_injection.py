@@ -8,7 +8,7 @@ import pytest
 from pygraphviz import AGraph
 
 from handrail.handlers.assembly import load_program
-from handrail.sync import SyncController
+from handrail.handlers.sync import SyncController
 from tests.diagrams.reading import LINES, SVG, dot_edges, mermaid_edges, words
 
 MODE = load_program().machine("mode")

@@ -7,7 +7,7 @@ from pygraphviz import AGraph
 
 from handrail.fsm.api import Edge, Machine, State, Timer, emit, guard
 from handrail.fsm.clock import VirtualClock
-from handrail.sync import SyncController
+from handrail.handlers.sync import SyncController
 from tests.diagrams.conftest import APPROVAL, ORDER, PAIN_FLARE
 from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, words
 

@@ -9,10 +9,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from handrail import BusyError, Controller, SignalError, StoreError, VirtualClock
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from handrail.handlers.live.repair import repair
+from handrail.handlers.storage.schema import TABLES
 from handrail.persistence.journal import read_entries
-from handrail.persistence.schema import TABLES
 from handrail.persistence.store import Store
 from tests.faults.signals import other_signal
 from tests.support import MONDAY, assert_journal_rebuilds, random_signal

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from handrail import Controller, VirtualClock
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from handrail.handlers.live.repair import repair
+from handrail.handlers.storage.schema import RECORDS
 from handrail.persistence import deliveries, holds
 from handrail.persistence.records import all_records
-from handrail.persistence.schema import RECORDS
 from tests.support import MONDAY, assert_journal_rebuilds, handrail, of_kind, sql
 
 ROOT = Path(__file__).parents[2]

@@ -10,9 +10,10 @@ import pytest
 from handrail import ProfileError
 from handrail.fsm.fields import parse_moment
 from handrail.handlers.assembly import load_program
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.profile.profile import shipped_text
-from handrail.runtime.memory import MemoryRun
+from handrail.runtime.replay import MemoryRun
 from tests.support import random_history
 
 ROUNDS = int(os.environ.get("HANDRAIL_FUZZ_ROUNDS", "200"))
@@ -49,7 +50,7 @@ def test_an_odd_profile_that_is_accepted_also_runs(seed):
         trial = copy.deepcopy(changes)
         change(rng, trial)
         changes = trial if is_accepted(trial) else changes
-    run = MemoryRun(load_program(changes))
+    run = MemoryRun(load_program(changes), COACH)
     for now, signal in random_history(seed, 400):
         at = parse_moment(signal.get("at", now)).timestamp()
         run.receive(parse_signal(signal), now.timestamp(), at)

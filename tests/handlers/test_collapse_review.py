@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from handrail import Controller, VirtualClock
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from tests.support import MONDAY, keys
 
 DAY = timedelta(days=1)

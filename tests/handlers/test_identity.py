@@ -22,7 +22,8 @@ from handrail import (
     VirtualClock,
 )
 from handrail.handlers.assembly import load_program
-from handrail.runtime.memory import MemoryRun
+from handrail.handlers.live.kind import COACH
+from handrail.runtime.replay import MemoryRun
 from handrail.signals import IdentityReading
 from tests.support import MONDAY, of_kind
 
@@ -154,7 +155,7 @@ def test_the_monitor_and_the_controller_agree(readings):
             alone = await protocol.execute(monitor.observe(coherence), monitor)
             assert CrisisProtocolResult.model_validate(effect.model_dump()) == alone
 
-    run = MemoryRun(load_program())
+    run = MemoryRun(load_program(), COACH)
     asyncio.run(compare())
 
 

@@ -5,7 +5,7 @@ from importlib.resources import files
 import pytest
 
 from handrail import ProfileError
-from handrail.handlers.assembly import load_program, stored_program
+from handrail.handlers.assembly import Setup, load_program
 from handrail.handlers.profile.profile import Profile, shipped, shipped_text
 
 DEFAULT = Profile.load()
@@ -52,7 +52,7 @@ def test_a_stored_profile_gains_what_a_later_version_ships_and_keeps_what_the_ho
     later = {"new.key": {"text": "New."}, "low.thanks": {"text": "Reworded."}}
     monkeypatch.setitem(shipped(), "messages", shipped()["messages"] | later)
     for body in (whole, stored):
-        profile = stored_program(body).profile
+        profile = Setup.restore(body).profile
         assert [profile.messages[key].text for key in later] == [("New.",), ("Reworded.",)]
         assert (profile.gate.notifications_a_day, "hum" in profile.catalogue) == (2, False)
 

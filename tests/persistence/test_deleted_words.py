@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from handrail import Controller, SignalError, VirtualClock
-from handrail.handlers.controller import runtime_of
-from handrail.persistence.schema import TABLES
+from handrail.engine import runtime_of
+from handrail.handlers.storage.schema import SCHEMA, TABLES
 from handrail.persistence.transfer import move
 from tests.support import MONDAY, bytes_on_disk, sql
 
@@ -64,6 +64,6 @@ async def test_the_hashes_of_format_1_leave_the_file_and_repeats_are_still_known
 
 
 async def test_a_move_leaves_the_hashes_behind(format_1, postgres_url):
-    await move(format_1, postgres_url)
+    await move(format_1, postgres_url, schema=SCHEMA)
     async with Controller(postgres_url, run_timers=False) as coach:
         assert "feedface" not in repr(await runtime_of(coach).read(every_row))

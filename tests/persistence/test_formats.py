@@ -1,12 +1,14 @@
 """format_1.db was written by the first release. Every later one must open it whole."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from handrail import Controller, StoreError, VirtualClock
-from handrail.persistence import migrations, sqlite
+from handrail.persistence import migrations
 from tests.support import keys, of_kind, sql
 
 WRITTEN_AT = "2025-02-02T09:00Z"
@@ -84,22 +86,13 @@ async def test_life_goes_on(coach):
     assert "promise" in of_kind(step.effects, "event")[0].evidence_ids
 
 
-async def test_a_migration_runs_once_and_a_failed_one_changes_nothing(path, monkeypatch):
-    def add_table(tx):
-        tx.execute("CREATE TABLE added (a)")
-
+async def test_a_migration_that_fails_changes_nothing(path, monkeypatch):
     def fail(tx):
-        add_table(tx)
         raise StoreError("interrupted")
 
-    await (await Controller(path, run_timers=False).open()).close()
-    present = migrations.FORMAT_VERSION
-    for module in (migrations, sqlite):
-        monkeypatch.setattr(module, "FORMAT_VERSION", present + 1)
-    monkeypatch.setitem(migrations.MIGRATIONS, present, fail)
-    with pytest.raises(StoreError, match="interrupted"):
-        await Controller(path).open()
-    monkeypatch.setitem(migrations.MIGRATIONS, present, add_table)
-    for _ in range(2):
-        await (await Controller(path, run_timers=False).open()).close()
-    assert sql(path, "SELECT format_version FROM handrail_store") == [(present + 1,)]
+    with closing(sqlite3.connect(path)) as connection:
+        before = list(connection.iterdump())
+        monkeypatch.setattr(migrations, "_list_instances", fail)
+        with pytest.raises(StoreError, match="interrupted"):
+            await Controller(path).open()
+        assert list(connection.iterdump()) == before

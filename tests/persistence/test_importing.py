@@ -8,9 +8,10 @@ from handrail import BusyError, Controller, InputError, VirtualClock
 from handrail.fsm.fields import parse_moment
 from handrail.handlers.assembly import Setup
 from handrail.handlers.importers import Arrival
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.signals import parse_signal
+from handrail.handlers.storage.schema import RECORDS, SCHEMA, TABLES
 from handrail.persistence.locations import store_at
-from handrail.persistence.schema import RECORDS, TABLES
 from handrail.runtime.replay import replay_into
 from tests.support import MONDAY, assert_journal_rebuilds, random_history
 
@@ -26,7 +27,7 @@ ARRIVALS = [
 
 
 async def transact(database, work):
-    store = store_at(database)
+    store = store_at(database, SCHEMA)
     await store.open()
     try:
         return await store.write(work)
@@ -42,7 +43,12 @@ async def store(database, arrivals, meanwhile=None, profile=None):
         if meanwhile and arrival is arrivals[-1]:
             asyncio.run_coroutine_threadsafe(meanwhile(), loop).result(5)
 
-    options = {"setup": Setup.of(profile), "now": MONDAY.timestamp(), "on_arrival": on_arrival}
+    options = {
+        "kind": COACH,
+        "setup": Setup.of(profile),
+        "now": MONDAY.timestamp(),
+        "on_arrival": on_arrival,
+    }
     await transact(database, lambda tx: replay_into(tx, arrivals, ["me"], id, **options))
 
 

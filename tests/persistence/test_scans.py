@@ -3,7 +3,7 @@
 import pytest
 
 from handrail import Controller, VirtualClock
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from handrail.persistence import timers
 from handrail.persistence.subjects import subject_pages
 from tests.support import MONDAY

@@ -1,5 +1,6 @@
-"""From format 1 to 2. What could be done with a database that cannot be written still can."""
+"""From an older format. What could be done with a database that cannot be written still can."""
 
+import gzip
 import json
 import os
 import shutil
@@ -10,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from handrail import BusyError, Controller, StoreError, VirtualClock
+from handrail.handlers.storage.schema import SCHEMA
 from handrail.persistence import sqlite
 from handrail.persistence.locations import store_at
-from handrail.persistence.schema import FORMAT_2_TABLES, FORMAT_VERSION
+from handrail.persistence.schema import FORMAT_VERSION
 from handrail.persistence.transfer import move
 from tests.support import handrail, sql
 
@@ -32,7 +34,7 @@ def coach_at(db):
 
 @asynccontextmanager
 async def opened(db):
-    store = store_at(db)
+    store = store_at(db, SCHEMA)
     await store.open()
     try:
         yield store
@@ -45,19 +47,26 @@ async def run(db, *statements):
         return await store.write(lambda tx: [tx.execute(each) for each in statements])
 
 
-async def back_to_format_1(db):
-    with_views = " CASCADE" if db.startswith("postgres") else ""
-    dropped = [f"DROP TABLE {table}{with_views}" for table in FORMAT_2_TABLES]
-    await run(
-        db, *dropped, "DROP INDEX timers_parked", "UPDATE handrail_store SET format_version = 1"
-    )
+def shape_of(tx):
+    names = [*SCHEMA.tables, *SCHEMA.views(tx.dialect)]
+    return {name: set(tx.column_names(name)) for name in names}, [
+        *map(tx.has_table, SCHEMA.indexes)
+    ]
 
 
-async def test_a_new_store_has_the_index_and_an_old_one_gains_it_when_opened(database):
-    await back_to_format_1(database)
-    async with opened(database) as store:
-        assert await store.read(lambda tx: tx.has_table("timers_parked"))
-        assert await store.read(lambda tx: tx.execute(VERSION)) == [(FORMAT_VERSION,)]
+def restore_format_1(url):
+    import psycopg
+
+    dump = gzip.decompress(Path(__file__).with_name("format_1_midway.sql.gz").read_bytes())
+    with psycopg.connect(url) as connection:
+        connection.execute(dump)
+    return url
+
+
+async def test_an_old_store_gains_the_shape_of_a_new_one(database, path):
+    old = restore_format_1(database) if database.startswith("postgres") else path
+    async with opened(old) as upgraded, opened(":memory:") as new:
+        assert await upgraded.read(shape_of) == await new.read(shape_of)
 
 
 def test_a_read_only_file_is_read_as_it_is_and_refuses_signals(path, unavailable):
@@ -79,33 +88,27 @@ def test_a_read_only_file_is_read_as_it_is_and_refuses_signals(path, unavailable
     assert path.read_bytes() == before
 
 
-async def test_a_locked_file_is_read_and_then_migrated_by_its_first_write(path, monkeypatch):
+async def test_a_locked_file_is_refused_untouched_and_opens_later(path, monkeypatch):
     monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.1)
     with closing(sqlite3.connect(path, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
-        async with coach_at(path) as coach:
-            assert len(await coach.export("person")) == 25
-            with pytest.raises(BusyError, match="locked by another process"):
-                await coach.send(TICK)
-            other.execute("ROLLBACK")
-            assert sql(path, VERSION) == [(1,)]
-            await coach.send(TICK)
+        with pytest.raises(BusyError, match="locked by another process"):
+            await coach_at(path).open()
+    assert sql(path, VERSION) == [(1,)]
+    async with coach_at(path) as coach:
+        await coach.send(TICK)
     assert sql(path, VERSION) == [(FORMAT_VERSION,)]
 
 
-async def test_a_read_only_server_is_read_as_it_is_and_refuses_signals(path, postgres_url):
-    await move(path, postgres_url)
-    await back_to_format_1(postgres_url)
-    # Stands in for a replica.
-    async with coach_at(f"{postgres_url}%20-cdefault_transaction_read_only%3Don") as coach:
-        assert len(await coach.export("person")) == 25
-        with pytest.raises(StoreError, match="is read-only"):
-            await coach.send(TICK)
+async def test_a_replica_of_an_older_format_names_the_cure(postgres_url):
+    replica = f"{restore_format_1(postgres_url)}%20-cdefault_transaction_read_only%3Don"
+    with pytest.raises(StoreError, match=r"is read-only.*open it once on the primary"):
+        await coach_at(replica).open()
 
 
 async def test_move_takes_a_format_1_source_and_leaves_it_unchanged(path, postgres_url):
     before = path.read_bytes()
-    assert (await move(path, postgres_url))["journal"] == 38
+    assert (await move(path, postgres_url, schema=SCHEMA))["journal"] == 38
     assert path.read_bytes() == before
     assert await run(postgres_url, VERSION) == [[(FORMAT_VERSION,)]]
     async with coach_at(postgres_url) as moved, coach_at(path) as source:

@@ -10,9 +10,9 @@ import pytest
 
 from handrail import Controller
 from handrail.cli import main
+from handrail.engine import runtime_of
 from handrail.fsm.clock import VirtualClock
-from handrail.handlers.controller import runtime_of
-from handrail.persistence.schema import TABLES
+from handrail.handlers.storage.schema import TABLES
 from tests.postgres.checks import sql
 from tests.support import assert_journal_rebuilds
 

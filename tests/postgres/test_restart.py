@@ -4,8 +4,8 @@ import traceback
 import pytest
 
 from handrail import Controller
+from handrail.engine import runtime_of
 from handrail.fsm.errors import BusyError, StoreError
-from handrail.handlers.controller import runtime_of
 from handrail.persistence import postgres
 from tests.postgres.cluster import PASSWORD
 

@@ -6,6 +6,7 @@ import pytest
 
 from handrail import Controller
 from handrail.fsm.errors import BusyError, InputError, StoreError
+from handrail.handlers.storage.schema import SCHEMA
 from handrail.persistence import postgres, postgres_transaction
 from handrail.persistence.locations import store_at
 from tests.postgres.checks import held, sql
@@ -52,7 +53,7 @@ async def test_a_lock_does_not_reach_into_another_schema(store, postgres_url, im
     [(schema,)] = sql(postgres_url, "SELECT current_schema()")
     sql(postgres_url, f"CREATE SCHEMA {schema}_b")
     # The first schema is on its path too, and must not be mistaken for its own.
-    other = store_at(f"{postgres_url}_b,{schema}")
+    other = store_at(f"{postgres_url}_b, SCHEMA,{schema}")
     try:
         await set_timers(store, ["p1"])
         async with held(store, lambda tx: (tx.lock_subjects(["p1"]), tx.lock_all())):
@@ -118,9 +119,9 @@ async def test_someone_elses_table_is_named_and_left_alone(postgres_url, taken):
 
 async def test_a_missing_store_or_schema_is_explained(postgres_url):
     with pytest.raises(StoreError, match="holds no Handrail database"):
-        await store_at(postgres_url, create=False).open()
+        await store_at(postgres_url, SCHEMA, create=False).open()
     with pytest.raises(StoreError, match="no schema"):
-        await store_at(postgres_url + "_missing").open()
+        await store_at(postgres_url + "_missing", SCHEMA).open()
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,7 @@ async def test_an_error_quotes_no_row(store, statement):
 @pytest.mark.parametrize("password", ["sec@ret", "sec/ret", "sec%zzret", "12/sec?ret", "sec ret%"])
 def test_a_bad_url_does_not_show_its_password(password):
     with pytest.raises(InputError, match="percent-encoded") as caught:
-        store_at(f"postgresql://coach:{password}@127.0.0.1/coach")
+        store_at(f"postgresql://coach:{password}@127.0.0.1/coach", SCHEMA)
     assert "sec" not in str(caught.value)
 
 

@@ -46,7 +46,7 @@ def hold(tx):
 
 async def main(url, seconds):
     postgres_transaction.SILENCE_SECONDS = float(seconds)
-    opened = locations.store_at(url)
+    opened = locations.store_at(url, SCHEMA)
     await opened.open()
     await opened.write(hold)
 

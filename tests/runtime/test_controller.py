@@ -15,8 +15,8 @@ from handrail import (
     UnknownSubjectError,
     VirtualClock,
 )
+from handrail.engine import runtime_of
 from handrail.handlers import intake
-from handrail.handlers.controller import runtime_of
 from handrail.handlers.daily import timers
 from handrail.persistence.timers import parked_timers
 from handrail.signals import CheckIn

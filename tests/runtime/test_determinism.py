@@ -6,10 +6,10 @@ from handrail import Controller, VirtualClock
 from handrail.fsm.fields import parse_moment
 from handrail.handlers.assembly import load_program
 from handrail.handlers.importers import read_history
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.model.stored import encode_state
-from handrail.runtime.memory import MemoryRun
-from handrail.runtime.replay import replay
+from handrail.runtime.replay import MemoryRun, replay
 from tests.support import MONDAY, assert_journal_rebuilds, random_history
 
 
@@ -39,7 +39,7 @@ async def test_closing_between_any_two_steps_changes_nothing(seed, tmp_path):
 async def test_every_store_and_memory_decide_alike(seed, database):
     history = list(random_history(seed, 250))
     _, stored_effects, stored_status = await run(database, history, reopen=False)
-    memory, effects = MemoryRun(load_program()), []
+    memory, effects = MemoryRun(load_program(), COACH), []
     for now, signal in history:
         at = parse_moment(signal.get("at", now)).timestamp()
         effects += memory.receive(parse_signal(signal), now.timestamp(), at)
@@ -63,15 +63,15 @@ async def test_an_export_replays_to_the_same_effects(seed, tmp_path):
     path = tmp_path / "me.jsonl"
     path.write_text("\n".join(map(json.dumps, exported)))
     replayed = []
-    replay(read_history([path]), MemoryRun(load_program()), replayed.append)
+    replay(read_history([path]), MemoryRun(load_program(), COACH), replayed.append)
     assert without_words(replayed) == without_words(lived)
 
 
 def test_the_state_stays_bounded_over_years():
-    memory, sizes = MemoryRun(load_program()), []
+    memory, sizes = MemoryRun(load_program(), COACH), []
     for now, signal in random_history(1, 4000):
         signal.pop("at", None)
         memory.receive(parse_signal(signal), now.timestamp(), now.timestamp())
-        sizes.append(len(encode_state(memory.states["me"])))
+        sizes.append(len(encode_state(memory.state_of("me"))))
     assert (now - MONDAY).days > 5 * 365
     assert max(sizes[2000:]) < 1.25 * max(sizes[:2000]) < 12_000

@@ -9,7 +9,7 @@ from handrail.handlers.pages.desk import wording
 from handrail.handlers.review.explanation import Explanation
 from handrail.handlers.review.machines import picture_in, standing_of
 from handrail.persistence.store import Transaction
-from handrail.runtime.ledger import unknown_subject
+from handrail.runtime.held import unknown_subject
 from handrail.runtime.programs import Programs
 
 _ALWAYS_OF_INTEREST = ("mode", "risk")

@@ -23,7 +23,7 @@ from handrail.handlers.storage.flags import FlagRow, every_flag
 from handrail.persistence.access import passes_of
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import load_subjects
-from handrail.runtime.ledger import unknown_subject
+from handrail.runtime.held import unknown_subject
 from handrail.service.pages import Form, Operator, at, see_other
 from handrail.service.pages.forms import Fields, id_of
 from handrail.service.pages.rendering import HEADERS

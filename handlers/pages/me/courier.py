@@ -11,15 +11,16 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from handrail.engine import runtime_of
 from handrail.fsm.errors import StoreError
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import Message
 from handrail.handlers.storage import push
 from handrail.handlers.storage.push import Device
 from handrail.log import logger
 from handrail.persistence.outbox import position_of
 from handrail.persistence.store import Transaction
-from handrail.runtime import outbox
+from handrail.runtime import archive
 from handrail.runtime.runtime import Runtime
 
 CONSUMER = "web-push"
@@ -119,7 +120,7 @@ def _still_wanted(
     position = position_of(tx, message.id)
     if position is None or device not in push.devices_of(tx, message.subject, time.time()):
         return None
-    fresh = outbox.read_one(tx, runtime.programs, runtime.now(), position)
+    fresh = archive.read_one(tx, runtime.programs, runtime.now(), position)
     return fresh if isinstance(fresh, Message) else None
 
 

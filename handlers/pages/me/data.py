@@ -15,6 +15,7 @@ from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.protocol import MOST_AHEAD
 from handrail.handlers.assembly import Setup
 from handrail.handlers.importers import History, ReadOptions, read_history
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.signals import CheckIn
 from handrail.handlers.pages.me.settings import country_of
 from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, pages
@@ -89,7 +90,13 @@ async def _store(visit: Visit, history: History) -> int:
     try:
         replayed, repeats = await runtime.write(
             lambda tx: replay_into(
-                tx, history, history.subjects, lambda _: None, setup=setup, now=time.time()
+                tx,
+                history,
+                history.subjects,
+                lambda _: None,
+                kind=COACH,
+                setup=setup,
+                now=time.time(),
             )
         )
     except (InputError, SignalError) as error:

@@ -18,8 +18,9 @@ import structlog
 import uvicorn
 from starlette.types import ASGIApp
 
+from handrail.engine import runtime_of
 from handrail.fsm.errors import InputError
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.service.passes import invite
 from handrail.service.settings import Settings
 

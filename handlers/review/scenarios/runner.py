@@ -3,8 +3,9 @@
 from handrail.checks.scenarios.runner import Run
 from handrail.checks.scenarios.steps import Pattern
 from handrail.checks.scenarios.verdicts import Record
+from handrail.engine import runtime_of
 from handrail.fsm.calendar import utc
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.handlers.review.scenarios.vocabulary import COLUMNS
 from handrail.persistence.records import all_records
 

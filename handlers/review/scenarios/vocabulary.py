@@ -22,6 +22,7 @@ from handrail.handlers.model.crisis import IdentityCrisisEvent
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import Activity, CheckIn
+from handrail.handlers.storage.schema import RECORDS, USER_STATE
 from handrail.handlers.today import HabitToday
 from handrail.handlers.vocabulary import (
     EVENTS,
@@ -32,7 +33,7 @@ from handrail.handlers.vocabulary import (
     IdentityStatus,
     ItemType,
 )
-from handrail.persistence.schema import RECORDS, USER_STATE, Kind
+from handrail.persistence.schema import Kind
 
 
 def _view(table: str, *without: str, **added: Kind) -> dict[str, Kind]:

@@ -16,7 +16,7 @@ from handrail.fsm.turn import Turn
 from handrail.persistence.journal import read_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_names, subject_pages
-from handrail.runtime.journal import input_of
+from handrail.runtime.archive import Archive
 
 _ENVELOPE = {"type", "subject", "at", "id", "received_at"}
 
@@ -34,8 +34,8 @@ class Breach(NamedTuple):
 class Promises:
     """Decides the journal again, because one wait in a story may hold many steps of timers."""
 
-    def __init__(self, program: Runnable) -> None:
-        self._program = program
+    def __init__(self, program: Runnable, archive: Archive) -> None:
+        self._program, self._archive = program, archive
         self._read: dict[str, tuple[Any, int]] = {}  # each state, after so many entries
         self._breaches: dict[tuple[str, str, int], Breach] = {}  # the first of each promise
 
@@ -43,8 +43,8 @@ class Promises:
         for subject in subject_names(tx):
             state, done = self._read.get(subject, (None, 0))
             for entry in islice(read_entries(tx, subject), done, None):
-                step = input_of(entry, self._program)
-                state = state or self._program.new_state(subject, step.now)
+                state = state or self._program.new_state(subject, entry.received_at)
+                step = self._archive.step_of(tx, entry, self._program, state)
                 for each in _one_by_one(step, state, self._program):
                     self._check(self._program.decide(state, each), each, timezone)
                 done += 1

@@ -15,11 +15,11 @@ from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in, value_at
 from handrail.checks.scenarios.promises import Promises, stuck_timer
 from handrail.checks.scenarios.verdicts import Record, matches, shortfall
+from handrail.engine import runtime_of
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, SignalError
 from handrail.handlers.controller import Controller as Engine
-from handrail.handlers.controller import runtime_of
 
 _MEMORY = ":memory:"
 
@@ -58,7 +58,7 @@ class Run:
         self._scenario, self._db = scenario, db
         self._clock = VirtualClock(utc(scenario.start))
         self._engine = self._new_engine()
-        self._promises = Promises(scenario.program)
+        self._promises = Promises(scenario.program, runtime_of(self._engine).kind.archive)
         self._saved: dict[str, str] = {}
         self._seen: set[str] = set()
         self._recent: list[Record] = []  # the effects that expectations see

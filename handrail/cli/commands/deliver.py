@@ -5,10 +5,11 @@ from typer import Exit, Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import console, print_json, warn
+from handrail.engine import runtime_of
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.printable import printable
 
 if TYPE_CHECKING:

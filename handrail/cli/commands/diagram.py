@@ -8,6 +8,7 @@ from typer import Argument, Option
 from handrail.cli import options as o
 from handrail.cli.terminal import warn, write_output
 from handrail.fsm.errors import InputError, brief
+from handrail.kinds import kind_of
 from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
@@ -166,13 +167,13 @@ def _look(
     db: str, setup: "Setup", subject: str | None, *, or_me: bool
 ) -> tuple["CoachProgram", "Standing | None"]:
     """The stored program, and the subject's standing. `or_me` takes "me", if there is one."""
+    from handrail.engine import runtime_of
     from handrail.fsm.fields import check_name
-    from handrail.handlers.controller import runtime_of
     from handrail.handlers.review.machines import standing_of
-    from handrail.runtime.ledger import unknown_subject
+    from handrail.runtime.held import unknown_subject
     from handrail.runtime.programs import Programs
 
-    programs = Programs(setup.python)
+    programs = Programs(kind_of(), setup.python)
     whose = "me" if subject is None else subject
     check_name("subject", whose)
 

@@ -5,12 +5,13 @@ import typer
 
 from handrail.cli import options as o
 from handrail.cli.terminal import warn
+from handrail.engine import runtime_of
 from handrail.fsm.errors import brief
 from handrail.fsm.fields import check_name
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.persistence.erasure import has_anything_of
 from handrail.printable import printable
-from handrail.runtime.ledger import unknown_subject
+from handrail.runtime.held import unknown_subject
 
 PANEL = "Live use"
 

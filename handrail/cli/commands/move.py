@@ -5,6 +5,7 @@ from typer import Argument
 
 from handrail.cli import options as o
 from handrail.cli.terminal import progress, warn
+from handrail.kinds import kind_of
 
 PANEL = "Service"
 
@@ -23,7 +24,7 @@ def command(
     from handrail.persistence.transfer import move
 
     with progress("Moving rows", None) as advance:
-        counts = asyncio.run(move(source, target, advance))
+        counts = asyncio.run(move(source, target, advance, kind_of(source).schema))
     summary = f"Moved {sum(counts.values()):,} rows; subjects: {counts['subjects']:,}."
     print(json.dumps(counts) if as_json else summary)
     warn(f"{source} is unchanged. Erasing a subject will not reach it, so delete it when you can.")

@@ -7,8 +7,9 @@ from typer import Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import progress, warn
+from handrail.engine import runtime_of
 from handrail.fsm.calendar import DAY, iso_time, utc
-from handrail.handlers.controller import Controller, runtime_of
+from handrail.handlers.controller import Controller
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.pruning import old_effects, remove_effects
 from handrail.runtime.runtime import Runtime

@@ -8,12 +8,13 @@ from unicodedata import normalize
 import pytest
 
 from handrail import Controller, SignalError, VirtualClock
+from handrail.engine import runtime_of
 from handrail.handlers.assembly import load_program
-from handrail.handlers.controller import runtime_of
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.stored import encode_state
 from handrail.persistence.subjects import load_subjects
 from handrail.runtime import journal
-from handrail.runtime.memory import MemoryRun
+from handrail.runtime.replay import MemoryRun
 from tests.handlers.agents.support import GOAL, events, goal, steps
 from tests.support import MONDAY, bytes_on_disk, of_kind, sql
 
@@ -140,10 +141,10 @@ def test_a_cycle_of_up_to_three_steps_is_a_loop_whatever_came_before():
     for _ in range(150):
         before = "".join(rng.choices("abc.", k=rng.randrange(8)))
         cycle = "".join(rng.choices("abcd", k=rng.randint(1, 3)))
-        memory = MemoryRun(program)
+        memory = MemoryRun(program, COACH)
         for each in acted(before + cycle * 3):
             memory.receive(program.parse(each), 1e9, 1e9)
-        assert memory.states["me"].state_in("agent_loop") == "looping", (before, cycle)
+        assert memory.state_of("me").state_in("agent_loop") == "looping", (before, cycle)
 
 
 @pytest.mark.parametrize(
@@ -281,20 +282,20 @@ async def test_words_are_kept_apart_and_a_rebuild_needs_none(tmp_path):
 def test_the_state_holds_nothing_that_depends_on_the_words():
     program, states = load_program(), []
     for secret in ("saffron", "turmeric"):
-        memory = MemoryRun(program)
+        memory = MemoryRun(program, COACH)
         for each in json.loads(json.dumps(ASTRAY).replace("saffron", secret)):
             memory.receive(program.parse(each), 1e9, 1e9)
-        states.append(encode_state(memory.states["me"]))
+        states.append(encode_state(memory.state_of("me")))
     assert states[0] == states[1]
 
 
 def test_the_state_stays_small():
     program, sizes = load_program(), []
-    memory = MemoryRun(program)
+    memory = MemoryRun(program, COACH)
     for number in range(3000):
         step = {"type": "agent_step", "text": f"{GOAL} file{number}"}
         memory.receive(program.parse(step), 1e9, 1e9)
-        sizes.append(len(encode_state(memory.states["me"])))
+        sizes.append(len(encode_state(memory.state_of("me"))))
     assert max(sizes) < max(sizes[:500]) + 20 < 1500
 
 

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from handrail import Controller, VirtualClock
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from handrail.handlers.live import upgrade
 from handrail.handlers.storage.flags import is_owed
+from handrail.handlers.storage.schema import SCHEMA
 from handrail.persistence.transfer import move
 from handrail.reports import report
 from tests.support import sql
@@ -109,7 +110,7 @@ async def test_a_damaged_subject_waits_alone_and_can_be_erased(path):
 
 
 async def test_a_moved_database_gets_them(path, postgres_url):
-    await move(path, postgres_url)
+    await move(path, postgres_url, schema=SCHEMA)
     assert await flags_in(postgres_url) == RED_FLAGS
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from handrail import Controller, SyncController, UnknownSubjectError, VirtualClock
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from handrail.handlers.storage.flags import every_flag, open_flag, open_flags
 from tests.support import MONDAY, handrail, sql
 

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from handrail.handlers.assembly import default_program
-from handrail.runtime.memory import MemoryRun
+from handrail.handlers.live.kind import COACH
+from handrail.runtime.replay import MemoryRun
 from tests.support import assert_journal_rebuilds, bytes_on_disk, of_kind, sql
 
 START = datetime(2025, 3, 3, tzinfo=UTC)
@@ -108,11 +109,11 @@ def any_life(rng, days):
 
 def lived(arrivals, until):
     """Takes (when it arrived, when it happened, signal), in seconds from the start."""
-    run, zero = MemoryRun(default_program()), START.timestamp()
+    run, zero = MemoryRun(default_program(), COACH), START.timestamp()
     for now, at, signal in sorted(arrivals, key=lambda each: each[:2]):
         run.receive(run.program.parse(signal), zero + now, zero + at)
     run.advance("me", zero + until)
-    habits = {name: each.record.streak for name, each in run.states["me"].habits.items()}
+    habits = {name: each.record.streak for name, each in run.state_of("me").habits.items()}
     return run.status("me", zero + until), habits
 
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from handrail import Controller, ProfileError, VirtualClock
-from handrail.handlers.assembly import load_program, stored_program
+from handrail.handlers.assembly import Setup, load_program
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.review.verifying.language_checks import lacking, languages
 from tests.support import MONDAY, handrail, of_kind
@@ -76,7 +76,7 @@ def test_verify_finds_a_translated_help_line_that_comes_too_late():
 
 def test_a_region_is_laid_over_its_language_and_both_are_stored():
     tables = {"es": {"actions": {"later": "Luego"}}, "es-AR": {"actions": {"keep": "Guardala"}}}
-    profile = stored_program(load_program({"languages": tables}).as_json).profile
+    profile = Setup.restore(load_program({"languages": tables}).as_json).profile
     labels = profile.in_language("es-AR").actions
     assert (labels.keep, labels.later, labels.not_today) == ("Guardala", "Luego", "Hoy no")
     assert profile.in_language("es-MX").actions.keep == "Sí, guárdala"

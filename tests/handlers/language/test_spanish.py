@@ -8,12 +8,13 @@ import pytest
 from handrail.fsm.fields import parse_moment
 from handrail.handlers.assembly import load_program
 from handrail.handlers.care.safety import CHECKED_LANGUAGES
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.profile import translation
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.review.verifying.language_checks import lacking, languages
 from handrail.handlers.text import LANGUAGES
-from handrail.runtime.memory import MemoryRun
+from handrail.runtime.replay import MemoryRun
 from tests.handlers.lives.transcript import transcript_of
 from tests.support import MONDAY, assert_journal_rebuilds, keys, of_kind, random_history
 
@@ -48,7 +49,7 @@ def test_each_help_line_has_the_number_of_the_english_one():
 
 
 def live(seed, language):
-    run, effects = MemoryRun(load_program()), []
+    run, effects = MemoryRun(load_program(), COACH), []
     chosen = (MONDAY, {"type": "settings", "language": language})
     for now, signal in [chosen, *random_history(seed, 500)]:
         if signal["type"] in ("identity_reading", "agent_step", "goal_set", "run_ended"):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from handrail import Controller
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from handrail.service.passes import invite
 from tests.pages.visiting import NOON_ZONE
 from tests.service.running import path_of

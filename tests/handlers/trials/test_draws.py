@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from handrail import Controller, ProfileError, VirtualClock
-from handrail.handlers.controller import runtime_of
+from handrail.engine import runtime_of
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.research.decisions import stored_decisions
 from tests.support import assert_journal_rebuilds, keys, of_kind

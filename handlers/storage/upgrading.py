@@ -1,0 +1,96 @@
+"""Converts what the coach stored in an earlier format, once. New tables are there already."""
+
+import json
+from contextlib import suppress
+
+import msgspec
+
+from handrail.fsm.errors import StoreError
+from handrail.handlers.model import format_1
+from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.handlers.model.stored import decode_state, encode_state
+from handrail.handlers.profile.profile import changes_in_format_1
+from handrail.handlers.storage.flags import owe_everyone
+from handrail.handlers.storage.schema import USER_STATE
+from handrail.handlers.storage.wordings import Wordings
+from handrail.persistence.checkpoints import add_checkpoints
+from handrail.persistence.erasure import request_scrub
+from handrail.persistence.profiles import save_profile
+from handrail.persistence.store import Transaction, marks
+from handrail.persistence.subjects import rewrite_states, subject_pages
+
+
+def upgrade(tx: Transaction, version: int) -> None:
+    if version < 2:
+        owe_everyone(tx)
+        _forget_hashes(tx)
+    if version < 3:  # format 2 left what it found of format 1 as it was
+        _convert_profiles(tx)
+        _pack_messages(tx)
+        _convert_states(tx)
+
+
+def _forget_hashes(tx: Transaction) -> None:
+    """Format 1 began a fingerprint with a hash that covered the words."""
+    hashed = "WHERE text_id IS NOT NULL AND substr(fingerprint, 1, 1) <> ' '"
+    if tx.execute(f"SELECT 1 FROM journal {hashed} LIMIT 1"):
+        tx.execute(f"UPDATE journal SET fingerprint = substr(fingerprint, 17) {hashed}")
+        request_scrub(tx, thorough=True)
+
+
+def _convert_profiles(tx: Transaction) -> None:
+    for digest, body in tx.execute("SELECT digest, body FROM profiles"):
+        with suppress(ValueError, LookupError, TypeError):  # it is reported when it is used
+            if "machines" not in (whole := json.loads(body)):
+                stored = {"profile": changes_in_format_1(whole), "machines": []}
+                save_profile(tx, digest, json.dumps(stored))
+
+
+def _pack_messages(tx: Transaction) -> None:
+    """Format 1 stored them whole."""
+    sql = "SELECT position, subject, body, sections FROM outbox WHERE position > ? "
+    sql += "AND substr(sections, 1, 1) = '[' ORDER BY position LIMIT 1000"
+    after = 0
+    while rows := tx.execute(sql, (after,)):
+        wordings, after = Wordings(tx), rows[-1][0]
+        for position, subject, body, sections in rows:
+            fields = json.loads(body)
+            channel = json.dumps({"channel": fields.pop("channel")}, separators=(",", ":"))
+            rest = {k: v for k, v in fields.items() if k not in ("kind", "id", "subject", "at")}
+            packed = wordings.pack(subject, (" ".join(rest["keys"]), json.dumps(rest), sections))
+            change = "UPDATE outbox SET body = ?, sections = ? WHERE position = ?"
+            tx.execute(change, (channel, packed, position))
+
+
+def _convert_states(tx: Transaction) -> None:
+    """A subject that has had nothing to do with the coach loses its empty coaching state."""
+    types = [name for name in SIGNAL_TYPES if name != "tick"]
+    columns = ", ".join(("subject", *USER_STATE))
+    tx.execute(
+        f"INSERT INTO coach_states ({columns}) SELECT {columns} FROM subjects s WHERE EXISTS "
+        f"(SELECT 1 FROM journal j WHERE j.subject = s.subject AND type IN ({marks(len(types))})) "
+        "OR EXISTS (SELECT 1 FROM outbox o WHERE o.id > s.id || '-' AND o.id < s.id || '.' "
+        "AND kind IN ('message', 'withheld'))",
+        types,
+    )
+    met = {subject for (subject,) in tx.execute("SELECT subject FROM coach_states")}
+    for page in subject_pages(tx):
+        states, checkpoints = [], []
+        for row in page:
+            try:
+                person = decode_state(_as_a_map(row.state))
+            except (StoreError, ValueError, TypeError, LookupError, AttributeError):
+                continue  # it is damaged, and its steps are refused
+            if row.subject not in met:
+                person.version = 0
+            states.append((stored := encode_state(person), row.subject))
+            if not person.bare:
+                checkpoints.append((row.subject, row.revision, person.clock, True, stored))
+        rewrite_states(tx, "state", states)
+        add_checkpoints(tx, checkpoints)
+
+
+def _as_a_map(stored: bytes) -> bytes:
+    if stored[:1] != format_1.FIRST_BYTE:
+        return stored
+    return msgspec.msgpack.encode(format_1.converted(msgspec.msgpack.decode(stored)))

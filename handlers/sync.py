@@ -1,0 +1,46 @@
+"""A blocking twin of `Controller`."""
+
+import os
+from datetime import datetime
+from typing import TYPE_CHECKING, cast
+
+from handrail.engine import Machines
+from handrail.fsm.clock import Clock
+from handrail.handlers.controller import Controller
+from handrail.handlers.live.flags import Flag
+from handrail.handlers.live.judging import Composer, Reader
+from handrail.handlers.live.kind import COACH
+from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.profile.profile import ProfileSource
+from handrail.handlers.today import Today
+from handrail.sync import SyncEngine
+
+if TYPE_CHECKING:
+    from handrail.handlers.review.explain import Explanation
+
+
+class SyncController(SyncEngine[Status, Effect]):
+    """Takes the arguments of `Controller`, and has its methods. Any thread may call them."""
+
+    def __init__(
+        self,
+        db: str | os.PathLike[str] = "handrail.db",
+        *,
+        profile: ProfileSource | None = None,
+        machines: Machines = None,
+        clock: Clock | None = None,
+        reader: Reader | None = None,
+        composer: Composer | None = None,
+        run_timers: bool = True,
+    ) -> None:
+        options = {"clock": clock, "reader": reader, "composer": composer, "run_timers": run_timers}
+        self._prepare(COACH, db, profile, machines, **options)
+
+    def today(self, subject: str = "me") -> Today:
+        return self._call(lambda engine: cast(Controller, engine).today(subject))
+
+    def flags(self, subject: str | None = None) -> list[Flag]:
+        return self._call(lambda engine: cast(Controller, engine).flags(subject))
+
+    def explain(self, subject: str = "me", *, at: datetime | str | None = None) -> "Explanation":
+        return self._call(lambda engine: cast(Controller, engine).explain(subject, at=at))

@@ -1,0 +1,99 @@
+"""Finding a machine's instances by their state."""
+
+import json
+import re
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from handrail.fsm.calendar import utc
+from handrail.fsm.effects import Frozen
+from handrail.fsm.errors import InputError, brief, nearest
+from handrail.fsm.machine import Machine
+from handrail.fsm.protocol import Runnable
+from handrail.persistence import instances
+from handrail.persistence.store import Transaction
+
+MOST_FOUND = 10_000
+_CURSOR = re.compile(r"([0-9]{1,10}\.[0-9]{1,20})~(.+)", re.DOTALL)
+
+
+class Found(Frozen):
+    """An instance. It can also be read like a dictionary."""
+
+    subject: str
+    state: str
+    since: datetime  # in the state that was asked for, if that is one of several active ones
+    data: dict[str, Any]
+    cursor: str  # give it as `after` for the instances that follow
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+
+def own_machine(program: Runnable, name: str) -> Machine[Any]:
+    if name not in program.own:
+        raise InputError(
+            f"machine: there is none named {brief(name)}; {nearest(name, program.own)}"
+        )
+    return program.own[name]
+
+
+def find(
+    tx: Transaction,
+    machine: Machine[Any],
+    *,
+    state: str | None = None,
+    entered_by: float | None = None,
+    limit: int = 100,
+    after: Found | str | None = None,
+) -> list[Found]:
+    """The longest wait first. `after` is an instance, its cursor or its subject."""
+    if state is not None and state not in machine.paths:
+        hint = nearest(state, machine.paths)
+        raise InputError(f"state: {machine.name} has none named {brief(state)}; {hint}")
+    if type(limit) is not int or not 0 <= limit <= MOST_FOUND:
+        raise InputError(f"limit: must be from 0 to {MOST_FOUND:,}")
+    places = [
+        ("", name)
+        for name, path in machine.paths.items()
+        if state is None or any(each.name == state for each in path)
+    ]
+    places += [(state, state)] if state else []
+    start = (-1.0, "") if after is None else _start(tx, machine.name, state, after)
+    until = 1e18 if entered_by is None else entered_by
+    rows = instances.longest_waiting(tx, machine.name, places, start, until, limit)
+    details = instances.details(tx, machine.name, [subject for _, subject in rows])
+    return [
+        Found(
+            subject=subject,
+            state=details[subject][0],
+            since=utc(since),
+            data=json.loads(details[subject][1])[machine.name],
+            cursor=f"{since!r}~{subject}",
+        )
+        for since, subject in rows
+    ]
+
+
+def _start(
+    tx: Transaction, machine: str, state: str | None, after: Found | str
+) -> tuple[float, str]:
+    text = after.cursor if isinstance(after, Found) else str(after)
+    if cursor := _CURSOR.fullmatch(text):
+        return float(cursor[1]), cursor[2]
+    if (since := instances.since_of(tx, machine, text, state or "")) is None:
+        raise InputError(f"after: {brief(text)} is neither a cursor nor one of its subjects")
+    return since, text
+
+
+def counts(tx: Transaction, machine: Machine[Any], *, parents: bool = False) -> dict[str, int]:
+    """How many instances are in each innermost state that has any, in the file's order."""
+    found = Counter[str]()
+    for region, state, count in instances.count_places(tx, machine.name):
+        path = machine.paths.get(state)
+        if parents and path and not region:
+            found.update({each.name: count for each in path})
+        elif parents or not (path and path[-1].children):
+            found[state] += count
+    return {name: found[name] for name in dict.fromkeys((*machine.paths, *found)) if found[name]}

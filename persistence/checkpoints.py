@@ -1,0 +1,38 @@
+"""The `checkpoints` table: a subject's state now and then, as a start for deciding again."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from handrail.persistence.store import Row, Transaction
+
+STEPS_BETWEEN = 500
+
+
+class Checkpoint(NamedTuple):
+    revision: int
+    at: float
+    upgraded: bool
+    state: bytes
+
+
+def add_checkpoints(tx: Transaction, rows: Sequence[Row]) -> None:
+    tx.insert("checkpoints", ("subject", *Checkpoint._fields), rows)
+
+
+def start_for(tx: Transaction, subject: str, until: float | None) -> Checkpoint | None:
+    """For a moment, the last but one before it, so that the steps that led there are seen too.
+
+    With None, only one that an earlier release left. None of its steps is decided again.
+    """
+    where, parameters = "upgraded", [subject]
+    if until is not None:
+        where, parameters = "at <= ?", [subject, until]  # type: ignore[list-item]
+    where = f"WHERE subject = ? AND {where} ORDER BY revision DESC LIMIT 2"
+    rows = tx.select("checkpoints", Checkpoint._fields, where, parameters)
+    found = (Checkpoint._make(row) for row in rows)
+    return next((each for n, each in enumerate(found) if n or each.upgraded), None)
+
+
+def forget_since(tx: Transaction, subject: str, moment: float) -> None:
+    sql = "DELETE FROM checkpoints WHERE subject = ? AND at >= ? AND NOT upgraded"
+    tx.execute(sql, (subject, moment))
