@@ -9,12 +9,13 @@ from handrail.handlers.pages.me import (
     history,
     installing,
     push,
+    rest,
     settings,
     today,
 )
 
 router = APIRouter(lifespan=push.delivering)
-for _screens in (today, care, habits, history, settings, data, installing, push):
+for _screens in (today, rest, care, habits, history, settings, data, installing, push):
     router.include_router(_screens.router)
 
 __all__ = ["router"]

@@ -1,38 +1,48 @@
-"""Help, time off, "why am I seeing this?", keepsakes and the safety plan."""
+"""Help, "why am I seeing this?", keepsakes and the safety plan."""
 
 from contextlib import suppress
-from datetime import date, timedelta
-from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from handrail.fsm.errors import HandrailError, StoreError
-from handrail.handlers.pages.me.today import send_once
-from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, new_id, typed
+from handrail.handlers.pages.me.settings import country_of
+from handrail.handlers.pages.me.visit import (
+    BEFORE_SET_UP,
+    ThisDay,
+    ThisVisit,
+    Visit,
+    home,
+    offers_help,
+    refusal_in,
+    screens,
+    typed,
+)
+from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.today import Today
-from handrail.service.pages import Form, Visiting, see_other
-from handrail.service.worker import ThisWorker
+from handrail.service.pages import Form, Visiting
+from handrail.service.pages.forms import require_current, revision_of
 
-router = APIRouter(prefix="/me")
-
-LONGEST_TIME_OFF = timedelta(365)
+router = screens()
 
 
 @router.get("/help")
-async def get_help(request: Request, worker: ThisWorker, visitor: Visiting) -> Response:
+async def get_help(
+    request: Request, worker: ThisWorker, visitor: Visiting, timezone: str = ""
+) -> Response:
     """Open to anyone, so that a session that has run out is never in the way."""
-    visit, today, plan = Visit(request, worker, visitor.person or "", visitor), None, ""
+    visit, today, plan = Visit(request, worker, visitor.person or "", visitor), None, None
     with suppress(HandrailError):
-        if visitor.person and (today := await visit.today()):
-            plan = (await visit.own(today)).safety_plan
-    profile = worker.runtime.program.profile
+        if visitor.person:
+            today = await visit.today()
+            plan = (await visit.own(today)).safety_plan if today else ""
+    profile, found = worker.runtime.program.profile, visit.found
+    country = found.settings["country"] if found else country_of(timezone) or ""
     return visit.show(
         "help",
-        resources=today.status.help_resources
-        if today
-        else profile.help_for(visit.words.language, ""),
+        resources=profile.help_for(visit.words.language, country),
         plan=plan,
-        is_acute=bool(today and today.status.risk == "acute"),
+        has_begun=today is not None,
+        is_acute=bool(found and found.status.risk == "acute"),
         staffed=profile.staffed,
     )
 
@@ -41,56 +51,23 @@ async def get_help(request: Request, worker: ThisWorker, visitor: Visiting) -> R
 async def post_help(
     request: Request, worker: ThisWorker, visitor: Visiting, form: Form
 ) -> Response:
+    zone = form.get("timezone", "")
     if visitor.person:
+        visit = Visit(request, worker, visitor.person, visitor)
         with suppress(StoreError):  # the numbers matter more than the record
-            await send_once(Visit(request, worker, visitor.person, visitor), form, "help_requested")
-    return see_other("/me/help")
+            if await visit.today() is None:
+                guess = {"language": visit.words.language, "country": country_of(zone)}
+                await visit.send_once(form, "settings", id=BEFORE_SET_UP, **guess)
+            if request.headers.get("x-owner", visit.owner) == visit.owner:
+                await visit.send_once(form, "help_requested")
+    return home("/help", timezone=zone)
 
 
 @router.post("/safe")
-async def post_safe(visit: ThisVisit) -> Response:
-    await visit.send("all_right")
+async def post_safe(visit: ThisVisit, form: Form) -> Response:
+    if (await visit.worker.controller.status(visit.subject)).risk == "acute":
+        await visit.send_once(form, "all_right")
     return home()
-
-
-Rest = Literal["ill", "away", "pause"]
-
-
-def _rest_screen(visit: Visit, today: Today, kind: Rest, problem: str | None = None) -> Response:
-    latest = today.date + LONGEST_TIME_OFF
-    status = 422 if problem else 200
-    return visit.show("rest", status, kind=kind, today=today, latest=latest, problem=problem)
-
-
-@router.get("/rest/{kind}")
-async def get_rest(visit: ThisVisit, kind: Rest) -> Response:
-    return _rest_screen(visit, today, kind) if (today := await visit.today()) else home()
-
-
-@router.post("/rest/{kind}")
-async def post_rest(visit: ThisVisit, kind: Rest, form: Form) -> Response:
-    if (today := await visit.today()) is None:
-        return home()
-    try:
-        first = date.fromisoformat(form.get("from") or str(today.date))
-        last = date.fromisoformat(form.get("until") or str(first))
-        if not first <= last <= today.date + LONGEST_TIME_OFF or last - first > LONGEST_TIME_OFF:
-            raise ValueError
-    except ValueError:
-        return _rest_screen(visit, today, kind, visit.words["problems"]["dates"])
-    if kind == "pause":
-        ends = f"{last + timedelta(1)}T{today.settings['day_start']}"
-        await visit.send("pause", until=ends if form.get("until") else None)
-    else:
-        span = {"from": str(first), "until": str(last)}
-        await visit.send("day_excused", id=new_id(), reason=kind, **span)
-    return see_other("/me?said=rest")
-
-
-@router.post("/resume")
-async def post_resume(visit: ThisVisit) -> Response:
-    await visit.send("resume")
-    return see_other("/me?said=back")
 
 
 def _reasons(today: Today, mood: float | None, low_mood: float, is_off: bool) -> list[str]:
@@ -110,9 +87,7 @@ def _reasons(today: Today, mood: float | None, low_mood: float, is_off: bool) ->
 
 
 @router.get("/why")
-async def get_why(visit: ThisVisit) -> Response:
-    if (today := await visit.today()) is None:
-        return home()
+async def get_why(visit: ThisVisit, today: ThisDay) -> Response:
     own, profile = await visit.own(today), (await visit.worker.program()).profile
     is_off = any(off.first <= today.date for off in own.time_off)
     words, causes = visit.words["reasons"], visit.words["causes"]
@@ -130,26 +105,42 @@ async def get_why(visit: ThisVisit) -> Response:
 
 
 @router.get("/keepsakes")
-async def get_keepsakes(visit: ThisVisit) -> Response:
-    today = await visit.today()
-    return visit.show("keepsakes", own=await visit.own(today)) if today else home()
+async def get_keepsakes(visit: ThisVisit, today: ThisDay) -> Response:
+    return visit.show("keepsakes", own=await visit.own(today))
 
 
 @router.post("/keepsakes")
-async def post_keepsake(visit: ThisVisit, form: Form) -> Response:
-    if item := form.get("remove"):
-        await visit.send("keepsake_chosen", item=item, keep=False)
-        return see_other("/me/keepsakes?said=taken_out")
+async def post_keepsake(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
     if not (text := typed(form.get("text"))):
-        return see_other("/me/keepsakes")
-    step = await visit.send("journal", id=new_id(), text=text, keep=True)
-    # Words of pain are answered with help, which must not go unseen on another screen.
-    if any(effect.kind == "message" and "safety" in effect.tags for effect in step.effects):
-        return home()
-    return see_other("/me/keepsakes?said=saved")
+        raise visit.problem("blank")
+    step = None
+    if all(text != each.words for each in (await visit.own(today)).keepsakes):
+        step = await visit.send_once(form, "journal", text=text, keep=True)
+    if offers_help(step):
+        return home(said="written")
+    return home("/keepsakes", said="not_kept" if refusal_in(step) else "saved")
+
+
+@router.post("/keepsakes/out")
+async def post_taking_out(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
+    item = form.get("item", "")
+    found = [each for each in (await visit.own(today)).keepsakes if each.item == item]
+    if found:
+        await visit.send_once(form, "keepsake_chosen", item=item, keep=False)
+    return home("/keepsakes", said="taken_out", undo=found and found[0].can_return and item)
+
+
+@router.post("/keepsakes/undo")
+async def post_putting_back(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
+    step = await visit.send_once(form, "keepsake_chosen", item=form.get("undo", ""), keep=True)
+    return home("/keepsakes", said="not_undone" if refusal_in(step) else "undone")
 
 
 @router.post("/plan")
-async def post_plan(visit: ThisVisit, form: Form) -> Response:
-    await visit.send("safety_plan", text=typed(form.get("text")))
-    return see_other("/me/keepsakes?said=saved")
+async def post_plan(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
+    text, plan = typed(form.get("text")), (await visit.own(today)).safety_plan
+    if text != plan:
+        changed = visit.words["problems"]["words_changed"].format(words=plan)
+        require_current(form, revision_of(plan), changed)
+        await visit.send_once(form, "safety_plan", text=text)
+    return home("/keepsakes", said="plan_saved")

@@ -2,19 +2,16 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
-from handrail.fsm.errors import SignalError
-from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, new_id, pages, typed
+from handrail.handlers.pages.me.visit import ThisDay, ThisVisit, home, pages, screens, typed
 from handrail.handlers.today import HabitToday, Today
-from handrail.service.pages import Form, see_other
+from handrail.service.pages import Form
+from handrail.service.pages.forms import id_of, require_current, revision_of
 
-router = APIRouter(prefix="/me/habits")
+router = screens("/habits")
 
-_NOT_ON_THE_FORM = ("domain", "minutes", "intensity", "private")
-
-# Each is a daily amount with no unit, so that the morning's dose leaves the evening's reminder.
-_TIMES_A_DAY = {f"{n} a day": n for n in (2, 3, 4)}
+_TIMES_A_DAY = {f"{n} a day": n for n in (2, 3, 4)}  # each is a daily amount with no unit
 
 
 def times_a_day(terms: dict[str, Any]) -> int | None:
@@ -26,9 +23,9 @@ def times_a_day(terms: dict[str, Any]) -> int | None:
 pages.environment.globals.update(times_a_day=times_a_day, TIMES_A_DAY=_TIMES_A_DAY)
 
 
-def new_habit() -> str:
+def new_habit(form_id: str, place: int = 0) -> str:
     """Never made from the title, since ids reach the operator and titles do not."""
-    return f"habit-{new_id()[:8]}"
+    return f"habit-{revision_of(form_id, place)[:12]}"
 
 
 def _found(today: Today, name: str | None) -> HabitToday | None:
@@ -36,23 +33,15 @@ def _found(today: Today, name: str | None) -> HabitToday | None:
 
 
 @router.get("")
-async def get_habits(visit: ThisVisit) -> Response:
-    return visit.show("habits", today=today) if (today := await visit.today()) else home()
-
-
-def _editor(
-    visit: Visit, name: str, title: str, terms: dict[str, Any], problem: str | None = None
-) -> Response:
-    status = 422 if problem else 200
-    return visit.show("habit", status, name=name, title=title, terms=terms, problem=problem)
+async def get_habits(visit: ThisVisit, today: ThisDay) -> Response:
+    return visit.show("habits", today=today)
 
 
 @router.get("/edit")
-async def get_habit(visit: ThisVisit, habit: str = "") -> Response:
-    if (today := await visit.today()) is None:
-        return home()
-    found = _found(today, habit)
-    return _editor(visit, habit, found.title, found.terms) if found else _editor(visit, "", "", {})
+async def get_habit(visit: ThisVisit, today: ThisDay, habit: str = "") -> Response:
+    if found := _found(today, habit):
+        return visit.show("habit", name=habit, title=found.title, terms=found.terms)
+    return visit.show("habit", name="", title="", terms={})
 
 
 def _terms(form: Form) -> dict[str, Any]:
@@ -74,22 +63,26 @@ def _terms(form: Form) -> dict[str, Any]:
 
 
 @router.post("/edit")
-async def post_habit(visit: ThisVisit, form: Form) -> Response:
-    if (today := await visit.today()) is None:
-        return home()
-    found, title, terms = _found(today, form.get("habit")), typed(form.get("title")), _terms(form)
-    kept = {key: found.terms.get(key) for key in _NOT_ON_THE_FORM} if found else {}
-    name = found.habit if found else new_habit()
-    try:
-        await visit.send("habit_set", habit=name, title=title, **kept, **terms)
-    except SignalError as error:
-        problems = visit.words["problems"]
-        problem = problems.get(error.field, problems["other"])
-        return _editor(visit, found.habit if found else "", title, terms, problem)
-    return see_other("/me/habits?said=saved")
+async def post_habit(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
+    title, terms, signal_id = typed(form.get("title")), _terms(form), id_of(form)
+    name = form.get("habit") or new_habit(form.get("form") or signal_id)
+    found, times = _found(today, name), _TIMES_A_DAY.get(form.get("often", ""))
+    if await visit.sent(signal_id):
+        return home("/habits", said="saved")
+    if found and form.get("habit"):
+        changed = visit.words["problems"]["changed"]
+        require_current(form, revision_of(found.title, found.terms), changed)
+    if times and terms["essential"] and len(terms["remind_at"]) not in (0, times):
+        raise visit.problem("times", n=times)
+    if not found and any(habit.title.casefold() == title.casefold() for habit in today.habits):
+        raise visit.problem("same_title")
+    await visit.send("habit_set", id=signal_id, habit=name, title=title, **terms)
+    return home("/habits", said="saved")
 
 
 @router.post("/archive")
-async def post_archive(visit: ThisVisit, form: Form) -> Response:
-    await visit.send("habit_archived", habit=form.get("habit", ""))
-    return see_other("/me/habits?said=archived")
+async def post_archive(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
+    undo = id_of(form)
+    if found := _found(today, form.get("habit")):
+        await visit.send_once(form, "habit_archived", id=undo, habit=found.habit)
+    return home("/habits", said="archived", undo=await visit.sent(undo) and undo)

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Response
 from pydantic_core import to_json
 
 from handrail.handlers.pages.me.visit import pages
+from handrail.service.pages import at
 
 router = APIRouter()
 pages.serve_files(router, "/me/files")
@@ -19,13 +20,13 @@ _PAGE, _ACCENT = "#f6f5f1", "#1d6a62"
 @router.get("/me/manifest.json")
 async def get_manifest() -> Response:
     icons = [
-        {"src": f"/me/icon-{n}.png", "sizes": f"{n}x{n}", "type": "image/png", "purpose": purpose}
+        {"src": f"icon-{n}.png", "sizes": f"{n}x{n}", "type": "image/png", "purpose": purpose}
         for n in (192, 512)
         for purpose in ("any", "maskable")
     ]
     manifest = {
         "name": "Handrail",
-        **dict.fromkeys(("id", "start_url", "scope"), "/me"),
+        **dict.fromkeys(("id", "start_url", "scope"), at("/me")),
         "display": "standalone",
         "background_color": _PAGE,
         "theme_color": _PAGE,
@@ -58,4 +59,4 @@ def get_icon(size: Literal["192", "512"]) -> Response:
 @router.get("/me/worker.js")
 def get_service_worker() -> Response:
     script = files(__package__).joinpath("worker.js").read_bytes()
-    return Response(script, media_type="text/javascript", headers={"Service-Worker-Allowed": "/me"})
+    return Response(script, 200, {"Service-Worker-Allowed": at("/me")}, "text/javascript")

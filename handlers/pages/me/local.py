@@ -16,11 +16,12 @@ from pathlib import Path
 
 import structlog
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from handrail.engine import runtime_of
 from handrail.fsm.errors import InputError
 from handrail.handlers.controller import Controller
+from handrail.service.pages.errors import ALONE
 from handrail.service.passes import invite
 from handrail.service.settings import Settings
 
@@ -61,8 +62,12 @@ def run(
         link = f"http://{LOOPBACK}:{listener.getsockname()[1]}{path}"
         # Nobody is told this token, so the API and the desk are shut and only the link leads in.
         app = create_app(replace(settings, token=secrets.token_urlsafe(32)))
+
+        async def alone(scope: Scope, receive: Receive, send: Send) -> None:
+            await app({**scope, ALONE: True}, receive, send)
+
         config = uvicorn.Config(
-            app,
+            alone,
             lifespan="on",
             ws="none",
             log_config=None,

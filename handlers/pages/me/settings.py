@@ -1,18 +1,22 @@
 """The first visit, and the settings screen."""
 
 from functools import cache
+from secrets import token_hex
+from typing import Any
 from zoneinfo import available_timezones
 
 from babel.core import get_global
-from fastapi import APIRouter, Response
+from fastapi import Response
+from starlette.datastructures import ImmutableMultiDict
 
 from handrail.fsm.errors import SignalError
 from handrail.handlers.pages.me.habits import new_habit
-from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, typed
+from handrail.handlers.pages.me.visit import SET_UP, ThisDay, ThisVisit, Visit, home, screens, typed
 from handrail.handlers.pages.me.words import words_in
-from handrail.service.pages import Form, see_other
+from handrail.service.pages import Form
+from handrail.service.pages.forms import require_current, revision_of
 
-router = APIRouter(prefix="/me")
+router = screens()
 
 _TEXTS = ("name", "language", "timezone", "country", "briefing_at", "day_start", "week_starts")
 _SWITCHES = ("read_journal", "suggestions")
@@ -32,69 +36,60 @@ def country_of(zone: str) -> str | None:
     return found if found.isalpha() else None
 
 
-async def welcome(visit: Visit, problem: str | None = None) -> Response:
+async def welcome(visit: Visit) -> Response:
     if language := visit.request.query_params.get("language"):
         visit.words = words_in(language)
     zone = (await visit.worker.program()).profile.defaults.timezone
-    status = 422 if problem else 200
-    return visit.show("welcome", status, zones=_zones(), zone=zone, problem=problem)
+    return visit.show("welcome", zones=_zones(), zone=zone, has_begun=False)
 
 
-@router.post("/start")
-async def post_start(visit: ThisVisit, form: Form) -> Response:
-    zone, language = form.get("timezone", ""), words_in(form.get("language", "")).language
-    titles = dict.fromkeys(filter(None, map(typed, form.getlist("habit"))))
-    had = {habit.title for habit in today.habits} if (today := await visit.today()) else set()
+async def set_up(visit: Visit, form: ImmutableMultiDict[str, Any]) -> None:
+    """Stores the welcome screen's form. From a second tab, it only adds the habits that are new."""
+    if (today := await visit.today()) is None:
+        visit.words = words_in(str(form.get("language", "")))
+    ideas = visit.words["welcome"]["ideas"]
+    titles = [idea for n, idea in enumerate(ideas) if str(n) in form.getlist("idea")]
+    titles += (typed(str(title)) for title in form.getlist("habit"))
+    had = {"", *(habit.title for habit in today.habits)} if today else {""}
+    form_id, zone = str(form.get("form") or token_hex()), str(form.get("timezone", ""))
     habits = [
-        {"type": "habit_set", "habit": new_habit(), "title": title}
-        for title in list(titles)[:_MOST_FIRST_HABITS]
-        if title not in had  # the form may be sent twice
+        {"type": "habit_set", "habit": new_habit(form_id, place), "title": title}
+        for place, title in enumerate(list(dict.fromkeys(titles))[:_MOST_FIRST_HABITS], len(had))
+        if title not in had
     ]
     try:
         for habit in habits:
             await visit.worker.runtime.parse(habit)
-        await visit.send("settings", timezone=zone, language=language, country=country_of(zone))
     except SignalError as error:
-        visit.words = words_in(language)
-        problems = visit.words["problems"]
-        return await welcome(visit, problems.get(error.field, problems["other"]))
+        raise visit.problem(error.field) from None
+    if today is None:
+        chosen = {"timezone": zone, "language": visit.words.language, "country": country_of(zone)}
+        await visit.send("settings", id=SET_UP, **chosen)
     for habit in habits:
         await visit.send("habit_set", **habit)
+
+
+@router.post("/start")
+async def post_start(visit: ThisVisit, form: Form) -> Response:
+    await set_up(visit, form)
     return home()
 
 
-async def _settings_screen(visit: Visit, problem: str | None = None) -> Response:
-    if (today := await visit.today()) is None:
-        return home()
+@router.get("/settings")
+async def get_settings(visit: ThisVisit, today: ThisDay) -> Response:
     codes = {*(await visit.worker.program()).profile.help_by_country, today.settings["country"]}
     names = visit.words.locale.territories
-    return visit.show(
-        "settings",
-        422 if problem else 200,
-        chosen=today.settings,
-        zones=_zones(),
-        countries=sorted((names.get(code, code), code) for code in codes if code),
-        problem=problem and visit.words["problems"].get(problem, visit.words["problems"]["other"]),
-    )
-
-
-@router.get("/settings")
-async def get_settings(visit: ThisVisit) -> Response:
-    return await _settings_screen(visit)
+    countries = sorted((names.get(code, code), code) for code in codes if code)
+    return visit.show("settings", chosen=today.settings, zones=_zones(), countries=countries)
 
 
 @router.post("/settings")
-async def post_settings(visit: ThisVisit, form: Form) -> Response:
-    if (today := await visit.today()) is None:
-        return home()
+async def post_settings(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
     given: dict[str, object] = {name: typed(form[name]) for name in _TEXTS if name in form}
     given |= {name: name in form for name in _SWITCHES}
     given["quiet_hours"] = list(filter(None, form.getlist("quiet_hours")))
     # What the person left alone goes on following the profile.
-    changed = {name: value for name, value in given.items() if value != today.settings[name]}
-    try:
-        if changed:
-            await visit.send("settings", **changed)
-    except SignalError as error:
-        return await _settings_screen(visit, error.field)
-    return see_other("/me/settings?said=saved")
+    if changed := {name: value for name, value in given.items() if value != today.settings[name]}:
+        require_current(form, revision_of(today.settings), visit.words["problems"]["changed"])
+        await visit.send_once(form, "settings", **changed)
+    return home("/settings", said="saved")

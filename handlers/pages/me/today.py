@@ -1,170 +1,181 @@
 """The Today screen, and what its buttons do."""
 
-from datetime import UTC, date, datetime, timedelta
-from typing import NamedTuple
-from urllib.parse import urlencode
+from datetime import date, time
+from typing import Any, NamedTuple
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from handrail.fsm import calendar
-from handrail.fsm.errors import SignalError
-from handrail.handlers.model.effects import Message, MessageAction, Step
+from handrail.handlers.model.effects import Message, MessageAction
 from handrail.handlers.pages.me.settings import welcome
-from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, new_id, refused, typed
-from handrail.handlers.storage.own_history import signal_ids_with
+from handrail.handlers.pages.me.visit import (
+    ThisDay,
+    ThisVisit,
+    Visit,
+    date_at,
+    home,
+    instant_on,
+    refusal_in,
+    screens,
+    typed,
+)
+from handrail.handlers.pages.me.words import FACES
+from handrail.handlers.storage.own_history import logged
 from handrail.handlers.today import Today
-from handrail.handlers.vocabulary import MOOD_LOG
-from handrail.service.pages import Form, see_other
+from handrail.handlers.vocabulary import MOOD_LOG, REMINDER, SKIPPED, TAKEN
+from handrail.service.pages import Form
+from handrail.service.pages.forms import id_of, require_current
 from handrail.service.refusals import Refusal
 
-router = APIRouter(prefix="/me")
+router = screens()
+
+CORRECTS_WITHIN = 10 * calendar.MINUTE  # a second mood as soon as this replaces the first
+MESSAGES_SEARCHED = 100  # for a notification's button
+_PRESSES = {"yes": "task_completed", "skip": "task_skipped", "no": "retracted"}
 
 
 class Card(NamedTuple):
     message: Message
-    buttons: list[tuple[int, str]]  # each action's place in the message, and its label
+    buttons: list[tuple[str, str]]  # each one's id, and its label
+    is_medicine: bool
 
 
-def _press_id(message: Message, place: int) -> str:
-    return f"{message.id}:{place}"
+def _presses(message: Message) -> dict[str, MessageAction]:
+    return {f"{message.id}:{place}": action for place, action in enumerate(message.actions)}
 
 
-def _about(action: MessageAction) -> object:
-    return action.signal.get("task") or action.signal.get("item")
+def _about(action: MessageAction) -> tuple[object, object]:
+    return action.signal.get("task") or action.signal.get("item"), action.signal.get("dose")
 
 
 def _card(message: Message, today: Today, pressed: set[str]) -> Card:
-    actions = list(enumerate(message.actions))
-    settled = {_about(action) for n, action in actions if _press_id(message, n) in pressed}
-    settled |= {task.task for task in today.done}
+    actions = _presses(message)
+    doses = {(habit.habit, d.dose): d.state for habit in today.habits for d in habit.doses}
+    settled = {_about(action) for press, action in actions.items() if press in pressed}
+    settled |= {(task.task, None) for task in today.done}
+    settled |= {dose for dose, state in doses.items() if state in (TAKEN, SKIPPED)}
 
     def is_of_use(action: MessageAction) -> bool:
-        match action.signal["type"]:
-            case "task_completed" | "check_in":
-                return False  # the screen has a place of its own for each
-            case "all_right":
-                return today.status.risk == "acute"
-        return _about(action) not in settled
+        if action.signal["type"] == "all_right":
+            return today.status.risk == "acute"
+        is_yesterdays = "dose" in action.signal and _about(action) not in doses
+        has_its_place = action.signal["type"] in ("task_completed", "check_in")
+        return _about(action) not in settled and (is_yesterdays or not has_its_place)
 
-    return Card(message, [(n, action.label) for n, action in actions if is_of_use(action)])
-
-
-async def _cards(visit: Visit, today: Today) -> list[Card]:
-    ids = [_press_id(each, n) for each in today.messages for n in range(len(each.actions))]
-    pressed = await visit.worker.runtime.read(lambda tx: signal_ids_with(tx, visit.subject, ids))
-    return [_card(message, today, pressed) for message in reversed(today.messages)]
-
-
-def _day_ends(today: Today) -> float:
-    zone, start = today.settings["timezone"], calendar.minutes(today.settings["day_start"])
-    return calendar.instant_in_day(today.date.toordinal() + 1, start, zone, start)
+    buttons = [(press, action.label) for press, action in actions.items() if is_of_use(action)]
+    essential = {habit.habit for habit in today.habits if habit.terms["essential"]}
+    is_medicine = REMINDER in message.keys and not essential.isdisjoint(message.tasks)
+    return Card(message, buttons, is_medicine)
 
 
 @router.get("")
 async def get_today(visit: ThisVisit) -> Response:
     if (today := await visit.today()) is None:
         return await welcome(visit)
-    visit_id = f"opened-{today.date}"
-    if not await visit.worker.runtime.read(
-        lambda tx: signal_ids_with(tx, visit.subject, [visit_id])
-    ):
-        await visit.send("app_opened", id=visit_id)
+    # A tab that was left open is not somebody showing up.
+    opened = f"opened-{today.date}"
+    if "x-unasked" not in visit.request.headers and not await visit.sent(opened):
+        await visit.send("app_opened", id=opened)
         today = await visit.today() or today
     own, status = await visit.own(today), today.status
     low_mood = (await visit.worker.program()).profile.replies.low_mood
     habits = {habit.habit for habit in today.habits}
     tasks = {task.task: task for task in (*today.offers, *today.done)}
+    pressed = await visit.sent(*(press for each in today.messages for press in _presses(each)))
     return visit.show(
         "today",
         today=today,
         own=own,
-        cards=await _cards(visit, today),
+        cards=[_card(message, today, pressed) for message in reversed(today.messages)],
         tasks=[task for name, task in tasks.items() if name not in habits and name != MOOD_LOG],
         is_low=status.risk == "acute"
         or status.depression_level > 0
         or (own.mood or 10) <= low_mood,
-        day_ends=_day_ends(today),
     )
 
 
-async def send_once(visit: Visit, form: Form, kind: str, **fields: object) -> Step | None:
-    """Sends what may have waited on a phone, under the time and the id that it got there."""
-    if form.get("owner", visit.owner) != visit.owner:
-        raise Refusal(409, "other_person", "this was saved while somebody else was signed in")
-    at = None
-    if made := form.get("at"):
-        try:  # a phone's clock may be fast
-            at = min(datetime.fromisoformat(made), datetime.now(UTC))
-        except (ValueError, TypeError):
-            raise SignalError("at", "expected a time with its offset") from None
-    try:
-        return await visit.send(kind, **{"id": form.get("id"), "at": at, **fields})
-    except SignalError as error:
-        if error.field == "id" and at:  # the first try arrived, though its answer did not
-            return None
-        raise
-
-
-def _saved(said: str, signal_id: str) -> Response:
-    return see_other(f"/me?{urlencode({'said': said, 'undo': signal_id})}")
+def face_in(visit: Visit, form: Form) -> int:
+    if form.get("mood") not in map(str, FACES):
+        raise visit.problem("other")
+    return int(form["mood"])
 
 
 @router.post("/mood")
-async def post_mood(visit: ThisVisit, form: Form) -> Response:
-    signal_id = form.get("id") or new_id()
-    await send_once(visit, form, "check_in", id=signal_id, mood=form.get("mood", ""))
-    return _saved("mood", signal_id)
+async def post_mood(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
+    undo, mood, runtime = id_of(form), face_in(visit, form), visit.worker.runtime
+    made = visit.made_at(form) or calendar.utc(runtime.now())
+    at, day = made.timestamp(), date_at(today, made).toordinal()
+    since = max(at - CORRECTS_WITHIN, instant_on(today, day))
+    recent = await runtime.read(lambda tx: logged(tx, visit.subject, ("check_in",), since, at + 1))
+    if not await visit.sent(undo):
+        for slip in recent[-1:]:
+            if slip.signal_id and not slip.text_id:
+                await visit.send("retracted", signal=slip.signal_id)
+        await visit.send_once(form, "check_in", id=undo, mood=mood)
+    return home(said="mood", undo=undo)
+
+
+def tick_of(visit: Visit, today: Today, day: date, form: Form) -> tuple[str, dict[str, Any]]:
+    """The signal for a habit's button. A dose goes by its time, within the day that is meant."""
+    fields = {"task": form.get("task", ""), "amount": form.get("amount") or None}
+    try:
+        if dose := form.get("dose"):
+            wall = instant_on(today, day.toordinal(), f"{time.fromisoformat(dose):%H:%M}", "UTC")
+            fields["dose"] = f"{calendar.utc(wall):%Y-%m-%dT%H:%M}"
+        kind = _PRESSES[form.get("done", "yes")]
+    except (KeyError, ValueError):
+        raise visit.problem("other") from None
+    return kind, fields if kind == "task_completed" else fields | {"amount": None}
+
+
+def _pressed(today: Today, form: Form) -> set[tuple[str, str, str | None]]:
+    """What another tab has done already. An amount always adds."""
+    kinds, habits = {TAKEN: "task_completed", SKIPPED: "task_skipped"}, today.habits
+    done = {task.task for task in today.done} - {h.habit for h in habits if not h.done}
+    doses = {(kinds.get(d.state, ""), h.habit, d.dose) for h in habits for d in h.doses}
+    return set() if form.get("amount") else {*doses, *((kinds[TAKEN], t, None) for t in done)}
 
 
 @router.post("/tick")
-async def post_tick(visit: ThisVisit, form: Form) -> Response:
-    task = form.get("task", "")
-    if form.get("done") == "no":
-        await send_once(visit, form, "retracted", task=task)
-        return home()
-    signal_id, amount = form.get("id") or new_id(), form.get("amount") or None
-    await send_once(visit, form, "task_completed", id=signal_id, task=task, amount=amount)
-    return _saved("saved", signal_id) if amount else home()
+async def post_tick(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
+    day, signal_id = date_at(today, visit.made_at(form)), id_of(form)
+    kind, fields = tick_of(visit, today, day, form)
+    if not await visit.sent(signal_id):
+        require_current(form, day, visit.words["problems"]["new_day"])
+    if day != today.date or (kind, fields["task"], fields.get("dose")) not in _pressed(today, form):
+        step = await visit.send_once(form, kind, id=signal_id, **fields)
+        if kind != "retracted" and refusal_in(step):
+            raise visit.problem("not_counted")
+    return home(said="saved", undo=signal_id) if fields["amount"] else home()
 
 
 @router.post("/write")
-async def post_writing(visit: ThisVisit, form: Form) -> Response:
+async def post_writing(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
     if not (text := typed(form.get("text"))):
-        return home()
-    signal_id = form.get("id") or new_id()
-    await visit.send("journal", id=signal_id, text=text, keep=True if "keep" in form else None)
-    return _saved("written", signal_id)
+        raise visit.problem("blank")
+    undo, keep = id_of(form), "keep" in form or None
+    step = await visit.send_once(form, "journal", id=undo, text=text, keep=keep)
+    return home(said="not_kept" if refusal_in(step) else "written", undo=undo)
 
 
 @router.post("/undo")
-async def post_undo(visit: ThisVisit, form: Form) -> Response:
-    step = await visit.send("retracted", signal=form.get("signal", ""))
-    return see_other(f"/me?said={'not_undone' if refused(step) else 'undone'}")
+async def post_undo(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
+    signal_id = form.get("undo", "")
+    step = await visit.send_once(form, "retracted", id=f"undo-{signal_id}", signal=signal_id)
+    screen = "/habits" if form.get("screen") == "habits" else ""
+    return home(screen, said="not_undone" if refusal_in(step) else "undone")
 
 
 @router.post("/answer")
-async def post_answer(visit: ThisVisit, form: Form) -> Response:
-    """Only a button that one of the person's own messages has can be pressed."""
-    today = await visit.today()
-    for message in today.messages if today else ():
-        for place, action in enumerate(message.actions):
-            if (press := _press_id(message, place)) == form.get("press"):
-                await visit.send(action.signal["type"], **{**action.signal, "id": press})
-                return see_other("/me?said=answered")
-    return see_other("/me?said=stale")
-
-
-@router.post("/back")
-async def post_back(visit: ThisVisit, form: Form) -> Response:
-    """Ends time off early. The days that it has already covered stay covered."""
-    if (today := await visit.today()) is None:
-        return home()
-    for off in (await visit.own(today)).time_off:
-        if off.signal_id and off.signal_id == form.get("signal"):
-            yesterday: date = today.date - timedelta(1)
-            if off.first <= yesterday:
-                span = {"from": off.first.isoformat(), "until": yesterday.isoformat()}
-                await visit.send("day_excused", **span)
-            if refused(await visit.send("retracted", signal=off.signal_id)):
-                return see_other("/me?said=stays_rest")
-    return see_other("/me?said=back")
+async def post_answer(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
+    """Only a button of one of the person's own messages. A dose's outlive their message."""
+    press, current = form.get("press", ""), {message.id for message in today.messages}
+    history = visit.worker.controller.history
+    for message in await history(visit.subject, kinds=["message"], limit=MESSAGES_SEARCHED):
+        if isinstance(message, Message) and (action := _presses(message).get(press)):
+            kind = action.signal["type"]
+            if message.id in current or "dose" in action.signal or await visit.sent(press):
+                step = await visit.send_once(form, kind, **{**action.signal, "id": press})
+                if not refusal_in(step):
+                    return home(said="rest_day" if kind == "day_excused" else "answered")
+    raise Refusal(409, "stale", visit.words["problems"]["old_message"])

@@ -1,26 +1,40 @@
 """One request by a signed-in person: reading their day, sending for them, and showing a screen."""
 
-import hashlib
-import secrets
+from collections.abc import Callable, Coroutine
+from datetime import date, datetime
+from functools import partial
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
-from fastapi import Depends, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.routing import APIRoute
 
-from handrail.fsm.calendar import WEEKDAYS
-from handrail.fsm.errors import UnknownSubjectError
-from handrail.handlers.live import own_life
+from handrail.fsm import calendar
+from handrail.fsm.errors import SignalError, UnknownSubjectError
 from handrail.handlers.model.effects import Answer, Step
-from handrail.handlers.pages.me.words import LANGUAGES, face_of, words_in
+from handrail.handlers.pages.invitations import PERSONS_COOKIE_SECONDS as LASTS
+from handrail.handlers.pages.me.own import Own, own_of
+from handrail.handlers.pages.me.words import FACES, LANGUAGES, clock_in, face_of, words_in
+from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.reports.help_links import with_links
+from handrail.handlers.storage.own_history import signal_ids_with
 from handrail.handlers.today import Today
-from handrail.service.pages import Pages, Person, Visiting, language_of, see_other
-from handrail.service.worker import ThisWorker
+from handrail.service.pages import Form, Pages, Person, Visiting, language_of, see_other
+from handrail.service.pages.entrance import set_cookie
+from handrail.service.pages.forms import id_of, revision_of
+from handrail.service.pages.rendering import LANGUAGE_COOKIE
+from handrail.service.pages.visitors import COOKIE
+from handrail.service.refusals import Refusal
+
+# The ids of two `settings` signals. Somebody who has only the first has yet to be welcomed.
+BEFORE_SET_UP, SET_UP = "before-set-up", "set-up"
 
 pages = Pages("handrail.handlers.pages.me")
 pages.environment.globals.update(
+    FACES=FACES,
     face_of=face_of,
     with_links=with_links,
-    weekdays=WEEKDAYS,
+    weekdays=calendar.WEEKDAYS,
     languages={code: words_in(code)["language"] for code in LANGUAGES},
 )
 
@@ -30,35 +44,67 @@ class Visit:
         self, request: Request, worker: ThisWorker, subject: Person, visitor: Visiting
     ) -> None:
         self.request, self.worker, self.subject = request, worker, subject
-        self.session = visitor.secret
-        self.words = words_in(language_of(request))
-        # Tells a browser's waiting ticks from those of whoever used it before.
-        self.owner = hashlib.sha256(subject.encode()).hexdigest()[:16]
+        self.session, self.words = visitor.secret, words_in(language_of(request))
+        self.found: Today | None = None
+        # Tells a browser's drafts and waiting taps from those of whoever used it before.
+        self.owner = revision_of(subject)
+        request.state.visit = self
 
     async def today(self) -> Today | None:
-        """None until the person has begun. From then on `words` are in their language."""
+        """None until the person has been welcomed. From then on `words` are in their language."""
         try:
-            today = await self.worker.controller.today(self.subject)
+            self.found = await self.worker.controller.today(self.subject)
         except UnknownSubjectError:
             return None
-        self.words = words_in(today.settings["language"])
-        return today
+        if await self.sent(BEFORE_SET_UP, SET_UP) == {BEFORE_SET_UP}:
+            return None
+        self.words = words_in(self.found.settings["language"])
+        return self.found
 
-    async def own(self, today: Today) -> own_life.Own:
-        return await self.worker.runtime.read(lambda tx: own_life.own(tx, self.subject, today.date))
+    async def sent(self, *ids: str) -> set[str]:
+        return await self.worker.runtime.read(lambda tx: signal_ids_with(tx, self.subject, [*ids]))
+
+    async def own(self, today: Today) -> Own:
+        return await self.worker.runtime.read(lambda tx: own_of(tx, self.subject, today.date))
 
     async def send(self, kind: str, /, **fields: Any) -> Step:
         given = {name: value for name, value in fields.items() if value is not None}
-        return await self.worker.controller.send({**given, "type": kind, "subject": self.subject})
+        try:
+            return await self.worker.controller.send(
+                given | {"type": kind, "subject": self.subject}
+            )
+        except SignalError as error:
+            raise self.problem(error.field) from None
+
+    async def send_once(self, form: Form, kind: str, /, **fields: Any) -> Step | None:
+        """None: this form has come before. It may have waited on a phone, and says how long."""
+        if await self.sent(signal_id := fields.pop("id", None) or id_of(form)):
+            return None
+        return await self.send(kind, **{"id": signal_id, "at": self.made_at(form), **fields})
+
+    def made_at(self, form: Form) -> datetime | None:
+        try:  # a phone's clock may be fast
+            return min(datetime.fromisoformat(form["at"]), calendar.utc(self.worker.runtime.now()))
+        except KeyError:
+            return None
+        except (ValueError, TypeError):
+            raise self.problem("at") from None
+
+    def problem(self, name: str, **values: object) -> Refusal:
+        problems = self.words["problems"]
+        return Refusal(422, "not_saved", problems.get(name, problems["other"]).format(**values))
 
     def show(self, screen: str, status_code: int = 200, /, **values: Any) -> Response:
-        query = self.request.query_params
+        query, found = self.request.query_params, self.found
         shared = {
             "w": self.words,
             "lang": self.words.language,
+            "clock": partial(clock_in, self.words, found.settings["country"] if found else ""),
             "screen": screen,
             "owner": self.owner,
+            "day_ends": instant_on(found, found.date.toordinal() + 1) if found else "",
             "has_session": self.session is not None,
+            "has_begun": found is not None,
             "notice": self.words["notices"].get(query.get("said")),
             "undo": query.get("undo"),
             "problem": None,
@@ -66,15 +112,64 @@ class Visit:
         return pages.render(f"{screen}.html", status_code, **{**shared, **values})
 
 
+class _NotWelcomedError(Exception):
+    pass
+
+
+class _Screen(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def answer(request: Request) -> Response:
+            try:
+                response = await handle(request)
+            except _NotWelcomedError:
+                return home()
+            if visit := getattr(request.state, "visit", None):
+                set_cookie(request, response, LANGUAGE_COOKIE, visit.words.language, LASTS)
+                # Renewed only by a post, which says whether the browser is on TLS.
+                if visit.session and "origin" in request.headers:
+                    set_cookie(request, response, COOKIE, visit.session, LASTS)
+            return response
+
+        return answer
+
+
+def screens(prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=f"/me{prefix}", route_class=_Screen)
+
+
 async def _visit(request: Request, worker: ThisWorker, subject: Person, visitor: Visiting) -> Visit:
-    return Visit(request, worker, subject, visitor)
+    visit = Visit(request, worker, subject, visitor)
+    if request.headers.get("x-owner", visit.owner) != visit.owner:
+        raise Refusal(401, "other_person", "this was written while somebody else was signed in")
+    return visit
 
 
 ThisVisit = Annotated[Visit, Depends(_visit)]
 
 
-def new_id() -> str:
-    return secrets.token_hex(12)
+async def _today(visit: ThisVisit) -> Today:
+    if (today := await visit.today()) is None:
+        raise _NotWelcomedError
+    return today
+
+
+ThisDay = Annotated[Today, Depends(_today)]
+
+
+def instant_on(today: Today, day: int, clock_time: str = "", zone: str = "") -> float:
+    """A time in one of the person's days, or else its start."""
+    start = calendar.minutes(today.settings["day_start"])
+    minute = calendar.minutes(clock_time) if clock_time else start
+    return calendar.instant_in_day(day, minute, zone or today.settings["timezone"], start)
+
+
+def date_at(today: Today, moment: datetime | None) -> date:
+    if moment is None:
+        return today.date
+    zone, start = today.settings["timezone"], calendar.minutes(today.settings["day_start"])
+    return date.fromordinal(calendar.day_of(moment.timestamp(), zone, start))
 
 
 def typed(text: str | None) -> str:
@@ -82,9 +177,16 @@ def typed(text: str | None) -> str:
     return (text or "").replace("\r\n", "\n").strip()
 
 
-def refused(step: Step) -> bool:
-    return any(isinstance(effect, Answer) and not effect.allowed for effect in step.effects)
+def refusal_in(step: Step | None) -> str | None:
+    answers = (effect for effect in step.effects if isinstance(effect, Answer)) if step else ()
+    return next((answer.code for answer in answers if not answer.allowed), None)
 
 
-def home() -> Response:
-    return see_other("/me")
+def offers_help(step: Step | None) -> bool:
+    """Words of pain are answered with help, which must not go unseen on another screen."""
+    return bool(step and any(e.kind == "message" and "safety" in e.tags for e in step.effects))
+
+
+def home(screen: str = "", **query: object) -> Response:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return see_other(f"/me{screen}{given and '?'}{given}")

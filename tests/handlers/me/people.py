@@ -13,6 +13,7 @@ from handrail.service.passes import invite
 from tests.pages.visiting import NOON_ZONE
 from tests.service.running import path_of
 
+DAYLIO = "full_date,date,weekday,time,mood,activities,note_title,note\n2024-03-05,March 5,Tuesday,20:00,rad,walk,,A fine day\n"
 MOODS = [6, 8, 8, 6, 10, 8, 6, 4, 2, 2, 4, 6, 6, 8, 8, 6, 8, 10, 8, 6, 8, 8]
 HABITS = {
     "walk": {"title": "Walk by the river"},

@@ -1,99 +1,281 @@
-import shutil
-import subprocess
+import json
+import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.handlers.me.people import link_for, sent, three_weeks, today
-from tests.pages.browsing import DESKTOP, PHONE, check_access, press
-from tests.pages.visiting import NOON_ZONE
-from tests.service.running import HANDRAIL, eventually
+from tests.handlers.me.living import settle_in
+from tests.pages.browsing import PHONE, check_access, press
+from tests.service.running import eventually
 
-SCREENS = "history keepsakes settings why habits habits/edit rest/away help erase"
-
-
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+SCREENS = "history keepsakes settings why habits habits/edit rest/away rest/pause help erase"
+MORNING_DOSE = "[id='toggle-pills08:00'] .tick"
 
 
 @pytest.fixture
-def enter(browser, service, name):
+def enter(browser, host, name):
     complaints = []
 
-    def enter(service_workers="block", **options):
-        page = browser.new_context(service_workers=service_workers, **options).new_page()
+    def enter(screen="", service_workers="block", timezone_id="UTC", **options):
+        context = browser.new_context(
+            viewport=PHONE, service_workers=service_workers, timezone_id=timezone_id, **options
+        )
+        context.clock.set_system_time(host.now())
+        host.sign_in(context, name)
+        page = context.new_page()
         page.on("pageerror", complaints.append)
         page.on("console", lambda m: "Security Policy" in m.text and complaints.append(m.text))
-        page.goto(link_for(service, name))
-        page.get_by_role("button").press("Enter")
-        page.wait_for_url("**/me")
+        page.goto(f"{host.url}/me{screen}")
+        if service_workers == "allow":
+            eventually(lambda: page.evaluate("navigator.serviceWorker.controller !== null"))
         return page
 
-    expect.set_options(timeout=20_000)
     yield enter
     for context in browser.contexts:
         context.close()
     assert complaints == []
 
 
-@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
-def test_a_first_day_by_keyboard(enter, service, name, size):
-    check = check_access if size == PHONE else lambda page: None  # it checks both sizes
-    page = enter(viewport=size, timezone_id=NOON_ZONE)
-    check(page)
+def go_offline(page):
+    page.context.set_offline(True)
+    page.context.route("**/*", lambda route: route.abort())  # the service worker's requests too
+
+
+def go_online(page):
+    page.context.unroute("**/*")
+    page.context.set_offline(False)
+
+
+def test_a_first_day_by_keyboard(enter, host, name):
+    page = enter(timezone_id="Europe/London")
+    check_access(page)
     press(page, page.get_by_label("Read", exact=True), "Space")
     press(page, page.get_by_role("button", name="Start"))
     page.get_by_label("Anything on your mind?").fill("half a thought")
     for pressed in ("true", "false"):
-        press(page, page.locator(".tick"))
-        expect(page.locator(".tick")).to_have_attribute("aria-pressed", pressed)
-        assert today(service, name)["habits"][0]["done"] is (pressed == "true")
-    expect(page.locator(".tick")).to_be_focused()
-    expect(page.locator("#text")).to_have_value("half a thought")
+        press(page, page.locator(".tick").first)
+        expect(page.locator(".tick").first).to_have_attribute("aria-pressed", pressed)
+        assert host.today(name).habits[0].done is (pressed == "true")
+    expect(page.locator(".tick").first).to_be_focused()
     press(page, page.get_by_role("button", name="Very low"))
     expect(page.locator("h1")).to_have_text("Today can be small")
-    expect(page.locator(".tick")).to_be_hidden()
-    check(page)
+    expect(page.locator("#text")).to_have_value("half a thought")
+    expect(page.locator(".tick").first).to_be_hidden()
+    check_access(page)
     press(page, page.get_by_role("button", name="I need help now"))
+    page.wait_for_url("**/help*")
     expect(page.get_by_role("link", name="116 123")).to_have_attribute("href", "tel:116123")
 
 
-def test_every_screen_is_accessible(enter, service, name, tmp_path):
-    replay = [*HANDRAIL, "replay", str(three_weeks(tmp_path, name)), "--db", service.db]
-    subprocess.run(replay, check=True, capture_output=True)
-    page = enter(viewport=PHONE)
+def test_every_screen_is_accessible(enter, host, name):
+    settle_in(host, name)
+    host.send(name, "check_in", mood=8, note="Swam in the sea", id="swam")
+    host.send(name, "journal", text="Cold, and worth it", keep=True)
+    page = enter()
     check_access(page)
     for screen in SCREENS.split():
-        assert page.goto(f"{service.url}/me/{screen}").ok
+        assert page.goto(f"{host.url}/me/{screen}").ok
         check_access(page)
+    page.set_viewport_size({"width": 320, "height": 568})
+    assert page.locator(".help").evaluate("b => parseFloat(getComputedStyle(b).fontSize)") >= 15
 
 
-def test_a_tick_made_offline_is_sent_later_once(enter, service, name):
-    service.send(name, {"type": "settings", "timezone": NOON_ZONE})
-    service.send(name, {"type": "habit_set", "habit": "walk", "title": "Walk"})
-    service.send(name, {"type": "habit_set", "habit": "pills", "at_least": 2})
-    page = enter("allow", viewport=PHONE)
-    eventually(lambda: page.evaluate("navigator.serviceWorker.controller !== null"))
+def test_help_before_set_up_is_in_the_chosen_language_and_skips_nothing(enter, host, name):
+    page = enter(timezone_id="America/Mexico_City", locale="en-US")
+    page.get_by_label("Read", exact=True).check()
+    page.get_by_role("link", name="Español").click()
+    page.get_by_role("button", name="Necesito ayuda").click()
+    expect(page.locator("h1")).to_contain_text("a solas")
+    expect(page.locator(".lines")).to_contain_text("800 911 2000")
+    assert "024" not in page.locator(".lines").text_content()
+    assert host.today(name).status.risk == "acute"
+    page.get_by_role("link", name="Volver").click()
+    expect(page.get_by_label("Leer")).to_be_checked()
+    page.get_by_role("button", name="Empezar").click()
+    expect(page.locator(".safety")).to_contain_text("800 911 2000")
+    assert [habit.title for habit in host.today(name).habits] == ["Leer"]
+    assert host.today(name).settings["timezone"] == "America/Mexico_City"
+
+
+def test_the_second_half_of_a_double_tap_does_not_undo_the_first(enter, host, name):
+    settle_in(host, name)
+    page = enter()
+    page.locator(MORNING_DOSE).click()
+    expect(page.locator(MORNING_DOSE)).to_contain_text("Taken")
+    page.locator(MORNING_DOSE).hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.locator("#toggle-walk button").click()
+    expect(page.locator("#toggle-walk button")).to_have_attribute("aria-pressed", "true")
+    assert [dose.state for dose in host.today(name).habits[1].doses] == ["taken", "due"]
+
+
+def test_a_plan_outlives_another_save_and_is_not_replaced_unseen(enter, host, name):
+    settle_in(host, name)
+    page = enter("/keepsakes")
+    page.locator("#plan").fill("Ring Sam")
+    page.locator("#keepsake").fill("The sea")
+    host.send(name, "safety_plan", text="Ring Jo")
+    page.get_by_role("button", name="Keep it").click()
+    page.get_by_role("button", name="Take it out").click()
+    expect(page.locator(".keepsake")).to_have_count(0)
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator(".keepsake")).to_contain_text("The sea")
+    page.get_by_role("button", name="Save my plan").click()
+    expect(page.locator(".remark")).to_contain_text("Ring Jo")
+    expect(page.locator("#plan")).to_have_value("Ring Sam")
+    page.get_by_role("button", name="Save my plan").click()
+    expect(page.locator(".toast")).to_have_text("Your plan is saved.")
+    assert host.sent(name, "safety_plan")[-1]["text"] == "Ring Sam"
+
+
+def test_settings_keep_their_edits_through_an_error_and_another_device(enter, host, name):
+    settle_in(host, name)
+    page = enter("/settings")
+    page.get_by_label("Your name").fill("Ana")
+    page.get_by_label("Quiet until").fill("")
+    save = page.get_by_role("button", name="Save", exact=True)
+    save.click()
+    expect(page.locator(".remark")).to_contain_text("both ends")
+    host.send(name, "settings", briefing_at="10:15")
+    page.get_by_label("Quiet until").fill("06:00")
+    save.click()
+    expect(page.locator(".remark")).to_contain_text("somewhere else")
+    save.click()
+    expect(page.locator(".toast")).to_have_text("Saved.")
+    chosen = host.today(name).settings
+    assert (chosen["name"], chosen["briefing_at"], chosen["quiet_hours"][1]) == (
+        "Ana",
+        "10:15",
+        "06:00",
+    )
+
+
+def test_an_open_page_follows_the_day_and_never_unticks_yesterday(enter, host, name):
+    settle_in(host, name)
+    page = enter()
+    walk = page.locator("#toggle-walk button")
+    host.send(name, "task_completed", task="walk")
+    page.clock.fast_forward("01:01")
+    expect(walk).to_have_attribute("aria-pressed", "true")
+    host.next_morning()  # which this tab, like a phone that was asleep, has not noticed
+    walk.click()
+    expect(page.locator(".remark")).to_contain_text("A new day has begun")
+    expect(walk).to_have_attribute("aria-pressed", "false")
+    assert host.sent(name, "retracted") == []
+    host.next_morning()
+    page.clock.set_system_time(host.now())
+    expect(page.locator(".top .date")).to_contain_text(f" {host.date().day} ")
+    assert f"opened-{host.date()}" not in [each["id"] for each in host.sent(name, "app_opened")]
+
+
+def test_a_new_day_with_no_connection(enter, host, name):
+    settle_in(host, name)
+    host.send(name, "task_completed", task="pills", dose=f"{host.date()}T08:00")
+    host.send(name, "task_completed", task="smoke", amount=4)
+    page = enter(service_workers="allow")
     assert page.context.new_cdp_session(page).send("Page.getAppManifest")["errors"] == []
-    assert service.anonymous.get("/me/icon-512.png").content.startswith(b"\x89PNG")
-    page.context.set_offline(True)
-    page.context.route("**/*", lambda route: route.abort())  # the service worker's requests too
-    page.locator(".tick").click()
-    expect(page.locator(".toast")).to_contain_text("sent later")
-    page.get_by_role("button", name="Tick one").click()
-    expect(page.locator(".measured")).to_contain_text("1 of 2 today")
+    assert page.request.get(f"{host.url}/me/icon-512.png").body().startswith(b"\x89PNG")
+    go_offline(page)
+    host.next_morning()
+    page.clock.set_system_time(host.now())
     page.reload()
-    expect(page.locator(".measured")).to_contain_text("1 of 2 today")
-    expect(page.locator(".tick")).to_have_attribute("aria-pressed", "true")
-    assert sent(service, name, "task_completed") == []
-    page.context.unroute("**/*")
-    page.context.set_offline(False)
-    page.goto(f"{service.url}/me/settings")
-    eventually(lambda: page.evaluate("localStorage.length") == 0, 20)
-    assert [each["task"] for each in sent(service, name, "task_completed")] == ["walk", "pills"]
+    expect(page.locator(".remark")).to_contain_text("no connection")
+    expect(page.locator(MORNING_DOSE)).to_contain_text("Not taken yet")
+    page.locator(MORNING_DOSE).click()
+    smoked = page.locator(".measured", has_text="Cigarettes")
+    for so_far, ticks in ((3, 1), (6, 0)):
+        smoked.get_by_role("spinbutton").fill("3")
+        smoked.get_by_role("button", name="Add").click()
+        expect(smoked).to_contain_text(f"{so_far} so far")
+        expect(smoked.locator(".full")).to_have_count(ticks)
+    page.get_by_role("link", name="I’m ill").click()
+    page.get_by_role("button", name="Rest today").click()
+    expect(page.locator(".toast")).to_contain_text("sent later")
+    page.get_by_role("button", name="I need help now").click()
+    expect(page.locator(".lines")).to_contain_text("116 123")
+    page.get_by_role("link", name="Today", exact=True).click()
+    expect(page.locator(MORNING_DOSE)).to_contain_text("Taken")
+    assert len(host.sent(name, "task_completed", "day_excused", "help_requested")) == 2
+
+    go_online(page)
+    expect(page.locator(".resting")).to_contain_text("Today is a rest day")
+    today = host.today(name)
+    assert [dose.state for dose in today.habits[1].doses] == ["taken", "due"]
+    assert (today.habits[3].amount, today.status.risk) == (6, "acute")
+
+    page.goto(f"{host.url}/me/keepsakes")
+    page.locator("#plan").fill("half a plan")
+    page.goto(f"{host.url}/me/settings")
     page.get_by_role("button", name="Sign out").click()
     page.wait_for_url("**/sign-out")
-    assert page.evaluate("caches.match('/me').then(Boolean)") is False
+    assert page.evaluate("caches.match('/coach/me').then(Boolean)") is False
+    assert page.evaluate("localStorage.length") == 0
+
+
+def test_erasing_claims_nothing_until_it_is_done(enter, host, name):
+    settle_in(host, name)
+    page = enter("/erase")
+    page.get_by_role("checkbox").check()
+    with page.route("**/erase", lambda route: route.abort()):
+        page.get_by_role("button", name="Erase").click()
+        expect(page.locator(".remark")).to_contain_text("No answer came")
+    page.get_by_role("button", name="Erase").dblclick()
+    expect(page.locator("h1")).to_have_text("Everything is erased")
+    assert host.sent(name, "settings") == []
+
+
+def test_a_pushed_dose_has_buttons_that_work(enter, host, name):
+    settle_in(host, name)
+    host.send(name, "snoozed", task="pills", dose=f"{host.date()}T08:00", minutes=1)
+    host.wait(minutes=2)
+    reminder = next(
+        each
+        for each in host.today(name).messages
+        if each.channel == "notification" and "pills" in each.tasks
+    )
+    labels = [action.label for action in reminder.actions]
+    page = enter(service_workers="allow", permissions=["notifications"])
+    (worker,) = page.context.service_workers
+    devtools, registered = page.context.new_cdp_session(page), []
+    devtools.on(
+        "ServiceWorker.workerRegistrationUpdated", lambda e: registered.extend(e["registrations"])
+    )
+    devtools.send("ServiceWorker.enable")
+    eventually(lambda: page.evaluate("1") and registered)
+    data = json.dumps({"id": reminder.id, "text": reminder.text, "actions": labels})
+    to = {
+        "origin": re.sub("/coach$", "", host.url),
+        "registrationId": registered[0]["registrationId"],
+    }
+    devtools.send("ServiceWorker.deliverPushMessage", {**to, "data": data})
+
+    def shown():
+        return worker.evaluate(
+            """registration.getNotifications().then((all) =>
+                all.map((each) => [each.body, each.actions.map((action) => action.title)]))"""
+        )
+
+    def click():
+        """No test can reach the system's tray, so the event is made here."""
+        return worker.evaluate(
+            """async () => {
+                const [notification] = await registration.getNotifications();
+                const { action } = notification.actions[0];
+                let opened = null, work;
+                clients.openWindow = (address) => (opened = address);
+                const event = new NotificationEvent("notificationclick", { notification, action });
+                dispatchEvent(Object.assign(event, { waitUntil: (promise) => (work = promise) }));
+                await work;
+                return opened;
+            }"""
+        )
+
+    assert eventually(shown) == [[reminder.text, labels[:2]]]
+    host.revoke(name)
+    assert click() == "/coach/me?said=not_answered"
+    assert shown() and host.sent(name, "task_completed") == []
+    host.sign_in(page.context, name)
+    assert click() is None
+    eventually(lambda: not shown())
+    assert [dose.state for dose in host.today(name).habits[1].doses] == ["taken", "due"]

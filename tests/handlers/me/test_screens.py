@@ -8,11 +8,10 @@ from importlib.resources import files
 import httpx
 import pytest
 
-from tests.handlers.me.people import sent, signed_in, today
+from tests.handlers.me.people import DAYLIO, sent, signed_in, today
 from tests.pages.visiting import words
 from tests.service.running import HANDRAIL, path_of
 
-DAYLIO = "full_date,date,weekday,time,mood,activities,note_title,note\n2024-03-05,March 5,Tuesday,20:00,rad,walk,,A fine day\n"
 READABLE = ["", "/history", "/keepsakes", "/settings", "/why", "/habits", "/export"]
 
 
@@ -36,14 +35,17 @@ def test_both_languages_have_the_same_words(package):
 
 
 def test_a_session_reaches_nothing_of_another_person(service, me, name):
-    me.post("/me/write", data={"text": "a private thought", "keep": "on", "id": "mine"})
+    me.post("/me/write", data={"text": "a private thought", "keep": "on"})
+    mine = sent(service, name, "journal")[0]["id"]
     with signed_in(service, "other", language="en") as other:
         for path in READABLE:
             assert "private thought" not in other.get(f"/me{path}", params={"subject": name}).text
-        other.post("/me/undo", data={"signal": "mine", "subject": name})
+        other.post("/me/undo", data={"undo": mine, "subject": name})
         assert other.get(path_of(name)).status_code == 401
         owner = re.search(r'data-owner="(\w+)"', me.get("/me").text)[1]
-        assert other.post("/me/mood", data={"mood": 2, "owner": owner}).status_code == 409
+        assert (
+            other.post("/me/mood", data={"mood": 2}, headers={"X-Owner": owner}).status_code == 401
+        )
         lines = f'{{"type":"check_in","mood":1,"subject":"{name}","at":"2024-01-01T10:00Z"}}'
         assert other.post("/me/import", files={"file": ("x.csv", lines)}).status_code == 422
     assert sent(service, name, "check_in") == []
@@ -60,8 +62,8 @@ def test_a_post_from_another_site_is_refused(service, me, name):
 
 
 def test_a_tap_whose_answer_was_lost_counts_once(service, me, name):
-    me.post("/me/mood", data={"mood": 6, "id": "tap"})
-    again = {"mood": 6, "id": "tap", "at": (datetime.now(UTC) - timedelta(seconds=9)).isoformat()}
+    me.post("/me/mood", data={"mood": 6, "form": "tap"})
+    again = {"mood": 6, "form": "tap", "at": (datetime.now(UTC) - timedelta(seconds=9)).isoformat()}
     assert me.post("/me/mood", data=again).status_code == 200
     assert len(sent(service, name, "check_in")) == 1
     assert me.post("/me/mood", data={"mood": 11}).status_code == 422
@@ -76,7 +78,7 @@ def test_time_off_and_a_pause_begin_and_end(service, me, name):
     assert me.post("/me/rest/away", data={"until": "2001-01-01"}).status_code == 422
     me.post("/me/rest/pause", data={"until": str(last)})
     assert "You paused" in me.get("/me/why").text
-    me.post("/me/resume")
+    me.post("/me/resume", data={"form": "resume"})
     assert not today(service, name)["status"]["paused"]
 
 
@@ -92,23 +94,23 @@ def test_habits_and_settings_can_be_changed(service, me, name):
     assert "Ajustes" in me.post("/me/settings", data={"language": "es", "read_journal": "on"}).text
 
 
-def test_medicine_twice_a_day_is_a_tap_for_each_dose(service, me, name):
-    form = {"title": "Tablets", "often": "2 a day", "remind_at": ["08:00", "20:00"]}
+def test_a_habit_twice_a_day_is_a_tap_for_each_time(service, me, name):
+    form = {"title": "Tablets", "often": "2 a day"}
     assert "Tablets 2 times a day" in words(me.post("/me/habits/edit", data=form))
     habit = today(service, name)["habits"][1]["habit"]
     assert '"2 a day" selected' in me.get("/me/habits/edit", params={"habit": habit}).text
     dose = {"task": habit, "amount": 1}
-    assert "Tablets 1 of 2 today Clear Tick one" in words(me.post("/me/tick", data=dose))
+    assert "Tablets 1 of 2" in words(me.post("/me/tick", data=dose))
     assert not today(service, name)["habits"][1]["done"]
-    assert "2 of 2 today" in words(me.post("/me/tick", data=dose | {"id": "slip"}))
-    assert "1 of 2 today" in words(me.post("/me/undo", data={"signal": "slip"}))
+    assert "2 of 2" in words(slip := me.post("/me/tick", data=dose))
+    assert "1 of 2" in words(me.post("/me/undo", data=dict(slip.url.params)))
 
 
 def test_a_weekly_amount_says_how_far_the_week_has_come(service, me, name):
     form = {"title": "Run", "amount": 15, "unit": "km", "per": "week"}
     assert "Run Over the week · At least 15 km" in words(me.post("/me/habits/edit", data=form))
     run = {"task": today(service, name)["habits"][1]["habit"], "amount": 2.5}
-    assert "Run 2.5 of 15 km this week 2.5 today Clear" in words(me.post("/me/tick", data=run))
+    assert "Run 2.5 of 15 km this week 2.5 so far" in words(me.post("/me/tick", data=run))
 
 
 def test_no_english_reaches_a_spanish_speaker(service, name):

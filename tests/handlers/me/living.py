@@ -1,0 +1,105 @@
+"""The page in a host's own app, under a prefix, on a clock that a test can move."""
+
+import asyncio
+import socket
+import threading
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import uvicorn
+from fastapi import FastAPI
+
+from handrail import Controller
+from handrail.service import create_app
+from handrail.service.passes import invite, revoke
+from tests.service.running import TOKEN, eventually
+
+
+class Host:
+    def __init__(self, db):
+        self._ahead = datetime(2025, 3, 5, 9, tzinfo=UTC).timestamp() - time.time()
+        self.coach = Controller(db, clock=self.now, run_timers=False)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/coach"
+        self._loop, app = asyncio.new_event_loop(), FastAPI()
+        self._service = create_app(self.coach, token=TOKEN)
+        app.mount("/coach", self._service)
+        self._server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None))
+
+    def __enter__(self):
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self.run(self.coach.open())
+        serve = self._server.serve([self._listener])
+        self._serving = asyncio.run_coroutine_threadsafe(serve, self._loop)
+        eventually(lambda: self._server.started)
+        return self
+
+    def __exit__(self, *_):
+        self._server.should_exit = self._server.force_exit = True
+        self._serving.result(60)
+        self.run(self.coach.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def run(self, work):
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result(60)
+
+    def now(self):
+        return time.time() + self._ahead
+
+    def wait(self, **span):
+        self._ahead += timedelta(**span).total_seconds()
+
+    def next_morning(self):
+        """09:00 in UTC."""
+        self.wait(seconds=86400 - (self.now() - 9 * 3600) % 86400)
+
+    def date(self, days=0):
+        return datetime.fromtimestamp(self.now(), UTC).date() + timedelta(days)
+
+    def send(self, subject, kind, **fields):
+        return self.run(self.coach.send({"subject": subject, "type": kind, **fields}))
+
+    def today(self, subject):
+        return self.run(self.coach.today(subject))
+
+    def sent(self, subject, *kinds):
+        if subject not in self.run(self.coach.subjects()):
+            return []
+        return [each for each in self.run(self.coach.export(subject)) if each["type"] in kinds]
+
+    def revoke(self, subject):
+        self.run(self._service.worker.runtime.write(lambda tx: revoke(tx, subject)))
+
+    def client(self, subject):
+        """Signed in, as a browser with no scripts."""
+        path = self.run(self._service.worker.runtime.write(lambda tx: invite(tx, subject)))
+        options = {"timeout": 60, "trust_env": False, "verify": False}
+        http = httpx.Client(base_url=self.url, headers={"Accept": "text/html"}, **options)
+        http.post(path)
+        http.follow_redirects = True
+        return http
+
+    def sign_in(self, context, subject):
+        with closing(self.client(subject)) as http:
+            cookie = {"name": "handrail_session", "value": http.cookies["handrail_session"]}
+        context.add_cookies([{**cookie, "domain": "127.0.0.1", "path": "/coach"}])
+
+
+def settle_in(host, subject, **settings):
+    """Somebody with a habit of each kind, whose tablets of 08:00 are still to be taken."""
+    began = {"at": f"{host.date(-3)}T07:00Z"}
+    host.send(
+        subject,
+        "settings",
+        **{"timezone": "UTC", "country": "GB", "weekend_days": [], **settings},
+        **began,
+    )
+    for habit, terms in {
+        "walk": {"title": "Walk"},
+        "pills": {"title": "Tablets", "essential": True, "remind_at": ["08:00", "20:00"]},
+        "read": {"title": "Read", "at_least": 10, "unit": "pages"},
+        "smoke": {"title": "Cigarettes", "at_most": 5},
+    }.items():
+        host.send(subject, "habit_set", habit=habit, **terms, **began)
