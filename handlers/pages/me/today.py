@@ -37,6 +37,7 @@ _PRESSES = {"yes": "task_completed", "skip": "task_skipped", "no": "retracted"}
 class Card(NamedTuple):
     message: Message
     buttons: list[tuple[str, str]]  # each one's id, and its label
+    is_help: bool
     is_medicine: bool
 
 
@@ -65,7 +66,8 @@ def _card(message: Message, today: Today, pressed: set[str]) -> Card:
     buttons = [(press, action.label) for press, action in actions.items() if is_of_use(action)]
     essential = {habit.habit for habit in today.habits if habit.terms["essential"]}
     is_medicine = REMINDER in message.keys and not essential.isdisjoint(message.tasks)
-    return Card(message, buttons, is_medicine)
+    is_help = "safety" in message.tags and message.keys != ["safety.plan_saved"]
+    return Card(message, buttons, is_help, is_medicine)
 
 
 @router.get("")
