@@ -8,6 +8,7 @@ from typing import Any
 from handrail.fsm.calendar import DAY, MINUTE, day_of
 from handrail.handlers.daily import briefing, building, days, dosing, practice, reminders, time_off
 from handrail.handlers.daily.tally import add_day, level_due
+from handrail.handlers.failure_modes.identity_crisis import forget_the_trigger
 from handrail.handlers.habits import changes, doses
 from handrail.handlers.keepsakes import capsules
 from handrail.handlers.keepsakes.evidence import OWN_IDS
@@ -144,6 +145,8 @@ def _delete_words(turn: Turn, targets: Sequence[Past]) -> None:
             turn.record("retractions", turn.new_id(), revision=target.key, retracted_at=turn.now)
         if target.text_id and target.text_id not in turn.dropped_texts:
             turn.dropped_texts += (target.text_id, composed_id(target.text_id))
+        if "trigger" in _fields(target):
+            forget_the_trigger(turn, target.at)
         if target.text_id and target.type == "habit_set":
             changes.forget_title(turn.person, _fields(target)["habit"], target.text_id)
 

@@ -83,7 +83,11 @@ def note_support(turn: Turn, *_: object) -> None:
 
 def keep_plan(turn: Turn, signal: SafetyPlan, _day: Day) -> None:
     person = turn.person
-    if person.preferences.accepts("safety_plan", turn.at):
+    if not person.preferences.accepts("safety_plan", turn.at):  # a later one has replaced it
+        turn.dropped_texts += (words_id(person.signals),)
+    else:
+        if person.safety_plan and person.safety_plan.text:
+            turn.dropped_texts += (person.safety_plan.text,)
         person.safety_plan = None
         if signal.text.strip():
             name = f"{evidence.OWN_IDS}safety-plan-{person.signals}"

@@ -51,6 +51,9 @@ class Doubt(Struct, omit_defaults=True):
     resumed: bool = False
     offer_kit: int = 0  # the day on which a familiar trigger was reported
     crisis_triggers: dict[str, int] = field(default_factory=dict)  # episodes that each came before
+    reported: list[tuple[float, str]] = field(
+        default_factory=list
+    )  # the latest of those: when, what
 
 
 Turn = CoachTurn[Doubt]
@@ -229,6 +232,21 @@ def note_the_trigger(turn: Turn) -> None:
     if len(counts) >= TRIGGERS_KEPT and trigger.casefold() not in counts:
         del counts[min(counts, key=counts.__getitem__)]
     counts[trigger.casefold()] = counts.get(trigger.casefold(), 0) + 1
+    turn.data.reported = [*turn.data.reported, (reported_at, trigger)][-2 * TRIGGERS_KEPT :]
+
+
+def forget_the_trigger(turn: Turn, at: float) -> None:
+    """That of a signal which is taken back, however old it is."""
+    person, data = turn.person, turn.data_of(NAME, Doubt)
+    for report in [each for each in data.reported if each[0] == at]:
+        data.reported.remove(report)
+        if (times := data.crisis_triggers.pop(report[1].casefold(), 0)) > 1:
+            data.crisis_triggers[report[1].casefold()] = times - 1
+        for episode in filter(None, (person.episodes.get(NAME), data.last)):
+            if episode.signals.get("trigger") == report[1]:
+                del episode.signals["trigger"]
+    if person.last_trigger and person.last_trigger[0] == at:
+        person.last_trigger = None
 
 
 def activate_protocol(turn: Turn) -> None:

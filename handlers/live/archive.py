@@ -24,6 +24,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.speaking.messages import deliverable, texts_wanted, with_words
+from handrail.handlers.storage.forgetting import without_trigger
 from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.journal import Entry, entries_since, find_entry, read_entries
@@ -73,10 +74,11 @@ def still_standing(tx: Transaction, retraction: Retracted, since: float) -> list
         entries.insert(0, named)
     judged = (_decode_judgement(e.judgement or "{}") for e in entries if e.type == retraction.type)
     gone = {past.key for each in judged if each.correction for past in each.correction.targets}
-    return [
-        Past(e.revision, e.type, min(e.at, e.received_at), e.body or "{}", e.text_id, e.signal_id)
+    return [  # these are journalled with the retraction, which must not hold a trigger of theirs
+        Past(e.revision, e.type, min(e.at, e.received_at), body, e.text_id, e.signal_id)
         for e in entries
         if e.at is not None and e.revision not in gone
+        if (body := without_trigger(e.body or "{}"))
     ]
 
 

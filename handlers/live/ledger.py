@@ -26,6 +26,7 @@ from handrail.handlers.model.inputs import EvidenceRow, Flagged, Judgement, comp
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking.messages import texts_wanted, with_words
+from handrail.handlers.storage.forgetting import without_trigger
 from handrail.handlers.storage.records import evidence_rows
 from handrail.handlers.vocabulary import DELETED, WORK_STRESS
 from handrail.persistence.checkpoints import forget_since
@@ -127,6 +128,10 @@ class CoachLedger(Ledger):
 
     def has_content_of(self, entry: Entry, signal: Signal) -> bool:
         """Once an entry's words are deleted, any words pass for them."""
+        if getattr(signal, "trigger", None) and entry.body == without_trigger(
+            archive.body_of(signal)
+        ):
+            signal = signal.model_copy(update={"trigger": DELETED})
         if entry.text_id is None:
             return super().has_content_of(entry, signal)
         kept = self.writes.texts(signal.subject, [entry.text_id]).get(entry.text_id)

@@ -8,6 +8,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking.messages import deliverable, joined, texts_wanted, with_words
 from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.today import Today, titles_wanted, today_of
+from handrail.handlers.vocabulary import REMINDER
 from handrail.persistence.store import Transaction
 
 MOST_MESSAGES = 20
@@ -22,5 +23,6 @@ def read(tx: Transaction, person: Person, program: CoachProgram, now: float) -> 
     wanted = {*titles_wanted(person), *(text for each in stored for text in texts_wanted(each))}
     texts = load_texts(tx, person.subject, wanted)
     applying = filter(None, (deliverable(each, person, program, now, texts) for each in stored))
-    latest = {tuple(message.keys): with_words(message, texts) for message in applying}
+    # A later message takes the place of one like it, but a reminder only of the same habits'.
+    latest = {(*m.keys, *m.tasks * (REMINDER in m.keys)): with_words(m, texts) for m in applying}
     return today_of(person, program, now, texts, sorted(latest.values(), key=lambda m: m.id))

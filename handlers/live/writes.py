@@ -8,6 +8,7 @@ import msgspec
 from handrail.fsm.effects import BaseEffect
 from handrail.handlers.live.monthly import analyse_month
 from handrail.handlers.model.effects import Message
+from handrail.handlers.storage.forgetting import forget_triggers
 from handrail.handlers.storage.records import remove_feedback, save_coach_states
 from handrail.handlers.storage.texts import add_texts, load_texts
 from handrail.persistence.erasure import request_scrub
@@ -69,6 +70,10 @@ class CoachWrites(Writes):
             result = analyse_month(tx, subject, month, zone, rank)
             columns = {"month": month, "analysed_at": now, "result": result}
             write_records(tx, {("monthly_analyses", subject, row): columns})
+        for subject in {subject for table, subject, _ in self.records if table == "retractions"}:
+            if forget_triggers(tx, subject):
+                request_scrub(tx, thorough=True)
+                self.needs_scrub = True
         for subject, ids in self._dropped.items():
             tx.shred("texts", subject, sorted(ids))
             request_scrub(tx, thorough=False)

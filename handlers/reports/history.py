@@ -21,6 +21,7 @@ from handrail.handlers.reports.retractions import take_back
 from handrail.handlers.reports.weekends import Weekends
 from handrail.handlers.research.decisions import as_of
 from handrail.handlers.storage.flags import every_flag, is_owed
+from handrail.handlers.storage.forgetting import deleted_at
 from handrail.handlers.storage.reporting import (
     messages_events_and_moves,
     replayed_event_times,
@@ -73,6 +74,12 @@ class History:
         self.coached = {day.day for day in self.present} | {each.day for each in self.episodes}
         if state.coached and not state.resting and state.day.day <= self.last_day:
             self.coached.add(state.day.day)
+
+    def days_with_words_of_risk(self) -> list[int]:
+        """Latest last, and without entries that the person has deleted."""
+        gone = {round(at, 3) for at in deleted_at(self._tx, self.subject)}
+        times = (at for at in self.events["risk_language"] if round(at, 3) not in gone)
+        return sorted(set(map(self.day_of, times)))
 
     def rows(self, table: str, *columns: str) -> list[Row]:
         return list(zip(*record_columns(self._tx, table, self.subject, columns), strict=True))

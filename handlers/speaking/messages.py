@@ -117,6 +117,13 @@ def _is_answered(person: Person, section: Section, sent_at: float) -> bool:
     return person.day.excused or all(_is_settled(person, t, person.day) for t in section.tasks)
 
 
+def _without_old_plan(section: Section, texts: Mapping[int, str]) -> Section:
+    """Help still applies after the safety plan that came with it has been replaced."""
+    if "safety" not in section.tags or all(text in texts for text, _ in section.quotes):
+        return section
+    return section._replace(wording=re.sub(f"\n.*{QUOTE}.*", "", section.wording), quotes=())
+
+
 def deliverable(
     message: Message, person: Person, program: CoachProgram, now: float, texts: Mapping[int, str]
 ) -> Message | None:
@@ -162,7 +169,7 @@ def deliverable(
                 return False
         return not gate.stops(draft, situation, profile, rules)
 
-    fitting = [section for section in message.sections if still_fits(section)]
-    if len(fitting) == len(message.sections):
+    fitting = [_without_old_plan(each, texts) for each in message.sections if still_fits(each)]
+    if fitting == list(message.sections):
         return message
     return message.model_copy(update=joined(fitting)) if fitting else None

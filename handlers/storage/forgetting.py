@@ -1,0 +1,79 @@
+"""Removes what a person has taken back or replaced from the rows that only mention it."""
+
+import json
+from contextlib import suppress
+
+from handrail.fsm.calendar import DAY
+from handrail.fsm.errors import StoreError
+from handrail.handlers.model.stored import decode_state
+from handrail.handlers.storage.schema import NOT_RETRACTED
+from handrail.handlers.vocabulary import DELETED
+from handrail.persistence.erasure import request_scrub
+from handrail.persistence.records import write_records
+from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import load_subjects
+
+_OF_A_ROW = "WHERE subject = ? AND revision = ?"
+
+
+def without_trigger(body: str) -> str:
+    if '"trigger"' not in body or "trigger" not in (fields := json.loads(body)):
+        return body
+    return json.dumps(fields | {"trigger": DELETED}, separators=(",", ":"), ensure_ascii=False)
+
+
+def forget_triggers(tx: Transaction, subject: str) -> bool:
+    """Those of retracted signals. Says whether there were any."""
+    sql = (
+        "SELECT revision, at, body FROM journal j WHERE subject = ? "
+        f"AND type IN ('check_in', 'journal') AND body IS NOT NULL AND NOT ({NOT_RETRACTED})"
+    )
+    found = [row for row in tx.execute(sql, (subject,)) if without_trigger(row[2]) != row[2]]
+    for revision, at, body in found:
+        change = without_trigger(body), subject, revision
+        tx.execute(f"UPDATE journal SET body = ? {_OF_A_ROW}", change)
+        _forget_in_episodes(tx, subject, at, json.loads(body)["trigger"])
+    sql = "SELECT revision, judgement FROM journal WHERE subject = ? AND type = 'retracted'"
+    for revision, stored in tx.execute(sql, (subject,)) if found else ():
+        judgement = json.loads(stored or "{}")  # format 2 copied the signals near its target
+        for past in (past for part in judgement.get("correction", ()) for past in part):
+            past[3] = without_trigger(past[3])
+        change = json.dumps(judgement, separators=(",", ":")), subject, revision
+        tx.execute(f"UPDATE journal SET judgement = ? {_OF_A_ROW}", change)
+    return bool(found)
+
+
+def _forget_in_episodes(tx: Transaction, subject: str, at: float, trigger: str) -> None:
+    """A crisis notes a trigger that is reported while it is open, or in the day before."""
+    columns = ("id", "detected_at", "resolved_at", "detection_signals")
+    where = "WHERE subject = ? AND failure_mode = 'identity_crisis'"
+    for row, opened, resolved, signs in tx.select(
+        "failure_mode_events", columns, where, (subject,)
+    ):
+        if signs and signs.get("trigger") == trigger and opened - DAY <= at <= (resolved or at):
+            del signs["trigger"]
+            write_records(tx, {("failure_mode_events", subject, row): {"detection_signals": signs}})
+
+
+def forget_earlier(tx: Transaction) -> None:
+    """Formats 1 and 2 kept both the triggers of retracted signals and replaced safety plans."""
+    subjects = tx.execute("SELECT DISTINCT subject FROM retractions")
+    forgot = sum(forget_triggers(tx, subject) for (subject,) in subjects)
+    sql = "SELECT subject, text_id FROM journal WHERE type = 'safety_plan' AND text_id IS NOT NULL"
+    for subject, text_id in tx.execute(sql):
+        with suppress(StoreError):  # a damaged state cannot say which plan is the current one
+            plan = decode_state(load_subjects(tx, [subject])[0].state).safety_plan
+            if plan is None or plan.text != text_id:
+                tx.shred("texts", subject, [text_id])
+                forgot += 1
+    if forgot:
+        request_scrub(tx, thorough=True)
+
+
+def deleted_at(tx: Transaction, subject: str) -> set[float]:
+    """When each signal arrived whose words have since been deleted."""
+    sql = (
+        "SELECT received_at FROM journal j WHERE subject = ? AND text_id IS NOT NULL AND NOT "
+        "EXISTS (SELECT 1 FROM texts t WHERE t.subject = j.subject AND t.id = j.text_id)"
+    )
+    return {at for (at,) in tx.execute(sql, (subject,))}

@@ -1,0 +1,47 @@
+"""What a person takes back or replaces is nowhere in the database, nor in what they are shown."""
+
+import pytest
+
+from tests.support import bytes_on_disk
+
+DOUBT = {"text": "Who am I kidding."}
+
+
+@pytest.mark.parametrize("days_later", [0, 3, 30])
+@pytest.mark.parametrize(("kind", "fields"), [("check_in", {"mood": 4}), ("journal", DOUBT)])
+async def test_a_retracted_signals_trigger_goes(living, tmp_path, kind, fields, days_later):
+    life = await living(db=tmp_path / "coach.db")
+    await life.send(kind, trigger="stepfather", id="slip", **fields)
+    await life.send("journal", **DOUBT)
+    await life.send("check_in", mood=4, id="near")
+    await life.send("retracted", signal="near")
+    assert b"stepfather" in bytes_on_disk(tmp_path / "coach.db")
+    await life.at(1 + days_later, 12)
+    await life.send("retracted", signal="slip")
+    await life.send(kind, trigger="stepfather", id="slip", **fields)  # still a repeat
+    assert (await life.coach.export())[0]["trigger"] == "[deleted]"
+    assert b"stepfather" not in bytes_on_disk(tmp_path / "coach.db")
+
+
+@pytest.mark.parametrize("new", ["Ring Sam.", ""])
+async def test_a_replaced_safety_plan_goes_and_its_help_stays(living, tmp_path, new):
+    life = await living(db=tmp_path / "coach.db")
+    await life.send("safety_plan", text="Ring my sister.")
+    await life.send("help_requested")
+    await life.send("safety_plan", text=new)
+    await life.send("safety_plan", text="Ring my sister, offline.", at="2025-03-03T09:00")
+    assert [each["text"] for each in await life.coach.export() if "text" in each] == [
+        "[deleted]",
+        new,
+        "[deleted]",
+    ]
+    assert b"my sister" not in bytes_on_disk(tmp_path / "coach.db")
+    card, saved = (await life.coach.today()).messages
+    assert "988" in card.text and "deleted" not in card.text and new in saved.text
+
+
+async def test_a_later_reminder_hides_no_dose(life):
+    await life.send("habit_set", habit="pills", essential=True, remind_at=["11:00"])
+    await life.send("habit_set", habit="walk", remind_at=["12:00"])
+    await life.at(1, 13)
+    assert [each.tasks for each in (await life.coach.today()).messages] == [["pills"], ["walk"]]
