@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import peers
+from benchmarks.floor import floor
 from benchmarks.workload import (
     MODES,
     NOW,
@@ -29,9 +30,11 @@ from benchmarks.workload import (
     show,
     store_history,
 )
-from handrail import Controller, SyncController, VirtualClock
-from handrail.handlers.assembly import Setup, load_program
+from handrail import Controller, Engine, SyncController, SyncEngine, VirtualClock
+from handrail.fsm.setup import Setup
+from handrail.handlers.assembly import load_program
 from handrail.handlers.live.kind import COACH
+from handrail.runtime.kind import MACHINES
 from handrail.runtime.replay import MemoryRun, replay
 
 CLIENTS = 64
@@ -74,8 +77,12 @@ def _workloads(
         if machines is None:
             loop.run(store_history(path, subjects))
         if blocking:
-            return stack.enter_context(SyncController(path, clock=clock, machines=machines))
-        coach = loop.run(Controller(path, clock=clock, machines=machines).open())
+            return stack.enter_context(
+                (SyncEngine if machines else SyncController)(path, clock=clock, machines=machines)
+            )
+        coach = loop.run(
+            (Engine if machines else Controller)(path, clock=clock, machines=machines).open()
+        )
         stack.callback(lambda: loop.run(coach.close()))
         return coach
 
@@ -96,13 +103,13 @@ def _workloads(
             mixed_signals,
             lambda signals, tally: loop.run(_a_day(mixed, signals, tally)),
         ),
-        ("A user's machine", 1): (
+        ("Engine", 1): (
             2000,
             moods_given,
             partial(_blocking, opened("own-one", blocking=True, machines=[MODES])),
         ),
-        ("A user's machine", CLIENTS): (
-            8000,
+        ("Engine", CLIENTS): (
+            20_000,
             moods_given,
             together(opened("own", machines=[MODES])),
         ),
@@ -116,11 +123,15 @@ def durable(folder: Path, scale: float, rounds: int) -> None:
     with asyncio.Runner() as loop, ExitStack() as stack:
         workloads = _workloads(folder, subjects, loop, stack)
         others = [make(folder, subjects, stack) for make in peers.DURABLE]
+        bare = floor(folder / "floor.db", stack)
         gc.freeze()  # or everyone pays to scan the other libraries' modules at each collection
         for _ in range(rounds):
             for key, (steps, make, send) in workloads.items():
                 signals = make(subjects, round(steps * scale), rng)
                 rates[key].append(_rate(len(signals), send, signals, tallies[key]))
+            for together, steps in ((1, 2000), (CLIENTS, 20_000)):
+                work = moods(subjects, round(steps * scale), rng)
+                rates["Floor", together].append(_rate(len(work), bare, work, together))
             for peer in others:
                 work = moods(subjects, round(peer.steps * scale), rng)
                 rates[peer.name, 1].append(_rate(len(work), peer.run, work))
@@ -135,13 +146,14 @@ def _report_durable(
     tallies: dict[tuple[str, int], Tally],
 ) -> None:
     notes = {name: tally.in_words() for (name, _), tally in tallies.items()}
+    notes["Floor"] = "the Engine's rows, written with bare sqlite3"
     notes |= {peer.name: f"{peer.settings}; {peer.writes}" for peer in others}
     print(f"  {'signals a second':20}{'1 client':>9}{f'{CLIENTS} clients':>12}")
     for name, note in notes.items():
         one, many = (f"{rate[name, n]:,.0f}" if (name, n) in rate else "-" for n in (1, CLIENTS))
         print(f"  {name:20}{one:>9}{many:>12}  {note}")
     best = max(rate["eventsourcing", clients] for clients in (1, CLIENTS))
-    for name, clients in tallies:
+    for name, clients in (*tallies, ("Floor", 1), ("Floor", CLIENTS)):
         ratio = rate[name, clients] / (rate["eventsourcing", 1] if clients == 1 else best)
         who = "one blocking client" if clients == 1 else f"{clients} clients"
         show(f"{name}, {who}, against eventsourcing", f"{ratio:.2f}x")
@@ -162,13 +174,13 @@ class _CountingRun(MemoryRun):
 def _own_machine() -> Callable[[list[dict]], None]:
     """Each signal is checked, and each step's effects and state are read."""
     program, now = Setup.of(None, [MODES]).program(), NOW.timestamp()
-    run = MemoryRun(program, COACH)
+    run = MemoryRun(program, MACHINES)
 
     def send(signals: list[dict]) -> None:
         moves = caring = 0
         for raw in signals:
             moves += len(run.receive(program.parse(raw), now, now))
-            caring += run.state_of(raw["subject"]).state_in("modes") == "caretaker"
+            caring += run.state_of(raw["subject"]).machines["modes"].state == "caretaker"
         assert moves and caring
 
     return send
@@ -190,7 +202,7 @@ def in_memory(_folder: Path, scale: float, rounds: int) -> None:
         rates["same"].append(_rate(steps // 3, same_job, moods(subjects, steps // 3, rng)))
     coach, own, bare, same = (median(each) for each in rates.values())
     show("Coach", f"{coach:,.0f} decisions a second, {counting.timer_steps / steps:.0%} timers")
-    show("A user's machine", f"{own:,.0f} a second")
+    show("Engine", f"{own:,.0f} a second")
     show("python-statemachine", f"{same:,.0f} at the same job, {bare:,.0f} bare transitions")
     show("Coach, against bare transitions", f"{coach / bare:.2f}x")
     show("A user's machine, against bare transitions", f"{own / bare:.2f}x")

@@ -78,13 +78,15 @@ async def store_copies(path: Path, count: int) -> None:
     """Many subjects quickly: one is lived, and its state and timer are copied to the rest."""
     await store_history(path, names(1))
     with closing(sqlite3.connect(path)) as db, db:
-        (row,) = db.execute("SELECT * FROM subjects").fetchall()
+        *row, stored = db.execute("SELECT revision, profile, state FROM subjects").fetchone()
         (due_at,) = db.execute("SELECT due_at FROM timers").fetchone()
-        state, rng = decode_state(row[-1]), random.Random(2)
+        _, *shown = db.execute("SELECT * FROM coach_states").fetchone()
+        state, rng = decode_state(stored), random.Random(2)
         for name in names(count)[1:]:
             state.subject, state.origin = name, f"{rng.getrandbits(64):016x}"
-            copy = (name, state.origin, *row[2:-1], encode_state(state))
-            db.execute(f"INSERT INTO subjects VALUES ({','.join('?' * len(row))})", copy)
+            copy = (name, state.origin, *row, encode_state(state))
+            db.execute("INSERT INTO subjects VALUES (?, ?, ?, ?, ?, NULL)", copy)
+            db.execute(f"INSERT INTO coach_states VALUES (?{', ?' * len(shown)})", (name, *shown))
             db.execute("INSERT INTO timers VALUES (?, ?, NULL)", (name, due_at))
 
 
