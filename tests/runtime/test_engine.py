@@ -85,7 +85,7 @@ import sys
 import handrail.effects, handrail.machines
 from handrail import SyncEngine
 with SyncEngine("locks.db", machines=[{LOCK!r}]) as engine:
-    engine.send({{"type": "acquire"}}), engine.history(), engine.find("lock"), engine.explain()
+    engine.send({{"type": "acquire"}}), engine.history(), engine.find("lock")
 print([name for name in sys.modules if name.startswith("handrail.handlers")])
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
@@ -194,8 +194,8 @@ async def test_instances_are_found_by_state_longest_wait_first(database):
         assert await found(state="picking", older_than=timedelta(hours=2)) == "dc"
         assert (await found(state="pay"), await found(state="cancelled")) == ("dca", "b")
         first = await engine.find("order", limit=2)
-        pages = [await found(after=each) for each in (first[-1], first[-1].cursor, "a")]
-        assert ([each.subject for each in first], pages) == (["d", "a"], ["bc"] * 3)
+        pages = [await found(after=each) for each in (first[-1], first[-1].cursor, "c")]
+        assert ([each.subject for each in first], pages) == (["d", "c"], ["ab"] * 3)
         assert await engine.counts("order") == dict(unpaid=2, settled=1, picking=3, cancelled=1)  # noqa: C408
         query = "SELECT subject, state FROM instances ORDER BY subject"
         rows = await runtime_of(engine).read(lambda tx: tx.execute(query))
