@@ -19,6 +19,7 @@ class WrittenMigration:
         self, part: schema.DataMigration, file: schema.File, scope: Scope, reader: Reader
     ) -> None:
         self._part, self._file, self._scope = part, file, scope
+        self.names = {*part.set, *part.drop}
         self._compiled: dict[object, WrittenAction | None] = {}
         self._params = SimpleNamespace(**{k: values.native(v) for k, v in file.params.items()})
         for name in part.set:

@@ -3,7 +3,7 @@
 import codecs
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,13 +16,13 @@ class Lineage(NamedTuple):
     """What a database remembers of the definitions that came before this one."""
 
     timers: Mapping[str, str] = {}  # the names by which instances know its timers, if others
-    replaced: Sequence[str] = ()  # the fingerprints of earlier ones of the same version
+    is_format_2: bool = False  # it was stored before `subjects`, and shares its signals
 
 
 class Definition(NamedTuple):
     origin: str  # the file's name, for errors when the machine's own is missing or bad
     table: Mapping[str, Any]
-    lineage: Lineage | None = None
+    lineage: Lineage = Lineage()
 
 
 def read_text(path: Path) -> str:

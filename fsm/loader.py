@@ -234,7 +234,7 @@ class _Draft:
             found = self.writing.expression(text, self.wide_scope, part.at(kind), "number", "label")
             unit = " seconds" * (found.term.kind != "label")
             when, label = Computed(found, True), literally(f"a {kind} of {found.text}{unit}")
-        known_as = self.lineage.timers.get(name, name) if self.lineage else name
+        known_as = self.lineage.timers.get(name, name)
         return Timer(known_as, resumes=part.resumes, label=label, **{kind: when})
 
     def edges_on(self, source: str, holder: schema.Holder) -> list[Edge[Any]]:

@@ -82,7 +82,7 @@ class Machine(Generic[T]):
         self.watched: Mapping[str, str] = {}  # the machines that its expressions read, and where
         self.definition: Mapping[str, Any] | None = None  # the table, if it came from a file
         self.outline: Mapping[str, Any] | None = None  # as a database has it; see `outline.py`
-        self.lineage: Lineage | None = None  # None unless a database of format 3 has it
+        self.lineage = Lineage()
         self.is_stand_in = False  # it has no code
         self.routes: dict[str, Any] = {}  # filled by `step.py`, as states are reached
         self.runner: Any = None  # its `transitions.Machine`, made when it first runs
@@ -98,6 +98,7 @@ class Machine(Generic[T]):
         self.signals = self._signal_fields(signals, found)
         self.endings = self._endings(found)  # the signals in which its states' work ends
         self.edges = tuple(map(self._bound, sorted(edges, key=lambda edge: edge.anywhere)))
+        self._ends = {n for n, each in self.states.items() if each.final and not self.edges_from(n)}
         self.has_always = any(ALWAYS in edge.on for edge in self.edges)
         self.is_plain = not (
             self.has_always or self.endings or any(each.parallel for each in self.states.values())
@@ -155,11 +156,23 @@ class Machine(Generic[T]):
         return [n for n in instance.regions if n not in self.states or not self.states[n].states]
 
     def has_finished(self, instance: Instance) -> bool:
-        """It is in final states only, and nothing leads on from them."""
-        return all(
-            name not in self.states or (self.states[name].final and not self.edges_from(name))
-            for name in self.states_of(instance)
-        )
+        """It is in final states only, and nothing leads on from them.
+
+        A state that the machine lacks, and that `migrate` leads nowhere from, was a final one.
+        """
+        for name in self.states_of(instance):
+            now = self.successor_of(name, instance.version) if self.migrate else name
+            if now in self.states and (now != name or name not in self._ends):
+                return False
+        return not instance.jobs
+
+    def successor_of(self, state: str, version: int) -> str | None:
+        """What a state of an older version has become. None if it is gone."""
+        state = self.migrate.get(version, {}).get(state, state)
+        for later in sorted(self.migrate):
+            if later > version and state not in self.paths:
+                state = self.migrate[later].get(state, state)
+        return state if state in self.paths else None
 
     def is_for(self, subject: str) -> bool:
         patterns = (re.escape(each).replace(r"\*", ".*") for each in self.subjects or ())

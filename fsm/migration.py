@@ -1,80 +1,246 @@
 """Fitting an instance to a new definition of its machine. No guard or action runs."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
 import msgspec
 
-from handrail.fsm.effects import Transition
+from handrail.fsm import moving, passages, values
+from handrail.fsm.effects import JobCancelled, Transition
+from handrail.fsm.errors import InputError
+from handrail.fsm.identity import Doubts
 from handrail.fsm.machine import Machine
+from handrail.fsm.outline import missing
 from handrail.fsm.subject import Instance
+from handrail.fsm.triggers import Timer
 from handrail.fsm.turn import Turn
 
 
-def destination(machine: Machine[Any], instance: Instance) -> str | None:
-    """The state that an instance has under this definition. None if it would have none."""
-    state = machine.migrate.get(instance.version, {}).get(instance.state, instance.state)
-    for version in sorted(machine.migrate):
-        if version > instance.version and state not in machine.paths:
-            state = machine.migrate[version].get(state, state)
-    return machine.innermost(state) if state in machine.paths else None
+def _moved(
+    machine: Machine[Any], instance: Instance, by_state: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The same values, under the names that their states now have."""
+    moved = ((machine.successor_of(name, instance.version), v) for name, v in by_state.items())
+    return {name: value for name, value in moved if name}
 
 
-def _fitting_data(machine: Machine[Any], instance: Instance) -> tuple[dict[str, Any], list[str]]:
-    """The values that the definition can take, and the names of those whose type has changed."""
-    kept, changed = {}, []
-    for name, value in msgspec.to_builtins(instance.data or {}).items() if machine.data else ():
+def _active(machine: Machine[Any], instance: Instance) -> list[str]:
+    """Its states under this definition. A region that is new is in its initial state."""
+    targets = _moved(machine, instance, dict.fromkeys(machine.states_of(instance)))
+    entered = passages.entry(machine, targets, (), {})[0] if targets else ()
+    return [state.name for state in entered if not state.history]
+
+
+def _memory(machine: Machine[Any], instance: Instance) -> dict[str, tuple[str, ...]]:
+    """A history state that is renamed or new takes over what another remembered of its parent."""
+    memory = {}
+    for name, (*above, state) in machine.paths.items():
+        own = [instance.history[name]] if name in instance.history else []
+        gone = [names for key, names in instance.history.items() if key not in machine.paths]
+        for names in own + gone if state.history else ():
+            paths = [machine.paths[n] for n in _moved(machine, instance, dict.fromkeys(names))]
+            end = None if state.history == "deep" else len(above) + 1
+            inside = [s.name for path in paths if above[-1] in path for s in path[len(above) : end]]
+            if inside and name not in memory:
+                memory[name] = tuple(dict.fromkeys(inside))
+    return memory
+
+
+def _data(machine: Machine[Any], instance: Instance) -> tuple[dict[str, Any], list[str]]:
+    """Its data under this definition, and the names of the values that would not be kept whole."""
+    data = msgspec.to_builtins(instance.data or {})
+    for version, migrate in sorted(machine.migrate_data.items()):
+        if version >= instance.version:
+            data = msgspec.to_builtins(dict(migrate(data)))
+    lost = [name for name, value in data.items() if not _fits(machine.data, name, value)]
+    return {name: value for name, value in data.items() if name not in lost}, lost
+
+
+def _fits(data: type | None, name: str, value: object) -> bool:
+    def holds(found: object, part: object) -> bool:
+        if isinstance(part, dict) and (is_dataclass(found) or isinstance(found, msgspec.Struct)):
+            return all(hasattr(found, k) and holds(getattr(found, k), v) for k, v in part.items())
+        return True
+
+    try:
+        return data is not None and holds(msgspec.convert({name: value}, data), {name: value})
+    except msgspec.ValidationError:
+        return False
+
+
+class Change:
+    """From one definition to the next."""
+
+    def __init__(self, old: Machine[Any], new: Machine[Any]) -> None:
+        self.old, self.new, self._doubts = old, new, Doubts(old, new)
+        self._retyped = list(_retyped(old, new))
+
+    def obstacle(self, instance: Instance, pending: Iterable[str]) -> str | None:
+        """Why an instance would lose or repeat something, in words that follow "3 instances are".
+
+        `pending` has the names of its subject's timers.
+        """
+        old, new, version = self.old, self.new, instance.version
+        if old.has_finished(instance) and new.has_finished(instance):
+            return None
+        higher = f"give it a version above {version}, and " * (new.version <= version) or "write "
+        active = _active(new, instance)
+        for state, how in self._needed(instance):
+            goal = new.successor_of(state, version)
+            if goal is None:
+                remedy = f'{higher}{state} = "..." under [migrate.{version}]'
+                return f"{how} {state}, which the new definition lacks; {remedy}"
+            if how == "waiting in" and goal not in active:
+                remedy = f"{higher}under [migrate.{version}] where it goes"
+                return f"{how} {state}, which cannot be active beside their other states; {remedy}"
+        for state, work in _moved(new, instance, instance.worked).items():
+            run = new.states[state].run
+            if run and run.name != work and new.version == version:
+                remedy = f"give it a version above {version} to have them run {run.name} as well"
+                return f"in {state}, where they have started {work}; {remedy}"
         try:
-            msgspec.convert({name: value}, machine.data)
-            kept[name] = value
-        except msgspec.ValidationError:
-            changed.append(name)
-    return kept, changed
+            lost = _data(new, instance)[1] + self._retyped if not new.is_stand_in else []
+        except Exception as error:  # a migration in Python can raise anything
+            cause = error if isinstance(error, InputError) else f"it raised {type(error).__name__}"
+            return f"holding data that migrate_data cannot take: {cause}"
+        if lost:
+            remedy = f"{higher}what becomes of it under [migrate_data.{version}], with set or drop"
+            return f"holding {lost[0]}, which is gone or of another type; {remedy}"
+        return self._doubt(instance, {*pending}, active)
 
+    def _needed(self, instance: Instance) -> list[tuple[str, str]]:
+        old, needed = self.old, [(state, "waiting in") for state in self.old.states_of(instance)]
+        is_resumed = any(state.history for state in self.new.states.values())
+        for key, names in instance.history.items():
+            if (
+                is_resumed
+                and key in old.paths
+                and old.paths[key][-2].name not in old.active(instance)
+            ):
+                holders = {each.name for name in names for each in old.paths[name][:-1]}
+                needed += [(name, "due to resume in") for name in names if name not in holders]
+        return needed
 
-def obstacle(old: Machine[Any], new: Machine[Any], instance: Instance) -> str | None:
-    """Why an instance cannot go on under a new definition, to follow "3 instances"."""
-    state, version = instance.state, instance.version
-    if state not in old.paths or old.paths[state][-1].final:
+    def _doubt(self, instance: Instance, pending: set[str], active: list[str]) -> str | None:
+        new, paused = self.new, instance.paused
+        fired = [name for name in instance.started if f"{new.name}:{name}" not in pending]
+        fired += [name for name, (_, left) in paused.items() if left is None]
+        resumable = [name for names in _memory(new, instance).values() for name in names] * bool(
+            paused
+        )
+        coming = {timer.name for name in active for timer in new.states[name].timers}
+        coming |= {t.name for name in resumable for t in new.timers_in(name) if t.resumes}
+        if timer := self._doubts.about([*instance.started, *paused], fired, coming):
+            when = timer.when.partition(" ({")[0]
+            return (
+                f"holding a timer of {timer.state} ({when}) that this edit leaves ambiguous; first "
+                'give each of its timers a name, as in name = "fee", and change nothing else; then '
+                "make the edit, keeping those names"
+            )
         return None
-    if new.version < version:
-        return f"waiting in {state} at version {version}, which is later than {new.version}"
-    if destination(new, instance) is None:
-        remedy = f'give it a version above {version}, and {state} = "..." under [migrate.{version}]'
-        return f"waiting in {state}, which the new definition lacks; {remedy}"
-    if new.version == version and (changed := _fitting_data(new, instance)[1]):
-        remedy = "give it a higher version, and that value starts again"
-        return f"waiting in {state} with {changed[0]} of another type; {remedy}"
-    return None
+
+
+def _retyped(old: Machine[Any], new: Machine[Any]) -> Iterable[str]:
+    """Stored values do not show these changes: a decimal is stored as a text, for instance."""
+    before, after = ((each.definition or {}).get("data", {}) for each in (old, new))
+    steps = (each for version, each in new.migrate_data.items() if version >= old.version)
+    said = {name for step in steps for name in getattr(step, "names", ())}
+    for name in before.keys() & after.keys() - said:
+        was, now = values.type_of_value(before[name]), values.type_of_value(after[name])
+        if (was and now and was != now and (was.kind, now.kind) != ("integer", "number")) or (
+            was and was.kind == "list" and values.like(before[name], after[name]) is None
+        ):
+            yield name
 
 
 def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
-    """Moves the instance as `migrate` says, and gives it the timers that its state now has."""
+    """Moves the instance as `migrate` says, and gives it the timers and work that it now has."""
     instance = turn.subject.machines[machine.name]
-    state = destination(machine, instance)
-    started, pending = instance.started, stop_timers(machine, turn)
-    if state is None:
-        return  # it had finished, in a state that is gone
-    if state != instance.state:
-        move = {"source": instance.state, "target": state, "trigger": "migrate"}
-        turn.add(Transition, machine=machine.name, **move)
-    if machine.data:
-        instance.data = _fitting_data(machine, instance)[0]
+    if machine.has_finished(instance):
+        return
+    if machine.is_stand_in and any(old >= instance.version for old in machine.migrate_data):
+        raise missing(machine.name)
+    if not (active := _active(machine, instance)):
+        return
+    source, since = instance.state, instance.since
+    known = _moved(machine, instance, {source: since} | instance.regions)
+    # What takes the place of a state counts as entered when that was. A new region starts now.
+    times = {name: _entered_at(machine, name, known, turn.now) for name in active}
+    before = machine.states_of(instance)
+    instance.regions, instance.history = {}, _memory(machine, instance)
+    jobs, worked = instance.jobs, instance.worked
+    if not machine.is_stand_in:
+        instance.data = _data(machine, instance)[0] if machine.data else None
         machine.data_of(instance)
-    instance.state, instance.version = state, machine.version
+    moving.place(machine, instance, active, times)
+    if machine.states_of(instance) != before:
+        move = {"source": source, "target": instance.state, "trigger": "migrate"}
+        turn.add(Transition, machine=machine.name, **move)
     with turn.within(machine):
-        for timer in machine.timers_in(state):
-            key, began = machine.name + timer.key, started.get(timer.name, instance.since)
-            if timer.name in started and key not in pending:
-                instance.started[timer.name] = began  # it has fired
-            elif timer.duration is not None and not callable(timer.duration):
-                turn.start_timer(timer, max(turn.now, began + (turn.seconds_of(timer) or 0)))
+        instance.jobs, instance.worked = {}, {}
+        for state, work in worked.items():
+            _carry_work(
+                turn, active, machine.successor_of(state, instance.version), work, jobs.get(state)
+            )
+        instance.version = machine.version
+        _refit_timers(turn, times)
+        for state in (machine.states[name] for name in active if name not in instance.worked):
+            if state.run:
+                moving.start_job(turn, state.name, state.run)
+
+
+def _entered_at(machine: Machine[Any], name: str, known: Mapping[str, float], now: float) -> float:
+    inner = [time for each, time in known.items() if machine.states[name] in machine.paths[each]]
+    if inner or len(machine.paths[name]) == 1:
+        return known.get(name, min(inner, default=now))
+    parent = machine.paths[name][-2]
+    return now if parent.parallel else _entered_at(machine, parent.name, known, now)
+
+
+def _carry_work(
+    turn: Turn[Any], active: list[str], state: str | None, work: str, job: str | None
+) -> None:
+    """Work that has been started is not started again, even if another active state now has it."""
+    instance, states = turn.instance, turn.machine.states
+    running = [n for n in active if (run := states[n].run) and run.name == work]
+    free = [name for name in running if name not in instance.worked]
+    if owner := state if state in free else next(iter(free), None):
+        instance.worked[owner] = work
+        instance.jobs |= {owner: job} if job else {}
+    elif job:
+        turn.add(JobCancelled, job=job)
+
+
+def _refit_timers(turn: Turn[Any], entered: Mapping[str, float]) -> None:
+    machine, instance = turn.machine, turn.instance
+    started, pending = {**instance.started}, stop_timers(machine, turn)
+    instance.started = {}
+    for state in (machine.root, *(machine.states[name] for name in entered)):
+        waits = [t for t in state.timers if t.wait is not None and not t.resumes]
+        entry = next((started[t.name] for t in waits if t.name in started), entered.get(state.name))
+        for timer in state.timers:
+            began, due = started.get(timer.name, entry or turn.now), pending.get(timer.name)
+            if timer.name not in started or (due is not None and timer.is_fixed):
+                _start_late(turn, timer, began)
+            elif due is not None:
+                turn.start_timer(timer, due)
+            if timer.name in started or timer.name in instance.started:
                 instance.started[timer.name] = began
-            elif key in pending:
-                turn.start_timer(timer, pending[key])
+
+
+def _start_late(turn: Turn[Any], timer: Timer, began: float) -> None:
+    if timer.at:
+        turn.start_timer(timer)
+    elif (seconds := turn.seconds_of(timer)) is not None:
+        turn.start_timer(timer, max(turn.now, began + seconds))
 
 
 def stop_timers(machine: Machine[Any], turn: Turn[Any]) -> dict[str, float]:
-    """Ends all of a machine's timers, and returns when each was due."""
-    timers, prefix = turn.subject.timers, f"{machine.name}:"
-    turn.subject.machines[machine.name].started = {}
-    return {key: timers.pop(key) for key in list(timers) if key.startswith(prefix)}
+    """Ends a machine's pending timers, and returns when each was due. Fired ones stay fired."""
+    timers, started = turn.subject.timers, turn.subject.machines[machine.name].started
+    prefix = f"{machine.name}:"
+    pending = {k.removeprefix(prefix): timers.pop(k) for k in list(timers) if k.startswith(prefix)}
+    for name in pending:
+        started.pop(name, None)
+    return pending

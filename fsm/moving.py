@@ -199,6 +199,7 @@ def _resume(turn: Turn[Any], timer: Timer) -> None:
 
 
 def start_job(turn: Turn[Any], state: str, work: Work) -> None:
+    turn.instance.worked[state] = work.name
     turn.instance.jobs[state] = turn.add(
         Job,
         work=work.name,
@@ -212,5 +213,6 @@ def start_job(turn: Turn[Any], state: str, work: Work) -> None:
 
 
 def cancel_job(turn: Turn[Any], state: str) -> None:
+    turn.instance.worked.pop(state, None)
     if job := turn.instance.jobs.pop(state, None):
         turn.add(JobCancelled, job=job)

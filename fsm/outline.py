@@ -29,6 +29,13 @@ def _unavailable(turn: Turn[Any]) -> NoReturn:
     raise missing(turn.machine.name)
 
 
+def shape_of(machine: Machine[Any]) -> dict[str, Any]:
+    """Any machine as a database keeps it: its file's table, or else its outline."""
+    if machine.definition is None:
+        return {"outline": machine.outline or outline_of(machine)}
+    return {"table": to_jsonable_python(machine.definition)}
+
+
 def outline_of(machine: Machine[Any]) -> dict[str, Any]:
     outline = {
         "name": machine.name,

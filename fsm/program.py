@@ -47,6 +47,7 @@ class Program:
         self.protocols = _gathered(protocols, machines, "protocols", found)
         self.signals = _signal_types(signals or {}, machines, found)
         for machine in machines:
+            _check_sharing(machine, machines, signals or {}, found)
             if machine.name in shared:
                 continue  # it would be checked against the other's params
             self._check_triggers(machine, found)
@@ -176,6 +177,19 @@ class Program:
                 field in Event.model_fields or hasattr(Event, field)
             ):
                 found.add(place, f"every event has a use for {field!r}; choose another name")
+
+
+def _check_sharing(
+    machine: Machine[Any], machines: Sequence[Machine[Any]], given: Collection[str], found: Mistakes
+) -> None:
+    """Otherwise a signal for an order would also start a subscription for it."""
+    if machine.subjects is not None or machine.lineage.is_format_2:
+        return
+    for other in (each for each in machines if each.name != machine.name):
+        if shared := [n for n in machine.signals if n in other.signals and n not in given]:
+            cure = f'say whom it is for, as in subjects = "{machine.name}-*", or "*" for everyone'
+            found.add(machine.place("subjects"), f"{other.name} also declares {shared[0]}; {cure}")
+            return
 
 
 def _gathered(

@@ -10,13 +10,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic
 
-from pydantic_core import to_jsonable_python
 from typing_extensions import TypeVar
 
 from handrail.fsm.calendar import MINUTE, instant_of
 from handrail.fsm.errors import SignalError
 from handrail.fsm.machine import Machine
-from handrail.fsm.outline import outline_of
+from handrail.fsm.outline import shape_of
 from handrail.fsm.program import Program
 from handrail.fsm.signals import Signal
 from handrail.fsm.status import MachineStatus, machine_status
@@ -103,9 +102,8 @@ class Runnable(Program, ABC, Generic[S]):
     def stored_machines(self) -> Mapping[str, Mapping[str, Any]]:
         """The users' machines, as a database keeps them."""
         return {
-            name: {"outline": machine.outline or outline_of(machine)}
-            if machine.definition is None
-            else {"table": to_jsonable_python(machine.definition)}
+            name: shape_of(machine)
+            | ({} if machine.lineage.is_format_2 else {"timers": machine.lineage.timers})
             for name, machine in self.own.items()
         }
 

@@ -113,11 +113,17 @@ def machine_scope(
         for name, value in declared.items():
             taken = name in variables or name in RESERVED
             variables[name] = MISTAKEN if taken else term_like(attrgetter(f"{part}.{name}"), value)
-    # These two came later than the reserved words, so a machine's own names hide them.
+    # These came later than the reserved words, so a machine's own names hide them.
     variables.setdefault("subject", Term(attrgetter("subject.subject"), "label"))
+    active = Term(_active, "list", (*innermost, *parents) or None, "label")
+    variables.setdefault("states", active)
     variables.setdefault("now", Term(lambda turn: utc(turn.now), "time"))
     fields = {key: term_of_type(attrgetter(f"status.{key}"), each) for key, each in status.items()}
     return Scope(variables, fields, parents)
+
+
+def _active(turn: Any) -> tuple[str, ...]:
+    return tuple(turn.machine.active(turn.instance))
 
 
 def merged_signals(declarations: Iterable[SignalFields]) -> SignalFields:

@@ -15,6 +15,7 @@ from handrail.fsm.triggers import DONE
 
 OUR_NAMESPACE = "urn:handrail"  # of the root's attributes `version` and `subjects`
 _NAMESPACES = ("", "http://www.w3.org/2005/07/scxml")
+_IN_STATE = re.compile(r"""\bIn\(\s*('[^']*'|"[^"]*")\s*\)""")
 _STATES = ("state", "parallel", "final", "history")
 _ACTIONS = "raise send assign log"
 _CONTENTS = "state parallel final history transition onentry onexit datamodel"
@@ -182,7 +183,8 @@ class _Chart:
             # It leaves the source's child too, where one of our edges would leave less.
             child = (*goals[0].above, goals[0])[len(source.above) + 1]
             to, reenter = [*dict.fromkeys((*to, child["id"]))], False
-        condition, do = element.attributes.get("cond"), self.actions(element)
+        condition = _IN_STATE.sub(r"(\1 in states)", element.attributes.get("cond", ""))
+        do = self.actions(element)
         return element.table(if_=condition, to=to, do=do, reenter=reenter and source.tag != "scxml")
 
     def actions(self, *holders: _Element) -> list[Placed]:

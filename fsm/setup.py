@@ -14,9 +14,10 @@ from pydantic_core import to_jsonable_python
 
 from handrail.fsm import values
 from handrail.fsm.errors import InputError, MachineError, Mistakes, ProfileError, nearest
-from handrail.fsm.files import Definition, read_toml
+from handrail.fsm.files import Definition, Lineage, read_toml
+from handrail.fsm.identity import inherited_names
 from handrail.fsm.machine import Machine
-from handrail.fsm.outline import stand_in
+from handrail.fsm.outline import shape_of, stand_in
 from handrail.fsm.own import OwnProgram
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.triggers import Occasion
@@ -94,18 +95,25 @@ class Setup:
         if self.changes is None and not self.machines:
             return stored
         changes = self.changes or Changes("the stored profile", stored.changes)
-        return self.build(changes, _replaced(stored, self.machines))
+        given = _replaced(stored, self.machines)
+        program = self.build(changes, given)
+        heirs = [_inheriting(stored.own.get(name), each) for name, each in program.own.items()]
+        if [each.lineage for each in heirs] == [each.lineage for each in program.own.values()]:
+            return program
+        return self.build(changes, heirs)
 
     @classmethod
     def restore(cls, body: str, python: Mapping[str, Machine[Any]] | None = None) -> Any:
         """A database never causes code to be imported: its Python machines come from `python`."""
         stored = json.loads(body)
-        given = [
-            Definition("a stored machine", each["table"])
-            if "table" in each
-            else _with_code(stand_in(each["outline"], cls.occasions), python or {})
-            for each in stored["machines"]
-        ]
+        given: list[Given] = []
+        for each in stored["machines"]:
+            lineage = Lineage(each.get("timers", {}), is_format_2="timers" not in each)
+            if "table" in each:
+                given.append(Definition("a stored machine", each["table"], lineage))
+            else:
+                given.append(_with_code(stand_in(each["outline"], cls.occasions), python or {}))
+                given[-1] = _with_lineage(given[-1], lineage)
         return cls.build(Changes("the stored profile", stored["profile"]), given)
 
     @classmethod
@@ -189,7 +197,7 @@ def _with_code(shape: Machine[Any], python: Mapping[str, Machine[Any]]) -> Machi
     if code is None or code.version != shape.version or shape.paths.keys() - code.paths.keys():
         return shape
     machine = copy(code)
-    machine.routes, machine.outline = {}, shape.outline
+    machine.outline = shape.outline
     machine.params = code.params | {
         name: value
         for name, stored in shape.params.items()
@@ -201,7 +209,7 @@ def _with_code(shape: Machine[Any], python: Mapping[str, Machine[Any]]) -> Machi
 def _read(source: MachineSource) -> Given:
     if isinstance(source, Machine):
         table = source.definition
-        return source if table is None else Definition(source.name, table)
+        return source if table is None else Definition(source.name, table, source.lineage)
     if isinstance(source, Mapping):
         return Definition("machine", source)
     if not isinstance(source, str | os.PathLike):
@@ -217,6 +225,21 @@ def _read(source: MachineSource) -> Given:
         raise
     except InputError as error:
         raise MachineError([str(error)]) from None
+
+
+def _inheriting(old: Machine[Any] | None, new: Machine[Any]) -> Given:
+    if old is None or json.dumps(shape_of(old)) == json.dumps(shape_of(new)):
+        return _with_lineage(_read(new), (old or new).lineage)
+    timers = {} if new.definition is None else inherited_names(old, new)
+    return _with_lineage(_read(new), Lineage(timers))
+
+
+def _with_lineage(given: Given, lineage: Lineage) -> Given:
+    if isinstance(given, Definition):
+        return given._replace(lineage=lineage)
+    machine = copy(given)
+    machine.lineage = lineage
+    return machine
 
 
 def name_of(given: Given) -> object:

@@ -112,7 +112,7 @@ def run(
         return False
     state, taken = instance.state, False
     routes = (machine.routes.get(state) or routes_of(machine, state)).get(trigger)
-    if routes is None and machine.is_plain:
+    if routes is None and (machine.is_plain or machine.has_finished(instance)):
         return False
     if type(instance.data) is not machine.data:
         machine.data_of(instance)

@@ -17,6 +17,7 @@ class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
     history: dict[str, tuple[str, ...]] = {}  # by history state, the states that it would resume
     paused: dict[str, tuple[float, float | None]] = {}  # by timer, the seconds spent and left
     jobs: dict[str, str] = {}  # by state, the id of the job that it waits for
+    worked: dict[str, str] = {}  # by active state, the work that it started, ended or not
 
 
 class Subject(Struct, omit_defaults=True, gc=False):

@@ -176,9 +176,8 @@ class Writing:
         """Its timer is the machine's, so it outlives the state."""
         if not (seconds := seconds_in(part.delay, shortest=0.001)):
             self.reader.add(part.at("delay"), f"must be a duration {DURATION_RULE}")
-        name = f"{signal}.in.{part.delay}"
-        timer = next((each for each in self.delays if each.name == name), None)
-        timer = timer or Timer(name, label=literally(f"a delay of {part.delay}"))
+        earlier = sum(each.name.rpartition(".delay.")[0] == signal for each in self.delays)
+        timer = Timer(f"{signal}.delay.{earlier + 1}", label=literally(f"a delay of {part.delay}"))
         self.delays[timer] = Edge("*", timer, do=actions.raise_(signal), place=part.at())
         words = f"raise {signal} in {part.delay}"
         return Action(lambda turn: turn.start_timer(timer, turn.now + seconds), words)
