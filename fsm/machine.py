@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import asdict, is_dataclass
 from typing import Any, Generic, Self
 
 import msgspec
@@ -30,7 +31,7 @@ class Machine(Generic[T]):
     Args:
         subjects: Patterns such as "order-*". It starts only for a subject that matches one.
         data: Each instance's own values: a dataclass whose fields have defaults, or a mapping.
-        params: Constants, which a profile may override.
+        params: Constants, which a host may override: a mapping, or an instance of a dataclass.
         signals: New signals: subclasses of `Signal`, or a mapping as in a file.
         messages, protocols, outranks: What it brings to the program, which checks them.
         promises: Conditions that must be false after every step.
@@ -47,14 +48,14 @@ class Machine(Generic[T]):
     def __init__(
         self,
         name: str,
-        states: Sequence[State[T] | str],
-        edges: Sequence[Edge[T]],
+        states: Sequence[State[Any] | str],
+        edges: Sequence[Edge[Any]],
         *,
         initial: Names = None,
         subjects: Names = None,
         version: int = 1,
         data: type | Mapping[str, Any] | None = None,
-        params: Mapping[str, Any] | None = None,
+        params: Any = None,
         signals: Mapping[str, Mapping[str, FieldSpec]] | Sequence[type[Signal]] = (),
         messages: Mapping[str, Any] | None = None,
         protocols: Mapping[str, Any] | None = None,
@@ -92,6 +93,7 @@ class Machine(Generic[T]):
         self._add_states(self.top, (), found)
         self.states = {name: path[-1] for name, path in self.paths.items()}
         self.order = {name: number for number, name in enumerate(self.paths)}
+        params = asdict(params) if is_dataclass(params) and not isinstance(params, type) else params
         self.params = values.check_values(params or {}, self.place("params"), found)
         self.data = self._data_class(data, found)
         self.signal_classes: dict[str, type[Signal]] = {}

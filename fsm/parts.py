@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal
+
+from typing_extensions import TypeVar
 
 from handrail.fsm.actions import Guard, guard_of
 from handrail.fsm.triggers import Timer, Trigger, TriggerLike, trigger_of
 from handrail.fsm.values import FieldSpec
 
-T = TypeVar("T")  # the turn that guards and actions are given
+T = TypeVar("T", default=Any)  # the turn that guards and actions are given
 X = TypeVar("X")
 
 ANYWHERE = "*"

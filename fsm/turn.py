@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, cast
 from zlib import crc32
 
 import msgspec
+from typing_extensions import TypeVar
 
 from handrail.fsm.calendar import instant_of, utc
 from handrail.fsm.effects import BaseEffect, Event, Protocol, Send, Snapshot
@@ -19,7 +20,9 @@ from handrail.fsm.triggers import Timer, seconds_in
 if TYPE_CHECKING:
     from handrail.fsm.protocol import Runnable
 
-D = TypeVar("D")  # the machine's data
+D = TypeVar("D", default=Any)  # the machine's data
+S = TypeVar("S", default=Any)  # the signal
+P = TypeVar("P", default=Any)  # the params
 E = TypeVar("E", bound=BaseEffect)
 
 # (table, id) -> the columns to set, or None to remove the row. Times are epoch seconds.
@@ -61,11 +64,11 @@ class GuardReading(NamedTuple):
     saw: Mapping[str, object] | None
 
 
-class Turn(Generic[D]):
+class Turn(Generic[D, S, P]):
     """What a guard or an action is given. It must read nothing else, so that a step can repeat."""
 
     # Defaults stand on the class, so that the usual step pays for none of them.
-    signal: Any = None  # the one being handled; None for a timer
+    signal: S = cast("Any", None)  # the one being handled; None for a timer
     trace: list[GuardReading] | None = None
     entered: tuple[str, ...] = ()  # moves that other machines have yet to hear of
     raised: tuple[str, ...] = ()  # what the running machine has yet to tell itself
@@ -96,8 +99,9 @@ class Turn(Generic[D]):
         return data
 
     @property
-    def params(self) -> Any:
-        return self.program.params[self.machine.name]
+    def params(self) -> P:
+        params: P = self.program.params[self.machine.name]
+        return params
 
     @property
     def status(self) -> Any:
