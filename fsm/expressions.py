@@ -242,6 +242,7 @@ class _Compiler:
     def arithmetic(self, node: ast.expr, op: type, *sides: ast.expr) -> Term:
         first, second = parts = [self.term(side) for side in sides]
         kind: Kind
+        operate: Operator
         if first.kind == second.kind == "time" and op is ast.Sub:
             operate, kind = ops.seconds_between, "number"
         elif first.kind == "time" and op in (ast.Add, ast.Sub):

@@ -107,13 +107,16 @@ class _Draft:
 
     def read_signals(self) -> SignalFields:
         """`Machine` says what is wrong with a field. Here such a one suits every use."""
-        declared = self.file.signals
+        declared: dict[str, Any] = self.file.signals
         for name in declared.keys() & self.host.occasions.keys():
             cause = f"{name!r} is an occasion, which no signal may be named after"
             self.reader.add(within(self.file.at("signals"), name), cause)
             del declared[name]
         for run in (state.run for _, state in self.every if state.run):
-            endings = {f"{run.work}.done": run.returns, f"{run.work}.failed": {"error": "label"}}
+            endings: dict[str, Any] = {
+                f"{run.work}.done": run.returns,
+                f"{run.work}.failed": {"error": "label"},
+            }
             declared = declared | {k: v | {"job": "label"} for k, v in endings.items()}
         return {
             name: {key: values.type_of_spec(spec, "", Mistakes()) for key, spec in fields.items()}

@@ -185,9 +185,9 @@ def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
             )
         instance.version = machine.version
         _refit_timers(turn, times)
-        for state in (machine.states[name] for name in active if name not in instance.worked):
-            if state.run:
-                moving.start_job(turn, state.name, state.run)
+        for name in active:
+            if (run := machine.states[name].run) and name not in instance.worked:
+                moving.start_job(turn, name, run)
 
 
 def _entered_at(machine: Machine[Any], name: str, known: Mapping[str, float], now: float) -> float:

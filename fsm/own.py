@@ -159,10 +159,10 @@ def refit(turn: Turn[Any]) -> None:
     """Takes up new definitions. A machine that is turned off keeps its state, with no timers."""
     program, started = turn.program, turn.subject.machines
     for name, machine in program.own.items():
+        if name in started:
+            migration.refit(machine, turn)
         if name in started and name in program.turned_off:
             migration.stop_timers(machine, turn)
-        elif name in started:
-            migration.refit(machine, turn)
 
 
 def _run_functions(machine: Machine[Any], turn: Turn[Any], run: Callable[[], bool | None]) -> bool:

@@ -81,13 +81,16 @@ class State(Generic[T]):
         self.enter: tuple[Callable[[T], object], ...] = several(enter)
         self.exit: tuple[Callable[[T], object], ...] = several(exit)
         self.timers: tuple[Timer, ...] = several(timers)
-        self.states = tuple(State[T](each) if isinstance(each, str) else each for each in states)
+        self.history: str | None = history
+        self.states: tuple[State[T], ...] = tuple(
+            State[T](each) if isinstance(each, str) else each for each in states
+        )
         self.children = tuple(each for each in self.states if not each.history)
         first = [] if parallel else [child.name for child in self.children[:1]]
         self.initials: tuple[str, ...] = several(initial or first)
         self.initial = self.initials[0] if self.initials else None
         self.to: tuple[str, ...] = several(to)
-        self.final, self.parallel, self.history = final, parallel, history
+        self.final, self.parallel = final, parallel
         self.run, self.restricts = run, restricts
 
 

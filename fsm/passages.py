@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from handrail.fsm.machine import Edge, Machine, State
 
-Memory = Mapping[str, Sequence[str]]  # by history state, what was active when its parent was left
+Memory = Mapping[str, tuple[str, ...]]  # by history state, the states that it would resume
 
 
 class Passage(NamedTuple):

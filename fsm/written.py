@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -116,7 +116,7 @@ class Writing:
             else:
                 self.reader.unknown(where, "data", name, self.data)
         writes = [
-            (name, side.evaluate, _STORED_AS.get(scope.variables[name].kind, lambda same: same))
+            (name, side.evaluate, _STORED_AS.get(scope.variables[name].kind, copy))
             for name, side in sides.items()
             if name in self.data
         ]
