@@ -40,8 +40,6 @@ class Host(NamedTuple):
     signals: Mapping[str, type[Signal]]  # all that no machine declares
     occasions: Mapping[str, Occasion]
     status: Mapping[str, Type]
-    restrictions_key: str = "coach"
-    protocols_key: str = "ramps"
 
 
 def load(

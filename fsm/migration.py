@@ -1,5 +1,6 @@
 """Fitting an instance to a new definition of its machine. No guard or action runs."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from handrail.fsm.effects import JobCancelled, Transition
 from handrail.fsm.errors import InputError
 from handrail.fsm.identity import Doubts
 from handrail.fsm.machine import Machine
-from handrail.fsm.outline import missing
+from handrail.fsm.outline import missing, shape_of, stand_in
 from handrail.fsm.subject import Instance
 from handrail.fsm.triggers import Timer
 from handrail.fsm.turn import Turn
@@ -73,6 +74,8 @@ class Change:
     """From one definition to the next."""
 
     def __init__(self, old: Machine[Any], new: Machine[Any]) -> None:
+        # A Python machine's code is today's, so only its outline says what it was.
+        old = stand_in(old.outline, {}) if old.outline else old
         self.old, self.new, self._doubts = old, new, Doubts(old, new)
         self._retyped = list(_retyped(old, new))
 
@@ -141,6 +144,20 @@ class Change:
         return None
 
 
+def why_stale(change: Change, programs: Iterable[str]) -> str | None:
+    """Why the new definition would undo a later one. `programs` are all that were ever stored."""
+    old, new = change.old, change.new
+    cure = f"use the latest one, or to go back on purpose, raise its version to {old.version + 1}"
+    if new.version < old.version:
+        cause = f"the database has version {old.version}, which is later than {new.version}"
+        return f"{new.name}: {cause}; {cure}"
+    [(key, shape)] = shape_of(new).items()
+    stored = (each.get(key) for body in programs for each in json.loads(body).get("machines", ()))
+    if new.version == old.version and json.dumps(shape) in map(json.dumps, stored):
+        return f"{new.name}: this definition has been replaced by another; {cure}"
+    return None
+
+
 def _retyped(old: Machine[Any], new: Machine[Any]) -> Iterable[str]:
     """Stored values do not show these changes: a decimal is stored as a text, for instance."""
     before, after = ((each.definition or {}).get("data", {}) for each in (old, new))
@@ -185,6 +202,7 @@ def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
             )
         instance.version = machine.version
         _refit_timers(turn, times)
+        _refit_paused(machine, instance)
         for name in active:
             if (run := machine.states[name].run) and name not in instance.worked:
                 moving.start_job(turn, name, run)
@@ -217,9 +235,9 @@ def _refit_timers(turn: Turn[Any], entered: Mapping[str, float]) -> None:
     started, pending = {**instance.started}, stop_timers(machine, turn)
     instance.started = {}
     for state in (machine.root, *(machine.states[name] for name in entered)):
-        waits = [t for t in state.timers if t.wait is not None and not t.resumes]
-        entry = next((started[t.name] for t in waits if t.name in started), entered.get(state.name))
         for timer in state.timers:
+            alike = (t.name for t in state.timers if t.wait and t.resumes == timer.resumes)
+            entry = next((started[n] for n in alike if n in started), entered.get(state.name))
             began, due = started.get(timer.name, entry or turn.now), pending.get(timer.name)
             if timer.name not in started or (due is not None and timer.is_fixed):
                 _start_late(turn, timer, began)
@@ -227,6 +245,17 @@ def _refit_timers(turn: Turn[Any], entered: Mapping[str, float]) -> None:
                 turn.start_timer(timer, due)
             if timer.name in started or timer.name in instance.started:
                 instance.started[timer.name] = began
+
+
+def _refit_paused(machine: Machine[Any], instance: Instance) -> None:
+    """A new timer that resumes has run for as long as the others of its state."""
+    before, instance.paused = instance.paused, {}
+    for state in machine.states.values():
+        timers = [timer for timer in state.timers if timer.resumes]
+        spent = [before[timer.name][0] for timer in timers if timer.name in before]
+        for timer in timers:
+            if timer.name in before or (spent and timer.is_fixed):
+                instance.paused[timer.name] = before.get(timer.name, (max(spent), 0))
 
 
 def _start_late(turn: Turn[Any], timer: Timer, began: float) -> None:

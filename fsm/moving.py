@@ -179,11 +179,13 @@ def _announce_done(turn: Turn[Any], holders: Sequence[State[Any]]) -> None:
 
 
 def _pause(turn: Turn[Any], timer: Timer) -> None:
-    """One that has fired stays so, unless it is what ends the state."""
+    """One that has fired stays so, unless it is what ends the state: that one starts again."""
     instance, due = turn.instance, turn.subject.timers.get(turn.machine.name + timer.key)
     if timer.name in instance.started and turn.trigger != timer.key:
         left = None if due is None else max(due - turn.now, 0)
         instance.paused[timer.name] = turn.now - instance.started[timer.name], left
+    elif timer.is_fixed:
+        instance.paused[timer.name] = 0, turn.seconds_of(timer)
     turn.stop_timer(timer)
 
 

@@ -59,6 +59,7 @@ class OwnProgram(Runnable[Subject]):
         try:
             return super().parse(raw)
         except SignalError:
+            raw = raw.model_dump(exclude_none=True) if isinstance(raw, _AnyEvent) else raw
             name = raw.get("type") if isinstance(raw, Mapping) else None
             if not self._charts or not values.check_id(name, "", Mistakes()):
                 raise

@@ -60,12 +60,16 @@ def count_places(tx: Transaction, machine: str) -> list[tuple[str, str, int]]:
     return tx.execute(sql, (machine,))
 
 
-def subjects_in(tx: Transaction, machine: str, states: Sequence[str]) -> list[str]:
-    sql = "SELECT subject FROM places WHERE machine = ? AND region = '' AND state IN"
+def revisions_in(tx: Transaction, machine: str, states: Sequence[str]) -> list[tuple[str, int]]:
+    """(subject, revision) of each instance in these states."""
+    sql = (
+        "SELECT s.subject, s.revision FROM places p JOIN subjects s ON s.subject = p.subject "
+        "WHERE p.machine = ? AND p.region = '' AND p.state IN"
+    )
     return [
-        subject
+        (subject, revision)
         for chunk in chunks(states, KEYS_AT_ONCE)
-        for (subject,) in tx.execute(f"{sql} ({marks(len(chunk))})", (machine, *chunk))
+        for subject, revision in tx.execute(f"{sql} ({marks(len(chunk))})", (machine, *chunk))
     ]
 
 

@@ -8,6 +8,10 @@ def profile_json(tx: Transaction, digest: str) -> str | None:
     return rows[0][0] if rows else None
 
 
+def every_profile(tx: Transaction) -> list[str]:
+    return [body for (body,) in tx.execute("SELECT body FROM profiles")]
+
+
 def save_profile(tx: Transaction, digest: str, as_json: str) -> None:
     tx.insert("profiles", ("digest", "body"), [(digest, as_json)], update=True)
 

@@ -17,6 +17,9 @@ Row = tuple[Any, ...]
 Order = Literal["ASC", "DESC"]
 
 MOST_PARAMETERS = 16_000
+# Long work pauses for other writers. SQLite has no queue for its lock, and one that is waiting
+# looks again only this often.
+BREATH_SECONDS, WORK_SECONDS = 0.1, 0.3
 KEYS_AT_ONCE = 500
 
 

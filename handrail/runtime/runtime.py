@@ -19,7 +19,7 @@ from handrail.log import logger
 from handrail.persistence import erasure, timers
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Order, Transaction
-from handrail.runtime.adoption import adopt, wanted
+from handrail.runtime.adoption import adopt_in_slices, wanted
 from handrail.runtime.held import Recent
 from handrail.runtime.kind import Kind
 from handrail.runtime.ledger import BehindError, Ledger
@@ -98,7 +98,7 @@ class Runtime:
                 )
             )
             if changes:
-                await self.store.write(lambda tx: adopt(tx, self.programs, setup, self.now()))
+                await adopt_in_slices(self.store, self.programs, setup, self.now())
             elif parked and run_timers:
                 # Whatever made a timer raise may have been mended since.
                 await self.store.write(timers.unpark_all)

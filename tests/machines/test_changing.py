@@ -4,8 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from handrail import MachineError
-from tests.machines.definitions import APPROVAL, PAIN_FLARE, table_of, told, toml
+from handrail import Engine, MachineError
+from handrail.engine import runtime_of
+from handrail.machines import Edge, Machine, State, Timer, emit
+from tests.machines.definitions import APPROVAL, EXAMPLES, PAIN_FLARE, table_of, told, toml
 from tests.support import assert_journal_rebuilds
 
 
@@ -46,14 +48,18 @@ async def test_a_definition_that_would_strand_them_is_refused(opened, waiting, d
 
 
 async def test_a_migration_is_a_step_that_keeps_data_and_deadlines(opened, waiting):
-    data = {"spent": 0.0, "asked": 7}
+    data = {"spent": 0.0, "asked": 0.0, "new": 7}
     async with opened(renamed(version=2, data=data, migrate={"1": {"waiting": "asking"}})) as coach:
         move = (await coach.history("a"))[-1]
         assert (told([move]), move.trigger) == (["approval: waiting -> asking"], "migrate")
         assert (await coach.status("a")).next_timer == datetime(2025, 1, 6, 11, tzinfo=UTC)
-        assert (await coach.status("c")).machines["approval"].data == {"spent": 1, "asked": 7}
+        assert (await coach.status("c")).machines["approval"].data == {
+            "spent": 1,
+            "asked": 0,
+            "new": 7,
+        }
         await assert_journal_rebuilds(coach)
-    with pytest.raises(MachineError, match="at version 2, which is later than 1"):
+    with pytest.raises(MachineError, match="has version 2, which is later than 1"):
         await opened(APPROVAL).open()
 
 
@@ -74,19 +80,6 @@ async def test_an_instance_that_has_finished_is_no_obstacle(opened, waiting):
         )
 
 
-async def test_data_changes_type_only_with_a_higher_version(opened):
-    def counter(initial, version):
-        return {"name": "counter", "version": version, "initial": "a", "data": {"n": initial, "kept": 0},
-                "signals": {"go": {}}, "states": {"a": {"on": {"go": {"set": {"kept": "kept + 1"}}}}}}  # fmt: skip
-
-    async with opened(counter(0.5, 1)) as coach:
-        await coach.send({"type": "go"})
-    with pytest.raises(MachineError, match="1 instance is waiting in a with n of another type"):
-        await opened(counter("none", 1)).open()
-    async with opened(counter("none", 2)) as coach:
-        assert (await coach.status()).machines["counter"].data == {"n": "none", "kept": 1}
-
-
 async def test_a_new_timeout_reaches_instances_that_were_stuck(opened):
     patient = table_of(APPROVAL)
     del patient["states"]["waiting"]["after"]
@@ -101,3 +94,166 @@ async def test_a_machine_joins_those_that_are_stored(opened, waiting):
     async with opened(PAIN_FLARE) as coach:
         step = await coach.send({"subject": "a", "type": "check_in", "pain": 1})
         assert list(step.status.machines) == ["approval", "pain_flare"]
+
+
+HOUR = timedelta(hours=1)
+FEE, LOSS = {"wait": "30m", "do": {"emit": "fee"}}, {"wait": "5h", "to": "lost"}
+
+
+def hire(*timers, state="out", run=None, **more):
+    out = {"on": {"taken": {}}, "after": [*timers]} | ({"run": {"work": run}} if run else {})
+    states = {state: out, "lost": {"final": True}}
+    return {"name": "hire", "initial": state, "signals": {"taken": {}}, "states": states, **more}
+
+
+@pytest.fixture
+def edits(database, clock):
+    """Takes the first definition, and each of the others an hour later. Then a day passes."""
+
+    async def run(*definitions, **options):
+        for number, definition in enumerate(definitions):
+            async with Engine(database, machines=[definition], clock=clock, **options) as engine:
+                if not number:
+                    await engine.send({"type": "taken"})
+                await engine.advance(24 * HOUR if number == len(definitions) - 1 else HOUR)
+                effects, status = await engine.history(), await engine.status()
+        times = (f"{each.at:%H:%M}" for each in effects)
+        return [*map(" ".join, zip(times, told(effects), strict=True))], status.machines[
+            "hire"
+        ].data
+
+    return run
+
+
+DEARER = FEE | {"do": {"emit": "fee", "with": {"amount": 9}}}
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [hire(LOSS, FEE)],
+        [hire(LOSS)],
+        [hire(LOSS, FEE | {"wait": "3h"})],
+        [hire(LOSS | {"if": "true"}, FEE)],
+        [hire(FEE | {"name": "fee"}, LOSS), hire(LOSS, DEARER | {"name": "fee"})],
+        [hire(LOSS, FEE), hire(FEE, LOSS, version=2)],
+    ],
+)
+async def test_a_fired_timer_stays_fired_and_a_pending_one_pending(edits, later):
+    happened, _ = await edits(hire(FEE, LOSS), *later)
+    assert happened == ["09:30 event fee", "14:00 hire: out -> lost"]
+
+
+async def test_timers_and_work_follow_a_renamed_state(edits):
+    moved = {"state": "away", "version": 2, "migrate": {"1": {"out": "away"}}, "run": "find"}
+    happened, _ = await edits(hire(FEE, LOSS, run="find"), hire(LOSS, FEE, **moved))
+    assert happened == [
+        "09:00 job", "09:30 event fee", "10:00 hire: out -> away",
+        "14:00 job_cancelled", "14:00 hire: away -> lost",
+    ]  # fmt: skip
+
+
+async def test_new_work_and_a_new_computed_timer_start(edits):
+    happened, _ = await edits(hire(), hire(LOSS | {"wait": "3 * 3600"}, run="find"))
+    assert happened == ["10:00 job", "12:00 job_cancelled", "12:00 hire: out -> lost"]
+
+
+async def test_a_fired_timer_stays_fired_while_its_machine_is_turned_off(edits, database, clock):
+    await edits(hire(FEE))
+    for enabled in (False, True):
+        async with Engine(database, params={"hire": {"enabled": enabled}}, clock=clock) as engine:
+            await engine.advance(HOUR)
+            assert told(await engine.history()) == ["event fee"]
+
+
+def in_python(timer):
+    fee = Timer(timer, wait="30m")
+    edges = [Edge("out", fee, do=emit("fee"))]
+    return Machine("hire", [State("out", timers=fee)], edges, signals={"taken": {}})
+
+
+def holding(data, version=1, **said):
+    return hire(data=data, version=version, migrate_data={"1": said} if said else {})
+
+
+@pytest.mark.parametrize(
+    ("definitions", "error"),
+    [
+        ([hire(FEE), hire(DEARER)], r"1 instance is holding a timer of out \(a wait of 30m\) .* name"),
+        ([hire(FEE, FEE | {"wait": "2h"}), hire(FEE | {"wait": "2h"}, FEE | {"wait": "3h"})], "ambiguous"),
+        ([hire(FEE | {"wait": "2h"}, FEE | {"wait": "3h"}), hire(FEE | {"wait": "4h"})], "ambiguous"),
+        ([in_python("fee"), in_python("charge")], "ambiguous"),
+        ([hire(FEE), hire(FEE, LOSS), hire(FEE)], "has been replaced .* raise its version to 2"),
+        ([hire(version=3), hire(LOSS, version=2)], "has version 3, which is later than 2"),
+        ([hire(run="find"), hire(run="bill")], "have started find; give it a version above 1"),
+        ([hire(), hire(LOSS | {"wait": "1 / n"}, data={"n": 0})], "unable to take it up: .* by zero"),
+        ([holding({"n": 1}), hire()], r"holding n, .* version above 1, and .*migrate_data.1"),
+        ([holding({"n": 1}), holding({"m": 1}, 2)], r"holding n, .*; write what becomes of it"),
+        ([holding({"n": 1}), holding({"n": ""}, 2)], "holding n, which is gone or of another type"),
+        ([holding({"n": {"decimal": "1"}}), holding({"n": ""})], "holding n"),
+        ([holding({"n": [1]}), holding({"n": ["a"]})], "holding n"),
+        ([holding({"n": 1}), holding({"m": 1}, 2, set={"m": "old.n"})], "holding n"),
+        ([holding({"n": 1}), holding({"m": 1}, 2, set={"m": "old.nn"}, drop="n")], "did you mean 'n'"),
+        ([holding({"n": 0}), holding({"n": 0.0}, 2, set={"n": "1 / old.n"})], "divides by zero"),
+    ],
+)  # fmt: skip
+async def test_an_edit_that_could_lose_something_is_refused(edits, definitions, error):
+    with pytest.raises(MachineError, match=error):
+        await edits(*definitions)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "data"),
+    [
+        ({"n": 2}, holding({"n": 0.0, "m": 7}), {"n": 2.0, "m": 7}),
+        ({"n": 2}, holding({"n": ""}, 2, drop="n"), {"n": ""}),
+        ({"euros": 2}, holding({"cents": 0}, 2, set={"cents": "old.euros * 100"}, drop="euros"), {"cents": 200}),
+        ({"n": 0.1}, holding({"n": {"decimal": "0"}}, 2, set={"n": "old.n * 3"}), {"n": "0.3"}),
+        ({"a": 1, "b": 2}, holding({"a": 0, "b": 0}, 2, set={"a": "old.b", "b": "old.a"}), {"a": 2, "b": 1}),
+        ({"a": 1}, hire(data={"c": 0}, version=3, migrate_data={
+            "1": {"set": {"b": "old.a + 1"}, "drop": "a"}, "2": {"set": {"c": "old.b * 5"}, "drop": "b"},
+        }), {"c": 10}),
+        ({"a": 1}, Machine("hire", ["out"], [], version=2, data={"b": 0}, signals={"taken": {}},
+                           migrate_data={1: lambda old: {"b": old["a"] + 1}}), {"b": 2}),
+    ],
+)  # fmt: skip
+async def test_data_becomes_what_the_migration_says(edits, old, new, data):
+    assert (await edits(holding(old), new))[1] == data
+
+
+async def test_a_paused_subscription_resumes_under_its_second_version(database, clock):
+    async with Engine(database, machines=[EXAMPLES / "subscription.toml"], clock=clock) as engine:
+        for subject, signals in {
+            "sub-1": "payment_taken",
+            "sub-2": "payment_failed paused",
+        }.items():
+            for signal in signals.split():
+                await engine.send({"subject": subject, "type": signal})
+        await engine.advance(timedelta(days=28))
+        await engine.send({"subject": "sub-1", "type": "paused"})
+    second = table_of(EXAMPLES / "subscription_v2.toml")
+    with pytest.raises(MachineError, match="1 instance is due to resume in past_due"):
+        await Engine(database, machines=[second | {"migrate": {}}], clock=clock).open()
+    async with Engine(database, machines=[second], clock=clock) as engine:
+        await engine.advance(timedelta(days=50))
+        for subject, state, cents in (("sub-1", "paid_up", 990), ("sub-2", "dunning", 0)):
+            step = await engine.send({"subject": subject, "type": "resumed"})
+            found = step.status.machines["subscription"]
+            assert (found.state, found.data["cents"]) == (state, cents)
+        await engine.advance(timedelta(days=2))
+        events = [each.event for each in await engine.history("sub-1") if each.kind == "event"]
+        assert events == ["charge", "renewal_notice", "check_card", "charge"]
+
+
+async def test_finished_instances_are_not_touched(edits, database, clock):
+    await edits(hire(LOSS, data={"n": 1}))
+
+    def rows(tx):
+        return [tx.execute(f"SELECT * FROM {table}") for table in ("journal", "subjects")]
+
+    async with Engine(database, clock=clock) as engine:
+        before = await runtime_of(engine).read(rows)
+    async with Engine(database, machines=[hire(FEE, params={"p": 1})], clock=clock) as engine:
+        await engine.advance(HOUR)
+        assert await runtime_of(engine).read(rows) == before
+        assert (await engine.send({"type": "taken"})).status.machines["hire"].data == {"n": 1}

@@ -35,7 +35,7 @@ async def test_an_approval_from_start_to_finish(opened):
                 "state": "waiting",
                 "states": ["waiting"],
                 "since": datetime(2025, 1, 6, 9, tzinfo=UTC),
-                "data": {"spent": 30},
+                "data": {"spent": 30, "asked": 30},
             }
         }
         assert await coach.send(call(30, id="second")) == step

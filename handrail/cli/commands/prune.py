@@ -12,12 +12,10 @@ from handrail.fsm.calendar import DAY, iso_time, utc
 from handrail.handlers.controller import Controller
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.pruning import old_effects, remove_effects
+from handrail.persistence.store import BREATH_SECONDS, WORK_SECONDS
 from handrail.runtime.runtime import Runtime
 
 PANEL = "Service"
-# SQLite has no queue for its lock, and a waiting writer looks again only this often.
-BREATH_SECONDS = 0.1
-WORK_SECONDS = 0.3
 
 
 def command(
