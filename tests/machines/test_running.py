@@ -42,7 +42,7 @@ async def test_an_approval_from_start_to_finish(opened):
         assert told((await coach.send(call(1))).effects) == ["answer no_edge"]
     async with opened() as coach:  # the database keeps the definition
         step = await coach.send({"type": "approved", "by": "007"})
-        assert step.status.machines["approval"]["data"] == {"spent": 0}
+        assert step.status.machines["approval"]["data"] == {"spent": 0, "asked": 30}
         await coach.advance(timedelta(days=3))
         halting = (await coach.history())[-3:]
         assert told(halting) == [
@@ -173,7 +173,7 @@ def echo(name, other):
     edge = {
         f"{other}.{state}": {"to": flipped} for state, flipped in (("on", "on"), ("off", "off"))
     }
-    return {"name": name, "initial": "off", "signals": {"flip": {}}, "states": {
+    return {"name": name, "subjects": "*", "initial": "off", "signals": {"flip": {}}, "states": {
         "off": {"on": {**edge, "flip": {"to": "on"}}}, "on": {"on": edge}}}  # fmt: skip
 
 
