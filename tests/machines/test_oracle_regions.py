@@ -51,9 +51,8 @@ def random_chart(rng):
     def kind(path):
         return "parallel" if len(path) < 2 and rng.random() < 0.3 else "state"
 
-    root.set(
-        "initial", [add(root, (), tag) for tag in ("parallel", "state", kind(()))][0].get("id")
-    )
+    top = [add(root, (), tag) for tag in ("parallel", "state", kind(()))]
+    root.set("initial", top[0].get("id"))
     for state in (each for each in above if each.tag != "history"):
         for event in rng.sample(EVENTS, rng.randint(0, 3)):
             near = [each for each in above if above[each] == above[state]]
