@@ -3,75 +3,137 @@
 import asyncio
 import runpy
 import socket
+from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from handrail import Controller, SyncController
+from handrail import Controller, SyncController, VirtualClock
 from tests.handlers.hook.steps import ASTRAY, GOAL, ON_COURSE
+from tests.service.running import Service
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "agents"
 RESULTS = dict([*ON_COURSE, *ASTRAY])
 
 
 @pytest.fixture
-def example(unavailable, monkeypatch):
+def example(unavailable, monkeypatch, tmp_path):
     """Runs an example as a program, with no key and no network, and gives its names."""
+    monkeypatch.chdir(tmp_path)
     connections = []
 
     def refuse(*address, **_):
         connections.append(address)
         raise OSError("the examples need no network")
 
-    monkeypatch.setattr(socket.socket, "connect", refuse)
-    monkeypatch.setattr(socket, "getaddrinfo", refuse)
     for name in ("OPENAI_API_KEY", "LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
         monkeypatch.delenv(name, raising=False)
 
     def run(name, module):
         if find_spec(module) is None:
             unavailable(f"no {module}: install the dev extra")
-        return runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        with monkeypatch.context() as offline:
+            offline.setattr(socket.socket, "connect", refuse)
+            offline.setattr(socket, "getaddrinfo", refuse)
+            return runpy.run_path(str(EXAMPLES / name), run_name="__main__")
 
     yield run
     assert connections == []
 
 
-def shell(command: str) -> str:
-    """Runs a command."""
-    return RESULTS[command] + "\0"  # as from a binary file
+def test_langgraph_is_held_by_each_cause_and_resumed_from_the_desk_after_a_restart(
+    example, capsys, tmp_path
+):
+    def restarted():
+        example("stop_langgraph.py", "langgraph")
+        return dict(line.split(": ") for line in capsys.readouterr().out.splitlines())
+
+    held = {
+        "careful": "finished after 3 of 3 tool calls",
+        "costly": "over_budget after 1 of 3 tool calls",
+        "risky": "asking after 1 of 2 tool calls",
+        "stuck": "looping after 3 of 7 tool calls",
+    }
+    assert restarted() == restarted() == held
+    with Service(tmp_path, db="agents.db") as desk:
+        for name in ("costly", "risky", "stuck"):
+            answer(desk, name, "approved")
+        assert restarted() == held | {
+            "costly": "finished after 3 of 3 tool calls",
+            "risky": "finished after 2 of 2 tool calls",
+            "stuck": "looping after 6 of 7 tool calls",
+        }
+        answer(desk, "stuck", "refused")
+        assert restarted()["stuck"] == "halted after 6 of 7 tool calls"
 
 
-def test_a_langgraph_graph_is_stopped_by_a_loop_and_by_drift(example, capsys):
+def answer(desk, name, signal):
+    desk.send(name, {"type": signal, "by": "Sam"})
+
+
+def test_an_approval_that_does_not_come_halts_the_agent_which_was_never_silent(example):
     names = example("stop_langgraph.py", "langgraph")
-    assert capsys.readouterr().out.splitlines() == [
-        "careful: finished after 3 of 3 tool calls",
-        "stuck: stopped by a loop after 3 of 8 tool calls",
-    ]
-    with SyncController(":memory:") as handrail:
-        model, tools = names["scripted"](RESULTS), [names["tool"](shell)]
-        assert names["run"](handrail, "a", GOAL, model, tools)["stopped_by"] == "drift"
-        types = [signal["type"] for signal in handrail.export("a")]
-    assert len(ON_COURSE) + 1 < types.count("agent_step") < len(RESULTS)
-    assert (types[0], types[-1]) == ("goal_set", "run_ended")
+    model = names["scripted"](names["SCRIPTS"]["risky"])
+    with (
+        SyncController("agents.db", clock=VirtualClock(datetime.now(UTC))) as handrail,
+        names["SqliteSaver"].from_conn_string("checkpoints.db") as saver,
+    ):
+        for minutes, expected in [(119, "asking"), (2, "halted"), (60, "halted")]:
+            handrail.advance(timedelta(minutes=minutes))
+            ending, messages = names["run"](
+                handrail, saver, "risky", "Mend the date parser.", model
+            )
+            assert (ending, len(messages)) == (expected, 4)
+        assert [e.event for e in handrail.history("risky", kinds=["event"])] == ["ask_human"]
 
 
-def test_an_openai_agents_run_is_stopped_by_a_loop_and_by_drift(example, capsys):
+def watched(names, model, tool):
+    async def run():
+        async with Controller(":memory:") as handrail:
+            agent = names["Agent"](name="a", model=model, tools=[tool])
+            assert await names["run"](handrail, "a", GOAL, agent) == "Done."
+            return (await handrail.status("a")), await handrail.export("a")
+
+    return asyncio.run(run())
+
+
+def test_an_openai_agents_run_is_stopped_by_a_loop_and_not_by_drift(example, capsys):
     names = example("stop_openai_agents.py", "agents")
     assert capsys.readouterr().out.splitlines() == [
         "careful: finished after 4 calls to the model",
         "stuck: stopped by a loop after 3 calls to the model",
     ]
-    model = names["scripted"](RESULTS)
-    agent = names["Agent"](name="a", model=model, tools=[names["function_tool"](shell)])
 
-    async def drift():
-        async with Controller(":memory:") as handrail:
-            with pytest.raises(names["Stopped"], match="drift"):
-                await names["run"](handrail, "a", GOAL, agent)
-            return [signal["type"] for signal in await handrail.export("a")]
+    def shell(command: str) -> str:
+        """Runs a command."""
+        return RESULTS[command] + "\0"  # as from a binary file
 
-    types = asyncio.run(drift())
-    assert len(ON_COURSE) + 1 < len(model.calls) == types.count("agent_step") < len(RESULTS)
-    assert (types[0], types[-1]) == ("goal_set", "run_ended")
+    status, signals = watched(names, names["scripted"](RESULTS), names["function_tool"](shell))
+    assert status.identity_status == "Critical"
+    assert [s["type"] for s in signals] == ["goal_set", *["agent_step"] * len(RESULTS), "run_ended"]
+
+
+def test_different_patches_with_the_same_result_are_no_loop(example):
+    names = example("stop_openai_agents.py", "agents")
+    from agents import ApplyPatchTool
+    from openai.types.responses import ResponseApplyPatchToolCall as Patch
+
+    def patched(paths):
+        about = {"type": "apply_patch_call", "status": "completed"}
+        calls = [
+            [
+                Patch(
+                    id=f"{n}", call_id=f"{n}", operation={"type": "delete_file", "path": p}, **about
+                )
+            ]
+            for n, p in enumerate(paths)
+        ]
+        model = names["ScriptedModel"]([*calls, [names["assistant_message"]("Done.")]])
+        tool = ApplyPatchTool(editor=SimpleNamespace(delete_file=lambda _: "ok"))
+        return watched(names, model, tool)[1]
+
+    assert [each["result"] for each in patched("abc")[1:-1]] == ["ok"] * 3
+    with pytest.raises(names["Stopped"]):
+        patched("aaa")

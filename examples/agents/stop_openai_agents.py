@@ -1,19 +1,20 @@
-"""An OpenAI Agents SDK run that Handrail stops when it loops or leaves its goal.
+"""An OpenAI Agents SDK run that Handrail stops when it loops.
 
 Run it: pip install openai-agents && python examples/agents/stop_openai_agents.py
 The model is scripted and tracing is off, so it needs no key and no network.
 """
 
 import asyncio
+import json
 from collections.abc import Iterable
 
 from agents import (
     Agent,
     AgentsException,
+    ModelResponse,
     RunContextWrapper,
     RunHooks,
     Runner,
-    Tool,
     function_tool,
     set_tracing_disabled,
 )
@@ -22,6 +23,7 @@ from agents.testing import ScriptedModel, assistant_message, function_call
 from handrail import Controller
 
 LONGEST = 20_000  # characters; Handrail refuses a text of over 100,000, or with a NUL in it
+BOOKKEEPING = {"id", "call_id", "status"}  # with these, no two calls would be the same
 
 
 class Stopped(AgentsException):
@@ -29,27 +31,34 @@ class Stopped(AgentsException):
 
 
 class Watch(RunHooks):
-    """Reports each tool call, and ends the run by raising."""
+    """Reports each tool call before the model sees its result, and ends a loop by raising.
+
+    `on_tool_end` will not do, since it is not told what a shell or a patch was given.
+    """
 
     def __init__(self, handrail: Controller, subject: str) -> None:
-        self.handrail, self.subject = handrail, subject
+        self.handrail, self.subject, self.calls = handrail, subject, {}
 
-    async def on_tool_end(
-        self, context: RunContextWrapper, agent: Agent, tool: Tool, result: object
+    async def on_llm_end(
+        self, context: RunContextWrapper, agent: Agent, response: ModelResponse
     ) -> None:
-        arguments = getattr(context, "tool_arguments", "")  # only function tools have them
-        effects, status = await self.handrail.send(
-            {
-                "type": "agent_step",
-                "subject": self.subject,
-                "action": f"{tool.name} {arguments}"[:LONGEST],
-                "result": str(result)[-LONGEST:].replace("\0", " "),
-            }
-        )
-        if any(e.kind == "event" and e.event == "agent_looping" for e in effects):
-            raise Stopped("a loop")
-        if status.identity_status == "Critical":
-            raise Stopped("drift")
+        items = response.to_input_items()
+        self.calls = {item["call_id"]: item for item in items if "call_id" in item}
+
+    async def on_llm_start(
+        self, context: RunContextWrapper, agent: Agent, system_prompt: str | None, items: list
+    ) -> None:
+        results = {item.get("call_id"): item["output"] for item in items if "output" in item}
+        for key, call in self.calls.items():
+            given = {name: value for name, value in call.items() if name not in BOOKKEEPING}
+            action = f"{given.pop('name', call['type'])} {json.dumps(given, sort_keys=True)}"
+            result = str(results.get(key, ""))[-LONGEST:].replace("\0", " ")
+            step = {"action": action[:LONGEST], "result": result}
+            _, status = await self.handrail.send(
+                {"type": "agent_step", "subject": self.subject, **step}
+            )
+            if status.looping:
+                raise Stopped("a loop")
 
 
 async def run(handrail: Controller, subject: str, goal: str, agent: Agent) -> str:
