@@ -4,6 +4,7 @@ from handrail.fsm.calendar import utc
 from handrail.handlers.daily.days import day_at
 from handrail.handlers.daily.offers import offered_tasks, practice_owed, task_cap
 from handrail.handlers.daily.timers import next_due
+from handrail.handlers.machines.agent_watches import LOOP_WATCH, LOOPING
 from handrail.handlers.model.effects import BareStatus, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
@@ -52,5 +53,6 @@ def status_of(person: Person, program: CoachProgram, now: float) -> Status:
             "coached": person.coached,
             "machines": program.machine_statuses(person) if program.own else {},
             "risk": person.risk,
+            "looping": person.state_in(LOOP_WATCH.name) == LOOPING,
         }
     )

@@ -159,6 +159,7 @@ class Status(Frozen):
     coached: bool = True
     machines: dict[str, MachineStatus] = Field(default_factory=dict)
     risk: Literal["clear", "acute", "watchful"] = "clear"
+    looping: bool = False
 
 
 _OF_ANY_SUBJECT = ("subject", "coached", "machines", "next_timer")

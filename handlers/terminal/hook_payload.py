@@ -1,15 +1,16 @@
 """Reads what Claude Code gives a hook, and words it as goals and steps."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from handrail.fsm.errors import InputError
+from handrail.handlers.agents.texts import digest, storable
 
 PROMPT, BEFORE_TOOL, SESSION_END = "UserPromptSubmit", "PreToolUse", "SessionEnd"
-STEPS = ("PostToolUse", "PostToolUseFailure")
+BATCH = "PostToolBatch"  # it alone has the calls that were denied, or failed validation
+STEPS = (BATCH, "PostToolUse", "PostToolUseFailure")
 ENDS = ("Stop", "StopFailure", "SubagentStop", SESSION_END)
 
 MOST_BYTES = 64_000_000
@@ -17,55 +18,70 @@ LONGEST_PROMPT = 20_000
 LONGEST_PART = 4_000  # of a step's action, and of its result
 FOLLOW_UP_BYTES = 40
 FOLLOW_UPS_KEPT = 5
+MOST_SUBAGENTS = 20
 THEN = "\n\nThe user then said: "
 
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{200,}")  # an image, whose pieces would pass for words
 _TIMING = re.compile(r"(total)?_?duration_?(ms|seconds)?", re.IGNORECASE)
 # Claude Code submits the news of a background task as if it were a prompt.
 _NOTIFICATION = "<task-notification>"
+_OF_SUBAGENTS = ("Agent", "Task", "TaskOutput", "SendMessage")
+_AGENT_ID = re.compile(r"(?:agentId|task[-_]id)\W{1,4}([\w-]{1,100})")
+
+
+class Call(NamedTuple):
+    tool: str
+    id: str
+    given: Any
+    result: Any
+
+    def step(self) -> dict[str, str]:
+        """Leaves out what differs between two tries of one thing, or no loop would show."""
+        given, said = self.given, None
+        if isinstance(given, dict) and "command" in given:
+            given = dict(given)
+            said = given.pop("description", None)
+        parts = {
+            "text": _plain(said),
+            "action": f"{self.tool} {_plain(given)}".strip(),
+            "result": _plain(self.result),
+        }
+        return {name: cut(words, LONGEST_PART) for name, words in parts.items() if words}
+
+    def launched(self) -> tuple[str, str] | None:
+        """The id and the task of a subagent that this call started in the background."""
+        match self.given, self.result:
+            case {"prompt": str(task)}, {"status": "async_launched", "agentId": str(agent)}:
+                return (agent, cut(task, LONGEST_PROMPT).strip()) if task.strip() else None
+        return None
 
 
 class Payload(NamedTuple):
     event: str
     subject: str
     fields: dict[str, Any]
+    calls: list[Call]
 
     def text(self, name: str) -> str:
         value = self.fields.get(name)
         return value if isinstance(value, str) else ""
 
-    def part(self, name: str) -> dict[str, Any]:
-        value = self.fields.get(name)
-        return value if isinstance(value, dict) else {}
+    @property
+    def is_notification(self) -> bool:
+        return self.text("prompt").lstrip().startswith(_NOTIFICATION)
 
-    def step(self) -> dict[str, str]:
-        """Leaves out what differs between two tries of one thing, or no loop would show."""
-        given, said = self.fields.get("tool_input"), None
-        if isinstance(given, dict) and "command" in given:
-            given = dict(given)
-            said = given.pop("description", None)
-        result = self.fields.get("tool_response", self.fields.get("error"))
-        parts = {
-            "text": _plain(said),
-            "action": f"{self.text('tool_name')} {_plain(given)}".strip(),
-            "result": _plain(result),
-        }
-        return {name: cut(words, LONGEST_PART) for name, words in parts.items() if words}
+    def subagent(self, agent: str) -> str:
+        return f"{self.text('session_id')}/{agent}"
 
-    def launched(self) -> tuple[str, str] | None:
-        """The subject and the task of a subagent that this step started in the background."""
-        response = self.part("tool_response")
-        agent, task = response.get("agentId"), self.part("tool_input").get("prompt")
-        if response.get("status") != "async_launched" or not agent or not isinstance(task, str):
-            return None
-        task = cut(task, LONGEST_PROMPT).strip()
-        return (f"{self.text('session_id')}/{agent}", task) if task else None
+    def subagents_heard_from(self, calls: list[Call]) -> list[str]:
+        news = [json.dumps(call[2:]) for call in calls if call.tool in _OF_SUBAGENTS]
+        news.append(self.text("prompt") if self.is_notification else "")
+        return list(dict.fromkeys(_AGENT_ID.findall("\n".join(news))))[:MOST_SUBAGENTS]
 
     def goal_after(self, earlier: str | None) -> str | None:
         """A short prompt, such as "yes", says little alone, so it is added to the earlier goal."""
         prompt = cut(self.text("prompt"), LONGEST_PROMPT).strip()
-        if not prompt or prompt.startswith(_NOTIFICATION):
+        if not prompt or self.is_notification:
             return earlier
         if earlier is None or len(prompt.encode()) > FOLLOW_UP_BYTES:
             return prompt
@@ -95,13 +111,20 @@ def read_payload(source: BinaryIO) -> Payload | None:
     if event not in (PROMPT, BEFORE_TOOL, *STEPS, *ENDS):
         return None
     subject = _required(fields, "session_id")
-    if event in STEPS:
-        _required(fields, "tool_name")
+    calls = fields.get("tool_calls") if event == BATCH else [fields] * (event in STEPS)
+    if not isinstance(calls, list) or not all(isinstance(each, dict) for each in calls):
+        raise InputError("the hook's input has no list of tool_calls")
     if agent := fields.get("agent_id"):
         subject = f"{subject}/{agent}"
     elif event == "SubagentStop":
         return None  # it does not say which, and the session's own run goes on
-    return Payload(event, subject, fields)
+    return Payload(event, subject, fields, [_call(each) for each in calls])
+
+
+def _call(fields: dict[str, Any]) -> Call:
+    result = fields.get("tool_response", fields.get("error"))
+    key = cut(str(fields.get("tool_use_id") or ""), 100)
+    return Call(_required(fields, "tool_name"), key, fields.get("tool_input"), result)
 
 
 def _required(fields: dict[str, Any], name: str) -> str:
@@ -113,15 +136,14 @@ def _required(fields: dict[str, Any], name: str) -> str:
 
 def cut(text: str, longest: int) -> str:
     """The start and the end. A digest of the whole keeps two different texts different."""
-    text = _UNSTORABLE.sub("\ufffd", text)
+    text = storable(text)
     kept = text
     if len(text) > longest:
         kept = f"{text[: longest // 2]}\n…\n{text[-longest // 2 :]}"
     kept = _ENCODED.sub("…", kept)
     if kept == text:
         return text
-    digest = hashlib.blake2b(text.encode(), digest_size=6).digest().hex(" ")
-    return f"{kept}\n[cut from {len(text):,} characters: {digest}]"
+    return f"{kept}\n[cut from {len(text):,} characters: {digest(text)}]"
 
 
 def _plain(value: Any) -> str:
@@ -134,7 +156,8 @@ def _leaves(value: Any) -> Iterator[str]:
     while waiting:
         name, each = waiting.pop()
         if isinstance(each, dict):
-            waiting += [(k, each[k]) for k in sorted(each)[::-1] if not _TIMING.fullmatch(k)]
+            keys = ["text"] if each.get("type") == "text" and "text" in each else sorted(each)[::-1]
+            waiting += [(k, each[k]) for k in keys if not _TIMING.fullmatch(k)]
         elif isinstance(each, list):
             waiting += [("", item) for item in reversed(each)]
         elif isinstance(each, str):

@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from handrail.handlers.machines.agent_run import run_of
-from handrail.handlers.machines.agent_watches import LOOP_WATCH, LOOPING
 from handrail.handlers.model.effects import Status
 from handrail.handlers.model.inputs import words_id
 from handrail.handlers.model.stored import decode_state
@@ -45,10 +44,9 @@ def on_a_goal(status: Status) -> Advice:
 
 
 def on_a_step(tx: Transaction, status: Status) -> Advice:
-    goal, looping = _goal_and_loop(tx, status.subject)
-    if looping:
+    if status.looping:
         return _advice("stop_repeating", REPEATING, status)
-    if goal is None:
+    if (goal := _goal(tx, status.subject)) is None:
         return _advice("set_goal", NO_GOAL, status)
     if status.identity_status in ADRIFT:
         shown = goal if len(goal) <= LONGEST_REMINDER else f"{goal[:LONGEST_REMINDER]}…"
@@ -65,11 +63,8 @@ def _advice(verdict: Verdict, words: str, status: Status) -> Advice:
     return Advice(advice=words, verdict=verdict, identity_status=level, coherence=coherence)
 
 
-def _goal_and_loop(tx: Transaction, subject: str) -> tuple[str | None, bool]:
-    """A loop's event comes once, but a model must be told for as long as it goes round."""
+def _goal(tx: Transaction, subject: str) -> str | None:
     for row in load_subjects(tx, [subject]):
-        person = decode_state(row.state)
-        watch, goal = person.machines.get(LOOP_WATCH.name), run_of(person).goal
-        words = load_texts(tx, subject, [words_id(goal)] if goal else [])
-        return words.get(words_id(goal)), watch is not None and watch.state == LOOPING
-    return None, False
+        if goal := run_of(decode_state(row.state)).goal:
+            return load_texts(tx, subject, [words_id(goal)]).get(words_id(goal))
+    return None

@@ -32,11 +32,14 @@ class Session:
     def prompt(self, prompt, **fields):
         return self.event("UserPromptSubmit", prompt=prompt, **fields)
 
+    def batch(self, *calls, **fields):
+        keys = ("tool_name", "tool_input", "tool_response", "tool_use_id")
+        listed = [dict(zip(keys, (*call, "toolu_01"), strict=False)) for call in calls]
+        return self.event("PostToolBatch", tool_calls=listed, **fields)
+
     def bash(self, command, output="", description="Run it", **fields):
-        response = {"stdout": output, "stderr": "", "interrupted": False, "isImage": False}
         given = {"command": command, "description": description}
-        call = {"tool_name": "Bash", "tool_input": given, "tool_response": response}
-        return self.event("PostToolUse", **call, **fields)
+        return self.batch(("Bash", given, output), **fields)
 
     def before(self, **fields):
         return self.event("PreToolUse", tool_name="Bash", tool_input={"command": "ls"}, **fields)

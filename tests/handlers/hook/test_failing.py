@@ -14,7 +14,7 @@ import pytest
 from handrail.handlers.terminal import hook_payload
 from tests.support import handrail, sql
 
-PAGE = Path(__file__).parents[3] / "docs" / "coach/stopping-an-agent.md"
+PAGE = Path(__file__).parents[3] / "docs" / "coach/agents.md"
 
 
 def warning(answer):
@@ -33,9 +33,11 @@ def warning(answer):
         (b"{}", "no hook_event_name"),
         (b'{"hook_event_name": "Stop", "session_id": 7}', "no session_id"),
         (b'{"hook_event_name": "PostToolUse", "session_id": "s"}', "no tool_name"),
+        (b'{"hook_event_name": "PostToolBatch", "session_id": "s"}', "no list of tool_calls"),
+        (b'{"hook_event_name": "PostToolBatch", "session_id": "s", "tool_calls": [{}]}', "no tool"),
         (b'{"hook_event_name": "UserPromptSubmit", "session_id": "\\u0000", "prompt": "x"}', "NUL"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_bad_input(session, data, cause):
     said = warning(session.raw(data))
@@ -80,7 +82,7 @@ def test_a_bad_profile_or_machine(session, tmp_path, monkeypatch):
     profile.write_text("[agent]\nloop_repeets = 2\n")
     assert "loop_repeets" in warning(session.prompt("Hello"))
     profile.write_text("[agent]\nloop_repeats = 2\n")
-    assert [session.bash("ls").get("continue") for _ in range(2)] == [None, False]
+    assert [session.bash("ls").get("continue") for _ in range(3)] == [None, None, False]
 
     (tmp_path / "quitter.py").write_text("raise SystemExit(2)")
     monkeypatch.syspath_prepend(tmp_path)
@@ -103,7 +105,7 @@ def test_the_default_database_is_private_and_outside_the_project(session, tmp_pa
 
 def test_the_documented_settings_work_and_survive_a_mistyped_flag(session):
     hooks = json.loads(re.search(r"```json\n(.*?)```", PAGE.read_text(), re.DOTALL)[1])["hooks"]
-    assert set(hooks) == {"UserPromptSubmit", "PreToolUse", *hook_payload.STEPS, *hook_payload.ENDS}
+    assert set(hooks) == {"UserPromptSubmit", "PostToolUse", "PostToolBatch", *hook_payload.ENDS}
     (command,) = {hook["command"] for (group,) in hooks.values() for hook in group["hooks"]}
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 

@@ -8,6 +8,9 @@ from handrail import SyncController, VirtualClock
 from tests.handlers.hook.steps import ASTRAY, GOAL, ON_COURSE
 from tests.support import sql
 
+LOOP = ["", "", "warn", "stop"]
+NEWS = "<task-notification>\n<task-id>a1</task-id>\n<status>completed</status></task-notification>"
+
 
 def stopped(answer):
     return answer.get("continue") is False
@@ -15,6 +18,10 @@ def stopped(answer):
 
 def context(answer):
     return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def outcomes(answers):
+    return ["stop" if stopped(a) else "warn" if "loops" in context(a) else "" for a in answers]
 
 
 def silent_subjects(db):
@@ -33,7 +40,7 @@ def test_a_drifting_agent_is_reminded_of_its_goal_and_not_stopped(session):
     assert 1 <= len(reminders) <= 3
     for reminder in reminders:
         assert list(reminder) == ["hookSpecificOutput"]
-        assert reminder["hookSpecificOutput"]["hookEventName"] == "PostToolUse"
+        assert reminder["hookSpecificOutput"]["hookEventName"] == "PostToolBatch"
         assert context(reminder).endswith(GOAL)
 
 
@@ -41,9 +48,10 @@ def test_a_loop_is_stopped_until_the_next_prompt(session, database):
     session.db, session.options = database, ["--db", database]
     session.prompt(GOAL)
     for _ in range(2):
-        answers = [session.bash("npm test", "1 failed", f"Try {n}") for n in range(3)]
-        assert list(map(stopped, answers)) == [False, False, True]
-        assert "Bash npm test" in answers[2]["stopReason"]
+        answers = [session.bash("npm test", "1 failed", f"Try {n}") for n in range(4)]
+        assert outcomes(answers) == LOOP
+        assert "Bash npm test" in context(answers[2])
+        assert "Bash npm test" in answers[3]["stopReason"]
         assert stopped(session.bash("ls"))
         refusal = session.before()
         assert stopped(refusal)
@@ -55,21 +63,85 @@ def test_a_loop_is_stopped_until_the_next_prompt(session, database):
         assert session.before() == {}  # and never "allow", which would skip the user's permission
 
 
-def test_failures_are_steps_and_a_stopped_run_is_not_silent(session):
+def test_a_failure_is_counted_once_and_its_batch_stops_the_turn(session):
+    """Claude Code goes on after `continue: false` on `PostToolUseFailure`."""
     session.prompt(GOAL)
-    call = {"tool_name": "Bash", "tool_input": {"command": "npm test"}, "is_interrupt": False}
-    error = "Exit code 1\nError: Cannot find module 'express'"
-    answers = [
-        session.event("PostToolUseFailure", **call, error=error, duration_ms=n, tool_use_id=f"t{n}")
-        for n in range(3)
-    ]
-    assert list(map(stopped, answers)) == [False, False, True]
-    assert session.signals("agent_step")[0]["result"] == error
+    given, error = {"command": "npm test"}, "Exit code 1\nError: Cannot find module 'express'"
+    call = {"tool_name": "Bash", "tool_input": given, "error": error, "is_interrupt": False}
+    own, batches = [], []
+    for n in range(4):
+        own.append(session.event("PostToolUseFailure", **call, duration_ms=n, tool_use_id=f"t{n}"))
+        batches.append(session.batch(("Bash", given, error, f"t{n}")))
+    assert (outcomes(own), outcomes(batches)) == (LOOP, ["", "", "", "stop"])
+    assert [step["result"] for step in session.signals("agent_step")] == [error] * 4
     assert silent_subjects(session.db) == []
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    ["<tool_use_error>No such string.</tool_use_error>", [{"type": "text", "text": "Denied."}]],
+    ids=["invalid", "denied"],
+)
+def test_calls_that_never_ran_are_a_loop_and_no_notification_hides_it(session, refusal):
+    session.prompt(GOAL)
+    answers = []
+    for _ in range(4):
+        answers.append(session.batch(("Edit", {"file_path": "a.py", "old_string": "x"}, refusal)))
+        assert session.prompt(NEWS) == {}
+    assert outcomes(answers) == LOOP
+    assert stopped(session.before())
+
+
+def test_edits_with_the_same_check_after_each_are_left_alone(session):
+    session.prompt("Make the linter pass.")
+    for n in range(5):
+        assert session.batch(("Edit", {"file_path": f"module{n}.py"}, "Updated")) == {}
+        assert session.bash("ruff check .", "All checks passed!") == {}
+
+
+def test_an_agent_that_heeds_the_warning_goes_on(session):
+    commands = ["cat", "make", "make", "make", "cat", "vi", "make"]
+    assert outcomes(map(session.bash, commands)) == ["", "", "", "warn", "", "", ""]
+
+
+def test_one_batch_cannot_both_warn_and_stop(session):
+    assert outcomes(session.batch(*[("Read", {}, "same")] * 5) for _ in range(2)) == LOOP[2:]
+
+
+def test_a_parent_hears_why_its_subagent_was_stopped(session):
+    session.prompt(GOAL)
+    for agent, commands in [("a1", ["ls"] * 4), ("a2", ["ls"])]:
+        for command in commands:
+            session.bash(command, agent_id=agent)
+        session.event("SubagentStop", agent_id=agent)
+
+    def returned(agent):
+        response = {"status": "completed", "agentId": agent, "content": []}
+        return session.event("PostToolUse", tool_name="Agent", tool_response=response)
+
+    text = [{"type": "text", "text": "Done.\nagentId: a1 (to continue this agent)"}]
+    for answer in (returned("a1"), session.prompt(NEWS), session.batch(("Agent", {}, text))):
+        assert "stopped the subagent a1 before it had finished" in context(answer)
+        assert not stopped(answer)
+    assert returned("a2") == {}
+    session.bash("pwd", agent_id="a1")  # resumed, and this time it finishes
+    assert returned("a1") == {}
+
+
+def test_erasing_a_session_erases_its_subagents_and_nobody_else(session, database):
+    session.db, session.options = database, ["--db", database]
+    session.prompt(GOAL)
+    session.bash("cat secrets", "saffron", agent_id="a1")
+    session.bash("ls", session_id="abc1234", agent_id="a1")
+    with SyncController(session.db) as handrail:
+        handrail.send({"subject": "abc123/planner", "type": "agent_step", "text": "Plan"})
+        assert handrail.erase("abc123")
+        assert sorted(handrail.subjects()) == ["abc123/planner", "abc1234/a1"]
+    assert "saffron" not in repr(sql(database, "SELECT * FROM texts"))
+
+
 def test_a_stop_is_lifted_even_if_the_hook_missed_the_next_prompt(session):
-    for _ in range(3):
+    for _ in range(4):
         session.bash("ls", prompt_id="first")
     assert stopped(session.before(prompt_id="first"))
     assert session.before(prompt_id="second") == {}
@@ -81,9 +153,9 @@ def test_a_tools_own_timing_hides_no_loop(session):
     call = {"tool_name": "Glob", "tool_input": {"pattern": "*.rs"}}
     answers = [
         session.event("PostToolUse", **call, tool_response={"filenames": [], "durationMs": n})
-        for n in range(3)
+        for n in range(4)
     ]
-    assert list(map(stopped, answers)) == [False, False, True]
+    assert outcomes(answers) == LOOP
 
 
 def test_short_prompts_join_the_goal_and_a_long_one_replaces_it(session):
@@ -128,7 +200,7 @@ def test_each_subagent_is_watched_by_itself(session):
     assert session.signals("goal_set", "abc123/a1")[0]["goal"] == "Find all API endpoints"
     for agent in ["a1", "a2", "a3", "a1"]:
         assert session.bash("ls", agent_id=agent) == {}
-    assert stopped(session.bash("ls", agent_id="a1"))
+    assert outcomes([session.bash("ls", agent_id="a1") for _ in range(2)]) == LOOP[2:]
     assert session.before() == session.before(agent_id="a2") == {}
 
     session.event("SubagentStop", agent_id="a2")
@@ -149,9 +221,8 @@ def test_long_or_odd_text_is_cut_and_still_told_apart(session):
     assert all(r.startswith("first") and " last" in r and len(r) < 4100 for r in results)
     assert session.bash("cat photo", "iVBORw0KGgo+/A" * 100) == {}
     assert "iVBOR" not in session.signals("agent_step")[-1]["result"]
-    answers = [session.bash("cat log \x1b[2J", edge) for _ in range(3)]
-    assert stopped(answers[2])
-    assert "\x1b" not in answers[2]["stopReason"]
+    answers = [session.bash("cat log \x1b[2J", edge) for _ in range(4)]
+    assert "\x1b" not in context(answers[2]) + answers[3]["stopReason"]
 
 
 def test_parallel_hooks_share_a_new_database_and_stop_a_loop(session):
@@ -165,6 +236,6 @@ def test_parallel_hooks_share_a_new_database_and_stop_a_loop(session):
     answers, warnings = zip(*(hook.communicate(timeout=60) for hook in hooks), strict=True)
     assert set(warnings) == {b""}
     assert any(b'"continue": false' in answer for answer in answers)
-    assert len(session.signals("agent_step")) >= 3
+    assert len(session.signals("agent_step")) >= 4
     assert stopped(session.before())
     assert silent_subjects(session.db) == []
