@@ -11,10 +11,11 @@ from weakref import WeakValueDictionary
 
 from handrail.engine import Engine, Machines
 from handrail.fsm.clock import Clock
-from handrail.fsm.errors import MachineError, ProfileError
+from handrail.fsm.errors import MachineError, ProfileError, StoreError
 from handrail.fsm.fields import check_name
 from handrail.fsm.signals import Signal
 from handrail.handlers.live import flags, today
+from handrail.handlers.live.damage import mend
 from handrail.handlers.live.flags import Flag
 from handrail.handlers.live.judging import NOT_READ, Composer, Judge, Reader
 from handrail.handlers.live.kind import COACH
@@ -23,7 +24,9 @@ from handrail.handlers.live.runtime import CoachRuntime
 from handrail.handlers.live.upgrade import EarlierFlags, Findings
 from handrail.handlers.model.effects import Effect, Status, Step
 from handrail.handlers.model.person import Preferences
+from handrail.handlers.model.signals import OperatorSignal
 from handrail.handlers.profile.profile import Profile, ProfileSource
+from handrail.handlers.storage.subagents import subagents_of
 from handrail.handlers.today import Today
 from handrail.persistence.store import Transaction
 from handrail.runtime.ledger import Ledger
@@ -83,7 +86,12 @@ class Controller(Engine[Status, Effect]):
         parsed, runtime = await self._runtime.parse(signal), self._runtime
         submit = partial(runtime.submit, parsed.subject)
         if not parsed.own_words and parsed.subject not in self._reading:
-            return await submit(lambda ledger, now: ledger.send(parsed, now))
+            try:
+                return await submit(lambda ledger, now: ledger.send(parsed, now))
+            except StoreError:
+                rebuild = partial(mend, programs=runtime.programs, subject=parsed.subject)
+                if not (isinstance(parsed, OperatorSignal) and await runtime.write(rebuild)):
+                    raise
         # Words take a while to read; the lock keeps the subject's later signals behind them.
         async with self._reading.setdefault(parsed.subject, asyncio.Lock()):
             await runtime.after_commits_for(parsed.subject)  # one may turn reading off
@@ -107,7 +115,11 @@ class Controller(Engine[Status, Effect]):
 
     def _needs_the_loop(self, signal: Signal) -> bool:
         is_waiting = signal.own_words or signal.subject in self._reading
-        return bool(is_waiting) or super()._needs_the_loop(signal)
+        return (
+            bool(is_waiting)
+            or isinstance(signal, OperatorSignal)
+            or super()._needs_the_loop(signal)
+        )
 
     async def today(self, subject: str = "me") -> Today:
         """All that a screen for the person's day needs, in one call."""
@@ -129,7 +141,12 @@ class Controller(Engine[Status, Effect]):
     async def erase(self, subject: str) -> bool:
         check_name("subject", subject)
         async with self._reading.setdefault(subject, asyncio.Lock()):
-            return await super().erase(subject)
+            # They go first, so that an erasure which was cut short can be asked for again.
+            for name in (
+                subagents := await self._runtime.read(lambda tx: subagents_of(tx, subject))
+            ):
+                await super().erase(name)
+            return await super().erase(subject) or bool(subagents)
 
     async def flags(self, subject: str | None = None) -> list[Flag]:
         """Everybody's open flags, or one subject's: most urgent first, and then the newest."""

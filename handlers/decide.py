@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 
 from handrail.fsm import own
 from handrail.fsm.calendar import DAY, utc
-from handrail.fsm.errors import MachineFailedError, MachineMissingError, SignalError, brief
+from handrail.fsm.errors import MachineFailedError, MachineMissingError, SignalError
 from handrail.fsm.inputs import Elapsed, Received
 from handrail.fsm.protocol import HARMLESS_STEP_BACK, MOST_AHEAD, origin_of
 from handrail.fsm.signals import Signal
@@ -43,7 +43,15 @@ _NOBODY = frozenset[str]()
 _THE_COACHS = s.SIGNAL_TYPES.keys() - {"tick"}
 THE_PERSONS_RIGHTS = frozenset(
     {"pause", "settings", "deletion_requested", "deletion_confirmed", "deletion_withdrawn"}
-    | {"help_requested", "safety_plan", "keepsake_chosen", "flag_taken", "flag_closed", "retracted"}
+    | {
+        "help_requested",
+        "safety_plan",
+        "keepsake_chosen",
+        "flag_taken",
+        "flag_closed",
+        "flag_noted",
+    }
+    | {"retracted"}
 )
 
 
@@ -128,12 +136,6 @@ def carry_on(
             k: v for k, v in person.timers.items() if k.partition(":")[0] != name
         } | due
     person.origin, person.ids, person.flags = origin, max(ids, person.ids), dict(flags)
-
-
-def check_live(person: Person, signal: Signal) -> None:
-    """A file may name a flag that its replay did not open. A live signal may not."""
-    if isinstance(signal, s.OperatorSignal) and signal.flag not in person.flags.values():
-        raise SignalError("flag", f"the subject has no open flag {brief(signal.flag)}")
 
 
 def check(person: Person, signal: Signal, at: float) -> None:

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -32,8 +32,15 @@ def command(
     close: Annotated[
         str | None, Option("--close", metavar="FLAG", help="Close it. Needs --outcome.")
     ] = None,
-    by: Annotated[
-        str | None, Option("--by", metavar="NAME", help="Who takes or closes it.")
+    note: Annotated[
+        str | None, Option(metavar="FLAG", help="Add --outcome as a note, even if it is closed.")
+    ] = None,
+    by: Annotated[str | None, Option("--by", metavar="NAME", help="Your name.")] = None,
+    times: Annotated[
+        int | None, Option(metavar="N", help="Close it only if it has come up just N times.")
+    ] = None,
+    instead_of: Annotated[
+        str | None, Option(metavar="NAME", help="Take it over from this colleague.")
     ] = None,
     outcome: Annotated[
         str | None, Option("--outcome", metavar="TEXT", help="What came of it.")
@@ -45,13 +52,17 @@ def command(
 
     Example: handrail flags --db coach.db
     """
-    if take is not None and close is not None:
-        raise InputError("give --take or --close, not both")
-    if (close is None) != (outcome is None):
-        raise InputError("--close and --outcome go together: say what came of the flag")
-    flag = close if take is None else take
+    asked = {"taken": take, "closed": close, "noted": note}
+    done, *others = [name for name, flag in asked.items() if flag is not None] or [""]
+    flag = asked.get(done)
+    if others:
+        raise InputError("give only one of --take, --close and --note")
+    if (done in ("closed", "noted")) != (outcome is not None):
+        raise InputError("--close or --note and --outcome go together: say what came of the flag")
     if (flag is None) != (by is None):
-        raise InputError("--take and --close need --by NAME, and --by needs one of them")
+        raise InputError("--take, --close and --note need --by NAME, and --by needs one of them")
+    if (times is not None and done != "closed") or (instead_of is not None and done != "taken"):
+        raise InputError("--times goes with --close, and --instead-of with --take")
     if flag is None or by is None:
         shown, due = o.with_controller(db, None, lambda c: _look(c, subject), machines=machines)
         _print(shown, as_json)
@@ -65,7 +76,9 @@ def command(
 
     o.require_database(db)
     database = Database(db, None, o.machines_of(machines), must_exist=True)
-    database.run(lambda controller: _send(controller, flag, subject, by, outcome, as_json))
+    given = {"note" if note else "outcome": outcome, "times": times, "instead_of": instead_of}
+    signal = {"flag": flag, "by": by} | {k: v for k, v in given.items() if v is not None}
+    database.run(lambda controller: _send(controller, done, subject, signal, as_json))
 
 
 async def _look(controller: Controller, subject: str | None) -> tuple[list["Flag"], float | None]:
@@ -75,35 +88,27 @@ async def _look(controller: Controller, subject: str | None) -> tuple[list["Flag
     return flags, due if due is not None and due < runtime.now() - HOUR else None
 
 
-def _owner(tx: "Transaction", flag: str) -> str:
-    if row := open_flag(tx, flag):
-        return str(row["subject"])
-    if row := closed_flag(tx, flag):
-        when = f"{utc(row['closed_at']):%Y-%m-%d}"
-        raise InputError(f"the flag {flag} was closed by {brief(row['closed_by'])} on {when}")
+def _owner(tx: "Transaction", flag: str, even_if_closed: bool) -> str:
+    if row := open_flag(tx, flag) or closed_flag(tx, flag):
+        if row["closed_at"] is None or even_if_closed:
+            return str(row["subject"])
+        closing = f"{brief(row['closed_by'])} on {utc(row['closed_at']):%Y-%m-%d}"
+        raise InputError(f"the flag {flag} was closed by {closing}; --note can still add to it")
     raise InputError(f"no flag has the id {brief(flag)}; `handrail flags` lists the open ones")
 
 
 async def _send(
-    controller: Controller,
-    flag: str,
-    subject: str | None,
-    by: str,
-    outcome: str | None,
-    as_json: bool,
+    controller: Controller, done: str, subject: str | None, signal: dict[str, Any], as_json: bool
 ) -> None:
-    check_name("flag", flag)
+    check_name("flag", flag := signal["flag"])
     if subject is None:
-        subject = await runtime_of(controller).read(lambda tx: _owner(tx, flag))
-    signal = {"type": "flag_taken", "subject": subject, "flag": flag, "by": by}
-    if outcome is not None:
-        signal |= {"type": "flag_closed", "outcome": outcome}
-    step = await controller.send(signal)
+        subject = await runtime_of(controller).read(lambda tx: _owner(tx, flag, done == "noted"))
+    step = await controller.send({"type": f"flag_{done}", "subject": subject, **signal})
     if as_json:
         print_json([*step.effects, step.status])
     else:
-        done = "taken" if outcome is None else "closed"
-        print(_line(f"The flag {flag} of {brief(subject)} is {done} by {brief(by.strip())}."))
+        by = brief(signal["by"].strip())
+        print(_line(f"The flag {flag} of {brief(subject)} is {done} by {by}."))
 
 
 def _line(text: str) -> str:

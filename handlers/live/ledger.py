@@ -15,16 +15,18 @@ from handrail.fsm.status import Step
 from handrail.handlers import corrections
 from handrail.handlers.agents import scoring
 from handrail.handlers.daily.offers import task_cap
-from handrail.handlers.decide import check_live, is_ahead, must_go_through, on_own_clock
+from handrail.handlers.decide import is_ahead, must_go_through, on_own_clock
 from handrail.handlers.live import archive, rewind, vectors
 from handrail.handlers.live.judging import NOT_READ, Judge, Judged, unworded
 from handrail.handlers.live.writes import CoachWrites
 from handrail.handlers.machines.deletion_hold import evidence_wanted
+from handrail.handlers.machines.flag import check_from_operator
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.habit_signals import Retracted
 from handrail.handlers.model.inputs import EvidenceRow, Flagged, Judgement, composed_id, words_id
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.model.signals import OperatorSignal
 from handrail.handlers.speaking.messages import texts_wanted, with_words
 from handrail.handlers.storage.forgetting import without_trigger
 from handrail.handlers.storage.records import evidence_rows
@@ -67,7 +69,8 @@ class CoachLedger(Ledger):
     def _answer(
         self, held: Held[Person], signal: Signal, now: float, at: float, prepared: Judged | None
     ) -> Step:
-        check_live(held.state, signal)
+        if isinstance(signal, OperatorSignal):  # one in a file may name any flag
+            check_from_operator(held.state, signal)
         if not is_ahead(held.state, now):
             return super()._answer(held, signal, now, at, prepared)
         # It is decided at the subject's own time, and the host's is noted for `handrail repair`.

@@ -1,11 +1,14 @@
 import asyncio
+import json
+import re
 
 import pytest
 
-from handrail import Controller
+from handrail import Controller, SyncController
 from handrail.handlers.pages.desk.roster import Glance, grouped
 from tests.pages.visiting import AS_A_BROWSER, names, words
-from tests.service.running import Service, path_of
+from tests.service.running import TOKEN, Service, path_of
+from tests.support import handrail, sql
 
 
 def page_of(desk, subject):
@@ -44,7 +47,10 @@ def test_search_ignores_case_and_accents_and_finds_a_flag(desk):
         return names(desk.http.get("/desk", params={"q": q}))
 
     assert found(" ZOE") == ["Zoë"]
-    assert found(flags_of(desk, "at-risk")[0]["flag"]) == ["at-risk"]
+    flag = flags_of(desk, "at-risk")[0]["flag"]
+    assert found(flag) == found(flag[2:10].upper()) == ["at-risk"]
+    desk.send("~Søren Łæ", {"type": "check_in", "mood": 7})
+    assert found("soren lae") == ["~Søren Łæ"]
     assert found("%") == []
 
 
@@ -55,7 +61,7 @@ def test_a_page_says_what_was_said_and_withheld_but_none_of_their_words(desk):
     sinking = words(page_of(desk, "sinking"))
     assert "Collapse began." in sinking
     assert "Withheld It was during their quiet hours." in sinking
-    assert "other words" not in sinking
+    assert "older message" not in sinking
     assert "Your own plan: “ [their own words] ”" in words(page_of(desk, "at-risk"))
     assert "walk" in words(page_of(desk, "habitual"))
     assert "with someone" not in words(page_of(desk, "habitual"))  # the catalogue has a walk too
@@ -133,3 +139,75 @@ def test_long_lists_have_pages_and_follow_changes(database, tmp_path):
         service.send("p129", {"type": "check_in", "mood": 2})
         assert names(service.http.get("/desk"))[0] == "p129"
         assert "Down from 7" in words(page_of(service, "p129"))
+
+
+def lists_of(desk, subject, **query):
+    page = desk.http.get("/desk", params=query).text
+    sections = (each.partition('"') for each in page.split('<section id="')[1:])
+    return [name for name, _, rest in sections if f"<bdi>{subject}</bdi>" in rest]
+
+
+def test_hopeless_words_are_worth_a_look_on_the_desk_and_in_the_report(desk, name):
+    desk.send(name, {"type": "check_in", "mood": 7})
+    assert lists_of(desk, name) == ["others"]
+    desk.send(name, {"type": "journal", "text": "Everything feels hopeless."})
+    assert lists_of(desk, name) == ["low"]
+    on_the_desk = names(desk.http.get("/desk"))
+    people = json.loads(handrail("report", "--db", desk.db, "--json").stdout)["subjects"]
+    pressing = [each["subject"] for each in people if each["needs_attention"]]
+    known = ("at-risk", "sinking", "flat", name, "fell")
+    assert [s for s in pressing if s in known] == [s for s in on_the_desk if s in known] == [*known]
+
+
+def test_a_job_or_an_agent_is_listed_only_while_it_is_in_trouble(desk, name):
+    assert (lists_of(desk, "job"), lists_of(desk, "job", q="job")) == ([], ["agents"])
+    assert "No mood" not in words(desk.http.get("/desk?q=job"))
+    desk.send(name, {"type": "goal_set", "goal": "Tidy up"})
+    desk.send(name, {"type": "identity_reading", "coherence": 0.1})
+    assert lists_of(desk, name) == ["agents"]
+    desk.send(name, {"type": "run_ended"})
+    assert lists_of(desk, name) == []
+    abandoned = Glance("run", troubles=("Gone silent",), read_at=1)
+    assert not any(grouped([abandoned], [], now=20 * 86400).values())
+
+
+def test_an_invitation_is_listed_until_they_start_and_a_reload_keeps_its_link(database, tmp_path):
+    with Service(tmp_path, db=database, token=TOKEN) as desk, desk.client() as theirs:
+
+        def made():
+            page = desk.http.post("/desk/invite", data={"name": "ana", "form": "one"})
+            return re.search(r"/invite/[\w-]+", page.text)[0]
+
+        leaked = made()
+        assert (made(), lists_of(desk, "ana", q="an")) == (leaked, ["invited"])
+        desk.http.post("/desk/revoke?name=ana")
+        assert lists_of(desk, "ana") == []
+        assert theirs.post(used := made()).status_code == 303
+        assert "Signed in, not started" in words(desk.http.get("/desk"))
+        desk.send("ana", {"type": "check_in", "mood": 7})
+        assert lists_of(desk, "ana") == ["others"]
+        assert made() not in (leaked, used)
+
+
+def test_a_spanish_message_is_shown_as_it_was_said_without_their_name(desk, name):
+    desk.send(name, {"type": "settings", "language": "es", "name": "PRIVATE"})
+    effects = desk.send(name, {"type": "help_requested"})["effects"]
+    said = next(each["text"] for each in effects if each["kind"] == "message")
+    page = words(page_of(desk, name))
+    assert " ".join(said.split())[-150:] in page
+    assert "PRIVATE" not in page
+    desk.http.delete(path_of(name))
+
+
+def test_the_flag_of_a_damaged_record_can_be_closed(tmp_path):
+    with SyncController(db := tmp_path / "coach.db") as coach:
+        coach.send({"subject": "ana", "type": "help_requested"})
+        (flag,) = coach.flags()
+    sql(db, "UPDATE subjects SET state = x'00ff'")
+    with Service(tmp_path) as desk:
+        assert "record is damaged" in words(page_of(desk, "ana"))
+        about, form = {"name": "ana", "flag": flag.flag}, {"by": "Sam", "outcome": "Rang."}
+        assert desk.http.post("/desk/flag", params=about, data=form).status_code == 303
+        assert flags_of(desk, "ana") == []
+        desk.send("ana", {"type": "help_requested"})
+        assert [each["times"] for each in flags_of(desk, "ana")] == [1]

@@ -1,18 +1,8 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.pages.browsing import DESKTOP, PHONE, check_access, press, reach
 from tests.service.running import TOKEN
-
-
-@pytest.fixture(scope="module")
-def browser(desk, unavailable):
-    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.mark.parametrize("viewport", [PHONE, DESKTOP], ids=["phone", "desktop"])

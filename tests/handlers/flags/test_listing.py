@@ -79,12 +79,20 @@ def test_the_command_lists_takes_and_closes_by_the_id_alone(tmp_path):
     row = flags().stdout.splitlines()[1].split()
     assert (row[:3], row[-2:]) == (["now", "[red]p1", "risk_language"], ["Sam", flag.flag])
     closing = ("--close", flag.flag, "--by", "Ana", "--outcome", "Safe with family.")
-    assert flags(*closing).returncode == 0
+    assert "'Sam' has the flag" in flags("--take", flag.flag, "--by", "Ana").stderr
+    assert flags("--take", flag.flag, "--by", "Ana", "--instead-of", "Sam").returncode == 0
+    with SyncController(db) as coach:
+        coach.send({"subject": name, **RISK})
+    assert "count is now 2" in flags(*closing, "--times", "1").stderr
+    assert flags(*closing, "--times", "2").returncode == 0
+    assert "is noted" in flags("--note", flag.flag, "--by", "Sam", "--outcome", "Rang.").stdout
     assert sql(db, "SELECT closed_by, outcome FROM flags") == [("Ana", "Safe with family.")]
     assert flags().stdout == "No flag is open.\n"
     for arguments, cause in [
         (closing, "was closed by 'Ana'"),
         (closing[:4], "--outcome"),
+        (("--times", "1"), "--times goes with --close"),
+        (("--note", "x", "-s", name, *closing[2:]), "no open flag 'x'"),
         (("--take", flag.flag), "--by NAME"),
         (("--take", "x", "--by", "Sam"), "no flag has the id 'x'"),
     ]:
