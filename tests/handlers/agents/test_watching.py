@@ -134,6 +134,8 @@ async def loops_in(coach, signals):
 )
 async def test_a_loop_has_nothing_new_in_it_and_is_reported_once(coach, pattern, loops):
     assert await loops_in(coach, acted(pattern)) == loops
+    assert (await coach.status()).looping is bool(loops)
+    assert not (await coach.send(AGAIN)).status.looping
 
 
 def test_a_cycle_of_up_to_three_steps_is_a_loop_whatever_came_before():

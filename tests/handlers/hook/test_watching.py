@@ -1,12 +1,13 @@
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from handrail import SyncController, VirtualClock
 from tests.handlers.hook.steps import ASTRAY, GOAL, ON_COURSE
-from tests.support import sql
+from tests.support import bytes_on_disk, sql
 
 LOOP = ["", "", "warn", "stop"]
 NEWS = "<task-notification>\n<task-id>a1</task-id>\n<status>completed</status></task-notification>"
@@ -137,7 +138,8 @@ def test_erasing_a_session_erases_its_subagents_and_nobody_else(session, databas
         handrail.send({"subject": "abc123/planner", "type": "agent_step", "text": "Plan"})
         assert handrail.erase("abc123")
         assert sorted(handrail.subjects()) == ["abc123/planner", "abc1234/a1"]
-    assert "saffron" not in repr(sql(database, "SELECT * FROM texts"))
+    if not database.startswith("postgresql:"):
+        assert b"saffron" not in bytes_on_disk(Path(database))
 
 
 def test_a_stop_is_lifted_even_if_the_hook_missed_the_next_prompt(session):
