@@ -114,12 +114,8 @@ class Controller(Engine[Status, Effect]):
                 return await run(lambda ledger, now: ledger.send(signal, now, judged))  # noqa: B023
 
     def _needs_the_loop(self, signal: Signal) -> bool:
-        is_waiting = signal.own_words or signal.subject in self._reading
-        return (
-            bool(is_waiting)
-            or isinstance(signal, OperatorSignal)
-            or super()._needs_the_loop(signal)
-        )
+        may_wait = signal.own_words or isinstance(signal, OperatorSignal)
+        return bool(may_wait) or signal.subject in self._reading or super()._needs_the_loop(signal)
 
     async def today(self, subject: str = "me") -> Today:
         """All that a screen for the person's day needs, in one call."""
@@ -142,9 +138,8 @@ class Controller(Engine[Status, Effect]):
         check_name("subject", subject)
         async with self._reading.setdefault(subject, asyncio.Lock()):
             # They go first, so that an erasure which was cut short can be asked for again.
-            for name in (
-                subagents := await self._runtime.read(lambda tx: subagents_of(tx, subject))
-            ):
+            subagents = await self._runtime.read(lambda tx: subagents_of(tx, subject))
+            for name in subagents:
                 await super().erase(name)
             return await super().erase(subject) or bool(subagents)
 

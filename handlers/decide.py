@@ -43,15 +43,8 @@ _NOBODY = frozenset[str]()
 _THE_COACHS = s.SIGNAL_TYPES.keys() - {"tick"}
 THE_PERSONS_RIGHTS = frozenset(
     {"pause", "settings", "deletion_requested", "deletion_confirmed", "deletion_withdrawn"}
-    | {
-        "help_requested",
-        "safety_plan",
-        "keepsake_chosen",
-        "flag_taken",
-        "flag_closed",
-        "flag_noted",
-    }
-    | {"retracted"}
+    | {"help_requested", "safety_plan", "keepsake_chosen", "retracted"}
+    | {"flag_taken", "flag_closed", "flag_noted"}
 )
 
 

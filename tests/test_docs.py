@@ -18,11 +18,12 @@ from handrail.cli import commands
 from handrail.handlers.assembly import load_program
 from handrail.handlers.model.effects import EFFECT_KINDS, Answer
 from handrail.handlers.model.signals import SIGNAL_TYPES
+from handrail.handlers.pages import api
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.storage.schema import TABLES
 from handrail.handlers.vocabulary import EVENTS, FAILURE_MODES
 from handrail.service import effects as effect_routes
-from handrail.service import operations, revoking, subjects
+from handrail.service import operations, subjects
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -140,7 +141,7 @@ def test_every_command_is_documented():
 
 
 def test_every_route_of_the_api_is_documented():
-    modules = (subjects, revoking, effect_routes, operations)
+    modules = (subjects, api, effect_routes, operations)
     routes = [route for each in modules for route in each.router.routes if route.include_in_schema]
     names = [f"{method} {route.path}" for route in routes for method in route.methods]
     assert len(names) > 10
