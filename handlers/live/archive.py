@@ -25,6 +25,7 @@ from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.speaking.messages import deliverable, texts_wanted, with_words
 from handrail.handlers.storage.forgetting import without_trigger
+from handrail.handlers.storage.own_history import revision_named
 from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.journal import Entry, entries_since, find_entry, read_entries
@@ -70,6 +71,10 @@ def still_standing(tx: Transaction, retraction: Retracted, since: float) -> list
     """The recent signals that have not been taken back, and the one it names, however old."""
     entries = entries_since(tx, retraction.subject, since)
     named = find_entry(tx, retraction.subject, retraction.signal) if retraction.signal else None
+    if not named and (revision := revision_named(tx, retraction.subject, retraction.signal or "")):
+        named = next(read_entries(tx, retraction.subject, revision - 1))
+        named = named._replace(signal_id=retraction.signal)
+        entries = [named if each.revision == revision else each for each in entries]
     if named and named.received_at < since:
         entries.insert(0, named)
     judged = (_decode_judgement(e.judgement or "{}") for e in entries if e.type == retraction.type)

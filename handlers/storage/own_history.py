@@ -1,39 +1,64 @@
 """What a person's own page reads of their past."""
 
-from typing import NamedTuple
+import json
+import re
+from collections import Counter
+from typing import Any, NamedTuple
 
 from handrail.handlers.storage.schema import NOT_RETRACTED
 from handrail.persistence.store import Transaction, marks
+
+# A signal with no id goes by its type, its time and its place among those that share both.
+# Unlike its revision, these are the same once it has been exported and replayed.
+_MADE_UP_NAME = re.compile(r"handrail:(\w+)@(\d{1,12}\.\d{6})#(\d{1,9})", re.ASCII)
 
 
 class Logged(NamedTuple):
     type: str
     at: float
-    signal_id: str | None
+    received_at: float
+    name: str  # by which it can be retracted
     text_id: int | None
-    mood: float | None
-    task: str | None
+    fields: dict[str, Any]
 
 
 def logged(
-    tx: Transaction, subject: str, types: tuple[str, ...], start: float, end: float
+    tx: Transaction, subject: str, types: tuple[str, ...], start: float = 0, end: float = 1e12
 ) -> list[Logged]:
     """The signals that still stand, in order of time. Those too late to be coached on are here."""
-    mood, task = tx.dialect.json_number.format("mood"), tx.dialect.json_text.format("task")
     rows = tx.execute(
-        f"SELECT j.type, j.at, j.signal_id, j.text_id, {mood}, {task} FROM journal j "
-        f"WHERE j.subject = ? AND j.type IN ({marks(len(types))}) AND j.at >= ? AND j.at < ? "
-        f"AND {NOT_RETRACTED} ORDER BY j.at, j.revision",
-        (subject, *types, start, end),
+        f"SELECT j.type, j.at, j.received_at, j.signal_id, j.text_id, j.body, {NOT_RETRACTED} "
+        f"FROM journal j WHERE j.subject = ? AND j.type IN ({marks(len(types))}) "
+        "AND j.at >= ? AND j.at < ? ORDER BY j.at, j.revision",
+        (subject, *types, float(start), end),
     )
-    return [Logged._make(row) for row in rows]
+    found, earlier = [], Counter[str]()
+    for kind, at, received_at, signal_id, text_id, body, stands in rows:
+        moment = f"handrail:{kind}@{at:.6f}"
+        if stands:
+            name = signal_id or f"{moment}#{earlier[moment]}"
+            found.append(Logged(kind, at, received_at, name, text_id, json.loads(body or "{}")))
+        earlier[moment] += 1
+    return found
 
 
-def first_logged(tx: Transaction, subject: str) -> float | None:
-    first: float | None = tx.execute("SELECT MIN(at) FROM journal WHERE subject = ?", (subject,))[
-        0
-    ][0]
-    return first
+def revision_named(tx: Transaction, subject: str, name: str) -> int | None:
+    """Of the signal that `logged` made this name up for."""
+    if not (parts := _MADE_UP_NAME.fullmatch(name)):
+        return None
+    rows = tx.execute(
+        "SELECT revision FROM journal WHERE subject = ? AND type = ? AND ABS(at - ?) < 6e-7 "
+        "ORDER BY revision LIMIT 1 OFFSET ?",
+        (subject, parts[1], float(parts[2]), int(parts[3])),
+    )
+    return rows[0][0] if rows else None
+
+
+def first_logged(tx: Transaction, subject: str) -> tuple[float, float]:
+    """The time of the earliest signal, and the time at which the first one arrived."""
+    sql = "SELECT MIN(at), MIN(received_at) FROM journal WHERE subject = ?"
+    at, received_at = tx.execute(sql, (subject,))[0]
+    return at or 0.0, received_at or 0.0
 
 
 def signal_ids_with(tx: Transaction, subject: str, ids: list[str]) -> set[str]:

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import time
-import unicodedata
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -11,25 +10,16 @@ from fastapi import APIRouter, Query, Request, Response
 from handrail.fsm.errors import StoreError
 from handrail.handlers.pages.desk.frame import Frame, pages
 from handrail.handlers.pages.desk.roster import Group, Roster, grouped
+from handrail.handlers.pages.searching import folded
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.storage.desk import flag_owners, invited
 from handrail.persistence.store import Transaction
 
 FIRST_FEW, PAGE = 20, 100
 
-# Unicode does not take these for a letter with an accent.
-_PLAINER = str.maketrans("øłđðħıŧ", "olddhit") | str.maketrans({"æ": "ae", "œ": "oe", "þ": "th"})
 _PART_OF_AN_ID = re.compile(r"[0-9a-f-]{4,}")
 
 router = APIRouter()
-
-
-def _folded(text: str) -> str:
-    """So that a search for `zoe` finds Zoë, and `soren` Søren."""
-    if text.isascii():
-        return text.lower()
-    letters = unicodedata.normalize("NFKD", text.casefold()).translate(_PLAINER)
-    return "".join(each for each in letters if not unicodedata.combining(each))
 
 
 @router.get("")
@@ -41,7 +31,7 @@ async def get_today(
     group: Group | None = None,
     page: Annotated[int, Query(ge=1)] = 1,
 ) -> Response:
-    state, wanted = request.app.state, _folded(q.strip())
+    state, wanted = request.app.state, folded(q.strip())
     if not hasattr(state, "roster"):
         state.roster = Roster()
     flags, flags_failed = [], None
@@ -57,9 +47,9 @@ async def get_today(
     everyone, waiting, named = await worker.read_at_length(
         lambda tx: (state.roster.read(tx), invited(tx, time.time()), owners(tx))
     )
-    glances = [g for g in everyone if wanted in _folded(g.subject) or g.subject in named]
+    glances = [g for g in everyone if wanted in folded(g.subject) or g.subject in named]
     groups = await asyncio.to_thread(grouped, glances, flags, frame["now"], bool(wanted))
-    waiting = [each for each in waiting if wanted in _folded(each.subject)]
+    waiting = [each for each in waiting if wanted in folded(each.subject)]
     start, size = ((page - 1) * PAGE, PAGE) if group else (0, FIRST_FEW)
     return pages.render(
         "today.html",

@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from handrail.handlers.pages.me import (
     care,
     data,
+    day,
     habits,
     history,
     installing,
@@ -15,7 +16,7 @@ from handrail.handlers.pages.me import (
 )
 
 router = APIRouter(lifespan=push.delivering)
-for _screens in (today, rest, care, habits, history, settings, data, installing, push):
+for _screens in (today, rest, care, habits, history, day, settings, data, installing, push):
     router.include_router(_screens.router)
 
 __all__ = ["router"]

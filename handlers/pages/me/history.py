@@ -5,15 +5,16 @@ from datetime import date, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from handrail.fsm.calendar import WEEKDAYS
-from handrail.handlers.live.own_life import LivedDay, lived_days
-from handrail.handlers.pages.me.visit import ThisVisit, home
-from handrail.service.pages import Form, see_other
+from handrail.handlers.pages.me.past import LivedDay
+from handrail.handlers.pages.me.visit import ThisDay, ThisVisit, screens, typed
+from handrail.service.pages import Form
 
-router = APIRouter(prefix="/me/history")
+router = screens("/history")
 
+MOST_FOUND = 100
 # The plot's edges, in the units of the picture in history.html.
 LEFT, RIGHT, TOP, BOTTOM = 26, 336, 14, 104
 
@@ -33,7 +34,7 @@ def _plot(days: list[LivedDay]) -> Plot:
     def y(mood: float) -> float:
         return round(BOTTOM - (mood - 1) / 9 * (BOTTOM - TOP), 1)
 
-    runs = (run for has_mood, run in groupby(days, lambda day: bool(day.moods)) if has_mood)
+    runs = (run for has_mood, run in groupby(days, lambda day: day.mood is not None) if has_mood)
     rests = [list(run) for rests, run in groupby(days, lambda day: day.protected) if rests]
     return Plot(
         [[(x(day), y(day.mood or 1)) for day in run] for run in runs],
@@ -51,14 +52,11 @@ def _month(given: str, today: date) -> date:
 
 
 @router.get("")
-async def get_history(visit: ThisVisit, month: str = "") -> Response:
-    if (today := await visit.today()) is None:
-        return home()
+async def get_history(visit: ThisVisit, today: ThisDay, month: str = "") -> Response:
     first = _month(month, today.date)
     last = first.replace(day=monthrange(first.year, first.month)[1])
-    days, began = await visit.worker.runtime.read(
-        lambda tx: lived_days(tx, visit.subject, first, last)
-    )
+    days, began = await visit.past(lambda past: (past.days(first, last), min(first, past.began)))
+    months = range(today.date.year * 12 + today.date.month, began.year * 12 + began.month - 1, -1)
     recent, time_off = {d.date: d.protected for d in today.days}, (await visit.own(today)).time_off
     for day in days:
         planned = any(off.first <= day.date <= off.last for off in time_off)
@@ -71,15 +69,15 @@ async def get_history(visit: ThisVisit, month: str = "") -> Response:
         plot=_plot(days),
         columns=[*WEEKDAYS[starts:], *WEEKDAYS[:starts]],
         cells=[*[None] * ((first.weekday() - starts) % 7), *days],
+        months=[date((n - 1) // 12, (n - 1) % 12 + 1, 1) for n in months],
         earlier=first - timedelta(1) if began < first else None,
         later=last + timedelta(1) if last < today.date else None,
     )
 
 
-@router.post("")
-async def post_deletion(visit: ThisVisit, form: Form) -> Response:
-    """An entry's words are deleted however old it is."""
-    await visit.send("retracted", signal=form.get("signal", ""))
-    return see_other(
-        f"/me/history?month={_month(form.get('month', ''), date.max):%Y-%m}&said=deleted"
-    )
+@router.post("/search")
+async def post_search(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
+    """By post, so that the words stay out of a proxy's log and the browser's history."""
+    words = typed(form.get("words"))[:200]
+    found = await visit.past(lambda past: past.search(words))
+    return visit.show("found", words=words, found=found[:MOST_FOUND], total=len(found))

@@ -29,7 +29,7 @@ class Keepsake(NamedTuple):
 class TimeOff(NamedTuple):
     first: date
     last: date
-    signal_id: str | None  # None: it was sent without one, and cannot be taken back by name
+    signal_id: str | None
 
 
 class Own(NamedTuple):
@@ -57,7 +57,7 @@ def own_of(tx: Transaction, subject: str, today: date) -> Own:
 
     def signal_at(at: float) -> str | None:
         found = own_history.logged(tx, subject, ("day_excused",), at, at + 1e-4)
-        return found[-1].signal_id if found else None
+        return found[-1].name if found else None
 
     return Own(
         next((mood for at, mood in reversed(person.moods) if day_at(person, at) == day), None),

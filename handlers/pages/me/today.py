@@ -111,8 +111,8 @@ async def post_mood(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
     recent = await runtime.read(lambda tx: logged(tx, visit.subject, ("check_in",), since, at + 1))
     if not await visit.sent(undo):
         for slip in recent[-1:]:
-            if slip.signal_id and not slip.text_id:
-                await visit.send("retracted", signal=slip.signal_id)
+            if slip.fields.keys() == {"mood"} and not slip.text_id:
+                await visit.send("retracted", signal=slip.name)
         await visit.send_once(form, "check_in", id=undo, mood=mood)
     return home(said="mood", undo=undo)
 

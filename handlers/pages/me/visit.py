@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine
 from datetime import date, datetime
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -14,6 +14,7 @@ from handrail.fsm.errors import SignalError, UnknownSubjectError
 from handrail.handlers.model.effects import Answer, Step
 from handrail.handlers.pages.invitations import PERSONS_COOKIE_SECONDS as LASTS
 from handrail.handlers.pages.me.own import Own, own_of
+from handrail.handlers.pages.me.past import Past
 from handrail.handlers.pages.me.words import FACES, LANGUAGES, clock_in, face_of, words_in
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.reports.help_links import with_links
@@ -25,6 +26,8 @@ from handrail.service.pages.forms import id_of, revision_of
 from handrail.service.pages.rendering import LANGUAGE_COOKIE
 from handrail.service.pages.visitors import COOKIE
 from handrail.service.refusals import Refusal
+
+T = TypeVar("T")
 
 # The ids of two `settings` signals. Somebody who has only the first has yet to be welcomed.
 BEFORE_SET_UP, SET_UP = "before-set-up", "set-up"
@@ -66,6 +69,10 @@ class Visit:
 
     async def own(self, today: Today) -> Own:
         return await self.worker.runtime.read(lambda tx: own_of(tx, self.subject, today.date))
+
+    async def past(self, read: Callable[[Past], T]) -> T:
+        profile = (await self.worker.program()).profile
+        return await self.worker.runtime.read(lambda tx: read(Past(tx, self.subject, profile)))
 
     async def send(self, kind: str, /, **fields: Any) -> Step:
         given = {name: value for name, value in fields.items() if value is not None}

@@ -26,6 +26,7 @@ def given(kind, **fields):
 
 
 HELPED, NOTED = given("help_requested"), given("journal", id="note", text="Old words", keep=True)
+YESTERDAY, FELT = "/day/2025-03-04", given("check_in", mood=6, note="So so", at="2025-03-04")
 WORDS = {"textarea": "My own words"}
 DIARY = {"[type=file]": {"name": "d.csv", "mimeType": "text/csv", "buffer": DAYLIO.encode()}}
 # fmt: off
@@ -52,6 +53,12 @@ CASES = {
     "habit": Case("/habits/edit?habit=walk", "main .primary", "habit_set", {"[name=title]": "Run"}),
     "archive": Case("/habits/edit?habit=walk", "main .link", "habit_archived"),
     "settings": Case("/settings", "main .primary", "settings", {"[name=name]": "Ana"}),
+    "past_tick": Case(YESTERDAY, "#toggle-walk button", "task_completed"),
+    "past_dose": Case(YESTERDAY, "[id='toggle-pills20:00'] .tick", "task_completed"),
+    "past_mood": Case(YESTERDAY, ".moods [value='8']", "check_in", {}, FELT),
+    "edit_note": Case(YESTERDAY, ".lived .primary", "check_in", WORDS, FELT),
+    "add_note": Case(YESTERDAY, ".fold .primary", "journal", WORDS, adds=True),
+    "delete_note": Case(YESTERDAY, "[name=only]", "retracted", {}, FELT),
     "import": Case("/settings", "#import button", "check_in", DIARY),
 }
 # fmt: on

@@ -8,7 +8,7 @@ from tests.handlers.me.living import settle_in
 from tests.pages.browsing import PHONE, check_access, press
 from tests.service.running import eventually
 
-SCREENS = "history keepsakes settings why habits habits/edit rest/away rest/pause help erase"
+SCREENS = "history day/2025-03-05 keepsakes settings why habits/edit rest/pause help erase"
 MORNING_DOSE = "[id='toggle-pills08:00'] .tick"
 
 

@@ -1,0 +1,190 @@
+"""One day of History, and mending it. A changed entry is a new signal, and the old is retracted."""
+
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends, Response
+
+from handrail.fsm.calendar import utc
+from handrail.handlers.habits import doses
+from handrail.handlers.keepsakes.evidence import OWN_IDS
+from handrail.handlers.model.effects import Step
+from handrail.handlers.pages.me.own import state_of
+from handrail.handlers.pages.me.past import Entry, LivedDay
+from handrail.handlers.pages.me.rest import earliest_counted
+from handrail.handlers.pages.me.today import face_in, tick_of
+from handrail.handlers.pages.me.visit import (
+    ThisDay,
+    ThisVisit,
+    Visit,
+    home,
+    offers_help,
+    screens,
+    typed,
+)
+from handrail.handlers.pages.me.words import face_of
+from handrail.handlers.today import DoseToday, HabitToday, Today
+from handrail.handlers.vocabulary import MISSED, MOOD_LOG, SKIPPED, TAKEN
+from handrail.service.pages import Form
+from handrail.service.pages.forms import id_of, require_current, revision_of
+from handrail.service.refusals import Refusal
+
+router = screens("/day/{day}")
+
+FIRST_DAY = date(1971, 1, 1)
+# Later than the entry that it replaces, so that nothing which rested on that one rests on it.
+_A_MOMENT = 0.001
+
+
+class Opened(NamedTuple):
+    visit: Visit
+    today: Today
+    lived: LivedDay
+    at: datetime | None  # for what is added to it
+    counts: bool  # towards streaks
+
+    def entry(self, form: Form) -> Entry | None:
+        return next((each for each in self.lived.entries if each.key == form.get("entry")), None)
+
+    def again(self, said: str = "", step: Step | None = None) -> Response:
+        return home("" if offers_help(step) else f"/day/{self.lived.date}", said=said)
+
+
+async def _opened(visit: ThisVisit, today: ThisDay, day: date) -> Opened:
+    if not FIRST_DAY <= day <= today.date:
+        raise Refusal(404, "unknown_route", "that day has not come yet")
+    (lived,), middle = await visit.past(lambda past: (past.days(day, day), past.middle_of(day)))
+    while any(int(each.signal.at) == middle.timestamp() for each in lived.entries):
+        middle += timedelta(seconds=1)  # so that each has a key of its own
+    at = None if day == today.date else min(middle, utc(visit.worker.runtime.now()))
+    return Opened(visit, today, lived, at, day >= await earliest_counted(visit, today))
+
+
+ThisOne = Annotated[Opened, Depends(_opened)]
+
+
+async def _habits(opened: Opened) -> list[HabitToday]:
+    """Their present habits, as that day had them."""
+    visit, today, lived, _, counts = opened
+    runtime = visit.worker.runtime
+    person, now = await runtime.read(lambda tx: state_of(tx, visit.subject)), runtime.now()
+
+    def on_that_day(habit: HabitToday) -> HabitToday:
+        name, day = habit.habit, lived.date.toordinal()
+        ticks = [tick for tick in lived.ticks if tick.fields["task"] == name]
+        amounts = [tick.fields["amount"] for tick in ticks if "amount" in tick.fields]
+        states: dict[str, str] = {}
+        if habit.terms["essential"] and counts and name in person.habits:
+            kept, found = person.habits[name], doses.of_day(person, name, day, now)
+            states = {each.name: doses.state_of(person, kept, each, now) for each in found}
+        elif habit.terms["essential"] and not counts and all("dose" in t.fields for t in ticks):
+            states = dict.fromkeys(habit.terms["remind_at"], MISSED)
+            for tick in sorted(ticks, key=lambda tick: tick.type == "task_completed"):
+                states[tick.fields["dose"][-5:]] = SKIPPED if tick.type == "task_skipped" else TAKEN
+        least = 0 if "per" in habit.terms or not amounts else habit.terms.get("at_least", 0)
+        that_day = {
+            "done": name in lived.tasks and sum(amounts) >= least,
+            "amount": sum(amounts) if amounts else None,
+            "week": None,
+            "doses": [DoseToday(dose=dose, state=state) for dose, state in sorted(states.items())],
+        }
+        return habit.model_copy(update=that_day)
+
+    return today.habits if lived.date == today.date else [*map(on_that_day, today.habits)]
+
+
+@router.get("")
+async def get_day(opened: ThisOne) -> Response:
+    visit, today, lived, _, counts = opened
+    titles = await visit.past(lambda past: past.titles())
+    profile, habits = (await visit.worker.program()).profile, await _habits(opened)
+    others = {
+        task: titles.get(task) or profile.title_for(visit.words.language, task)
+        for task in lived.tasks
+        if task not in (MOOD_LOG, *(habit.habit for habit in habits))
+    }
+    return visit.show(
+        "day",
+        lived=lived,
+        habits=habits,
+        others=others,
+        counts=counts,
+        earlier=lived.date > FIRST_DAY and lived.date - timedelta(1),
+        later=lived.date < today.date and lived.date + timedelta(1),
+    )
+
+
+@router.post("/tick")
+async def post_tick(opened: ThisOne, form: Form) -> Response:
+    visit, today, lived, at, counts = opened
+    kind, fields = tick_of(visit, today, lived.date, form)
+    task, dose = fields["task"], fields.get("dose")
+    ticks = [tick for tick in lived.ticks if tick.fields["task"] == task]
+    ticks = [tick for tick in ticks if dose in (None, tick.fields.get("dose"))]
+    if kind == "retracted" and not (dose and counts):
+        for tick in ticks:
+            await visit.send("retracted", signal=tick.name)
+    elif fields["amount"] or all(tick.type != kind for tick in ticks):
+        await visit.send_once(form, kind, at=at, **fields)
+    return opened.again()
+
+
+async def _replace(opened: Opened, form: Form, old: Entry, **changes: Any) -> Step | None:
+    """The new one goes first, so that nothing is lost if the second step fails."""
+    visit, signal, today = opened.visit, old.signal, opened.today
+    fields = {**signal.fields, "note" if signal.type == "check_in" else "text": old.words or None}
+    fields |= {"at": utc(signal.at + _A_MOMENT), "keep": None, **changes}
+    if fields.get("context") == "crisis":  # mending an entry is no call for help
+        del fields["context"]
+    kept = {each.text_id for each in (await visit.own(today)).keepsakes if each.text_id}
+    step = await visit.send_once(form, signal.type, **fields)
+    await visit.send("retracted", signal=signal.name)
+    if step and signal.text_id in kept:
+        (lived,) = await visit.past(lambda past: past.days(old.date, old.date))
+        for new in (each.signal for each in lived.entries if each.signal.name == id_of(form)):
+            item = f"{OWN_IDS}journal-{(new.text_id or 0) // 2}"
+            await visit.send("keepsake_chosen", item=item, keep=True)
+    return step
+
+
+@router.post("/mood")
+async def post_mood(opened: ThisOne, form: Form) -> Response:
+    visit, entry, step = opened.visit, opened.entry(form), None
+    mood = face_in(visit, form)
+    if entry is None:  # another tab may have added one since
+        entry = next((e for e in opened.lived.entries if e.signal.type == "check_in"), None)
+    if entry is None:
+        step = await visit.send_once(form, "check_in", at=opened.at, mood=mood)
+    elif entry.mood is None or face_of(entry.mood) != face_of(mood):
+        require_current(form, revision_of(entry.mood), visit.words["problems"]["changed"])
+        step = await _replace(opened, form, entry, mood=mood)
+    return opened.again("saved", step)
+
+
+@router.post("/note")
+async def post_note(opened: ThisOne, form: Form) -> Response:
+    visit, entry, step = opened.visit, opened.entry(form), None
+    if not (text := typed(form.get("text"))):
+        raise visit.problem("blank")
+    if await visit.sent(id_of(form)):
+        return opened.again("written")
+    if entry is None:  # if it was deleted meanwhile, these words are saved all the same
+        step = await visit.send_once(form, "journal", at=opened.at, text=text)
+    elif text != entry.words:
+        changed = visit.words["problems"]["words_changed"].format(words=entry.words)
+        require_current(form, revision_of(entry.words), changed)
+        field = "note" if entry.signal.type == "check_in" else "text"
+        step = await _replace(opened, form, entry, **{field: text})
+    return opened.again("written", step)
+
+
+@router.post("/delete")
+async def post_deletion(opened: ThisOne, form: Form) -> Response:
+    visit, entry, only_words = opened.visit, opened.entry(form), "only" in form
+    if entry and (entry.words or not only_words) and not await visit.sent(id_of(form)):
+        require_current(form, revision_of(entry.words), visit.words["problems"]["changed"])
+        if only_words and entry.signal.type == "check_in" and entry.signal.fields:
+            await _replace(opened, form, entry, note=None)
+        else:
+            await visit.send_once(form, "retracted", signal=entry.signal.name)
+    return opened.again("deleted" if only_words else "gone")
