@@ -53,6 +53,16 @@ def wall_time(moment: datetime, timezone: str) -> str:
     return f"{moment.astimezone(zone(timezone)):%a %d %b %Y, %H:%M}"
 
 
+def ago(moment: float | datetime, now: float) -> str:
+    """Like "3 hours ago", or "in 3 hours"."""
+    seconds = now - (moment.timestamp() if isinstance(moment, datetime) else moment)
+    for unit, length, least in (("day", DAY, 2), ("hour", HOUR, 1), ("minute", MINUTE, 1)):
+        if (count := int(abs(seconds) // length)) >= least:
+            words = f"{count:,} {unit}{'s' * (count > 1)}"
+            return f"{words} ago" if seconds > 0 else f"in {words}"
+    return "just now" if seconds > -1 else "within a minute"
+
+
 def instant_of(moment: datetime, timezone: str) -> float:
     """With no offset, a repeated wall time is the first and a skipped one moves forward."""
     if moment.tzinfo is None:

@@ -157,8 +157,14 @@ class Engine(Generic[StatusT, EffectT]):
         kinds: Collection[str] | None = None,
         since: datetime | str | None = None,
         limit: int | None = None,
+        after: str | None = None,
     ) -> list[EffectT]:
-        """A subject's effects, oldest first; with `limit`, the latest so many."""
+        """A subject's effects, oldest first; with `limit`, the latest so many.
+
+        To page forward instead, give `after` "0" and then the id of each page's last effect.
+        """
+        if after not in (None, "0") and not _EFFECT_ID.fullmatch(str(after)):
+            raise InputError(f"after: {brief(after)} is not the id of an effect")
         archive, wanted = self._kind.archive, [kinds] if isinstance(kinds, str) else kinds
         for kind in set(wanted or ()) - set(known := archive.effect_kinds):
             raise InputError(f"kinds: unknown kind {brief(kind)}; {nearest(kind, known)}")
@@ -169,7 +175,9 @@ class Engine(Generic[StatusT, EffectT]):
             zone = ledger.program.zone_of(held.state)
             start = None if since is None else instant_from(since, "since", zone, whole_day=True)
             origin = held.state.origin
-            return archive.history(ledger.tx, origin, kinds=wanted, since=start, limit=limit)
+            return archive.history(
+                ledger.tx, origin, kinds=wanted, since=start, limit=limit, after=after
+            )
 
         return await self._look(subject, see)
 

@@ -196,8 +196,11 @@ class SyncEngine(Generic[StatusT, EffectT]):
         kinds: Collection[str] | None = None,
         since: datetime | str | None = None,
         limit: int | None = None,
+        after: str | None = None,
     ) -> list[EffectT]:
-        return self._call(lambda c: c.history(subject, kinds=kinds, since=since, limit=limit))
+        return self._call(
+            lambda c: c.history(subject, kinds=kinds, since=since, limit=limit, after=after)
+        )
 
     def explain(self, subject: str = "me", *, at: datetime | str | None = None) -> Any:
         return self._call(lambda engine: engine.explain(subject, at=at))

@@ -1,10 +1,10 @@
 """The `journal` table: a row for each step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from handrail.fsm.errors import StoreError
-from handrail.persistence.store import Transaction
+from handrail.persistence.store import Transaction, marks
 
 ROW_VERSION = 2
 _PAGE = 1000
@@ -66,6 +66,12 @@ def entries_since(tx: Transaction, subject: str, since: float) -> list[Entry]:
         if page[-1].received_at < since:
             break
     return [entry for entry in reversed(found) if entry.received_at >= since]
+
+
+def latest_entries(tx: Transaction, subject: str, types: Collection[str], most: int) -> list[Entry]:
+    """Of a subject's signals of these types, oldest first."""
+    where = f"WHERE subject = ? AND type IN ({marks(len(types)) or 'NULL'}) ORDER BY revision DESC"
+    return _entries(tx, f"{where} LIMIT {int(most)}", (subject, *types))[::-1]
 
 
 def first_step_at(tx: Transaction, subject: str) -> float:

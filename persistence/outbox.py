@@ -78,6 +78,11 @@ def position_of(tx: Transaction, effect_id: str) -> int | None:
     return rows[0][0] if rows else None
 
 
+def id_at(tx: Transaction, position: int) -> str | None:
+    rows = tx.execute("SELECT id FROM outbox WHERE position = ?", (position,))
+    return rows[0][0] if rows else None
+
+
 def own_position_of(tx: Transaction, origin: str, effect_id: str) -> int | None:
     """None, too, if the effect is another subject's."""
     rows = tx.execute(f"SELECT position {IN_RANGE} AND id = ?", (*id_range(origin), effect_id))
@@ -133,16 +138,21 @@ def newest_effects(
     kinds: Collection[str] | None,
     since: float | None,
     limit: int | None,
+    after: str | None = None,
 ) -> list[StoredEffect]:
-    """A subject's effects, newest first."""
+    """A subject's effects, newest first. With `after`, they are the ones that follow that id."""
+    first, last = id_range(origin)
     sql, parameters = f"{STORED} {IN_RANGE}", []
     if kinds is not None:
         sql += f" AND kind IN ({marks(len(kinds)) or 'NULL'})"
     if since is not None:
         sql += " AND at >= ?"
         parameters.append(since)
-    sql += " ORDER BY id DESC" + ("" if limit is None else f" LIMIT {int(limit)}")
-    return whole(tx, tx.execute(sql, (*id_range(origin), *(kinds or ()), *parameters)))
+    sql += f" ORDER BY id {'' if after else 'DESC'}"
+    sql += "" if limit is None else f" LIMIT {int(limit)}"
+    start = after if after and after.startswith(first) else first
+    rows = tx.execute(sql, (start, last, *(kinds or ()), *parameters))
+    return whole(tx, rows[::-1] if after else rows)
 
 
 def bodies_during(tx: Transaction, origin: str, kind: str, start: float, end: float) -> list[str]:

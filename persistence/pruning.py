@@ -37,6 +37,17 @@ def old_effects(tx: Transaction, subject: str, before: float, after: str) -> Str
     return Stretch(unwanted, len(rows) - len(unwanted), last_id)
 
 
+def is_awaited(tx: Transaction, subject: str) -> bool:
+    """Whether a consumer or a destination has yet to take one of the subject's effects."""
+    unread = (
+        "SELECT 1 FROM outbox WHERE id > ? AND id < ? AND live "
+        "AND position + 0 > (SELECT MIN(position) FROM consumers) LIMIT 1"
+    )
+    undelivered = "SELECT 1 FROM deliveries WHERE subject = ? AND state <> 'expired' LIMIT 1"
+    ids = id_range(origin_of(tx, subject) or "")
+    return bool(tx.execute(unread, ids) or tx.execute(undelivered, (subject,)))
+
+
 def remove_effects(tx: Transaction, subject: str, positions: list[int]) -> None:
     tx.lock_subjects([subject])
     for chunk in chunks(positions, KEYS_AT_ONCE):

@@ -175,6 +175,7 @@ _TABLES: dict[str, Table] = {
 _INDEXES = {
     "timers_due": "timers (due_at) WHERE parked IS NULL",
     "timers_parked": "timers (parked) WHERE parked IS NOT NULL",
+    "revocations_by_age": "revocations (revoked_at)",
     "places_waiting": "places (machine, region, state, since, subject)",
     "journal_signal_id": "journal (subject, signal_id) WHERE signal_id IS NOT NULL",
     # A subject's ids share a prefix and rise, so this also serves its history.

@@ -16,4 +16,6 @@ COACH = Kind(
     EVENTS,
     "handrail.handlers.controller:Controller",
     keeping_learned,
+    view="handrail.handlers.terminal.view:VIEW",
+    site="handrail.handlers.pages.site:SITE",
 )

@@ -1,8 +1,6 @@
 """What the coach adds to the HTTP service."""
 
-from typing import get_args
-
-from handrail.handlers.model.effects import Effect, Status
+from handrail.handlers.model.effects import Status
 from handrail.handlers.model.signals import SIGNAL_TYPES, OperatorSignal
 from handrail.handlers.pages import api, dashboard, desk, invitations, me
 from handrail.handlers.pages.worker import CoachWorker
@@ -25,6 +23,5 @@ SITE = Site(
     built_in_signals=SIGNAL_TYPES,
     operators_signals={kind for kind, of in SIGNAL_TYPES.items() if issubclass(of, OperatorSignal)},
     status=Status,
-    effects=get_args(Effect),
     explanation=Explanation,
 )

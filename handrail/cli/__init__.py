@@ -7,6 +7,8 @@ import pkgutil
 import shutil
 import sys
 import textwrap
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,21 @@ def _overview() -> str:
     return "\n".join([_ABOUT, *(line for lines in panels.values() if lines[1:] for line in lines)])
 
 
+def _for_the_coach(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**options: Any) -> None:
+        if db := options.get("db"):
+            from handrail.kinds import kind_of
+            from handrail.runtime.kind import MACHINES
+
+            if kind_of(db) is MACHINES:
+                cure = "give the coach a database of its own, with --db"
+                raise InputError(f"this database has no coach, and the command needs one; {cure}")
+        command(**options)
+
+    return run
+
+
 def _command(name: str) -> Any:
     if name not in (commands := _commands()):
         hint = "options go after it" if name.startswith("-") else nearest(name, commands)
@@ -60,7 +77,8 @@ def _command(name: str) -> Any:
 
     # Typer's own tracebacks show local variables, which may hold a person's words.
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command(name)(import_module(f"handrail.{commands[name]}.commands.{name}").command)
+    run = import_module(f"handrail.{commands[name]}.commands.{name}").command
+    app.command(name)(run if commands[name] == "cli" or name == "hook" else _for_the_coach(run))
     gc.freeze()
     gc.enable()
     command: Any = typer.main.get_command(app)

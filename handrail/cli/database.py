@@ -1,7 +1,6 @@
 """A database as a command finds it, and the program that the command's options call for."""
 
 import asyncio
-import pkgutil
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext, suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from handrail.cli import logs
-from handrail.cli.view import View
+from handrail.cli.view import View, view_of
 from handrail.fsm.errors import MachineFailedError, StoreError
 from handrail.fsm.setup import MachineSource, Setup
 from handrail.fsm.signals import Signal
@@ -45,7 +44,6 @@ class Database:
         self.location = location or ":memory:"
         self.kind = kind_of(self.location, no_coach=no_coach)
         self.setup = self.kind.setup.of(profile, machines)
-        self.view: View = pkgutil.resolve_name("handrail.handlers.terminal.view:VIEW")
         self.is_new = not database_exists(self.location)
         stored = None
         try:
@@ -56,6 +54,10 @@ class Database:
             self.is_new = True
         self.program = self.setup.program(stored)
         self.would_change = stored is None or self.program.digest != stored.digest
+
+    @property
+    def view(self) -> View:
+        return view_of(self.kind)
 
     def read(self, work: Callable[[Transaction], T]) -> T:
         return asyncio.run(self._transact(work, write=False))
@@ -71,18 +73,21 @@ class Database:
             await store.close()
 
     def run(self, work: Callable[[Any], Awaitable[T]], *, run_timers: bool = False) -> T:
-        """Puts the program in force, and runs the work on an open controller."""
+        """Puts the program in force, and runs the work on an open engine."""
         with logs.as_sentences() if self.program.absent else nullcontext():
             return asyncio.run(self._run(work, self.setup, run_timers))
 
     async def _run(self, work: Callable[[Any], Awaitable[T]], setup: Setup, run_timers: bool) -> T:
-        async with self.kind.engine(self.location, setup, run_timers=run_timers) as controller:
-            return await work(controller)
+        async with self.kind.engine(self.location, setup, run_timers=run_timers) as engine:
+            return await work(engine)
 
-    def rehearse_look(self, work: Callable[[Any], Awaitable[object]]) -> None:
-        """Tries work that only looks on the stored program, which the new one may be mending."""
-        with logs.silenced(), suppress(MachineFailedError):
-            asyncio.run(self._run(work, self.kind.setup(), False))
+    def look(self, work: Callable[[Any], Awaitable[T]]) -> T:
+        """Runs work that only looks. If it would be refused, the database keeps its program."""
+        if self.would_change:
+            # A machine that fails may be the very one that the new program mends.
+            with logs.silenced(), suppress(MachineFailedError):
+                asyncio.run(self._run(work, self.kind.setup(), False))
+        return self.run(work)
 
     def rehearse_signal(self, signal: Signal) -> Step:
         """Takes up the program and decides the signal, in a transaction that is rolled back."""

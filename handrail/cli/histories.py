@@ -50,6 +50,7 @@ class ReplayRequest:
     as_json: bool = False
     report: Path | None = None
     audience: str | None = "operator"  # None: the person, if there is one
+    no_coach: bool = False
 
 
 class Replay:
@@ -173,7 +174,7 @@ def run_replay(request: ReplayRequest) -> None:
     machine_files = [each for each in request.machines if isinstance(each, str)]
     for kept in (request.db, request.profile, *request.files, *machine_files):
         refuse_overwriting(kept, request.report)
-    database = Database(request.db, request.profile, request.machines)
+    database = Database(request.db, request.profile, request.machines, no_coach=request.no_coach)
     pkgutil.resolve_name(database.view.replay)(request, database).run()
 
 

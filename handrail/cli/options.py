@@ -5,7 +5,7 @@ import pkgutil
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Option
 
@@ -13,8 +13,8 @@ from handrail.fsm.errors import InputError
 from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
+    from handrail.cli.database import Database
     from handrail.fsm.setup import MachineSource
-    from handrail.handlers.controller import Controller
 
 T = TypeVar("T")
 
@@ -28,7 +28,8 @@ ProfileFile = Annotated[
     Option(
         "--profile",
         metavar="TOML",
-        help="Your changes to the default profile. A database that is written to remembers them.",
+        help="Your changes to the profile, or to your machines' params. "
+        "A database that is written to remembers them.",
     ),
 ]
 MachineFiles = Annotated[
@@ -36,13 +37,16 @@ MachineFiles = Annotated[
     Option(
         "--machine",
         metavar="FILE",
-        help="A machine of your own: a TOML file, or module:name. It may repeat. "
+        help="A machine of your own: a TOML or SCXML file, or module:name. It may repeat. "
         "A database that is written to remembers it.",
     ),
 ]
+NoCoach = Annotated[
+    bool, Option("--no-coach", help="Run your machines alone. A new database remembers this.")
+]
 Json = Annotated[bool, Option("--json", help="Write JSON, for a program to read.")]
 Subject = Annotated[
-    str, Option("--subject", "-s", metavar="NAME", help="The person, agent or job.")
+    str, Option("--subject", "-s", metavar="NAME", help="The order, job, person or agent.")
 ]
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to the terminal.")
@@ -131,24 +135,26 @@ def refuse_overwriting(kept: str | Path | None, output: Path | None) -> None:
         raise InputError(f"{output} is the database or an input; write to another file")
 
 
+def existing(
+    db: str, profile: Path | None = None, machines: list[str] | None = None, no_coach: bool = False
+) -> "Database":
+    from handrail.cli.database import Database
+
+    require_database(db)
+    return Database(db, profile, machines_of(machines), must_exist=True, no_coach=no_coach)
+
+
 def with_controller(
     db: str,
     profile: Path | None,
-    work: Callable[["Controller"], Awaitable[T]],
+    work: Callable[[Any], Awaitable[T]],
     *,
     machines: list[str] | None = None,
     create: bool = False,
 ) -> T:
-    """Runs some work on an open controller that leaves other subjects' timers alone.
-
-    Work that may not `create` the database is taken only to look. If it would be refused, the
-    database keeps its profile and its machines.
-    """
+    """Runs some work on an open engine. Work that may not `create` it is taken only to look."""
     from handrail.cli.database import Database
 
-    if not create:
-        require_database(db)
-    database = Database(db, profile, machines_of(machines), must_exist=not create)
-    if database.would_change and not create:
-        database.rehearse_look(work)
-    return database.run(work)
+    if create:
+        return Database(db, profile, machines_of(machines)).run(work)
+    return existing(db, profile, machines).look(work)

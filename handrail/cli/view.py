@@ -15,6 +15,7 @@ from rich.text import Text
 from handrail.cli.describe import describe, machine_rows, table_of
 from handrail.cli.terminal import progress, warn
 from handrail.fsm.calendar import zone
+from handrail.runtime.kind import Kind
 
 
 class View:
@@ -79,3 +80,11 @@ class View:
             self.print_effects(out, shown, self.zone_of(status))
             out.print()
         out.print(self.status_table(status))
+
+
+VIEW = View()
+
+
+def view_of(kind: Kind) -> View:
+    view: View = pkgutil.resolve_name(kind.view)
+    return view

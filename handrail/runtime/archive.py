@@ -91,9 +91,10 @@ class Archive:
         kinds: Collection[str] | None = None,
         since: float | None = None,
         limit: int | None = None,
+        after: str | None = None,
     ) -> list[Any]:
-        """A subject's effects, oldest first; the latest `limit` of them if that is given."""
-        rows = outbox.newest_effects(tx, origin, kinds=kinds, since=since, limit=limit)
+        """A subject's effects, oldest first; the latest `limit`, or the first `after` an id."""
+        rows = outbox.newest_effects(tx, origin, kinds=kinds, since=since, limit=limit, after=after)
         return [self._shown(tx, self.effect(*row)) for row in reversed(rows)]
 
 

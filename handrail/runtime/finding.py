@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from handrail.fsm.calendar import utc
@@ -11,6 +11,7 @@ from handrail.fsm.effects import Frozen
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
+from handrail.fsm.triggers import DURATION_RULE, seconds_in
 from handrail.persistence import instances
 from handrail.persistence.store import Transaction
 
@@ -29,6 +30,16 @@ class Found(Frozen):
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
+
+
+def age_of(text: str | None, name: str = "older_than") -> timedelta | None:
+    """As a command or a query gives it. A bare number is seconds."""
+    if not text:
+        return None
+    seconds = seconds_in(f"{text}s" if text[-1].isdigit() else text)
+    if seconds is None and not re.fullmatch("0+[smhd]?", text):
+        raise InputError(f"{name}: must be {DURATION_RULE}")
+    return timedelta(seconds=seconds or 0)
 
 
 def own_machine(program: Runnable, name: str) -> Machine[Any]:

@@ -22,6 +22,9 @@ class Kind:
     engine_class: str  # it lies above the runtime, so it is imported by name when it is wanted
     # Given a new program and the stored one, the program that is to take the stored one's place.
     in_place_of: Callable[[Any, Any], Any] = lambda new, _stored: new
+    # Named in the same way: how the commands show it, and what it adds to the service.
+    view: str = "handrail.cli.view:VIEW"
+    site: str = "handrail.service.site:SITE"
 
     def engine(self, db: str | os.PathLike[str], setup: Setup | None = None, **options: Any) -> Any:
         """Not yet open. `options` are the engine's other arguments."""

@@ -3,15 +3,16 @@
 import pkgutil
 from functools import lru_cache, partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from handrail.engine import Engine, runtime_of
 from handrail.fsm.errors import HandrailError, InputError
 from handrail.fsm.fields import cause_of
-from handrail.handlers.controller import Controller
-from handrail.service import effects, openapi, operations, subjects
+from handrail.service import desk, effects, machines, openapi, operations, subjects
 from handrail.service.gateway import Gateway
 from handrail.service.pages import entrance
 from handrail.service.pages.errors import answer_to
@@ -21,15 +22,15 @@ from handrail.service.shapes import json_response
 from handrail.service.site import Site
 
 
-def create_app(engine: Controller, *, token: str | None = None) -> Gateway:
+def create_app(engine: Engine[Any, Any], *, token: str | None = None) -> Gateway:
     """The routes and the desk, as an ASGI application that can be mounted under any prefix.
 
     The host opens and closes the engine. With no token, only this computer is answered.
     """
-    if not isinstance(engine, Controller):
+    if not isinstance(engine, Engine):
         kind = type(engine).__name__
         raise InputError(f"engine: expected an Engine or a Controller, not {kind}")
-    site: Site = pkgutil.resolve_name("handrail.handlers.pages.site:SITE")
+    site: Site = pkgutil.resolve_name(runtime_of(engine).kind.site)
     worker = site.worker(engine, token and token.strip())
     app = FastAPI(
         title="Handrail",
@@ -43,15 +44,27 @@ def create_app(engine: Controller, *, token: str | None = None) -> Gateway:
     )
     app.state.worker = worker
     door = app.state.door = Door(worker)
-    for router in (subjects.router, effects.router, *site.routes, operations.router):
+    for router in (
+        subjects.router,
+        effects.router,
+        machines.router,
+        *site.routes,
+        operations.router,
+    ):
         app.include_router(router)
-    for router in (entrance.router, *site.pages):
+    for router in (entrance.router, *site.pages, desk.router):
         app.include_router(router, include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, Refusal, HandrailError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Exception, _leave_to_gateway)
     describe = lru_cache(1)(
-        partial(openapi.document, app, site=site, needs_token=worker.keys is not None)
+        partial(
+            openapi.document,
+            app,
+            site=site,
+            effect_type=worker.runtime.kind.archive.effect_type,
+            needs_token=worker.keys is not None,
+        )
     )
 
     @app.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
+import zlib
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from handrail.fsm.effects import BaseEffect
 from handrail.fsm.errors import StoreError
 from handrail.fsm.fields import check_name
 from handrail.persistence.outbox import (
+    id_at,
     last_position,
     latest_position_and_id,
     own_position_of,
@@ -22,11 +24,11 @@ from handrail.persistence.outbox import (
 )
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
-from handrail.runtime import archive
+from handrail.runtime.archive import Page, read_page
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
 from handrail.service import limits
 from handrail.service.access import Caller, Headers
-from handrail.service.refusals import invalid
+from handrail.service.refusals import Refusal, invalid
 from handrail.service.shapes import json_response
 from handrail.service.worker import Asking, ThisWorker, Worker
 
@@ -37,6 +39,12 @@ STREAM_PAGE = 200
 
 _POSITION = re.compile(r"[0-9]{1,18}")
 _EFFECT_ID = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8,16}")
+# A mark stays a number that rises, and that JavaScript can hold.
+_MARKED, _CHECKS = 10**15, 10**4
+_LOST = (
+    "after: this position is from a future that the database has lost, as when it is restored from "
+    "a backup; read again from 0, and skip the ids that you have seen"
+)
 
 router = APIRouter(tags=["effects"])
 
@@ -45,11 +53,16 @@ def wants_stream(headers: Headers) -> bool:
     return EVENT_STREAM.encode() in headers.get(b"accept", b"").lower()
 
 
+def _check_of(effect_id: str | None) -> int:
+    return 1 + zlib.crc32(effect_id.encode()) % (_CHECKS - 1) if effect_id else 0
+
+
 class Cursor:
     """A reader's place in the outbox, and the `mark` by which it can come back there.
 
-    The operator's marks are positions. A subject's are its own effects' ids, because the gaps
-    between positions would tell it how busy the others are.
+    The operator's mark is a position and a check of the effect that is there, since a database that
+    was restored gives the same positions out again. A subject's marks are its own effects' ids,
+    because the gaps between positions would tell it how busy the others are.
     """
 
     def __init__(self, runtime: Runtime, caller: Caller, subject: str | None) -> None:
@@ -59,48 +72,57 @@ class Cursor:
         self._position, self.mark = 0, "0"
 
     async def seek(self, after: str, field: str) -> None:
-        if _POSITION.fullmatch(after):
-            self._position, self.mark = int(after), after
-        elif after != "now" and not _EFFECT_ID.fullmatch(after):
-            raise invalid(field, 'expected a position, the id of an effect, or "now"')
-        elif found := await self._runtime.read(partial(self._find, after=after)):
+        if not (after == "now" or _POSITION.fullmatch(after) or _EFFECT_ID.fullmatch(after)):
+            raise invalid(field, 'expected an earlier `next`, the id of an effect, or "now"')
+        if found := await self._runtime.read(partial(self._find, after=after)):
             self._move(*found)
         elif not self._by_id:
             # A subject's own effect is gone only if all were erased, so it reads from the start.
-            raise invalid(field, "no effect has this id; its subject may have been erased")
+            cause = "its subject may have been erased, or the database restored from a backup"
+            raise invalid(field, f"no effect has this id; {cause}")
 
-    def _find(self, tx: Transaction, after: str) -> tuple[int, str] | None:
+    def _find(self, tx: Transaction, after: str) -> tuple[int, str | None] | None:
+        if after.isdigit():
+            position, check = divmod(int(after) - _MARKED, _CHECKS)
+            if position < 0:
+                position, check = int(after), 0
+            if self._by_id:  # a refusal would tell how busy the others are
+                return position, after
+            there = id_at(tx, position)
+            if position > last_position(tx) or (there and check not in (0, _check_of(there))):
+                raise Refusal(410, "lost_position", _LOST, "after")
+            return position, there
         if not self._by_id:
-            position = last_position(tx) if after == "now" else position_of(tx, after)
-        elif self.subject is None or (origin := origin_of(tx, self.subject)) is None:
+            found = last_position(tx) if after == "now" else position_of(tx, after)
+            return None if found is None else (found, id_at(tx, found))
+        if self.subject is None or (origin := origin_of(tx, self.subject)) is None:
             return None
-        elif after == "now":
+        if after == "now":
             return latest_position_and_id(tx, origin)
-        else:
-            position = own_position_of(tx, origin, after)
-        return None if position is None else (position, after)
+        found = own_position_of(tx, origin, after)
+        return None if found is None else (found, after)
 
-    def _move(self, position: int, effect_id: str) -> str:
-        self._position, self.mark = position, effect_id if self._by_id else str(position)
+    def _move(self, position: int, effect_id: str | None) -> str:
+        self._position = position
+        if self._by_id:
+            self.mark = effect_id or self.mark
+        elif position:
+            self.mark = str(_MARKED + position * _CHECKS + _check_of(effect_id))
         return self.mark
 
     async def read(self, limit: int) -> list[tuple[str, BaseEffect]]:
         """The next effects, with their marks. None at all means that it has caught up."""
         runtime = self._runtime
 
-        def page(tx: Transaction) -> tuple[archive.Page, int]:
+        def page(tx: Transaction) -> tuple[Page, int, str | None]:
             last, now = last_position(tx), runtime.now()
-            found = archive.read_page(
-                tx, runtime.programs, now, self._position, limit, self.subject
-            )
-            return found, last
+            found = read_page(tx, runtime.programs, now, self._position, limit, self.subject)
+            return found, last, None if self._by_id else id_at(tx, found.through)
 
         while True:
-            (entries, through), last = await runtime.read(page)
+            (entries, through), last, there = await runtime.read(page)
             marked = [(self._move(position, effect.id), effect) for position, effect in entries]
-            self._position = through
-            if not self._by_id:
-                self.mark = str(through)
+            self._move(through, there)
             if marked or through >= last:
                 return marked
 
@@ -150,7 +172,7 @@ async def get_effects(
     worker: ThisWorker,
     caller: Asking,
     after: Annotated[
-        str, Query(description='A position, the id of an effect, an earlier `next`, or "now".')
+        str, Query(description='An earlier `next`, the id of an effect, 0 or "now".')
     ] = "0",
     subject: Annotated[str | None, Query(description="Only this subject's.")] = None,
     limit: Annotated[int, Query(ge=1, le=limits.EFFECTS_IN_A_PAGE)] = 200,

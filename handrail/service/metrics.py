@@ -9,8 +9,10 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from handrail.delivery import delivery_counts, destinations_held
+from handrail.fsm.protocol import Runnable
 from handrail.persistence.store import Transaction
 from handrail.persistence.timers import earliest_timer, parked_timers
+from handrail.runtime.finding import counts
 
 # With this set, each worker keeps its counts in a file there, and any of them can add them up.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -63,12 +65,19 @@ def gauge_by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Met
     return family
 
 
-def stored_metrics(tx: Transaction, now: float) -> list[Metric]:
+def stored_metrics(tx: Transaction, program: Runnable, now: float) -> list[Metric]:
     """What the database says, which is the same on every worker."""
     parked, due = len(parked_timers(tx)), earliest_timer(tx)
     lag = 0.0 if due is None else max(0.0, now - due)
     stopped = sum(hold.until is None for hold in destinations_held(tx, now).values())
+    instances = GaugeMetricFamily(
+        "handrail_instances", "Instances in each innermost state.", labels=["machine", "state"]
+    )
+    for name, machine in program.own.items():
+        for state, count in (dict.fromkeys(machine.leaves, 0) | counts(tx, machine)).items():
+            instances.add_metric([name, state], count)
     return [
+        instances,
         gauge_by(
             "state", "handrail_undelivered", "Effects not yet delivered.", delivery_counts(tx)
         ),

@@ -1,13 +1,12 @@
 """The OpenAPI document: FastAPI's own, completed with the bodies that are read by hand."""
 
-from functools import reduce
-from operator import or_
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import Field, TypeAdapter, create_model
 
+from handrail.fsm.protocol import Runnable
 from handrail.service import effects, limits, signals, subjects
 from handrail.service.shapes import Refused, TokenRequest
 from handrail.service.site import Site
@@ -25,8 +24,8 @@ def _json(schema: Schema) -> Schema:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _add_schemas(schemas: Schema, site: Site) -> None:
-    effect: Any = Annotated[reduce(or_, site.effects), Field(discriminator="kind")]
+def _add_schemas(schemas: Schema, site: Site, effect_type: Any) -> None:
+    effect: Any = Annotated[effect_type, Field(discriminator="kind")]
     effects = (list[effect], ...)
     following = (str, Field(description="Send this as `after` to read on."))
     shapes = {
@@ -43,7 +42,7 @@ def _add_schemas(schemas: Schema, site: Site) -> None:
         schema = TypeAdapter(shape).json_schema(ref_template=_REF, mode=mode)
         schemas.update(schema.pop("$defs", {}))
         schemas[name] = schema
-    for model in site.effects:
+    for model in get_args(effect_type):
         _require("kind", schemas[model.__name__])
 
 
@@ -52,7 +51,7 @@ def _require(tag: str, schema: Schema) -> None:
     schema["required"] = [tag, *schema.get("required", ())]
 
 
-def _add_signals(schemas: Schema, program: Any, site: Site) -> None:
+def _add_signals(schemas: Schema, program: Runnable, site: Site) -> None:
     places = {}
     for kind, model in program.signals.items():
         # A user's class could have the name of one of Handrail's own schemas.
@@ -86,11 +85,13 @@ def _send_signals() -> Schema:
     }
 
 
-def document(app: FastAPI, program: Any, site: Site, *, needs_token: bool) -> Schema:
+def document(
+    app: FastAPI, program: Runnable, site: Site, *, effect_type: Any, needs_token: bool
+) -> Schema:
     result = get_openapi(
         title=app.title, version=app.version, summary=app.summary, routes=app.routes
     )
-    _add_schemas(result["components"]["schemas"], site)
+    _add_schemas(result["components"]["schemas"], site, effect_type)
     _add_signals(result["components"]["schemas"], program, site)
     paths = result["paths"] = {signals.PATH: {"post": _send_signals()}, **result["paths"]}
     paths["/v1/tokens"]["post"]["requestBody"] = {"required": True, **_json(_ref("TokenRequest"))}

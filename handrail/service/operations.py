@@ -86,7 +86,7 @@ async def get_metrics(worker: ThisWorker, caller: Asking) -> Response:
             stored = await worker.read_at_length(
                 lambda tx: [
                     *MOUNT.get().site.metrics(tx),
-                    *stored_metrics(tx, worker.runtime.now()),
+                    *stored_metrics(tx, worker.runtime.programs.current(tx), worker.runtime.now()),
                 ]
             )
     return Response(worker.metrics.text(stored), media_type=CONTENT_TYPE_LATEST)

@@ -23,9 +23,10 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from handrail.delivery import Dispatcher, load_destinations
+from handrail.engine import Engine
 from handrail.fsm.errors import HandrailError, InputError, brief
 from handrail.fsm.machine import Machine
-from handrail.handlers.controller import Controller
+from handrail.kinds import kind_of
 from handrail.service import limits
 from handrail.service.access import Keys, is_loopback
 from handrail.service.app import create_app
@@ -69,10 +70,17 @@ def _bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-async def _prepare(controller: Controller) -> None:
+async def _prepare(engine: Engine) -> None:
     """Creates or migrates the database and stores the program, once, where errors read well."""
-    async with controller:
+    async with engine:
         pass
+
+
+def _engine(settings: Settings, *, run_timers: bool = True) -> Engine:
+    kind = kind_of(settings.db, no_coach=settings.no_coach)
+    setup = kind.setup.of(settings.profile, [fetch() for fetch in settings.machines])
+    engine: Engine = kind.engine(settings.db, setup, run_timers=run_timers)
+    return engine
 
 
 def _is_code(machine: object) -> bool:
@@ -82,8 +90,7 @@ def _is_code(machine: object) -> bool:
 def own_app(settings: Settings) -> ASGIApp:
     """The application of a process that does nothing else, and so opens the engine and logs."""
     configure_logging()
-    machines = [fetch() for fetch in settings.machines]
-    engine = Controller(settings.db, profile=settings.profile, machines=machines)
+    engine = _engine(settings)
     app = create_app(engine, token=settings.token)
     of_routers = app.routes.router.lifespan_context
 
@@ -131,13 +138,10 @@ def _notice_shutdown() -> None:
 def serve(settings: Settings) -> None:
     """Returns after SIGINT or SIGTERM, once the requests that were accepted are answered."""
     check(settings)
-    machines = [fetch() for fetch in settings.machines]
-    controller = Controller(
-        settings.db, profile=settings.profile, machines=machines, run_timers=False
-    )
+    engine = _engine(settings, run_timers=False)
     with _bind(settings.host, settings.port) as listener:
         configure_logging()
-        asyncio.run(_prepare(controller))
+        asyncio.run(_prepare(engine))
         if not settings.in_memory:
             # A worker that restarts must not take up a file that has since been half edited.
             code = tuple(fetch for fetch in settings.machines if _is_code(fetch()))

@@ -20,6 +20,7 @@ class Settings:
     token: str | None = field(default=None, repr=False)
     # Each is called in the process that needs it, since a Python machine is imported there.
     machines: tuple[Callable[[], "MachineSource"], ...] = ()
+    no_coach: bool = False
     logs_requests: bool = True
 
     @property

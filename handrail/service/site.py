@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter
 from prometheus_client import Metric
 
-from handrail.fsm.effects import Event, Snapshot, Transition
+from handrail.fsm.status import EngineStatus
 from handrail.persistence.store import Transaction
 from handrail.service.worker import Worker
 
@@ -29,9 +29,11 @@ class Site:
     # Any subject's token may send the built-in signals, apart from the operator's.
     built_in_signals: Collection[str] = ()
     operators_signals: Collection[str] = ()
-    status: Any = None
-    effects: Sequence[Any] = (Transition, Snapshot, Event)
+    status: Any = EngineStatus
     explanation: Any = dict[str, Any]
+
+
+SITE = Site()
 
 
 class Mount(NamedTuple):
@@ -39,7 +41,7 @@ class Mount(NamedTuple):
     root: str  # the prefix of every path, percent-encoded
 
 
-MOUNT: ContextVar[Mount] = ContextVar("mount", default=Mount(Site(), ""))  # noqa: B039
+MOUNT: ContextVar[Mount] = ContextVar("mount", default=Mount(SITE, ""))  # noqa: B039
 
 
 def at(path: str) -> str:

@@ -3,15 +3,14 @@
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Response
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from pydantic_core import to_json
 
 from handrail.fsm.errors import brief, nearest
 from handrail.runtime.held import unknown_subject
 from handrail.service.passes import revoke
 from handrail.service.refusals import Refusal, invalid
-from handrail.service.shapes import json_response
-from handrail.service.site import MOUNT
+from handrail.service.shapes import json_response, page_response
 from handrail.service.worker import Asking, ThisWorker
 
 JSON_LINES = "application/x-ndjson"
@@ -41,18 +40,23 @@ async def get_status(worker: ThisWorker, name: Subject) -> Response:
 
 @router.get("/v1/subjects/{subject}/history")
 async def get_history(
+    request: Request,
     worker: ThisWorker,
     name: Subject,
     kind: Annotated[list[str] | None, Query(max_length=32, description="Only these.")] = None,
     since: Annotated[str | None, Query(description="An ISO 8601 time or date.")] = None,
-    limit: Annotated[int | None, Query(description="Only the latest so many.")] = None,
+    limit: Annotated[
+        int | None, Query(description="The latest so many, or the next so many.")
+    ] = None,
+    after: Annotated[str | None, Query(description="An effect's id, or 0 for the start.")] = None,
 ) -> Response:
     """The subject's effects, oldest first."""
-    known = [model.model_fields["kind"].default for model in MOUNT.get().site.effects]
+    known = worker.runtime.kind.archive.effect_kinds
     for unknown in sorted(set(kind or ()) - set(known)):
         raise invalid("kind", f"unknown kind {brief(unknown)}; {nearest(unknown, known)}")
-    history = await worker.engine.history(name, kinds=kind, since=since, limit=limit)
-    return json_response(history)
+    history = await worker.engine.history(name, kinds=kind, since=since, limit=limit, after=after)
+    is_full = after is not None and history and len(history) == limit
+    return page_response(request, history, history[-1].id if is_full else None)
 
 
 @router.get("/v1/subjects/{subject}/explain")

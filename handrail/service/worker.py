@@ -4,16 +4,15 @@ import asyncio
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
-from handrail.engine import runtime_of
+from handrail.engine import Engine, runtime_of
 from handrail.fsm.errors import HandrailError, StoreError
-from handrail.handlers.controller import Controller
-from handrail.handlers.model.program import CoachProgram
+from handrail.fsm.protocol import Runnable
 from handrail.persistence.health import can_write
-from handrail.persistence.locations import store_at
+from handrail.persistence.locations import is_postgres, store_at
 from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
 from handrail.service.access import Caller, Keys
@@ -25,7 +24,7 @@ T = TypeVar("T")
 
 
 class Worker:
-    def __init__(self, engine: Controller, token: str | None) -> None:
+    def __init__(self, engine: Engine[Any, Any], token: str | None) -> None:
         self.engine = engine
         self.runtime = runtime_of(engine)
         self.keys = Keys(token) if token else None
@@ -34,7 +33,7 @@ class Worker:
         self.drawing = asyncio.Lock()
         self._probe: asyncio.Task[bool] | None = None
 
-    async def program(self) -> CoachProgram:
+    async def program(self) -> Runnable:
         """The one in force, which another process may have changed; else the last that was seen."""
         try:
             return await self.runtime.read(self.runtime.programs.current)
@@ -44,8 +43,7 @@ class Worker:
     async def read_at_length(self, work: Callable[[Transaction], T]) -> T:
         """On an SQLite connection of its own, so that status reads don't wait behind it."""
         work = partial(copy_context().run, work)  # links are made there too
-        path = getattr(self.runtime.store, "_path", ":memory:")
-        if path == ":memory:":
+        if (path := self.runtime.db) == ":memory:" or is_postgres(path):
             return await self.runtime.read(work)
         await self.runtime.read(in_force)  # refuses if the path now names another file
         store = store_at(path, self.runtime.kind.schema, create=False)

@@ -32,7 +32,8 @@ def test_every_worker_runs_the_machines(service):
             assert http.get(path_of("me")).json()["machines"]["door"]["data"] == {"total": total}
     assert service.logged(event="python_machines_missing") == []
     metrics = service.http.get("/metrics").text
-    assert [word for word in ("knocked", "door", "approval") if word in metrics] == []
+    assert 'handrail_instances{machine="approval",state="waiting"} 1.0' in metrics
+    assert 'handrail_instances{machine="approval",state="halted"} 0.0' in metrics
 
 
 def test_the_service_follows_what_another_process_defines(service):

@@ -10,6 +10,7 @@ def command(
     subject: o.Subject = "me",
     db: o.Db = o.DEFAULT_DB,
     output: o.Output = None,
+    no_coach: o.NoCoach = False,
     as_json: o.Json = True,
 ) -> None:
     """Write all of a subject's signals, words included, as JSON Lines that `replay` reads.
@@ -17,6 +18,6 @@ def command(
     Example: handrail export --subject p1 -o p1.jsonl
     """
     o.refuse_overwriting(db, output)
-    signals = o.with_controller(db, None, lambda controller: controller.export(subject))
+    signals = o.existing(db, no_coach=no_coach).run(lambda engine: engine.export(subject))
     lines = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in signals)
     write_output(lines, output, private=True)

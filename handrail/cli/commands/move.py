@@ -13,6 +13,7 @@ PANEL = "Service"
 def command(
     source: Annotated[str, Argument(metavar="SOURCE", help="A SQLite database.")],
     target: Annotated[str, Argument(metavar="URL", help="An empty PostgreSQL database or schema.")],
+    no_coach: o.NoCoach = False,
     as_json: o.Json = False,
 ) -> None:
     """Move a SQLite database into PostgreSQL, whole. Stop whatever uses it first.
@@ -24,7 +25,9 @@ def command(
     from handrail.persistence.transfer import move
 
     with progress("Moving rows", None) as advance:
-        counts = asyncio.run(move(source, target, advance, kind_of(source).schema))
+        counts = asyncio.run(
+            move(source, target, advance, kind_of(source, no_coach=no_coach).schema)
+        )
     summary = f"Moved {sum(counts.values()):,} rows; subjects: {counts['subjects']:,}."
     print(json.dumps(counts) if as_json else summary)
     warn(f"{source} is unchanged. Erasing a subject will not reach it, so delete it when you can.")

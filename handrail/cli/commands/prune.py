@@ -1,79 +1,141 @@
 import asyncio
 import json
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import progress, warn
-from handrail.engine import runtime_of
+from handrail.engine import Engine, runtime_of
 from handrail.fsm.calendar import DAY, iso_time, utc
-from handrail.handlers.controller import Controller
-from handrail.persistence.erasure import request_scrub
-from handrail.persistence.pruning import old_effects, remove_effects
-from handrail.persistence.store import BREATH_SECONDS, WORK_SECONDS
+from handrail.fsm.errors import InputError
+from handrail.persistence.erasure import erase_subject, request_scrub
+from handrail.persistence.pruning import is_awaited, old_effects, remove_effects
+from handrail.persistence.store import BREATH_SECONDS, WORK_SECONDS, Transaction, chunks
 from handrail.runtime.runtime import Runtime
 
+T = TypeVar("T")
+
 PANEL = "Service"
+SUBJECTS_AT_ONCE = 100
+
+
+def _days(flag: str, least: int, text: str) -> Any:
+    return Option(flag, metavar="DAYS", min=least, max=36_500, help=text)
 
 
 def command(
     days: Annotated[
-        int,
-        Option(
-            "--keep-days",
-            metavar="DAYS",
-            min=1,
-            max=36_500,
-            help="Keep the effects of this many days.",
-        ),
-    ],
+        int | None, _days("--keep-days", 1, "Remove older effects, but no transition or event.")
+    ] = None,
+    finished_days: Annotated[
+        int | None, _days("--finished-days", 0, "Erase subjects that finished so long ago.")
+    ] = None,
     db: o.Db = o.DEFAULT_DB,
     dry_run: Annotated[bool, Option("--dry-run", help="Count, and remove nothing.")] = False,
+    no_coach: o.NoCoach = False,
     as_json: o.Json = False,
 ) -> None:
-    """Remove old messages and other effects. Signals, transitions and events are kept.
+    """Remove old messages and other effects, or the subjects whose machines have all finished.
 
-    Example: handrail prune --keep-days 90 --db coach.db
+    Example: handrail prune --keep-days 90 --finished-days 365 --db orders.db
     """
+    if days is None and finished_days is None:
+        raise InputError("give --keep-days, --finished-days, or both")
+    verb, totals = "Would remove" if dry_run else "Removed", dict[str, object]()
+    say: Callable[[str], object] = len if as_json else print
 
-    async def prune(controller: Controller) -> tuple[float, int, int]:
-        runtime = runtime_of(controller)
-        before = runtime.now() - days * DAY
-        return before, *await _prune(runtime, await controller.subjects(), before, dry_run)
+    async def prune(engine: Engine) -> None:
+        runtime = runtime_of(engine)
+        pruner = _Pruner(runtime, dry_run)
+        if finished_days is not None:
+            before = runtime.now() - finished_days * DAY
+            removed, awaited = await pruner.finished(await engine.subjects(), before)
+            totals.update(subjects_removed=removed, subjects_awaited=awaited)
+            say(f"{verb} {removed:,} of the subjects, which finished before {_minute(before)}.")
+            _warn_of(awaited)
+        if days is not None:
+            before = runtime.now() - days * DAY
+            removed, awaited = await pruner.effects(await engine.subjects(), before)
+            totals.update(before=iso_time(utc(before), "seconds"), removed=removed, awaited=awaited)
+            say(f"{verb} {removed:,} of the effects from before {_minute(before)}.")
+            _warn_of(awaited)
+        if pruner.has_written:
+            await runtime.write(partial(request_scrub, thorough=True))
+            await runtime.scrub()
 
-    before, removed, awaited = o.with_controller(db, None, prune)
+    o.existing(db, no_coach=no_coach).run(prune)
     if as_json:
-        counts = {"removed": removed, "awaited": awaited, "dry_run": dry_run}
-        print(json.dumps({"before": iso_time(utc(before), "seconds"), **counts}))
-        return
-    verb = "Would remove" if dry_run else "Removed"
-    print(f"{verb} {removed:,} of the effects from before {utc(before):%Y-%m-%d %H:%M} UTC.")
+        print(json.dumps({**totals, "dry_run": dry_run}))
+
+
+def _minute(moment: float) -> str:
+    return f"{utc(moment):%Y-%m-%d %H:%M} UTC"
+
+
+def _warn_of(awaited: int) -> None:
     if awaited:
         warn(f"Kept {awaited:,} that a consumer or a destination has yet to take.")
 
 
-async def _prune(
-    runtime: Runtime, subjects: list[str], before: float, dry_run: bool
-) -> tuple[int, int]:
-    clock = asyncio.get_running_loop().time
-    removed, awaited, rested_at = 0, 0, clock()
-    with progress("Pruning", len(subjects)) as show_done:
-        for done, subject in enumerate(subjects):
-            show_done(done)
-            after: str | None = ""
-            while after is not None:
-                find = partial(old_effects, subject=subject, before=before, after=after)
-                unwanted, kept, after = await runtime.read(find)
-                removed, awaited = removed + len(unwanted), awaited + kept
-                if unwanted and not dry_run:
-                    remove = partial(remove_effects, subject=subject, positions=unwanted)
-                    await runtime.write(remove)
-                    if clock() - rested_at > WORK_SECONDS:
-                        await asyncio.sleep(BREATH_SECONDS)
-                        rested_at = clock()
-    if removed and not dry_run:
-        await runtime.write(partial(request_scrub, thorough=True))
-        await runtime.scrub()
-    return removed, awaited
+class _Pruner:
+    """Each method says how many it removed, and how many it kept because they are awaited."""
+
+    def __init__(self, runtime: Runtime, dry_run: bool) -> None:
+        self._runtime, self._dry_run = runtime, dry_run
+        self._clock = asyncio.get_running_loop().time
+        self._rested_at, self.has_written = self._clock(), False
+
+    async def _write(self, work: Callable[[Transaction], T]) -> T:
+        if self._clock() - self._rested_at > WORK_SECONDS:
+            await asyncio.sleep(BREATH_SECONDS)
+            self._rested_at = self._clock()
+        self.has_written = True
+        return await self._runtime.write(work)
+
+    async def effects(self, subjects: list[str], before: float) -> tuple[int, int]:
+        removed, awaited = 0, 0
+        with progress("Pruning", len(subjects)) as show_done:
+            for done, subject in enumerate(subjects):
+                show_done(done)
+                after: str | None = ""
+                while after is not None:
+                    find = partial(old_effects, subject=subject, before=before, after=after)
+                    unwanted, kept, after = await self._runtime.read(find)
+                    removed, awaited = removed + len(unwanted), awaited + kept
+                    if unwanted and not self._dry_run:
+                        await self._write(
+                            partial(remove_effects, subject=subject, positions=unwanted)
+                        )
+        return removed, awaited
+
+    async def finished(self, subjects: list[str], before: float) -> tuple[int, int]:
+        def look(names: list[str], tx: Transaction) -> dict[str, bool]:
+            """For each that has finished, whether something of it is awaited."""
+            ledger = self._runtime.ledger(tx)
+            ledger.load(names)
+            return {
+                name: is_awaited(tx, name)
+                for name in names
+                if (held := ledger.subject(name))
+                and held.state.machines
+                and held.state.clock <= before
+                and not ledger.program.follows_changes(held.state)  # as whoever is coached does
+            }
+
+        def erase(names: list[str], tx: Transaction) -> int:
+            tx.lock_subjects(names)  # and they are looked at again, as a signal may have come
+            return sum(
+                erase_subject(tx, name) for name, kept in look(names, tx).items() if not kept
+            )
+
+        removed, awaited = 0, 0
+        for some in chunks(subjects, SUBJECTS_AT_ONCE):
+            found = await self._runtime.read(partial(look, list(some)))
+            free = [name for name, kept in found.items() if not kept]
+            awaited += len(found) - len(free)
+            is_real = free and not self._dry_run
+            removed += await self._write(partial(erase, free)) if is_real else len(free)
+        return removed, awaited

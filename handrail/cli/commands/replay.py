@@ -13,7 +13,9 @@ PANEL = "Try it"
 def command(
     files: Annotated[
         list[Path],
-        Argument(help="JSON Lines, chat transcripts, check-in tables, or Daylio or Loop."),
+        Argument(
+            help="Signals as JSON Lines or CSV; for the coach, also transcripts, Daylio or Loop."
+        ),
     ],
     db: o.OptionalDb = None,
     profile: o.ProfileFile = None,
@@ -33,6 +35,7 @@ def command(
             help="Who reads --report: operator or person. Default: the person, if just one.",
         ),
     ] = None,
+    no_coach: o.NoCoach = False,
     as_json: o.Json = False,
     file_format: o.Format = None,
     subject: o.RowSubject = None,
@@ -62,6 +65,6 @@ def command(
     own = o.machines_of(machines)
     run_replay(
         ReplayRequest(
-            files, options, db, profile, own, until, show or (), as_json, report, audience
+            files, options, db, profile, own, until, show or (), as_json, report, audience, no_coach
         )
     )

@@ -8,7 +8,6 @@ from handrail.cli.database import Database
 from handrail.cli.terminal import console, print_json
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.signals import Signal
-from handrail.handlers.terminal.view import VIEW
 
 PANEL = "Live use"
 
@@ -32,7 +31,10 @@ def _is_list(annotation: object) -> bool:
 
 def command(
     signal_type: Annotated[
-        str, Argument(metavar="TYPE", help="Such as check_in, or one that a machine declares.")
+        str,
+        Argument(
+            metavar="TYPE", help="One that a machine declares, or the coach's, such as check_in."
+        ),
     ],
     fields: Annotated[
         list[str] | None,
@@ -45,13 +47,14 @@ def command(
     preview: Annotated[
         bool, Option("--preview", "--dry-run", help="Show what would happen, and store nothing.")
     ] = False,
+    no_coach: o.NoCoach = False,
     as_json: o.Json = False,
 ) -> None:
     """Send one signal, and show what it did.
 
     Example: handrail send check_in mood=3 energy=2 --subject p1
     """
-    database = Database(db, profile, o.machines_of(machines))
+    database = Database(db, profile, o.machines_of(machines), no_coach=no_coach)
     model = database.program.signals.get(signal_type)
     given: dict[str, Any] = {}
     for number, pair in enumerate(fields or (), 1):
@@ -70,4 +73,4 @@ def command(
     if as_json:
         print_json([*effects, status])
         return
-    VIEW.print_step(console(), effects, status)
+    database.view.print_step(console(), effects, status)

@@ -16,6 +16,7 @@ def command(
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
     machines: o.MachineFiles = None,
+    no_coach: o.NoCoach = False,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any address but loopback needs HANDRAIL_TOKEN.")
     ] = "127.0.0.1",
@@ -40,4 +41,4 @@ def command(
 
     token = os.environ.get("HANDRAIL_TOKEN", "").strip() or None
     own = tuple(partial(o.machine_of, each) for each in machines or ())
-    serve(Settings(db, profile, host, port, workers, destinations, token, own))
+    serve(Settings(db, profile, host, port, workers, destinations, token, own, no_coach))

@@ -1,9 +1,5 @@
-from functools import partial
-
 from handrail.cli import options as o
 from handrail.cli.terminal import console, print_json
-from handrail.handlers.controller import Controller
-from handrail.handlers.terminal.describe import status_table
 
 PANEL = "Live use"
 
@@ -13,15 +9,16 @@ def command(
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
     machines: o.MachineFiles = None,
+    no_coach: o.NoCoach = False,
     as_json: o.Json = False,
 ) -> None:
-    """Show a subject's mode, risk, identity, streak and tasks, and its state in your machines.
+    """Show a subject's state in your machines, and in the coach if it has one.
 
-    Example: handrail status --subject p1 --db coach.db
+    Example: handrail status --subject order-1 --db orders.db
     """
-    look = partial(Controller.status, subject=subject)
-    status = o.with_controller(db, profile, look, machines=machines)
+    database = o.existing(db, profile, machines, no_coach)
+    status = database.look(lambda engine: engine.status(subject))
     if as_json:
         print_json([status])
     else:
-        console().print(status_table(status))
+        console().print(database.view.status_table(status, in_full=True))

@@ -1,0 +1,5 @@
+"""The desk's view of machines: where their instances are, and what one of them is waiting for."""
+
+from handrail.service.desk.routes import router
+
+__all__ = ["router"]

@@ -1,0 +1,63 @@
+"""What the desk shows of one subject's instances."""
+
+from typing import Any, NamedTuple
+
+from handrail.fsm import step
+from handrail.fsm.machine import Machine
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.status import MachineStatus
+from handrail.fsm.subject import Subject
+from handrail.fsm.triggers import Timer
+from handrail.fsm.values import Type, visible_fields
+from handrail.service.site import MOUNT
+
+
+class Seen(NamedTuple):
+    name: str
+    status: MachineStatus
+    has_finished: bool
+    ways_on: list[str]  # the edges that it could take, in words
+    timers: list[tuple[float, str]]  # when each is due, and its words
+
+
+def seen_in(state: Subject, program: Runnable) -> list[Seen]:
+    return [
+        _seen(program.own[name], status, state, program)
+        for name, status in program.machine_statuses(state).items()
+    ]
+
+
+def _seen(machine: Machine[Any], status: MachineStatus, state: Subject, program: Runnable) -> Seen:
+    instance, params = state.machines[machine.name], program.params[machine.name]
+    ways: dict[str, None] = {}
+    leads: dict[Timer, list[str]] = {}
+    for edge in (edge for active in status.states for edge in machine.edges_from(active)):
+        to = f" to {' and '.join(edge.targets)}" if edge.targets else ""
+        guard = f" if {edge.guard.describe(params)}" if edge.guard else ""
+        for on in edge.on:
+            if isinstance(on, Timer):
+                leads.setdefault(on, []).append(f"moves{to}{guard}" if to else f"acts{guard}")
+            else:
+                what = f"moves it{to}" if to else "is taken where it is"
+                ways[f"{on.words.format(p=params)} {what}{guard}"] = None
+    timers = [
+        (due, f"{timer.words.format(p=params)}, then it {', or '.join(dict.fromkeys(ends))}")
+        for timer, ends in leads.items()
+        if (due := state.timers.get(machine.name + timer.key)) is not None
+    ]
+    return Seen(machine.name, status, machine.has_finished(instance), [*ways], sorted(timers))
+
+
+def signals_for(state: Subject, program: Runnable) -> dict[str, dict[str, Type]]:
+    """Those that a started machine has an edge for, with their fields. Jobs send their own ends."""
+    built_in = MOUNT.get().site.built_in_signals
+    return {
+        kind: visible_fields(model)
+        for kind, model in program.signals.items()
+        if kind not in built_in
+        and any(
+            kind not in machine.endings and step.has_edge(machine, state.machines[name], kind)
+            for name, machine in program.own.items()
+            if name in state.machines and name not in program.turned_off
+        )
+    }

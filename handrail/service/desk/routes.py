@@ -1,0 +1,212 @@
+"""The routes. A name travels in the query, where even `..` stays as it is."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, Response
+
+from handrail.diagrams.svg import machine_svg
+from handrail.fsm.calendar import ago, iso_time, utc
+from handrail.fsm.errors import InputError
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.subject import Subject
+from handrail.persistence.journal import find_entry, latest_entries
+from handrail.persistence.store import Transaction
+from handrail.runtime import finding
+from handrail.runtime.held import unknown_subject
+from handrail.service.desk.instances import seen_in, signals_for
+from handrail.service.machines import page_of
+from handrail.service.pages import Form, Operator, Pages, Visiting, at, see_other
+from handrail.service.pages.forms import id_of, require_current, revision_of
+from handrail.service.refusals import Refusal
+from handrail.service.site import MOUNT
+from handrail.service.worker import ThisWorker, Worker
+
+PAGE = 50
+HISTORY_SHOWN = 100
+MOST_DRAWN = 5  # on the page of all machines
+AGES = {"5m": "5 minutes", "1h": "1 hour", "6h": "6 hours", "1d": "1 day", "7d": "7 days"}
+_KINDS_SHOWN = (
+    "transition",
+    "event",
+    "job",
+    "job_cancelled",
+    "send",
+)  # none holds a person's words
+
+router = APIRouter(prefix="/desk")
+pages = Pages(__package__)
+pages.serve_files(router, "/machines/files")
+
+
+def _path(page: str, **query: object) -> str:
+    return f"/desk/{page}?" + urlencode({name: value for name, value in query.items() if value})
+
+
+def _iso(moment: float | datetime) -> str:
+    return iso_time(moment if isinstance(moment, datetime) else utc(moment), "seconds")
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, default=str)
+
+
+pages.environment.globals.update(link=lambda page, **query: at(_path(page, **query)))
+pages.environment.filters.update(relative=ago, iso=_iso, shown=_shown)
+
+
+async def _frame(_: Operator, visitor: Visiting, worker: ThisWorker) -> dict[str, Any]:
+    """Admits the operator alone, and gives what every page shows."""
+    return {"now": worker.runtime.now(), "signed_in": visitor.secret is not None}
+
+
+Frame = Annotated[dict[str, Any], Depends(_frame)]
+
+
+async def _counts(worker: Worker, program: Runnable, name: str) -> dict[str, int]:
+    """Of every state that an instance can be in, parents too."""
+    machine = program.own[name]
+    found = await worker.runtime.read(lambda tx: finding.counts(tx, machine, parents=True))
+    return {
+        state: found.get(state, 0) for state in machine.paths if not machine.states[state].history
+    }
+
+
+async def _drawing(
+    worker: Worker, program: Runnable, name: str, counts: Mapping[str, int], current: list[str]
+) -> str | None:
+    machine = program.own[name]
+    links = {state: at(_path("machine", name=name, state=state)) for state in machine.paths}
+    occupied = {state: count for state, count in counts.items() if count}
+    try:
+        async with worker.drawing:
+            return await asyncio.to_thread(
+                machine_svg, machine, program, current=current, counts=occupied, links=links
+            )
+    except InputError:
+        return None  # it is too large to draw, and its states are listed anyway
+
+
+@router.get("")
+async def get_desk(_: Operator) -> Response:
+    """Unless the program has a first page of its own."""
+    return see_other("/desk/machines")
+
+
+@router.get("/machines")
+async def get_machines(worker: ThisWorker, frame: Frame) -> Response:
+    program, machines = await worker.program(), list[dict[str, Any]]()
+    for name in program.own:
+        counts = await _counts(worker, program, name)
+        svg = (
+            await _drawing(worker, program, name, counts, [])
+            if len(machines) < MOST_DRAWN
+            else None
+        )
+        machines.append({"name": name, "counts": counts, "svg": svg})
+    return pages.render("machines.html", **frame, machines=machines)
+
+
+@router.get("/machine")
+async def get_machine(
+    worker: ThisWorker,
+    frame: Frame,
+    name: str,
+    state: str = "",
+    older_than: str = "",
+    after: str = "",
+) -> Response:
+    instances, following = await page_of(worker, name, state, older_than, PAGE, after)
+    program = await worker.program()
+    counts = await _counts(worker, program, name)
+    return pages.render(
+        "machine.html",
+        **frame,
+        name=name,
+        state=state,
+        older_than=older_than,
+        ages=AGES | ({older_than: AGES.get(older_than, older_than)} if older_than else {}),
+        after=after,
+        following=following,
+        instances=instances,
+        failing=(),
+        counts=counts,
+        svg=await _drawing(worker, program, name, counts, []),
+    )
+
+
+def _state_of(worker: Worker, tx: Transaction, name: str) -> tuple[Subject, Runnable]:
+    ledger = worker.runtime.ledger(tx)
+    if (held := ledger.subject(name)) is None:
+        raise unknown_subject(name)
+    return held.state, ledger.program
+
+
+def _revision(state: Subject, program: Runnable) -> str:
+    """It changes with each move, so that an approval cannot land on a later request."""
+    started = (each for name, each in state.machines.items() if name in program.own)
+    return revision_of(*((each.state, each.since, each.regions) for each in started))
+
+
+@router.get("/instance")
+async def get_instance(worker: ThisWorker, frame: Frame, name: str, said: str = "") -> Response:
+    effects = await worker.engine.history(name, kinds=_KINDS_SHOWN, limit=HISTORY_SHOWN)
+
+    def read(tx: Transaction) -> tuple[Subject, Runnable, list[Any]]:
+        state, program = _state_of(worker, tx, name)
+        own = program.signals.keys() - set(MOUNT.get().site.built_in_signals)
+        return state, program, latest_entries(tx, name, own, HISTORY_SHOWN)
+
+    state, program, entries = await worker.read_at_length(read)
+    history: list[tuple[float, Any]] = [
+        (e.received_at, {"kind": "signal", "type": e.type, "fields": json.loads(e.body or "{}")})
+        for e in entries
+    ]
+    history += [
+        (e.at.timestamp(), e) for e in effects if e.kind != "transition" or e.machine in program.own
+    ]
+    history.sort(key=lambda line: round(line[0], 3))
+    machines = seen_in(state, program)
+    return pages.render(
+        "instance.html",
+        **frame,
+        name=name,
+        said=said,
+        machines=machines,
+        drawings={
+            m.name: await _drawing(worker, program, m.name, {}, m.status.states) for m in machines
+        },
+        signals=signals_for(state, program),
+        revision=_revision(state, program),
+        history=history[: -HISTORY_SHOWN - 1 : -1],
+        most=HISTORY_SHOWN,
+    )
+
+
+@router.post("/instance")
+async def send_signal(
+    worker: ThisWorker, _: Operator, form: Form, name: str, signal: str
+) -> Response:
+    await worker.engine.status(name)  # its timers fire first, and one that was erased stays so
+    signal_id, said = id_of(form), "sent"
+
+    def fields_unless_stored(tx: Transaction) -> list[str] | None:
+        if find_entry(tx, name, signal_id):
+            return None
+        state, program = _state_of(worker, tx, name)
+        moved = "It has moved on since this page was drawn, so nothing was sent. Look again first."
+        require_current(form, _revision(state, program), moved)
+        if signal not in (signals := signals_for(state, program)):
+            raise Refusal(409, "stale", moved)
+        return [*signals[signal]]
+
+    if (fields := await worker.runtime.read(fields_unless_stored)) is not None:
+        given = {key: text for key in fields if (text := form.get(f"field.{key}", "").strip())}
+        step = await worker.engine.send({**given, "type": signal, "subject": name, "id": signal_id})
+        if any(effect.kind == "answer" and not effect.allowed for effect in step.effects):
+            said = "unmoved"
+    return see_other(_path("instance", name=name, said=said))
