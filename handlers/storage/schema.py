@@ -1,5 +1,7 @@
 """The tables and views that the coach adds. See docs/service/storage.md."""
 
+from pkgutil import resolve_name
+
 from handrail.handlers.storage.wordings import Wordings
 from handrail.persistence.schema import GENERAL, Dialect, Kind, Schema, Table, record
 from handrail.persistence.store import Transaction
@@ -250,9 +252,8 @@ def _views(dialect: Dialect) -> dict[str, str]:
 
 
 def _upgrade(tx: Transaction, version: int) -> None:
-    from handrail.handlers.storage.upgrading import upgrade  # late: it needs the whole coach
-
-    upgrade(tx, version)
+    # By name: it needs the whole coach, and this module must be quick to import.
+    resolve_name("handrail.handlers.storage.upgrading:upgrade")(tx, version)
 
 
 SCHEMA = Schema("coach", TABLES, {**GENERAL.indexes, **INDEXES}, _views, _upgrade, Wordings)
