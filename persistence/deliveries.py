@@ -5,12 +5,15 @@ or expired one's is kept outside the queue. Whoever changes a subject's rows hol
 """
 
 from collections.abc import Collection, Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from handrail.persistence.holds import lift_all
+from handrail.persistence.outbox import last_position
 from handrail.persistence.store import Row, Transaction
 
 State = Literal["waiting", "retrying", "failed", "expired"]
+
+ERRANDS = frozenset(("job", "job_cancelled", "send"))  # the effects that the engine itself acts on
 
 _QUEUE = "subject = ? AND destination = ? AND state IN ('waiting', 'retrying')"
 _ROW = "WHERE destination = ? AND position = ?"
@@ -48,6 +51,23 @@ def add(tx: Transaction, effects: Collection[tuple[Queue, int, str]], now: float
     rows = [(*queue, position, effect_id, "waiting", 0) for queue, position, effect_id in effects]
     tx.insert("deliveries", columns, rows)
     _start(tx, {queue for queue, _, _ in effects}, now)
+
+
+def add_errands(tx: Transaction, errands: Iterable[tuple[int, Any]], among: int) -> None:
+    """Takes effects, with their places `among` those that were last added to the outbox."""
+    first = last_position(tx) - among + 1
+    for place, effect in errands:
+        if effect.kind == "job_cancelled":
+            sql = "DELETE FROM deliveries WHERE subject = ? AND effect_id = ?"
+            tx.execute(f"{sql} AND destination LIKE 'job:%'", (effect.subject, effect.job))
+        else:
+            name = f"job:{effect.work}" if effect.kind == "job" else "send:"
+            add(tx, [(Queue(effect.subject, name), first + place, effect.id)], 0.0)
+
+
+def remove_jobs(tx: Transaction, keys: Iterable[tuple[str, int]]) -> None:
+    for key in keys:
+        tx.execute(f"DELETE FROM deliveries {_ROW}", key)
 
 
 def _start(tx: Transaction, queues: Iterable[Queue], now: float) -> None:

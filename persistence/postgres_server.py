@@ -21,7 +21,10 @@ _DEFAULTS = {
 # A raw @ or / in a password makes libpq take part of it for the host, and quote it in errors.
 _STRAY_AT = re.compile(r"[a-z]+://(?:[^/@]*@[^?]*@|[^/@]*/[^?]*@)")
 # libpq gives no code for a failed connection. These refusals do not pass with time.
-_LASTING = re.compile(r"authentication|password|does not exist|pg_hba|permission|invalid|SSL")
+_LASTING = re.compile(
+    r"authentication|password|does not exist|pg_hba|permission|invalid|certificate"
+    r"|SSL(?!.*(?i:SYSCALL|eof|closed|reset|timeout|error response))"  # but for a dropped handshake
+)
 
 _CAUSES: dict[type[psycopg.Error], str] = {
     errors.DiskFull: "cannot grow: the disk is full",

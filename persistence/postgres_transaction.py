@@ -181,6 +181,14 @@ class PostgresTransaction(Transaction):
             )
             self._locked |= wanted
 
+    def try_subjects(self, subjects: Collection[str]) -> Collection[str]:
+        self.lock_subjects(())
+        if wanted := list({*subjects} - self._locked):
+            sql = "SELECT name FROM unnest(?::text[]) name"
+            free = "WHERE pg_try_advisory_xact_lock(?::int, hashtext(name))"
+            self._locked.update(n for (n,) in self.execute(f"{sql} {free}", (wanted, self._key)))
+        return self._locked.intersection(subjects)  # type: ignore[return-value]
+
     def claim_due(self, now: float, limit: int, order: Order = "ASC") -> list[str]:
         share = "SELECT pg_try_advisory_xact_lock_shared(?)"
         if not self.execute(share, (_STORE_LOCK | self._key,))[0][0]:

@@ -73,6 +73,10 @@ class Transaction(ABC):
     def lock_subjects(self, subjects: Collection[str]) -> None:
         """Keeps other writers off these subjects, known or new, until the transaction ends."""
 
+    def try_subjects(self, subjects: Collection[str]) -> Collection[str]:
+        """Locks those that no other writer holds, and gives them. It never waits."""
+        return subjects
+
     @abstractmethod
     def lock_all(self) -> None:
         """Waits for the writers that hold subjects, and keeps all others off."""

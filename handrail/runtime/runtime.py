@@ -83,6 +83,8 @@ class Runtime:
         self._watcher: asyncio.Task[None] | None = None
         self._effects_added = asyncio.Event()
         self._listeners = 0
+        # Each is told of a commit that added effects, perhaps on another thread than the loop's.
+        self.workers: list[Callable[[Writes], None]] = []
         self._scrub_lock = asyncio.Lock()
         self.scrub_owed = False
 
@@ -194,6 +196,8 @@ class Runtime:
         (outcome,), writes = done
         if writes.needs_scrub:
             asyncio.run_coroutine_threadsafe(self.scrub(), self._loop).result()
+        for tell in self.workers if writes.has_effects else ():
+            tell(writes)
         if writes.has_effects and self._listeners:
             self._loop.call_soon_threadsafe(self._wake_listeners)
         if isinstance(outcome, BehindError):
@@ -231,6 +235,8 @@ class Runtime:
                 await self.scrub()
             if writes.has_effects:
                 self._wake_listeners()
+                for tell in self.workers:
+                    tell(writes)
         for request, outcome in zip(batch, outcomes, strict=True):
             if request.result.done():
                 continue

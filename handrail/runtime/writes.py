@@ -5,7 +5,7 @@ from typing import Any
 
 from handrail.fsm.effects import BaseEffect
 from handrail.fsm.turn import Turn
-from handrail.persistence import instances, timers
+from handrail.persistence import deliveries, instances, timers
 from handrail.persistence.checkpoints import add_checkpoints
 from handrail.persistence.journal import Entry, add_entries
 from handrail.persistence.outbox import add_effects
@@ -24,7 +24,7 @@ class Writes:
 
     def __init__(self, tx: Transaction, *, live: bool, keeps: bool = True) -> None:
         self._tx, self._live, self._keeps = tx, live, keeps
-        self.has_effects = self.needs_scrub = False
+        self.has_effects = self.has_errands = self.needs_scrub = False
         self._clear()
 
     def _clear(self) -> None:
@@ -37,6 +37,8 @@ class Writes:
         self.places: list[Row] = []
         self.places_left: list[Row] = []
         self.checkpoints: list[Row] = []
+        self.errands: list[tuple[int, Any]] = []  # jobs and sends, with their places in `effects`
+        self.jobs_done: list[tuple[str, int]] = []  # the keys of their rows
 
     def add_entry(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -46,6 +48,8 @@ class Writes:
     def add_turn(self, turn: Turn[Any]) -> None:
         if self._keeps:
             for effect in turn.effects:
+                if effect.kind in deliveries.ERRANDS and self._live:
+                    self.errands.append((len(self.effects), effect))
                 self.effects.append(self.row_of(effect))
         for (table, row), columns in turn.records.items():
             if self._keeps or table in self.read_back:
@@ -67,6 +71,9 @@ class Writes:
             if self.effects:
                 add_effects(self._tx, self.effects)
                 self.has_effects = True
+            if self.errands:
+                deliveries.add_errands(self._tx, self.errands, len(self.effects))
+                self.has_errands = True
             self._clear()
 
     def _write(self, tx: Transaction) -> None:
@@ -81,5 +88,7 @@ class Writes:
             instances.save_places(tx, self.places)
         if self.checkpoints:
             add_checkpoints(tx, self.checkpoints)
+        if self.jobs_done:
+            deliveries.remove_jobs(tx, self.jobs_done)
         if self.records:
             write_records(tx, self.records)
