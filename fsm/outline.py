@@ -21,8 +21,8 @@ from handrail.fsm.values import FieldSpec, Type, declared
 
 
 def missing(name: str) -> MachineMissingError:
-    cause = "is written in Python, and this process was not given it; pass it with machines= or as"
-    return MachineMissingError(name, f"{cause} --machine module:name")
+    cause = "is written in Python, and this process was not given it, or has an older version"
+    return MachineMissingError(name, f"{cause}; pass it with machines= or as --machine module:name")
 
 
 def _unavailable(turn: Turn[Any]) -> NoReturn:

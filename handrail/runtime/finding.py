@@ -9,6 +9,7 @@ from typing import Any
 from handrail.fsm.calendar import utc
 from handrail.fsm.effects import Frozen
 from handrail.fsm.errors import InputError, brief, nearest
+from handrail.fsm.fields import check_name
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.triggers import DURATION_RULE, seconds_in
@@ -91,6 +92,7 @@ def _start(
     tx: Transaction, machine: str, state: str | None, after: Found | str
 ) -> tuple[float, str]:
     text = after.cursor if isinstance(after, Found) else str(after)
+    check_name("after", text.partition("~")[2] or text)
     if cursor := _CURSOR.fullmatch(text):
         return float(cursor[1]), cursor[2]
     if (since := instances.since_of(tx, machine, text, state or "")) is None:

@@ -79,6 +79,8 @@ class Gateway:
             if worker.keys is None:
                 self._local_only.check(method, headers, scope.get("client"))
             scope["handrail.request_id"] = request_id
+            if not worker.runtime.is_open:
+                raise Refusal(503, "unavailable", "the engine is not open; its host must open it")
             if path == HEALTH:  # takes no room, so that a busy worker is not taken for a dead one
                 await self.routes(scope, receive, reply)
                 return

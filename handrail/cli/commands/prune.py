@@ -1,5 +1,6 @@
 import asyncio
 import json
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -11,6 +12,7 @@ from handrail.cli.terminal import progress, warn
 from handrail.engine import Engine, runtime_of
 from handrail.fsm.calendar import DAY, iso_time, utc
 from handrail.fsm.errors import InputError
+from handrail.fsm.subject import Subject
 from handrail.persistence.erasure import erase_subject, request_scrub
 from handrail.persistence.pruning import is_awaited, old_effects, remove_effects
 from handrail.persistence.store import BREATH_SECONDS, WORK_SECONDS, Transaction, chunks
@@ -75,6 +77,11 @@ def _minute(moment: float) -> str:
     return f"{utc(moment):%Y-%m-%d %H:%M} UTC"
 
 
+def _last_move(state: Subject) -> float:
+    moves = (at for each in state.machines.values() for at in (each.since, *each.regions.values()))
+    return max(moves, default=math.inf)
+
+
 def _warn_of(awaited: int) -> None:
     if awaited:
         warn(f"Kept {awaited:,} that a consumer or a destination has yet to take.")
@@ -120,8 +127,7 @@ class _Pruner:
                 name: is_awaited(tx, name)
                 for name in names
                 if (held := ledger.subject(name))
-                and held.state.machines
-                and held.state.clock <= before
+                and _last_move(held.state) <= before
                 and not ledger.program.follows_changes(held.state)  # as whoever is coached does
             }
 
