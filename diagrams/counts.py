@@ -1,11 +1,10 @@
 """Gives each recorded move to the edge that made it, where only one edge can have."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from handrail.diagrams.picture import Card, times
+from handrail.diagrams.picture import ANY_STATE, Card, times
 from handrail.diagrams.text import either
 from handrail.fsm.machine import Edge, Machine
 
@@ -13,30 +12,36 @@ from handrail.fsm.machine import Edge, Machine
 Traffic = Mapping[tuple[str, str], int] | Mapping[tuple[str, str, str], int]
 
 
+def could_make(machine: Machine[Any], edge: Edge[Any], source: str, move: Sequence[str]) -> bool:
+    """A move has a source, a target and perhaps a trigger. It names whole parallel states."""
+    left, entered, *trigger = move
+    if edge.to is None or not {left, entered} <= machine.paths.keys():
+        return False
+
+    def meets(moved: str, written: str) -> bool:
+        there, here = machine.paths[moved], machine.paths[written]
+        return here[-1] in there or (there[-1] in here and there[-1].parallel)
+
+    goal = machine.paths[edge.to]
+    aim = goal[-2].name if goal[-1].history else machine.innermost(edge.to)
+    is_named = not trigger or trigger[0] in {edge.name or on.name for on in edge.on}
+    return is_named and (source == ANY_STATE or meets(left, source)) and meets(entered, aim)
+
+
 def counted(
     machine: Machine[Any], cards: Sequence[tuple[Edge[Any], Card]], traffic: Traffic
 ) -> tuple[list[Card], list[str]]:
     """The cards with their counts, and a note for each count that fits no single edge."""
-    # By a move's key: the arrows that can make it, each as its card's index and its source.
-    makers: dict[tuple[str, ...], list[tuple[int, str]]] = defaultdict(list)
-    taken: list[dict[str, int]] = [{} for _ in cards]
-    leaves = machine.leaves
-    within = {
-        name: [leaf for leaf in leaves if path[-1] in machine.paths[leaf]]
-        for name, path in machine.paths.items()
-    }
-    for index, (edge, card) in enumerate(cards):
-        if edge.to is None:
-            continue
-        target, triggers = machine.innermost(edge.to), {edge.name or on.name for on in edge.on}
-        for source in card.sources:
-            taken[index][source] = 0
-            for leaf in within[source]:
-                for key in ((leaf, target), *((leaf, target, each) for each in triggers)):
-                    makers[key].append((index, source))
+    taken = [dict.fromkeys(card.origins if edge.to else (), 0) for edge, card in cards]
     notes, unsure = [], set()
     for key, count in sorted((tuple(key), count) for key, count in traffic.items() if count):
-        if len(arrows := makers[key]) == 1:
+        arrows = [
+            (index, source)
+            for index, (edge, card) in enumerate(cards)
+            for source in card.origins
+            if could_make(machine, edge, source, key)
+        ]
+        if len(arrows) == 1:
             index, source = arrows[0]
             taken[index][source] += count
             continue

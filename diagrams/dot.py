@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from handrail.diagrams import palette
-from handrail.diagrams.picture import Card, Picture, Place, Row
+from handrail.diagrams.picture import ANY_STATE, Card, Picture, Place, Row
 from handrail.diagrams.text import one_line, wrap
 
 FONT = "Helvetica"
-ANY_STATE = "any state"
 WIDTH, PAGE = 36, 110  # characters
 
 
@@ -29,7 +28,7 @@ def to_dot(picture: Picture) -> str:
         *(
             _edge(picture, card, source, target)
             for card in picture.cards
-            for source in card.sources or (ANY_STATE,)
+            for source in card.origins
             for target in card.targets or (source,)
         ),
     ]

@@ -14,7 +14,7 @@ FONT = "Arial,Liberation Sans,Helvetica"
 CHARACTER = 5.8  # points; sets the least width of a card, even with no font to measure by
 BOLD = 0.54  # likewise, as a share of the size of a heading
 IN_A_STATE, IN_A_BOX = 30, 34  # characters
-LISTS = ("do", "enter", "exit")
+LISTS = ("do", "enter", "exit", "run")
 
 Look = dict[str, object]
 
@@ -88,9 +88,9 @@ def card_node(picture: Picture, card: Card, width: int, *, in_a_ring: bool = Fal
     """In the colour of its target. In a ring, it also says what that state does."""
     target, rows = card.target, list(card.rows)
     if target is None:
-        rows.insert(0, Row("stay", f"in {', '.join(card.sources) or 'any state'}"))
+        rows.insert(0, Row("stay", f"in {', '.join(card.origins)}"))
     elif not card.sources:
-        rows.insert(0, Row("from", "any state"))
+        rows.insert(0, Row("from", *card.origins))
     if card.taken and not in_a_ring:
         rows.append(Row("taken", _taken(card)))
     parts = [Section(card.heading, rows)]
@@ -173,8 +173,8 @@ def _section(part: Section, width: int, whole: float) -> str:
 def _taken(card: Card) -> str:
     counts = {source: count for source, count in card.taken.items() if count}
     known = [f"{times(count)} from {source}" for source, count in counts.items()]
-    if len(card.taken) < len(card.sources):
+    if len(card.taken) < len(card.origins):
         return ", ".join([*known, "see the notes"])
     if not counts:
         return "never"
-    return times(*counts.values()) if len(card.sources) == 1 else ", ".join(known)
+    return times(*counts.values()) if len(card.origins) == 1 else ", ".join(known)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from handrail.diagrams import palette
-from handrail.diagrams.picture import Card, Picture, times
+from handrail.diagrams.picture import ANY_STATE, Card, Picture, times
 from handrail.diagrams.text import one_line, wrap
 
 WIDTH, NOTES_WIDTH = 40, 60  # characters
@@ -56,10 +56,9 @@ def _states(picture: Picture, names: Mapping[str, str], holder: str | None) -> I
     # clearest from its far end.
     is_entered = holder is None or any(holder in card.targets for card in picture.cards)
     in_regions = holder is not None and picture.places[holder].parallel
-    regions = 0
     for place in places if is_entered or in_regions else reversed(places):
         name, title = names[place.name], picture.title(place.name)
-        if picture.is_region(place.name) and (regions := regions + 1) > 1:
+        if in_regions and place is not places[0]:
             yield "--"
         if place.is_box:
             yield f'state "{_escaped(title)}" as {name} {{'
@@ -77,8 +76,10 @@ def _arrows(picture: Picture, names: Mapping[str, str]) -> Iterator[str]:
     for index, (card, target) in enumerate(picture.moves):
         if _needs_a_card(picture, card, target):
             name = f"card__{index}"
-            anywhere = ["from any state"] * (not card.sources)
-            yield from _described(name, card.heading, [*anywhere, *map(str, card.rows)])
+            anywhere = [f"from {ANY_STATE}"] * (not card.sources)
+            yield from _described(
+                name, card.heading_from(ANY_STATE), [*anywhere, *map(str, card.rows)]
+            )
             yield f"style {name} fill:{palette.PAPER},stroke:{palette.GREY},color:{palette.INK}"
             for source in card.sources:
                 count = f": {times(card.taken[source])}" if source in card.taken else ""
@@ -124,7 +125,7 @@ def _note(picture: Picture, state: str) -> list[str]:
 
 
 def _stay(card: Card) -> list[str]:
-    return [card.heading, f"stay in {', '.join(card.sources) or 'any state'}", *map(str, card.rows)]
+    return [card.heading, f"stay in {', '.join(card.origins)}", *map(str, card.rows)]
 
 
 def _ruled(paragraphs: Iterable[Iterable[str]]) -> list[str]:

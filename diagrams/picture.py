@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+ANY_STATE = "any state"
+
 
 class Row(NamedTuple):
     label: str
@@ -46,6 +48,10 @@ class Card:
     rows: tuple[Row, ...]
     order: int | None = None  # among the edges that answer the same trigger
     taken: Mapping[str, int] = field(default_factory=dict)  # by source, where that is known
+
+    @property
+    def origins(self) -> tuple[str, ...]:
+        return self.sources or (ANY_STATE,)
 
     @property
     def target(self) -> str | None:

@@ -115,7 +115,7 @@ def _sheet(picture: Picture, key: Sequence[str], parts: Sequence[Element]) -> El
     sheet = Element("svg", {"xmlns": NAMESPACE, "role": "img", "font-family": FONTS})
     SubElement(sheet, "title").text = heading = one_line(f"The {picture.name} machine")
     SubElement(sheet, "desc").text = " ".join(
-        one_line(f"{card.title}: from {either(card.sources or ['any state'])} to {target}.")
+        one_line(f"{card.title}: from {either(card.origins)} to {target}.")
         for card in picture.cards
         for target in card.targets
     )

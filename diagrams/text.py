@@ -5,6 +5,8 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime
+from decimal import Decimal
 
 LONGEST_NAME = 48
 
@@ -45,7 +47,8 @@ def value_words(value: object, most: int = 120) -> str:
         return "none"
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
-    return shorten(json.dumps(value, ensure_ascii=False), most)
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return shorten(text.strip('"') if isinstance(value, Decimal | datetime) else text, most)
 
 
 def either(choices: Iterable[str]) -> str:

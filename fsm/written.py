@@ -188,3 +188,9 @@ def _as_json(field: Computed) -> Callable[[Any], object]:
     if field.expression.term.kind in ("list", "decimal", "time", None):
         return lambda turn: turn.as_json({"": field(turn)})[""]
     return field.expression.evaluate
+
+
+def expressions_of(part: object) -> list[Expression]:
+    if isinstance(part, WrittenAction):
+        return [*part.expressions.values()]
+    return [part.expression] if isinstance(part, WrittenGuard | Computed) else []

@@ -1,12 +1,24 @@
-"""Whether a user's machine has kept its promises, after a step."""
+"""A user's machine after a step: its data, and whether it has kept its promises."""
 
 from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
 from typing import Any
+
+import msgspec
 
 from handrail.fsm.actions import Guard
 from handrail.fsm.errors import MachineFailedError
 from handrail.fsm.machine import Machine
 from handrail.fsm.turn import Turn
+
+
+def data_of(machine: Machine[Any], stored: object) -> dict[str, Any]:
+    """Decimals and times keep their types, so that they compare as such. None is the initial."""
+    if machine.data and type(stored) is not machine.data:
+        stored = msgspec.convert(stored or {}, machine.data)
+    kept = (Decimal, datetime)
+    return msgspec.to_builtins(stored or {}, builtin_types=kept, order="deterministic")  # type: ignore[no-any-return]
 
 
 def broken_promises(

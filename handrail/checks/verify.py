@@ -10,6 +10,7 @@ from handrail.checks.verifying.scenario_text import folded, lines_of
 from handrail.checks.verifying.search import FailingRun, Search
 from handrail.checks.verifying.shape_checks import Shape
 from handrail.fsm.machine import Machine
+from handrail.fsm.passages import entry
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.setup import joining_part
 from handrail.fsm.written import WrittenGuard
@@ -21,7 +22,7 @@ CLAIMS = {
     "states": "Every state of your machines can be reached.",
     "dead_ends": "A state of theirs that has no edge is final.",
     "hidden": "No edge or timer of theirs is hidden by an earlier one.",
-    "settles": "In the runs searched, they never keep one another moving for ever.",
+    "settles": "In the runs searched, every step comes to rest.",
     "steps": "In the runs searched, no expression or function of theirs fails.",
     "promises": "In the runs searched, they keep their promises.",
 }
@@ -47,7 +48,7 @@ def check_machines(
     findings: dict[str, list[str]] = {name: [] for name in CLAIMS}
     own = {name: each for name, each in program.own.items() if name in only or not only}
     searchable = [n for n in own if n not in program.absent | program.turned_off]
-    movers = {name: casts.movers_of(name, program) for name in searchable}
+    movers = {name: casts.cast_of(name, program) for name in searchable}
     groups = dict.fromkeys(movers.values())
     budget = max(LEAST_WORK, min(MOST_WORK, SHARED_WORK // max(1, len(groups))))
     searches = {group: Search(group, program, budget) for group in groups}
@@ -64,9 +65,9 @@ def check_machines(
         runs = sorted(_runs_of(name, search, searches.values()), key=lambda run: len(run.steps))
         for run in runs:
             findings[run.check].append(_told(name, run))
-        entered = {
-            s.name for m, leaf in search.world.entered if m == name for s in machine.paths[leaf]
-        }
+        entered = _entered(machine, search)
+        if not entered and not runs:
+            search.world.bounds["no signal that was tried starts it"] = None
         missed = [state for state in machine.leaves if state not in entered]
         if not search.bounds and not runs and _every_state_should_be_met(machine, program):
             for state in (state for state in missed if state in shape.reached()):
@@ -103,6 +104,14 @@ def check_machines(
     return checks, reports
 
 
+def _entered(machine: Machine[Any], search: Search) -> set[str]:
+    """A move names a parallel state as a whole, and its regions may be left in the same step."""
+    named = [state for name, state in search.world.entered if name == machine.name]
+    fleeting = [n for n in named if machine.states[n].parallel and machine.has_always]
+    inside = (state for name in fleeting for state in entry(machine, [name], (), {})[0])
+    return {*named, *(state.name for state in inside)}
+
+
 def _not_searched(name: str, program: Runnable) -> Searched:
     if name in program.turned_off:
         return Searched(machine=name, outcome="not_searched", bounds=["the profile turns it off"])
@@ -127,6 +136,7 @@ def _as_run(run: FailingRun, search: Search) -> Run:
         fault=what,
         values=values,
         machines=[machine.name for machine in search.world.machines],
+        subject=search.world.subject,
         steps=lines_of(run.moves, search.world.began_at),
         shortest=run.is_shortest,
     )

@@ -6,6 +6,7 @@ from handrail.cli import main
 
 MACHINES = Path(__file__).parent / "machines"
 APPROVAL, ORDER, PAIN_FLARE = (MACHINES / f"{n}.toml" for n in ("approval", "order", "pain_flare"))
+FULFILMENT = MACHINES / "fulfilment.toml"
 
 
 @pytest.fixture(autouse=True)

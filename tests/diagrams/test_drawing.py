@@ -11,7 +11,7 @@ from handrail.fsm.api import Edge, Machine, Occasion, State, Timer
 from handrail.fsm.errors import InputError
 from handrail.fsm.program import Program
 from handrail.handlers.assembly import load_program
-from tests.diagrams.conftest import APPROVAL, ORDER, PAIN_FLARE
+from tests.diagrams.conftest import APPROVAL, FULFILMENT, ORDER, PAIN_FLARE
 from tests.diagrams.reading import (
     LINES,
     SVG,
@@ -156,12 +156,12 @@ def test_in_a_browser_no_label_overlaps_or_is_clipped(diagram, profiles, unavail
     for machine in MACHINES.values():
         busy = {(s, e.to): 1234 for e in machine.edges for s in e.sources if e.to}
         marked.append(machine_svg(machine, DEFAULT, current=machine.initial, traffic=busy))
-    own = load_program(machines=[APPROVAL, ORDER, PAIN_FLARE])
+    own = load_program(machines=[APPROVAL, FULFILMENT, ORDER, PAIN_FLARE])
     plain += [machine_svg(machine, own) for machine in own.own.values()]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_content("".join(plain + marked))
-        assert page.locator("svg").count() == 3 * len(MACHINES) + 3
+        assert page.locator("svg").count() == 3 * len(MACHINES) + 4
         assert page.evaluate(FAULTS) == []
     for sheet in map(fromstring, plain):
         assert int(sheet.get("width")) <= 1600

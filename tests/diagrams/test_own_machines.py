@@ -8,7 +8,7 @@ from pygraphviz import AGraph
 from handrail.fsm.api import Edge, Machine, State, Timer, emit, guard
 from handrail.fsm.clock import VirtualClock
 from handrail.handlers.sync import SyncController
-from tests.diagrams.conftest import APPROVAL, ORDER, PAIN_FLARE
+from tests.diagrams.conftest import APPROVAL, FULFILMENT, ORDER, PAIN_FLARE
 from tests.diagrams.reading import LINES, dot_edges, mermaid_edges, words
 
 
@@ -45,6 +45,16 @@ SAID = {
         "intensity: 1",
         "protect_streak",
     ],
+    FULFILMENT: [
+        "open (parallel)",
+        "H* resumed",
+        "any state",
+        "run charge (amount = total), 4 attempts, timeout 30s",
+        "a wait of 10 * 2 ** tries seconds",
+        "do raise cancel",
+        "[1] always if total >= free_from where free_from = 50",
+        "It is for subjects named order-*.",
+    ],
     ORDER: ["enter emit reserve_stock exit emit release_stock", "do emit already_placed"],
 }
 
@@ -78,6 +88,25 @@ def test_nested_states_are_boxes_and_inner_edges_are_asked_first(diagram):
     inner = graph.get_subgraph("cluster placed").get_subgraph("cluster fulfilling")
     assert sorted(inner.nodes()) == ["fulfilling", "packing", "shipping"]
     assert graph.get_edge("placed", "cancelled").attr["ltail"] == "cluster placed"
+
+
+def test_every_region_is_marked_and_a_move_of_them_all_is_counted(diagram):
+    with SyncController("handrail.db", machines=[FULFILMENT]) as shop:
+        shop.send({"subject": "order-1", "type": "added", "price": "9.99"})
+        for signal in ("placed", "found", "hold", "go_on"):
+            shop.send({"subject": "order-1", "type": signal})
+    mermaid = diagram("fulfilment", "-s", "order-1")
+    assert mermaid.count("        --\n") == 2
+    assert "charging (now)" in mermaid and "reserved (final, now)" in mermaid
+    edges = dot_edges(diagram("fulfilment", "-s", "order-1", "--format", "dot"))
+    assert [edge for edge in edges if "(1×)" in edge[2] or "gift" in edge[2]] == [
+        ("basket", "looking", "gift (0×)"),
+        ("basket", "open", "placed (1×)"),
+        ("basket", "paid", "gift (0×)"),
+        ("held", "resumed", "go_on (1×)"),
+        ("looking", "reserved", "found (1×)"),
+        ("open", "held", "hold (1×)"),
+    ]
 
 
 def test_an_edge_from_all_of_a_boxs_children_leaves_the_box(diagram):

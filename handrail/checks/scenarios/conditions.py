@@ -5,12 +5,14 @@ import operator
 import re
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from handrail.checks.scenarios.lines import Saved, Word, Words, listed
 from handrail.checks.scenarios.timeline import Timeline
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief, nearest
+from handrail.fsm.values import exactly, unspelt
 
 _ORDER: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
@@ -46,11 +48,13 @@ class Condition(NamedTuple):
 
     def holds(self, record: Mapping[str, Any], saved: Mapping[str, Any]) -> bool:
         actual, wanted = value_at(record, self.path), filled_in(self.value, saved)
+        actual = _like(actual, wanted)
         if self.test in ("=", "!="):
             return _same(actual, wanted) == (self.test == "=")
         if self.test in _ORDER:
             timed = isinstance(actual, datetime) and isinstance(wanted, datetime)
             numeric = _is_number(actual) and _is_number(wanted)
+            wanted = exactly(wanted) if numeric and isinstance(actual, Decimal) else wanted
             return (timed or numeric) and _ORDER[self.test](actual, wanted)
         if self.test == "within":
             members = actual if isinstance(actual, list) else [actual]
@@ -69,7 +73,7 @@ def value_at(value: Any, path: tuple[str, ...]) -> Any:
     for position, name in enumerate(path):
         if isinstance(value, Mapping):
             value = value.get(name)
-        elif not isinstance(value, list):
+        elif not isinstance(value, list | tuple):
             return None
         elif name == "count":
             value = len(value)
@@ -81,7 +85,15 @@ def value_at(value: Any, path: tuple[str, ...]) -> Any:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def _like(actual: Any, wanted: Any) -> Any:
+    """An effect spells its decimals and times as texts."""
+    if isinstance(actual, tuple):
+        return list(actual)
+    spelt = isinstance(actual, str) and (_is_number(wanted) or isinstance(wanted, datetime))
+    return unspelt(actual) if spelt else actual
 
 
 def _as_time(value: Any) -> Any:
@@ -97,6 +109,8 @@ def _same(actual: Any, wanted: Any) -> bool:
         return len(actual) == len(wanted) and all(map(_same, actual, wanted))
     if _is_number(actual) or _is_number(wanted):
         both = _is_number(actual) and _is_number(wanted)
+        if both and isinstance(actual, Decimal):
+            return bool(actual == exactly(wanted))
         return both and math.isclose(actual, wanted, rel_tol=0, abs_tol=1e-6)
     return bool(_as_time(actual) == _as_time(wanted))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.checks import extended
+from handrail.checks.promises import data_of
 from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in, value_at
 from handrail.checks.scenarios.promises import Promises, stuck_timer
@@ -127,7 +128,7 @@ class Run:
                 self._engine = await self._new_engine().open()
                 await self._advance(at)
             case s.Send(signals):
-                sends = [engine.send(self._signal(signal)) for signal in signals]
+                sends = [engine.send(each) for each in [await self._signal(one) for one in signals]]
                 for outcome in await asyncio.gather(*sends, return_exceptions=True):
                     if isinstance(outcome, BaseException):
                         raise outcome
@@ -144,8 +145,21 @@ class Run:
             if failure:
                 raise failure
 
-    def _signal(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: filled_in(value, self._saved) for name, value in given.items()}
+    async def _signal(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The ending of a job is for the latest of that work, which `job` may pick by its state."""
+        signal = {name: filled_in(value, self._saved) for name, value in given.items()}
+        if any(signal["type"] in each.endings for each in self._scenario.program.own.values()):
+            work, state = signal["type"].rpartition(".")[0], signal.get("job")
+            jobs = [
+                each["id"]
+                for each in await self._effects(unseen_only=False)
+                if each["kind"] == "job" and state in (None, each["state"])
+                if (each["subject"], each["work"]) == (signal["subject"], work)
+            ]
+            if not jobs:
+                raise SignalError("job", f"no state has run {work} for this subject")
+            signal["job"] = jobs[-1]
+        return signal
 
     async def _check(self, expect: s.Expect, timezone: str) -> list[str]:
         first = expect.patterns[0]
@@ -171,8 +185,10 @@ class Run:
         found = status.machines.get(name)
         if found is None:
             return []
-        states = [state.name for state in self._scenario.program.own[name].paths[found.state]]
-        return [found.data | found.model_dump() | {"states": states, "subject": subject}]
+        machine = self._scenario.program.own[name]
+        active = dict.fromkeys(each.name for leaf in found.states for each in machine.paths[leaf])
+        data = data_of(machine, found.data)
+        return [data | dict(found) | {"data": data, "states": [*active], "subject": subject}]
 
     async def _gather_effects(self) -> None:
         if self._moved:

@@ -14,6 +14,7 @@ from handrail.fsm import calendar
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.signals import Signal
+from handrail.fsm.values import visible_fields
 
 MOST_STEPS = 20_000
 MOST_UNROLLED_CHARACTERS = 2_000_000
@@ -181,9 +182,10 @@ class Story:
 
     def _send(self, line: Line, signals: list[dict[str, Any]]) -> None:
         for given in signals:
-            signal = self._program.parse(
-                {name: filled_in(value, _AnyId()) for name, value in given.items()}
-            )
+            fields = {name: filled_in(value, _AnyId()) for name, value in given.items()}
+            if any(given["type"] in machine.endings for machine in self._program.own.values()):
+                fields.setdefault("job", "id")
+            signal = self._program.parse(fields)
             self._known.subjects.add(signal.subject)
             if len(self._known.subjects) > MOST_SUBJECTS:
                 raise InputError(f"a scenario has at most {MOST_SUBJECTS} subjects")
@@ -214,8 +216,8 @@ class Story:
         return {"subject": self.subject} | fields
 
     def _value_of(self, kind: str, name: str, value: Value) -> Any:
-        declared = (each.signals.get(kind, {}).get(name) for each in self._program.own.values())
-        is_time = name == "at" or any(found and found.kind == "time" for found in declared)
+        found = visible_fields(self._program.signals[kind]).get(name)
+        is_time = name == "at" or (found and found.kind == "time")
         return self._time_in(value) if is_time else plain(value)
 
     def _time_in(self, value: Value) -> Any:

@@ -6,13 +6,14 @@ because `expect no …` would otherwise hold for ever.
 
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
+from decimal import Decimal
 from enum import Enum
 from functools import cached_property, reduce
 from typing import Any, Literal, get_args, get_origin
 
-import msgspec
 from pydantic import BaseModel
 
+from handrail.checks.promises import data_of
 from handrail.checks.scenarios.conditions import Shape
 from handrail.checks.scenarios.lines import Value, Words
 from handrail.checks.scenarios.steps import Pattern
@@ -29,7 +30,7 @@ Fields = dict[str, Shape]
 
 TEXT, NUMBER, FLAG, TIME, _ANY = map(Shape, ("text", "number", "flag", "time", "any"))
 _KINDS: dict[object, Shape] = {
-    **dict.fromkeys(("number", "integer", int, float), NUMBER),
+    **dict.fromkeys(("number", "integer", "decimal", int, float, Decimal), NUMBER),
     **dict.fromkeys(("bool", bool), FLAG),
     **dict.fromkeys(("label", str), TEXT),
     **dict.fromkeys(("time", datetime), TIME),
@@ -83,7 +84,13 @@ class Vocabulary:
         return {
             "subject": self.subjects,
             "machine": [*(machine.name for machine in machines), *self.program.own],
-            "source target": {state for machine in machines for state in machine.leaves},
+            "source target": {
+                n for machine in machines for n in _innermost_state(machine).names or ()
+            },
+            "work": {
+                s.run.name for m in self.program.own.values() for s in m.states.values() if s.run
+            },
+            "signal": self.program.signals,
             "trigger": {name for machine in machines for name in _triggers(machine)},
         }
 
@@ -112,7 +119,7 @@ class Vocabulary:
         return {thing: record(f) for thing, f in found.items()} | self._event_shapes(found["event"])
 
     def _built_in_events(self, fields: Fields) -> dict[str, Fields]:
-        return {}
+        return {"machine_failed": fields}
 
     def _event_shapes(self, fields: Fields) -> dict[str, Shape]:
         common = {name: fields[name] for name in Event.model_fields}
@@ -144,6 +151,8 @@ def _shape_of_type(annotation: Any) -> Shape:
         return Shape("text", names=arguments)
     if origin is list:
         return _shape_of_type(arguments[0])._replace(many=True)
+    if origin is dict:
+        return Shape("json")
     if arguments:  # optional
         return _shape_of_type(arguments[0])
     if isinstance(annotation, type) and issubclass(annotation, Enum):
@@ -158,15 +167,21 @@ def _triggers(machine: Machine[Any]) -> set[str]:
 
 
 def _innermost_state(machine: Machine[Any]) -> Shape:
-    return Shape("text", names=machine.leaves, parents=machine.paths.keys() - machine.leaves)
+    """Or the one that holds all the innermost, which is parallel."""
+    names = [*machine.leaves, *(name for name, each in machine.states.items() if each.parallel)]
+    return Shape("text", names=names, parents=machine.paths.keys() - names)
 
 
 def _status_fields(machine: Machine[Any]) -> dict[str, Shape]:
     """As `status.machines` has them."""
-    initial = msgspec.to_builtins(machine.data()) if machine.data else {}
-    data = {name: _shape_like(value) for name, value in initial.items()}
+    initial = data_of(machine, None)
+    data = {
+        name: _shape_like(value) if machine.definition is None or value is not None else TIME
+        for name, value in initial.items()
+    }
     return {
         "state": _innermost_state(machine),
+        "states": Shape("text", many=True, names=machine.leaves),
         "since": TIME,
         "data": record(data),
     }

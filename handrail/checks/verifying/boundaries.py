@@ -9,13 +9,18 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from handrail.checks.verifying import syntax
-from handrail.checks.verifying.clues import expressions_of
 from handrail.fsm.expressions import Expression
 from handrail.fsm.scope import Term
-from handrail.fsm.written import WrittenAction
+from handrail.fsm.values import exactly
+from handrail.fsm.written import Computed, WrittenAction, expressions_of
 
 LARGEST = 1e12  # beyond it, a value would only show that numbers can overflow
 _ZERO = ast.Constant(0)
+
+
+def _passes_on(part: object) -> bool:
+    is_argument = isinstance(part, Computed) and not part.is_length
+    return is_argument or getattr(part, "kind", "") in ("emit", "send")
 
 
 def fixed_points(field: str, parts: Iterable[object], params: object) -> list[Any] | None:
@@ -29,8 +34,8 @@ def fixed_points(field: str, parts: Iterable[object], params: object) -> list[An
             if name not in expression.reads:
                 continue
             tree = syntax.tree_of(expression)
-            if syntax.name_of(tree) == name and getattr(part, "kind", "") == "emit":
-                continue  # it is only passed on
+            if syntax.name_of(tree) == name and _passes_on(part):
+                continue
             uses = {id(node) for node in ast.walk(tree) if syntax.name_of(node) == name}
             for node in (node for node in ast.walk(tree) if isinstance(node, ast.Compare)):
                 for left, _, right in syntax.links_of(node):
@@ -51,14 +56,15 @@ class Gap(NamedTuple):
 
     term: Term
     fields: tuple[str, ...]  # of the signal
+    exact: bool  # it is worked out in decimals
 
     def closed_by(self, field: str, turn: SimpleNamespace) -> float | None:
         """The field's value that makes the sides equal, while any other field is 1."""
         turn.signal.__dict__.update(dict.fromkeys(self.fields, 1))
 
         def gap(x: float) -> Any:
-            setattr(turn.signal, field, x)
-            return syntax.value_of(self.term, turn)
+            setattr(turn.signal, field, exactly(x) if self.exact else x)
+            return None if (value := syntax.value_of(self.term, turn)) is None else float(value)
 
         for a, b in ((1.0, 2.0), (3.0, 1000.0), (-3.0, -1000.0)):  # min and max have flat parts
             at_a, at_b = gap(a), gap(b)
@@ -112,6 +118,7 @@ def gaps_in(parts: Sequence[object], later: Sequence[object]) -> list[Gap]:
         for left, right in _sides_in(tree):
             node = ast.BinOp(left, ast.Sub(), right)
             fields = [n[len("signal.") :] for n in syntax.names_in(node) if n.startswith("signal.")]
+            exact = any(reads[n].kind == "decimal" for n in syntax.names_in(node) if n in reads)
             if fields and ast.dump(node) not in gaps:
-                gaps[ast.dump(node)] = Gap(syntax.term_of(node, reads), tuple(fields))
-    return [gap for gap in gaps.values() if gap.term.kind]
+                gaps[ast.dump(node)] = Gap(syntax.term_of(node, reads), tuple(fields), exact)
+    return [gap for gap in gaps.values() if gap.term.family == "number"]

@@ -1,17 +1,22 @@
 """Which other machines bear on one, so that the search can leave the rest out."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from handrail.checks import extended
 from handrail.checks.verifying.clues import Clues, parts_of
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.setup import Setup, joining_part
-from handrail.fsm.triggers import Entered, Heard
+from handrail.fsm.triggers import Entered, Heard, Timer
 
 Own = Machine[Any]
 P = TypeVar("P", bound=Runnable)
+
+
+class Cast(NamedTuple):
+    subject: str
+    machines: tuple[str, ...]
 
 
 def clues_of(machine: Own, program: Runnable) -> Clues:
@@ -19,12 +24,17 @@ def clues_of(machine: Own, program: Runnable) -> Clues:
 
 
 def awaited_by(machine: Own) -> set[str]:
-    return {on.machine for edge in machine.edges for on in edge.on if isinstance(on, Entered)}
+    entries = (on for edge in machine.edges for on in edge.on if isinstance(on, Entered))
+    return {*machine.watched, *(on.machine for on in entries)}
 
 
 def signals_of(machine: Own) -> list[str]:
     heard = [on.name for edge in machine.edges for on in edge.on if isinstance(on, Heard)]
     return list(dict.fromkeys([*heard, *machine.signals]))
+
+
+def timers_of(machine: Own) -> list[Timer]:
+    return [timer for state in (machine.root, *machine.states.values()) for timer in state.timers]
 
 
 def _targets(machine: Own) -> set[str]:
@@ -42,7 +52,7 @@ def _closure(
     return tuple(name for name in program.own if name in found)
 
 
-def movers_of(name: str, program: Runnable) -> tuple[str, ...]:
+def cast_of(name: str, program: Runnable) -> Cast:
     """The machine, those whose moves it hears of, and those that sway what it sees of the coach."""
 
     def needs(machine: Own) -> Iterable[str]:
@@ -54,7 +64,12 @@ def movers_of(name: str, program: Runnable) -> tuple[str, ...]:
             if other.name not in program.turned_off and (named or (watches_the_coach and sways)):
                 yield other.name
 
-    return _closure([name], program, needs)
+    def sharing(subject: str) -> Cast:
+        return Cast(subject, tuple(each.name for each in movers if each.is_for(subject)))
+
+    movers = [program.own[each] for each in _closure([name], program, needs)]
+    names = ["me", *(each.replace("*", "1") for mover in movers for each in mover.subjects or ())]
+    return max(map(sharing, filter(program.own[name].is_for, names)), key=lambda c: len(c.machines))
 
 
 def needed_to_load(names: Iterable[str], program: Runnable) -> tuple[str, ...]:

@@ -23,6 +23,7 @@ class Run(Frozen):
     fault: str
     values: str  # the machine's state and data, at a broken promise
     machines: list[str]  # those that took part
+    subject: str
     steps: list[str]  # as a scenario writes them
     shortest: bool  # otherwise a shorter one may exist
 

@@ -4,15 +4,15 @@ import dis
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from handrail.fsm.actions import Action, Guard
-from handrail.fsm.expressions import Expression
 from handrail.fsm.fields import MAX_NAME
 from handrail.fsm.machine import Edge, Machine
-from handrail.fsm.written import WrittenAction, WrittenGuard
+from handrail.fsm.written import Computed, WrittenAction, WrittenGuard, expressions_of
 
 MOST_OBJECTS = 500  # looked at, behind one machine's functions
 
@@ -21,23 +21,19 @@ def parts_of(machine: Machine[Any], edges: Iterable[Edge[Any]]) -> list[object]:
     """All that may run when one of these edges is asked, the promises included."""
     parts: list[object] = [part for edge in edges for part in (edge.guard, edge.set, *edge.do)]
     for state in machine.states.values():
-        durations = [timer.duration for timer in state.timers if callable(timer.duration)]
-        parts += [*state.enter, *state.exit, *durations]
+        given = [timer.at or timer.duration for timer in state.timers]
+        given += state.run.arguments.values() if state.run else ()
+        parts += [*state.enter, *state.exit, *filter(callable, given)]
     return [part for part in (*parts, *machine.promises) if part is not None]
 
 
 def is_function(part: object) -> bool:
     """Whether nobody can tell what it reads or does without running it."""
-    if isinstance(part, WrittenGuard | WrittenAction):
+    if isinstance(part, WrittenGuard | WrittenAction | Computed):
         return False
-    return not isinstance(part, Action) or part.kind in ("set", "other") or bool(part.fields)
-
-
-def expressions_of(part: object) -> Iterator[Expression]:
-    if isinstance(part, WrittenGuard):
-        yield part.expression
-    elif isinstance(part, WrittenAction):
-        yield from part.expressions.values()
+    return (
+        not isinstance(part, Action) or part.kind in ("set", "send", "other") or bool(part.fields)
+    )
 
 
 @dataclass
@@ -77,11 +73,13 @@ class Clues:
                 self.take(item)
         elif isinstance(value, str) and len(value) <= MAX_NAME:
             self.labels[str.__str__(value)] = None
+        elif type(value) is Decimal:
+            self.take(float(value))
         elif type(value) in (int, float) and abs(value) < math.inf:  # type: ignore[arg-type]
             self.numbers[value] = None  # type: ignore[index]
 
     def _look_into(self, thing: Any, seen: set[int]) -> None:
-        if isinstance(thing, str | int | float):
+        if isinstance(thing, str | int | float | Decimal):
             self.take(thing)
         elif id(thing) not in seen and len(seen) < MOST_OBJECTS:
             seen.add(id(thing))

@@ -9,6 +9,7 @@ from handrail.checks.verifying import casts
 from handrail.checks.verifying.checks import Run
 from handrail.checks.verifying.world import Move, Wait
 from handrail.fsm import calendar
+from handrail.fsm.own import OwnProgram
 from handrail.fsm.protocol import Runnable
 
 LONGEST_ROUND = 16  # lines under a `repeat`
@@ -80,6 +81,8 @@ def scenario_of(machine: str, run: Run, program: Runnable, sources: Mapping[str,
     lines = [
         *(f"# {line}" for line in f"Found by handrail verify: {run.fault}.".splitlines()),
         f"scenario {machine}.{run.check}: {machine} {title}",
+        *["no coach"] * (type(program) is OwnProgram),
+        *[f"subject {as_word(run.subject)}"] * (run.subject != "me"),
         *(f"machine {source}" for source in sources.values()),
         *(f"profile {line}" for line in _assignments(changes, levels=2)),
         "",

@@ -7,10 +7,12 @@ hundredth round of a counter, so it then follows each number up, and down, for a
 import heapq
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
+from decimal import Decimal
 from itertools import count
 from typing import Any, NamedTuple
 
 from handrail.checks import extended
+from handrail.checks.verifying.casts import Cast
 from handrail.checks.verifying.world import Fault, Move, Node, World
 from handrail.fsm.protocol import Runnable
 
@@ -26,7 +28,7 @@ class FailingRun(NamedTuple):
 def _size(value: Any) -> float | None:
     if isinstance(value, list | tuple | dict):
         return len(value)
-    return value if type(value) in (int, float) else None
+    return float(value) if type(value) in (int, float, Decimal) else None
 
 
 class _Dive:
@@ -61,8 +63,8 @@ class _Dive:
 class Search:
     """`budget` is in steps, not in seconds, so that every computer gives the same answer."""
 
-    def __init__(self, names: Sequence[str], program: Runnable, budget: int) -> None:
-        self.world, self._budget = extended(World, program)(names, program), budget
+    def __init__(self, cast: Cast, program: Runnable, budget: int) -> None:
+        self.world, self._budget = extended(World, program)(cast, program), budget
         self.failing: dict[tuple[str, ...], FailingRun] = {}
         root = self.world.start()
         self.nodes = {root.key: root}

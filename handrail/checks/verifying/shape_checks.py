@@ -6,9 +6,10 @@ from typing import Any
 from handrail.checks.verifying.clues import is_function
 from handrail.checks.verifying.conditions import Conditions
 from handrail.fsm.machine import Edge, Machine, State
+from handrail.fsm.passages import entry
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.step import Route, passage, routes_of
-from handrail.fsm.triggers import Timer, Trigger, seconds_in
+from handrail.fsm.triggers import DONE, Timer, Trigger, seconds_in
 
 NEAREST = 25  # so many earlier guards are compared with each in full
 
@@ -38,14 +39,16 @@ class Shape:
         """Older instances also arrive by migration."""
         machine = self._machine
         migrated = [state for moves in machine.migrate.values() for state in moves.values()]
-        frontier = [
-            machine.innermost(s) for s in (machine.initial, *migrated) if s in machine.paths
-        ]
+        aims = {machine.root.initials, *((state,) for state in migrated if state in machine.paths)}
         reached: set[str] = set()
-        while frontier:
-            if (state := frontier.pop()) not in reached:
-                reached.update(each.name for each in machine.paths[state])
-                frontier += [route.target for route in self._open[state] if route.target]
+        while aims:
+            new = {s.name for aim in aims for s in entry(machine, aim, (), {})[0]} - reached
+            reached |= new
+            aims = {route.edge.targets for name in new for route in self._open.get(name, ())} - {()}
+            # A shallow history enters afresh a state that may have been entered only further in.
+            for *above, history in (machine.paths[name] for name in reached if new):
+                if history.history == "shallow":
+                    aims |= {(each.name,) for each in above[-1].children if each.name in reached}
         return reached
 
     def unreachable(self) -> Iterator[str]:
@@ -56,9 +59,26 @@ class Shape:
 
     def dead_ends(self) -> Iterator[str]:
         """A state whose edges all stay put is none: it still works, and could not be final."""
-        for name in self._machine.leaves:
-            if not self._machine.states[name].final and not self._machine.edges_from(name):
-                yield f"{self._machine.place_of(name)}: no edge leaves it, and it is not final"
+        machine = self._machine
+        for name in machine.leaves:
+            *above, state = machine.paths[name]
+            is_region = above and above[-1].parallel
+            edges = [edge for edge in machine.edges_from(name) if edge.on != (DONE,)]
+            if not (state.final or edges or is_region):
+                yield f"{machine.place_of(name)}: no edge leaves it, and it is not final"
+        for name, work in (
+            (name, state.run) for name, state in machine.states.items() if state.run
+        ):
+            inside = [
+                leaf for leaf in machine.leaves if machine.states[name] in machine.paths[leaf]
+            ]
+            routes = [route for leaf in inside for route in self._open[leaf]]
+            waits = any(route.on.key == work.done and route.target for route in routes)
+            if waits and not any(
+                r.on.key == work.failed or isinstance(r.on, Timer) for r in routes
+            ):
+                cause = f"it waits for {work.done}, and has no edge for {work.failed} and no timer"
+                yield f"{machine.place_of(name)}: {cause}"
 
     def _survey(self, state: str) -> None:
         self._open[state] = []
@@ -67,7 +87,7 @@ class Shape:
                 edge, earlier = route.edge, routes[:position] if route in routes else []
                 if any(each.edge is edge for each in earlier):
                     continue  # it leaves from this state and from one that holds it
-                on = next(each for each in edge.on if each.key == key)
+                on = route.on
                 case = (edge, key, *(each.edge for each in earlier))
                 if case not in self._verdicts:
                     self._verdicts[case] = self._shadow_on(edge, key, [r.edge for r in earlier])
@@ -81,7 +101,9 @@ class Shape:
             fields = self._program.signals[key].model_fields if key in self._program.signals else {}
             required = [name for name, field in fields.items() if field.is_required()]
             self._conditions[key] = Conditions(
-                self._params, required, not self._machine.is_stand_in
+                self._params,
+                () if key in self._machine.raised() else required,
+                not self._machine.is_stand_in,
             )
         can_hold = self._conditions[key].can_hold
         if edge.guard and not can_hold(edge.guard):
@@ -101,10 +123,10 @@ class Shape:
 
     def _quicker_than(self, on: Trigger, state: str) -> str | None:
         """A timer that is sure to fire before this one, and to end it."""
-        if not isinstance(on, Timer) or not self._timers_are_plain:
+        if not isinstance(on, Timer) or not self._timers_are_plain or on.resumes:
             return None
         path, slow = self._machine.paths[state], self._seconds(on)
-        depth = next(n for n, each in enumerate(path) if on in each.timers)
+        depth = next((n for n, each in enumerate(path) if on in each.timers), -1)
         for holder in path[: depth + 1]:
             for rival in holder.timers:
                 quick = self._seconds(rival)

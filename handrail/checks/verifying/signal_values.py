@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise, product
 from operator import ge, gt, le, lt
@@ -13,10 +14,12 @@ from handrail.checks.verifying import boundaries
 from handrail.checks.verifying.boundaries import LARGEST, Gap
 from handrail.checks.verifying.clues import Clues, parts_of
 from handrail.fsm import values
+from handrail.fsm.calendar import DAY, HOUR, utc
 from handrail.fsm.errors import SignalError
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.signals import Signal
+from handrail.fsm.triggers import ALWAYS, DONE, Heard
 
 JUST = 0.01  # as in just below and just above
 MOST_SIGNALS = 800  # of one type, from one state
@@ -60,7 +63,7 @@ def _ranges(model: type[Signal]) -> dict[str, dict[str, float]]:
 
 
 class _Listener(NamedTuple):
-    machine: Machine[Any]
+    name: str
     params: Any
     parts: list[object]  # what the signal may run
     clues: Clues  # in those
@@ -74,7 +77,7 @@ class SignalValues:
     def __init__(
         self,
         kind: str,
-        states: Sequence[tuple[Machine[Any], str, Clues]],
+        states: Sequence[tuple[Machine[Any], Sequence[str], Clues]],
         program: Runnable,
         send: Callable[[Fields], Send],
     ) -> None:
@@ -95,35 +98,37 @@ class SignalValues:
                 self._fixed[name] = self._values_of(name, found)
         self._always = None if self._varying else list(self._combined(self._fixed))
 
-    def to_send(
-        self, data: Mapping[str, Any], states: Mapping[str, str], status: Any
-    ) -> list[Send]:
-        """`data` and `states` are by machine."""
+    def to_send(self, turns: Callable[[str], SimpleNamespace]) -> list[Send]:
+        """`turns` gives, for a machine's name, what its expressions would see."""
         if self._always is not None:
             return self._always
         choices = dict(self._fixed)
         for name in self._varying:
-            near = self._near_the_data(name, data, states, status)
+            near = self._near_the_data(name, turns)
             choices[name] = list(dict.fromkeys([*choices[name], *near]))
         return list(self._combined(choices))
 
-    def _listener(self, machine: Machine[Any], state: str, everywhere: Clues) -> _Listener:
+    def _listener(
+        self, machine: Machine[Any], states: Sequence[str], everywhere: Clues
+    ) -> _Listener:
         params = self._program.params[machine.name]
-        edges = [e for e in machine.edges_from(state) if any(o.key == self.kind for o in e.on)]
+        edges = [e for s in states for e in machine.edges_from(s) if Heard(self.kind) in e.on]
+        edges += [edge for edge in machine.edges if {ALWAYS, DONE}.intersection(edge.on)]
         parts, whole = parts_of(machine, edges), parts_of(machine, machine.edges)
         gaps = boundaries.gaps_in(parts, whole)
-        return _Listener(machine, params, parts, Clues.of(parts, params), everywhere, gaps)
+        return _Listener(machine.name, params, parts, Clues.of(parts, params), everywhere, gaps)
 
     def _ends(self, name: str) -> list[float]:
         return [end for end in _ranges(self._model)[name].values() if abs(end) <= LARGEST]
 
     def _example(self, name: str) -> Any:
         found = self._types.get(name, values.Type("label"))
-        if found.kind in ("number", "integer"):
+        if found.kind in ("number", "integer", "decimal"):
             limits = _ranges(self._model)[name].items()
             near = [1, *around(self._ends(name), found.kind == "integer")]
             return next((n for n in near if all(_WITHIN[k](n, end) for k, end in limits)), 1)
-        return found.labels[0] if found.labels else {"bool": True, "label": "a"}[found.kind]
+        plain = {"bool": True, "label": "a", "time": "2030-01-01T09:00:00+00:00"}
+        return found.labels[0] if found.labels else plain[found.kind]
 
     def _values_of(self, name: str, found: values.Type) -> list[Any]:
         has_functions = any(each.clues.has_functions for each in self._listeners)
@@ -135,6 +140,8 @@ class SignalValues:
         choices: list[Any]
         if found.kind == "list":
             choices, is_exact = [[], *([each] for each in (*labels, *numbers))], False
+        elif found.kind == "time":
+            choices, is_exact = [], False
         elif found.kind == "bool" or found.labels:
             choices, is_exact = list(found.labels or (False, True)), True
         elif found.kind == "label":
@@ -154,30 +161,28 @@ class SignalValues:
         choices = list({repr(each): each for each in choices}.values())
         return [*choices, None] if is_optional else choices
 
-    def _near_the_data(
-        self, name: str, data: Mapping[str, Any], states: Mapping[str, str], status: Any
-    ) -> list[Any]:
+    def _near_the_data(self, name: str, turns: Callable[[str], SimpleNamespace]) -> list[Any]:
         points: list[Any] = []
         kind = self._types[name].kind
         for machine, params, _, clues, everywhere, gaps in self._listeners:
-            held = Clues()
-            held.take(list(data[machine.name].values()))
+            turn, held = turns(machine), Clues()
+            held.take(data := list(vars(turn.data).values()))
+            if kind == "time":
+                known = [each for each in (*data, *vars(params).values()) if type(each) is datetime]
+                steps = [(utc(turn.now), n) for n in (HOUR, 400 * DAY, -DAY)]
+                steps += product(known, (0, 1, -1))
+                points += [(time + timedelta(seconds=n)).isoformat() for time, n in steps]
+                continue
             if kind == "label":
                 points += held.labels
                 continue
-            turn = SimpleNamespace(
-                data=SimpleNamespace(**data[machine.name]),
-                params=params,
-                state=states[machine.name],
-                status=status,
-                signal=SimpleNamespace(type=self.kind),
-            )
+            turn.signal = SimpleNamespace(type=self.kind)
             points += [gap.closed_by(name, turn) for gap in gaps if name in gap.fields]
             if clues.has_functions:
                 limits = [0, *everywhere.numbers][:MOST_NUMBERS]
                 for limit, datum in product(limits, list(held.numbers)[:MOST_NUMBERS]):
                     points += [limit - datum, datum - limit]
-        if kind == "label":
+        if kind in ("label", "time"):
             return points
         return around([p for p in points if p is not None and abs(p) <= LARGEST], kind == "integer")
 

@@ -2,6 +2,8 @@
 
 import ast
 from collections.abc import Iterator, Mapping
+from datetime import datetime
+from decimal import Decimal
 from functools import lru_cache
 from itertools import pairwise
 from types import SimpleNamespace
@@ -12,7 +14,7 @@ from handrail.fsm.expressions import Expression, compile_expression
 from handrail.fsm.operations import NoResultError
 from handrail.fsm.scope import Scope, Term
 
-_NOT_VARIABLES = ("signal", "status", "min", "max", "abs", "true", "false")
+_NOT_VARIABLES = ("signal", "status", "machines", "min", "max", "abs", "round", "true", "false")
 
 
 @lru_cache(maxsize=4096)
@@ -44,7 +46,7 @@ def term_of(node: ast.expr, reads: Mapping[str, Term]) -> Term:
     def fields(owner: str) -> dict[str, Term]:
         return {k.removeprefix(owner): term for k, term in reads.items() if k.startswith(owner)}
 
-    scope = Scope(reads, fields("status."), signal=fields("signal."))
+    scope = Scope(reads, fields("status."), signal=fields("signal."), machines={})
     return compile_expression(ast.unparse(node), scope, "", Mistakes()).term
 
 
@@ -52,7 +54,7 @@ def value_of(term: Term, turn: object) -> Any:
     """None if it is absent, or cannot be worked out."""
     try:
         return term.read(turn)
-    except NoResultError:
+    except (NoResultError, TypeError, AttributeError, ArithmeticError):  # the turn is a sketch
         return None
 
 
@@ -60,4 +62,5 @@ def fixed_value(node: ast.expr, reads: Mapping[str, Term], params: object) -> An
     """The value of a part that reads nothing but params. None for any other."""
     if not set(names_in(node)) <= vars(params).keys():
         return None
-    return value_of(term_of(node, reads), SimpleNamespace(params=params))
+    value = value_of(term_of(node, reads), SimpleNamespace(params=params))
+    return float(value) if type(value) is Decimal else None if type(value) is datetime else value

@@ -1,12 +1,14 @@
 """What can happen next to one subject, and what the real `decide` makes of it."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import math
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import msgspec
 
-from handrail.checks.promises import broken_promises
+from handrail.checks.promises import broken_promises, data_of
 from handrail.checks.scenarios.timeline import Timeline
 from handrail.checks.verifying import casts
 from handrail.checks.verifying.clues import Clues
@@ -18,6 +20,8 @@ from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.step import new_instance
 from handrail.fsm.subject import Instance
+from handrail.fsm.triggers import seconds_in
+from handrail.fsm.written import expressions_of
 
 LONGEST_RUN = 3650 * calendar.DAY  # a scenario lasts little longer
 
@@ -43,7 +47,7 @@ class Node:
     stored: bytes
     now: float
     key: Hashable
-    states: dict[str, str]  # by machine, of those that have started
+    states: dict[str, tuple[str, ...]]  # the innermost, of each machine that has started
     measures: dict[str, Any]  # their data, and whatever else a run may have to build up
     parent: "Node | None" = None
     move: Move | None = None
@@ -51,16 +55,13 @@ class Node:
     expanded: bool = False
 
 
-def _data_of(instance: Instance) -> dict[str, Any]:
-    data: dict[str, Any] = msgspec.to_builtins(instance.data or {}, order="deterministic")
-    return data
-
-
 def _timers_can_race(machine: Machine[Any]) -> bool:
     """Otherwise they fire in one order, whenever the signals come."""
+    if machine.root.timers or any(state.parallel for state in machine.states.values()):
+        return len(casts.timers_of(machine)) > 1
     for path in machine.paths.values():
         timers = [timer for state in path for timer in state.timers]
-        are_waits = all(timer.wait is not None and not callable(timer.wait) for timer in timers)
+        are_waits = all(t.is_fixed and t.wait and not t.resumes for t in timers)
         if len(timers) > 1 and not (are_waits and sum(bool(s.timers) for s in path) == 1):
             return True
     return False
@@ -74,7 +75,8 @@ class World:
 
     by_day = False  # whether such doings go on with time, and with any signal
 
-    def __init__(self, names: Sequence[str], whole: Runnable) -> None:
+    def __init__(self, cast: casts.Cast, whole: Runnable) -> None:
+        self.subject, names = cast
         present = [name for name in names if name not in whole.absent]
         self.program = program = casts.running_only(present, whole)
         self.machines = machines = [program.own[name] for name in present]
@@ -83,11 +85,13 @@ class World:
         self.steps = self.work = 0  # `work` counts a step by its cost, for the search's budget
         self.entered: set[tuple[str, str]] = set()
         self.bounds: dict[str, None] = {}
-        self._values: dict[Hashable, list[SignalValues]] = {}
-        self._kinds = list(dict.fromkeys(k for m in machines for k in casts.signals_of(m)))
-        self._reads_the_clock = any(c.has_functions and "now" in c.names for c in clues)
-        timers = {m.name: [t for s in m.states.values() for t in s.timers] for m in machines}
+        self._values: dict[Hashable, list[tuple[SignalValues, str | None]]] = {}
+        heard = (k for m in machines for k in casts.signals_of(m) if k not in m.endings)
+        self._kinds = [kind for kind in dict.fromkeys(heard) if kind in program.signals]
+        self._reads_the_clock = any("now" in each.names for each in clues)
+        timers = {machine.name: casts.timers_of(machine) for machine in machines}
         self._timers = [name + timer.key for name, each in timers.items() for timer in each]
+        deciding = (p for m in machines for e in m.edges for p in (e.guard, e.set, *m.promises))
         self._watch()
         racers = sum(map(bool, timers.values())) + self.by_day
         self._racing = racers > 1 or any(map(_timers_can_race, machines))
@@ -95,6 +99,10 @@ class World:
             "it hears of a Python machine that this process lacks": len(present) < len(names),
             "Python functions can do what their constants do not show": any(
                 each.has_functions for each in clues
+            ),
+            "only some lengths of time were let pass": self._reads_the_clock,
+            f"only the subject {self.subject} was tried": any(
+                "subject" in each.names for part in deciding for each in expressions_of(part)
             ),
             "signals came only at once, or a second before a timer": self._racing,
         }
@@ -105,13 +113,14 @@ class World:
 
     def _noises(self) -> list[str]:
         """Types of signal that are none of these machines' business."""
-        return [kind for kind in self.program.signals if kind not in self._kinds]
+        others = (machine for machine in self.program.own.values() if machine not in self.machines)
+        return [kind for machine in others for kind in machine.signals if kind not in self._kinds]
 
     def send(self, fields: dict[str, Any]) -> Send:
         return Send(fields, self.program.parse(fields))
 
     def start(self) -> Node:
-        return self._node(self.program.new_state("me", self.began_at), self.began_at)
+        return self._node(self.program.new_state(self.subject, self.began_at), self.began_at)
 
     def moves_from(self, node: Node) -> Iterator[Move]:
         state = self.program.decode(node.stored)
@@ -119,15 +128,33 @@ class World:
             machine.name: state.machines.get(machine.name) or new_instance(machine, node.now)
             for machine in self.machines
         }
-        states = {name: instance.state for name, instance in instances.items()}
-        data = {name: _data_of(instance) for name, instance in instances.items()}
         status = self.program.status(state, node.now) if self.by_day else None
-        if (key := (*states.values(), len(node.states))) not in self._values:
-            standing = list(zip(self.machines, states.values(), self.clues, strict=True))
-            kinds = self._worth_sending(node)
-            self._values[key] = [SignalValues(k, standing, self.program, self.send) for k in kinds]
-        for values in self._values[key]:
-            yield from values.to_send(data, states, status)
+
+        def turn_of(name: str) -> SimpleNamespace:
+            instance, params = instances[name], self.program.params[name]
+            seen: dict[str, Any] = {
+                "state": instance.state,
+                "instance": instance,
+                "machine": self.program.own[name],
+            }
+            data = SimpleNamespace(**data_of(seen["machine"], instance.data))
+            return SimpleNamespace(
+                **seen, data=data, params=params, status=status, subject=state, now=node.now
+            )
+
+        jobs = [(m, name) for m in self.machines for name in instances[m.name].jobs]
+        if (key := (*node.states.items(), *jobs)) not in self._values:
+            leaves = [m.states_of(instances[m.name]) for m in self.machines]
+            standing = list(zip(self.machines, leaves, self.clues, strict=True))
+            kinds: list[tuple[str, str | None]] = [(k, None) for k in self._worth_sending(node)]
+            for name, work in ((name, m.states[name].run) for m, name in jobs):
+                kinds += [(work.done, name), (work.failed, name)] if work else []
+            self._values[key] = [
+                (SignalValues(kind, standing, self.program, self.send), job) for kind, job in kinds
+            ]
+        for values, job in self._values[key]:
+            for send in values.to_send(turn_of):
+                yield self._ending(send, job, instances) if job else send
             for field in values.sampled:
                 self.bounds[f"only some values of {values.kind}.{field} were tried"] = None
         for seconds in self._waits(state, node.now):
@@ -136,16 +163,27 @@ class World:
             else:
                 self.bounds["no run lasted over ten years"] = None
 
+    def _ending(self, send: Send, state: str, instances: dict[str, Instance]) -> Send:
+        """Of the job that this state waits for. A scenario may name a job by its state."""
+        kind, fields = send.signal.type, {k: v for k, v in send.fields.items() if k != "job"}
+        owners = [m for m in self.machines if kind in m.endings]
+        job = next(instances[m.name].jobs[state] for m in owners if state in instances[m.name].jobs)
+        works = [s.run for m in owners for s in m.states.values() if s.run]
+        if sum(kind in (work.done, work.failed) for work in works) > 1:
+            fields["job"] = state
+        return Send(fields, send.signal.model_copy(update={"job": job}))
+
     def _worth_sending(self, node: Node) -> list[str]:
         """A signal that meets no edge can still end a silence, or be read by a promise."""
         promised = [Clues.of(m.promises, self.program.params[m.name]) for m in self.machines]
         sees_any = any(c.has_functions or c.reads("signal") for c in promised)
         if sees_any or self.by_day or len(node.states) < len(self.machines):
             return [*self._kinds, *self._noises()[: bool(sees_any or self.program.minding_silence)]]
-        edges = [e for m in self.machines for e in m.edges_from(node.states[m.name])]
+        edges = [e for m in self.machines for s in node.states[m.name] for e in m.edges_from(s)]
         heard = [k for k in self._kinds if any(on.key == k for edge in edges for on in edge.on)]
         idle = [kind for kind in (*self._kinds, *self._noises()) if kind not in heard]
-        return heard + idle[: bool(self.program.minding_silence)]
+        wakes = self.program.minding_silence or any(m.has_always for m in self.machines)
+        return heard + idle[: bool(wakes)]
 
     def _timers_of(self, state: Any) -> list[str]:
         return self._timers
@@ -156,8 +194,10 @@ class World:
         if self._racing and waits and waits[0] > 1:
             waits.append(waits[0] - 1)
         if self._reads_the_clock and state.signals:
-            numbers = [n for clues in self.clues for n in clues.numbers if n >= 1][:3]
-            waits += [*(int(n) + 1 for n in numbers), calendar.HOUR, calendar.DAY]
+            named = [n for c in self.clues for n in (*c.numbers, *map(seconds_in, c.labels))]
+            lengths = [int(n) + 1 for n in named if n and n >= 1][:3]
+            soonest = min(dues, default=math.inf) - now
+            waits += [n for n in (*lengths, calendar.HOUR, calendar.DAY) if n < soonest]
         return waits
 
     def after(self, node: Node, move: Move) -> tuple[Node | None, list[Fault]]:
@@ -193,7 +233,10 @@ class World:
         faults = []
         for machine in self.machines:
             for promise, cause in broken_promises(machine, turn):
-                seen = {"state": turn.state, **_data_of(turn.instance)}
+                seen: dict[str, Any] = {
+                    "state": "+".join(machine.states_of(turn.instance)),
+                    **data_of(machine, turn.instance.data),
+                }
                 values = " ".join(f"{name}={value}" for name, value in seen.items())
                 verdict = f"cannot be checked, because {cause}" if cause else "is broken"
                 what = f"the promise never `{promise.describe(turn.params)}` {verdict}"
@@ -201,18 +244,20 @@ class World:
         return faults
 
     def _node(self, state: Any, now: float) -> Node:
-        states, measures = {}, dict[str, Any]()
-        for name in (machine.name for machine in self.machines):
-            if instance := state.machines.get(name):
-                states[name] = instance.state
-                self.entered.add((name, instance.state))
-                for field, value in _data_of(instance).items():
+        states, measures, kept = {}, dict[str, Any](), []
+        for machine in self.machines:
+            if instance := state.machines.get(name := machine.name):
+                states[name] = tuple(machine.states_of(instance))
+                self.entered.update((name, each) for each in states[name])
+                paused = instance.paused if self._racing else [*instance.paused]
+                kept += [instance.history, paused, [*instance.jobs]]
+                for field, value in data_of(machine, instance.data).items():
                     measures[f"{name}.{field}"] = value
         for name in self._timers:
             if name in state.timers:
                 measures[name] = round(state.timers[name] - now, 3) if self._racing else True
-        seen = [self._also_seen(state, now, measures), states, measures]
-        key = msgspec.json.encode([seen, self._reads_the_clock and now])
+        seen = [self._also_seen(state, now, measures), states, measures, kept]
+        key = msgspec.json.encode([seen, self._reads_the_clock and now], order="deterministic")
         return Node(self.program.encode(state), now, key, states, measures)
 
     def _also_seen(self, state: Any, now: float, measures: dict[str, Any]) -> object:
