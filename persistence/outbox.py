@@ -6,7 +6,9 @@ An effect's JSON is stored without the fields that are columns, and a program ma
 it into `sections`. Every function here gives whole effects.
 """
 
+from bisect import bisect
 from collections.abc import Collection, Sequence
+from math import inf
 
 from msgspec.json import encode
 
@@ -124,11 +126,13 @@ def live_effects(
     return [(row[-1], *effect) for row, effect in zip(rows, whole(tx, rows), strict=True)]
 
 
-def effects_numbered(tx: Transaction, origin: str, after: int, through: int) -> list[StoredEffect]:
+def effects_numbered(
+    tx: Transaction, origin: str, after: int, through: int, kind: str | None = None
+) -> list[StoredEffect]:
     """A subject's effects whose ids have a number in this span."""
     bounds = (f"{origin}-{after + 1:08x}", f"{origin}-{through + 1:08x}")
-    sql = f"{STORED} FROM outbox WHERE id >= ? AND id < ? ORDER BY id"
-    return whole(tx, tx.execute(sql, bounds))
+    sql = f"{STORED} FROM outbox WHERE id >= ? AND id < ? AND kind = coalesce(?, kind) ORDER BY id"
+    return whole(tx, tx.execute(sql, (*bounds, kind)))
 
 
 def newest_effects(
@@ -155,27 +159,12 @@ def newest_effects(
     return whole(tx, rows[::-1] if after else rows)
 
 
-def bodies_during(tx: Transaction, origin: str, kind: str, start: float, end: float) -> list[str]:
-    """A subject's effects of one kind, oldest first, read no further back than needed."""
-    first, last = id_range(origin)
-    # Time has no index, but ids rise with it.
-    sql = f"SELECT id {IN_RANGE} AND at < ? ORDER BY id DESC LIMIT 1"
-    earlier = tx.execute(sql, (first, last, start))
-    where = f"{IN_RANGE} AND kind = ? AND at <= ? ORDER BY id"
-    return _bodies(tx, where, (earlier[0][0] if earlier else first, last, kind, end))
+def number_at(tx: Transaction, origin: str, most: int, moment: float) -> int:
+    """Up to which number a subject's effects came by a moment. Ids rise with time."""
+    sql = "SELECT at FROM outbox WHERE id >= ? AND id < ? ORDER BY id LIMIT 1"
 
+    def time_of(number: int) -> float:
+        rows = tx.execute(sql, (f"{origin}-{number:08x}", id_range(origin)[1]))
+        return rows[0][0] if rows else inf  # type: ignore[no-any-return]
 
-def body_after(tx: Transaction, origin: str, kind: str, effect_id: str) -> str | None:
-    """The subject's next effect of one kind."""
-    where = f"{IN_RANGE} AND kind = ? ORDER BY id LIMIT 1"
-    return next(iter(_bodies(tx, where, (effect_id, id_range(origin)[1], kind))), None)
-
-
-def last_transition(tx: Transaction, origin: str, machine: str, until: float) -> str | None:
-    found = _bodies(
-        tx,
-        f"{IN_RANGE} AND kind = 'transition' AND at <= ? "
-        "AND replace(body, ?, '') <> body ORDER BY id DESC LIMIT 1",  # LIKE would ignore case
-        (*id_range(origin), until, f'"machine":"{machine}"'),
-    )
-    return found[0] if found else None
+    return bisect(range(1, most + 1), moment, key=time_of)

@@ -6,5 +6,9 @@ EXTENDS = {
     "Story": f"{__name__}.scenarios.story:CoachStory",
     "Vocabulary": f"{__name__}.scenarios.vocabulary:CoachVocabulary",
     "Run": f"{__name__}.scenarios.runner:CoachRun",
+    "Explainer": f"{__name__}.explain:CoachExplainer",
+    "ExplanationPage": "handrail.handlers.terminal.explanation_page:CoachExplanationPage",
+    "settings_of": f"{__name__}.drawing:settings_of",
+    "resting_in": f"{__name__}.drawing:resting_in",
     "built_in_checks": f"{__name__}.verify:built_in_checks",
 }

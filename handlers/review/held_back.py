@@ -6,13 +6,13 @@ from operator import attrgetter
 
 import msgspec
 
+from handrail.checks.past import Past
 from handrail.fsm.calendar import DAY
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.review.explanation import HeldBack
-from handrail.handlers.review.past import Past
-from handrail.handlers.review.wording import why_stopped
+from handrail.handlers.review.rules import why_stopped
 from handrail.handlers.speaking.speaker import APP, QUIET_END, RETRY
 
 WITHHELD_DAYS = 7

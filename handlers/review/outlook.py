@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from handrail.checks.edges import background_of, possible, running_timers, scratch, ways_out
+from handrail.checks.edges import (
+    condition_of,
+    occasion_in_words,
+    occasions_of,
+    possible,
+    running_timers,
+)
+from handrail.checks.explain import Explainer
+from handrail.checks.explanation import Possible
 from handrail.fsm import step
 from handrail.fsm.actions import Action
-from handrail.fsm.calendar import instant_in_day, minutes, utc, wall_time
+from handrail.fsm.calendar import instant_in_day, minutes
 from handrail.fsm.machine import Edge, Machine
-from handrail.fsm.triggers import Timer, trigger_of
+from handrail.fsm.triggers import Timer
 from handrail.fsm.turn import Move
 from handrail.handlers.daily import days
 from handrail.handlers.failure_modes import streak_catastrophize
@@ -23,17 +31,21 @@ from handrail.handlers.machines.risk import ACUTE_ENDS, RISK, WATCH_ENDS
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.person import Episode, Person
 from handrail.handlers.model.program import CoachProgram, mode_called_for
-from handrail.handlers.model.turn import Turn
-from handrail.handlers.review.explanation import Possible
-from handrail.handlers.review.wording import condition_of, occasion_in_words, occasions_of
+from handrail.handlers.review.standings import background_of
 from handrail.handlers.vocabulary import RECOVERY_RAMP, WATCHFUL
 
 _WEEKEND = {on.WEEKEND_BEGAN, on.WEEKEND_ENDED}  # told with their dates
 
 
+def ways_out(machine: Machine[Any], source: str) -> list[Edge[Any]]:
+    """A fresh start ends everything, so it is told once, with the rest that leads to it."""
+    return [e for e in machine.edges_from(source) if e.to and on.FRESH_START not in e.on]
+
+
 class Outlook:
-    def __init__(self, state: Person, program: CoachProgram, now: float) -> None:
-        self._state, self._program, self._now = state, program, now
+    def __init__(self, why: Explainer[Person, CoachProgram]) -> None:
+        self._why, self._wall, self._scratch = why, why.wall, why.scratch
+        state, program = self._state, self._program = why.state, why.program
         self._profile = program.profile
         running = [program.machines[n] for n in program.rank if n not in program.turned_off]
         self._unstarted = [
@@ -45,19 +57,23 @@ class Outlook:
             if (each not in self._unstarted if each.name in program.own else state.coached)
         ]
 
-    def _scratch(self, machine: Machine[Any]) -> Turn:
-        return scratch(self._state, self._program, self._now, machine)
-
-    def _wall(self, instant: float) -> str:
-        return wall_time(utc(instant), self._state.preferences.timezone)
-
     def guards(self) -> list[Possible]:
         state = self._state
         machines: list[Machine[Any]] = [MODE] if state.coached else []
         if state.coached or state.identity.coherence is not None:
             machines.append(IDENTITY)
         machines += (*self._ranked, *background_of(state, self._program))
-        return [guard for machine in machines for guard in possible(self._scratch(machine))]
+        return [guard for machine in machines for guard in self._guards_of(machine)]
+
+    def _guards_of(self, machine: Machine[Any]) -> Iterator[Possible]:
+        if machine.name in self._program.own:
+            return self._why.guards_of(machine)
+        moving = ways_out(machine, (turn := self._scratch(machine)).state)
+        # An edge with no guard makes sense only after those that are asked before it.
+        fallbacks = {
+            on for edge in moving if edge.guard is None and machine.silent for on in edge.on
+        }
+        return (each for e, each in possible(turn) if e in moving or fallbacks.intersection(e.on))
 
     def would_change(self) -> list[str]:
         state = self._state
@@ -76,17 +92,8 @@ class Outlook:
         """Of the machines that could change the mode, or of all if the subject has no other."""
         state = self._state
         idle = not self._ranked and state.identity.coherence is None
-        for machine in self._unstarted:
-            if idle or (state.coached and has_episodes(machine)):
-                triggers = [each for edge in machine.edges for each in edge.on]
-                triggers += map(trigger_of, machine.signals)
-                words = dict.fromkeys(
-                    occasion_in_words(each, self._program.params[machine.name])
-                    for each in triggers
-                    if not isinstance(each, Timer)
-                )
-                if words:
-                    yield f"{machine.name} starts with {' or '.join(words)}."
+        wanted = (m for m in self._unstarted if idle or (state.coached and has_episodes(m)))
+        return filter(None, map(self._why.starts_with, wanted))
 
     def _endings(self, machine: Machine[Any]) -> str:
         """What takes a silent machine back to its initial state."""

@@ -6,7 +6,7 @@ from handrail.fsm.calendar import DAY, HOUR, MINUTE, within
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.reports.wording import DESCRIBED, counted
-from handrail.handlers.review.wording import why_stopped
+from handrail.handlers.review.rules import why_stopped
 
 MODES = {
     "director": "Ordinary coaching.",

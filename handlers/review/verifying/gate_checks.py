@@ -5,6 +5,7 @@ from typing import Any
 from handrail.checks.verifying.checks import Check, Count
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
+from handrail.handlers.review.rules import rule_in_words
 from handrail.handlers.review.verifying import promises
 from handrail.handlers.review.verifying.doubles import DraftOf, SituationOf, Tables
 from handrail.handlers.review.verifying.promises import Said
@@ -16,7 +17,6 @@ from handrail.handlers.review.verifying.situations import (
     in_parts,
     in_words,
 )
-from handrail.handlers.review.wording import rule_in_words
 from handrail.handlers.speaking import gate
 
 

@@ -12,10 +12,10 @@ from handrail.handlers.decide import new_state
 from handrail.handlers.model.inputs import Judgement
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
+from handrail.handlers.review.rules import HELP_COMES_ALONE, rule_in_words
 from handrail.handlers.review.verifying import promises
 from handrail.handlers.review.verifying.situations import EITHER
 from handrail.handlers.review.verifying.state_checks import WEDNESDAY
-from handrail.handlers.review.wording import HELP_COMES_ALONE, rule_in_words
 from handrail.handlers.speaking import speaker
 from handrail.handlers.speaking.lines import Content
 

@@ -16,11 +16,10 @@ from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in, value_at
 from handrail.checks.scenarios.promises import Promises, stuck_timer
 from handrail.checks.scenarios.verdicts import Record, matches, shortfall
-from handrail.engine import runtime_of
+from handrail.engine import Engine, runtime_of
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, SignalError
-from handrail.handlers.controller import Controller as Engine
 
 _MEMORY = ":memory:"
 
@@ -69,7 +68,7 @@ class Run:
     def _new_engine(self) -> Engine:
         program = self._scenario.program
         machines = program.own.values()
-        return Engine(self._db, profile=program.changes, machines=machines, clock=self._clock)
+        return Engine(self._db, params=program.changes, machines=machines, clock=self._clock)
 
     async def play(self) -> list[Failure]:
         failures: dict[int, Failure] = {}

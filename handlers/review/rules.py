@@ -1,10 +1,7 @@
-"""The gate's rules, and the machines' triggers, edges and `coach` tables, in plain words."""
+"""The gate's rules, and the `coach` tables of users' machines, in plain words."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from handrail.fsm.machine import Edge
-from handrail.fsm.triggers import Heard, Trigger
 from handrail.handlers.model.limits import Coach, Limits
 from handrail.handlers.profile.profile import Profile
 
@@ -59,23 +56,6 @@ def rule_in_words(rule: str, profile: Profile, coached: bool = True) -> str:
 def why_stopped(rule: str, profile: Profile, coached: bool) -> str:
     """G10 is mostly exemptions, and stops a message in only one case."""
     return HELP_COMES_ALONE if rule == "G10" else rule_in_words(rule, profile, coached)
-
-
-def occasion_in_words(trigger: Trigger, params: object) -> str:
-    """`params` are those of the machine that waits for it."""
-    words = trigger.words.format(p=params)
-    if isinstance(trigger, Heard):
-        return f"{'an' if words[0].lower() in 'aeiou' else 'a'} {words} signal"
-    return words
-
-
-def occasions_of(edge: Edge[Any], params: object) -> list[str]:
-    return list(dict.fromkeys(occasion_in_words(on, params) for on in edge.on))
-
-
-def condition_of(edge: Edge[Any], params: object) -> str:
-    """The guard in words. An edge with none is taken whenever its occasion comes."""
-    return edge.guard.describe(params) if edge.guard else " or ".join(occasions_of(edge, params))
 
 
 def restrictions_in_words(tables: Sequence[Coach]) -> list[str]:
