@@ -33,7 +33,7 @@ from handrail.runtime.ledger import Ledger
 from handrail.runtime.programs import Programs
 
 if TYPE_CHECKING:
-    from handrail.handlers.review.explain import Explanation
+    from handrail.handlers.review.explanation import Explanation
 
 Work = Callable[[Ledger, float], Any]
 
@@ -127,12 +127,8 @@ class Controller(Engine[Status, Effect]):
     async def explain(
         self, subject: str = "me", *, at: datetime | str | None = None
     ) -> "Explanation":
-        from handrail.handlers.review.explain import explain
-
-        programs = self._runtime.programs
-        return await self._look(
-            subject, lambda ledger, held, now: explain(ledger.tx, programs, held.state, now, at)
-        )
+        found: Explanation = await super().explain(subject, at=at)
+        return found
 
     async def erase(self, subject: str) -> bool:
         check_name("subject", subject)

@@ -16,7 +16,7 @@ from handrail.handlers.today import Today
 from handrail.sync import SyncEngine
 
 if TYPE_CHECKING:
-    from handrail.handlers.review.explain import Explanation
+    from handrail.handlers.review.explanation import Explanation
 
 
 class SyncController(SyncEngine[Status, Effect]):

@@ -10,5 +10,6 @@ EXTENDS = {
     "ExplanationPage": "handrail.handlers.terminal.explanation_page:CoachExplanationPage",
     "settings_of": f"{__name__}.drawing:settings_of",
     "resting_in": f"{__name__}.drawing:resting_in",
+    "Tally": "handrail.handlers.simulation.summary:Tally",
     "built_in_checks": f"{__name__}.verify:built_in_checks",
 }

@@ -44,7 +44,7 @@ class HabitStanding(Frozen):
 
 
 class Explanation(EngineExplanation):
-    """Its `machines` are the mode, identity, each open episode by priority, and the users' others."""
+    """`machines` has the mode, identity, each open episode by priority, and the users' others."""
 
     mode: str
     identity_status: str

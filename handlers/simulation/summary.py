@@ -3,35 +3,25 @@
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
-from handrail.fsm.calendar import DAY
+from handrail.checks import tally
 from handrail.handlers.joining import has_episodes
-from handrail.handlers.model.effects import Effect
+from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.vocabulary import DIRECTOR, EVENTS, FAILURE_MODES, MODES, IdentityStatus
 
 RESTING = "paused or dormant"
 _STATES = {"mode": MODES, "identity": tuple(status.value for status in IdentityStatus)}
-_THE_COACHS_EVENTS = frozenset(EVENTS) - {"machine_failed"}
-
-
-class Span(NamedTuple):
-    """A stretch of time in one state, in UTC epoch seconds."""
-
-    start: float
-    end: float
-    state: str
+_NOT_COACHING = ("identity_status", "coherence", "paused", "next_timer", "timezone", "machines")
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(tally.Totals):
     """Totals for one subject or many. Summaries add up with `+`."""
 
-    subjects: int = 0
-    days: float = 0.0  # of all subjects together
     # Time at rest is in no mode. If there is any, it is under RESTING.
     days_in_mode: dict[str, float] = field(default_factory=lambda: dict.fromkeys(MODES, 0.0))
     days_in_status: dict[str, float] = field(
@@ -41,110 +31,72 @@ class Summary:
     notifications: int = 0
     replies: int = 0
     withheld: int = 0
-    # Of the users' machines: by machine and innermost state, and by the event's name.
-    days_in_state: dict[str, dict[str, float]] = field(default_factory=dict)
-    events: dict[str, int] = field(default_factory=dict)
-
-    def __add__(self, other: "Summary") -> "Summary":
-        def plus(ours: Any, theirs: Any) -> Any:
-            if not isinstance(ours, dict):
-                return ours + theirs
-            both = {name: plus(each, theirs[name]) for name, each in ours.items() if name in theirs}
-            return ours | theirs | both
-
-        return Summary(*(plus(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)))
-
-    def to_dict(self) -> dict[str, Any]:
-        """As JSON values, with days to four places."""
-
-        def rounded(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {name: rounded(each) for name, each in value.items()}
-            return round(value, 4)
-
-        totals = asdict(self)
-        if not self.days_in_state:
-            del totals["days_in_state"], totals["events"]
-        return {name: rounded(value) for name, value in totals.items()}
 
 
-class Tally:
-    """Follows one subject's effects."""
+class Tally(tally.Tally):
+    totals, main, only_if_apart = Summary, "mode", ("Days in each status",)
+    built_in_events = frozenset(EVENTS) - {"machine_failed"}
 
     def __init__(self, began: float, program: CoachProgram) -> None:
-        self._began, self._program = began, program
-        self._own = program.own
-        self._entered = {
-            "mode": [(began, DIRECTOR)],
-            "identity": [(began, IdentityStatus.HEALTHY.value)],
-            **{name: [] for name in program.own},
-        }
+        super().__init__(began, program)
+        self._program = program
+        self._entered["mode"] = [(began, DIRECTOR)]
+        self._entered["identity"] = [(began, IdentityStatus.HEALTHY.value)]
         self._rests: list[float] = []  # when each began and ended, in turn
-        self._events: Counter[str] = Counter()
         self._counts: Counter[str] = Counter()
         self.episodes: list[tuple[float, str]] = []  # (when it opened, failure mode)
 
     def add(self, effects: Iterable[Effect], after: Person | None) -> None:
-        """A user's machine is followed in the state `after` a step: its start gives no effect."""
+        super().add(effects, after)
         if after and after.resting != len(self._rests) % 2:
             self._rests.append(after.clock)
-        for name in self._own:
-            if after and (found := after.machines.get(name)):
-                stays = self._entered[name]
-                if not stays or stays[-1][1] != found.state:
-                    stays.append((after.clock, found.state))
         for effect in effects:
             if effect.kind == "message":
                 self._counts[effect.channel] += 1
             elif effect.kind == "transition":
                 if effect.machine in _STATES:
                     self._entered[effect.machine].append((effect.at.timestamp(), effect.target))
-            elif effect.kind == "event" and effect.event not in _THE_COACHS_EVENTS:
-                self._events[effect.event] += 1
             elif effect.kind == "withheld":
                 self._counts["withheld"] += 1
             elif effect.kind == "episode" and effect.phase == "opened":
                 self.episodes.append((effect.at.timestamp(), effect.failure_mode))
 
-    def _with_rests(self) -> list[tuple[float, str]]:
+    def _stays(self, machine: str) -> list[tuple[float, str]]:
         """A subject keeps its mode during a rest, but that is not time spent in it."""
-        moves = self._entered["mode"]
+        moves = self._entered[machine]
+        if machine != "mode":
+            return moves
         times = [at for at, _ in moves]
         return [
             (at, RESTING if bisect(self._rests, at) % 2 else moves[bisect(times, at) - 1][1])
             for at in sorted({*times, *self._rests})
         ]
 
-    def spans(self, machine: str, ended: float) -> list[Span]:
-        entered = self._with_rests() if machine == "mode" else self._entered[machine]
-        ends = [*(at for at, _ in entered[1:]), ended] if entered else []
-        spans: list[Span] = []
-        for (start, state), end in zip(entered, ends, strict=True):
-            if spans and spans[-1].state == state:  # it was left and entered again in one instant
-                start = spans.pop().start
-            if end > start:
-                spans.append(Span(start, end, state))
-        return spans
-
     def summary(self, ended: float) -> Summary:
-        def days_in(machine: str) -> dict[str, float]:
-            seconds = dict.fromkeys(_STATES.get(machine) or self._own[machine].leaves, 0.0)
-            for start, end, state in self.spans(machine, ended):
-                seconds[state] = seconds.get(state, 0.0) + end - start
-            return {state: spent / DAY for state, spent in seconds.items()}
-
         opened = Counter(name for _, name in self.episodes)
         own = self._own
         failure_modes = [n for n in self._program.rank if n not in own or has_episodes(own[n])]
         return Summary(
-            subjects=1,
-            days=(ended - self._began) / DAY,
-            days_in_mode=days_in("mode"),
-            days_in_status=days_in("identity"),
+            **vars(super().summary(ended)),
+            days_in_mode=self._days_in("mode", MODES, ended),
+            days_in_status=self._days_in("identity", _STATES["identity"], ended),
             episodes={name: opened[name] for name in failure_modes},
             notifications=self._counts["notification"],
             replies=self._counts["reply"],
             withheld=self._counts["withheld"],
-            days_in_state={name: days_in(name) for name in own},
-            events=dict(self._events),
         )
+
+    def figures(self, totals: Summary, status: Status) -> tally.Figures:
+        messages = {
+            name: getattr(totals, name) for name in ("notifications", "replies", "withheld")
+        }
+        return {
+            "Days in each mode": totals.days_in_mode if status.coached else {},
+            "Days in each status": totals.days_in_status,
+            "Episodes": totals.episodes if status.coached else {},
+            "Messages": messages if status.coached or any(messages.values()) else {},
+        } | super().figures(totals, status)
+
+    def ending(self, status: Status) -> dict[str, Any]:
+        fields = super().ending(status).items()
+        return {name: each for name, each in fields if status.coached or name in _NOT_COACHING}

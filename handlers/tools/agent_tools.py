@@ -12,7 +12,7 @@ from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError, nearest
 from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import IdentityResult, Status, Step, Suggestion
-from handrail.handlers.review.explain import Explanation
+from handrail.handlers.review.explanation import Explanation
 from handrail.handlers.storage.records import newest_snapshots
 from handrail.handlers.tools import agent_advice as advice
 from handrail.handlers.tools.agent_advice import Advice

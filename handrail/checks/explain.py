@@ -87,7 +87,7 @@ class Explainer(Generic[S, P]):
         return any(name in self.state.machines for name in self.program.own)
 
     def _sightings(self, tx: Transaction, programs: Programs) -> Sightings:
-        """What the guards saw on the way to the present, where that can be had quickly and truly."""
+        """What the guards saw on the way here, where that can be had quickly and truly."""
 
         def places(state: Subject) -> dict[str, object]:
             started = state.machines.items()

@@ -78,7 +78,7 @@ def replay(tx: Transaction, programs: Programs, subject: str, until: float) -> R
 
 
 class Past:
-    """A subject's stored effects up to a moment. No more is read of a long history than of a short."""
+    """A subject's stored effects up to a moment. A long history costs no more than a short."""
 
     def __init__(self, tx: Transaction, present: Subject, until: float) -> None:
         self.tx, self._present, self._until = tx, present, until

@@ -9,15 +9,14 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
+from handrail.checks.comparison import Comparison, Difference, Parting, Period
 from handrail.cli.describe import length_in_words, one_line, values_in_words
+from handrail.cli.view import View
 from handrail.fsm.calendar import zone
-from handrail.handlers.simulation.comparison import Comparison, Difference, Parting, Period
-from handrail.handlers.terminal.describe import describe, state_name
 
 MOST_SUBJECTS = 10
 MOST_PERIODS = 8
 CAVEAT = "The signals are the same under both: this cannot show how people would have reacted."
-_NOT_COACHING = ("identity_status", "coherence", "paused", "next_timer", "timezone")
 
 Sides = tuple[Mapping[str, float], ...]
 
@@ -26,38 +25,19 @@ def _line(text: str, style: str = "") -> Text:
     return Text(one_line(text), style)
 
 
-def page(name_a: str, name_b: str, result: Comparison) -> Iterator[RenderableType]:
+def page(name_a: str, name_b: str, result: Comparison, view: View) -> Iterator[RenderableType]:
     partings = result.partings
     yield from (_line(f"A: {name_a}"), _line(f"B: {name_b}"))
     # Those whose modes or states differ for longest come first.
     for parting in sorted(partings, key=lambda each: -_seconds_apart(each))[:MOST_SUBJECTS]:
         title = _line(f"{parting.subject} ({parting.timezone})", "bold")
-        yield from ("", Rule(title, style="dim", align="left"), *_parting(parting))
+        yield from ("", Rule(title, style="dim", align="left"), *_parting(parting, view))
     verdict = f"They part for {len(partings):,} of {result.a.subjects:,} subjects"
     if len(partings) > MOST_SUBJECTS:
         verdict += f"; {MOST_SUBJECTS} are shown, and --json has all"
     yield ""
     yield Rule(verdict if partings else "They never part", style="dim", align="left")
-    yield from (_totals(dict(_groups(result))), CAVEAT)
-
-
-def _groups(result: Comparison) -> Iterator[tuple[str, Sides]]:
-    a, b, coached = result.a, result.b, result.coached
-    if coached[0].subjects:
-        yield "Days in each mode", tuple(each.days_in_mode for each in coached)
-    if a.days_in_status != b.days_in_status:
-        yield "Days in each status", (a.days_in_status, b.days_in_status)
-    if coached[0].subjects:
-        yield "Episodes", (a.episodes, b.episodes)
-    counts = ("notifications", "replies", "withheld")
-    messages = tuple({name: getattr(each, name) for name in counts} for each in (a, b))
-    if coached[0].subjects or any(any(side.values()) for side in messages):
-        yield "Messages", messages
-    for machine in a.days_in_state | b.days_in_state:
-        days = tuple(each.days_in_state.get(machine, {}) for each in (a, b))
-        yield f"Time in each state of {machine}", days
-    if a.events or b.events:
-        yield "Events", (a.events, b.events)
+    yield from (_totals(result.figures), CAVEAT)
 
 
 def _totals(groups: Mapping[str, Sides]) -> Table:
@@ -89,14 +69,14 @@ def _seconds_in(periods: list[Period]) -> float:
     return sum((period.end - period.start).total_seconds() for period in periods)
 
 
-def _parting(parting: Parting) -> Iterator[RenderableType]:
+def _parting(parting: Parting, view: View) -> Iterator[RenderableType]:
     def local(moment: datetime) -> str:
         return f"{moment.astimezone(zone(parting.timezone)):%a %d %b %Y %H:%M}"
 
     if parting.first:
         yield Text(f"First differences ({len(parting.first)} of {parting.moments:,})", "bold")
     for difference in parting.first:
-        yield from (local(difference.at), _sides(difference))
+        yield from (local(difference.at), _sides(difference, view))
     states = {f"states of {name}": each for name, each in parting.machine_periods.items()}
     for what, periods in {"modes": parting.periods, **states}.items():
         if not periods:
@@ -108,7 +88,7 @@ def _parting(parting: Parting) -> Iterator[RenderableType]:
             table.add_column(heading, justify="right" if heading == "for" else "left")
         for start, end, a, b in periods[:MOST_PERIODS]:
             length = length_in_words(seconds=(end - start).total_seconds())
-            table.add_row(local(start), length, state_name(a), state_name(b))
+            table.add_row(local(start), length, view.state_name(a), view.state_name(b))
         yield table
         if (more := len(periods) - MOST_PERIODS) > 0:
             yield Text(f"and {more:,} more; --json has all", "dim")
@@ -122,7 +102,7 @@ def _endings(parting: Parting) -> Iterator[tuple[str, tuple[object, object]]]:
     def standing(found: Mapping[str, Any] | None) -> str:
         if found is None:
             return "not started"
-        state, data = found["state"], values_in_words(found["data"])
+        state, data = "+".join(found["states"]), values_in_words(found["data"])
         return f"{state} ({data})" if data else f"{state}"
 
     for name, (ours, theirs) in parting.at_the_end.items():
@@ -131,7 +111,7 @@ def _endings(parting: Parting) -> Iterator[tuple[str, tuple[object, object]]]:
                 one, other = standing(ours.get(machine)), standing(theirs.get(machine))
                 if one != other:
                     yield machine, (one, other)
-        elif parting.coached or name in _NOT_COACHING:
+        else:
             yield name, (ours, theirs)
 
 
@@ -141,12 +121,12 @@ def _plain(value: object) -> str:
     return ", ".join(value) if isinstance(value, list) else str(value)
 
 
-def _sides(difference: Difference) -> Table:
+def _sides(difference: Difference, view: View) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", width=3, justify="right")
     table.add_column(style="dim", width=10)
     table.add_column(overflow="fold")
-    sides = [list(map(describe, side)) for side in (difference.only_a, difference.only_b)]
+    sides = [list(map(view.describe, side)) for side in (difference.only_a, difference.only_b)]
     for name, lines in zip("AB", sides, strict=True):
         for number, line in enumerate(lines or [("", Text("nothing of the kind", "dim"))]):
             table.add_row("" if number else name, *line)

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from handrail.checks.drawing import picture_in, whereabouts_of
 from handrail.diagrams.svg import to_svg
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.pages.desk import wording
 from handrail.handlers.review.explanation import Explanation
-from handrail.handlers.review.machines import picture_in, standing_of
 from handrail.persistence.store import Transaction
 from handrail.runtime.held import unknown_subject
 from handrail.runtime.programs import Programs
@@ -56,6 +56,6 @@ def machines_of(person: Person, program: CoachProgram, why: Explanation) -> list
 
 
 def drawing_of(tx: Transaction, programs: Programs, subject: str, machine: str, now: float) -> str:
-    if (standing := standing_of(tx, programs, subject, now)) is None:
+    if (standing := whereabouts_of(tx, programs, subject, now)) is None:
         raise unknown_subject(subject)
     return to_svg(picture_in(programs.current(tx), machine, standing, None))

@@ -210,8 +210,9 @@ def _literal(word: Word | Saved, shape: Shape, timeline: Timeline) -> Any:
         return None
     if shape.kind in ("flag", *_UNTYPED) and bare in _FLAGS:
         return _FLAGS[bare]
-    if shape.kind in ("number", *_UNTYPED) and _NUMBER.fullmatch(bare):
-        return float(bare)
+    number = word.text if shape.kind == "number" else bare  # a decimal may be in quotes
+    if shape.kind in ("number", *_UNTYPED) and _NUMBER.fullmatch(number.lower()):
+        return float(number)
     if shape.kind == "time":
         return utc(timeline.moment_in(word.text))
     if shape.kind not in ("text", *_UNTYPED):

@@ -52,18 +52,19 @@ def command(
     profile: o.ProfileFile = None,
     machines: o.MachineFiles = None,
     as_json: o.Json = False,
+    no_coach: o.NoCoach = False,
 ) -> None:
     """Run scenario files, each in a throwaway database, and check their expectations.
 
-    Example: handrail check stories/ --profile mine.toml
+    Example: handrail check stories/ --machine order_v2.toml
     """
     import asyncio
 
     from handrail.checks.scenarios.parser import read_scenarios
     from handrail.checks.scenarios.runner import run_scenario
-    from handrail.handlers.assembly import Setup
+    from handrail.kinds import kind_of
 
-    given = Setup.of(profile, o.machines_of(machines))
+    given = kind_of(no_coach=no_coach).setup.of(profile, o.machines_of(machines))
     scenarios = [each for path in paths for each in read_scenarios(path, given)]
     out, failed = console(), 0
     for scenario in scenarios:

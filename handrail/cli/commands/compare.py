@@ -1,7 +1,7 @@
 import json
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,8 +12,7 @@ from handrail.fsm.errors import InputError, MachineError
 from handrail.fsm.files import read_toml
 
 if TYPE_CHECKING:
-    from handrail.fsm.setup import MachineSource
-    from handrail.handlers.model.program import CoachProgram
+    from handrail.fsm.setup import MachineSource, Setup
 
 PANEL = "Review"
 
@@ -44,20 +43,22 @@ def command(
     watch: o.Watch = None,
     date_order: o.DateOrder = None,
     skip_bad: o.SkipBad = False,
+    no_coach: o.NoCoach = False,
 ) -> None:
     """Show what a change of profile, or of a machine, would have done to the same history.
 
-    Example: handrail compare daylio_export.csv default patient.toml
+    Example: handrail compare orders.jsonl order.toml order_v2.toml
     """
+    from handrail.checks.comparison import compare, signals_of_either
     from handrail.cli.comparison_page import CAVEAT, page
+    from handrail.cli.view import view_of
     from handrail.fsm.clock import instant_from
-    from handrail.handlers.importers import ReadOptions
-    from handrail.handlers.simulation.comparison import compare, signals_of_either
-    from handrail.handlers.terminal.view import VIEW
+    from handrail.kinds import kind_of
+    from handrail.reading.options import ReadOptions
 
-    common = o.machines_of(machines)
-    first, second = _program(a, common), _program(b, common)
-    home = first.profile.defaults.timezone
+    kind, common = kind_of(no_coach=no_coach), o.machines_of(machines)
+    first, second = (_program(each, common, kind.setup) for each in (a, b))
+    home = (view := view_of(kind)).default_zone(first)
     options = ReadOptions(
         format=file_format,
         subject=subject,
@@ -70,42 +71,41 @@ def command(
         skip_bad=skip_bad,
         default_timezone=home,
     )
-    history = VIEW.read_files(files, options, signals_of_either(first, second))
-    if timezone is None and second.profile.defaults.timezone != home:
+    history = view.read_files(files, options, signals_of_either(first, second))
+    if timezone is None and view.default_zone(second) != home:
         warn(f"warning: the default zones differ; times that name none were read as {home}")
     end = None if until is None else instant_from(until, "--until", zone_name(timezone or home))
     with progress("Comparing", len(history)) as show_done:
         done = count(1)
         result = compare(
-            history, first, second, until=end, on_arrival=lambda _: show_done(next(done))
+            history, first, second, kind, until=end, on_arrival=lambda _: show_done(next(done))
         )
     if left_out := len(history) - result.signals:
         warn(f"{left_out:,} signals come after --until and were left out")
-    for (side, kind), number in result.unheard.items():
+    for (side, name), number in result.unheard.items():
         warn(
-            f"warning: {side} does not define {kind}, so it went without {number:,} of the signals"
+            f"warning: {side} does not define {name}, so it went without {number:,} of the signals"
         )
     if as_json:
         document = {"note": CAVEAT, "profiles": {"a": a, "b": b}, **result.to_dict()}
         write_output(json.dumps(document, indent=2) + "\n", None)
     else:
-        console().print(*page(a, b, result), sep="\n")
+        console().print(*page(a, b, result, view), sep="\n")
 
 
-def _program(name: str, common: list["MachineSource"]) -> "CoachProgram":
-    from handrail.handlers.assembly import load_program
-
+def _program(name: str, common: list["MachineSource"], setup: type["Setup"]) -> Any:
     if Path(name).suffix.lower() in (".csv", ".jsonl", ".json", ".zip"):
         raise InputError(
             f"{name} is not a profile or a machine; the history comes first, then those two"
         )
     if name == "default":
-        return load_program(None, common)
-    if not o.names_code(name) and read_toml(Path(name)).keys().isdisjoint(("states", "initial")):
-        return load_program(name, common)
+        return setup.of(None, common).program()
+    is_toml = not (o.names_code(name) or name.lower().endswith(".scxml"))
+    if is_toml and read_toml(Path(name)).keys().isdisjoint(("states", "initial")):
+        return setup.of(name, common).program()
     machine = o.machine_of(name)
     try:
-        return load_program(None, [*common, machine])
+        return setup.of(None, [*common, machine]).program()
     except MachineError as error:
         # The two usually have one name, which alone would not say whose mistake it is.
         raise MachineError([f"{name}: {mistake}" for mistake in error.mistakes]) from None

@@ -1,4 +1,5 @@
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,11 +13,10 @@ from handrail.kinds import kind_of
 from handrail.persistence.locations import database_exists
 
 if TYPE_CHECKING:
+    from handrail.checks.drawing import Whereabouts
     from handrail.diagrams.picture import Picture
-    from handrail.handlers.assembly import Setup
-    from handrail.handlers.controller import Controller
-    from handrail.handlers.model.program import CoachProgram
-    from handrail.handlers.review.machines import Standing
+    from handrail.fsm.protocol import Runnable
+    from handrail.fsm.setup import Setup
 
 PANEL = "Review"
 
@@ -30,7 +30,7 @@ def command(
         str | None,
         Argument(
             metavar="MACHINE",
-            help="A machine's name, or all. Default: the one given with --machine, or mode.",
+            help="A machine's name, or all. Default: the one that you gave, or the coach's mode.",
         ),
     ] = None,
     format_name: Annotated[
@@ -70,34 +70,34 @@ def command(
             help="Mark this subject's state, and count its moves.",
         ),
     ] = None,
+    no_coach: o.NoCoach = False,
 ) -> None:
     """Draw a machine from the definition that runs. Nothing is stored.
 
-    Example: handrail diagram depression_collapse -o collapse.svg
+    Example: handrail diagram --machine order.toml -o order.svg
     """
+    from handrail.checks.drawing import comparison_of, picture_in
     from handrail.diagrams.svg import TooLargeError
-    from handrail.handlers.assembly import Setup
-    from handrail.handlers.review.machines import comparison_of, picture_in
 
     paths = profiles or []
     if len(paths) > 2:
         raise InputError("--profile: give one, or two to compare")
-    where = db if db is not None else _usual_database()
+    where = db if db is not None else _usual_database(no_coach)
     if subject is not None and where is None:
         raise InputError(f"--subject needs --db, as there is no {o.DEFAULT_DB} here")
     o.refuse_overwriting(where, output)
     sources = o.machines_of(machines)
-    setups = [Setup.of(path, sources) for path in paths] or [Setup.of(None, sources)]
+    setups = [kind_of(where, no_coach=no_coach).setup.of(each, sources) for each in paths or [None]]
     stored, standing = None, None
     if where is not None:
-        stored, standing = _look(where, setups[0], subject, or_me=db is not None)
+        stored, standing = _look(where, setups[0], subject, no_coach, or_me=db is not None)
     program, *others = (setup.program(stored) for setup in setups)
     comparison = comparison_of(program, others[0], _names(*paths)) if others else None
     wanted = [*program.machines] if machine == "all" else [_chosen(machine, setups[0], program)]
 
     # All are drawn before any is written, so that a missing extra leaves no half-new folder.
     drawn = []
-    for name, file_format, path in _files(wanted, format_name, output):
+    for name, file_format, path in _files(wanted, machine == "all", format_name, output):
         o.refuse_overwriting(where, path)
         picture = picture_in(program, name, standing, comparison)
         try:
@@ -117,36 +117,39 @@ def command(
         warn(f"Wrote {len(drawn)} files to {output}.")
 
 
-def _usual_database() -> str | None:
+def _usual_database(no_coach: bool) -> str | None:
     """The one that other commands would use. A diagram can do without it."""
     db = os.environ.get("HANDRAIL_DB") or o.DEFAULT_DB
-    return db if database_exists(db) else None
+    return db if database_exists(db) and kind_of(db) is kind_of(db, no_coach=no_coach) else None
 
 
 def _names(a: Path, b: Path) -> tuple[str, str]:
     return (a.name, b.name) if a.name != b.name else (str(a), str(b))
 
 
-def _chosen(name: str | None, setup: "Setup", program: "CoachProgram") -> str:
-    from handrail.fsm.machine import Machine
+def _chosen(name: str | None, setup: "Setup", program: "Runnable") -> str:
+    from handrail.fsm.setup import name_of
 
     if name is not None:
-        if name not in program.machines and (name.endswith(".toml") or ":" in name):
+        if name not in program.machines and (name.endswith((".toml", ".scxml")) or ":" in name):
             raise InputError(f"{brief(name)} is not a machine's name; give it with --machine")
         return program.machine(name).name
-    given = [m.name if isinstance(m, Machine) else m.table["name"] for m in setup.machines]
+    given = [str(name_of(each)) for each in setup.machines]
+    given = given or [each for each in program.machines if each == "mode"] or [*program.own]
+    if not given:
+        raise InputError("there is nothing to draw; name a machine with --machine, or use --db")
     if len(given) > 1:
         raise InputError(f"say which machine to draw: {', '.join(given)} or all")
-    return given[0] if given else "mode"
+    return given[0]
 
 
 def _files(
-    machines: list[str], chosen: str | None, output: Path | None
+    machines: list[str], every: bool, chosen: str | None, output: Path | None
 ) -> list[tuple[str, str, Path | None]]:
     """The machine, format and path of each thing to write."""
     if chosen is not None and chosen not in SUFFIXES:
         raise InputError(f"--format: unknown format {brief(chosen)}; give mermaid, dot or svg")
-    if len(machines) > 1:
+    if every:
         if output is None or str(output) == "-":
             raise InputError("all writes a file for each machine: name a folder with -o")
         formats = [chosen] if chosen else SUFFIXES
@@ -164,28 +167,20 @@ def _renderer(file_format: str) -> Callable[["Picture"], str]:
 
 
 def _look(
-    db: str, setup: "Setup", subject: str | None, *, or_me: bool
-) -> tuple["CoachProgram", "Standing | None"]:
-    """The stored program, and the subject's standing. `or_me` takes "me", if there is one."""
-    from handrail.engine import runtime_of
+    db: str, setup: "Setup", subject: str | None, no_coach: bool, *, or_me: bool
+) -> tuple["Runnable", "Whereabouts | None"]:
+    """The stored program, and where the subject is. `or_me` takes "me", if there is one."""
+    from handrail.checks.drawing import whereabouts_of
     from handrail.fsm.fields import check_name
-    from handrail.handlers.review.machines import standing_of
     from handrail.runtime.held import unknown_subject
     from handrail.runtime.programs import Programs
 
-    programs = Programs(kind_of(), setup.python)
-    whose = "me" if subject is None else subject
-    check_name("subject", whose)
-
-    async def look(controller: "Controller") -> tuple["CoachProgram", "Standing | None"]:
-        runtime = runtime_of(controller)
-        stored = await runtime.read(programs.current)
-        if subject is None and not or_me:
-            return stored, None
-        standing = await runtime.read(lambda tx: standing_of(tx, programs, whose, runtime.now()))
-        if standing is None and subject is not None:
-            raise unknown_subject(subject)
-        return stored, standing
-
+    check_name("subject", whose := "me" if subject is None else subject)
     # A profile or a machine given here is for the drawing, and must not be put in force.
-    return o.with_controller(db, None, look)
+    database = o.existing(db, None, None, no_coach)
+    programs, found = Programs(database.kind, setup.python), None
+    if subject is not None or or_me:
+        found = database.read(lambda tx: whereabouts_of(tx, programs, whose, time.time()))
+    if found is None and subject is not None:
+        raise unknown_subject(subject)
+    return database.read(programs.current), found

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from handrail.cli import options as o
-from handrail.cli.terminal import write_output
+from handrail.cli.terminal import console, write_output
 
 PANEL = "Review"
 
@@ -17,15 +17,19 @@ def command(
     ] = None,
     as_json: o.Json = False,
     machine: o.MachineFiles = None,
+    no_coach: o.NoCoach = False,
 ) -> None:
-    """Say why a subject is in its state, what was withheld, and what would change things.
+    """Say why a subject is in its state, and what would change things.
 
-    Example: handrail explain --subject p1 --db coach.db --at 2025-03-04T09:00
+    Example: handrail explain --subject order-1 --db orders.db --at 2025-03-04T09:00
     """
-    found = o.with_controller(
-        db, None, lambda controller: controller.explain(subject, at=at), machines=machine
-    )
+    from handrail.checks import extended
+    from handrail.cli.explanation_page import ExplanationPage
+
+    database = o.existing(db, None, machine, no_coach)
+    found = database.look(lambda engine: engine.explain(subject, at=at))
     if as_json:
         write_output(found.model_dump_json() + "\n", None)
     else:
-        _print(found)
+        page = extended(ExplanationPage, database.program)(found, database.view)
+        console().print(*page.parts(), sep="\n")

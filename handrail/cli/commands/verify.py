@@ -120,32 +120,32 @@ def command(
         Option("--output", "-o", metavar="FILE", help="Write a failing run here, as a scenario."),
     ] = None,
     as_json: o.Json = False,
+    no_coach: o.NoCoach = False,
 ) -> None:
-    """Check the machines and the gate, and search your own machines. Exits 1 on a finding.
+    """Search your machines for mistakes, or with none check the coach. Exits 1 on a finding.
 
     Example: handrail verify --machine approval.toml -o broken.scenario
     """
     from handrail.checks.verify import verify
     from handrail.fsm.setup import name_of
-    from handrail.handlers.assembly import Setup
+    from handrail.kinds import kind_of
 
     if output is not None and (str(output) == "-" or os.path.isdir(output)):  # noqa: PTH112
         raise InputError("-o: name a file, since a scenario finds its machines from where it is")
     for kept in (db, profile, *(machines or ())):
         o.refuse_overwriting(kept, output)
     if db is None:
-        setup = Setup.of(profile, o.machines_of(machines))
+        setup = kind_of(no_coach=no_coach).setup.of(profile, o.machines_of(machines))
         program = setup.program()
     else:
-        from handrail.cli.database import Database
-
-        o.require_database(db)
-        database = Database(db, profile, o.machines_of(machines), must_exist=True)
+        database = o.existing(db, profile, machines, no_coach)
         setup, program = database.setup, database.program
     names = [str(name_of(each)) for each in setup.machines]
     found = verify(
         program, names, everything=bool(profile and program.changes.keys() - program.own)
     )
+    if not found.checks:
+        raise InputError("there is nothing to verify; name a machine with --machine, or use --db")
     if as_json:
         write_output(found.model_dump_json() + "\n", None)
     else:

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from handrail import Controller
+from handrail.checks import explain as explaining
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, UnknownSubjectError
-from handrail.handlers.review import explain as explaining
 from handrail.runtime import journal
 from tests.handlers.gate.lives import OWN_WORDS, live, open_controller
 from tests.support import handrail
@@ -139,7 +139,7 @@ async def test_an_agent_has_only_its_identity_to_explain(coach):
 async def test_the_present_of_a_long_history_is_explained_without_replaying_it(coach, monkeypatch):
     await sink(coach)
     await coach.send({"type": "journal", "text": "I am kidding myself", "trigger": OWN_WORDS})
-    monkeypatch.setattr(explaining, "MOST_SIGNALS_REPLAYED", 3)
+    monkeypatch.setattr(explaining, "MOST_EFFECTS_REPLAYED", 3)
     monkeypatch.delattr(journal, "read_entries")
     found = await coach.explain()
     opened, deepened = standing(found, "depression_collapse").taken

@@ -8,7 +8,6 @@ from datetime import timedelta
 import pytest
 
 from handrail import Controller, VirtualClock
-from handrail.handlers.review import past
 from handrail.machines import Coach, Edge, Machine, State, Timer, guard
 from handrail.runtime import journal
 from tests.handlers.review.test_explain import march, standing
@@ -236,8 +235,8 @@ async def test_a_history_of_timers_alone_is_too_long_to_replay_too(clock, monkey
         await spend(coach, 60)
         await coach.send({"type": "go"})
         await coach.advance(timedelta(seconds=30))
-        monkeypatch.setattr("handrail.handlers.review.explain.MOST_STEPS_REPLAYED", 20)
-        monkeypatch.setattr(past, "LATEST_MOVES_READ", 10)
+        monkeypatch.setattr("handrail.checks.explain.MOST_EFFECTS_REPLAYED", 20)
+        monkeypatch.setattr("handrail.checks.past.EFFECTS_SEARCHED", 10)
         monkeypatch.delattr(journal, "read_entries")
         approval, beating = (await coach.explain()).machines
     assert [(each.target, each.values) for each in approval.taken] == [("waiting", None)]

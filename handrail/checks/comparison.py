@@ -6,35 +6,32 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from handrail.checks import extended
+from handrail.checks.tally import Figures, Span, Tally, Totals, plus
 from handrail.fsm.calendar import iso_time, utc
 from handrail.fsm.errors import SignalError
+from handrail.fsm.protocol import Runnable
 from handrail.fsm.signals import Signal
 from handrail.fsm.values import signal_model
-from handrail.handlers.importers import Arrival
-from handrail.handlers.live.kind import COACH
-from handrail.handlers.model.effects import Effect, Status
-from handrail.handlers.model.person import Person
-from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.signals import SIGNAL_TYPES
-from handrail.handlers.simulation.summary import Span, Summary, Tally
-from handrail.reading.declared import declared_fields
+from handrail.reading.history import Arrival
+from handrail.runtime.kind import Kind
 from handrail.runtime.replay import MemoryRun, replay
 
 FIRST_DIFFERENCES = 3
 # Ids are counted up, so every one after the first difference would differ too.
-_IDS = {"id", "items"}
+_IDS = {"id", "items", "job"}
 
 
 class Difference(NamedTuple):
     """What only one side did, at one moment."""
 
     at: datetime
-    only_a: list[Effect]
-    only_b: list[Effect]
+    only_a: list[Any]
+    only_b: list[Any]
 
 
 class Period(NamedTuple):
-    """A stretch in which the two are in different modes, or in different states of a machine."""
+    """A stretch in which the two are in different states of a machine."""
 
     start: datetime
     end: datetime
@@ -48,15 +45,14 @@ class Parting:
 
     subject: str
     timezone: str = "UTC"
-    coached: bool = True
     moments: int = 0  # at which the effects differ
     first: list[Difference] = field(default_factory=list)
-    periods: list[Period] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)  # of the program's main machine
     at_the_end: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # fields of the status
     machine_periods: dict[str, list[Period]] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
-        def dumped(effects: list[Effect]) -> list[dict[str, Any]]:
+        def dumped(effects: list[Any]) -> list[dict[str, Any]]:
             return [effect.model_dump(mode="json") for effect in effects]
 
         def listed(periods: list[Period]) -> list[dict[str, str]]:
@@ -79,11 +75,11 @@ class Parting:
 
 
 class Comparison(NamedTuple):
-    a: Summary
-    b: Summary
+    a: Totals
+    b: Totals
     partings: list[Parting]  # only of the subjects for whom something differs
     signals: int
-    coached: tuple[Summary, Summary]  # the same totals, of the coached subjects alone
+    figures: dict[str, tuple[dict[str, float], dict[str, float]]]  # by title, to be shown
     unheard: Counter[tuple[str, str]]  # by side and type, the signals that it does not define
 
     def to_dict(self) -> dict[str, Any]:
@@ -91,24 +87,24 @@ class Comparison(NamedTuple):
         return {"a": self.a.to_dict(), "b": self.b.to_dict(), "partings": partings}
 
 
-def signals_of_either(a: CoachProgram, b: CoachProgram) -> dict[str, type[Signal]]:
+def signals_of_either(a: Runnable, b: Runnable) -> dict[str, type[Signal]]:
     """What a history may hold. Each side then checks a signal by its own definition."""
     signals = a.signals | b.signals
-    for name, fields in declared_fields(a.signals, SIGNAL_TYPES).items():
+    for name, fields in (each for machine in a.own.values() for each in machine.signals.items()):
         if name in b.signals:
             optional = {key: each._replace(optional=True) for key, each in fields.items()}
-            signals[name] = signal_model(name, optional, b.signals[name])
+            signals[name] = signal_model(name, optional, signals[name])
     return signals
 
 
-def _content_of(effect: Effect) -> dict[str, Any]:
+def _content_of(effect: Any) -> dict[str, Any]:
     return effect.model_dump(exclude=_IDS)
 
 
-def _unmatched(a: list[Effect], b: list[Effect]) -> tuple[list[Effect], list[Effect]]:
+def _unmatched(a: list[Any], b: list[Any]) -> tuple[list[Any], list[Any]]:
     # A snapshot only repeats the transition or reading beside it.
-    only_a: list[Effect] = []
-    only_b: list[Effect] = [effect for effect in b if effect.kind != "snapshot"]
+    only_a: list[Any] = []
+    only_b: list[Any] = [effect for effect in b if effect.kind != "snapshot"]
     contents = [_content_of(effect) for effect in only_b]
     for effect in (effect for effect in a if effect.kind != "snapshot"):
         if (content := _content_of(effect)) in contents:
@@ -133,35 +129,34 @@ def _periods_apart(a: list[Span], b: list[Span]) -> Iterator[Period]:
 class _Pair:
     """Two runs that `replay` drives as one, so that neither's effects need be held."""
 
-    def __init__(self, a: CoachProgram, b: CoachProgram) -> None:
-        self._runs = MemoryRun(a, COACH), MemoryRun(b, COACH)
+    def __init__(self, a: Runnable, b: Runnable, kind: Kind) -> None:
+        self.tally = extended(Tally, a)
+        self._runs = MemoryRun(a, kind), MemoryRun(b, kind)
         self.tallies: dict[str, tuple[Tally, Tally]] = {}
         self.partings: dict[str, Parting] = {}
         self.unheard: Counter[tuple[str, str]] = Counter()
         self._last_apart: dict[str, datetime] = {}
 
-    def state_of(self, subject: str) -> Person | None:
+    def state_of(self, subject: str) -> Any:
         return self._runs[0].state_of(subject)
 
     def next_due(self, subject: str) -> float | None:
         dues = (run.next_due(subject) for run in self._runs)
         return min((due for due in dues if due is not None), default=None)
 
-    def advance(self, subject: str, to: float) -> list[Effect]:
+    def advance(self, subject: str, to: float) -> list[Any]:
         self._step(subject, lambda _side, run: run.advance(subject, to))
         return []
 
-    def receive(self, signal: Signal, now: float, at: float) -> list[Effect]:
+    def receive(self, signal: Signal, now: float, at: float) -> list[Any]:
         if (subject := signal.subject) not in self.tallies:
             a, b = self._runs
-            self.tallies[subject] = Tally(now, a.program), Tally(now, b.program)
+            self.tallies[subject] = self.tally(now, a.program), self.tally(now, b.program)
             self.partings[subject] = Parting(subject)
         self._step(subject, lambda side, run: self._give(side, run, signal, now, at))
         return []
 
-    def _give(
-        self, side: str, run: MemoryRun, signal: Signal, now: float, at: float
-    ) -> list[Effect]:
+    def _give(self, side: str, run: MemoryRun, signal: Signal, now: float, at: float) -> list[Any]:
         """A side goes without the signals and the fields that only the other defines."""
         model = run.program.signals.get(signal.type)
         if model is None:
@@ -173,7 +168,7 @@ class _Pair:
             signal = run.program.parse(fields)
         return run.receive(signal, now, at)
 
-    def _step(self, subject: str, step: Callable[[str, MemoryRun], list[Effect]]) -> None:
+    def _step(self, subject: str, step: Callable[[str, MemoryRun], list[Any]]) -> None:
         effects = []
         for side, run, tally in zip("AB", self._runs, self.tallies[subject], strict=True):
             try:
@@ -183,15 +178,16 @@ class _Pair:
             tally.add(effects[-1], run.state_of(subject))
         self._note(subject, *effects)
 
-    def status(self, subject: str, now: float) -> Status:
+    def status(self, subject: str, now: float) -> Any:
         a, b = (run.status(subject, now) for run in self._runs)
-        ours, theirs = a.model_dump(mode="json"), b.model_dump(mode="json")
-        parting = self.partings[subject]
-        parting.at_the_end = {k: (ours[k], theirs[k]) for k in ours if ours[k] != theirs[k]}
-        parting.timezone, parting.coached = a.timezone, a.coached
+        parting, (tally, _) = self.partings[subject], self.tallies[subject]
+        ours, theirs = tally.ending(a), tally.ending(b)
+        both = {name: (ours.get(name), theirs.get(name)) for name in ours | theirs}
+        parting.at_the_end = {name: pair for name, pair in both.items() if pair[0] != pair[1]}
+        parting.timezone = self._runs[0].program.zone_of(self.state_of(subject))
         return a
 
-    def _note(self, subject: str, a: list[Effect], b: list[Effect]) -> None:
+    def _note(self, subject: str, a: list[Any], b: list[Any]) -> None:
         only_a, only_b = _unmatched(a, b)
         if not only_a and not only_b:
             return
@@ -208,30 +204,38 @@ class _Pair:
 
 def compare(
     arrivals: Iterable[Arrival],
-    a: CoachProgram,
-    b: CoachProgram,
+    a: Runnable,
+    b: Runnable,
+    kind: Kind,
     *,
     until: float | None = None,
     on_arrival: Callable[[Arrival], object] | None = None,
 ) -> Comparison:
-    pair = _Pair(a, b)
+    pair = _Pair(a, b, kind)
     replayed = replay(arrivals, pair, lambda _effect: None, until=until, on_arrival=on_arrival)
-    ended, totals, coached = replayed.ended, (Summary(), Summary()), (Summary(), Summary())
+    ended, tally = replayed.ended, pair.tally
+    totals, figures = [tally.totals(), tally.totals()], [Figures(), Figures()]
     for status in replayed.statuses:
         (ours, theirs), parting = pair.tallies[status.subject], pair.partings[status.subject]
-        one, other = ours.summary(ended), theirs.summary(ended)
-        totals = totals[0] + one, totals[1] + other
-        if status.coached:
-            coached = coached[0] + one, coached[1] + other
+        for side, each in enumerate((ours, theirs)):
+            totals[side] += (summary := each.summary(ended))
+            figures[side] = plus(figures[side], each.figures(summary, status))
         apart = {
             name: list(_periods_apart(ours.spans(name, ended), theirs.spans(name, ended)))
-            for name in ("mode", *(name for name in a.own if name in b.own))
+            for name in filter(None, (tally.main, *(name for name in a.own if name in b.own)))
         }
-        parting.periods = apart.pop("mode")
+        parting.periods = apart.pop(tally.main or "", [])
         parting.machine_periods = {name: periods for name, periods in apart.items() if periods}
+    titles = sorted(figures[0] | figures[1], key=lambda title: title == "Events")
+    sides = {title: (figures[0].get(title, {}), figures[1].get(title, {})) for title in titles}
+    shown = {
+        title: (one, other)
+        for title, (one, other) in sides.items()
+        if one != other or (one and title not in tally.only_if_apart)
+    }
     partings = [
         each
         for each in pair.partings.values()
         if each.moments or each.at_the_end or each.machine_periods
     ]
-    return Comparison(*totals, partings, replayed.signals, coached, pair.unheard)
+    return Comparison(totals[0], totals[1], partings, replayed.signals, shown, pair.unheard)
