@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from fastapi import APIRouter
 from prometheus_client import Metric
 
+from handrail.checks.explanation import EngineExplanation
 from handrail.fsm.status import EngineStatus
 from handrail.persistence.store import Transaction
 from handrail.service.worker import Worker
@@ -30,7 +31,7 @@ class Site:
     built_in_signals: Collection[str] = ()
     operators_signals: Collection[str] = ()
     status: Any = EngineStatus
-    explanation: Any = dict[str, Any]
+    explanation: Any = EngineExplanation
 
 
 SITE = Site()

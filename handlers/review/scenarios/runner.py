@@ -3,20 +3,14 @@
 from handrail.checks.scenarios.runner import Run
 from handrail.checks.scenarios.steps import Pattern
 from handrail.checks.scenarios.verdicts import Record
-from handrail.engine import runtime_of
 from handrail.fsm.calendar import utc
-from handrail.handlers.controller import Controller
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.review.scenarios.vocabulary import COLUMNS
 from handrail.persistence.records import all_records
 
 
 class CoachRun(Run):
-    _engine: Controller
-
-    def _new_engine(self) -> Controller:
-        program = self._scenario.program
-        machines = program.own.values()
-        return Controller(self._db, profile=program.changes, machines=machines, clock=self._clock)
+    kind = COACH
 
     async def _records(self, pattern: Pattern, subject: str) -> list[Record]:
         if pattern.thing == "habit":
@@ -27,7 +21,7 @@ class CoachRun(Run):
         if pattern.sort != "row":
             return await super()._records(pattern, subject)
         table, columns = pattern.thing, COLUMNS[pattern.thing]
-        rows = await runtime_of(self._engine).read(lambda tx: all_records(tx, table, columns))
+        rows = await self._read(lambda tx: all_records(tx, table, columns))
         return [
             {k: utc(v) if v is not None and columns[k] == "time" else v for k, v in row.items()}
             for row in rows

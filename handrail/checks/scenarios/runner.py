@@ -3,12 +3,12 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from handrail.checks import extended
 from handrail.checks.promises import data_of
@@ -16,10 +16,13 @@ from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in, value_at
 from handrail.checks.scenarios.promises import Promises, stuck_timer
 from handrail.checks.scenarios.verdicts import Record, matches, shortfall
-from handrail.engine import Engine, runtime_of
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, SignalError
+from handrail.persistence.store import Transaction
+from handrail.runtime.kind import MACHINES
+
+T = TypeVar("T")
 
 _MEMORY = ":memory:"
 
@@ -42,33 +45,38 @@ async def run_scenario(
     It runs in a throwaway database. To try another store, give as `db` a path or a
     postgresql:// URL that holds no subject yet.
     """
+    run = extended(Run, scenario.program)
     with ExitStack() as stack:
-        if db not in (None, _MEMORY):
-            async with Engine(db, run_timers=False) as existing:
+        if db is not None and db != _MEMORY:
+            async with run.kind.engine(db, run_timers=False) as existing:
                 if await existing.subjects():
                     raise InputError("a scenario needs an empty database, and this one is in use")
         restarts = any(isinstance(step.action, s.Restart) for step in scenario.steps)
         if restarts and db in (None, _MEMORY):
             db = Path(stack.enter_context(tempfile.TemporaryDirectory()), "scenario.db")
-        return await extended(Run, scenario.program)(scenario, db or _MEMORY).play()
+        return await run(scenario, db or _MEMORY).play()
 
 
 class Run:
+    kind = MACHINES
+
     def __init__(self, scenario: s.Scenario, db: str | os.PathLike[str]) -> None:
         self._scenario, self._db = scenario, db
         self._clock = VirtualClock(utc(scenario.start))
         self._engine = self._new_engine()
-        self._promises = Promises(scenario.program, runtime_of(self._engine).kind.archive)
+        self._promises = Promises(scenario.program, self.kind.archive)
         self._saved: dict[str, str] = {}
         self._seen: set[str] = set()
         self._recent: list[Record] = []  # the effects that expectations see
         self._looked = False  # whether an expectation has seen them
         self._moved = False  # whether there may be more
 
-    def _new_engine(self) -> Engine:
-        program = self._scenario.program
-        machines = program.own.values()
-        return Engine(self._db, params=program.changes, machines=machines, clock=self._clock)
+    def _new_engine(self) -> Any:
+        setup = self.kind.setup.of(self._scenario.program)
+        return self.kind.engine(self._db, setup, clock=self._clock)
+
+    async def _read(self, work: Callable[[Transaction], T]) -> T:
+        return await self._engine._runtime.read(work)  # type: ignore[no-any-return]
 
     async def play(self) -> list[Failure]:
         failures: dict[int, Failure] = {}
@@ -97,13 +105,11 @@ class Run:
 
     async def _take(self, step: s.Step) -> list[str]:
         """Takes a step, and says what was found if it was not as expected."""
-        action, engine = step.action, self._engine
+        action = step.action
         if isinstance(action, s.Expect):
             return await self._check(action, step.timezone)
         if isinstance(action, s.ExpectPromisesKept):
-            return await runtime_of(engine).read(
-                lambda tx: self._promises.broken(tx, step.timezone)
-            )
+            return await self._read(lambda tx: self._promises.broken(tx, step.timezone))
         if self._looked:
             self._recent, self._looked = [], False
         self._moved = True
@@ -140,7 +146,7 @@ class Run:
     async def _advance(self, to: float) -> None:
         await self._engine.advance(utc(to))
         if (program := self._scenario.program).own:
-            failure = await runtime_of(self._engine).read(lambda tx: stuck_timer(tx, program, to))
+            failure = await self._read(lambda tx: stuck_timer(tx, program, to))
             if failure:
                 raise failure
 

@@ -66,19 +66,6 @@ class Shape:
             edges = [edge for edge in machine.edges_from(name) if edge.on != (DONE,)]
             if not (state.final or edges or is_region):
                 yield f"{machine.place_of(name)}: no edge leaves it, and it is not final"
-        for name, work in (
-            (name, state.run) for name, state in machine.states.items() if state.run
-        ):
-            inside = [
-                leaf for leaf in machine.leaves if machine.states[name] in machine.paths[leaf]
-            ]
-            routes = [route for leaf in inside for route in self._open[leaf]]
-            waits = any(route.on.key == work.done and route.target for route in routes)
-            if waits and not any(
-                r.on.key == work.failed or isinstance(r.on, Timer) for r in routes
-            ):
-                cause = f"it waits for {work.done}, and has no edge for {work.failed} and no timer"
-                yield f"{machine.place_of(name)}: {cause}"
 
     def _survey(self, state: str) -> None:
         self._open[state] = []

@@ -144,7 +144,7 @@ def command(
     found = verify(
         program, names, everything=bool(profile and program.changes.keys() - program.own)
     )
-    if not found.checks:
+    if not program.machines:
         raise InputError("there is nothing to verify; name a machine with --machine, or use --db")
     if as_json:
         write_output(found.model_dump_json() + "\n", None)

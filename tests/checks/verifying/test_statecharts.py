@@ -128,12 +128,6 @@ async def test_both_endings_of_a_job_are_tried(never, last):
     assert (await broken(WORK % never + DECLINED)).steps == ["send go", last]
 
 
-def test_a_job_that_may_fail_with_nothing_to_follow_is_a_dead_end():
-    assert "no edge for charge.failed" in findings(WORK % "false")["dead_ends"]
-    assert findings(WORK % "false" + DECLINED) == {}
-    assert findings(WORK % "false" + 'after = { wait = "1h", to = "a" }') == {}
-
-
 @pytest.mark.parametrize(
     "edge",
     [
