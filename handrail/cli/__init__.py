@@ -1,6 +1,7 @@
 """The command line. Each module in `commands` is one command, and only the one in use is loaded."""
 
 import ast
+import atexit
 import gc
 import os
 import pkgutil
@@ -71,16 +72,12 @@ def _command(name: str) -> Any:
     if name not in (commands := _commands()):
         hint = "options go after it" if name.startswith("-") else nearest(name, commands)
         raise InputError(f"no such command as {brief(name)}; {hint}")
-    # Importing makes no garbage, and looking for some is a tenth of a short command's time.
-    gc.disable()
     import typer
 
     # Typer's own tracebacks show local variables, which may hold a person's words.
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     run = import_module(f"handrail.{commands[name]}.commands.{name}").command
     app.command(name)(run if commands[name] == "cli" or name == "hook" else _for_the_coach(run))
-    gc.freeze()
-    gc.enable()
     command: Any = typer.main.get_command(app)
     for option in command.get_params(typer.Context(command)):
         if getattr(option, "is_flag", False):
@@ -89,7 +86,13 @@ def _command(name: str) -> Any:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Importing makes no garbage, and looking for some is a tenth of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        # Pydantic's search of every package is another tenth, and a plugin would see the words.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             # Windows would give a pipe or a file its code page.
