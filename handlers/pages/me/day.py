@@ -96,7 +96,8 @@ async def _habits(opened: Opened) -> list[HabitToday]:
 @router.get("")
 async def get_day(opened: ThisOne) -> Response:
     visit, today, lived, _, counts = opened
-    titles = await visit.past(lambda past: past.titles())
+    titles, begun = await visit.past(lambda past: past.habits(lived.date))
+    begun |= {tick.fields["task"] for tick in lived.ticks}
     profile, habits = (await visit.worker.program()).profile, await _habits(opened)
     others = {
         task: titles.get(task) or profile.title_for(visit.words.language, task)
@@ -106,7 +107,8 @@ async def get_day(opened: ThisOne) -> Response:
     return visit.show(
         "day",
         lived=lived,
-        habits=habits,
+        habits=[habit for habit in habits if habit.habit in begun],
+        newer=[habit for habit in habits if habit.habit not in begun],
         others=others,
         counts=counts,
         earlier=lived.date > FIRST_DAY and lived.date - timedelta(1),

@@ -39,6 +39,7 @@ hooks.send = async (form, url, body) => {
     await Promise.allSettled([stopPush(), window.caches?.delete("handrail-own")]);
     forgetDrafts();
   }
+  if (response?.ok) form.closest("[data-shuts]")?.removeAttribute("open");
   const isLost = !response || response.status >= 500 || response.status === 429;
   if (!(waits && isLost && keep(url, form.getAttribute("id"), { ...Object.fromEntries(body), at }))) {
     fadeLater();

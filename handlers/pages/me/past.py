@@ -132,8 +132,9 @@ class Past:
         texts = ((each, folded(" ".join([each.words, *each.activities]))) for each in entries[::-1])
         return [each for each, text in texts if wanted and all(word in text for word in wanted)]
 
-    def titles(self) -> dict[str, str]:
-        """Of every habit that they have had."""
-        named = [each for each in logged(self._tx, self._subject, ("habit_set",)) if each.text_id]
-        texts = load_texts(self._tx, self._subject, [each.text_id or 0 for each in named])
-        return {s.fields["habit"]: texts[s.text_id] for s in named if s.text_id in texts}
+    def habits(self, day: date) -> tuple[dict[str, str], set[str]]:
+        """The title of every habit that they have had, and those that they had begun by a day."""
+        sets = logged(self._tx, self._subject, ("habit_set",))
+        texts = load_texts(self._tx, self._subject, [s.text_id for s in sets if s.text_id])
+        titles = {s.fields["habit"]: texts[s.text_id] for s in sets if s.text_id in texts}
+        return titles, {s.fields["habit"] for s in sets if self.date_of(s.at) <= day}

@@ -72,6 +72,7 @@ function draw(html, url, isRefresh) {
   if ($("main", page)?.dataset.owner !== $("main").dataset.owner) return location.assign(url);
   const [focused, drafted] = [document.activeElement, ours().filter(draftOf)];
   const moved = withoutNotice(url) !== location.href.split("#")[0];
+  if (moved || (!isRefresh && page.title !== document.title)) scrollTo(0, 0);
   hideRemarks();
   patch(document.body, page.body, (element) => isRefresh && element.matches("[data-own]"));
   $("meta[name=form-words]").replaceWith($("meta[name=form-words]", page));
@@ -79,7 +80,6 @@ function draw(html, url, isRefresh) {
   if (moved) {
     history.pushState(null, "", withoutNotice(url));
     [remarks, typedHere].forEach((each) => each.clear());
-    scrollTo(0, 0);
   } else if (isRefresh) {
     // A form that is being filled in stays, even if what it was about has gone.
     const present = ours().map(keyOf);
