@@ -40,6 +40,7 @@ def zone(name: str) -> ZoneInfo:
 
 # Timers fall due at the same instants for many subjects, so these few are worth remembering.
 @lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)  # a commit's steps share their instant
 def utc(instant: float) -> datetime:
     return datetime.fromtimestamp(instant, UTC)
 

@@ -1,10 +1,21 @@
 """The effects that any machine can cause."""
 
 from datetime import datetime
-from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
+
+_FIELD_NAMES: dict[type, set[str]] = {}
+_new = object.__new__
+_set_dict, _set_given, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in (
+        "__dict__",
+        "__pydantic_fields_set__",
+        "__pydantic_extra__",
+        "__pydantic_private__",
+    )
+)
 
 
 class Frozen(BaseModel):
@@ -13,18 +24,17 @@ class Frozen(BaseModel):
     @classmethod
     def unchecked(cls, fields: dict[str, Any]) -> Self:
         """From every field, in order, each of exactly its type. Far quicker than validating."""
-        model, assign = object.__new__(cls), object.__setattr__
-        assign(model, "__dict__", fields)
-        assign(model, "__pydantic_fields_set__", cls._field_names())
-        assign(model, "__pydantic_extra__", None)
-        assign(model, "__pydantic_private__", None)
+        model = _new(cls)
+        _set_dict(model, fields)
+        _set_given(model, _FIELD_NAMES.get(cls) or cls._field_names())
+        _set_extra(model, None)
+        _set_private(model, None)
         return model
 
     @classmethod
-    @cache
     def _field_names(cls) -> set[str]:
         cls.model_rebuild()
-        return set(cls.model_fields)
+        return _FIELD_NAMES.setdefault(cls, set(cls.model_fields))
 
 
 class BaseEffect(Frozen):

@@ -86,12 +86,11 @@ class Runnable(Program, ABC, Generic[S]):
         return at
 
     def machine_statuses(self, state: S) -> dict[str, MachineStatus]:
-        started = state.machines
-        return {
-            name: machine_status(machine, started[name])
-            for name, machine in self.own.items()
-            if name in started
-        }
+        statuses = {}
+        for name, machine in self.own.items():
+            if instance := state.machines.get(name):
+                statuses[name] = machine_status(machine, instance)
+        return statuses
 
     @cached_property
     def absent(self) -> frozenset[str]:

@@ -72,7 +72,7 @@ def parse(raw: object, types: Mapping[str, type[Signal]]) -> Signal:
         # Refused here because pydantic would list every stray field, however many there are.
         raise _unknown_field(model, next(k for k in raw if k not in model.model_fields))
     try:
-        return model.model_validate(raw)
+        return model.__pydantic_validator__.validate_python(raw)  # type: ignore[no-any-return]
     except ValidationError as invalid:
         raise _first_fault(model, invalid) from None
 

@@ -14,6 +14,7 @@ from collections.abc import (
 )
 from datetime import datetime, timedelta
 from functools import partial
+from importlib import import_module
 from typing import Any, Generic, Self, TypeVar, cast
 
 from handrail.engine import EffectT, Engine, H, Machines, StatusT, checked_setup
@@ -35,12 +36,15 @@ _HOSTS_SIGNALS = [
     if hasattr(signals, name)
 ]
 
+# `signal.getsignal` wraps this, and takes twenty times as long.
+_handler_of = import_module("_signal").getsignal
+
 
 def _host_may_cut_in() -> bool:
     """A signal handler that sent or closed would wait for ever for the commit it interrupted."""
     return threading.current_thread() is threading.main_thread() and any(
         callable(handler) and handler is not signals.default_int_handler
-        for handler in map(signals.getsignal, _HOSTS_SIGNALS)
+        for handler in map(_handler_of, _HOSTS_SIGNALS)
     )
 
 

@@ -21,7 +21,10 @@ def places_of(state: Subject, machines: Collection[str]) -> list[Row]:
 
 
 def data_of(state: Subject, machines: Collection[str]) -> str:
-    data = {name: each.data or {} for name, each in state.machines.items() if name in machines}
+    data = {}
+    for name, instance in state.machines.items():
+        if name in machines:
+            data[name] = instance.data or {}
     return _encode(data).decode()
 
 

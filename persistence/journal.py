@@ -7,6 +7,7 @@ from handrail.fsm.errors import StoreError
 from handrail.persistence.store import Transaction, marks
 
 ROW_VERSION = 2
+_NULLS = (None,) * 5
 _PAGE = 1000
 
 
@@ -27,7 +28,9 @@ class Entry(NamedTuple):
 
 
 def add_entries(tx: Transaction, entries: Sequence[Entry]) -> None:
-    tx.insert("journal", Entry._fields, entries)
+    # Binding a NULL costs SQLite's driver more than any value, and most rows end in five.
+    tx.insert("journal", Entry._fields[:8], [each[:8] for each in entries if each[8:] == _NULLS])
+    tx.insert("journal", Entry._fields, [each for each in entries if each[8:] != _NULLS])
 
 
 def _entries(tx: Transaction, where: str, parameters: tuple[Any, ...]) -> list[Entry]:

@@ -55,6 +55,7 @@ class SqliteTransaction(Transaction):
         self.schema = schema
         self._connection = connection
         self.writable = writable
+        self._others_writes: object = None
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return self._connection.execute(sql, parameters).fetchall()
@@ -83,6 +84,11 @@ class SqliteTransaction(Transaction):
 
     def has_table(self, name: str) -> bool:
         return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+
+    def write_mark(self) -> object:
+        if self._others_writes is None:  # they cannot write while this transaction lasts
+            self._others_writes = self.execute("PRAGMA data_version")
+        return self._others_writes, self._connection.total_changes
 
     def lock_subjects(self, subjects: Collection[str]) -> None:
         """BEGIN IMMEDIATE has locked them all."""

@@ -73,6 +73,10 @@ class Transaction(ABC):
     def lock_subjects(self, subjects: Collection[str]) -> None:
         """Keeps other writers off these subjects, known or new, until the transaction ends."""
 
+    def write_mark(self) -> object:
+        """A value that differs once anybody has written anything. None: there is no telling."""
+        return None
+
     def try_subjects(self, subjects: Collection[str]) -> Collection[str]:
         """Locks those that no other writer holds, and gives them. It never waits."""
         return subjects
@@ -94,6 +98,8 @@ class Transaction(ABC):
     ) -> None:
         """Adds rows of bound values. With `update`, a row that exists has these columns set."""
         # One statement for many rows: each statement gives up the GIL and must wait to get it back.
+        if not rows:
+            return
         key = self.schema.tables[table].key if update else ()
         for chunk in chunks(rows, min(128, MOST_PARAMETERS // len(columns))):
             sql = _insertion(table, tuple(columns), len(chunk), key)

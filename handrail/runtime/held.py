@@ -1,8 +1,8 @@
 """A subject while a ledger has it, and between one transaction and the next."""
 
-from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Generic
 
 from handrail.fsm.errors import UnknownSubjectError, brief
@@ -26,6 +26,7 @@ class Held(Generic[S]):
 
     parked: str | None = None
     failure: Exception | None = None  # why its timers could not fire just now
+    era: int = 0  # see `Recent`
 
 
 def unknown_subject(name: str) -> UnknownSubjectError:
@@ -33,25 +34,43 @@ def unknown_subject(name: str) -> UnknownSubjectError:
 
 
 class Recent:
-    """Saves decoding. The store stays the truth: a subject is reused only if its row is alike."""
+    """The subjects of the latest commits, which saves decoding them, and often fetching them.
+
+    The store stays the truth. A subject is reused if nothing but ledgers with this memory has
+    written since it was kept, which `tx.write_mark` tells, or else if its row is still alike.
+    """
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[str, Held] = OrderedDict()
+        self._kept: dict[str, Held] = {}  # the longest unused first
+        self._era = 0  # rises whenever someone else may have written
+        self.mark: object = None  # as of the last commit; set only once that has succeeded
+
+    def check(self, mark: object) -> None:
+        if mark is None or mark != self.mark:
+            self._era += 1
+        self.mark = None
+
+    def take_current(self, names: Iterable[str]) -> dict[str, Held]:
+        """The caller owns the result, and may change it."""
+        found = ((name, self._kept.get(name)) for name in names)
+        current = {name: held for name, held in found if held and held.era == self._era}
+        for name in current:
+            self._kept.pop(name, None)
+        return current
 
     def take(self, row: SubjectRow) -> Held | None:
-        """The caller owns the result, and may change it."""
         held = self._kept.pop(row.subject, None)
         if held is None or held.revision != row.revision or held.stored != row.state:
             return None
         held.profile, held.timer = row.profile, (row.due_at, row.parked)
-        held.parked = held.failure = None
         return held
 
     def give_back(self, subjects: dict[str, Held]) -> None:
-        kept = self._kept
-        kept.update(subjects)
-        while len(kept) > MOST_KEPT:
-            kept.popitem(last=False)
+        kept, era = self._kept, self._era
+        for name, held in subjects.items():
+            kept[name], held.era, held.parked, held.failure = held, era, None, None
+        for name in list(islice(kept, max(0, len(kept) - MOST_KEPT))):
+            kept.pop(name, None)
 
     def forget(self, subject: str) -> None:
         self._kept.pop(subject, None)

@@ -69,6 +69,9 @@ class Ledger:
     ) -> None:
         self.tx, self.programs, self.archive = tx, programs, programs.kind.archive
         self._live, self._keeps, self._recent, self._most = live, keeps, recent, most_moments
+        self._mark = tx.write_mark() if recent else None
+        if recent:
+            recent.check(self._mark)
         digest, self._profile_since = in_force(tx)
         assert digest is not None, "a program is adopted before any step"
         self.digest = digest
@@ -82,18 +85,25 @@ class Ledger:
 
     def load(self, names: Collection[str]) -> None:
         """Locks and fetches subjects. Doing all of a batch at once avoids deadlock."""
-        wanted = [name for name in dict.fromkeys(names) if name not in self._rows]
+        if self._recent and self._is_untouched():
+            self._subjects |= self._recent.take_current(names)
+        wanted = [n for n in dict.fromkeys(names) if not (n in self._subjects or n in self._rows)]
         if wanted:
             if self.tx.writable:
                 self.tx.lock_subjects(wanted)
             self._rows.update(dict.fromkeys(wanted))
             self._rows.update((row.subject, row) for row in load_subjects(self.tx, wanted))
 
+    def _is_untouched(self) -> bool:
+        """Whether nothing has been written since the ledger was opened."""
+        return self._mark is not None and self.tx.write_mark() == self._mark
+
     def subject(self, name: str) -> Held | None:
         if held := self._subjects.get(name):
             return held
         if name not in self._rows:
             self.load([name])
+            return self.subject(name)
         if (row := self._rows[name]) is None:
             return None
         if not (held := self._recent and self._recent.take(row)):
@@ -113,7 +123,7 @@ class Ledger:
     ) -> T | Exception:
         """The work's result, or the error that failed it alone. Any other fails the transaction."""
         try:
-            if name is not None:
+            if name is not None and name not in self._subjects:
                 self.subject(name)
         except StoreError as damage:
             return damage
@@ -326,17 +336,20 @@ class Ledger:
         if own:
             data = instances.data_of(state, own)
             if (places := instances.places_of(state, own)) != held.places:
-                writes.places += [row for row in places if row not in held.places]
-                keys = [row[:3] for row in places]
-                writes.places_left += [row[:3] for row in held.places if row[:3] not in keys]
+                writes.change_places(held.places, places)
                 held.places = places
         writes.subjects.append((name, state.origin, held.revision, held.profile, held.stored, data))
 
-    def finish(self) -> None:
-        """Flushes, and lets go of the subjects. A long import does this often, to stay small."""
+    def finish(self) -> object:
+        """Flushes, and lets go of the subjects. A long import does this often, to stay small.
+
+        Gives the mark that `Recent` is to have once the transaction is committed.
+        """
+        only_steps = self._is_untouched()
         self.flush()
         if self._keeps:
             if self._recent:
                 self._recent.give_back(self._subjects)
             self._rows.clear()
             self._subjects.clear()
+        return self.tx.write_mark() if only_steps else None

@@ -8,7 +8,9 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from math import inf
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
+
+from msgspec import Struct
 
 from handrail.fsm.calendar import HOUR, MINUTE
 from handrail.fsm.errors import HandrailError, MachineMissingError, SignalError, StoreError
@@ -41,7 +43,7 @@ FIRST_LOOK_SECONDS = 0.02
 _Work = tuple[str | None, Callable[[Ledger, float], Any]]  # its subject, and what to do
 
 
-class _Request(NamedTuple):
+class _Request(Struct):
     subject: str | None
     work: Callable[[Ledger, float], Any]
     result: asyncio.Future[Any]
@@ -107,6 +109,7 @@ class Runtime:
         except BaseException:
             await self.store.close()
             raise
+        self.recent = Recent()
         self._effects_added, self._scrub_lock = asyncio.Event(), asyncio.Lock()
         self._loop = asyncio.get_running_loop()
         self.is_open = True
@@ -170,12 +173,11 @@ class Runtime:
         Work whose caller is cancelled is dropped if it has not begun, and else is stored whole.
         """
         self.require_open()
-        loop = asyncio.get_running_loop()
-        request = _Request(subject, work, loop.create_future())
-        self._queue.append(request)
         if self._committer is None or self._committer.done():
-            self._committer = loop.create_task(self._commit_all(), name="handrail-commits")
-        return request.result
+            self._committer = asyncio.create_task(self._commit_all(), name="handrail-commits")
+        result: asyncio.Future[T] = asyncio.Future(loop=self._committer.get_loop())
+        self._queue.append(_Request(subject, work, result))
+        return result
 
     async def after_commits_for(self, subject: str) -> None:
         """Returns once the work that has been submitted for a subject is stored."""
@@ -193,7 +195,7 @@ class Runtime:
         done = self.store.write_here(lambda tx: self._decide(tx, [(subject, work)]))
         if done is None:
             return None
-        (outcome,), writes = done
+        (outcome,), writes, self.recent.mark = done
         if writes.needs_scrub:
             asyncio.run_coroutine_threadsafe(self.scrub(), self._loop).result()
         for tell in self.workers if writes.has_effects else ():
@@ -220,9 +222,11 @@ class Runtime:
         again: list[_Request] = []
         if not batch:
             return again
-        works = [request[:2] for request in batch]
+        works = [(request.subject, request.work) for request in batch]
         try:
-            outcomes, writes = await self.store.write(lambda tx: self._decide(tx, works))
+            outcomes, writes, self.recent.mark = await self.store.write(
+                lambda tx: self._decide(tx, works)
+            )
         except Exception as error:
             # After a StoreError the commit may have landed, so it must not be tried again.
             if len(batch) > 1 and not isinstance(error, StoreError):
@@ -248,7 +252,7 @@ class Runtime:
                 request.result.set_exception(outcome)
         return again
 
-    def _decide(self, tx: Transaction, works: list[_Work]) -> tuple[list[Any], Writes]:
+    def _decide(self, tx: Transaction, works: list[_Work]) -> tuple[list[Any], Writes, object]:
         subjects = [subject for subject, _ in works if subject is not None]
         tx.lock_subjects(subjects)  # first, so that the profile cannot change under the ledger
         ledger = self.kind.ledger(
@@ -259,8 +263,7 @@ class Runtime:
         if now > self.latest:
             self.latest = now
         outcomes = [ledger.attempt(subject, work, now) for subject, work in works]
-        ledger.finish()
-        return outcomes, ledger.writes
+        return outcomes, ledger.writes, ledger.finish()
 
     async def effects_added(self) -> None:
         """Returns when this process has added effects, or another may have."""

@@ -1,6 +1,6 @@
 """What a transaction's steps add, gathered so that each table is written once."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from handrail.fsm.effects import BaseEffect
@@ -59,9 +59,17 @@ class Writes:
                 else:
                     known.update(columns)
 
+    def change_places(self, before: Sequence[Row], after: Sequence[Row]) -> None:
+        for row in after:
+            if row not in before:
+                self.places.append(row)
+        for row in before:
+            if row[2] and not any(row[:3] == each[:3] for each in after):  # a region was left
+                self.places_left.append(row[:3])
+
     def row_of(self, effect: BaseEffect) -> Row:
         """An effect's columns, apart from its position."""
-        body = effect.model_dump_json(exclude=IN_COLUMNS)
+        body = effect.__pydantic_serializer__.to_json(effect, exclude=IN_COLUMNS).decode()
         return effect.id, effect.subject, effect.kind, effect.at.timestamp(), self._live, body, None
 
     def flush(self) -> None:
