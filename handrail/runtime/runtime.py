@@ -109,7 +109,7 @@ class Runtime:
         except BaseException:
             await self.store.close()
             raise
-        self.recent = Recent()
+        self.recent, self._leaps = Recent(), _LeapWatch(self.now)
         self._effects_added, self._scrub_lock = asyncio.Event(), asyncio.Lock()
         self._loop = asyncio.get_running_loop()
         self.is_open = True
@@ -286,6 +286,8 @@ class Runtime:
         await self.before_timers()
 
         def sweep(order: Order, ledger: Ledger, now: float) -> tuple[bool, bool]:
+            if until is None and self._has_leapt():
+                return False, False
             due_by = now if until is None else until
             subjects = ledger.tx.claim_due(due_by, TIMERS_IN_A_COMMIT, order)
             ledger.load(subjects)
@@ -298,16 +300,18 @@ class Runtime:
             # Long backlogs take turns with the timers that have only just come due.
             order = "DESC" if left[1] and order == "ASC" else "ASC"
 
+    def _has_leapt(self) -> bool:
+        return self.minds_leaps and self._leaps.is_suspect()
+
     async def _watch(self, run_timers: bool) -> None:
         failing, wait = False, FIRST_LOOK_SECONDS
-        clock = _LeapWatch(self.now)
         while True:
             await asyncio.sleep(wait)
             wait = POLL_SECONDS
             try:
                 if self.scrub_owed:
                     await self.scrub()
-                if run_timers and not (self.minds_leaps and clock.is_suspect()):
+                if run_timers and not self._has_leapt():
                     wait = await self._run_timers()
                 failing = False
             except Exception as error:
@@ -325,7 +329,11 @@ class Runtime:
         if due is not None and due <= self.now():
             await self.fire_due()
             due = await self.store.read(timers.earliest_timer)
-        return POLL_SECONDS if due is None else min(POLL_SECONDS, max(0.01, due - self.now()))
+        return (
+            POLL_SECONDS
+            if due is None
+            else min(POLL_SECONDS, max(FIRST_LOOK_SECONDS, due - self.now()))
+        )
 
     async def _take_over(self) -> None:
         """A process that lacks a Python machine parks that machine's timers for one that has it."""
