@@ -70,11 +70,19 @@ class Search:
         self.nodes = {root.key: root}
         self._queue, self._has_dived, self._stopped = deque([root]), False, ""
         self._followed_in_full = 0
-        self._breadth_first(budget // 3)
+        # A number that is far past all that the machines mention is followed no further.
+        self._far = 2 * max((abs(n) for c in self.world.clues for n in c.numbers), default=0) + 2
+        self._breadth_first(budget // 6)
         if self._queue:
             self._followed_in_full = self._queue[0].depth
             self._dive()
-        if not self.world.bounds:  # it may yet be complete
+        sizes = (
+            _size(v) or 0
+            for n in self.nodes.values()
+            for k, v in n.measures.items()
+            if ":" not in k
+        )
+        if not self.world.bounds and max(map(abs, sizes), default=0) < self._far:  # it may yet end
             self._breadth_first(budget)
 
     @property
@@ -144,8 +152,7 @@ class Search:
                 dive.offer(node, outline, counters)
 
     def _dives(self) -> deque[_Dive]:
-        """A number that is far past all that the machines mention is followed no further."""
-        far = 2 * max((abs(n) for c in self.world.clues for n in c.numbers), default=0) + 2
+        far = self._far
         names = {
             name: None
             for node in self.nodes.values()

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,12 +11,13 @@ from typer import Exit, Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import console, warn, write_output
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import InputError, MachineError
 from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.checks.verifying.checks import Searched, Verification
     from handrail.fsm.protocol import Runnable
+    from handrail.fsm.setup import MachineSource, Setup
 
 PANEL = "Review"
 
@@ -105,6 +107,18 @@ def _path_from(scenario: Path, file: str) -> str:
         return as_word(target.as_posix())
 
 
+def _setup(profile: Path | None, machines: list["MachineSource"], no_coach: bool) -> "Setup":
+    """Machines that can do without the coach are spared the time that it takes to load."""
+    from handrail.fsm.setup import Setup
+
+    with suppress(MachineError):
+        if machines and profile is None and (alone := Setup.of(None, machines)).program():
+            return alone
+    from handrail.kinds import kind_of
+
+    return kind_of(no_coach=no_coach).setup.of(profile, machines)
+
+
 def command(
     profile: o.ProfileFile = None,
     machines: Annotated[
@@ -128,14 +142,13 @@ def command(
     """
     from handrail.checks.verify import verify
     from handrail.fsm.setup import name_of
-    from handrail.kinds import kind_of
 
     if output is not None and (str(output) == "-" or os.path.isdir(output)):  # noqa: PTH112
         raise InputError("-o: name a file, since a scenario finds its machines from where it is")
     for kept in (db, profile, *(machines or ())):
         o.refuse_overwriting(kept, output)
     if db is None:
-        setup = kind_of(no_coach=no_coach).setup.of(profile, o.machines_of(machines))
+        setup = _setup(profile, o.machines_of(machines), no_coach)
         program = setup.program()
     else:
         database = o.existing(db, profile, machines, no_coach)
