@@ -128,9 +128,11 @@ def test_every_message_of_an_episode_is_documented():
 
 
 def test_every_public_name_is_documented():
-    methods = [name for name in vars(handrail.Controller) if not name.startswith("_")]
+    methods = [name for name in dir(handrail.Controller) if not name.startswith("_")]
     names = [*handrail.__all__, *methods, *simulation.__all__, *reports.__all__]
-    assert unmentioned(unmentioned(names, "coach/python.md"), "coach/agents.md") == []
+    for page in ("engine/python.md", "engine/work.md", "coach/python.md", "coach/agents.md"):
+        names = unmentioned(names, page)
+    assert names == []
     assert unmentioned(machines.__all__, "engine/machines-in-python.md") == []
 
 

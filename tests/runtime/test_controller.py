@@ -144,7 +144,7 @@ async def test_a_timer_that_raises_is_parked_and_blocks_nobody(coach, monkeypatc
 
 
 async def test_preview_says_what_send_would_and_stores_nothing(coach):
-    await coach.send({"type": "check_in", "mood": 6})
+    await coach.send({"type": "check_in", "mood": 4})
     signal = {"type": "journal", "text": "I am kidding myself."}
     previewed = await coach.preview(signal)
     assert previewed.status.mode == "caretaker"
