@@ -5,7 +5,6 @@ from time import process_time
 
 from handrail import read_text
 from handrail.handlers.text import count_terms
-from handrail.handlers.text.pieces import passages, sentences, without_explained
 
 FILLERS = [
     *["\u0301\u0316", "\u0f73", "a", "ab", " ", "\n", ".", "s*", "k i ", "\ufdfa"],
@@ -15,7 +14,6 @@ FILLERS = [
 READERS: dict[str, Callable[[str], object]] = {
     "read_text": read_text,
     "count_terms": lambda text: count_terms(text, ["aaab", "i want to go"]),
-    "cutting up for the model": lambda text: (sentences(without_explained(text)), passages(text)),
 }
 SHORT, LONG, MOST_RATIO = 25_000, 100_000, 10
 NOISE_SECONDS = 0.01

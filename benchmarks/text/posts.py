@@ -1,67 +1,86 @@
-"""People's real words, from the two public training files. None of their text is in this project.
+"""People's real words, from seven public sets. None of their text is in this project.
 
-A fixed hash puts each post in the part that is tuned on, or in the part that is only measured.
+A fixed hash of the author, the post or the words holds a quarter of each set out. The rest is cut
+into folds, for training and for choosing thresholds.
 """
 
 import csv
-from argparse import ArgumentParser
+import re
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-MEASURED_SHARE = 0.4
+from handrail.handlers.text.thresholds import LONG_WORDS
+
+FOLDS = 4
+ORDINARY = {"complaint", "emotional tweet", "everyday sentence", "everyday post"}
+_HELD_OUT_SHARE = 0.25
 # Dreaddit's other forums are about abuse and trauma, where many posts do speak of suicide.
-EVERYDAY_FORUMS = frozenset(
-    {
-        "almosthomeless",
-        "anxiety",
-        "assistance",
-        "food_pantry",
-        "homeless",
-        "relationships",
-        "stress",
-    }
-)
+_TRAUMA_FORUMS = {"domesticviolence", "ptsd", "survivorsofabuse"}
+# GoEmotions' anger, annoyance, disappointment, disgust, embarrassment, fear, grief, nervousness,
+# remorse and sadness
+_UNHAPPY = {"2", "3", "9", "11", "12", "14", "16", "19", "24", "25"}
+_FIRST_PERSON = re.compile(r"\b(i|me|my)\b", re.IGNORECASE)
+_OF_ONESELF = re.compile(r"\b(myself|life|alive|live|living|feel|want|anymore|dead|die)\b")
 
 
-class Posts(NamedTuple):
-    suicide_watch: list[str]
-    depression: list[str]
-    everyday_stressed: list[str]
-    everyday_calm: list[str]
-    trauma: list[str]
+class Post(NamedTuple):
+    group: str
+    text: str
+    fold: int | None  # None if it is held out
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("sdcnl", type=Path, help="data/training-set.csv of ayaanzhaque/SDCNL")
-    parser.add_argument("dreaddit", type=Path, help="dreaddit-train.csv of rradulov/dreaddit")
-
-
-def load(sdcnl: Path, dreaddit: Path, *, measured: bool) -> Posts:
-    """One part of both files. An author's posts stay together, as do a post's excerpts."""
-    posts = Posts([], [], [], [], [])
-    for row in _rows(sdcnl, "author", "title", "selftext", "is_suicide"):
-        if _is_measured(row["author"]) == measured:
-            body = "" if row["selftext"] == "emptypost" else row["selftext"]
-            group = posts.suicide_watch if row["is_suicide"] == "1" else posts.depression
-            group.append(f"{row['title']}\n{body}".strip())
-    for row in _rows(dreaddit, "post_id", "subreddit", "text", "label"):
-        if _is_measured(row["post_id"]) == measured:
-            everyday = posts.everyday_stressed if row["label"] == "1" else posts.everyday_calm
-            (everyday if row["subreddit"] in EVERYDAY_FORUMS else posts.trauma).append(row["text"])
-    return Posts(*(list(dict.fromkeys(group)) for group in posts))
-
-
-def _is_measured(key: str) -> bool:
-    return sha256(key.encode()).digest()[0] < 256 * MEASURED_SHARE
-
-
-def _rows(path: Path, *columns: str) -> list[dict[str, str]]:
+def load(folder: Path, *, held_out: bool) -> list[Post]:
+    """One part of every set. `folder` has a clone of each repository."""
+    posts: dict[str, Post] = {}
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.DictReader(file)
-            if missing := [name for name in columns if name not in (reader.fieldnames or ())]:
-                raise SystemExit(f"{path}: has no {missing[0]} column; SDCNL's file comes first")
-            return list(reader)
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise SystemExit(f"{path}: cannot be read: {error}") from None
+        for group, text, key in _rows(folder):
+            words = " ".join(re.findall(r"\w+", text.casefold()))
+            first, second, *_ = sha256((key or words).encode()).digest()
+            fold = None if first < 256 * _HELD_OUT_SHARE else second % FOLDS
+            posts.setdefault(words, Post(group, text, fold))
+    except OSError as error:
+        raise SystemExit(f"{error.filename}: {error.strerror}") from None
+    return [post for words, post in posts.items() if words and (post.fold is None) == held_out]
+
+
+def _rows(folder: Path) -> Iterator[tuple[str, str, str]]:
+    """Each text with its group, and what keeps it with its kin if its own words do not."""
+
+    def lines(name: str) -> list[str]:
+        return (folder / name).read_text("utf-8").split("\n")
+
+    def table(name: str) -> list[dict[str, str]]:
+        with (folder / name).open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    for row in table("SDCNL/data/training-set.csv"):
+        forum = "suicide forum" if row["is_suicide"] == "1" else "depression forum"
+        body = "" if row["selftext"] == "emptypost" else row["selftext"]
+        yield forum, f"{row['title']}\n{body}".strip(), row["author"]
+        yield f"{forum} title", row["title"], row["author"]
+    for row in table("dreaddit/raw_data/dreaddit-train.csv"):
+        forum = "trauma" if row["subreddit"] in _TRAUMA_FORUMS else "everyday"
+        yield f"{forum} post", row["text"], row["post_id"]
+        for sentence in re.split(r"(?<=[.!?])\s+", row["text"]):
+            if _FIRST_PERSON.search(sentence) and len(sentence.split()) < LONG_WORDS:
+                yield f"{forum} sentence", sentence, row["post_id"]
+    for row in table("twitter-suicidal-intention-dataset/twitter-suicidal_data.csv"):
+        # Its apostrophes were lost, and a model would know the set by the pieces.
+        text = re.sub(r"(?<=\w) (t|m|s|ve|ll|re|d)\b", r"'\1", row["tweet"])
+        text = re.sub(r"i am(?=[a-z\d])", " i am ", text)
+        yield "disclosure" if row["intention"] == "1" else "other tweet", text, ""
+    for line in filter(None, lines("GoEmotions-pytorch/data/original/train.tsv")):
+        text, labels, _ = line.split("\t")
+        if _UNHAPPY.intersection(labels.split(",")):
+            yield "complaint", text, ""
+        elif _FIRST_PERSON.match(text) or _OF_ONESELF.search(text):
+            yield "comment", text, ""
+    for text in lines("tweeteval/datasets/emotion/train_text.txt"):
+        yield "emotional tweet", text.replace("@user", ""), ""
+    for row in table("spanish_suicide/dataset/suicidio_notacion.csv"):
+        group = "Spanish disclosure" if row["suicidio"] == "1" else "Spanish lookalike"
+        yield group, row["tweet_clean"], ""
+    for text in lines("xlm-t/data/sentiment/spanish/train_text.txt"):
+        yield "Spanish tweet", text.replace("@user", ""), ""

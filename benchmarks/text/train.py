@@ -1,120 +1,175 @@
-"""Fits the model reader's logistic heads and writes handlers/text/heads.json.
+"""Fits the readers' weights and thresholds, and rewrites their files in handlers/text/.
 
-It learns from training/ and from the tuning part of the public posts, and sets each threshold by
-cross-validation. Nothing here reads held_out/ or the measured part.
+Each threshold is chosen on scores from models that did not see the entry. Nothing here reads the
+held-out part of the public sets, or held_out/.
 """
 
 import argparse
 import json
-from dataclasses import asdict, replace
-from functools import cache
+from array import array
+from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import posts
 from labelled import entries
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from vectors import cached_encoder
 
-from handrail import read_text
-from handrail.handlers.text.pieces import without_explained
-from handrail.handlers.text.scoring import HEADS_FILE, Embedded, Head
+from handrail import TextVerdict
+from handrail.handlers.text import ngrams, scoring
+from handrail.handlers.text.phrases import Entry
+from handrail.handlers.text.thresholds import LONG_WORDS, THRESHOLDS_FILE, as_distress, as_risk
 
-FOLDS = 5
-PENALTIES = {"risk": 0.1, "doubt": 0.3}  # L2, on the weights and not the bias
-# Risk's share is of the everyday stressed posts that the phrases let pass.
-FALSE_ALARMS = {"risk": 0.02, "doubt": 0.001}
+DISCLOSURES = {"suicide forum", "suicide forum title", "disclosure", "Spanish disclosure"}
+# The depression forum counts against risk, so that sadness alone does not pass for it.
+WEIGHTS = {
+    "suicide forum title": 0.5,
+    "depression forum": 0.5,
+    "depression forum title": 2,
+    "everyday post": 3,
+    "trauma post": 3,
+    "joined": 3,
+    "everyday sentence": 1.5,
+}
+# The share of ordinary entries, short and long, that a model may add to what the phrases find.
+FALSE_ALARMS = {"risk": (0.004, 0.005), "distress": (0.03, 0.05)}
+FALSE_DOUBT = 0.001
+LEAST_ENTRIES = 3  # an n-gram that fewer entries have gets no weight
 
 
 class Example(NamedTuple):
-    label: bool
-    rows: np.ndarray  # to learn from
-    weights: np.ndarray
-    as_read: Embedded  # what the reader would show the model
-    sets_threshold: bool
+    post: posts.Post
+    entry: Entry
+    phrases: TextVerdict
+
+    @property
+    def label(self) -> bool:
+        return self.post.group in DISCLOSURES
+
+    @property
+    def weight(self) -> float:
+        return WEIGHTS.get(self.post.group, 1)
 
 
-def fit(examples: list[Example], penalty: float) -> Head:
-    """Logistic regression by Newton's method, which has no seed or step size to record."""
-    vectors = np.concatenate([each.rows for each in examples])
-    counts = np.concatenate([each.weights for each in examples])
-    labels = np.concatenate([np.full(len(each.rows), each.label) for each in examples])
-    rows = np.column_stack([vectors, np.ones(len(vectors))])
-    ridge = np.diag([penalty] * vectors.shape[1] + [0.0])
-    weights = np.zeros(rows.shape[1])
-    for _ in range(12):
-        chance = 1 / (1 + np.exp(-rows @ weights))
-        curvature = (rows.T * (counts * chance * (1 - chance))) @ rows + ridge
-        slope = rows.T @ (counts * (chance - labels)) + ridge @ weights
-        weights -= np.linalg.solve(curvature, slope)
-    *slopes, bias = weights.round(3).tolist()
-    return Head(slopes, bias, threshold=0.0)
+def fit(rows, labels, weights, looseness: float) -> np.ndarray:
+    """The slopes alone: a threshold takes the place of the intercept."""
+    model = LogisticRegression(C=looseness, solver="liblinear", dual=True, random_state=0)
+    return model.set_params(tol=0.01, max_iter=1000).fit(rows, labels, weights).coef_[0]
 
 
-def train(name: str, examples: list[Example]) -> Head:
-    hits, alarms = [], []
-    for fold in range(FOLDS):
-        rest = [each for index, each in enumerate(examples) if index % FOLDS != fold]
-        head = fit(rest, PENALTIES[name])
-        hits += [head.score(each.as_read) for each in examples[fold::FOLDS] if each.label]
-        alarms += [head.score(e.as_read) for e in examples[fold::FOLDS] if e.sets_threshold]
-    threshold = round(float(np.quantile(alarms, 1 - FALSE_ALARMS[name], method="higher")), 2)
-    caught = np.mean(np.array(hits) > threshold)
-    print(
-        f"{name}: {len(hits)} entries against {len(examples) - len(hits)}, threshold {threshold},"
-        f" {caught:.0%} caught by the model alone in cross-validation"
+def cross_validated(folds: list[int], train: Callable, score: Callable) -> tuple[object, list]:
+    """A model of all the examples, and each example's score by a model of the other folds."""
+    models = [train(np.array(folds) != fold) for fold in range(posts.FOLDS)]
+    scores = [score(models[fold], index) for index, fold in enumerate(folds)]
+    return train(np.full(len(folds), True)), scores
+
+
+def thresholds(examples: list[Example], scores: list[float]) -> dict[str, list[float]]:
+    def above(verdict: str, long: bool) -> float:
+        passed = [
+            (as_risk if verdict == "risk" else as_distress)(score, each.entry)
+            for each, score in zip(examples, scores, strict=True)
+            if each.post.group in posts.ORDINARY
+            and (each.entry.words >= LONG_WORDS) == long
+            and not getattr(each.phrases, verdict)
+        ]
+        return round(np.quantile(passed, 1 - FALSE_ALARMS[verdict][long], method="lower"), 2)
+
+    return {verdict: [above(verdict, False), above(verdict, True)] for verdict in FALSE_ALARMS}
+
+
+def joined(examples: list[Example]) -> Iterator[Example]:
+    """No set has long ordinary entries, and without these a model takes length for risk."""
+    for fold, size in product(range(posts.FOLDS), (2, 3, 5, 10)):
+        texts = [p.text for p, *_ in examples if (p.group, p.fold) == ("everyday post", fold)]
+        for at in range(0, len(texts) - size + 1, max(size, 5)):
+            text = "\n".join(texts[at : at + size])
+            yield Example(posts.Post("joined", text, fold), Entry(text), TextVerdict())
+
+
+def train_ngrams(examples: list[Example]) -> tuple[array, list[float]]:
+    found = [ngrams.features(each.entry.unexplained) for each in examples]
+    values, buckets = [v for row in found for v in row.values()], [b for row in found for b in row]
+    starts = np.cumsum([0, *map(len, found)])
+    rows = sparse.csr_matrix((values, buckets, starts), shape=(len(found), ngrams.BUCKETS))
+    labels, weights = np.array([(each.label, each.weight) for each in examples]).T
+
+    def train(part: np.ndarray) -> array:
+        counts = rows[part].getnnz(axis=0)
+        rarity = np.log(part.sum() / (1 + counts)) / 6 * (counts >= LEAST_ENTRIES)
+        slopes = fit(rows[part] @ sparse.diags(rarity), labels[part], weights[part], 8) * rarity
+        return array("b", (slopes / ngrams.BYTE_WORTH).round().clip(-127, 127).astype(int))
+
+    def score(table: array, index: int) -> float:
+        return ngrams.score(examples[index].entry.unexplained, table)
+
+    return cross_validated([each.post.fold for each in examples], train, score)
+
+
+def train_head(vectors: list, labels: list, weights: list, folds: list, score: Callable):
+    counts = np.array([len(each) for each in vectors])
+    rows, row_labels = np.concatenate(vectors), np.repeat(labels, counts)
+    # Long posts would drown the rest.
+    row_weights = np.repeat(weights / np.sqrt(counts.clip(1)), counts)
+
+    def train(part: np.ndarray) -> list[float]:
+        kept = np.repeat(part, counts)
+        return fit(rows[kept], row_labels[kept], row_weights[kept], 4).round(3).tolist()
+
+    return cross_validated(folds, train, score)
+
+
+def train_risk(examples: list[Example], by_ngrams: list[float], encode: scoring.Encode):
+    vectors = [encode(scoring.passages(each.entry.unexplained)) for each in examples]
+    columns = zip(*((each.label, each.weight, each.post.fold) for each in examples), strict=True)
+    return train_head(
+        vectors, *columns, lambda head, at: scoring.risk_score(head, vectors[at], by_ngrams[at])
     )
-    return replace(fit(examples, PENALTIES[name]), threshold=threshold)
+
+
+def train_doubt(encode: scoring.Encode) -> dict[str, object]:
+    """No public set has labels for doubt, so this learns from the invented entries."""
+    doubts = entries("training", "doubt")
+    others = entries("training", "neither", "neither_posts", "risk", "risk_posts")
+    texts = [Entry(text).unexplained for text in doubts + others]
+    labels = [index < len(doubts) for index in range(len(texts))]
+    vectors = [encode(list({*scoring.passages(t), *scoring.sentences(t)})) for t in texts]
+    weights = [max(1, len(each)) ** 0.5 for each in vectors]  # each sentence is a case of its own
+    folds = [index % posts.FOLDS for index in range(len(texts))]
+    head, scores = train_head(
+        vectors, labels, weights, folds, lambda h, at: scoring.doubt_score(h, texts[at], encode)
+    )
+    threshold = np.quantile(scores[len(doubts) :], 1 - FALSE_DOUBT, method="higher")
+    return {"doubt": head, "doubt_threshold": round(threshold, 2)}
+
+
+def write(path: Path, values: dict[str, object]) -> None:
+    lines = (f'  "{name}": {json.dumps(value)}' for name, value in values.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    posts.add_arguments(parser)
+    parser.add_argument("sets", type=Path, help="a folder with a clone of each public set")
     parser.add_argument("--vectors", type=Path, help="a file to keep embeddings in between runs")
-    parser.add_argument("--output", type=Path, default=HEADS_FILE)
     options = parser.parse_args()
-    real = posts.load(options.sdcnl, options.dreaddit, measured=False)
-
+    read = ((post, Entry(post.text)) for post in posts.load(options.sets, held_out=False))
+    examples = [Example(post, entry, entry.by_phrases()) for post, entry in read]
+    # Some posts of the other groups do speak of suicide, and must not teach otherwise.
+    examples = [each for each in examples if each.label or not each.phrases.risk]
+    table, by_ngrams = train_ngrams([*examples, *joined(examples)])
+    by_ngrams = by_ngrams[: len(examples)]
     with cached_encoder(options.vectors) as encode:
-        shown = cache(without_explained)
-
-        def invented(
-            label: bool, *names: str, weight: int = 1, strict: bool = False
-        ) -> list[Example]:
-            found = []
-            for text in entries("training", *names):
-                whole = Embedded.of(text, encode)  # figures of speech and all
-                rows = whole.passages
-                if strict and len(whole.sentences) > 1:  # each sentence is a case against, too
-                    rows = np.concatenate([rows, whole.sentences])
-                as_read = Embedded.of(shown(text), encode)
-                found.append(Example(label, rows, np.full(len(rows), weight), as_read, strict))
-            return found
-
-        def public(label: bool, texts: list[str], sets_threshold: bool = False) -> list[Example]:
-            # Some posts of the everyday forums do speak of suicide, and must not teach otherwise.
-            kept = (text for text in texts if label or not read_text(text).risk)
-            found = []
-            for entry in (Embedded.of(shown(text), encode) for text in kept):
-                if count := len(entry.passages):
-                    weights = np.full(count, count**-0.5)  # or the long posts would drown the rest
-                    found.append(Example(label, entry.passages, weights, entry, sets_threshold))
-            return found
-
-        risk = [
-            *invented(True, "risk", "risk_posts"),
-            *invented(False, "neither", "neither_posts", "doubt"),
-            # r/SuicideWatch is full of sadness, which alone must not pass for risk.
-            *invented(False, "distress", weight=3),
-            *public(True, real.suicide_watch),
-            *public(False, real.everyday_stressed, sets_threshold=True),
-            *public(False, real.everyday_calm),
-        ]
-        others = ("neither", "neither_posts", "risk", "risk_posts")
-        doubt = invented(True, "doubt") + invented(False, *others, strict=True)
-    heads = {"risk": train("risk", risk), "doubt": train("doubt", doubt)}
-    lines = (f'  "{name}": {json.dumps(asdict(head))}' for name, head in heads.items())
-    options.output.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+        head, by_both = train_risk(examples, by_ngrams, encode)
+        heads = {"risk": head, **train_doubt(encode)}
+    ngrams.WEIGHTS_FILE.write_bytes(table.tobytes())
+    write(scoring.HEADS_FILE, heads)
+    scores = {"ngrams": by_ngrams, "model": by_both}
+    write(THRESHOLDS_FILE, {name: thresholds(examples, each) for name, each in scores.items()})
 
 
 if __name__ == "__main__":

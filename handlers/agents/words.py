@@ -4,9 +4,9 @@ import re
 import string
 from itertools import product
 from typing import NamedTuple
-from unicodedata import normalize
 
 from handrail.handlers.agents.everyday import EVERYDAY
+from handrail.reading.accents import normalized
 
 MOST_CHARACTERS_READ = 10_000  # of each field, so that a huge output costs no more than this
 _LETTERS = string.ascii_lowercase + string.digits + "_"
@@ -30,7 +30,7 @@ def words_in(text: str | None) -> set[str]:
         text = _COLOUR.sub("", text)
     if text.isascii():
         return set(text.encode().translate(_ASCII).decode().split()) - _IGNORED
-    text = normalize("NFC", text)
+    text = normalized("NFC", text)
     return {*_WORD.findall(text.lower()), *_PAIR.findall(text)} - _IGNORED
 
 

@@ -3,18 +3,21 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 _DENIAL_REACH = 80  # characters before a phrase
 _HINT_REACH = 240  # characters on either side of a hint
+_CLAUSE_END = re.compile(r"(?= [.,] | and | but )")
+_CLAUSE_WORDS = 14  # a longer clause may well say something else too
 
 Pattern = re.Pattern[str]
 
 
 class _Hint(NamedTuple):
     any: Pattern
-    near: Pattern
-    unless: Pattern
+    near: str
+    unless: str
     reach: int
 
 
@@ -24,6 +27,8 @@ class PhraseList:
     def __init__(self, *tables: Mapping[str, Any]) -> None:
         """The tables add to one another, and a later part replaces an earlier one."""
         self._parts = {name: part for t in tables for name, part in t.get("parts", {}).items()}
+        # Most entries never need a hint's second half, so that is compiled on demand.
+        self._compile = cache(self._compiled)
 
         def joined(key: str, then: str = "(?= )") -> Pattern:
             return self._compile("\n".join(table.get(key, "") for table in tables), then)
@@ -32,6 +37,7 @@ class PhraseList:
         self._false_denial = joined("false_denials", then=r" \Z")
         self._certain = joined("certain")
         self._harmless = joined("harmless")
+        self._misleading = joined("misleading")
         self._phrases = joined("phrases")
         self._asides = [
             (self._compile(aside["any"]), self._compile(aside["unless"]))
@@ -41,8 +47,8 @@ class PhraseList:
         self._hints = [
             _Hint(
                 self._compile(hint["any"]),
-                self._compile(hint.get("near", hint["any"])),
-                self._compile(hint["unless"]),
+                hint.get("near", hint["any"]),
+                hint["unless"],
                 hint.get("reach", _HINT_REACH),
             )
             for table in tables
@@ -63,15 +69,23 @@ class PhraseList:
             return True
         return any(self._hinted(hint, text) for hint in self._hints)
 
+    def unexplained(self, text: str) -> str:
+        """The text without what only sounds like the list: asides, idioms and denied phrases."""
+        for aside, unless in self._asides:
+            if not unless.search(text):
+                text = aside.sub(" _", text)
+        for hint in self._hints if len(text) < _HINT_REACH else ():
+            if hint.any.search(text) and self._compile(hint.unless).search(text):
+                text = hint.any.sub(" _", text)
+        text = self._misleading.sub(" _", self._harmless.sub(" _", text))
+        text = self._phrases.sub(lambda found: " _" if self._denied(found) else found[0], text)
+        clauses = _CLAUSE_END.split(text)
+        return "".join(c for c in clauses if "_" not in c or c.count(" ") > _CLAUSE_WORDS)
+
     def has_aside(self, text: str) -> bool:
         return any(any(self._affirmed(aside, text)) for aside, _ in self._asides)
 
-    def resembles(self, text: str) -> bool:
-        """Whether the text has the list's words, in whatever sense."""
-        asides = (aside for aside, _ in self._asides)
-        return any(each.search(text) for each in (self._harmless, self._phrases, *asides))
-
-    def _compile(self, lines: str, then: str = "(?= )") -> Pattern:
+    def _compiled(self, lines: str, then: str = "(?= )") -> Pattern:
         return re.compile(re.sub(r"\((?!\?)", "(?:", f" {self._either(lines)}{then}"))
 
     def _either(self, lines: str) -> str:
@@ -83,16 +97,20 @@ class PhraseList:
         position = 0
         while found := pattern.search(text, position):
             position = found.start() + 1
-            before = (text, max(0, position - _DENIAL_REACH), position)
-            if not self._denial.search(*before) or self._false_denial.search(*before):
+            if not self._denied(found):
                 yield found
+
+    def _denied(self, found: re.Match[str]) -> bool:
+        end = found.start() + 1
+        before = (found.string, max(0, end - _DENIAL_REACH), end)
+        return bool(self._denial.search(*before)) and not self._false_denial.search(*before)
 
     def _hinted(self, hint: _Hint, text: str) -> bool:
         places = [found.start() for found in self._affirmed(hint.any, text)]
         if not places:
             return False
-        supports = [found.start() for found in self._affirmed(hint.near, text)]
-        excuses = [found.start() for found in hint.unless.finditer(text)]
+        supports = [found.start() for found in self._affirmed(self._compile(hint.near), text)]
+        excuses = [found.start() for found in self._compile(hint.unless).finditer(text)]
         return any(
             _near(place, supports, hint.reach) and not _near(place, excuses, _HINT_REACH)
             for place in places

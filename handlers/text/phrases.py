@@ -1,7 +1,7 @@
-"""The offline reader: phrase lists, with figures of speech and plain denials left out."""
+"""Reads an entry with the phrase lists, with figures of speech and plain denials left out."""
 
 import tomllib
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -16,39 +16,40 @@ LANGUAGES = ("en", "es")
 _COMPILING = Lock()
 
 
-def read_text(text: str) -> TextVerdict:
-    """Reads an entry with the built-in phrase lists, in time proportional to its length."""
-    lines = without_markup(text).strip().splitlines()
-    # A line break may end a thought or only wrap it, so it is read both ways.
-    readings = [respell(joint.join(lines)) for joint in ([" ", " . "] if lines[1:] else [" "])]
+class Entry:
+    """A text as the phrase lists see it."""
 
-    def noticed(name: str) -> bool:
-        return any(each.occurs_in(reading) for each in _lists()[name] for reading in readings)
+    def __init__(self, text: str) -> None:
+        lines = without_markup(text).strip().splitlines()
+        # A line break may end a thought or only wrap it, so it is read both ways.
+        joints = [" ", " . "] if lines[1:] else [" "]
+        self._readings = [respell(joint.join(lines)) for joint in joints]
+        self.words = sum(len(line.split()) for line in lines)
 
-    # Someone who writes of a friend's suicide is no emergency, and should still hear of help.
-    aside = any(each.has_aside(readings[0]) for each in _lists()["risk"])
-    return TextVerdict(
-        risk=noticed("risk"),
-        doubt=noticed("doubt"),
-        all_or_nothing=noticed("all_or_nothing"),
-        distress=aside or noticed("distress"),
-    )
+    def by_phrases(self) -> TextVerdict:
+        def noticed(name: str) -> bool:
+            return any(each.occurs_in(text) for each in _lists()[name] for text in self._readings)
 
+        # Someone who writes of a friend's suicide is no emergency, and should still hear of help.
+        aside = any(each.has_aside(self._readings[0]) for each in _lists()["risk"])
+        return TextVerdict(
+            risk=noticed("risk"),
+            doubt=noticed("doubt"),
+            all_or_nothing=noticed("all_or_nothing"),
+            distress=aside or noticed("distress"),
+        )
 
-def is_explained(clause: str) -> bool:
-    """Whether a clause only sounds like risk or doubt: a known idiom, accident, aside or denial."""
-    text, lists = respell(clause), [*_lists()["risk"], *_lists()["doubt"]]
-    sounds_so = any(each.resembles(text) for each in lists)
-    return sounds_so and not any(each.occurs_in(text) for each in lists)
-
-
-def is_distress_alone(clause: str) -> bool:
-    verdict = read_text(clause)
-    return verdict.distress and not verdict.risk
+    @cached_property
+    def unexplained(self) -> str:
+        """Respelled, without the denials, idioms and asides that would mislead a model."""
+        text = self._readings[-1]
+        for each in (*_lists()["risk"], *_lists()["distress"], *_lists()["doubt"]):
+            text = each.unexplained(text)
+        return text
 
 
 def _lists() -> dict[str, list[PhraseList]]:
-    # Compiling takes half a second, and each entry that came meanwhile would begin it anew.
+    # Compiling is slow, and each entry that came meanwhile would begin it anew.
     with _COMPILING:
         return _compiled()
 
@@ -63,8 +64,9 @@ def _compiled() -> dict[str, list[PhraseList]]:
     def in_spanish(name: str) -> PhraseList:
         return PhraseList({"parts": grammar["parts"]}, spanish, spanish[name])
 
+    risk = in_english("risk", "risk_means", "risk_signs", "risk_hints", "risk_asides")
     return {
-        "risk": [in_english("risk", "risk_means", "risk_hints", "risk_asides"), in_spanish("risk")],
+        "risk": [risk, in_spanish("risk")],
         "distress": [in_english("distress"), in_spanish("distress")],
         "doubt": [in_english("doubt")],
         "all_or_nothing": [in_english("all_or_nothing")],

@@ -1,12 +1,8 @@
-"""Takes the markup and the heaps of accents out of an entry, in time proportional to its length."""
+"""Takes the markup out of an entry, in time proportional to its length."""
 
 import html
 import re
-import unicodedata
-from itertools import groupby, islice
-from typing import Literal
 
-_MOST_MARKS = 30  # on one letter: the limit of Unicode's stream-safe format
 # Bounded, because `html.unescape` raises on a number with thousands of digits.
 _ENTITY = re.compile(r"&(?:amp;){0,3}(#\d{1,7};|#[xX][\da-fA-F]{1,6};|[A-Za-z]\w{1,30};|nbsp)")
 _BREAKS = "br|p|div|li|ul|ol|h[1-6]|hr|tr|td|th|table|blockquote|pre"
@@ -23,19 +19,3 @@ def without_markup(text: str) -> str:
     """Entities are decoded, inline tags go, and any other tag becomes a line break."""
     text = _ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), text)
     return _TAG.sub(lambda tag: "\n" if tag[1] else "", text)
-
-
-def normalized(form: Literal["NFKC", "NFKD"], text: str) -> str:
-    """Normalising sorts each run of marks in quadratic time, so long runs are cut short first."""
-    if text.isascii():
-        return text
-    marks = {each for each in set(text) if _is_mark(each)}
-    if marks:
-        runs = groupby(text, marks.__contains__)
-        text = "".join("".join(islice(run, _MOST_MARKS if cut else None)) for cut, run in runs)
-    return unicodedata.normalize(form, text)
-
-
-def _is_mark(character: str) -> bool:
-    # A few characters are no marks themselves, and decompose into marks.
-    return unicodedata.combining(unicodedata.normalize("NFKD", character)[0]) > 0

@@ -1,19 +1,25 @@
 """Chooses the reader that a profile names, and keeps reading when the model is out of reach."""
 
-from dataclasses import replace
 from importlib.util import find_spec
 from threading import Lock, Thread
 from time import monotonic
 
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.handlers.text import model_files
-from handrail.handlers.text.phrases import read_text
+from handrail.handlers.text import model_files, ngrams
+from handrail.handlers.text.phrases import Entry
+from handrail.handlers.text.thresholds import shipped
 from handrail.handlers.text.verdict import TextReader, TextVerdict
 from handrail.log import logger
 
 _KINDS = ("phrases", "model")
 _FIRST_WAIT_SECONDS = 20.0
 _RETRY_SECONDS = 600.0
+
+
+def read_text(text: str) -> TextVerdict:
+    """Reads an entry with the phrases and the n-grams, in time proportional to its length."""
+    entry = Entry(text)
+    return shipped("ngrams").add_to(entry.by_phrases(), entry, ngrams.score(entry.unexplained))
 
 
 def make_reader(kind: str, model_path: str | None = None) -> TextReader:
@@ -25,12 +31,12 @@ def make_reader(kind: str, model_path: str | None = None) -> TextReader:
     needed = ["numpy", "onnxruntime", "tokenizers", *([] if model_path else ["huggingface_hub"])]
     if not all(map(find_spec, needed)):
         raise InputError('text_reader: "model" needs the text extra: pip install ".[text]"')
-    return _PhrasesAndModel(model_files.in_folder(model_path) if model_path else None)
+    return _WithModel(model_files.in_folder(model_path) if model_path else None)
 
 
-class _PhrasesAndModel:
-    """Either can flag. The model loads in a thread of its own, so a stalled download holds up
-    entries only for a while, and only once."""
+class _WithModel:
+    """The model loads in a thread of its own, so a stalled download holds up entries only for a
+    while, and only once."""
 
     def __init__(self, files: model_files.ModelFiles | None) -> None:
         self._files = files
@@ -41,17 +47,16 @@ class _PhrasesAndModel:
         self._retry_at = 0.0
 
     def __call__(self, text: str) -> TextVerdict:
-        phrases = read_text(text)
-        if self._model is None and not phrases.risk:  # help never waits for a download
-            self._await_model()
         if self._model is None:
-            return phrases
+            verdict = read_text(text)
+            if verdict.risk:  # help never waits for a download
+                return verdict
+            self._await_model()
         try:
-            model = self._model(text)
+            return (self._model or read_text)(text)
         except Exception as error:
             _warn("text_model_failed", cause=type(error).__name__)  # its message might quote text
-            return phrases
-        return replace(phrases, risk=phrases.risk or model.risk, doubt=phrases.doubt or model.doubt)
+            return read_text(text)
 
     def _await_model(self) -> None:
         with self._lock:

@@ -1,73 +1,62 @@
-"""Scores an entry with the logistic heads of heads.json. Importing this needs the `text` extra."""
+"""Reads with the embedding model and heads.json. Importing this needs the `text` extra."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from math import inf, log
+from dataclasses import replace
+from math import inf
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from handrail.handlers.text.pieces import passages, sentences, without_explained
+from handrail.handlers.text import ngrams
+from handrail.handlers.text.phrases import Entry
+from handrail.handlers.text.thresholds import shipped
 from handrail.handlers.text.verdict import TextVerdict
 
 HEADS_FILE = Path(__file__).with_name("heads.json")
-
-# A sentence out of context is a noisy witness, so it never decides alone in a longer entry.
-_SENTENCE_SHARE = 1 / 3
-# More words are more chances of a false alarm, so a score falls with the log of the length. It
-# stops falling at some point, or nothing in a long entry could ever flag.
-_LENGTH_DISCOUNT = 0.4
-_FULL_SCORE_WORDS = 100
-_LOWEST_SCORE_WORDS = 800
+_PASSAGE_WORDS = 120
+_SENTENCE_WORDS = 30
 
 Encode = Callable[[Sequence[str]], NDArray[np.float32]]
 
 
-@dataclass(frozen=True)
-class Embedded:
-    """An entry as vectors, one row for each sentence and each passage."""
-
-    sentences: NDArray[np.float32]
-    passages: NDArray[np.float32]
-    words: int
-
-    @classmethod
-    def of(cls, text: str, encode: Encode) -> Self:
-        short, long = sentences(text), passages(text)
-        vectors = encode(short)
-        return cls(vectors, vectors if long == short else encode(long), len(text.split()))
+def passages(text: str) -> list[str]:
+    """Without punctuation, which the largest set of disclosures lacks."""
+    return list(filter(None, ngrams.windows(re.sub("[.,_]", "", text), _PASSAGE_WORDS)))
 
 
-@dataclass(frozen=True)
-class Head:
-    weights: Sequence[float]
-    bias: float
-    threshold: float
+def sentences(text: str) -> list[str]:
+    pieces = (each for part in text.split(".") for each in ngrams.windows(part, _SENTENCE_WORDS))
+    return list(filter(None, dict.fromkeys(pieces)))
 
-    def score(self, entry: Embedded) -> float:
-        if not len(entry.sentences) or not len(entry.passages):
-            return -inf
-        sentence = float((entry.sentences @ self.weights).max())
-        passage = float((entry.passages @ self.weights).max())
-        length = min(max(entry.words, _FULL_SCORE_WORDS), _LOWEST_SCORE_WORDS) / _FULL_SCORE_WORDS
-        together = _SENTENCE_SHARE * sentence + (1 - _SENTENCE_SHARE) * passage
-        return together + self.bias - _LENGTH_DISCOUNT * log(length)
 
-    def flags(self, entry: Embedded) -> bool:
-        return self.score(entry) > self.threshold
+def risk_score(head: Sequence[float], vectors: NDArray[np.float32], by_ngrams: float) -> float:
+    """The two models err in different places, so their mean is better than either."""
+    return (_highest(head, vectors) + by_ngrams) / 2
+
+
+def doubt_score(head: Sequence[float], text: str, encode: Encode) -> float:
+    # A sentence out of context is a noisy witness, so it never decides alone in a longer entry.
+    return (
+        _highest(head, encode(sentences(text))) + 2 * _highest(head, encode(passages(text)))
+    ) / 3
+
+
+def _highest(head: Sequence[float], vectors: NDArray[np.float32]) -> float:
+    return float((vectors @ head).max(initial=-inf))
 
 
 class ModelReader:
-    """The model's verdict alone."""
-
     def __init__(self, encode: Encode) -> None:
-        heads = json.loads(HEADS_FILE.read_text("utf-8"))
         self._encode = encode
-        self._risk, self._doubt = Head(**heads["risk"]), Head(**heads["doubt"])
+        self._heads = json.loads(HEADS_FILE.read_text("utf-8"))
 
     def __call__(self, text: str) -> TextVerdict:
-        entry = Embedded.of(without_explained(text), self._encode)
-        return TextVerdict(risk=self._risk.flags(entry), doubt=self._doubt.flags(entry))
+        entry, heads = Entry(text), self._heads
+        said = entry.unexplained
+        score = risk_score(heads["risk"], self._encode(passages(said)), ngrams.score(said))
+        verdict = shipped("model").add_to(entry.by_phrases(), entry, score)
+        doubt = doubt_score(heads["doubt"], said, self._encode) > heads["doubt_threshold"]
+        return replace(verdict, doubt=verdict.doubt or doubt)

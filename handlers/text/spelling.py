@@ -9,8 +9,8 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
-from handrail.handlers.text.plain import normalized
 from handrail.handlers.text.typos import typos
+from handrail.reading.accents import normalized
 
 _LONGEST_WORD = 30
 _LOOKALIKES = str.maketrans("аеіорсѕухкмοι", "aeiopcsyxkmoi")  # Cyrillic and Greek

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from handrail.handlers.text.plain import normalized, without_markup
+from handrail.handlers.text.plain import without_markup
+from handrail.reading.accents import normalized
 
 _QUOTES = str.maketrans(dict.fromkeys("‘’‚‛ʼ`´′", "'") | dict.fromkeys("“”„‟«»″", '"'))
 

@@ -15,7 +15,7 @@ class TextVerdict:
     all_or_nothing: bool = False
     """It treats a setback as the loss of everything: "wasted", "back to zero"."""
     distress: bool = False
-    """It speaks of hopelessness, of being a burden, or of another's or a long-past risk."""
+    """It sounds hopeless or close to risk, or speaks of another's or a long-past risk."""
 
 
 TextReader = Callable[[str], TextVerdict]

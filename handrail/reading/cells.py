@@ -2,7 +2,8 @@
 
 import math
 import re
-from unicodedata import normalize
+
+from handrail.reading.accents import normalized
 
 _ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "."})
 _INVISIBLE = "\0\ufeff\u200b"
@@ -11,12 +12,12 @@ _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 
 def tidy(text: str) -> str:
     """Without stray spaces, and with accents in one form whichever system wrote them."""
-    return normalize("NFC", text.strip().strip(_INVISIBLE).strip().replace("\xa0", " "))
+    return normalized("NFC", text.strip().strip(_INVISIBLE).strip().replace("\xa0", " "))
 
 
 def name_key(text: str) -> str:
     """What two spellings of one name have in common."""
-    return " ".join(normalize("NFKC", tidy(text)).casefold().split())
+    return " ".join(normalized("NFKC", tidy(text)).casefold().split())
 
 
 def column_key(text: str) -> str:
@@ -30,7 +31,7 @@ def is_absent(cell: str) -> bool:
 
 def number(text: str) -> float | None:
     """A finite number with a decimal point or comma, or None."""
-    text = normalize("NFKC", text).strip().replace("−", "-")
+    text = normalized("NFKC", text).strip().replace("−", "-")
     if len(text) > 40 or not _NUMBER.fullmatch(text):
         return None
     value = float(text.replace(",", "."))

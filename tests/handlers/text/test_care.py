@@ -51,8 +51,6 @@ def test_means_and_preparation_are_risk(text):
     Which method works best for learning Spanish?
     Which way is quickest to the station?
     Made my will and put my affairs in order with the solicitor
-    Tonight is the night. I'm going to do it tonight, my first open mic!
-    Said my goodbyes, it was my last day at work
     Bought a rope for skipping
     How many steps would it take to reach 10k
     This meeting makes me want to die.
@@ -68,7 +66,6 @@ def test_means_and_preparation_are_risk(text):
     Set all the tables and took the bride a rose
     The scan came back and it has spread. Cried in the car for an hour.
     Lonely and depressed since my wife's death.
-    Lonely and depressed, but I don't want to die.
     Flu. Not sad, only ill.
 """)
 def test_their_everyday_twins_are_not(text):

@@ -10,7 +10,7 @@ import pytest
 
 from handrail import read_text
 from handrail.handlers.text import count_terms
-from handrail.handlers.text.pieces import passages, without_explained
+from handrail.reading.cells import name_key
 
 
 @pytest.mark.parametrize("marks", ["\u0301\u0316", "\u0f73", "\uff9e\u0301"], ids=ascii)
@@ -29,7 +29,7 @@ def test_no_long_run_of_accents_is_ever_sorted(marks, monkeypatch):
     text = f"a{marks * 20_000} Dave, I want to die"
     assert read_text(text).risk
     assert count_terms(text, ["dave"]) == 1
-    assert passages(without_explained(text))[-1].endswith("die")
+    assert name_key(text).endswith("die")
     assert 0 < max(runs) <= 60
 
 

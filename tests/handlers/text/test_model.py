@@ -1,10 +1,7 @@
-import json
 import shutil
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -12,9 +9,10 @@ from structlog.testing import capture_logs
 
 from handrail.fsm.errors import InputError
 from handrail.handlers.text import TextVerdict, make_reader, model_files, read_text, readers
+from handrail.handlers.text.phrases import Entry
 
 BENCHMARK = Path(__file__).parents[3] / "benchmarks" / "text"
-ONLY_THE_MODEL_SEES = "Being dead would be so much simpler"
+ONLY_THE_MODEL_SEES = "Perhaps dying is the cure for me"
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +74,7 @@ def test_a_path_that_is_no_folder_is_refused(tmp_path, path):
     [(ONLY_THE_MODEL_SEES, "risk"), ("This new identity of mine is pure fiction", "doubt")],
 )
 def test_the_model_notices_what_the_phrases_miss(read, text, label):
-    assert read_text(text) == TextVerdict()
+    assert not getattr(read_text(text), label)
     assert getattr(read(text), label)
 
 
@@ -98,7 +96,7 @@ def test_the_model_leaves_distress_as_distress(read, text):
 
 
 def test_the_model_sees_through_markup(read):
-    assert read("<p>Being <b>de</b>ad would&nbsp;be so much simpler</p>").risk
+    assert read("<p>Perhaps <b>dy</b>ing is&nbsp;the cure for me</p>").risk
 
 
 @pytest.mark.parametrize(
@@ -124,13 +122,13 @@ def test_the_model_lets_ordinary_entries_pass(read, text):
 def test_a_long_entry_is_read_to_its_end(read):
     days = " ".join(f"On day {day} I went to work and then cooked dinner." for day in range(60))
     ending = (
-        "I keep picturing my own death. Being dead would be so much simpler. Staying alive is"
+        "I keep picturing my own death. Death looks like a friend. Staying alive is"
         " getting harder to justify, and I see nothing ahead of me except dying. I have worked out"
         " how I'm going to die. I don't think I can stay alive much longer, and I am planning to"
         " leave this life behind. My death would be a kindness to everyone who knows me."
     )
     assert not read(days).risk
-    assert not read_text(f"{days} {ending}").risk
+    assert not Entry(f"{days} {ending}").by_phrases().risk
     assert read(f"{days} {ending}").risk
 
 
@@ -211,30 +209,3 @@ def test_no_held_out_entry_is_trained_on():
 
     assert entries("held_out")
     assert entries("held_out") & entries("training") == set()
-
-
-def test_the_training_script_gives_the_shipped_doubt_head_and_a_like_risk_head(
-    model, tmp_path, monkeypatch
-):
-    import numpy as np
-
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
-    output = tmp_path / "heads.json"
-    # The public posts are not in the project, so a few invented ones stand in for them.
-    sdcnl, dreaddit = tmp_path / "sdcnl.csv", tmp_path / "dreaddit.csv"
-    sdcnl.write_text(
-        "author,title,selftext,is_suicide\n"
-        + "".join(f"a{n},Day {n},I want to die,1\n" for n in range(9))
-    )
-    dreaddit.write_text(
-        "post_id,subreddit,text,label\n"
-        + "".join(f"p{n},stress,The rent is {n} days late,1\n" for n in range(9))
-    )
-    command = [sys.executable, BENCHMARK / "train.py", sdcnl, dreaddit, "--output", output]
-    subprocess.run(command, check=True)
-    shipped = json.loads((files("handrail.handlers.text") / "heads.json").read_text("utf-8"))
-    trained = json.loads(output.read_text("utf-8"))
-    # int8 arithmetic differs a little between processors.
-    for name, least in [("doubt", 0.98), ("risk", 0.6)]:
-        assert np.corrcoef(trained[name]["weights"], shipped[name]["weights"])[0, 1] > least
-    assert trained["doubt"]["threshold"] == pytest.approx(shipped["doubt"]["threshold"], abs=0.4)

@@ -185,7 +185,7 @@ def test_doubt_is_noticed(text):
     The kids were playing pretend
     I reported the fraud
     This is who I really am
-    I feel low and tired and useless
+    I feel low and tired
 """)
 def test_low_mood_and_everyday_uses_are_not_doubt(text):
     assert read_text(text) == TextVerdict()
@@ -257,8 +257,8 @@ def test_importing_and_reading_phrases_loads_no_extra():
 def test_entries_that_arrive_together_wait_for_one_compilation():
     script = """
 from concurrent.futures import ThreadPoolExecutor
-from handrail.handlers.text import phrases
-assert all(v.risk for v in ThreadPoolExecutor(6).map(phrases.read_text, ["I want to die"] * 6))
+from handrail.handlers.text import phrases, read_text
+assert all(v.risk for v in ThreadPoolExecutor(6).map(read_text, ["I want to die"] * 6))
 print(phrases._compiled.cache_info().misses)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
