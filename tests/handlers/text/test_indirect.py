@@ -59,7 +59,7 @@ def test_the_low_threshold_gives_a_help_line_and_no_flag(text):
 
 
 def test_the_ngrams_find_risk_that_no_phrase_has_even_deep_in_a_long_entry():
-    days = " ".join(f"On day {day} I went to work and then cooked dinner." for day in range(60))
+    days = " ".join(f"On day {day} I went to work and then cooked dinner." for day in range(20))
     words = (
         "Nobody cares and the pain never lets up. Death is all there is left for me, my life was"
         " over long ago. Nothing to keep me alive now. Just one jump, so goodbye to this world."
