@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ from handrail.handlers.reports import metrics_lows, metrics_practice, metrics_ro
 from handrail.handlers.reports.cases import Case, Pool
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.targets import Metric
-from handrail.handlers.reports.wording import DESCRIBED
+from handrail.handlers.reports.wording import DESCRIBED, title
 
 METRICS = tuple(
     found
@@ -38,16 +40,13 @@ class Scorecard:
 
 
 def reference() -> str:
-    lines = []
-    for failure_mode, (title, _) in DESCRIBED.items():
-        lines += ["", f"### {title} (`{failure_mode}`)", ""]
-        lines += ["| Metric | Definition | Target | Needs |", "|---|---|---|---|"]
-        lines += [
-            f"| {m.name} (`{m.id}`, {m.unit}) | {m.definition} | {m.target.text} "
-            f"| {m.target.needs} |"
-            for m in METRICS
-            if m.failure_mode == failure_mode
-        ]
+    lines = ["", "A metric needs the cases in brackets, on each side of any comparison.", ""]
+    lines += ["| Metric | Definition | Target |", "|---|---|---|"]
+    for failure_mode, metrics in groupby(METRICS, key=attrgetter("failure_mode")):
+        lines.append(f"| **{title(failure_mode)}** |||")
+        for m in metrics:
+            least = m.target.needs.split()[0]
+            lines.append(f"| `{m.id}` ({m.unit}) | {m.definition} | {m.target.text} ({least}) |")
     return "\n".join(lines) + "\n"
 
 
