@@ -6,7 +6,9 @@ from fastapi import APIRouter, Query, Response
 from starlette.responses import HTMLResponse
 
 from handrail.fsm.fields import check_name
+from handrail.handlers.live import flags
 from handrail.handlers.pages.desk.frame import link
+from handrail.handlers.pages.desk.roster import Roster, grouped
 from handrail.handlers.reports.audience import Audience
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
@@ -34,32 +36,41 @@ async def get_dashboard(
     visitor: Visiting,
     room: Room,
     subject: Annotated[str | None, Query(description="Only this subject.")] = None,
+    page: Annotated[int, Query(ge=1, description="Of a large cohort, this hundred.")] = 1,
 ) -> Response:
     """The dashboard as it stands now. A subject's token gets that subject's alone."""
     if (subject := caller.narrow(subject)) is not None:
         check_name("subject", subject)
 
     def draw(tx: Transaction) -> str:
-        from handrail.handlers.reports.dashboard import (  # slow to load: not on the loop
-            Site,
-            dashboard_html,
-        )
+        # Slow to load, so not on the loop.
+        from handrail.handlers.reports.build import SAMPLE, Page
+        from handrail.handlers.reports.dashboard import Site, dashboard_html
 
         if subject and origin_of(tx, subject) is None:
             raise unknown_subject(subject)
         page_of = _at_the_desk if visitor.subject is None else None
+        everyone = [] if subject else _by_urgency(tx, worker.runtime.now())
+        part = Page(everyone, page)
         return dashboard_html(
             tx,
             now=worker.runtime.now(),
             subject=subject,
             audience=Audience.PERSON if visitor.subject and visitor.person else Audience.OPERATOR,
             site=Site(_way_back(visitor, subject), bool(visitor.secret), page_of),
+            page=Page(everyone, min(page, part.last)) if len(everyone) > SAMPLE else None,
         )
 
     room.take(limits.DASHBOARDS)
     async with worker.drawing:
-        page = await worker.read_at_length(draw)
-    return HTMLResponse(page, headers=_PAGE_HEADERS)
+        return HTMLResponse(await worker.read_at_length(draw), headers=_PAGE_HEADERS)
+
+
+def _by_urgency(tx: Transaction, now: float) -> list[str]:
+    """Those who are coached or flagged, in the desk's order."""
+    groups = grouped(Roster().read(tx), flags.listed(tx, None), now).values()
+    found = (each for group in groups for each in group)
+    return [each.glance.subject for each in found if each.glance.is_person or each.flags]
 
 
 def _way_back(visitor: Visitor, subject: str | None) -> str | None:

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from datetime import date
-from typing import Any
+from hashlib import sha256
+from heapq import nsmallest
+from math import ceil
+from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import day_of, iso_date, iso_time, utc
 from handrail.fsm.errors import InputError, brief
@@ -25,6 +28,28 @@ from handrail.runtime.programs import Programs
 
 Report = dict[str, Any]
 OnSubject = Callable[[History, range, list[list[Case]]], None]
+
+PAGE, SAMPLE = 100, 200
+
+
+class Page(NamedTuple):
+    """A report of too many to read while someone waits: a page of them, and a sample's figures."""
+
+    everyone: list[str]  # the most urgent first
+    number: int
+
+    @property
+    def last(self) -> int:
+        return ceil(len(self.everyone) / PAGE)
+
+    @property
+    def listed(self) -> list[str]:
+        return self.everyone[(self.number - 1) * PAGE : self.number * PAGE]
+
+    @property
+    def sample(self) -> list[str]:
+        """The same on every page, and chosen with no regard to how anyone is doing."""
+        return nsmallest(SAMPLE, self.everyone, key=lambda name: sha256(name.encode()).digest())
 
 
 def day_named(given: date | str | None, name: str) -> int | None:
@@ -58,6 +83,7 @@ def build(
     since: date | str | None = None,
     until: date | str | None = None,
     on_subject: OnSubject | None = None,
+    page: Page | None = None,
 ) -> Report:
     """docs/coach/dashboard.md describes the result. `now` only dates it."""
     first, last = day_named(since, "since"), day_named(until, "until")
@@ -67,6 +93,8 @@ def build(
     if subject is not None and subject not in names:
         raise unknown_subject(subject)
     names = names if subject is None else [subject]
+    listed, measured = (set(page.listed), set(page.sample)) if page else (set(names), set(names))
+    names = [name for name in names if name in listed or name in measured]
     latest = latest_step_at(tx, subject) or now
     last_day = _last_day(tx, names, latest)
     if names and first and first > last_day:
@@ -79,18 +107,21 @@ def build(
         history = History(tx, programs, name, latest, last)
         if not history.is_of_a_person:
             continue
-        days, cases = range(first or 1, history.last_day + 1), cases_of(history)
-        scorecard.add(cases, days)
-        totals.add(history, days)
-        trials.add(history.decisions_in(days))
+        days = range(first or 1, history.last_day + 1)
+        if name in measured:
+            scorecard.add(cases := cases_of(history), days)
+            totals.add(history, days)
+            trials.add(history.decisions_in(days))
+            if on_subject:
+                on_subject(history, days, cases)
+        if name not in listed:
+            continue
         stored = attention.stored_flags(history, days)
         raised = [attention.with_standing(each, stored) for each in flags_of(history, days)]
         red_flags += raised
         flags += stored
         need = need_of(history, raised, stored)
         people.append((need.rank, line_on(history, days, raised, stored, need)))
-        if on_subject:
-            on_subject(history, days, cases)
     people.sort(key=lambda entry: entry[0])
     red_flags.sort(key=lambda flag: flag["date"], reverse=True)
     red_flags.sort(key=lambda flag: (not is_pressing(flag), RANK[flag["flag"]]))
@@ -102,7 +133,7 @@ def build(
         "subject": subject if subject is not None or len(names) != 1 else names[0],
         "since": iso_date(first) if first else began,
         "until": iso_date(last_day) if names else None,
-        "not_coached": len(names) - len(people),
+        "not_coached": len(listed) - len(people),
         "red_flags": red_flags,
         "flags": attention.in_order(flags),
         "subjects": [person for _, person in people],

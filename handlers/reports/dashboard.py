@@ -19,7 +19,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.reports import charts, trials, wording
 from handrail.handlers.reports.attention import is_pressing
 from handrail.handlers.reports.audience import Audience
-from handrail.handlers.reports.build import Report, build, day_named
+from handrail.handlers.reports.build import Page, Report, build, day_named
 from handrail.handlers.reports.flags import FLAGS, UNANSWERED
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics import METRICS
@@ -95,6 +95,7 @@ def render(
     *,
     site: Site | None = None,
     db: str | None = None,
+    page: Page | None = None,
 ) -> str:
     """`db` is where the report came from, for an empty page to name in its advice."""
     alone = report["subject"] is not None
@@ -102,16 +103,17 @@ def render(
         raise InputError("a page for the person is about one subject; add --subject NAME")
     is_own = audience == Audience.PERSON and alone and origin_of(tx, report["subject"]) is not None
     if is_own:
-        page, values = "personal.html", _for_the_person(tx, report)
+        name, values = "personal.html", _for_the_person(tx, report)
     else:
-        page, values = "dashboard.html", _for_the_operator(report, Programs(COACH).current(tx))
+        name, values = "dashboard.html", _for_the_operator(report, Programs(COACH).current(tx))
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     names = [each["failure_mode"] for each in report["failure_modes"]]
     rows, language = report["timeline"], values["w"].language
-    return template(page).render(
+    return template(name).render(
         values,
         r=report,
         site=site,
+        page=page,
         alone=alone,
         db_option=_db_option(db),
         made_on=date.today().isoformat(),  # a replay's or a simulation's clock would not do
@@ -167,6 +169,9 @@ def dashboard_html(
     subject: str | None = None,
     audience: Audience = Audience.OPERATOR,
     site: Site | None = None,
+    page: Page | None = None,
 ) -> str:
     template()  # a missing extra is reported before the work, not after it
-    return render(tx, build(tx, now=now, subject=subject), audience, site=site)
+    return render(
+        tx, build(tx, now=now, subject=subject, page=page), audience, site=site, page=page
+    )

@@ -1,5 +1,6 @@
 """One person's history, as their own page tells it: no targets, no verdicts, no empty figures."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
@@ -9,10 +10,12 @@ from handrail.fsm.calendar import WEEKDAYS, iso_date
 from handrail.handlers.reports.build import Report
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics_lows import COLLAPSE
+from handrail.handlers.reports.moods import WEEK
 from handrail.handlers.reports.targets import LEAST, MET
 from handrail.handlers.reports.words import Words
 
 GOOD_MOOD = 7
+DIP = 0.5  # points below what was usual
 
 
 class Stretch(NamedTuple):
@@ -32,17 +35,34 @@ class Month(NamedTuple):
 
 
 def _stretches(h: History, days: range, moods: dict[int, float]) -> Iterator[Stretch]:
+    limit = h.profile.depression_collapse.survival_mood
+
     def is_low(day: int) -> bool:
         closed = h.by_day.get(day)
-        limit = h.profile.depression_collapse.survival_mood
         return closed.survival and not closed.presumed if closed else moods.get(day, 10) <= limit
 
     for episode in reversed(h.of(COLLAPSE)):
         span = range(h.first_survival_day(episode), h.days_during(episode).stop)
-        if low := [day for day in span if day in days and is_low(day)]:
-            lifted = episode.resolved_at if episode.resolution == "mood_lifted" else None
-            on = None if lifted is None else iso_date(h.day_of(lifted))
-            yield Stretch(iso_date(low[0]), iso_date(low[-1]), len(low), on)
+        low = [day for day in span if day in days and is_low(day)]
+        if len(low) > 1:  # one bad day and then silence is a collapse only to the coach
+            better = (iso_date(day) for day in moods if day > low[-1] and moods[day] > limit)
+            yield Stretch(iso_date(low[0]), iso_date(low[-1]), len(low), next(better, None))
+
+
+def _changes(h: History, flags: dict[str, Any], w: Words) -> Iterator[tuple[str, str]]:
+    for name, text in w["changes"].items():
+        if name in flags and name != "baseline_shift":
+            yield text, flags[name]["date"]
+    moods = [(day, mood) for day in sorted({*h.by_day, h.last_day}) if (mood := h.mood_on(day))]
+    for found in flags.get("baseline_shift", {}).get("dates", ()):
+        at = bisect_right(moods, found, key=lambda each: iso_date(each[0]))
+        usual = fmean([mood for _, mood in moods[: max(1, at - WEEK)]] or [0]) - DIP
+        # One awful day can move the coach's average, and is no dip.
+        if sum(mood < usual for _, mood in moods[max(0, at - WEEK) : at + WEEK]) >= LEAST:
+            weeks = (moods[start : start + WEEK] for start in range(at, len(moods) - WEEK + 1))
+            back = next((week for week in weeks if fmean(m for _, m in week) >= usual), None)
+            ended = back and w["stretches"]["back"].format(date=w.date(iso_date(back[-1][0])))
+            yield f"{w['changes']['baseline_shift']} {ended or ''}", found
 
 
 def _times(h: History, days: range, w: Words) -> Iterator[str]:
@@ -104,9 +124,7 @@ def story_of(h: History, days: range, report: Report, w: Words) -> dict[str, Any
         "done": done.total(),
         "days_with_something_done": len(done),
         "stretches": stretches,
-        "changes": [
-            (text, flags[name]["date"]) for name, text in w["changes"].items() if name in flags
-        ],
+        "changes": list(_changes(h, flags, w)),
         "weekdays": _weekdays(moods, h.preferences.week_starts),
         "patterns": [*_patterns(report, w), *_times(h, days, w)],
         "months": list(_months(entries, moods, done)),
