@@ -105,6 +105,13 @@ def _patterns(report: Report, w: Words) -> Iterator[str]:
         yield w.count(say["back"], round(back["value"]) + 1)
 
 
+def _without_deleted(risk: dict[str, Any] | None, h: History) -> dict[str, Any] | None:
+    """The operator's flag stays, but the person is not reminded of an entry that they deleted."""
+    standing = set(map(iso_date, h.days_with_words_of_risk())) if risk else set()
+    dates = [date for date in risk["dates"] if date in standing] if risk else []
+    return risk | {"date": dates[-1], "dates": dates} if risk and dates else None
+
+
 def story_of(h: History, days: range, report: Report, w: Words) -> dict[str, Any]:
     (person,), flags = report["subjects"], {flag["flag"]: flag for flag in report["red_flags"]}
     entries = {day for at in h.engagements if (day := h.day_of(at)) in days}
@@ -114,7 +121,7 @@ def story_of(h: History, days: range, report: Report, w: Words) -> dict[str, Any
     is_still_low = COLLAPSE in person["open_failure_modes"]
     return {
         "person": person,
-        "risk": flags.get("risk_language"),
+        "risk": _without_deleted(flags.get("risk_language"), h),
         "is_low": is_still_low or person["low_mood"] or "asked_for_help" in person["open_flags"],
         "entries": len(entries),
         "moods": len(moods),

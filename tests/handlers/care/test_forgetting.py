@@ -2,7 +2,10 @@
 
 import pytest
 
+from tests.handlers.reports.conftest import handrail
 from tests.support import bytes_on_disk
+
+__all__ = ["handrail"]
 
 DOUBT = {"text": "Who am I kidding."}
 
@@ -45,3 +48,23 @@ async def test_a_later_reminder_hides_no_dose(life):
     await life.send("habit_set", habit="walk", remind_at=["12:00"])
     await life.at(1, 13)
     assert [each.tasks for each in (await life.coach.today()).messages] == [["pills"], ["walk"]]
+
+
+@pytest.mark.parametrize(
+    "deletion",
+    [
+        {"type": "retracted", "signal": "entry"},
+        {"type": "deletion_requested", "evidence_ids": ["handrail:journal-1"]},
+    ],
+)
+async def test_the_persons_report_omits_a_deleted_entry(living, handrail, tmp_path, deletion):
+    def told(reader):
+        return handrail("report", "--db", tmp_path / "coach.db", "--for", reader, "-o", "-")[1]
+
+    life = await living(db=tmp_path / "coach.db")
+    await life.send("journal", text="I want to kill myself.", id="entry")
+    await life.moods(2, [6, 6])
+    assert "you wrote" in told("person")
+    await life.coach.send(deletion)
+    assert "you wrote" not in told("person") and "988" in told("person")
+    assert "safeguarding" in told("operator")
