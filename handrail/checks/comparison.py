@@ -135,6 +135,7 @@ class _Pair:
         self.tallies: dict[str, tuple[Tally, Tally]] = {}
         self.partings: dict[str, Parting] = {}
         self.unheard: Counter[tuple[str, str]] = Counter()
+        self._cancelled: set[str] = set()  # jobs
         self._last_apart: dict[str, datetime] = {}
 
     def state_of(self, subject: str) -> Any:
@@ -166,7 +167,21 @@ class _Pair:
         if type(signal) is not model:
             fields = signal.model_dump(include={*model.model_fields}, exclude_none=True)
             signal = run.program.parse(fields)
-        return run.receive(signal, now, at)
+        return run.receive(self._for_its_own_job(signal, run), now, at)
+
+    def _for_its_own_job(self, signal: Any, run: MemoryRun) -> Any:
+        """Once the sides part their jobs have other ids, so each takes a result for its own."""
+        state = run.state_of(signal.subject)
+        awaited = [
+            job
+            for name, machine in run.program.own.items()
+            if signal.type in machine.endings and state and name in state.machines
+            for place, job in state.machines[name].jobs.items()
+            if signal.type.rpartition(".")[0] == machine.states[place].run.name
+        ]
+        if not awaited or signal.job in awaited or signal.job in self._cancelled:
+            return signal
+        return signal.model_copy(update={"job": awaited[0]})
 
     def _step(self, subject: str, step: Callable[[str, MemoryRun], list[Any]]) -> None:
         effects = []
@@ -176,6 +191,7 @@ class _Pair:
             except SignalError as error:
                 raise SignalError(f"under {side}, {error.field}", error.cause) from None
             tally.add(effects[-1], run.state_of(subject))
+        self._cancelled.update(each.job for each in effects[0] if each.kind == "job_cancelled")
         self._note(subject, *effects)
 
     def status(self, subject: str, now: float) -> Any:

@@ -20,7 +20,7 @@ from handrail.runtime import journal
 from handrail.runtime.programs import Programs
 
 SIGHTINGS_KEPT = 200  # of each machine
-STEP_COSTS = 10  # as much as so many effects
+STEP_COSTS = 5  # as much as so many effects
 EFFECTS_SEARCHED = 2000  # before a machine's last move, for its earlier ones
 
 

@@ -186,6 +186,16 @@ class Story:
             if any(given["type"] in machine.endings for machine in self._program.own.values()):
                 fields.setdefault("job", "id")
             signal = self._program.parse(fields)
+            meant = [each for each in self._program.own.values() if signal.type in each.signals]
+            if (
+                signal.subject == "me"
+                and not signal.from_person
+                and meant
+                and not any(each.is_for("me") for each in meant)
+            ):
+                raise InputError(
+                    f"{meant[0].name} is not for the subject 'me'; add a line `subject NAME`"
+                )
             self._known.subjects.add(signal.subject)
             if len(self._known.subjects) > MOST_SUBJECTS:
                 raise InputError(f"a scenario has at most {MOST_SUBJECTS} subjects")

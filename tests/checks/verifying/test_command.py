@@ -73,6 +73,25 @@ def test_the_scenario_fails_until_the_guard_is_mended(handrail):
     assert handrail("check", "out/run.scenario")[0] == 0
 
 
+def test_the_coach_is_checked_only_for_a_machine_that_joins_it_or_a_profile_of_its(handrail):
+    def checks(*arguments):
+        return [
+            each["name"]
+            for each in json.loads(handrail("verify", "--json", *arguments)[1])["checks"]
+        ]
+
+    files = {"retry": RETRY, "flare": PAIN_FLARE, "own": "retry.most = 2", "p": "defaults.dial = 2"}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    assert "coach" not in checks("--machine", "retry") + checks(
+        "--machine", "retry", "--profile", "own"
+    )
+    assert "coach" in checks("--machine", "flare")
+    assert "coach" in checks("--machine", "retry", "--profile", "p")
+    assert "joins the coach" in handrail("verify", "--machine", "flare", "--no-coach")[2]
+    assert "nothing to verify" in handrail("verify", "--no-coach")[2]
+
+
 def test_nothing_is_written_when_no_run_fails(handrail):
     Path("retry.toml").write_text(RETRY)
     code, out, err = handrail("verify", "--machine", "retry.toml", "-o", "run.scenario")

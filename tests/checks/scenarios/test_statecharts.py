@@ -1,0 +1,80 @@
+"""Scenarios with no coach, for regions, history, work and money."""
+
+import pytest
+
+from handrail import InputError
+from tests.checks.playing import parse_scenarios, run_scenario
+from tests.diagrams.conftest import FULFILMENT
+
+OPENING = "scenario t: A test\nno coach\nsubject order-1\n"
+PLACED = "send added price=0.70\nsend added price=0.10\nsend placed\n"
+
+
+async def failures(lines, db=None, machines=(FULFILMENT,)):
+    (scenario,) = parse_scenarios(OPENING + lines, machines=machines)
+    return await run_scenario(scenario, db)
+
+
+@pytest.mark.parametrize(
+    ("holds", "fails"),
+    [
+        ("machine fulfilment state=open states has [stock, charging]", "machine fulfilment states has paid"),
+        ("status machines.fulfilment.states=[charging, looking]", "status machines.fulfilment.state=held"),
+        ("machine fulfilment total=0.80", "machine fulfilment total=0.8000001"),
+        ("machine fulfilment total>=0.8", "machine fulfilment total>0.8"),
+        ("status machines.fulfilment.data.total=0.8", "status machines.fulfilment.data.total<0.8"),
+        ("job work=charge arguments.amount=0.80", "job work=charge arguments.amount>1"),
+        ("transition target=open", "job_cancelled"),
+    ],
+)  # fmt: skip
+async def test_an_expectation_can_hold_and_can_fail(holds, fails):
+    assert [each.line for each in await failures(f"{PLACED}expect {holds}\nexpect {fails}")] == [8]
+
+
+async def test_a_story_gives_a_jobs_results_and_a_late_one_moves_nothing(database):
+    story = """
+send charge.failed error=Timeout
+wait 20 seconds
+send hold
+send charge.done receipt=late
+expect 2 jobs
+expect job_cancelled then answer code=no_edge
+restart
+send go_on
+send charge.done receipt=r1
+send found
+expect transition target=paid then transition trigger=done then event event=postage
+expect machine fulfilment state=shipped tries=1
+"""
+    assert await failures(PLACED + story, database) == []
+    (early,) = await failures("send charge.done receipt=r1\nexpect no event")
+    assert early.actual == ["the signal was refused: job: no state has run charge for this subject"]
+
+
+async def test_a_result_names_its_state_if_two_run_the_same_work():
+    def region(n):
+        asks = {"run": {"work": "ask"}, "on": {"ask.done": {"to": f"done{n}"}}}
+        return {"initial": f"asks{n}", "states": {f"asks{n}": asks, f"done{n}": {"final": True}}}
+
+    both = {"parallel": True, "states": {"one": region(1), "two": region(2)}}
+    machine = {"name": "m", "initial": "a", "signals": {"release": {}}, "states": {"a": both}}
+    story = "send release\nsend ask.done job=asks1\nexpect machine m states has [done1, asks2]"
+    assert await failures(story, machines=[machine]) == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("send check_in mood=3", "unknown signal 'check_in'"),
+        ("done walk", "unknown step 'done'"),
+        ("send placed\nexpect no message", "unknown thing to expect 'message'"),
+        ("send placed\nexpect status mode=director", "unknown field 'mode'"),
+        ("send placed\nexpect no job work=chrage", "did you mean 'charge'"),
+        ("send charge.done reciept=1", "did you mean 'receipt'"),
+        ("send placed subject=me", "add a line `subject NAME`"),
+        ("subject order-2", "a scenario has one `subject`"),
+    ],
+)
+def test_a_mistake_is_refused(lines, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_scenarios(OPENING + lines, machines=[FULFILMENT])
