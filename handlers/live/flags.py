@@ -1,4 +1,4 @@
-"""Open flags, as whoever looks after the people sees them. docs/coach/flags.md describes them."""
+"""Open flags, as whoever looks after the people sees them. docs/coach/care.md describes them."""
 
 from datetime import datetime
 from typing import get_args
