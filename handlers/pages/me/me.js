@@ -1,14 +1,14 @@
 // What the person's page adds to the shared forms: taps that wait for a connection, and notices.
-import { forgetDrafts } from "../../files/drafts.js";
+import { draftOf, forgetDrafts } from "../../files/drafts.js";
 import { hooks, post, refresh } from "../../files/forms.js";
-import { newDay, showWhatIsKnown } from "./offline.js";
+import { newDay, now, showWhatIsKnown } from "./offline.js";
 import { drawPush, setUpPush, stopPush } from "./push.js";
 import { keep, sendWaiting, waiting } from "./waiting.js";
 
 const $ = (selector) => document.querySelector(selector);
 const here = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const span = (textContent, className = "") => Object.assign(document.createElement("span"), { textContent, className });
-const now = () => new Date().toISOString();
+const moment = () => new Date(now()).toISOString();
 let fading;
 let lastMessage = $(".message")?.textContent;
 
@@ -31,7 +31,8 @@ async function catchUp() {
 
 hooks.beforeRefresh = catchUp;
 hooks.send = async (form, url, body) => {
-  const [waits, at] = ["waits" in form.dataset, now()];
+  const [waits, at] = ["waits" in form.dataset, moment()];
+  if (form !== $("#undo")) $(".toast").replaceChildren(); // its "Saved" is not about this form
   await catchUp();
   // Nothing may overtake what is waiting, or an untick could arrive before its tick.
   const response = waits && waiting().length ? undefined : await post(url, body);
@@ -55,7 +56,7 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form !== $("#help")) return;
   event.preventDefault();
-  const [fields, at] = [{ form: form.elements.form.value, timezone: here }, now()];
+  const [fields, at] = [{ form: form.elements.form.value, timezone: here }, moment()];
   const options = { redirect: "manual", signal: AbortSignal.timeout(2500) };
   const response = await post(form.action, new URLSearchParams(fields), options);
   if (response?.type !== "opaqueredirect") keep(form.action, null, { ...fields, at });
@@ -64,15 +65,15 @@ document.addEventListener("submit", async (event) => {
 
 function guessZone(list) {
   if (![...list.options].some((option) => option.value === here)) list.add(new Option(here, here));
-  const [drawn, isUntouched] = [list.querySelector("[selected]"), list.selectedOptions[0]?.defaultSelected];
-  drawn.defaultSelected = false;
-  [...list.options].find((option) => option.value === here).defaultSelected = true;
-  if (isUntouched) list.value = here;
+  list.value = draftOf(list.form)?.values.timezone?.[0] ?? here;
 }
 
 function drawn() {
   showWhatIsKnown();
   drawPush();
+  // Or other sites would be offered a medicine's name. With no script, Back needs it left on.
+  for (const form of document.forms) form.autocomplete = "off";
+  if ($("[data-guess]")) guessZone($("[data-guess]"));
   const message = $(".message");
   if (message && message.textContent !== lastMessage) {
     if (message.matches(".safety")) message.scrollIntoView({ block: "center" });
@@ -83,7 +84,6 @@ function drawn() {
 
 document.addEventListener("drawn", drawn);
 drawn();
-if ($("[data-guess]")) guessZone($("[data-guess]"));
 waiting().length ? say("waiting") : fadeLater();
 if (waiting().length || newDay() || "copy" in $("main").dataset) refresh();
 setInterval(() => waiting().length && refresh(true), 15_000);

@@ -27,10 +27,24 @@ function setAmount(row, amount) {
 
 const setMood = (mood) => all("#moods button").forEach((each) => (each.ariaPressed = each.value === mood));
 
+// By the server's clock, since a phone that is a day fast must not show a dose as still to take.
+let [drawnAt, behind] = [null, 0];
+export function now() {
+  const page = $("main").dataset;
+  try {
+    if ("copy" in page) behind = Number(localStorage.getItem("handrail-behind"));
+    else if (page.now !== drawnAt) {
+      [drawnAt, behind] = [page.now, Math.trunc((page.now * 1000 - Date.now()) / 60_000) * 60_000];
+      localStorage.setItem("handrail-behind", behind);
+    }
+  } catch {}
+  return Date.now() + behind;
+}
+
 // When the present day began, if the page is of an earlier one.
 export function newDay() {
   const ends = $("main").dataset.dayEnds * 1000;
-  return ends && Date.now() >= ends ? Date.now() - ((Date.now() - ends) % DAY) : 0;
+  return now() >= ends && ends ? ends + Math.floor((now() - ends) / DAY) * DAY : 0;
 }
 
 export function showWhatIsKnown() {

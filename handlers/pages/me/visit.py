@@ -1,5 +1,6 @@
 """One request by a signed-in person: reading their day, sending for them, and showing a screen."""
 
+import hashlib
 from collections.abc import Callable, Coroutine
 from datetime import date, datetime
 from functools import partial
@@ -22,7 +23,7 @@ from handrail.handlers.storage.own_history import signal_ids_with
 from handrail.handlers.today import Today
 from handrail.service.pages import Form, Pages, Person, Visiting, language_of, see_other
 from handrail.service.pages.entrance import set_cookie
-from handrail.service.pages.forms import id_of, revision_of
+from handrail.service.pages.forms import id_of
 from handrail.service.pages.rendering import LANGUAGE_COOKIE
 from handrail.service.pages.visitors import COOKIE
 from handrail.service.refusals import Refusal
@@ -50,7 +51,7 @@ class Visit:
         self.session, self.words = visitor.secret, words_in(language_of(request))
         self.found: Today | None = None
         # Tells a browser's drafts and waiting taps from those of whoever used it before.
-        self.owner = revision_of(subject)
+        self.owner = hashlib.sha256(subject.encode()).hexdigest()[:16]
         request.state.visit = self
 
     async def today(self) -> Today | None:
@@ -84,10 +85,15 @@ class Visit:
             raise self.problem(error.field) from None
 
     async def send_once(self, form: Form, kind: str, /, **fields: Any) -> Step | None:
-        """None: this form has come before. It may have waited on a phone, and says how long."""
-        if await self.sent(signal_id := fields.pop("id", None) or id_of(form)):
-            return None
-        return await self.send(kind, **{"id": signal_id, "at": self.made_at(form), **fields})
+        """A repeat gets the first answer, or None if the same id came to mean something else."""
+        # What waited on a phone says since when. A first try, whose answer was lost, did not.
+        for at in dict.fromkeys([self.made_at(form), None]):
+            try:
+                return await self.send(kind, **{"id": id_of(form), "at": at, **fields})
+            except Refusal as refusal:
+                if refusal.field != "id":
+                    raise
+        return None
 
     def made_at(self, form: Form) -> datetime | None:
         try:  # a phone's clock may be fast
@@ -99,7 +105,8 @@ class Visit:
 
     def problem(self, name: str, **values: object) -> Refusal:
         problems = self.words["problems"]
-        return Refusal(422, "not_saved", problems.get(name, problems["other"]).format(**values))
+        said = problems.get(name, problems["other"]).format(**values)
+        return Refusal(422, "not_saved", said, name)
 
     def show(self, screen: str, status_code: int = 200, /, **values: Any) -> Response:
         query, found = self.request.query_params, self.found
@@ -109,6 +116,7 @@ class Visit:
             "clock": partial(clock_in, self.words, found.settings["country"] if found else ""),
             "screen": screen,
             "owner": self.owner,
+            "now": round(self.worker.runtime.now()),
             "day_ends": instant_on(found, found.date.toordinal() + 1) if found else "",
             "has_session": self.session is not None,
             "has_begun": found is not None,

@@ -7,7 +7,8 @@ const owner = () => document.querySelector("main").dataset.owner;
 // One key each, so that two tabs cannot overwrite one another's.
 export function keep(path, row, fields) {
   try {
-    localStorage.setItem(PREFIX + fields.at, JSON.stringify({ path, row, fields, owner: owner() }));
+    const key = `${PREFIX}${fields.at} ${1e6 + waiting().length}`;
+    localStorage.setItem(key, JSON.stringify({ path, row, fields: { ...fields, owner: owner() } }));
     return true;
   } catch {
     return false;
@@ -18,7 +19,7 @@ export function waiting() {
   try {
     const keys = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
     const kept = keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) }));
-    return kept.filter((each) => each.owner === owner());
+    return kept.filter((each) => each.fields.owner === owner());
   } catch {
     return [];
   }

@@ -24,7 +24,7 @@ from handrail.service.refusals import Refusal
 
 Fields = ImmutableMultiDict[str, str]
 
-_MAY_DIFFER_ON_A_RETRY = ("revision", "at")
+_MAY_DIFFER_ON_A_RETRY = ("revision", "at", "owner")
 
 
 def stamp(revision: object = "") -> Markup:

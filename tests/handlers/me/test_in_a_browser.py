@@ -50,6 +50,7 @@ def test_a_first_day_by_keyboard(enter, host, name):
     page = enter(timezone_id="Europe/London")
     check_access(page)
     press(page, page.get_by_label("Read", exact=True), "Space")
+    page.evaluate(f"import('{host.url}/files/forms.js').then((forms) => forms.refresh())")
     press(page, page.get_by_role("button", name="Start"))
     page.get_by_label("Anything on your mind?").fill("half a thought")
     for pressed in ("true", "false"):
@@ -211,6 +212,25 @@ def test_a_new_day_with_no_connection(enter, host, name):
     page.wait_for_url("**/sign-out")
     assert page.evaluate("caches.match('/coach/me').then(Boolean)") is False
     assert page.evaluate("localStorage.length") == 0
+
+
+def test_a_phone_that_is_a_day_fast_still_shows_a_dose_as_taken(enter, host, name):
+    settle_in(host, name)
+    host.send(name, "task_completed", task="pills", dose=f"{host.date()}T08:00")
+    page = enter()
+    page.clock.set_system_time(host.now() + 86400)
+    page.reload()
+    expect(page.locator(MORNING_DOSE)).to_have_attribute("aria-pressed", "true")
+
+
+def test_with_no_scripts_going_back_from_an_error_finds_what_was_typed(enter, host, name):
+    settle_in(host, name)
+    page = enter("/habits/edit", java_script_enabled=False)
+    page.get_by_label("Name").fill("walk")
+    page.get_by_label("Name").press("Enter")
+    expect(page.locator("main")).to_contain_text("already have a habit")
+    page.go_back()
+    expect(page.get_by_label("Name")).to_have_value("walk")
 
 
 def test_erasing_claims_nothing_until_it_is_done(enter, host, name):

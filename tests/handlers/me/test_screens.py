@@ -169,6 +169,10 @@ def test_the_app_lets_in_only_whoever_opens_its_link_first(tmp_path):
             with httpx.Client(**options) as mine, httpx.Client(**options) as neighbour:
                 assert "Welcome" in mine.post(link, follow_redirects=True).text
                 assert neighbour.post(link).status_code == 410
+                for path in (link, "/me", "/desk"):  # as after a restart, with nobody to ask
+                    assert (
+                        "newest link" in neighbour.get(path, headers={"Accept": "text/html"}).text
+                    )
                 for path in ("/me", "/desk", "/dashboard", "/v1/subjects/me"):
                     assert neighbour.get(path).status_code == 401
         finally:
