@@ -59,9 +59,8 @@ def _card(message: Message, today: Today, pressed: set[str]) -> Card:
     def is_of_use(action: MessageAction) -> bool:
         if action.signal["type"] == "all_right":
             return today.status.risk == "acute"
-        is_yesterdays = "dose" in action.signal and _about(action) not in doses
         has_its_place = action.signal["type"] in ("task_completed", "check_in")
-        return _about(action) not in settled and (is_yesterdays or not has_its_place)
+        return _about(action) not in settled and ("dose" in action.signal or not has_its_place)
 
     buttons = [(press, action.label) for press, action in actions.items() if is_of_use(action)]
     essential = {habit.habit for habit in today.habits if habit.terms["essential"]}
@@ -97,7 +96,7 @@ async def get_today(visit: ThisVisit) -> Response:
 
 
 def face_in(visit: Visit, form: Form) -> int:
-    if form.get("mood") not in map(str, FACES):
+    if form.get("mood", "") not in map(str, FACES):
         raise visit.problem("other")
     return int(form["mood"])
 

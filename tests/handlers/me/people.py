@@ -1,10 +1,8 @@
 """People to sign in as, and a stand-in for a push service."""
 
 import asyncio
-import json
 import threading
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from handrail import Controller
@@ -14,14 +12,6 @@ from tests.pages.visiting import NOON_ZONE
 from tests.service.running import path_of
 
 DAYLIO = "full_date,date,weekday,time,mood,activities,note_title,note\n2024-03-05,March 5,Tuesday,20:00,rad,walk,,A fine day\n"
-MOODS = [6, 8, 8, 6, 10, 8, 6, 4, 2, 2, 4, 6, 6, 8, 8, 6, 8, 10, 8, 6, 8, 8]
-HABITS = {
-    "walk": {"title": "Walk by the river"},
-    "pills": {"title": "Morning tablets", "essential": True, "remind_at": ["08:00"]},
-    "drops": {"title": "Eye drops", "essential": True, "at_least": 2},
-    "call": {"title": "Call a friend", "per_week": 2},
-    "read": {"title": "Read", "at_least": 10, "unit": "pages"},
-}
 
 
 def _beside(service, work, **options):
@@ -52,39 +42,6 @@ def signed_in(service, subject, **first_visit):
         if first_visit:
             http.post("/me/start", data={"timezone": NOON_ZONE, **first_visit}).raise_for_status()
         yield http
-
-
-def three_weeks(folder, subject):
-    """A file of signals that ends yesterday, with a low stretch and two days away."""
-    first = datetime.now(UTC) - timedelta(len(MOODS))
-    signals = [
-        (
-            0,
-            {
-                "type": "settings",
-                "name": "Ana",
-                "country": "GB",
-                "weekend_days": [],
-                "timezone": NOON_ZONE,
-            },
-        )
-    ]
-    signals += [(0, {"type": "habit_set", "habit": h, **terms}) for h, terms in HABITS.items()]
-    for day, mood in enumerate(MOODS):
-        if day in (14, 15):
-            signals.append((day, {"type": "day_excused", "reason": "away"}))
-            continue
-        signals.append((day, {"type": "check_in", "mood": mood}))
-        for task in ["pills", "walk", "read", "call", "drops"][
-            : mood // 2 - (day % 3 > 0 and mood > 6)
-        ]:
-            signals.append((day, {"type": "task_completed", "task": task, "amount": 12}))
-    words = "Swam in the sea with Marta. Cold, and completely worth it."
-    signals.append((len(MOODS) - 1, {"type": "journal", "text": words, "keep": True}))
-    rows = [{**s, "subject": subject, "at": (first + timedelta(n)).isoformat()} for n, s in signals]
-    path = folder / "life.jsonl"
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def today(service, subject):
