@@ -7,6 +7,7 @@ from importlib.resources import files
 from zoneinfo import ZoneInfo, available_timezones
 
 from handrail.fsm.errors import brief, nearest
+from handrail.fsm.plurals import counted
 
 MINUTE = 60
 HOUR = 3600
@@ -59,7 +60,7 @@ def ago(moment: float | datetime, now: float) -> str:
     seconds = now - (moment.timestamp() if isinstance(moment, datetime) else moment)
     for unit, length, least in (("day", DAY, 2), ("hour", HOUR, 1), ("minute", MINUTE, 1)):
         if (count := int(abs(seconds) // length)) >= least:
-            words = f"{count:,} {unit}{'s' * (count > 1)}"
+            words = counted(count, unit)
             return f"{words} ago" if seconds > 0 else f"in {words}"
     return "just now" if seconds > -1 else "within a minute"
 

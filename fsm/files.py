@@ -1,6 +1,6 @@
 """Reading the small files that people write by hand."""
 
-import codecs
+import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from handrail.fsm.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000
+# Bytes that are not UTF-8 are decoded as lone surrogates. Excel and Notepad meant these by them.
+WINDOWS_1252 = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(128, 256)}
 
 
 class Lineage(NamedTuple):
@@ -35,10 +37,15 @@ def read_text(path: Path) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is over 1 MB")
     try:
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+        return content.decode(*codec_of(content)).translate(WINDOWS_1252)
+    except UnicodeError:
+        raise InputError(f"{path}: is damaged or cut short") from None
+
+
+def codec_of(start: bytes) -> tuple[str, str]:
+    """The encoding of a file that starts so, and what to do with bytes that are not in it."""
+    encoding = json.detect_encoding(start)
+    return encoding, "surrogateescape" if encoding.startswith("utf-8") else "strict"
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -18,8 +18,8 @@ from handrail.handlers.model import occasions
 from handrail.handlers.model.limits import Coach
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.turn import may_say
+from handrail.handlers.profile.messages import Wording, placeholders
 from handrail.handlers.profile.profile import RampDay, RampDays, shipped
-from handrail.handlers.profile.wording import Wording, placeholders
 from handrail.handlers.vocabulary import FAILURE_MODES
 
 X = TypeVar("X")

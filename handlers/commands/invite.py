@@ -11,6 +11,7 @@ from handrail.engine import runtime_of
 from handrail.fsm.calendar import DAY, iso_time, utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
+from handrail.fsm.plurals import counted
 from handrail.handlers.controller import Controller
 from handrail.persistence.subjects import origin_of
 from handrail.printable import printable
@@ -65,6 +66,6 @@ def command(
     else:
         print(url + path)
         warn(
-            f"It works once, within {days} day{'s' * (days > 1)}. Whoever opens it can read "
+            f"It works once, within {counted(days, 'day')}. Whoever opens it can read "
             "this person's words, so send it privately."
         )

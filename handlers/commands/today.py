@@ -8,6 +8,7 @@ from rich.text import Text
 from handrail.cli import options as o
 from handrail.cli.describe import one_line
 from handrail.cli.terminal import console, write_output
+from handrail.fsm.plurals import counted
 from handrail.handlers.controller import Controller
 from handrail.handlers.terminal.describe import state_name, streak_in_words, terms_in_words
 from handrail.handlers.today import HabitToday, Today
@@ -25,11 +26,10 @@ def _habits(habits: list[HabitToday]) -> Table:
     for heading in ("habit", "today", "streak", "kept", "this week", "schedule"):
         table.add_column(heading, overflow="fold")
     for habit in habits:
-        unit = habit.streak_unit.removesuffix("s" if habit.streak == 1 else "")
         table.add_row(
             one_line(habit.title),
             _standing(habit),
-            f"{habit.streak} {unit}",
+            counted(habit.streak, habit.streak_unit.removesuffix("s")),
             "" if habit.kept is None else f"{habit.kept:.0%}",
             f"{habit.week.done:,.12g} of {habit.week.target:,.12g}" if habit.week else "",
             terms_in_words(habit.terms),

@@ -10,9 +10,10 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import Mistakes, ProfileError, brief, nearest
+from handrail.handlers.profile.language import locale_of
+from handrail.handlers.profile.messages import Variants, Wording, faults_in, placeholders
 from handrail.handlers.profile.translation import Place, Texts, flattened, written
-from handrail.handlers.profile.wording import Variants, Wording, faults_in, placeholders
-from handrail.handlers.profile.words import Forms, locale_of
+from handrail.handlers.profile.words import Forms
 from handrail.handlers.vocabulary import MOOD_LOG
 
 _OWN_NAMES = ("catalogue", "help_by_country", "trials", "languages", "domains")

@@ -23,8 +23,8 @@ from handrail.fsm.setup import Changes, read_changes
 from handrail.handlers.profile import mistakes, translation
 from handrail.handlers.profile import thresholds as t
 from handrail.handlers.profile.agent_rules import AgentSections
+from handrail.handlers.profile.messages import Wording
 from handrail.handlers.profile.trial_rules import Trial, mistakes_in_trials
-from handrail.handlers.profile.wording import Wording
 from handrail.handlers.profile.words import Words
 from handrail.handlers.vocabulary import FAILURE_MODES, MOOD_LOG
 

@@ -4,17 +4,17 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from handrail.handlers.profile.language import languages_of, shipped
 from handrail.handlers.profile.words import UNITS
 
 if TYPE_CHECKING:
     from handrail.handlers.profile.profile import Profile
 
-SHIPPED_LANGUAGES = ("es",)
+SHIPPED_LANGUAGES = languages_of(__package__)
 # Stands where a translation has nothing. No text from a profile or a signal can hold it.
 LACKING = "\0"
 
@@ -85,7 +85,7 @@ def texts_of(profile: "Profile") -> Texts:
 
 
 def shipped_translation(language: str) -> str:
-    return files(__package__).joinpath(f"{language}.toml").read_text("utf-8")
+    return shipped(__package__, language)
 
 
 @cache

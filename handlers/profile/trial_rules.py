@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import brief, nearest
+from handrail.handlers.profile.messages import Wording
 from handrail.handlers.profile.thresholds import Rules
-from handrail.handlers.profile.wording import Wording
 
 LEAST_LEARNED, MOST_LEARNED = 0.2, 0.8
 MOST_WINDOW_HOURS = 14 * 24

@@ -9,8 +9,7 @@ from datetime import date
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from babel.dates import format_date
-
+from handrail.handlers.profile.language import date_in
 from handrail.handlers.reports.wording import title
 from handrail.handlers.vocabulary import MODES
 
@@ -85,9 +84,7 @@ def _ticks(days: range, language: str) -> list[tuple[float, str]]:
     else:
         marks = [(x, "y") for x, d in enumerate(dates) if (d.month, d.day) == (1, 1)]
     marks = marks[:: -len(marks) // MOST_TICKS or -1][::-1]  # counted back from the latest
-    return [
-        (round(100 * x / len(days), 2), format_date(dates[x], form, language)) for x, form in marks
-    ]
+    return [(round(100 * x / len(days), 2), date_in(dates[x], form, language)) for x, form in marks]
 
 
 def timeline(

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail.diagrams.svg import machine_svg
 from handrail.fsm.errors import InputError
+from handrail.fsm.plurals import counted
 from handrail.handlers.live.flags import TITLES
 from handrail.handlers.live.kind import COACH
 from handrail.handlers.live.monthly import setbacks_in
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.profile.language import words_of
 from handrail.handlers.reports import charts, trials, wording
 from handrail.handlers.reports.attention import is_pressing
 from handrail.handlers.reports.audience import Audience
@@ -24,7 +26,6 @@ from handrail.handlers.reports.flags import FLAGS, UNANSWERED
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics import METRICS
 from handrail.handlers.reports.personal import story_of
-from handrail.handlers.reports.words import words_of
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
@@ -65,7 +66,7 @@ def _environment() -> "Environment":
     )
     environment.filters.update(
         amount=wording.amount,
-        counted=wording.counted,
+        counted=counted,
         date=wording.long_date,
         described=wording.description,
         duration=wording.duration,

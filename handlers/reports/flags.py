@@ -7,13 +7,14 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import iso_date
+from handrail.fsm.plurals import counted
 from handrail.handlers.live.flags import TITLES
 from handrail.handlers.reports.cases import MONTH, QUARTER
 from handrail.handlers.reports.facts import Day
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics_lows import COLLAPSE, CRASH, CRISIS, mood_drop
 from handrail.handlers.reports.targets import LEAST
-from handrail.handlers.reports.wording import amount, counted, number
+from handrail.handlers.reports.wording import amount, number
 
 SURVIVAL_DAYS = 14
 CRASH_DAYS = 90

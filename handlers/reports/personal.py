@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import WEEKDAYS, iso_date
+from handrail.handlers.profile.language import PageWords
 from handrail.handlers.reports.build import Report
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics_lows import COLLAPSE
 from handrail.handlers.reports.moods import WEEK
 from handrail.handlers.reports.targets import LEAST, MET
-from handrail.handlers.reports.words import Words
 
 GOOD_MOOD = 7
 DIP = 0.5  # points below what was usual
@@ -49,7 +49,7 @@ def _stretches(h: History, days: range, moods: dict[int, float]) -> Iterator[Str
             yield Stretch(iso_date(low[0]), iso_date(low[-1]), len(low), next(better, None))
 
 
-def _changes(h: History, flags: dict[str, Any], w: Words) -> Iterator[tuple[str, str]]:
+def _changes(h: History, flags: dict[str, Any], w: PageWords) -> Iterator[tuple[str, str]]:
     for name, text in w["changes"].items():
         if name in flags and name != "baseline_shift":
             yield text, flags[name]["date"]
@@ -65,7 +65,7 @@ def _changes(h: History, flags: dict[str, Any], w: Words) -> Iterator[tuple[str,
             yield f"{w['changes']['baseline_shift']} {ended or ''}", found
 
 
-def _times(h: History, days: range, w: Words) -> Iterator[str]:
+def _times(h: History, days: range, w: PageWords) -> Iterator[str]:
     """What happened, how often, and when last."""
     for name in (*w["times"], *h.program.own):
         if seen := [each.day for each in h.of(name) if each.day in days]:
@@ -92,7 +92,7 @@ def _weekdays(moods: dict[int, float], week_starts: int) -> list[tuple[str, floa
     return means if len(means) == 7 else []
 
 
-def _patterns(report: Report, w: Words) -> Iterator[str]:
+def _patterns(report: Report, w: PageWords) -> Iterator[str]:
     """The metrics that have a value, and that are about the person and not about the coach."""
     found = {each["id"]: each for each in report["metrics"] if each["value"] is not None}
     say = w["patterns"]
@@ -112,7 +112,7 @@ def _without_deleted(risk: dict[str, Any] | None, h: History) -> dict[str, Any] 
     return risk | {"date": dates[-1], "dates": dates} if risk and dates else None
 
 
-def story_of(h: History, days: range, report: Report, w: Words) -> dict[str, Any]:
+def story_of(h: History, days: range, report: Report, w: PageWords) -> dict[str, Any]:
     (person,), flags = report["subjects"], {flag["flag"]: flag for flag in report["red_flags"]}
     entries = {day for at in h.engagements if (day := h.day_of(at)) in days}
     moods = {day: mood for day in sorted(entries) if (mood := h.mood_on(day))}

@@ -5,13 +5,13 @@ from collections import Counter
 from rich.console import Console
 from rich.table import Table
 
+from handrail.fsm.plurals import counted
 from handrail.handlers.reports.attention import is_pressing
 from handrail.handlers.reports.build import Report
 from handrail.handlers.reports.flags import UNANSWERED
 from handrail.handlers.reports.targets import MET, NOT_MET, TOO_LITTLE
 from handrail.handlers.reports.wording import (
     amount,
-    counted,
     duration,
     findings,
     long_date,

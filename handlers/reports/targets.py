@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from handrail.fsm.plurals import counted
 from handrail.handlers.reports.cases import (
     BASELINE,
     MONTH,
@@ -16,7 +17,7 @@ from handrail.handlers.reports.cases import (
     median,
 )
 from handrail.handlers.reports.history import History
-from handrail.handlers.reports.wording import amount, counted
+from handrail.handlers.reports.wording import amount
 
 MET, NOT_MET, TOO_LITTLE, TRACKED = "met", "not met", "too little data", "tracked only"
 LEAST = 3

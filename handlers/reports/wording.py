@@ -4,6 +4,8 @@ from collections.abc import Collection
 from datetime import date
 from typing import Any
 
+from handrail.fsm.plurals import counted
+
 # In the order of the report: a title, and what the failure mode is. Others go by their names.
 DESCRIBED = {
     "post_release_crash": ("Post-release crash", "The low after a session or a release."),
@@ -33,10 +35,6 @@ def description(failure_mode: str) -> str:
 def in_report_order(failure_modes: Collection[str]) -> list[str]:
     described = [name for name in DESCRIBED if name in failure_modes]
     return described + [name for name in failure_modes if name not in DESCRIBED]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def number(value: float) -> str:

@@ -1,10 +1,10 @@
 """Numbers as R and spreadsheets save them, with either decimal mark."""
 
-import math
 import re
 from collections.abc import Iterable
 
 from handrail.fsm.errors import InputError, brief
+from handrail.reading.cells import number
 
 _WORDS: dict[str, float | None] = {
     **dict.fromkeys(("", "na", "nan", "n/a", "#n/a", "<na>", "null", "none", ".")),
@@ -52,11 +52,7 @@ def _readings(text: str) -> dict[str, float]:
     text, readings = text.lower().replace("\u2212", "-").replace("\u202f", " "), {}
     for mark, pattern in _WITH_MARK.items():
         if pattern.fullmatch(text):
-            plain = re.sub(rf"[^\de+\-{mark}]", "", text).replace(mark, ".")
-            try:
-                value = float(plain) / (100 if text.endswith("%") else 1)
-            except ValueError:
-                continue
-            if math.isfinite(value):
-                readings[mark] = value
+            value = number(re.sub(rf"[^\de+\-{mark}]", "", text))
+            if value is not None:
+                readings[mark] = value / (100 if text.endswith("%") else 1)
     return readings

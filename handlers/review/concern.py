@@ -7,12 +7,12 @@ from typing import get_args
 
 from handrail.checks.edges import running_timers
 from handrail.fsm.calendar import utc
+from handrail.fsm.plurals import counted
 from handrail.handlers.daily.tally import add_day
 from handrail.handlers.machines.flag import BY_REASON
 from handrail.handlers.model.person import Person
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.review.explanation import LowDay, OpenFlag
-from handrail.handlers.speaking.lines import counted
 from handrail.handlers.vocabulary import URGENCY, Urgency
 
 

@@ -11,6 +11,7 @@ from handrail.checks.explanation import MachineStanding, Taken
 from handrail.fsm.calendar import clock_time, utc
 from handrail.fsm.effects import Transition
 from handrail.fsm.machine import Machine
+from handrail.fsm.plurals import counted
 from handrail.handlers.failure_modes.episodes import CLOSED
 from handrail.handlers.machines.agent_run import AGENT_RUN, run_of
 from handrail.handlers.machines.deletion_hold import DELETION_HOLD
@@ -22,7 +23,6 @@ from handrail.handlers.machines.risk import RISK
 from handrail.handlers.model.effects import IdentityResult
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.speaking.lines import counted
 from handrail.handlers.vocabulary import ACUTE, CARETAKER, RECOVERY_RAMP, WEEKEND
 from handrail.persistence.records import snapshot_after
 

@@ -6,18 +6,15 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from handrail.fsm.plurals import counted
 from handrail.handlers.simulation.outcome import CAVEAT, Outcome
 from handrail.handlers.simulation.summary import RESTING, Summary
 from handrail.handlers.vocabulary import MODES
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def heading(cohort: Outcome) -> str:
-    subjects = _counted(cohort.summary.subjects, "simulated subject")
-    return f"{subjects}, {_counted(cohort.days, 'day')}, seed {cohort.seed}"
+    subjects = counted(cohort.summary.subjects, "simulated subject")
+    return f"{subjects}, {counted(cohort.days, 'day')}, seed {cohort.seed}"
 
 
 def _figures(title: str, *columns: str) -> Table:

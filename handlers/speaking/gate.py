@@ -9,8 +9,8 @@ from handrail.handlers.model.habit_state import Habit
 from handrail.handlers.model.limits import Coach, Limits, ModeRule, RiskRule
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
+from handrail.handlers.profile.messages import Wording
 from handrail.handlers.profile.profile import Profile
-from handrail.handlers.profile.wording import Wording
 from handrail.handlers.vocabulary import (
     CLEAR,
     REMINDER,

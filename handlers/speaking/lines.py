@@ -146,9 +146,3 @@ def answer(
         if LACKING not in text:
             break
     turn.add(Answer, allowed=allowed, code=code, reason=text)
-
-
-def counted(number: float, unit: str, plural: str | None = None) -> str:
-    """For the operator's pages. What a person reads uses `profile.words.counted`."""
-    whole = round(number)
-    return f"{whole} {unit if whole == 1 else plural or unit + 's'}"

@@ -11,6 +11,7 @@ from rich.text import Text
 from handrail.cli import describe as general
 from handrail.cli.describe import one_line
 from handrail.fsm.effects import Event
+from handrail.fsm.plurals import counted
 from handrail.fsm.signals import Signal
 from handrail.handlers.model import habit_signals as own
 from handrail.handlers.model.effects import Effect, Status
@@ -174,7 +175,7 @@ def _flag_in_words(event: Event) -> Text:
 
 
 def streak_in_words(status: Status) -> str:
-    days = f"{status.streak_days} day{'' if status.streak_days == 1 else 's'}"
+    days = counted(status.streak_days, "day")
     return f"{days}, paused" if status.streak_frozen else days
 
 

@@ -1,13 +1,12 @@
 """Names and numbers as people type them."""
 
 import math
-import re
 
 from handrail.reading.accents import normalized
 
 _ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "."})
 _INVISIBLE = "\0\ufeff\u200b"
-_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_MARKS = str.maketrans("−,_", "-.?")  # Python alone would read "1_0" as ten
 
 
 def tidy(text: str) -> str:
@@ -31,8 +30,8 @@ def is_absent(cell: str) -> bool:
 
 def number(text: str) -> float | None:
     """A finite number with a decimal point or comma, or None."""
-    text = normalized("NFKC", text).strip().replace("−", "-")
-    if len(text) > 40 or not _NUMBER.fullmatch(text):
+    try:
+        value = float(normalized("NFKC", text).translate(_MARKS))
+    except ValueError:
         return None
-    value = float(text.replace(",", "."))
     return value if math.isfinite(value) else None

@@ -1,6 +1,5 @@
 """A file's text, whatever its encoding and line ends, as often as a reader needs it."""
 
-import codecs
 import gzip
 import io
 import sys
@@ -13,26 +12,19 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from handrail.fsm.errors import InputError
+from handrail.fsm.files import WINDOWS_1252, codec_of
 
 MAX_LINE = 1_000_000
 MAX_PIPED_BYTES = 500_000_000
 HEAD_LINES = 60
 
 _GZIP = b"\x1f\x8b"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NOT_TEXT = {
     _GZIP: "is compressed twice; unpack it first",
     b"\xd0\xcf\x11\xe0": "is an Excel workbook; save the sheet as CSV",
     b"SQLite format 3": "is a database; give a CSV or JSON export instead",
     b"%PDF": "is a PDF; give a CSV or JSON export instead",
 }
-# Bytes that are not UTF-8 are decoded as lone surrogates, which this turns into Windows-1252.
-_WINDOWS_1252 = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(128, 256)}
 
 
 class Source:
@@ -124,29 +116,20 @@ class Source:
             text.encode()
         except UnicodeEncodeError:
             self.warnings = ["the text is not UTF-8, so it was read as Windows-1252"]
-            return text.translate(_WINDOWS_1252)
+            return text.translate(WINDOWS_1252)
         return text
 
     @contextmanager
     def _text(self) -> Iterator[io.TextIOWrapper]:
-        encoding = self._encoding()
-        errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
+        for mark, cause in _NOT_TEXT.items():
+            if self.start.startswith(mark):
+                raise InputError(f"{self.name}: {cause}")
+        encoding, errors = codec_of(self.start)
+        if encoding == "utf-8" and sum(b < 9 for b in self.start) > max(8, len(self.start) / 50):
+            raise InputError(f"{self.name}: is not a text file")
         try:
             with io.TextIOWrapper(self.open(), encoding, errors) as text:
                 yield text
         except UnicodeError:
-            raise InputError(f"{self.name}: is damaged or cut short, as {encoding} text") from None
-
-    def _encoding(self) -> str:
-        for mark, encoding in _MARKS:
-            if self.start.startswith(mark):
-                return encoding
-        for mark, cause in _NOT_TEXT.items():
-            if self.start.startswith(mark):
-                raise InputError(f"{self.name}: {cause}")
-        even, odd = self.start[::2].count(0), self.start[1::2].count(0)
-        if abs(even - odd) > len(self.start) / 4:
-            return "utf-16-be" if even > odd else "utf-16-le"
-        if sum(byte < 9 for byte in self.start) > max(8, len(self.start) / 50):
-            raise InputError(f"{self.name}: is not a text file")
-        return "utf-8-sig"
+            cause = f"is not a text file, or is damaged or cut short, as {encoding} text"
+            raise InputError(f"{self.name}: {cause}") from None

@@ -5,11 +5,13 @@ from urllib.parse import unquote, urlencode
 
 from fastapi import Depends, Request
 
+from handrail.fsm.calendar import ago
+from handrail.fsm.plurals import counted
 from handrail.handlers.live.flags import TITLES
 from handrail.handlers.pages.desk import wording
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.reports import moods
-from handrail.handlers.reports.wording import counted, number
+from handrail.handlers.reports.wording import number
 from handrail.service.pages import Operator, Pages, Visiting, at
 
 NAME_COOKIE = "handrail_operator"
@@ -27,9 +29,7 @@ pages.environment.globals.update(
     MODES=wording.MODES,
     rules=moods,
 )
-pages.environment.filters.update(
-    ago=wording.ago, counted=counted, number=number, plain=wording.plain
-)
+pages.environment.filters.update(ago=ago, counted=counted, number=number, plain=wording.plain)
 
 
 async def _frame(request: Request, _: Operator, visitor: Visiting, worker: ThisWorker) -> Any:

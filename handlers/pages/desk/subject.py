@@ -7,7 +7,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Response
 
 from handrail.diagrams.svg import TooLargeError
-from handrail.fsm.calendar import DAY
+from handrail.fsm.calendar import DAY, ago
 from handrail.fsm.errors import SignalError
 from handrail.fsm.fields import check_name
 from handrail.handlers.live.flags import listed
@@ -16,7 +16,6 @@ from handrail.handlers.pages.desk.fortnight import fortnight_of
 from handrail.handlers.pages.desk.frame import NAME_COOKIE, Frame, link, pages
 from handrail.handlers.pages.desk.machines import drawing_of, machines_of
 from handrail.handlers.pages.desk.roster import Glance, glance_at
-from handrail.handlers.pages.desk.wording import ago
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.storage.desk import notes_on_flags
 from handrail.handlers.storage.flags import FlagRow, every_flag

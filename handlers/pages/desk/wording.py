@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from handrail.fsm.calendar import DAY, HOUR, MINUTE, within
+from handrail.fsm.calendar import within
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.reports.wording import DESCRIBED, counted
+from handrail.handlers.reports.wording import DESCRIBED
 from handrail.handlers.review.rules import why_stopped
 
 MODES = {
@@ -40,11 +40,3 @@ def move(machine: str, source: str, target: str, program: CoachProgram) -> str:
     if machine not in program.own:
         source, target = plain(source).lower(), plain(target).lower()
     return f"{title} went from {source} to {target}."
-
-
-def ago(moment: float | datetime, now: float) -> str:
-    seconds = now - (moment.timestamp() if isinstance(moment, datetime) else moment)
-    for unit, length, least in (("day", DAY, 2), ("hour", HOUR, 1), ("minute", MINUTE, 1)):
-        if seconds >= length * least:
-            return f"{counted(int(seconds // length), unit)} ago"
-    return "just now"

@@ -5,13 +5,13 @@ from datetime import time
 from babel import Locale, UnknownLocaleError
 from babel.dates import format_time
 
-from handrail.handlers.reports.words import Words, languages_of, words_of
+from handrail.handlers.profile.language import PageWords, languages_of, words_of
 
 LANGUAGES = languages_of(__package__)
 FACES = (2, 4, 6, 8, 10)
 
 
-def words_in(tag: str) -> Words:
+def words_in(tag: str) -> PageWords:
     return words_of(__package__, tag)
 
 
@@ -20,7 +20,7 @@ def face_of(score: float) -> int:
     return 1 + sum(score >= limit for limit in (3, 5, 7, 9))
 
 
-def clock_in(words: Words, country: str, clock_time: str) -> str:
+def clock_in(words: PageWords, country: str, clock_time: str) -> str:
     """With 12 hours or 24, as the country has it."""
     try:
         custom = Locale.parse(f"und_{country}") if country else words.locale
