@@ -92,13 +92,7 @@ def check_machines(
         sum(each.world.steps for each in searches.values()),
     )
     checks = [
-        Check(
-            name=name,
-            claim=claim,
-            situations=sizes.get(name, searched)[0],
-            runs=sizes.get(name, searched)[1],
-            counterexample="\n".join(findings[name]) or None,
-        )
+        Check(name, claim, *sizes.get(name, searched), "\n".join(findings[name]) or None)
         for name, claim in CLAIMS.items()
     ]
     return checks, reports

@@ -35,7 +35,7 @@ def value_of(name: str, field: Type, text: str) -> object:
     if field.kind == "label":
         return spelled(text, field.labels or ()) or text
     text = tidy(text)
-    if field.kind == "bool":
+    if field.kind == "bool" or (field.kind == "decimal" and "," not in text):
         return text
     if _MAY_BE_THOUSANDS.fullmatch(text):
         raise SignalError(name, "its comma could mark thousands or decimals; write 1234 or 1.234")

@@ -4,7 +4,7 @@ from itertools import product
 from typing import Any
 
 from handrail.checks.verifying import casts
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.fsm import calendar
 from handrail.fsm.errors import SignalError
 from handrail.fsm.subject import Instance
@@ -106,34 +106,34 @@ def _fault_in_life(life: _Life, past: str, alarm: str) -> str | None:
 
 def acute(program: CoachProgram) -> Check:
     """Users' machines are only put in place, since their timers could fire without end."""
-    count = Count(
+    check = Check(
         "acute",
         "Every alarm makes risk acute and gets help, whatever else holds. No task or keepsake "
         "follows.",
     )
     for name, machine in program.own.items():
         if "risk" in (name, machine.outranks):
-            count.refute(f"{name} takes the place of risk, or outranks it")
+            check.refute(f"{name} takes the place of risk, or outranks it")
     alone = casts.running_only((), program)
     for past, alarm in product(_PASTS, _ALARMS):
-        count.ran()
+        check.ran()
         if fault := _fault_in_life(_Life(alone), past, alarm):
-            count.refute(f"on {alarm} after {past}: {fault}")
+            check.refute(f"on {alarm} after {past}: {fault}")
     present = casts.running_only(program.own.keys() - program.absent, program)
     for own, alarm in product(episode_axes(program)["own"], _ALARMS):
-        count.ran()
+        check.ran()
         life = _Life(present)
         for asked in own:
             life.person.machines[asked.machine] = Instance(asked.state, life.now)
             life.person.episodes[asked.machine] = Episode(asked.machine)
         if fault := life.fault_in_alarm(alarm):
-            count.refute(f"on {alarm}, with {in_words({'own': own})}: {fault}")
-    return count.result()
+            check.refute(f"on {alarm}, with {in_words({'own': own})}: {fault}")
+    return check
 
 
 def no_pressure(program: CoachProgram) -> Check:
     """It allows no exemption, so it also finds a tag that a profile adds to an exempt message."""
-    count = Count("risk", "Nothing tagged pressure or reward goes out unless risk is clear.")
+    check = Check("risk", "Nothing tagged pressure or reward goes out unless risk is clear.")
     space, tables = {**axes(program), "risk": promises.RISKS[1:]}, Tables(program)
     rules = {name: rule for name, rule in gate.RULES.items() if name in ("G7", "G12")}
     for said in everything_said(program):
@@ -144,28 +144,28 @@ def no_pressure(program: CoachProgram) -> Check:
             harsh = [tag for tag in ("pressure", "reward") if tag in draft.tags]
             if harsh and not gate.stops(draft, situation, said.profile, rules):
                 given = f"{said.key} as a {said.channel}, with {in_words(facts.facts_read())}"
-                count.refute(f"{given}: it passes, though it is tagged {harsh[0]}")
-            count.ran(facts.situations_covered())
-    return count.result()
+                check.refute(f"{given}: it passes, though it is tagged {harsh[0]}")
+            check.ran(facts.situations_covered())
+    return check
 
 
 def help_comes_early(program: CoachProgram) -> Check:
     cut, profile = promises.CUT_AT, program.profile
-    count = Count("help", f"A notification's first help line fits in its first {cut} characters.")
+    check = Check("help", f"A notification's first help line fits in its first {cut} characters.")
     turn = Turn(new_state("verify", 0.0, profile), program, 0.0)
     for country, lines in {"": profile.help_resources, **profile.help_by_country}.items():
         turn.person.preferences.country = country
         where = f"help_by_country.{country}" if country else "help_resources"
         if not lines[0].strip():
-            count.refute(f"the first line of {where} is blank")
+            check.refute(f"the first line of {where} is blank")
         values = resources(turn).values
         for key, variant in promises.pushed_with_help(profile):
-            count.ran()
+            check.ran()
             text = variant.format_map(values)
             if lines[0] not in text[:cut]:
                 ends = text.find(lines[0]) + len(lines[0])
                 opening = " ".join(text.split()[:5])
-                count.refute(
+                check.refute(
                     f"in {key} (“{opening}…”), the first line of {where} ends at character {ends}"
                 )
-    return count.result()
+    return check

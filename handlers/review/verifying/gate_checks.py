@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.review.rules import rule_in_words
@@ -27,41 +27,41 @@ def everything_said(program: CoachProgram) -> list[Said]:
 
 
 def messages(program: CoachProgram) -> Check:
-    count = Count("messages", "Every message has wording, and all wording belongs to a message.")
+    check = Check("messages", "Every message has wording, and all wording belongs to a message.")
     lines, worded = program.lines, program.profile.messages
     for key in dict.fromkeys((*lines, *worded)):
-        count.ran()
+        check.ran()
         if key not in lines or key not in worded:
-            count.refute(f"{key} has no wording" if key in lines else f"nothing sends {key}")
-    return count.result()
+            check.refute(f"{key} has no wording" if key in lines else f"nothing sends {key}")
+    return check
 
 
 def rule(name: str, program: CoachProgram) -> Check:
     """One rule that stops messages, for every message that is not exempt from it."""
-    count = Count(name, rule_in_words(name, program.profile))
+    check = Check(name, rule_in_words(name, program.profile))
     space, tables = axes(program), Tables(program)
     for said in everything_said(program):
         if not promises.is_exempt(said, name):
-            count.situations += _compare(name, said, space, tables, count)
+            check.situations += _compare(name, said, space, tables, check)
     if name == "G7":
-        _twins(program.profile, count)
-    return count.result()
+        _twins(program.profile, check)
+    return check
 
 
 def exemptions(program: CoachProgram) -> Check:
-    count = Count("G10", rule_in_words("G10", program.profile))
+    check = Check("G10", rule_in_words("G10", program.profile))
     space, tables = axes(program), Tables(program)
     for said in everything_said(program):
         waived = [name for name in promises.FORBIDS if promises.is_exempt(said, name)]
         # Each exemption goes through the same situations, so they count once.
-        covered = [_compare(name, said, space, tables, count) for name in waived]
-        count.situations += min(covered, default=0)
+        covered = [_compare(name, said, space, tables, check) for name in waived]
+        check.situations += min(covered, default=0)
     for name in gate.RULES.keys() - promises.FORBIDS.keys():
-        count.refute(f"the gate has a rule {name} that is not stated")
-    return count.result()
+        check.refute(f"the gate has a rule {name} that is not stated")
+    return check
 
 
-def _compare(name: str, said: Said, space: Axes, tables: Tables, count: Count) -> int:
+def _compare(name: str, said: Said, space: Axes, tables: Tables, check: Check) -> int:
     """Puts one message to one rule in every situation, and returns how many that was."""
     alone = {name: gate.RULES[name]} if name in gate.RULES else {}
     covered = 0
@@ -71,21 +71,21 @@ def _compare(name: str, said: Said, space: Axes, tables: Tables, count: Count) -
         for _ in facts:
             forbidden = promises.is_stopped(name, said, facts)
             stopped = bool(gate.stops(draft, situation, said.profile, alone))
-            count.runs += 1
+            check.runs += 1
             covered += facts.situations_covered()
-            if stopped != forbidden and count.counterexample is None:
+            if stopped != forbidden and check.counterexample is None:
                 outcome = f"{name} stops it" if stopped else "it passes"
                 given = f"{said.key} as a {said.channel}, with {in_words(facts.facts_read())}"
-                count.refute(f"{given}: {outcome}, but should not")
+                check.refute(f"{given}: {outcome}, but should not")
     return covered
 
 
-def _twins(profile: Profile, count: Count) -> None:
+def _twins(profile: Profile, check: Check) -> None:
     for key, wording in profile.messages.items():
         if key in promises.HAVE_TWINS and not (wording.gentle and "pressure" in wording.tags):
-            count.refute(f"{key} must be tagged pressure and have a gentle twin")
+            check.refute(f"{key} must be tagged pressure and have a gentle twin")
         for firm in EITHER:
-            count.runs += 1
+            check.runs += 1
             twin = wording.gentle is not None and not firm
             tags, variants = gate.in_tone(wording, firm)
             wanted_tags = set(wording.tags) - ({"pressure"} if twin else set())
@@ -94,4 +94,4 @@ def _twins(profile: Profile, count: Count) -> None:
                     "firm" if firm else "gentle",
                     "its gentle twin" if twin else "written",
                 )
-                count.refute(f"{key}, with a {tone} tone: it should go out as {wanted}")
+                check.refute(f"{key}, with a {tone} tone: it should go out as {wanted}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from handrail.checks.verifying import casts
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.fsm import calendar
 from handrail.handlers.daily import offers, reminders
 from handrail.handlers.model.person import PlanDay, Ramp
@@ -96,26 +96,26 @@ def _fault_in_reminder(turn: Turn, facts: Facts) -> str | None:
     return "the reminder uses up the budget" if person.today.notifications != spent else None
 
 
-def _try(count: Count, turn: Turn, facts: Facts) -> None:
-    count.ran()
+def _try(check: Check, turn: Turn, facts: Facts) -> None:
+    check.ran()
     if fault := _fault_in_reminder(turn, facts):
         given = {f: value for f, value in vars(facts).items() if value and not f.endswith(PHASE)}
-        count.refute(f"with {in_words(given)}: {fault}")
+        check.refute(f"with {in_words(given)}: {fault}")
 
 
 def ordinary(program: CoachProgram) -> Check:
-    count = Count(
+    check = Check(
         "reminders",
         "A habit's reminder passes quiet hours and is outside the budget. Whatever holds the habit "
         "back holds it back.",
     )
     names = [name for name, kind in HABITS.items() if not kind.essential]
     for facts in _cases(program):
-        _try(count, _at_noon(program, facts, names), facts)
-    count.ran()
+        _try(check, _at_noon(program, facts, names), facts)
+    check.ran()
     if fault := _fault_in_a_collapse(Life(casts.running_only((), program))):
-        count.refute(fault)
-    return count.result()
+        check.refute(fault)
+    return check
 
 
 def _fault_in_a_collapse(life: Life) -> str | None:
@@ -132,7 +132,7 @@ def _fault_in_a_collapse(life: Life) -> str | None:
 
 
 def essential(program: CoachProgram) -> Check:
-    count = Count(
+    check = Check(
         "essential",
         "An essential habit is offered and reminded in every mode, episode and risk, and in "
         "dormancy. Only archiving stops it, or a pause that does not keep it.",
@@ -141,13 +141,13 @@ def essential(program: CoachProgram) -> Check:
     for facts in _cases(program):
         turn = _at_noon(in_a_trial, facts, list(HABITS))
         turn.person.preferences.research_since = WEDNESDAY
-        _try(count, turn, facts)
+        _try(check, turn, facts)
     alone = casts.running_only((), program)  # a user's timer could fire without end
     for trouble in _TROUBLES:
-        count.ran()
+        check.ran()
         if fault := _fault_in_life(Life(alone), trouble):
-            count.refute(f"after {trouble}: {fault}")
-    return count.result()
+            check.refute(f"after {trouble}: {fault}")
+    return check
 
 
 def _fault_in_life(life: Life, trouble: str) -> str | None:

@@ -1,6 +1,6 @@
 """What each translation lacks, and that its help lines survive a cut notification."""
 
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile import translation
 from handrail.handlers.profile.profile import Profile, default_profile
@@ -29,18 +29,18 @@ def languages(program: CoachProgram) -> Check:
             if places
             else f"{tag} lacks nothing."
         )
-    count = Count("languages", " ".join(claims))
+    check = Check("languages", " ".join(claims))
     for tag in gaps:
         profile = program.profile.in_language(tag)
         for country in ("", *profile.help_by_country):
             first, values = profile.resources_in(country)[0], help_values(profile, country)
             for key, variant in promises.pushed_with_help(profile):
-                count.ran()
+                check.ran()
                 text = filled(variant, values, "")
                 if translation.LACKING not in text and first not in text[:cut]:
                     where = f"help_by_country.{country}" if country else "help_resources"
                     ends = text.find(first) + len(first)
-                    count.refute(
+                    check.refute(
                         f"in {tag}, in {key}, the first line of {where} ends at character {ends}"
                     )
-    return count.result()
+    return check

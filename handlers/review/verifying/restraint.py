@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.fsm import calendar
 from handrail.fsm.api import Edge, Machine, say
 from handrail.fsm.subject import Instance
@@ -34,7 +34,7 @@ CLAIM = (
 
 
 def only_restricts(program: CoachProgram) -> Check:
-    count, tables, space = Count("coach", CLAIM), Tables(program), dict(axes(program))
+    check, tables, space = Check("coach", CLAIM), Tables(program), dict(axes(program))
     standings = space.pop("own")
     for said in _one_of_each_kind(program) if len(standings) > 1 else ():
         is_safety = "safety" in said.profile.messages[said.key].tags
@@ -48,15 +48,15 @@ def only_restricts(program: CoachProgram) -> Check:
                     for standing in standings:
                         vars(facts)["own"] = standing
                         stopped += [bool(gate.stops(draft, situation, said.profile, {name: rule}))]
-                    count.runs += len(standings)
-                    count.situations += len(standings) * facts.situations_covered()
+                    check.runs += len(standings)
+                    check.situations += len(standings) * facts.situations_covered()
                     if fault := _loosening(stopped, standings, is_safety):
                         given = f"{said.key} as a {said.channel}, with "
-                        count.refute(f"{given}{in_words(facts.facts_read())}: {name} {fault}")
+                        check.refute(f"{given}{in_words(facts.facts_read())}: {name} {fault}")
     for machine in program.own.values():
         for key in machine.messages:
-            _try_to_say(key, program, count)
-    return count.result()
+            _try_to_say(key, program, check)
+    return check
 
 
 def _one_of_each_kind(program: CoachProgram) -> Iterator[Said]:
@@ -89,12 +89,12 @@ def _loosening(stopped: list[bool], standings: Any, is_safety: bool) -> str | No
     return None
 
 
-def _try_to_say(key: str, program: CoachProgram, count: Count) -> None:
+def _try_to_say(key: str, program: CoachProgram, check: Check) -> None:
     """Has a machine say it, on the real way from an edge to the outbox."""
     speaker: Machine[Turn] = Machine(SPEAKER, ["on"], [Edge("on", "tick", do=say(key))])
     space = dict.fromkeys(("coached", "replying", "firm", "quiet_hours"), EITHER)
     for facts in every({**space, "rest": ("awake", "paused", "dormant")}):
-        count.ran()
+        check.ran()
         noon = calendar.wall_instant(WEDNESDAY, 12 * 60, "UTC")
         person = new_state("verify", noon, program.profile)
         person.day.day = WEDNESDAY * facts.coached
@@ -108,7 +108,7 @@ def _try_to_say(key: str, program: CoachProgram, count: Count) -> None:
         speak(turn)
         for message in (effect for effect in turn.effects if effect.kind == "message"):
             if obstacle := _should_have_stopped(message, facts):
-                count.refute(f"{key} gets past {obstacle}, with {in_words(vars(facts))}")
+                check.refute(f"{key} gets past {obstacle}, with {in_words(vars(facts))}")
 
 
 def _should_have_stopped(message: Any, facts: Facts) -> str | None:

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import replace
 from itertools import chain, product
 
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.fsm import calendar
 from handrail.handlers.decide import new_state
 from handrail.handlers.model.inputs import Judgement
@@ -77,28 +77,28 @@ def _fault_in_sections(turn: Turn, keys: Sequence[str]) -> str | None:
 
 
 def sections(program: CoachProgram) -> Check:
-    count, eager = Count("G13", rule_in_words("G13", program.profile)), always_speaking(program)
+    check, eager = Check("G13", rule_in_words("G13", program.profile)), always_speaking(program)
     last_one = max(0, program.profile.gate.notifications_a_day - 1)
     for keys, company, so_far in product(_mixtures(program), EITHER, (0, last_one)):
-        count.ran()
+        check.ran()
         turn = turn_saying(eager, keys)
         turn.person.company, turn.person.today.notifications = company, so_far
         speaker.speak(turn)
         if fault := _fault_in_sections(turn, keys):
-            count.refute(f"with {', '.join(keys)} due at once{' in company' * company}: {fault}")
-    return count.result()
+            check.refute(f"with {', '.join(keys)} due at once{' in company' * company}: {fault}")
+    return check
 
 
 def help_comes_alone(program: CoachProgram) -> Check:
-    count, eager = Count("alone", HELP_COMES_ALONE), always_speaking(program)
+    check, eager = Check("alone", HELP_COMES_ALONE), always_speaking(program)
     verdicts = {"self-harm": Judgement(risk=True), "hopelessness": Judgement(distress=True)}
     for key, (about, judgement) in product(program.lines, verdicts.items()):
-        count.ran()
+        check.ran()
         turn = turn_saying(eager, [key])
         turn.replying, turn.judgement = True, judgement
         said = bool(speaker.speak(turn))
         if said and not key.startswith(("safety.", "deletion.")):
-            count.refute(f"{key} is said in reply to words about {about}")
+            check.refute(f"{key} is said in reply to words about {about}")
         elif not said and key.startswith("safety."):
-            count.refute(f"{key} is withheld in reply to words about {about}")
-    return count.result()
+            check.refute(f"{key} is withheld in reply to words about {about}")
+    return check

@@ -6,7 +6,7 @@ from itertools import product
 from random import Random
 from types import SimpleNamespace
 
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.fsm import calendar
 from handrail.fsm.subject import Instance
 from handrail.handlers.daily import offers
@@ -66,7 +66,7 @@ def _any_standing(choices: list[list[Asked | None]], chance: Random) -> tuple[As
 
 def whole_gate(program: CoachProgram) -> Check:
     """The rules are checked one at a time on doubles. This ties them to the real thing."""
-    count = Count("wiring", "Sampled on real states, the whole gate is the sum of its rules.")
+    check = Check("wiring", "Sampled on real states, the whole gate is the sum of its rules.")
     profile, chance, messages = program.profile, Random(0), everything_said(program)
     phases = {name + PHASE: program.machines[name].leaves[1:] for name in promises.EPISODES}
     space = {**axes(program), **phases}
@@ -100,13 +100,13 @@ def whole_gate(program: CoachProgram) -> Check:
         channel: Channel = "notification" if said.pushed else "reply"
         draft = gate.Draft(said.key, program.lines[said.key].owner, channel, tags, facts.tasks)
         wanted = [rule for rule in promises.FORBIDS if promises.is_stopped(rule, said, facts)]
-        count.ran()
+        check.ran()
         stopping = sorted(gate.stops(draft, situation, profile))
-        if stopping != sorted(wanted) and not count.counterexample:
+        if stopping != sorted(wanted) and not check.counterexample:
             found, stated = (", ".join(rules) or "nothing" for rules in (stopping, wanted))
             where = f"{said.key} as a {channel} at {clock}, with {in_words(vars(facts))}"
-            count.refute(f"{where}: it is stopped by {found}; it should be by {stated}")
-    return count.result()
+            check.refute(f"{where}: it is stopped by {found}; it should be by {stated}")
+    return check
 
 
 def _ramps(profile: Profile) -> Iterator[Ramp | None]:
@@ -163,7 +163,7 @@ def _offer_cases(program: CoachProgram) -> Iterator[tuple[Ramp | None, Facts]]:
 
 
 def task_offers(program: CoachProgram) -> Check:
-    count = Count("offers", "The tasks on offer keep to G2 to G6, G11, G12, the cap and a pause.")
+    check = Check("offers", "The tasks on offer keep to G2 to G6, G11, G12, the cap and a pause.")
     profile = program.profile
     starts = [calendar.minutes(getattr(profile.calendar, part)) for part in PARTS_OF_DAY]
     minutes = sorted({(start - before) % 1440 for start in starts for before in (0, 1)})
@@ -173,12 +173,12 @@ def task_offers(program: CoachProgram) -> Check:
         state = state_with(profile, facts, ramp, day)
         state.dial = 5
         for minute in minutes:
-            count.ran()
+            check.ran()
             clock = calendar.clock_time(minute)
             facts.part_of_day = _part_of_day(clock, profile)
             now = calendar.instant_in_day(day, minute, "UTC", state.preferences.day_start)
             tasks = offers.offered_tasks(state, program, now)
             if fault := _fault_in(tasks, facts, state, program):
                 offer = ", ".join(tasks) or "nothing"
-                count.refute(f"at {clock}, with {in_words(vars(facts))}: offering {offer} {fault}")
-    return count.result()
+                check.refute(f"at {clock}, with {in_words(vars(facts))}: offering {offer} {fault}")
+    return check

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, permutations, product
 from typing import Any
 
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.fsm import step
 from handrail.fsm.errors import MachineFailedError
 from handrail.fsm.machine import Machine
@@ -65,65 +65,65 @@ def _every_state(program: CoachProgram) -> Iterator[tuple[Machine[Any], str, str
 
 
 def reachable(program: CoachProgram) -> Check:
-    count = Count("reachable", "Every built-in state can be reached from the initial one.")
+    check = Check("reachable", "Every built-in state can be reached from the initial one.")
     for machine, initial, state in _every_state(program):
-        count.ran()
+        check.ran()
         if state != initial and state not in _reached(machine, initial):
-            count.refute(f"{machine.name}: no path leads to {state}")
-    return count.result()
+            check.refute(f"{machine.name}: no path leads to {state}")
+    return check
 
 
 def leavable(program: CoachProgram) -> Check:
-    count = Count("leavable", "Every built-in state can be left, and leads back to the first.")
+    check = Check("leavable", "Every built-in state can be left, and leads back to the first.")
     for machine, initial, state in _every_state(program):
-        count.ran()
+        check.ran()
         reached = _reached(machine, state)
         if not reached:
-            count.refute(f"{machine.name}: no edge leaves {state}")
+            check.refute(f"{machine.name}: no edge leaves {state}")
         elif state != initial and initial not in reached:
-            count.refute(f"{machine.name}: no path leads from {state} to {initial}")
-    return count.result()
+            check.refute(f"{machine.name}: no path leads from {state} to {initial}")
+    return check
 
 
 def edges(program: CoachProgram) -> Check:
-    count = Count(
+    check = Check(
         "edges", "Any mode or status can follow any other, and a long rest ends any episode."
     )
     for name, states in (("mode", promises.MODES), ("identity", promises.STATUSES)):
         for source, target in permutations(states, 2):
-            count.ran()
+            check.ran()
             if target not in _targets(program.machines[name], source):
-                count.refute(f"{name}: there is no edge from {source} to {target}")
+                check.refute(f"{name}: there is no edge from {source} to {target}")
     ways_out = [*product(promises.EPISODES, LAST_RESORTS), ("ramp", on.FRESH_START.key)]
     for name, trigger in ways_out:
         closed, *phases = program.machines[name].leaves
         for phase in phases:
-            count.ran()
+            check.ran()
             if closed not in _targets(program.machines[name], phase, trigger):
-                count.refute(f"{name}: there is no edge from {phase} for {LAST_RESORTS[trigger]}")
-    return count.result()
+                check.refute(f"{name}: there is no edge from {phase} for {LAST_RESORTS[trigger]}")
+    return check
 
 
 def turned_off(program: CoachProgram) -> Check:
-    count = Count("enabled", "A machine that is turned off hears nothing, and any other does.")
+    check = Check("enabled", "A machine that is turned off hears nothing, and any other does.")
     for name in (*promises.EPISODES, *program.own):
         machine, enabled = program.machines[name], program.changes.get(name, {}).get("enabled")
         if name in promises.EPISODES:
             enabled = getattr(program.profile, name).enabled
         for trigger in dict.fromkeys(trigger for edge in machine.edges for trigger in edge.on):
-            count.ran()
+            check.ran()
             hears = program.ear[name] in program.ears.get(trigger.key, ())
             if hears == (enabled is False):
                 how = "is turned off, but hears" if hears else "is on, but does not hear"
-                count.refute(f"{name} {how} of {trigger.name}")
+                check.refute(f"{name} {how} of {trigger.name}")
         for line in program.briefing if enabled is False else ():
             if line.owner == name:
-                count.refute(f"{name} is turned off, but briefings still have {line.key}")
-    return count.result()
+                check.refute(f"{name} is turned off, but briefings still have {line.key}")
+    return check
 
 
 def mode_priority(program: CoachProgram) -> Check:
-    count = Count("modes", "From any mode, one move leads to the mode of highest priority.")
+    check = Check("modes", "From any mode, one move leads to the mode of highest priority.")
     person = new_state("verify", 0.0, program.profile)
     person.day.day = 1
     ramp = Ramp("streak_break", "ramp", (PlanDay(1),))
@@ -135,11 +135,11 @@ def mode_priority(program: CoachProgram) -> Check:
         put_into(person, facts)
         person.ramp, person.weekend = ramp if facts.ramp else None, int(facts.weekend)
         for source in promises.MODES:
-            count.ran()
+            check.ran()
             person.machines["mode"], person.day.sheltered = Instance(source, 0.0), False
             if fault := _fault_in_settling(Turn(person, program, 0.0), facts):
-                count.refute(f"from {source}, with {in_words(vars(facts))}: {fault}")
-    return count.result()
+                check.refute(f"from {source}, with {in_words(vars(facts))}: {fault}")
+    return check
 
 
 def _fault_in_settling(turn: Turn, facts: Facts) -> str | None:
@@ -163,22 +163,22 @@ def _fault_in_settling(turn: Turn, facts: Facts) -> str | None:
 
 
 def episode_priority(program: CoachProgram) -> Check:
-    count = Count("episodes", "Open episodes are ranked in the stated order.")
+    check = Check("episodes", "Open episodes are ranked in the stated order.")
     if odd := (program.rank.keys() - program.own.keys()) ^ promises.EPISODES.keys():
-        count.refute(f"{min(odd)} needs both a machine and a place in the stated order")
+        check.refute(f"{min(odd)} needs both a machine and a place in the stated order")
     person, order = new_state("verify", 0.0, program.profile), promises.Order(program.own)
     space = {**episode_axes(program), "ramp": (False,), "weekend": (False,), "risk": ("clear",)}
     for facts in chain.from_iterable(map(every, in_parts(space))):
-        count.ran()
+        check.ran()
         put_into(person, facts)
         wanted = [name for name in order.ranking(facts) if promises.is_open(name, facts)]
         if (ranked := program.open_failure_modes(person)) != wanted:
-            count.refute(f"they rank {' > '.join(ranked)}; it should be {' > '.join(wanted)}")
-    return count.result()
+            check.refute(f"they rank {' > '.join(ranked)}; it should be {' > '.join(wanted)}")
+    return check
 
 
 def identity_bands(program: CoachProgram) -> Check:
-    count = Count("identity", "A reading leads to the status of its band, and no band is empty.")
+    check = Check("identity", "A reading leads to the status of its band, and no band is empty.")
     profile, bands = program.profile, program.profile.identity
     limits = (bands.critical_below, bands.warning_from, bands.healthy_above)
     # Readings are rounded to 9 places.
@@ -186,13 +186,13 @@ def identity_bands(program: CoachProgram) -> Check:
     readings = sorted(c for c in near | {n / 100 for n in range(101)} if 0 <= c <= 1)
     person = new_state("verify", 0.0, profile)
     for source, coherence in product(promises.STATUSES, readings):
-        count.ran()
+        check.ran()
         person.machines["identity"] = Instance(source, 0.0)
         Turn(person, program, 0.0).announce(on.READING, Reading(coherence))
         if person.identity_status != (wanted := promises.status_at(coherence, profile)):
             outcome = f"the status is {person.identity_status}; it should be {wanted}"
-            count.refute(f"from {source}, at coherence {coherence}: {outcome}")
+            check.refute(f"from {source}, at coherence {coherence}: {outcome}")
     for status in promises.STATUSES:
         if all(promises.status_at(coherence, profile) != status for coherence in readings):
-            count.refute(f"with this profile's limits, no reading leads to {status}")
-    return count.result()
+            check.refute(f"with this profile's limits, no reading leads to {status}")
+    return check

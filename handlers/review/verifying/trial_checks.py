@@ -3,7 +3,7 @@
 from copy import copy
 from itertools import product
 
-from handrail.checks.verifying.checks import Check, Count
+from handrail.checks.verifying.checks import Check
 from handrail.fsm.subject import Instance
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.trial_rules import Trial, mistakes_in_trials
@@ -43,7 +43,7 @@ def with_trials(program: CoachProgram, trials: dict[str, Trial]) -> CoachProgram
 
 
 def trials(program: CoachProgram) -> Check:
-    count = Count(
+    check = Check(
         "trials",
         "No trial withholds a safety message or another exempt one, nor anything in caretaker, at "
         "risk or without consent.",
@@ -53,14 +53,14 @@ def trials(program: CoachProgram) -> Check:
     for key in program.lines:
         exempt, trial = _is_exempt(key, program), {"any": Trial(message=key, probability=NEVER)}
         if exempt and not mistakes_in_trials(trial, program.profile.messages):
-            count.refute(f"a profile may name {key} in a trial")
+            check.refute(f"a profile may name {key} in a trial")
         tried = with_trials(eager, trial)
         for facts in product(EITHER, ("director", "caretaker"), promises.RISKS, EITHER):
             joined, mode, risk, _ = facts
             if joined and mode != "caretaker" and risk == "clear" and not exempt:
                 continue
-            count.ran()
+            check.ran()
             if not _said(tried, key, *facts) and _said(plain, key, *facts):
                 consent = "" if joined else ", from someone who has not joined"
-                count.refute(f"a trial withholds {key} in {mode} while risk is {risk}{consent}")
-    return count.result()
+                check.refute(f"a trial withholds {key} in {mode} while risk is {risk}{consent}")
+    return check

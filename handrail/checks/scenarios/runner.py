@@ -66,7 +66,8 @@ class Run:
         self._engine = self._new_engine()
         self._promises = Promises(scenario.program, self.kind.archive)
         self._saved: dict[str, str] = {}
-        self._seen: set[str] = set()
+        self._effects: list[Record] = []  # all that have been read
+        self._last_read: dict[str, str] = {}  # by subject, an effect's id
         self._recent: list[Record] = []  # the effects that expectations see
         self._looked = False  # whether an expectation has seen them
         self._moved = False  # whether there may be more
@@ -86,11 +87,8 @@ class Run:
                 try:
                     actual, go_on = await self._take(step), True
                 except SignalError as error:
-                    what = (
-                        "a timer"
-                        if isinstance(step.action, s.Advance | s.Restart)
-                        else "the signal"
-                    )
+                    waited = isinstance(step.action, s.Advance | s.Restart)
+                    what = "a timer" if waited else "the signal"
                     actual, go_on = [f"{what} was refused: {error}"], False
                 if actual:
                     at = self._clock.now().astimezone(zone(step.timezone))
@@ -155,9 +153,11 @@ class Run:
         signal = {name: filled_in(value, self._saved) for name, value in given.items()}
         if any(signal["type"] in each.endings for each in self._scenario.program.own.values()):
             work, state = signal["type"].rpartition(".")[0], signal.get("job")
+            await self._gather_effects()
+            self._moved = True
             jobs = [
                 each["id"]
-                for each in await self._effects(unseen_only=False)
+                for each in self._effects
                 if each["kind"] == "job" and state in (None, each["state"])
                 if (each["subject"], each["work"]) == (signal["subject"], work)
             ]
@@ -170,11 +170,10 @@ class Run:
         first = expect.patterns[0]
         if first.sort != "effect":
             records = await self._records(first, first.subject(self._scenario.subject))
-        elif expect.overall:
-            records = await self._effects(unseen_only=False)
         else:
             await self._gather_effects()
-            records, self._looked = self._recent, True
+            records = self._effects if expect.overall else self._recent
+            self._looked |= not expect.overall
         actual = shortfall(expect, records, self._saved, timezone)
         if expect.save_as and not actual:
             kept = value_at(matches(first, records, self._saved)[0], first.keeps)
@@ -196,20 +195,12 @@ class Run:
         return [data | dict(found) | {"data": data, "states": [*active], "subject": subject}]
 
     async def _gather_effects(self) -> None:
-        if self._moved:
-            new = await self._effects(unseen_only=True)
-            self._seen.update(effect["id"] for effect in new)
-            self._recent += new
-            self._moved = False
-
-    async def _effects(self, *, unseen_only: bool) -> list[Record]:
-        found: list[Record] = []
-        for subject in await self._engine.subjects():
-            limit = 32 if unseen_only else None
-            effects = await self._engine.history(subject, limit=limit)
-            while limit and len(effects) == limit and effects[0].id not in self._seen:
-                limit *= 8
-                effects = await self._engine.history(subject, limit=limit)
-            wanted = (each for each in effects if not (unseen_only and each.id in self._seen))
-            found += [effect.model_dump() for effect in wanted]
-        return sorted(found, key=lambda effect: effect["at"])
+        new: list[Record] = []
+        for subject in await self._engine.subjects() if self._moved else ():
+            for effect in await self._engine.history(subject, after=self._last_read.get(subject)):
+                new.append(effect.model_dump())
+                self._last_read[subject] = effect.id
+        new.sort(key=lambda effect: effect["at"])
+        self._effects += new
+        self._recent += new
+        self._moved = False

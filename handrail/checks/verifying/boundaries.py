@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from itertools import combinations
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from handrail.checks.verifying import syntax
@@ -58,7 +57,7 @@ class Gap(NamedTuple):
     fields: tuple[str, ...]  # of the signal
     exact: bool  # it is worked out in decimals
 
-    def closed_by(self, field: str, turn: SimpleNamespace) -> float | None:
+    def closed_by(self, field: str, turn: Any) -> float | None:
         """The field's value that makes the sides equal, while any other field is 1."""
         turn.signal.__dict__.update(dict.fromkeys(self.fields, 1))
 

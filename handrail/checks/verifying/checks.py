@@ -8,12 +8,22 @@ from pydantic import Field, computed_field
 from handrail.fsm.effects import Frozen
 
 
-class Check(Frozen):
+@dataclass
+class Check:
+    """It keeps the first counterexample."""
+
     name: str
     claim: str
-    situations: int  # covered
-    runs: int  # of the real code, each standing for one situation or more
-    counterexample: str | None
+    situations: int = 0  # covered
+    runs: int = 0  # of the real code, each standing for one situation or more
+    counterexample: str | None = None
+
+    def ran(self, situations: int = 1) -> None:
+        self.runs += 1
+        self.situations += situations
+
+    def refute(self, counterexample: str) -> None:
+        self.counterexample = self.counterexample or counterexample
 
 
 class Run(Frozen):
@@ -47,24 +57,3 @@ class Verification(Frozen):
     @property
     def ok(self) -> bool:
         return all(check.counterexample is None for check in self.checks)
-
-
-@dataclass
-class Count:
-    """A check under way. It keeps the first counterexample."""
-
-    name: str
-    claim: str
-    situations: int = 0
-    runs: int = 0
-    counterexample: str | None = None
-
-    def ran(self, situations: int = 1) -> None:
-        self.runs += 1
-        self.situations += situations
-
-    def refute(self, counterexample: str) -> None:
-        self.counterexample = self.counterexample or counterexample
-
-    def result(self) -> Check:
-        return Check(**vars(self))

@@ -10,6 +10,7 @@ from random import Random
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from handrail.checks.promises import data_of
 from handrail.checks.verifying import boundaries
 from handrail.checks.verifying.boundaries import LARGEST, Gap
 from handrail.checks.verifying.clues import Clues, parts_of
@@ -20,6 +21,7 @@ from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.signals import Signal
 from handrail.fsm.triggers import ALWAYS, DONE, Heard
+from handrail.fsm.turn import Turn
 
 JUST = 0.01  # as in just below and just above
 MOST_SIGNALS = 800  # of one type, from one state
@@ -98,7 +100,7 @@ class SignalValues:
                 self._fixed[name] = self._values_of(name, found)
         self._always = None if self._varying else list(self._combined(self._fixed))
 
-    def to_send(self, turns: Callable[[str], SimpleNamespace]) -> list[Send]:
+    def to_send(self, turns: Callable[[str], Turn[Any]]) -> list[Send]:
         """`turns` gives, for a machine's name, what its expressions would see."""
         if self._always is not None:
             return self._always
@@ -161,12 +163,12 @@ class SignalValues:
         choices = list({repr(each): each for each in choices}.values())
         return [*choices, None] if is_optional else choices
 
-    def _near_the_data(self, name: str, turns: Callable[[str], SimpleNamespace]) -> list[Any]:
+    def _near_the_data(self, name: str, turns: Callable[[str], Turn[Any]]) -> list[Any]:
         points: list[Any] = []
         kind = self._types[name].kind
         for machine, params, _, clues, everywhere, gaps in self._listeners:
             turn, held = turns(machine), Clues()
-            held.take(data := list(vars(turn.data).values()))
+            held.take(data := list(data_of(turn.machine, turn.data).values()))
             if kind == "time":
                 known = [each for each in (*data, *vars(params).values()) if type(each) is datetime]
                 steps = [(utc(turn.now), n) for n in (HOUR, 400 * DAY, -DAY)]

@@ -54,7 +54,7 @@ def value_of(term: Term, turn: object) -> Any:
     """None if it is absent, or cannot be worked out."""
     try:
         return term.read(turn)
-    except (NoResultError, TypeError, AttributeError, ArithmeticError):  # the turn is a sketch
+    except (NoResultError, TypeError, AttributeError):  # its signal is only a sketch
         return None
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -21,6 +20,7 @@ from handrail.fsm.protocol import Runnable
 from handrail.fsm.step import new_instance
 from handrail.fsm.subject import Instance
 from handrail.fsm.triggers import seconds_in
+from handrail.fsm.turn import Turn
 from handrail.fsm.written import expressions_of
 
 LONGEST_RUN = 3650 * calendar.DAY  # a scenario lasts little longer
@@ -128,19 +128,12 @@ class World:
             machine.name: state.machines.get(machine.name) or new_instance(machine, node.now)
             for machine in self.machines
         }
-        status = self.program.status(state, node.now) if self.by_day else None
 
-        def turn_of(name: str) -> SimpleNamespace:
-            instance, params = instances[name], self.program.params[name]
-            seen: dict[str, Any] = {
-                "state": instance.state,
-                "instance": instance,
-                "machine": self.program.own[name],
-            }
-            data = SimpleNamespace(**data_of(seen["machine"], instance.data))
-            return SimpleNamespace(
-                **seen, data=data, params=params, status=status, subject=state, now=node.now
-            )
+        def turn_of(name: str) -> Turn[Any]:
+            turn: Turn[Any] = Turn(state, self.program, node.now)
+            turn.machine, turn.instance = self.program.own[name], instances[name]
+            turn.machine.data_of(turn.instance)
+            return turn
 
         jobs = [(m, name) for m in self.machines for name in instances[m.name].jobs]
         if (key := (*node.states.items(), *jobs)) not in self._values:
@@ -174,16 +167,16 @@ class World:
         return Send(fields, send.signal.model_copy(update={"job": job}))
 
     def _worth_sending(self, node: Node) -> list[str]:
-        """A signal that meets no edge can still end a silence, or be read by a promise."""
+        """A signal that meets no edge can still end a silence, or be read by others."""
         promised = [Clues.of(m.promises, self.program.params[m.name]) for m in self.machines]
         sees_any = any(c.has_functions or c.reads("signal") for c in promised)
+        sees_any |= any(machine.has_always for machine in self.machines)
         if sees_any or self.by_day or len(node.states) < len(self.machines):
             return [*self._kinds, *self._noises()[: bool(sees_any or self.program.minding_silence)]]
         edges = [e for m in self.machines for s in node.states[m.name] for e in m.edges_from(s)]
         heard = [k for k in self._kinds if any(on.key == k for edge in edges for on in edge.on)]
         idle = [kind for kind in (*self._kinds, *self._noises()) if kind not in heard]
-        wakes = self.program.minding_silence or any(m.has_always for m in self.machines)
-        return heard + idle[: bool(wakes)]
+        return heard + idle[: bool(self.program.minding_silence)]
 
     def _timers_of(self, state: Any) -> list[str]:
         return self._timers
@@ -233,11 +226,8 @@ class World:
         faults = []
         for machine in self.machines:
             for promise, cause in broken_promises(machine, turn):
-                seen: dict[str, Any] = {
-                    "state": "+".join(machine.states_of(turn.instance)),
-                    **data_of(machine, turn.instance.data),
-                }
-                values = " ".join(f"{name}={value}" for name, value in seen.items())
+                values = f"state={'+'.join(machine.states_of(turn.instance))}"
+                values += "".join(f" {k}={v}" for k, v in data_of(machine, turn.data).items())
                 verdict = f"cannot be checked, because {cause}" if cause else "is broken"
                 what = f"the promise never `{promise.describe(turn.params)}` {verdict}"
                 faults.append(Fault("promises", machine.name, what, values))

@@ -19,16 +19,10 @@ PANEL = "Review"
 
 def command(
     files: Annotated[list[Path], Argument(help="A history, as replay reads it.")],
-    a: Annotated[
-        str,
-        Argument(
-            metavar="A.toml", help="A profile, a machine (or module:name), or the word default."
-        ),
-    ],
+    a: Annotated[str, Argument(metavar="A.toml", help="A machine, a profile, or `default`.")],
     b: Annotated[str, Argument(metavar="B.toml", help="The one to set beside it.")],
     machines: Annotated[
-        list[str] | None,
-        Option("--machine", metavar="FILE", help="A machine that both sides have."),
+        list[str] | None, Option("--machine", metavar="FILE", help="One that both sides have.")
     ] = None,
     until: Annotated[
         str | None, Option(metavar="TIME", help="Run through this time, not the last signal's.")

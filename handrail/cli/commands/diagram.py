@@ -27,11 +27,7 @@ NOT_DRAWN = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 
 def command(
     machine: Annotated[
-        str | None,
-        Argument(
-            metavar="MACHINE",
-            help="A machine's name, or all. Default: the one that you gave, or the coach's mode.",
-        ),
+        str | None, Argument(metavar="MACHINE", help="A name, or all. Default: yours, or mode.")
     ] = None,
     format_name: Annotated[
         str | None,
@@ -43,32 +39,14 @@ def command(
     ] = None,
     profiles: Annotated[
         list[Path] | None,
-        Option(
-            "--profile",
-            metavar="TOML",
-            help="Draw with this profile. Give two to mark what differs.",
-        ),
+        Option("--profile", metavar="TOML", help="Params or a profile. Give two to compare."),
     ] = None,
-    machines: Annotated[
-        list[str] | None,
-        Option(
-            "--machine", metavar="FILE", help="A machine of your own: a TOML file, or module:name."
-        ),
-    ] = None,
+    machines: o.MachineFiles = None,
     db: Annotated[
-        str | None,
-        Option(
-            "--db", metavar="DB", help=f"Use its machines. Default: {o.DEFAULT_DB}, if it exists."
-        ),
+        str | None, Option("--db", metavar="DB", help=f"Default: {o.DEFAULT_DB}, if it exists.")
     ] = None,
     subject: Annotated[
-        str | None,
-        Option(
-            "--subject",
-            "-s",
-            metavar="NAME",
-            help="Mark this subject's state, and count its moves.",
-        ),
+        str | None, Option("--subject", "-s", metavar="NAME", help="Mark its state and its moves.")
     ] = None,
     no_coach: o.NoCoach = False,
 ) -> None:

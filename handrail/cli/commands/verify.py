@@ -121,10 +121,7 @@ def _setup(profile: Path | None, machines: list["MachineSource"], no_coach: bool
 
 def command(
     profile: o.ProfileFile = None,
-    machines: Annotated[
-        list[str] | None,
-        Option("--machine", metavar="FILE", help="One of your own: a TOML file, or module:name."),
-    ] = None,
+    machines: o.MachineFiles = None,
     db: Annotated[
         str | None,
         Option("--db", metavar="DB", help="Use its machines and profile. It is not changed."),
