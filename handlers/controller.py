@@ -79,7 +79,6 @@ class Controller(Engine[Status, Effect]):
         for lock in list(self._reading.values()):
             async with lock:
                 pass
-        await self._earlier_flags.stop()
         await super().close()
 
     async def send(self, signal: Signal | Mapping[str, Any]) -> Step:

@@ -16,7 +16,7 @@ from handrail.handlers.storage import flags
 from handrail.log import logger
 from handrail.persistence.store import Transaction
 from handrail.runtime.programs import Programs
-from handrail.runtime.runtime import POLL_SECONDS, Runtime
+from handrail.runtime.runtime import Runtime
 
 SUBJECTS_IN_A_COMMIT = 24
 
@@ -28,20 +28,16 @@ class EarlierFlags:
     def __init__(self, runtime: Runtime, find: Finder) -> None:
         self._runtime, self._find = runtime, find
         self._owed = False
-        self._later: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
-        """Does it now if the database can be written, and else as soon as it can."""
+        """A database that cannot be written can still be read, all but its flags."""
         self._lock = asyncio.Lock()
         self._owed = await self._runtime.read(flags.any_owed)
-        if self._owed and not await self._attempt():
-            self._later = asyncio.create_task(self._keep_trying(), name="handrail-upgrade")
-
-    async def stop(self) -> None:
-        if later := self._later:
-            self._later = None
-            later.cancel()
-            await asyncio.wait([later])
+        try:
+            await self._open_all()
+        except StoreError as error:
+            if isinstance(error, BusyError):
+                raise
 
     async def require(self) -> None:
         """For a list of flags, which would mislead if it left these out."""
@@ -52,20 +48,6 @@ class EarlierFlags:
         except StoreError as error:
             cause = "it is from before there were flags, and must be written to get them"
             raise type(error)(f"{error}; {cause} (`handrail report` can show them)") from None
-
-    async def _attempt(self) -> bool:
-        """False: worth trying again."""
-        try:
-            await self._open_all()
-        except StoreError as error:
-            return not isinstance(error, BusyError)
-        return True
-
-    async def _keep_trying(self) -> None:
-        while self._owed:
-            await asyncio.sleep(POLL_SECONDS)
-            if await self._attempt():
-                return
 
     async def _open_all(self) -> None:
         runtime, after, left = self._runtime, "", 0

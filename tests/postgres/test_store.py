@@ -53,7 +53,7 @@ async def test_a_lock_does_not_reach_into_another_schema(store, postgres_url, im
     [(schema,)] = sql(postgres_url, "SELECT current_schema()")
     sql(postgres_url, f"CREATE SCHEMA {schema}_b")
     # The first schema is on its path too, and must not be mistaken for its own.
-    other = store_at(f"{postgres_url}_b, SCHEMA,{schema}")
+    other = store_at(f"{postgres_url}_b,{schema}", SCHEMA)
     try:
         await set_timers(store, ["p1"])
         async with held(store, lambda tx: (tx.lock_subjects(["p1"]), tx.lock_all())):

@@ -36,6 +36,7 @@ asyncio.run(main(*sys.argv[1:]))
 
 HOLDER = """
 import asyncio, sys, time
+from handrail.handlers.storage.schema import SCHEMA
 from handrail.persistence import locations, outbox, postgres_transaction
 
 def hold(tx):

@@ -2,10 +2,8 @@
 
 import asyncio
 import gzip
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,7 +11,6 @@ import pytest
 
 from handrail import Controller, VirtualClock
 from handrail.engine import runtime_of
-from handrail.handlers.live import upgrade
 from handrail.handlers.storage.flags import is_owed
 from handrail.handlers.storage.schema import SCHEMA
 from handrail.persistence.transfer import move
@@ -86,18 +83,6 @@ SyncController({str(path)!r}, clock=VirtualClock({WRITTEN_AT!r})).open()
     assert died.returncode == 9
     assert 0 < len(sql(path, "SELECT id FROM flags")) < len(RED_FLAGS)
     assert await flags_in(path) == RED_FLAGS
-
-
-async def test_a_locked_file_gets_them_once_it_has_been_written(path, monkeypatch):
-    monkeypatch.setattr(upgrade, "POLL_SECONDS", 0.01)
-    with closing(sqlite3.connect(path, isolation_level=None)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        async with coach_at(path) as coach, asyncio.timeout(30):
-            other.execute("ROLLBACK")
-            await coach.send({"subject": "newcomer", "type": "tick"})
-            while sql(path, "SELECT 1 FROM flags_owed"):  # noqa: ASYNC110
-                await asyncio.sleep(0.05)
-    assert sorted(sql(path, "SELECT subject, reason FROM flags")) == RED_FLAGS
 
 
 async def test_a_damaged_subject_waits_alone_and_can_be_erased(path):
