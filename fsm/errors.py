@@ -59,6 +59,10 @@ class MachineMissingError(MachineFailedError):
     """The step needs a Python machine that this process was not given."""
 
 
+class GiveUp(HandrailError):
+    """Raised by a job or a handler, so that it is not tried again."""
+
+
 class UnknownSubjectError(HandrailError, LookupError):
     """The store holds nothing about this subject."""
 

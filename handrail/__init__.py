@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from handrail.engine import Engine as Engine
     from handrail.fsm.clock import VirtualClock as VirtualClock
     from handrail.fsm.errors import BusyError as BusyError
+    from handrail.fsm.errors import GiveUp as GiveUp
     from handrail.fsm.errors import HandrailError as HandrailError
     from handrail.fsm.errors import InputError as InputError
     from handrail.fsm.errors import MachineError as MachineError
@@ -54,6 +55,7 @@ _EXPORTS = {
     "fsm.status": ("Step",),
     "fsm.errors": (
         "BusyError",
+        "GiveUp",
         "HandrailError",
         "InputError",
         "MachineError",

@@ -4,10 +4,17 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from datetime import datetime, timedelta
+from math import inf
 from typing import Any, ClassVar, Generic, Self
 
 from typing_extensions import TypeVar
 
+from handrail.delivery.backlog import Undelivered, undelivered
+from handrail.delivery.calling import check_concurrency
+from handrail.delivery.events import MOVES, Events, Handler
+from handrail.delivery.jobs import Jobs
+from handrail.delivery.signals import Signals, sends_any
+from handrail.delivery.worker import Worker
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, VirtualClock, instant_from, seconds_from
 from handrail.fsm.effects import EngineEffect
@@ -16,17 +23,18 @@ from handrail.fsm.fields import check_name
 from handrail.fsm.setup import ChangesSource, MachineSource, Setup
 from handrail.fsm.signals import Signal
 from handrail.fsm.status import EngineStatus, Step
+from handrail.persistence import deliveries
 from handrail.persistence.erasure import erase_subject
 from handrail.persistence.locations import database_exists
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import subject_names
+from handrail.persistence.timers import earliest_timer
 from handrail.runtime import finding
 from handrail.runtime.consumers import Consumers
 from handrail.runtime.finding import Found
 from handrail.runtime.held import Held, unknown_subject
 from handrail.runtime.kind import MACHINES, Kind
 from handrail.runtime.runtime import Runtime
-from handrail.runtime.subscriptions import Handler, Subscriptions
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Handler)
@@ -34,6 +42,7 @@ StatusT = TypeVar("StatusT", default=EngineStatus)
 EffectT = TypeVar("EffectT", default=EngineEffect)
 Machines = MachineSource | Iterable[MachineSource] | Setup | None
 
+CLOSING_SECONDS = 10.0
 _EFFECT_ID = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8,}")
 
 
@@ -69,7 +78,8 @@ class Engine(Generic[StatusT, EffectT]):
         self._runtime = self._runtime_class(self._kind, db, now)
         self._runtime.minds_leaps = clock is None
         self._consumers = Consumers(self._runtime)
-        self._subscriptions = Subscriptions(self._runtime, self._consumers)
+        self._worker = Worker(self._runtime, own_clock=clock is not None)
+        self._worker.add(Signals())
         self._run_timers = run_timers and not isinstance(clock, VirtualClock)
 
     async def open(self) -> Self:
@@ -83,11 +93,17 @@ class Engine(Generic[StatusT, EffectT]):
         return self
 
     async def _start(self) -> None:
-        self._subscriptions.start()
+        for route in self._worker.routes.values():
+            if isinstance(route, Events):
+                route.warn_if_unheard(self._runtime.program, self._kind.events)
+        self._worker.start()
+
+    async def _finish_work(self) -> None:
+        await self._worker.stop(draining=0.8 * CLOSING_SECONDS, grace=0.2 * CLOSING_SECONDS)
 
     async def close(self) -> None:
-        """Finishes the signals that were accepted, and ends every `effects` loop."""
-        await self._subscriptions.stop()
+        """Finishes accepted signals and the work that is due, and ends every `effects` loop."""
+        await self._finish_work()
         await self._consumers.close()
         await self._runtime.close()
 
@@ -252,29 +268,95 @@ class Engine(Generic[StatusT, EffectT]):
         self._runtime.require_open()
         return self._consumers.effects(consumer, follow)
 
-    def on(self, event: str) -> Callable[[H], H]:
+    def on(
+        self,
+        event: str,
+        *,
+        concurrency: int = 1,
+        machine: str | None = None,
+        target: str | None = None,
+    ) -> Callable[[H], H]:
         """Registers a function, `async` or blocking, to be called with each event of this name.
 
-        Calls come in order, at least once, while the engine is open. An event is acknowledged
-        when the function returns. If it raises, it is called again after a wait that grows.
+        It is called at least once, and again after a wait if it raises. A subject's events come
+        in order. The name "transition" hears moves, of one `machine` or to one `target` if given.
         """
         check_name("event", event)
+        check_concurrency(concurrency)
+        for name, given in (("machine", machine), ("target", target)):
+            if given is not None:
+                check_name(name, given)
+                if event != MOVES:
+                    raise InputError(f"{name}: only on({MOVES!r}) takes it")
 
         def register(handler: H) -> H:
-            self._subscriptions.add(event, handler)
+            route = Events(event, machine, target, concurrency)
+            if isinstance(earlier := self._worker.routes.get(route.name), Events):
+                earlier.handlers.append(handler)
+                earlier.at_once = min(earlier.at_once, concurrency)
+                return handler
+            route.handlers.append(handler)
+            self._worker.add(route)
+            if self._runtime.is_open:
+                route.warn_if_unheard(self._runtime.program, self._kind.events)
             return handler
 
         return register
 
+    def work(self, name: str, *, concurrency: int = 16) -> Callable[[H], H]:
+        """Registers the function, `async` or blocking, that states `run` under this name.
+
+        It is given the job, with `id`, `subject`, `attempt` and the arguments, at least once.
+        """
+        check_name("name", name)
+        check_concurrency(concurrency)
+
+        def register(function: H) -> H:
+            route = Jobs(name, function, concurrency)
+            if route.name in self._worker.routes:
+                raise InputError(f"name: the work {brief(name)} already has a function")
+            self._worker.add(route)
+            return function
+
+        return register
+
+    async def jobs(self, subject: str) -> list[Undelivered]:
+        """A subject's jobs that have not ended."""
+        check_name("subject", subject)
+        return await self._runtime.read(lambda tx: undelivered(tx, subject, 10_000, only="jobs"))
+
+    async def failures(
+        self,
+        subject: str | None = None,
+        *,
+        limit: int = 100,
+        after: Undelivered | str | None = None,
+    ) -> list[Undelivered]:
+        """The jobs, sends, events and deliveries that have failed, or are to be tried again.
+
+        For the next page, give `after` the last of this one, or its `cursor`.
+        """
+        if subject is not None:
+            check_name("subject", subject)
+        return await self._runtime.read(
+            lambda tx: undelivered(tx, subject, limit, after, only="failures")
+        )
+
+    async def retry(self, effect_id: str) -> bool:
+        """Makes one of the `failures` due now. Says whether there was one."""
+        _check_effect_id(effect_id)
+        found = await self._runtime.write(lambda tx: deliveries.retry(tx, effect_id))
+        self._worker.wake()
+        return bool(found)
+
     async def ack(self, consumer: str, effect_id: str) -> None:
         """Marks an effect, and all before it, as handled by a consumer."""
         _check_consumer(consumer)
-        if not isinstance(effect_id, str) or not _EFFECT_ID.fullmatch(effect_id):
-            raise InputError(f"effect_id: {brief(effect_id)} is not the id of an effect")
+        _check_effect_id(effect_id)
         await self._consumers.ack(consumer, effect_id)
 
     async def advance(self, to: datetime | str | timedelta) -> None:
-        """Moves a virtual clock forward, firing each timer at its own time."""
+        """Moves a virtual clock forward. Timers, jobs and handlers each run at their own time."""
         if self._clock is None:
             raise InputError("advance needs a virtual clock: give it clock=VirtualClock()")
         runtime, now = self._runtime, self._runtime.now()
@@ -283,11 +365,24 @@ class Engine(Generic[StatusT, EffectT]):
             if until < now:
                 raise InputError(f"to: is before the clock's time, {utc(now).isoformat()}")
             await runtime.fire_due()  # what fell due while the engine was closed is late
-            await runtime.fire_due(until)
-            self._clock.set(utc(until))
-        else:
-            await runtime.fire_due(until)
-            self._advanced_to = max(self._advanced_to, until)
+        moment = -inf
+        while moment < until:
+            await self._worker.idle()
+            async with self._worker.between_rounds:  # nothing may start before the clock is set
+                moment = min(until, await runtime.read(self._next_stop))
+                await runtime.fire_due(moment)
+                if isinstance(self._clock, VirtualClock):
+                    self._clock.set(utc(moment))
+                else:
+                    self._advanced_to = max(self._advanced_to, moment)
+        await self._worker.idle()
+
+    def _next_stop(self, tx: Transaction) -> float:
+        """Timers that cannot lead to any work are fired together."""
+        worker, now = self._worker, self._runtime.now()
+        may_work = worker.has_functions or worker.has_had_work or sends_any(self._runtime.program)
+        timer = earliest_timer(tx) if may_work else None
+        return min(worker.next_due(tx, now), inf if timer is None else max(timer, now))
 
 
 def checked_setup(
@@ -303,6 +398,11 @@ def checked_setup(
     return setup
 
 
+def _check_effect_id(effect_id: str) -> None:
+    if not isinstance(effect_id, str) or not _EFFECT_ID.fullmatch(effect_id):
+        raise InputError(f"effect_id: {brief(effect_id)} is not the id of an effect")
+
+
 def _check_consumer(name: str) -> None:
     check_name("consumer", name)
     if name.startswith("delivery:"):
@@ -312,3 +412,7 @@ def _check_consumer(name: str) -> None:
 def runtime_of(engine: Engine[Any, Any]) -> Runtime:
     """For Handrail's own reports and service. Not part of the public interface."""
     return engine._runtime
+
+
+def delivery_of(engine: Engine[Any, Any]) -> Worker:
+    return engine._worker

@@ -12,21 +12,21 @@ from collections.abc import (
     Iterator,
     Mapping,
 )
+from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from typing import Any, Generic, Self, TypeVar, cast
 
+from handrail.delivery import Undelivered
 from handrail.engine import EffectT, Engine, H, Machines, StatusT, checked_setup
 from handrail.fsm.clock import Clock
 from handrail.fsm.errors import HandrailError
-from handrail.fsm.fields import check_name
 from handrail.fsm.setup import ChangesSource
 from handrail.fsm.signals import Signal
 from handrail.fsm.status import Step
 from handrail.runtime.finding import Found
 from handrail.runtime.kind import MACHINES, Kind
-from handrail.runtime.subscriptions import Handler
 
 T = TypeVar("T")
 
@@ -118,7 +118,7 @@ class SyncEngine(Generic[StatusT, EffectT]):
         self._running: _Running | None = None
         self._loop_thread: threading.Thread | None = None
         self._closed = False
-        self._handlers: list[tuple[str, Handler]] = []
+        self._registered: list[Callable[[Engine[Any, Any]], object]] = []
 
     def open(self) -> Self:
         self._closed = False
@@ -133,8 +133,8 @@ class SyncEngine(Generic[StatusT, EffectT]):
                 raise _closed()
             if running is None:
                 engine = self._make()
-                for event, handler in self._handlers:
-                    engine.on(event)(handler)
+                for register in self._registered:
+                    register(engine)
                 running = _Running(engine)
                 self._loop_thread = running.thread
                 try:
@@ -157,6 +157,9 @@ class SyncEngine(Generic[StatusT, EffectT]):
 
     def close(self) -> None:
         self._refuse_own_loop()
+        if (running := self._running) and running.process == os.getpid():
+            with suppress(HandrailError):  # first, since the last jobs may call this engine
+                running.wait_for(running.engine._finish_work())
         with self._lock:
             running, self._running, self._closed = self._running, None, True
         if running and running.process == os.getpid():
@@ -234,23 +237,59 @@ class SyncEngine(Generic[StatusT, EffectT]):
     def counts(self, machine: str) -> dict[str, int]:
         return self._call(lambda engine: engine.counts(machine))
 
-    def on(self, event: str) -> Callable[[H], H]:
+    def on(
+        self,
+        event: str,
+        *,
+        concurrency: int = 1,
+        machine: str | None = None,
+        target: str | None = None,
+    ) -> Callable[[H], H]:
         """The function is called on another thread, from the time that the engine opens."""
-        check_name("event", event)
-        self._refuse_own_loop()
+        return self._decorator(
+            lambda e: e.on(event, concurrency=concurrency, machine=machine, target=target)
+        )
 
-        def register(handler: H) -> H:
+    def work(self, name: str, *, concurrency: int = 16) -> Callable[[H], H]:
+        return self._decorator(lambda engine: engine.work(name, concurrency=concurrency))
+
+    def _decorator(self, of: Callable[[Engine[Any, Any]], Callable[[H], H]]) -> Callable[[H], H]:
+        self._refuse_own_loop()
+        of(self._unopened)
+
+        def register(function: H) -> H:
             async def add(engine: Engine[Any, Any]) -> None:
-                engine.on(event)(handler)
+                of(engine)(function)
 
             with self._lock:
-                self._handlers.append((event, handler))
+                of(self._unopened)(function)
+                self._registered.append(lambda engine: of(engine)(function))
                 running = self._running
             if running:
                 running.wait_for(add(running.engine))
-            return handler
+            return function
 
         return register
+
+    @cached_property
+    def _unopened(self) -> Engine[Any, Any]:
+        """Refuses a mistaken registration at once, though the real engine is made later."""
+        return Engine(":memory:")
+
+    def jobs(self, subject: str) -> list[Undelivered]:
+        return self._call(lambda engine: engine.jobs(subject))
+
+    def failures(
+        self,
+        subject: str | None = None,
+        *,
+        limit: int = 100,
+        after: Undelivered | str | None = None,
+    ) -> list[Undelivered]:
+        return self._call(lambda engine: engine.failures(subject, limit=limit, after=after))
+
+    def retry(self, effect_id: str) -> bool:
+        return self._call(lambda engine: engine.retry(effect_id))
 
     def ack(self, consumer: str, effect_id: str) -> None:
         self._call(lambda engine: engine.ack(consumer, effect_id))

@@ -1,6 +1,8 @@
 """The `consumers` table: how far each named reader of the outbox is, and who holds the name."""
 
-from handrail.persistence.store import Transaction
+from collections.abc import Collection
+
+from handrail.persistence.store import Transaction, marks
 
 
 def lease(tx: Transaction, name: str, reader: str, now: float, until: float) -> int | None:
@@ -20,9 +22,8 @@ def drop_lease(tx: Transaction, name: str, reader: str) -> None:
     tx.execute("UPDATE consumers SET reader = NULL WHERE name = ? AND reader = ?", (name, reader))
 
 
-def leased_to_others(tx: Transaction, reader: str, now: float) -> set[str]:
-    sql = "SELECT name FROM consumers WHERE reader <> ? AND lease_until >= ?"
-    return {name for (name,) in tx.execute(sql, (reader, now))}
+def positions(tx: Transaction) -> dict[str, int]:
+    return dict(tx.execute("SELECT name, position FROM consumers"))
 
 
 def acknowledge(tx: Transaction, name: str, position: int) -> None:
@@ -48,13 +49,7 @@ def skip_to_end(tx: Transaction, name: str) -> bool:
     return bool(tx.execute(f"{sql} WHERE name = ? RETURNING 1", (name,)))
 
 
-def advance_leased(tx: Transaction, reader: str, after: int, through: int) -> dict[str, int]:
-    """Moves a reader's consumers that are within a span to its end. Says where each one was."""
-    mine = "WHERE reader = ? AND position >= ? AND position < ?"
-    bounds = (reader, after, through)
-    # An update, so that the rows are locked and the lease cannot change hands before the commit.
-    was: dict[str, int] = dict(
-        tx.execute(f"UPDATE consumers SET reader = reader {mine} RETURNING name, position", bounds)
-    )
-    tx.execute(f"UPDATE consumers SET position = ? {mine}", (through, *bounds))
-    return was
+def advance(tx: Transaction, names: Collection[str], after: int, through: int) -> set[str]:
+    """Moves those of these consumers that are still at `after`, and gives them."""
+    sql = f"UPDATE consumers SET position = ? WHERE position = ? AND name IN ({marks(len(names))})"
+    return {name for (name,) in tx.execute(f"{sql} RETURNING name", (through, after, *names))}

@@ -1,154 +1,261 @@
-"""The `deliveries` table: for each destination and subject, a queue of effects in outbox order.
+"""The `deliveries` table: all that is yet to be done at least once, or never was.
 
-Only the first of a queue has a `next_attempt_at`. A delivered effect's row is removed, and a failed
-or expired one's is kept outside the queue. Whoever changes a subject's rows holds its lock.
+A row is one effect on its way to one destination. Rows that share a subject, a destination and a
+`line` are a queue in outbox order, of which only the first has a `next_attempt_at`. A row that is
+done is removed, and a failed or expired one is kept outside its queue. Whoever changes a subject's
+rows holds its lock.
 """
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from handrail.persistence.holds import lift_all
 from handrail.persistence.outbox import last_position
-from handrail.persistence.store import Row, Transaction
+from handrail.persistence.store import KEYS_AT_ONCE, Row, Transaction, chunks, marks
+from handrail.persistence.workers import alive_span
 
 State = Literal["waiting", "retrying", "failed", "expired"]
+Key = tuple[str, int]  # a destination and a position
 
 ERRANDS = frozenset(("job", "job_cancelled", "send"))  # the effects that the engine itself acts on
+# The engine's own destinations have a colon, which an operator's cannot.
+JOB, SEND, ON = "job:", "send:", "on:"
+AT_ONCE = 0.0  # as a `next_attempt_at`, it is due whatever the clock says
 
-_QUEUE = "subject = ? AND destination = ? AND state IN ('waiting', 'retrying')"
 _ROW = "WHERE destination = ? AND position = ?"
+_IN_LINE = "subject = ? AND destination = ? AND COALESCE(line, '') = ?"
+_FREE = (
+    "next_attempt_at <= ? AND (worker IS NULL OR worker NOT IN "
+    "(SELECT name FROM workers WHERE name <> ? AND alive_until BETWEEN ? AND ?))"
+)
+_REFUSED = "state IN ('failed', 'retrying')"
+_RANK = "CASE state WHEN 'failed' THEN 0 WHEN 'retrying' THEN 1 WHEN 'waiting' THEN 2 ELSE 3 END"
 
 
-class Queue(NamedTuple):
-    subject: str
+class Delivery(NamedTuple):
     destination: str
-
-
-class Head(NamedTuple):
     position: int
-    attempts: int
-    due_at: float | None
+    subject: str
+    effect_id: str
+    line: str | None = None  # its own effect's id, if it waits for no other
+    attempts: int = 0  # that have ended
+    kept: str | None = None  # what one attempt leaves for the next
+
+    @property
+    def key(self) -> Key:
+        return self.destination, self.position
+
+    @property
+    def queue(self) -> tuple[str, str, str]:
+        return self.subject, self.destination, self.line or ""
+
+    @property
+    def is_alone(self) -> bool:
+        return self.line == self.effect_id
 
 
-def listing(tx: Transaction, subject: str | None, limit: int) -> list[Row]:
+def rows_where(tx: Transaction, where: str, parameters: Sequence[Any]) -> list[Delivery]:
+    sql = f"SELECT {','.join(Delivery._fields)} FROM deliveries d WHERE {where}"
+    return [Delivery._make(row) for row in tx.execute(sql, parameters)]
+
+
+def add(tx: Transaction, rows: Sequence[Delivery]) -> None:
+    values = [(*row, "waiting", AT_ONCE if row.is_alone else None) for row in rows]
+    tx.insert("deliveries", (*Delivery._fields, "state", "next_attempt_at"), values)
+    _start(tx, rows)
+
+
+def add_errands(tx: Transaction, errands: Iterable[tuple[int, Any]], among: int) -> None:
+    """Takes effects, with their places `among` those that were last added to the outbox."""
+    first, rows, cancelled = last_position(tx) - among + 1, [], []
+    for place, effect in errands:
+        about = (first + place, effect.subject, effect.id)
+        if effect.kind == "job":
+            rows.append(Delivery(JOB + effect.work, *about, effect.id))
+        elif effect.kind == "send":
+            rows.append(Delivery(SEND, *about, effect.to))
+        else:
+            cancelled.append((effect.subject, effect.job))
+    add(tx, rows)
+    for job in cancelled:  # one that is running stays, so that its result is recorded
+        sql = "DELETE FROM deliveries WHERE subject = ? AND effect_id = ? AND worker IS NULL"
+        tx.execute(f"{sql} AND destination LIKE '{JOB}%'", job)
+
+
+def _start(tx: Transaction, rows: Iterable[Delivery]) -> None:
+    """Makes the first of these rows' queues due, unless it has a time already."""
+    for queue in {row.queue for row in rows if not row.is_alone}:
+        tx.execute(
+            "UPDATE deliveries SET next_attempt_at = ? WHERE destination = ? AND position = ("
+            f"SELECT position FROM deliveries WHERE {_IN_LINE} "
+            "AND state IN ('waiting', 'retrying') ORDER BY position LIMIT 1"
+            ") AND next_attempt_at IS NULL",
+            (AT_ONCE, queue[1], *queue),
+        )
+
+
+def due(
+    tx: Transaction,
+    destination: str,
+    worker: str,
+    now: float,
+    limit: int,
+    *,
+    tried: bool | None,
+    behind: Collection[str],
+    through: int | None,
+) -> list[Delivery]:
+    """First attempts in outbox order, and then retries. With `tried`, only one sort.
+
+    Left out are rows that another worker has, those past the position `through`, and those whose
+    subject has an earlier one for a destination that they wait `behind`.
+    """
+    where = f"{_FREE} AND destination = ?"
+    if tried is not None:
+        where += f" AND attempts {'>' if tried else '='} 0"
+    if through is not None:
+        where += " AND position + 0 <= ?"
+    if behind:
+        where += (
+            " AND NOT EXISTS (SELECT 1 FROM deliveries e WHERE e.subject = d.subject "
+            f"AND e.destination IN ({marks(len(behind))}) AND e.position < d.position "
+            "AND e.next_attempt_at + 0 IS NOT NULL)"
+        )
+    bound = () if through is None else (through,)
+    return rows_where(
+        tx,
+        f"{where} ORDER BY next_attempt_at, position LIMIT ?",
+        (now, worker, *alive_span(), destination, *bound, *behind, limit),
+    )
+
+
+def backing_off(tx: Transaction, destination: str) -> list[Delivery]:
+    return rows_where(tx, "destination = ? AND next_attempt_at > ?", (destination, AT_ONCE))
+
+
+def hasten(tx: Transaction, rows: Collection[Delivery]) -> None:
+    """Ends their waits, unless they have been tried again since."""
+    tx.lock_subjects({row.subject for row in rows})
+    for row in rows:
+        sql = f"UPDATE deliveries SET next_attempt_at = next_attempt_at * 0 {_ROW} AND attempts = ?"
+        tx.execute(sql, (*row.key, row.attempts))
+
+
+def next_due(tx: Transaction, destination: str, after: float, most_attempts: int) -> float | None:
+    sql = "SELECT next_attempt_at FROM deliveries WHERE destination = ? AND next_attempt_at > ?"
+    rows = tx.execute(
+        f"{sql} AND attempts < ? ORDER BY next_attempt_at LIMIT 1",
+        (destination, after, most_attempts),
+    )
+    return rows[0][0] if rows else None
+
+
+def _for_keys(
+    tx: Transaction, keys: Iterable[Key], sql: str, first: Sequence[Any] = ()
+) -> Iterable[Row]:
+    """Runs a statement, which has {} for the rows, once for each destination."""
+    positions, found = defaultdict(list), []
+    for destination, position in keys:
+        positions[destination].append(position)
+    for destination, theirs in positions.items():
+        for chunk in chunks(theirs, KEYS_AT_ONCE):
+            rows = f"destination = ? AND position IN ({marks(len(chunk))})"
+            found += tx.execute(sql.format(rows), (*first, destination, *chunk))
+    return found
+
+
+def claim(tx: Transaction, rows: Collection[Delivery], worker: str, now: float) -> set[Row]:
+    """The key and the attempts of each that nobody has taken or settled since it was read."""
+    sql = f"UPDATE deliveries SET worker = ? WHERE {_FREE} AND {{}}"
+    sql += " RETURNING destination, position, attempts"
+    return {*_for_keys(tx, (row.key for row in rows), sql, (worker, now, worker, *alive_span()))}
+
+
+def is_pending(tx: Transaction, row: Delivery) -> bool:
+    """Whether it is still as it was claimed."""
+    sql = f"SELECT 1 FROM deliveries {_ROW} AND effect_id = ? AND attempts = ?"
+    return bool(tx.execute(sql, (*row.key, row.effect_id, row.attempts)))
+
+
+def remove_jobs(tx: Transaction, keys: Iterable[Key]) -> None:
+    _for_keys(tx, keys, "DELETE FROM deliveries WHERE {}")
+
+
+def remove(tx: Transaction, row: Delivery) -> None:
+    tx.execute(f"DELETE FROM deliveries {_ROW} AND effect_id = ?", (*row.key, row.effect_id))
+    _start(tx, [row])
+
+
+def expire(tx: Transaction, row: Delivery) -> None:
+    sql = f"UPDATE deliveries SET state = 'expired', next_attempt_at = NULL, worker = NULL {_ROW}"
+    tx.execute(sql, row.key)
+    _start(tx, [row])
+
+
+def note_refusal(tx: Transaction, row: Delivery, cause: str, again_at: float | None) -> None:
+    """With no time to try again, it has failed."""
+    tx.execute(
+        "UPDATE deliveries SET state = ?, attempts = ?, error = ?, kept = ?, worker = NULL, "
+        # It has no time if an earlier effect was put back meanwhile, and goes first.
+        f"next_attempt_at = next_attempt_at * 0 + ? {_ROW} AND effect_id = ?",
+        (
+            *("failed" if again_at is None else "retrying", row.attempts + 1, cause, row.kept),
+            *(again_at, *row.key, row.effect_id),
+        ),
+    )
+    _start(tx, [row])
+
+
+def remove_all(tx: Transaction, destination: str) -> int:
+    """Says how many there were. The caller has locked every subject."""
+    sql = "DELETE FROM deliveries WHERE destination = ? RETURNING 1"
+    return len(tx.execute(sql, (destination,)))
+
+
+def retry(tx: Transaction, effect_id: str | None = None) -> int:
+    """Makes what failed or is backing off due now, in order. Says how many that is.
+
+    With no effect named, that is all of it, and destinations that are on hold are tried again too.
+    """
+    where, named = _REFUSED, list[str]()
+    if effect_id is not None:
+        where += " AND effect_id = ? AND subject = (SELECT subject FROM outbox WHERE id = ?)"
+        named += [effect_id] * 2
+    rows = rows_where(tx, where, named)
+    tx.lock_subjects({row.subject for row in rows})
+    for queue in {row.queue for row in rows if not row.is_alone}:
+        tx.execute(f"UPDATE deliveries SET next_attempt_at = NULL WHERE {_IN_LINE}", queue)
+    # A function is told its attempt's number, so that goes on rising.
+    again = (
+        "UPDATE deliveries SET state = 'waiting', next_attempt_at = CASE WHEN line = effect_id "
+        "THEN 0 END, attempts = CASE WHEN destination LIKE '%:%' THEN attempts ELSE 0 END"
+    )
+    _for_keys(tx, (row.key for row in rows), f"{again} WHERE {{}} AND {_REFUSED}")
+    _start(tx, rows)
+    if effect_id is None:
+        lift_all(tx)
+    return len(rows)
+
+
+def listing(
+    tx: Transaction,
+    subject: str | None,
+    only: Literal["jobs", "failures"] | None,
+    after: tuple[int, int, str],
+    limit: int,
+) -> list[Row]:
     """What failed, what is being retried, what waits its turn, and last what expired."""
-    where, parameters = ("", []) if subject is None else ("WHERE d.subject = ?", [subject])
+    where = {"jobs": "kind = 'job' AND destination LIKE '%:%'", "failures": _REFUSED, None: "true"}
+    whose = "" if subject is None else "AND d.subject = ?"
     return tx.execute(
         "SELECT destination, d.subject, effect_id, kind, at, state, attempts, next_attempt_at, "
-        f"error FROM deliveries d JOIN outbox o ON o.position = d.position {where} "
-        "ORDER BY state = 'expired', state, d.position, destination LIMIT ?",
-        (*parameters, limit),
+        f"error, worker, {_RANK}, d.position FROM deliveries d JOIN outbox o USING (position) "
+        f"WHERE {where[only]} {whose} AND ({_RANK}, d.position, destination) > (?, ?, ?) "
+        f"ORDER BY {_RANK}, d.position, destination LIMIT ?",
+        (*([] if subject is None else [subject]), *after, limit),
     )
 
 
 def count_by_state(tx: Transaction) -> dict[str, int]:
     return dict(tx.execute("SELECT state, COUNT(*) FROM deliveries GROUP BY state"))
-
-
-def add(tx: Transaction, effects: Collection[tuple[Queue, int, str]], now: float) -> None:
-    """Takes (queue, position, effect id)."""
-    columns = ("subject", "destination", "position", "effect_id", "state", "attempts")
-    rows = [(*queue, position, effect_id, "waiting", 0) for queue, position, effect_id in effects]
-    tx.insert("deliveries", columns, rows)
-    _start(tx, {queue for queue, _, _ in effects}, now)
-
-
-def add_errands(tx: Transaction, errands: Iterable[tuple[int, Any]], among: int) -> None:
-    """Takes effects, with their places `among` those that were last added to the outbox."""
-    first = last_position(tx) - among + 1
-    for place, effect in errands:
-        if effect.kind == "job_cancelled":
-            sql = "DELETE FROM deliveries WHERE subject = ? AND effect_id = ?"
-            tx.execute(f"{sql} AND destination LIKE 'job:%'", (effect.subject, effect.job))
-        else:
-            name = f"job:{effect.work}" if effect.kind == "job" else "send:"
-            add(tx, [(Queue(effect.subject, name), first + place, effect.id)], 0.0)
-
-
-def remove_jobs(tx: Transaction, keys: Iterable[tuple[str, int]]) -> None:
-    for key in keys:
-        tx.execute(f"DELETE FROM deliveries {_ROW}", key)
-
-
-def _start(tx: Transaction, queues: Iterable[Queue], now: float) -> None:
-    for queue in queues:
-        if (first := head(tx, queue)) and first.due_at is None:
-            sql = f"UPDATE deliveries SET next_attempt_at = ? {_ROW}"
-            tx.execute(sql, (now, queue.destination, first.position))
-
-
-def head(tx: Transaction, queue: Queue) -> Head | None:
-    columns = ("position", "attempts", "next_attempt_at")
-    rows = tx.select("deliveries", columns, f"WHERE {_QUEUE} ORDER BY position LIMIT 1", queue)
-    return Head._make(rows[0]) if rows else None
-
-
-def due(
-    tx: Transaction, destinations: Collection[str], now: float, limit: int
-) -> list[tuple[Queue, State]]:
-    """For each destination, up to `limit` queues due a first attempt, and as many due another."""
-    is_due = "FROM deliveries WHERE next_attempt_at <= ?"
-    sql = f"SELECT subject {is_due} AND destination = ? AND state = ? ORDER BY next_attempt_at"
-    states: tuple[State, ...] = ("waiting", "retrying")
-    return [
-        (Queue(subject, destination), state)
-        for (destination,) in tx.execute(f"SELECT DISTINCT destination {is_due}", (now,))
-        if destination in destinations
-        for state in states
-        for (subject,) in tx.execute(f"{sql} LIMIT {limit}", (now, destination, state))
-    ]
-
-
-def remove(tx: Transaction, queue: Queue, position: int, now: float) -> None:
-    tx.lock_subjects([queue.subject])
-    tx.execute(f"DELETE FROM deliveries {_ROW}", (queue.destination, position))
-    _start(tx, [queue], now)
-
-
-def expire(tx: Transaction, queue: Queue, position: int, now: float) -> None:
-    tx.lock_subjects([queue.subject])
-    sql = f"UPDATE deliveries SET state = 'expired', next_attempt_at = NULL {_ROW}"
-    tx.execute(sql, (queue.destination, position))
-    _start(tx, [queue], now)
-
-
-def remove_all(tx: Transaction, destination: str) -> int:
-    """Says how many there were. The caller has locked every subject."""
-    rows = "FROM deliveries WHERE destination = ?"
-    count: int = tx.execute(f"SELECT COUNT(*) {rows}", (destination,))[0][0]
-    tx.execute(f"DELETE {rows}", (destination,))
-    return count
-
-
-def note_refusal(
-    tx: Transaction, queue: Queue, tried: Head, cause: str, again_at: float | None, now: float
-) -> None:
-    tx.lock_subjects([queue.subject])
-    state = "failed" if again_at is None else "retrying"
-    if (first := head(tx, queue)) and first.position != tried.position:
-        again_at = None  # an earlier effect was put back meanwhile, and goes first
-    tx.execute(
-        f"UPDATE deliveries SET state = ?, attempts = ?, next_attempt_at = ?, error = ? {_ROW}",
-        (state, tried.attempts + 1, again_at, cause, queue.destination, tried.position),
-    )
-    _start(tx, [queue], now)
-
-
-def retry(tx: Transaction, now: float) -> int:
-    """Makes all that failed or is backing off due now, in order. Says how many that is.
-
-    Destinations that are on hold are tried again too.
-    """
-    refused = "state IN ('failed', 'retrying')"
-    sql = f"SELECT DISTINCT subject, destination FROM deliveries WHERE {refused}"
-    queues = [Queue(*row) for row in tx.execute(sql)]
-    tx.lock_subjects({queue.subject for queue in queues})
-    count = 0
-    for queue in queues:
-        mine = "WHERE subject = ? AND destination = ?"
-        tx.execute(f"UPDATE deliveries SET next_attempt_at = NULL {mine}", queue)
-        again = f"UPDATE deliveries SET state = 'waiting', attempts = 0 {mine}"
-        count += len(tx.execute(f"{again} AND {refused} RETURNING 1", queue))
-    _start(tx, queues, now)
-    lift_all(tx)
-    return count

@@ -75,6 +75,7 @@ def migrate(tx: Transaction) -> None:
         schema.upgrade(tx, version)
     if version < 3:
         _list_instances(tx)
+        tx.execute("DROP INDEX IF EXISTS deliveries_due")
     _drop_spare_columns(tx, "subjects")
     sql = "UPDATE handrail_store SET format_version = ?, kind = ?"
     tx.execute(sql, (FORMAT_VERSION, schema.kind))

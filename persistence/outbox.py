@@ -107,9 +107,10 @@ def subjects_with_effects(tx: Transaction, after: int, through: int) -> list[str
     return [subject for (subject,) in tx.execute(sql, (after, through))]
 
 
-def effect_at(tx: Transaction, position: int) -> StoredEffect | None:
-    found = whole(tx, tx.execute(f"{STORED} FROM outbox WHERE position = ?", (position,)))
-    return found[0] if found else None
+def effects_at(tx: Transaction, positions: Sequence[int]) -> dict[int, StoredEffect]:
+    where = f"WHERE position IN ({marks(len(positions)) or 'NULL'})"
+    rows = tx.execute(f"{STORED}, position FROM outbox {where}", positions)
+    return {row[-1]: effect for row, effect in zip(rows, whole(tx, rows), strict=True)}
 
 
 def live_effects(

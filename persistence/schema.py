@@ -148,7 +148,7 @@ _TABLES: dict[str, Table] = {
     "consumers": Table(
         ("name",), {"name": "text", "position": "int", "reader": "text", "lease_until": "real"}
     ),
-    # Effects that a destination has yet to accept, or never did.
+    # Jobs, sends, and effects that a handler or a destination has yet to take, or never did.
     "deliveries": Table(
         ("destination", "position"),
         {
@@ -160,7 +160,13 @@ _TABLES: dict[str, Table] = {
             "attempts": "int",
             "next_attempt_at": "real",
             "error": "text",
+            "line": "text",
+            "kept": "text",
+            "worker": "text",
         },
+    ),
+    "workers": Table(
+        ("name",), {"name": "text", "serves": "text", "since": "real", "alive_until": "real"}
     ),
     # Destinations that are sent nothing until `ends_at`, or with none until the operator says so.
     "holds": Table(("destination",), {"destination": "text", "cause": "text", "ends_at": "real"}),
@@ -182,7 +188,8 @@ _INDEXES = {
     "outbox_id": "outbox (id)",
     "passes_subject": "passes (subject)",
     "deliveries_subject": "deliveries (subject, destination, position)",
-    "deliveries_due": "deliveries (destination, next_attempt_at) WHERE next_attempt_at IS NOT NULL",
+    "deliveries_next": "deliveries (destination, next_attempt_at, position) "
+    "WHERE next_attempt_at IS NOT NULL",
 }
 _UNIQUE = ("journal_signal_id", "outbox_id")
 

@@ -14,8 +14,8 @@ from handrail.persistence.sqlite import BUSY_SECONDS, upgraded
 from handrail.persistence.sqlite_transaction import SqliteTransaction
 from handrail.persistence.store import Row, Transaction
 
-# Opening a store fills these two, so a target with rows in no other is as good as new.
-_SET_ON_OPENING = ("handrail_store", "profiles")
+# Opening a store fills these, so a target with rows in no other is as good as new.
+_SET_ON_OPENING = ("handrail_store", "profiles", "workers")
 # SQLite keeps a shredded row, with zeros for its subject and its words.
 _NOT_SHREDDED = "WHERE typeof(subject) = 'text'"
 _PROGRESS_EVERY = 2000
@@ -91,5 +91,6 @@ def _copy(
         if tx.execute(f"SELECT COUNT(*) FROM {table}") != [(counts[table],)]:
             raise StoreError(f"{table} has a different number of rows; nothing was moved")
     tx.execute("UPDATE consumers SET reader = NULL")  # their readers were on the source
+    tx.execute("DELETE FROM workers")
     tx.execute(f"ANALYZE {', '.join(tables)}")
     return counts

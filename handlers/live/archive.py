@@ -159,13 +159,16 @@ class CoachArchive(Archive):
             return with_words(effect, load_texts(tx, effect.subject, wanted))
         return effect
 
+    def has_expired(self, effect: Effect, now: float) -> bool:
+        return isinstance(effect, Message) and now >= effect.expires_at.timestamp()
+
     def deliverable(
         self, tx: Transaction, programs: Programs, now: float, effect: Effect
     ) -> Effect | None:
         """A message that has expired or been overtaken is not."""
         if not isinstance(effect, Message):
             return effect
-        if now >= effect.expires_at.timestamp():
+        if self.has_expired(effect, now):
             return None
         for row in load_subjects(tx, [effect.subject]):
             state = decode_state(row.state)

@@ -18,4 +18,5 @@ COACH = Kind(
     keeping_learned,
     view="handrail.handlers.terminal.view:VIEW",
     site="handrail.handlers.pages.site:SITE",
+    destinations="handrail.handlers.notifying.phones:SECTIONS",
 )

@@ -164,11 +164,11 @@ class CoachLedger(Ledger):
         if leap := self._leap_of(held, now):
             with suppress(InputError):  # a user's machine is missing or fails: it stays ahead
                 back = rewind.rewound(self.tx, self.programs, held.state, leap, now, sparing=True)
-                self.go_back(held, back, now)
+                self.go_back(held, back)
 
-    def go_back(self, held: Held[Person], back: rewind.Rewound, now: float) -> None:
+    def go_back(self, held: Held[Person], back: rewind.Rewound) -> None:
         if self.tx.writable:
-            back.store(self.tx, now)
+            back.store(self.tx)
         held.state, held.stored = back.state, self.program.encode(back.state)
         held.revision, held.profile = back.entry.revision, back.entry.profile
         self._changed[back.state.subject] = held

@@ -127,7 +127,7 @@ def repair(tx: Transaction, programs: Programs, name: str, now: float) -> Plan |
     origin, reasons = back.state.origin, {row["id"]: row["reason"] for row in every_flag(tx, name)}
     taken = rewinding.handed_over(tx, name, origin, back.after)
     told = Counter(_gist(e) for e in ARCHIVE.history(tx, origin, since=back.after) if e.id in taken)
-    ledger.go_back(subject, back, now)
+    ledger.go_back(subject, back)
     effects: list[Effect] = []
     for entry, arrived, at, _ in planned.signals:
         effects += ledger.catch_up(name, arrived)

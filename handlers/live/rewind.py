@@ -42,11 +42,11 @@ class Rewound(NamedTuple):
     after: float  # what is dated later than this goes
     spared: Collection[str]  # but for the effects and snapshots with these ids
 
-    def store(self, tx: Transaction, now: float) -> None:
+    def store(self, tx: Transaction) -> None:
         name = self.state.subject
         rewinding.cut_journal(tx, name, self.entry.revision - 1)
         add_entries(tx, [self.entry])
-        rewinding.cut_effects(tx, name, self.state.origin, self.after, now, self.spared)
+        rewinding.cut_effects(tx, name, self.state.origin, self.after, self.spared)
         rewinding.replace_records(tx, name, self.records, self.after, self.spared)
 
 

@@ -1,14 +1,20 @@
 """The service's worker, as the coach's routes see it."""
 
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 from fastapi import Depends
 
+from handrail.engine import Engine, delivery_of
 from handrail.handlers.controller import Controller
+from handrail.handlers.notifying.courier import Courier
 from handrail.service.worker import Worker, worker_of
 
 
 class CoachWorker(Worker):
+    def __init__(self, engine: Engine[Any, Any], token: str | None) -> None:
+        super().__init__(engine, token)
+        delivery_of(engine).add(Courier(self.runtime))
+
     @property
     def controller(self) -> Controller:
         return cast(Controller, self.engine)

@@ -12,6 +12,7 @@ from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
 # These are cut back and not written again: people hold flags' ids, and no step makes an analysis.
 CUT_BACK = ("flags", "monthly_analyses")
 _WAITS = (("deliveries", "next_attempt_at"), ("holds", "ends_at"))
+_NO_JOB = f"destination NOT LIKE '{deliveries.JOB}%'"  # whose waits may be of any length
 _AFTER = "FROM outbox WHERE id > ? AND id < ? AND at > ?"
 _LATEST = "SELECT received_at FROM journal j WHERE j.subject = s.subject ORDER BY revision DESC"
 
@@ -63,14 +64,13 @@ def cut_journal(tx: Transaction, subject: str, kept: int) -> None:
 
 
 def cut_effects(
-    tx: Transaction, subject: str, origin: str, after: float, now: float, spared: Collection[str]
+    tx: Transaction, subject: str, origin: str, after: float, spared: Collection[str]
 ) -> None:
     rows = tx.execute(f"SELECT position, id {_AFTER}", (*id_range(origin), after))
     cut = {position for position, effect_id in rows if effect_id not in spared}
-    sql = "SELECT destination, position FROM deliveries WHERE subject = ?"
-    for name, position in tx.execute(sql, (subject,)):
-        if position in cut:
-            deliveries.remove(tx, deliveries.Queue(subject, name), position, now)
+    for row in deliveries.rows_where(tx, "subject = ?", (subject,)):
+        if row.position in cut:
+            deliveries.remove(tx, row)
     for chunk in chunks(sorted(cut), KEYS_AT_ONCE):
         tx.execute(f"DELETE FROM outbox WHERE position IN ({marks(len(chunk))})", chunk)
 
@@ -108,7 +108,7 @@ def replace_records(
 
 def has_waits_beyond(tx: Transaction, moment: float) -> bool:
     return any(
-        tx.execute(f"SELECT 1 FROM {table} WHERE {column} > ? LIMIT 1", (moment,))
+        tx.execute(f"SELECT 1 FROM {table} WHERE {column} > ? AND {_NO_JOB} LIMIT 1", (moment,))
         for table, column in _WAITS
     )
 
@@ -117,4 +117,6 @@ def end_waits_beyond(tx: Transaction, moment: float, now: float) -> None:
     """Makes due now the deliveries and destinations that were told to wait until after a moment."""
     tx.lock_all()
     for table, column in _WAITS:
-        tx.execute(f"UPDATE {table} SET {column} = ? WHERE {column} > ?", (now, moment))
+        tx.execute(
+            f"UPDATE {table} SET {column} = ? WHERE {column} > ? AND {_NO_JOB}", (now, moment)
+        )

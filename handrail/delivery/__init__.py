@@ -1,15 +1,9 @@
-"""Delivery from the outbox to webhooks and phones. docs/service/delivery.md describes it."""
+"""Everything that is done at least once: jobs, sends, handlers of events, and destinations.
 
-from handrail.delivery.backlog import Undelivered, delivery_counts, destinations_held, undelivered
-from handrail.delivery.destinations import Destination, load_destinations
-from handrail.delivery.dispatcher import Dispatcher
+Each is a `Route`, whose rows in the `deliveries` table a `Worker` claims, attempts and settles.
+See docs/engine/work.md and docs/service/delivery.md.
+"""
 
-__all__ = [
-    "Destination",
-    "Dispatcher",
-    "Undelivered",
-    "delivery_counts",
-    "destinations_held",
-    "load_destinations",
-    "undelivered",
-]
+from handrail.delivery.backlog import Undelivered, delivery_counts, undelivered
+
+__all__ = ["Undelivered", "delivery_counts", "undelivered"]

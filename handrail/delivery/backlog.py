@@ -1,20 +1,22 @@
-"""What the destinations have not accepted, and what becomes of an effect that is overtaken."""
+"""What is yet to be done or never was, as an operator sees it."""
 
+import re
 from datetime import datetime
-from typing import get_args
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 
 from handrail.fsm.calendar import utc
-from handrail.handlers.model.effects import Effect, parse_effect
-from handrail.persistence import deliveries, holds
-from handrail.persistence.deliveries import Queue, State
-from handrail.persistence.outbox import effect_at
+from handrail.fsm.errors import InputError
+from handrail.persistence import deliveries, workers
+from handrail.persistence.deliveries import JOB, SEND, State
 from handrail.persistence.store import Transaction
 
+_CURSOR = re.compile(r"([0-3])-([0-9]{1,18})-([^\0]+)")
 
-class Undelivered(BaseModel, frozen=True):
-    """An effect that a destination has not accepted. It holds none of the effect's text."""
+
+class Undelivered(BaseModel, frozen=True, defer_build=True):
+    """An effect on its way to a destination. It holds none of the effect's text."""
 
     destination: str
     subject: str
@@ -25,37 +27,45 @@ class Undelivered(BaseModel, frozen=True):
     attempts: int
     next_attempt_at: datetime | None
     error: str | None
+    work: str | None
+    running: bool
+    has_worker: bool
+    cursor: str
 
 
-def undelivered(tx: Transaction, subject: str | None = None, limit: int = 100) -> list[Undelivered]:
+def undelivered(
+    tx: Transaction,
+    subject: str | None = None,
+    limit: int = 100,
+    after: Undelivered | str | None = None,
+    only: Literal["jobs", "failures"] | None = None,
+) -> list[Undelivered]:
     """What failed, what is being retried, what waits its turn, and last what expired."""
-    rows = deliveries.listing(tx, subject, max(limit, 0))
-    listed = [dict(zip(Undelivered.model_fields, row, strict=True)) for row in rows]
-    for fields in listed:
-        for time in ("at", "next_attempt_at"):
-            fields[time] = None if fields[time] is None else utc(fields[time])
-    return [Undelivered(**fields) for fields in listed]
+    if type(limit) is not int or not 0 <= limit < 2**31:
+        raise InputError("limit: must be 0 or more, and under 2,147,483,648")
+    start = (-1, 0, "")
+    if after is not None:
+        if not (found := _CURSOR.fullmatch(str(getattr(after, "cursor", after)))):
+            raise InputError("after: expected the last row of a page, or its cursor")
+        start = (int(found[1]), int(found[2]), found[3])
+    alive, listed = workers.alive(tx), []
+    served = {SEND}.union(*alive.values())
+    for *columns, worker, rank, position in deliveries.listing(tx, subject, only, start, limit):
+        row = dict(zip(Undelivered.model_fields, columns, strict=False))
+        name, at, due = row["destination"], row["at"], row["next_attempt_at"]
+        row |= {
+            "at": utc(at),
+            "next_attempt_at": None if due is None else utc(due or at),
+            "work": name.removeprefix(JOB) if name.startswith(JOB) else None,
+            "running": worker in alive,
+            "has_worker": name in served,
+            "cursor": f"{rank}-{position}-{name}",
+        }
+        listed.append(Undelivered(**row))
+    return listed
 
 
 def delivery_counts(tx: Transaction) -> dict[str, int]:
     """How many effects are `waiting`, `retrying`, `failed` and `expired`."""
     counts = deliveries.count_by_state(tx)
     return {state: counts.get(state, 0) for state in get_args(State)}
-
-
-def destinations_held(tx: Transaction, now: float) -> dict[str, holds.Hold]:
-    return holds.held(tx, now)
-
-
-def has_expired(effect: Effect, now: float) -> bool:
-    return effect.kind == "message" and now >= effect.expires_at.timestamp()
-
-
-def drop(tx: Transaction, queue: Queue, position: int, now: float) -> None:
-    """For an effect that may no longer be sent. If it only ran out of time, that is kept."""
-    tx.lock_subjects([queue.subject])
-    stored = effect_at(tx, position)
-    if stored and has_expired(parse_effect(stored[0]), now):
-        deliveries.expire(tx, queue, position, now)
-    else:
-        deliveries.remove(tx, queue, position, now)

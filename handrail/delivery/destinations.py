@@ -3,10 +3,13 @@
 import base64
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from importlib.util import find_spec
+from itertools import permutations
 from pathlib import Path
-from typing import Annotated, Any
+from pkgutil import resolve_name
+from typing import Annotated, Any, ClassVar, Protocol
 
 from pydantic import (
     AfterValidator,
@@ -15,15 +18,16 @@ from pydantic import (
     ConfigDict,
     Field,
     SecretStr,
-    StrictBool,
     ValidationError,
+    ValidationInfo,
 )
 
-from handrail.delivery import paging
+from handrail.delivery.route import Refusal
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.fsm.fields import Label, Name, Positive, cause_of
+from handrail.fsm.fields import Name, Positive, cause_of
 from handrail.fsm.files import read_toml
-from handrail.handlers.model.effects import EFFECT_KINDS, Effect, Message
+from handrail.persistence.store import Transaction
+from handrail.runtime.kind import Kind
 
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -66,98 +70,79 @@ def _webhook_url(url: SecretStr) -> SecretStr:
     return url
 
 
-def _apprise_url(url: SecretStr) -> SecretStr:
-    from handrail.delivery.notification import service_at
-
-    if service_at(url.get_secret_value()) is None:
-        raise ValueError("expected one URL that Apprise can send to, such as ntfys://host/topic")
-    return url
-
-
-def _kind(kind: str) -> str:
-    if kind not in EFFECT_KINDS:
-        raise ValueError(f"unknown kind {brief(kind)}; {nearest(kind, EFFECT_KINDS)}")
+def _kind(kind: str, info: ValidationInfo) -> str:
+    if kind not in (known := info.context or ()):
+        raise ValueError(f"unknown kind {brief(kind)}; {nearest(kind, known)}")
     return kind
 
 
-_Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
+Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
 _OneOrMore = (Field(min_length=1), BeforeValidator(_listed))
 
 
-class _Destination(BaseModel):
+class Sender(Protocol):
+    async def send(self, effect: Any) -> Refusal | None: ...
+    async def close(self) -> None: ...
+
+
+class Destination(BaseModel, ABC):
+    """One table of the file. A program's `Kind` may name further sorts of it."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    libraries: ClassVar[tuple[str, ...]]
 
     name: str
     give_up_after_hours: Positive = 24
 
+    @abstractmethod
+    def wants(self, effect: Any) -> bool: ...
 
-class Webhook(_Destination):
-    url: Annotated[_Secret, AfterValidator(_webhook_url)]
+    @abstractmethod
+    def sender(self) -> Sender: ...
+
+    def as_sent(self, tx: Transaction, effect: Any, now: float) -> Any:
+        """None if it is no longer needed."""
+        return effect
+
+    def clash_with(self, other: "Destination") -> str | None:
+        return None
+
+
+class Webhook(Destination):
+    libraries = ("httpx", "standardwebhooks")
+
+    url: Annotated[Secret, AfterValidator(_webhook_url)]
     # With several, each signs, so that a receiver can change over without a gap.
-    secret: Annotated[list[Annotated[_Secret, AfterValidator(_signing_secret)]], *_OneOrMore]
+    secret: Annotated[list[Annotated[Secret, AfterValidator(_signing_secret)]], *_OneOrMore]
     kinds: Annotated[frozenset[Annotated[str, AfterValidator(_kind)]], *_OneOrMore] | None = None
     subjects: Annotated[frozenset[Name], *_OneOrMore] | None = None
     timeout_seconds: Annotated[Positive, Field(le=300)] = 15
 
-    def wants(self, effect: Effect) -> bool:
+    def wants(self, effect: Any) -> bool:
         return (self.kinds is None or effect.kind in self.kinds) and (
             self.subjects is None or effect.subject in self.subjects
         )
 
+    def sender(self) -> Sender:
+        from handrail.delivery.webhook import WebhookSender
 
-class _Phone(_Destination):
-    url: Annotated[_Secret, AfterValidator(_apprise_url)]
-    title: Label = ""
-
-
-class Notification(_Phone):
-    """A person's own phone."""
-
-    subject: Name
-
-    def wants(self, effect: Effect) -> bool:
-        return (
-            effect.subject == self.subject
-            and effect.kind == "message"
-            and effect.channel == "notification"
-        )
-
-    def text_of(self, effect: Effect) -> str:
-        assert isinstance(effect, Message)
-        return effect.text
+        secrets = [secret.get_secret_value() for secret in self.secret]
+        return WebhookSender(self.url.get_secret_value(), secrets, self.timeout_seconds)
 
 
-class Pager(_Phone):
-    """The operator's phone, for everybody's urgent flags."""
-
-    show_subject: StrictBool = False
-
-    def wants(self, effect: Effect) -> bool:
-        return paging.is_urgent(effect)
-
-    def text_of(self, effect: Effect) -> str:
-        return paging.text_of(effect, named=self.show_subject)
+SECTIONS: Mapping[str, type[Destination]] = {"webhooks": Webhook}
 
 
-Destination = Webhook | Notification | Pager
-
-_SECTIONS: dict[str, tuple[type[Destination], tuple[str, ...]]] = {
-    "webhooks": (Webhook, ("httpx", "standardwebhooks")),
-    "notifications": (Notification, ("apprise",)),
-    "flags": (Pager, ("apprise",)),
-}
-
-
-def load_destinations(path: str | os.PathLike[str]) -> list[Destination]:
-    """Reads a TOML file of `[webhooks.NAME]`, `[notifications.NAME]` and `[flags.NAME]` tables."""
+def load_destinations(path: str | os.PathLike[str], kind: Kind) -> list[Destination]:
+    """Reads a TOML file of tables such as `[webhooks.NAME]`."""
+    sections: Mapping[str, type[Destination]] = resolve_name(kind.destinations)
     found: dict[str, Destination] = {}
     for section, tables in read_toml(Path(path)).items():
-        if section not in _SECTIONS:
-            raise InputError(
-                f"{path}: unknown section {brief(section)}; {nearest(section, _SECTIONS)}"
-            )
-        model, libraries = _SECTIONS[section]
-        if not all(map(find_spec, libraries)):
+        if (model := sections.get(section)) is None:
+            hint = nearest(section, sections)
+            raise InputError(f"{path}: unknown section {brief(section)}; {hint}")
+        if not all(map(find_spec, model.libraries)):
             raise InputError('delivery needs an extra: pip install ".[delivery]"')
         if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
             raise InputError(f"{path}: give each destination a name, as in [{section}.NAME]")
@@ -169,27 +154,23 @@ def load_destinations(path: str | os.PathLike[str]) -> list[Destination]:
                 )
             if name in found:
                 raise InputError(f"{path}: two destinations are named {name}")
-            found[name] = _destination(model, name, table, f"{path}: {section}.{name}")
+            found[name] = _destination(model, name, table, f"{path}: {section}.{name}", kind)
     if not found:
-        raise InputError(f"{path}: has no [webhooks.NAME], [notifications.NAME] or [flags.NAME]")
-    own = {each.url: name for name, each in found.items() if isinstance(each, Notification)}
-    for name, each in found.items():
-        if isinstance(each, Pager) and each.url in own:
-            raise InputError(
-                f"{path}: flags.{name} has the url of notifications.{own[each.url]}; "
-                "flags must not go to a person's own phone"
-            )
+        raise InputError(f"{path}: has no {' or '.join(f'[{each}.NAME]' for each in sections)}")
+    for one, other in permutations(found.values(), 2):
+        if clash := one.clash_with(other):
+            raise InputError(f"{path}: {clash}")
     return list(found.values())
 
 
 def _destination(
-    model: type[Destination], name: str, table: Mapping[str, Any], place: str
+    model: type[Destination], name: str, table: Mapping[str, Any], place: str, kind: Kind
 ) -> Destination:
     keys = model.model_fields.keys() - {"name"}
     for key in sorted(table.keys() - keys):
         raise InputError(f"{place}: unknown key {brief(key)}; {nearest(key, keys)}")
     try:
-        return model(name=name, **table)
+        return model.model_validate({"name": name, **table}, context=kind.archive.effect_kinds)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         raise InputError(f"{place}.{error['loc'][0]}: {cause_of(error)}") from None

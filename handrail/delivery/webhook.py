@@ -2,21 +2,20 @@
 
 import asyncio
 import base64
-import contextlib
 import ssl
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from functools import cache
 
 import httpx
 import standardwebhooks
 
-from handrail.delivery.attempt import FIRST_WAIT_SECONDS, Refusal
-from handrail.handlers.model.effects import Effect
+from handrail.delivery.route import Refusal, retry_after
+from handrail.fsm.effects import BaseEffect
 
 _MOST_REPLY_BYTES = 65_536
 _OVERLOADED = (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.BAD_GATEWAY, httpx.codes.GATEWAY_TIMEOUT)
+_REST_SECONDS = 5.0  # for a server that is overloaded, and does not say for how long
 _trusted = cache(httpx.create_ssl_context)
 
 
@@ -43,7 +42,7 @@ class WebhookSender:
         # A bare transport follows no redirect, and unlike httpx's client it does not log the URL.
         self._transport = httpx.AsyncHTTPTransport(verify=_trusted())
 
-    async def send(self, effect: Effect) -> Refusal | None:
+    async def send(self, effect: BaseEffect) -> Refusal | None:
         response = None
         try:
             async with asyncio.timeout(self._timeout):
@@ -59,12 +58,12 @@ class WebhookSender:
             return None
         status = response.status_code
         note = " (redirects are not followed)" if response.is_redirect else ""
-        wait = _seconds(response.headers.get("retry-after", ""))
+        wait = retry_after(response.headers.get("retry-after", ""))
         if wait <= 0 and status in _OVERLOADED:
-            wait = FIRST_WAIT_SECONDS
+            wait = _REST_SECONDS
         return Refusal(f"HTTP {status}{note}", final=status == httpx.codes.GONE, wait=wait)
 
-    def _request(self, effect: Effect) -> httpx.Request:
+    def _request(self, effect: BaseEffect) -> httpx.Request:
         at = effect.at.isoformat().replace("+00:00", "Z")
         body = f'{{"type":"{effect.kind}","timestamp":"{at}","data":{effect.model_dump_json()}}}'
         now = datetime.now(UTC)  # the real time, which the receiver checks against its own
@@ -98,11 +97,3 @@ async def _skip_body(response: httpx.Response) -> None:
     async for chunk in response.aiter_raw():
         if (size := size + len(chunk)) > _MOST_REPLY_BYTES:
             return
-
-
-def _seconds(retry_after: str) -> float:
-    with contextlib.suppress(ValueError, TypeError, OverflowError):
-        if retry_after.isdigit():
-            return float(retry_after)
-        return (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
-    return 0.0

@@ -74,6 +74,9 @@ class Archive:
     def _shown(self, tx: Transaction, effect: Any) -> Any:
         return effect
 
+    def has_expired(self, effect: Any, now: float) -> bool:
+        return False
+
     def deliverable(self, tx: Transaction, programs: Programs, now: float, effect: Any) -> Any:
         """The effect as it may be delivered now, or None."""
         return effect
@@ -141,5 +144,5 @@ def read_page(
 
 def read_one(tx: Transaction, programs: Programs, now: float, position: int) -> Any:
     """The effect at a position, if it may still be delivered."""
-    archive, stored = programs.kind.archive, outbox.effect_at(tx, position)
+    archive, stored = programs.kind.archive, outbox.effects_at(tx, [position]).get(position)
     return archive.deliverable(tx, programs, now, archive.effect(*stored)) if stored else None

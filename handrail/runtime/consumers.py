@@ -11,13 +11,11 @@ from typing import Any
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.persistence import consumers
 from handrail.persistence.consumers import acknowledge
-from handrail.persistence.outbox import position_of
+from handrail.persistence.outbox import id_at, last_position, position_of
 from handrail.persistence.store import Transaction
+from handrail.persistence.workers import LEASE_SECONDS
 from handrail.runtime import archive
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
-
-# How long a name stays taken after its reader's process has died.
-LEASE_SECONDS = 6.0
 
 
 def take_lease(tx: Transaction, name: str, reader: str) -> int | None:
@@ -63,9 +61,21 @@ class Consumers:
         def holding() -> bool:
             return runtime.is_open and not (lease.done() or lease.cancelling())
 
+        def read_on(tx: Transaction) -> tuple[archive.Page, str | None]:
+            # A database that was restored gives the same positions out again.
+            there = id_at(tx, position)
+            if position > last_position(tx) or (there and mark and there != mark):
+                raise StoreError(
+                    "the consumer's position is from a future that the database has lost, as when "
+                    "it is restored from a backup; start the loop again, and skip the ids you know"
+                )
+            page = archive.read_page(tx, runtime.programs, runtime.now(), position)
+            return page, id_at(tx, page.through)
+
+        mark: str | None = None  # the id of the effect at `position`
         while holding():
             try:
-                page = await self.page(position)
+                page, last = await runtime.read(read_on)
                 for at, effect in page.entries:
                     # The person may have paused while the consumer was busy with earlier ones.
                     may_be_stale = effect.kind in runtime.kind.archive.perishable
@@ -74,13 +84,14 @@ class Consumers:
                         return
                     if fresh is not None:
                         yield fresh
-                    position = at
+                    position, mark = at, effect.id
             except BusyError:
                 if not follow:
                     raise
                 await asyncio.sleep(POLL_SECONDS)
                 continue
             caught_up, position = page.through == position and not page.entries, page.through
+            mark = last
             if caught_up and not follow:
                 return
             if caught_up:
@@ -93,12 +104,6 @@ class Consumers:
                 acknowledge(tx, name, position)
 
         await self._runtime.write(work)
-
-    async def page(self, after: int, limit: int = 200, subject: str | None = None) -> archive.Page:
-        runtime = self._runtime
-        return await runtime.read(
-            lambda tx: archive.read_page(tx, runtime.programs, runtime.now(), after, limit, subject)
-        )
 
     async def one(self, position: int) -> Any:
         runtime = self._runtime

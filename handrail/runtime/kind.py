@@ -25,6 +25,7 @@ class Kind:
     # Named in the same way: how the commands show it, and what it adds to the service.
     view: str = "handrail.cli.view:VIEW"
     site: str = "handrail.service.site:SITE"
+    destinations: str = "handrail.delivery.destinations:SECTIONS"  # of the operator's file
 
     def engine(self, db: str | os.PathLike[str], setup: Setup | None = None, **options: Any) -> Any:
         """Not yet open. `options` are the engine's other arguments."""

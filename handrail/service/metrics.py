@@ -8,8 +8,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from handrail.delivery import delivery_counts, destinations_held
+from handrail.delivery import delivery_counts
 from handrail.fsm.protocol import Runnable
+from handrail.persistence import holds
 from handrail.persistence.store import Transaction
 from handrail.persistence.timers import earliest_timer, parked_timers
 from handrail.runtime.finding import counts
@@ -69,7 +70,7 @@ def stored_metrics(tx: Transaction, program: Runnable, now: float) -> list[Metri
     """What the database says, which is the same on every worker."""
     parked, due = len(parked_timers(tx)), earliest_timer(tx)
     lag = 0.0 if due is None else max(0.0, now - due)
-    stopped = sum(hold.until is None for hold in destinations_held(tx, now).values())
+    stopped = sum(hold.until is None for hold in holds.held(tx, now).values())
     instances = GaugeMetricFamily(
         "handrail_instances", "Instances in each innermost state.", labels=["machine", "state"]
     )

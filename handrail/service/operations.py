@@ -18,7 +18,7 @@ from handrail.service import limits
 from handrail.service.bodies import JSON, parse_json, read_body
 from handrail.service.metrics import stored_metrics
 from handrail.service.refusals import Refusal, invalid
-from handrail.service.shapes import Token, TokenRequest, json_response
+from handrail.service.shapes import Token, TokenRequest, page_response
 from handrail.service.site import MOUNT
 from handrail.service.worker import Asking, Room, ThisWorker
 
@@ -52,18 +52,19 @@ async def mint_token(request: Request, worker: ThisWorker, caller: Asking, room:
 
 @router.get("/v1/undelivered", response_model=list[Undelivered])
 async def get_undelivered(
+    request: Request,
     worker: ThisWorker,
     caller: Asking,
     subject: Annotated[str | None, Query(description="Only this subject's.")] = None,
     limit: Annotated[int, Query(ge=1, le=limits.EFFECTS_IN_A_PAGE)] = 100,
+    after: Annotated[str | None, Query(description="The last page's last `cursor`.")] = None,
 ) -> Response:
-    """What a destination has yet to accept, or never did. For the operator only."""
+    """The jobs, sends and effects that are pending or have failed. For the operator only."""
     caller.require_operator()
     if subject is not None:
         check_name("subject", subject)
-    return json_response(
-        await worker.runtime.read(lambda tx: undelivered(tx, subject=subject, limit=limit))
-    )
+    rows = await worker.runtime.read(lambda tx: undelivered(tx, subject, limit, after))
+    return page_response(request, rows, rows[-1].cursor if len(rows) == limit else None)
 
 
 @router.head("/healthz", include_in_schema=False)

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from pkgutil import resolve_name
 from types import FrameType
 from typing import Any
 
@@ -22,8 +23,9 @@ from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from handrail.delivery import Dispatcher, load_destinations
-from handrail.engine import Engine
+from handrail.delivery.destinations import load_destinations
+from handrail.delivery.dispatcher import Dispatcher
+from handrail.engine import Engine, runtime_of
 from handrail.fsm.errors import HandrailError, InputError, brief
 from handrail.fsm.machine import Machine
 from handrail.kinds import kind_of
@@ -48,8 +50,10 @@ def check(settings: Settings) -> None:
         Keys(settings.token)
     if settings.in_memory and settings.workers > 1:
         raise InputError("workers cannot share :memory:; give --db a file or a postgresql:// URL")
+    runtime = runtime_of(engine := _engine(settings))
+    resolve_name(runtime.kind.site).worker(engine, settings.token)  # it may refuse its settings
     if settings.destinations is not None:
-        load_destinations(settings.destinations)
+        load_destinations(settings.destinations, runtime.kind)
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -92,7 +96,6 @@ def own_app(settings: Settings) -> ASGIApp:
     configure_logging()
     engine = _engine(settings)
     app = create_app(engine, token=settings.token)
-    of_routers = app.routes.router.lifespan_context
 
     @asynccontextmanager
     async def lifespan(routes: FastAPI) -> AsyncIterator[None]:
@@ -100,10 +103,9 @@ def own_app(settings: Settings) -> ASGIApp:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(engine)
             if settings.destinations is not None:
-                destinations = load_destinations(settings.destinations)
+                destinations = load_destinations(settings.destinations, app.worker.runtime.kind)
                 await stack.enter_async_context(Dispatcher(app.worker.runtime, destinations))
             stack.push_async_callback(app.worker.feed.close)
-            await stack.enter_async_context(of_routers(routes))
             yield
 
     app.routes.router.lifespan_context = lifespan

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import pytest
 from standardwebhooks import Webhook
 
-from handrail import Controller
-from handrail.delivery import load_destinations
+from handrail import Controller, Engine
+from handrail.delivery.destinations import load_destinations
 from handrail.fsm.clock import VirtualClock
-from tests.delivery.steps import SECRET
+from handrail.handlers.live.kind import COACH
+from tests.delivery.steps import ORDER, SECRET
 
 
 class Request(NamedTuple):
@@ -99,7 +100,7 @@ def destinations_file(tmp_path, receiver):
 
 @pytest.fixture
 def destinations(destinations_file):
-    return lambda text: load_destinations(destinations_file(text))
+    return lambda text: load_destinations(destinations_file(text), COACH)
 
 
 @pytest.fixture
@@ -111,3 +112,9 @@ def clock():
 async def coach(database, clock):
     async with Controller(database, clock=clock) as opened:
         yield opened
+
+
+@pytest.fixture(params=[Engine, Controller])
+def shop(request, database, clock):
+    """Makes an engine, not yet open, that runs order.toml."""
+    return lambda *machines: request.param(database, machines=[ORDER, *machines], clock=clock)

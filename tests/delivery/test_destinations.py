@@ -2,8 +2,9 @@ import traceback
 
 import pytest
 
-from handrail.delivery import load_destinations
+from handrail.delivery.destinations import load_destinations
 from handrail.fsm.errors import InputError
+from handrail.handlers.live.kind import COACH
 from tests.delivery.steps import SECRET, webhook
 
 PHONE = '[notifications.phone]\nurl = "json://HERE/hush"\nsubject = "me"\n'
@@ -19,9 +20,9 @@ def test_secrets_come_from_the_environment(destinations, monkeypatch):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(destinations_file, encoding):
     path = destinations_file(webhook() + PHONE)
-    clean = load_destinations(path)
+    clean = load_destinations(path, COACH)
     path.write_text(path.read_text(), encoding, newline="\r\n")
-    assert load_destinations(path) == clean
+    assert load_destinations(path, COACH) == clean
 
 
 @pytest.mark.parametrize(

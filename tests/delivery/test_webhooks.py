@@ -10,8 +10,8 @@ from structlog.testing import capture_logs
 from handrail import Controller
 from handrail.delivery import delivery_counts, dispatcher
 from handrail.engine import runtime_of
+from handrail.persistence import workers
 from handrail.persistence.deliveries import retry
-from handrail.runtime import consumers
 from tests.delivery.steps import SECRET, ask, backlog, dispatching, eventually, webhook
 
 
@@ -119,7 +119,7 @@ async def test_what_is_given_up_on_is_kept_and_can_be_retried(coach, clock, rece
         counts = await runtime.read(delivery_counts)
         assert counts == {"waiting": 0, "retrying": 1, "failed": 1, "expired": 0}
         receiver.answer = lambda request: 200
-        assert await runtime.write(lambda tx: retry(tx, runtime.now())) == 2
+        assert await runtime.write(retry) == 2
         await running.idle()
     assert receiver.ids() == [first, second]
     assert await backlog(coach) == []
@@ -220,9 +220,8 @@ async def test_several_workers_deliver_each_effect_once(
 async def test_another_worker_takes_over_from_one_that_died(
     coach, receiver, destinations, monkeypatch
 ):
-    for module in (consumers, dispatcher):
-        monkeypatch.setattr(module, "LEASE_SECONDS", 1.0)
-    await runtime_of(coach).write(lambda tx: consumers.take_lease(tx, "delivery:app", "the dead"))
+    monkeypatch.setattr(workers, "LEASE_SECONDS", 1.0)
+    await runtime_of(coach).write(lambda tx: workers.join(tx, "the dead", ["app"]))
     async with dispatching(coach, destinations(webhook())):
         sent = await ask(coach)
         await eventually(lambda: receiver.ids() == [sent])
@@ -269,7 +268,7 @@ async def test_a_destination_that_asks_for_it_is_sent_nobodys_effects(
         await running.idle()
         assert (receiver.ids(path="/app"), len(receiver.ids(path="/other"))) == ([], 3)
         if wait is None:
-            await runtime_of(coach).write(lambda tx: retry(tx, clock.now().timestamp()))
+            await runtime_of(coach).write(retry)
         clock.set(timedelta(seconds=wait or 0))
         await running.idle()
     assert sorted(receiver.ids(path="/app")) == sorted(sent)

@@ -102,7 +102,9 @@ async def test_the_timer_loop_comes_back_with_a_users_machine_and_its_deliveries
     def queue_ahead(tx):
         ahead = clock.now().timestamp()
         effects = tx.execute("SELECT position, id FROM outbox")
-        deliveries.add(tx, [(deliveries.Queue("p", "hook"), *row) for row in effects], ahead)
+        rows = [deliveries.Delivery("hook", at, "p", effect_id) for at, effect_id in effects]
+        deliveries.add(tx, rows)
+        deliveries.note_refusal(tx, rows[0], "429", ahead)
         holds.put(tx, "hook", holds.Hold("429", ahead + 60))
 
     async with coach, asyncio.timeout(20):

@@ -27,24 +27,23 @@ async def test_events_come_in_order_and_once_acknowledged_never_again(opened):
     assert asked == ["before", "a", "b", "c"]
 
 
-async def test_one_that_raises_is_called_again_before_any_later_one(opened, capfd):
+async def test_one_that_raises_is_called_again_and_holds_up_nobody_else(opened, capfd):
     coach, calls, done = opened(APPROVAL), [], asyncio.Event()
 
     @coach.on("ask_human")
     async def ask(event):
         calls.append(event.subject)
-        if len(calls) < 3:
+        if event.subject == "a" and calls.count("a") < 3:
             raise RuntimeError("a secret")
         await coach.send({"subject": event.subject, "type": "approved", "by": "test"})
-        if event.subject == "b":
+        if event.subject == "a":
             done.set()
 
     async with coach, asyncio.timeout(30):
-        await coach.send(over_budget("a"))
-        await coach.send(over_budget("b"))
+        await asyncio.gather(coach.send(over_budget("a")), coach.send(over_budget("b")))
         await done.wait()
         assert (await coach.status("a")).machines["approval"].state == "working"
-    assert calls == ["a", "a", "a", "b"]
+    assert calls == ["a", "b", "a", "a"]
     logged = "".join(capfd.readouterr())
     assert "event_not_handled" in logged
     assert "a secret" not in logged

@@ -40,7 +40,7 @@ def original(tmp_path_factory):
             await coach.erase("erased")
             await coach.advance(timedelta(days=3))
             await coach.ack("app", (await coach.history("kept"))[1].id)
-            row = ("hook", 1, "kept", "id", "failed", 5, None, "HTTP 500")
+            row = ("hook", 1, "kept", "id", "failed", 5, None, "HTTP 500", None, None, None)
             columns = list(TABLES["deliveries"].columns)
             await runtime_of(coach).write(lambda tx: tx.insert("deliveries", columns, [row]))
 

@@ -15,7 +15,7 @@ from handrail.handlers.pages.me import (
     today,
 )
 
-router = APIRouter(lifespan=push.delivering)
+router = APIRouter()
 for _screens in (today, rest, care, habits, history, day, settings, data, installing, push):
     router.include_router(_screens.router)
 

@@ -1,13 +1,10 @@
 """The routes by which a browser asks for notifications, and stops them."""
 
-import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, Response
 
-from handrail.handlers.pages.me import courier
+from handrail.handlers.notifying import courier
 from handrail.handlers.pages.me.visit import ThisVisit
 from handrail.handlers.storage import push
 from handrail.persistence import consumers
@@ -18,16 +15,6 @@ from handrail.service.refusals import invalid
 from handrail.service.shapes import json_response
 
 router = APIRouter(prefix="/me/push")
-
-
-@asynccontextmanager
-async def delivering(app: FastAPI) -> AsyncIterator[None]:
-    task = asyncio.create_task(courier.deliver(app.state.worker.controller))
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
 
 
 @router.get("")

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -5,15 +6,17 @@ from typer import Exit, Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import console, print_json, warn
-from handrail.engine import runtime_of
+from handrail.delivery import delivery_counts, undelivered
+from handrail.engine import Engine, delivery_of, runtime_of
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
-from handrail.handlers.controller import Controller
+from handrail.persistence import deliveries, holds
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.delivery import Destination, Dispatcher
+    from handrail.delivery.destinations import Destination
+    from handrail.delivery.dispatcher import Dispatcher
 
 PANEL = "Service"
 _MOST_SHOWN = 1000
@@ -37,61 +40,59 @@ def command(
         Option("--discard", metavar="NAME", help="Only forget what NAME has not accepted."),
     ] = None,
     as_json: o.Json = False,
+    no_coach: o.NoCoach = False,
 ) -> None:
     """Fire timers, and deliver effects to webhooks and phones, with no server.
 
     Example: handrail deliver --destinations destinations.toml --db coach.db
     """
     from handrail.cli.database import Database
-    from handrail.delivery import load_destinations
+    from handrail.delivery.destinations import load_destinations
+    from handrail.kinds import kind_of
 
     if failed + (discard is not None) + (retry or once) > 1:
         raise InputError("--failed and --discard each run by themselves")
+    existing = partial(o.existing, db, no_coach=no_coach)
     if discard is not None:
-        warn(f"{o.with_controller(db, None, lambda c: _discard(c, discard))} discarded")
+        warn(f"{existing().look(lambda engine: _discard(engine, discard))} discarded")
         return
     if failed:
-        o.with_controller(db, None, lambda controller: _list(controller, as_json))
+        existing().look(lambda engine: _list(engine, as_json))
         return
     if destinations is None and (once or not retry):
         raise InputError("say where to deliver with --destinations FILE")
-    targets = [] if destinations is None else load_destinations(destinations)
+    targets = destinations and load_destinations(destinations, kind_of(db, no_coach=no_coach))
     if retry:
-        warn(f"{o.with_controller(db, None, _retry)} due again")
+        warn(f"{existing().look(_retry)} due again")
     if not targets:
         return
-    database = Database(db, profile, o.machines_of(machines))
+    database = Database(db, profile, o.machines_of(machines), no_coach=no_coach)
     if not once:
-        database.run(lambda controller: _until_stopped(controller, targets), run_timers=True)
-    elif not database.run(lambda controller: _once(controller, targets, as_json)):
+        database.run(lambda engine: _until_stopped(engine, targets), run_timers=True)
+    elif not database.run(lambda engine: _once(engine, targets, as_json)):
         raise Exit(1)
 
 
-async def _retry(controller: Controller) -> int:
-    from handrail.persistence.deliveries import retry
-
-    runtime = runtime_of(controller)
-    return await runtime.write(lambda tx: retry(tx, runtime.now()))
+async def _retry(engine: Engine) -> int:
+    return await runtime_of(engine).write(deliveries.retry)
 
 
-async def _discard(controller: Controller, name: str) -> int:
-    from handrail.delivery.feed import discard
+async def _discard(engine: Engine, name: str) -> int:
+    from handrail.delivery.dispatcher import discard
 
     check_name("--discard", name)
-    if (count := await runtime_of(controller).write(lambda tx: discard(tx, name))) is None:
+    if (count := await runtime_of(engine).write(lambda tx: discard(tx, name))) is None:
         raise InputError(f"no destination named {brief(name)} has been used with this database")
     return count
 
 
-async def _list(controller: Controller, as_json: bool) -> None:
+async def _list(engine: Engine, as_json: bool) -> None:
     from rich.table import Table
 
-    from handrail.delivery import delivery_counts, undelivered
-
-    rows, counts = await runtime_of(controller).read(
+    rows, counts = await runtime_of(engine).read(
         lambda tx: (undelivered(tx, limit=_MOST_SHOWN), delivery_counts(tx))
     )
-    await _note_holds(controller)
+    await _note_holds(engine)
     if (total := sum(counts.values())) > len(rows):
         warn(f"showing {len(rows):,} of {total:,}")
     if as_json:
@@ -115,12 +116,10 @@ async def _list(controller: Controller, as_json: bool) -> None:
         console().print(table)
 
 
-async def _note_holds(controller: Controller) -> set[str]:
+async def _note_holds(engine: Engine) -> set[str]:
     """Also gives the destinations that are stopped."""
-    from handrail.delivery import destinations_held
-
-    runtime = runtime_of(controller)
-    held = await runtime.read(lambda tx: destinations_held(tx, runtime.now()))
+    runtime = runtime_of(engine)
+    held = await runtime.read(lambda tx: holds.held(tx, runtime.now()))
     for name, (cause, until) in sorted(held.items()):
         ends = "you give --retry" if until is None else f"{utc(until):%Y-%m-%d %H:%M:%S} UTC"
         warn(f"{name} answered {cause}, so it is sent nothing until {ends}")
@@ -132,37 +131,38 @@ def _note_new(dispatcher: "Dispatcher") -> None:
         warn(f"{name} is new: it gets what happens from now on")
 
 
-async def _once(controller: Controller, targets: list["Destination"], as_json: bool) -> bool:
+async def _once(engine: Engine, targets: list["Destination"], as_json: bool) -> bool:
     import json
 
-    from handrail.delivery import Dispatcher, delivery_counts
+    from handrail.delivery.dispatcher import Dispatcher
 
-    runtime = runtime_of(controller)
+    runtime = runtime_of(engine)
     async with Dispatcher(runtime, targets) as dispatcher:
         _note_new(dispatcher)
         await runtime.fire_due()
+        await delivery_of(engine).idle()
         await dispatcher.idle()
         for name in dispatcher.served_elsewhere:
             warn(f"{name} is being served by another process")
-    stopped = (await _note_holds(controller)).intersection(each.name for each in targets)
+    stopped = (await _note_holds(engine)).intersection(each.name for each in targets)
     counts = {"delivered": dispatcher.outcomes["delivered"], **await runtime.read(delivery_counts)}
     print(json.dumps(counts) if as_json else ", ".join(f"{n} {of}" for of, n in counts.items()))
     return not (dispatcher.outcomes["refused"] or stopped)
 
 
-async def _until_stopped(controller: Controller, targets: list["Destination"]) -> None:
+async def _until_stopped(engine: Engine, targets: list["Destination"]) -> None:
     import asyncio
     import contextlib
     import signal
 
-    from handrail.delivery import Dispatcher
+    from handrail.delivery.dispatcher import Dispatcher
 
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         with contextlib.suppress(NotImplementedError):  # on Windows, Ctrl-C cancels the wait
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with Dispatcher(runtime_of(controller), targets) as dispatcher:
+    async with Dispatcher(runtime_of(engine), targets) as dispatcher:
         _note_new(dispatcher)
-        await _note_holds(controller)
+        await _note_holds(engine)
         warn(f"delivering to {', '.join(each.name for each in targets)}; Ctrl-C stops")
         await stop.wait()

@@ -6,7 +6,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from handrail.handlers.pages.me.courier import is_known_service
+from handrail.handlers.notifying.courier import is_known_service
 from tests.handlers.me.people import signed_in
 from tests.service.running import eventually
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from apprise import Apprise, AppriseAsset, NotifyFormat, OverflowMode
 from apprise.logger import quiet_logs
 
-from handrail.delivery.attempt import Refusal
+from handrail.delivery.route import Refusal
 from handrail.handlers.model.effects import Effect
 
 

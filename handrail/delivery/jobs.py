@@ -1,0 +1,105 @@
+"""The function that `Engine.work` registers. Its result is taken as the job's row is removed."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from types import SimpleNamespace
+from typing import Any
+
+from handrail.delivery.calling import call
+from handrail.delivery.route import Refusal, Route, doubled
+from handrail.delivery.signals import tell
+from handrail.fsm.effects import Job
+from handrail.fsm.errors import SignalError
+from handrail.fsm.signals import Signal
+from handrail.fsm.step import has_edge
+from handrail.fsm.written import Computed
+from handrail.persistence import deliveries
+from handrail.persistence.deliveries import JOB, SEND, Delivery
+from handrail.runtime.ledger import Ledger
+
+_FROM_TEXT: dict[str, Callable[[str], Any]] = {"decimal": Decimal, "time": datetime.fromisoformat}
+_ENVELOPE = {"job", *Signal.model_fields}
+
+
+def _awaiting(ledger: Ledger, job: Job, now: float) -> Any:
+    """The instance that still waits for it, once the subject's due timers have fired."""
+    held = ledger.subject(job.subject)
+    if held and ledger.is_behind(held, now):
+        ledger.catch_up_fully(job.subject, now)
+    instance = held and held.state.machines.get(job.machine)
+    return instance if instance and job.id in instance.jobs.values() else None
+
+
+class Jobs(Route):
+    logged_as = ("job_will_retry", "job_failed")
+
+    def __init__(self, work: str, function: Callable[[Any], Any], at_once: int) -> None:
+        self.name, self.at_once, self._function = JOB + work, at_once, function
+
+    def fresh(self, ledger: Ledger, row: Delivery, effect: Job, now: float) -> Job | None:
+        if not _awaiting(ledger, effect, now):
+            return None
+        # Money and times were stored as text.
+        machine = ledger.program.own.get(effect.machine)
+        state = machine and machine.states.get(effect.state)
+        for name, given in state.run.arguments.items() if state and state.run else ():
+            read = isinstance(given, Computed) and _FROM_TEXT.get(given.expression.term.kind or "")
+            if read and isinstance(value := effect.arguments.get(name), str):
+                effect.arguments[name] = read(value)
+        return effect
+
+    async def attempt(self, row: Delivery, effect: Job) -> Any:
+        about = {"id": effect.id, "subject": effect.subject, "attempt": row.attempts + 1}
+        return await call(
+            self._function, SimpleNamespace(**effect.arguments | about), effect.timeout
+        )
+
+    def wait_after(self, attempts: int, effect: Job, refusal: Refusal, now: float) -> float | None:
+        return doubled(effect.backoff, attempts) if attempts <= effect.retries else None
+
+    def settle(
+        self, ledger: Ledger, row: Delivery, effect: Job, outcome: Any, now: float
+    ) -> float | None:
+        tx, instance = ledger.tx, _awaiting(ledger, effect, now)
+        ending = outcome if isinstance(outcome, Refusal) else _done(ledger, effect, outcome)
+        # While it is awaited, the subject's own state proves that no result has been taken.
+        is_sure = instance and not isinstance(ending, Refusal)
+        if not is_sure and not deliveries.is_pending(tx, row):
+            return None
+        if isinstance(ending, Refusal):
+            if not instance:
+                return super().settle(ledger, row, effect, None, now)
+            failed, machine = f"{effect.work}.failed", ledger.program.own.get(effect.machine)
+            is_last = ending.final or row.attempts >= effect.retries
+            # If nothing would hear of the failure, the job stays for the operator to retry.
+            if not (is_last and machine and has_edge(machine, instance, failed)):
+                return self.refused(tx, row, effect, ending, now)
+            self.log(row, ending, gave_up=True)
+            ending = {
+                "type": failed,
+                "subject": row.subject,
+                "job": effect.id,
+                "error": ending.cause,
+            }
+        ledger.writes.jobs_done.append(row.key)
+        if tell(ledger, ending, now):  # it waits among the signals, so that the work is not redone
+            kept = ledger.program.parse(ending).model_dump_json(exclude_none=True)
+            waiting = row._replace(destination=SEND, attempts=0, kept=kept)
+            deliveries.remove(tx, waiting)
+            deliveries.add(tx, [waiting])
+        return None
+
+
+def _done(ledger: Ledger, job: Job, result: Any) -> dict[str, Any] | Refusal:
+    """A result that is not what the work `returns` makes the attempt a failed one."""
+    try:
+        if not isinstance(fields := {} if result is None else result, Mapping):
+            raise SignalError("result", "must be a dict or None")
+        for name in _ENVELOPE.intersection(fields):
+            raise SignalError(name, "cannot be returned")
+        signal = {**fields, "type": f"{job.work}.done", "subject": job.subject, "job": job.id}
+        ledger.program.parse(signal)
+    except SignalError as error:
+        return Refusal(type(error).__name__, details={"returned": str(error)})
+    return signal
