@@ -192,10 +192,11 @@ def watcher(hear):
 
 @pytest.mark.parametrize("trouble", ["missing", "failing"])
 async def test_a_signal_and_a_result_wait_for_a_machine_to_be_mended(shop, trouble):
-    heard, calls = [], []
-    async with shop(watcher(heard.append)):
+    heard, calls, mended = [], [], []
+    machine = watcher(lambda turn: heard.append(mended[0]))
+    async with shop(machine):
         pass
-    engine = shop() if trouble == "missing" else shop(watcher(lambda turn: 1 / 0))
+    engine = shop() if trouble == "missing" else shop(machine)
     engine.work("charge")(lambda job: calls.append(job) or PAID)
     async with engine:
         await place(engine)
@@ -204,7 +205,8 @@ async def test_a_signal_and_a_result_wait_for_a_machine_to_be_mended(shop, troub
         await engine.advance(timedelta(seconds=5))
         listed = [(row.subject, row.state) for row in await engine.failures()]
         assert sorted(listed) == [("child", "retrying"), ("o", "retrying")]
-    async with shop(watcher(heard.append)) as engine:
+    mended.append(True)
+    async with shop(machine) as engine:
         await engine.advance(NOW)
         assert await signals(engine, "p") == ["arrived"] * 2
         assert ((await order(engine)).state, len(calls), len(heard)) == ("paid", 1, 3)
