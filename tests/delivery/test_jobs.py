@@ -116,7 +116,7 @@ async def test_a_job_waits_for_a_process_unless_its_state_runs_out_first(shop, c
 async def test_a_failure_that_no_edge_hears_is_kept_for_the_operator(shop):
     engine, calls = shop(), []
     engine.work("reserve")(
-        lambda job: calls.append(job.attempt) or (job.attempt > 1 or 1 / 0) and {}
+        lambda job: calls.append(job.attempt) or ((job.attempt > 1 or 1 / 0) and {})
     )
     async with engine:
         for subject in "abc":

@@ -56,6 +56,9 @@ class FaultyStore(Store):
             raise StoreError("injected: committed, but the answer was lost")
         return result
 
+    def stored_kind(self):
+        return self.store.stored_kind()
+
     async def open(self):
         await self.store.open()
 

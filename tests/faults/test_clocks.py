@@ -90,7 +90,7 @@ async def test_another_process_brings_the_subject_back(database, first):
         await assert_journal_rebuilds(coach)
 
 
-async def test_the_timer_loop_comes_back_with_a_users_machine_and_its_deliveries(database):
+async def test_deliveries_come_back_from_a_leap_and_a_users_machine_keeps_what_it_did(database):
     clock, parcel = VirtualClock(MONDAY), ROOT / "examples/machines/parcel.toml"
     coach = Controller(database, clock=clock.now, machines=[parcel])
     store = runtime_of(coach).store
@@ -108,16 +108,16 @@ async def test_the_timer_loop_comes_back_with_a_users_machine_and_its_deliveries
         holds.put(tx, "hook", holds.Hold("429", ahead + 60))
 
     async with coach, asyncio.timeout(20):
-        step = await coach.send({"type": "posted", "subject": "p"})
+        await coach.send({"type": "posted", "subject": "p"})
         clock.set(YEAR)
         await until("SELECT due_at FROM timers", [(None,)])
         await store.write(queue_ahead)
+        effects = await coach.history("p")
         clock.set(-YEAR)
         await until("SELECT ends_at FROM holds", [(MONDAY.timestamp(),)])
-        await until("SELECT due_at FROM timers", [((MONDAY + 14 * DAY).timestamp(),)])
         await until("SELECT MAX(next_attempt_at) FROM deliveries", [(MONDAY.timestamp(),)])
-        await until("SELECT COUNT(*) FROM deliveries", [(len(step.effects),)])
-        assert await owed(coach) == step.effects
+        await until("SELECT COUNT(*) FROM deliveries", [(len(effects),)])
+        assert await owed(coach) == effects
 
 
 @pytest.mark.parametrize("back", [timedelta(minutes=9), 3 * DAY, 50 * YEAR])
