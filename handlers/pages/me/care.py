@@ -35,7 +35,7 @@ async def get_help(
         if visitor.person:
             today = await visit.today()
             plan = (await visit.own(today)).safety_plan if today else ""
-    profile, found = worker.runtime.program.profile, visit.found
+    profile, found = visit.profile, visit.found
     country = found.settings["country"] if found else country_of(timezone) or ""
     return visit.show(
         "help",
@@ -88,7 +88,7 @@ def _reasons(today: Today, mood: float | None, low_mood: float, is_off: bool) ->
 
 @router.get("/why")
 async def get_why(visit: ThisVisit, today: ThisDay) -> Response:
-    own, profile = await visit.own(today), (await visit.worker.program()).profile
+    own, profile = await visit.own(today), visit.profile
     is_off = any(off.first <= today.date for off in own.time_off)
     words, causes = visit.words["reasons"], visit.words["causes"]
     names = _reasons(today, own.mood, profile.replies.low_mood, is_off)

@@ -57,7 +57,7 @@ async def _opened(visit: ThisVisit, today: ThisDay, day: date) -> Opened:
     while any(int(each.signal.at) == middle.timestamp() for each in lived.entries):
         middle += timedelta(seconds=1)  # so that each has a key of its own
     at = None if day == today.date else min(middle, utc(visit.worker.runtime.now()))
-    return Opened(visit, today, lived, at, day >= await earliest_counted(visit, today))
+    return Opened(visit, today, lived, at, day >= earliest_counted(visit, today))
 
 
 ThisOne = Annotated[Opened, Depends(_opened)]
@@ -98,7 +98,7 @@ async def get_day(opened: ThisOne) -> Response:
     visit, today, lived, _, counts = opened
     titles, begun = await visit.past(lambda past: past.habits(lived.date))
     begun |= {tick.fields["task"] for tick in lived.ticks}
-    profile, habits = (await visit.worker.program()).profile, await _habits(opened)
+    profile, habits = visit.profile, await _habits(opened)
     others = {
         task: titles.get(task) or profile.title_for(visit.words.language, task)
         for task in lived.tasks

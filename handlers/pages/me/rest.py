@@ -25,13 +25,13 @@ LONGEST = timedelta(365)
 Rest = Literal["ill", "away", "pause"]
 
 
-async def earliest_counted(visit: Visit, today: Today) -> date:
-    return today.date - timedelta((await visit.worker.program()).profile.calendar.backfill_days)
+def earliest_counted(visit: Visit, today: Today) -> date:
+    return today.date - timedelta(visit.profile.calendar.backfill_days)
 
 
 @router.get("/rest/{kind}")
 async def get_rest(visit: ThisVisit, today: ThisDay, kind: Rest) -> Response:
-    span = {"earliest": await earliest_counted(visit, today), "latest": today.date + LONGEST}
+    span = {"earliest": earliest_counted(visit, today), "latest": today.date + LONGEST}
     return visit.show("rest", kind=kind, today=today, **span)
 
 
@@ -47,7 +47,7 @@ async def post_rest(visit: ThisVisit, today: ThisDay, kind: Rest, form: Form) ->
     if kind == "pause":
         until = utc(instant_on(today, last.toordinal() + 1)) if form.get("until") else None
         await visit.send_once(form, "pause", until=until, keep_essential="keep_essential" in form)
-    elif first < (earliest := await earliest_counted(visit, today)):
+    elif first < (earliest := earliest_counted(visit, today)):
         raise visit.problem("too_old", date=visit.words.date(earliest, "short"))
     elif not any(o.first <= first and last <= o.last for o in (await visit.own(today)).time_off):
         span = {"from": str(first), "until": str(last)}

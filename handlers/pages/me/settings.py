@@ -39,7 +39,7 @@ def country_of(zone: str) -> str | None:
 async def welcome(visit: Visit) -> Response:
     if language := visit.request.query_params.get("language"):
         visit.words = words_in(language)
-    zone = (await visit.worker.program()).profile.defaults.timezone
+    zone = visit.profile.defaults.timezone
     return visit.show("welcome", zones=_zones(), zone=zone, has_begun=False)
 
 
@@ -77,7 +77,7 @@ async def post_start(visit: ThisVisit, form: Form) -> Response:
 
 @router.get("/settings")
 async def get_settings(visit: ThisVisit, today: ThisDay) -> Response:
-    codes = {*(await visit.worker.program()).profile.help_by_country, today.settings["country"]}
+    codes = {*visit.profile.help_by_country, today.settings["country"]}
     names = visit.words.locale.territories
     countries = sorted((names.get(code, code), code) for code in codes if code)
     return visit.show("settings", chosen=today.settings, zones=_zones(), countries=countries)

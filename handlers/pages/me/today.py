@@ -79,7 +79,7 @@ async def get_today(visit: ThisVisit) -> Response:
         await visit.send("app_opened", id=opened)
         today = await visit.today() or today
     own, status = await visit.own(today), today.status
-    low_mood = (await visit.worker.program()).profile.replies.low_mood
+    low_mood = visit.profile.replies.low_mood
     habits = {habit.habit for habit in today.habits}
     tasks = {task.task: task for task in (*today.offers, *today.done)}
     pressed = await visit.sent(*(press for each in today.messages for press in _presses(each)))

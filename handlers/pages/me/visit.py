@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Coroutine
 from datetime import date, datetime
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -13,11 +13,13 @@ from fastapi.routing import APIRoute
 from handrail.fsm import calendar
 from handrail.fsm.errors import SignalError, UnknownSubjectError
 from handrail.handlers.model.effects import Answer, Step
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.pages.invitations import PERSONS_COOKIE_SECONDS as LASTS
 from handrail.handlers.pages.me.own import Own, own_of
 from handrail.handlers.pages.me.past import Past
 from handrail.handlers.pages.me.words import FACES, LANGUAGES, clock_in, face_of, words_in
 from handrail.handlers.pages.worker import ThisWorker
+from handrail.handlers.profile.profile import Profile
 from handrail.handlers.reports.help_links import with_links
 from handrail.handlers.storage.own_history import signal_ids_with
 from handrail.handlers.today import Today
@@ -54,6 +56,10 @@ class Visit:
         self.owner = hashlib.sha256(subject.encode()).hexdigest()[:16]
         request.state.visit = self
 
+    @property
+    def profile(self) -> Profile:
+        return cast(CoachProgram, self.worker.runtime.program).profile
+
     async def today(self) -> Today | None:
         """None until the person has been welcomed. From then on `words` are in their language."""
         try:
@@ -72,8 +78,7 @@ class Visit:
         return await self.worker.runtime.read(lambda tx: own_of(tx, self.subject, today.date))
 
     async def past(self, read: Callable[[Past], T]) -> T:
-        profile = (await self.worker.program()).profile
-        return await self.worker.runtime.read(lambda tx: read(Past(tx, self.subject, profile)))
+        return await self.worker.runtime.read(lambda tx: read(Past(tx, self.subject, self.profile)))
 
     async def send(self, kind: str, /, **fields: Any) -> Step:
         given = {name: value for name, value in fields.items() if value is not None}
