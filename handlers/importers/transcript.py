@@ -79,9 +79,9 @@ class Transcripts:
                 run.append((place, message | {"is_piece": same is True}))
 
     def close(self) -> None:
-        runs = {None: self._loose, **self._sessions}
+        runs = [(None, self._loose), *self._sessions.items()]
         self._loose, self._sessions = [], {}
-        for name, messages in runs.items():
+        for name, messages in runs:
             if messages:
                 self._use(messages[0][0], name, messages)
 

@@ -1,11 +1,13 @@
 """Makes a state that cannot be read again, from its journal, so that its flags can be handled."""
 
 from collections import deque
+from typing import cast
 
 from handrail.fsm.errors import StoreError
 from handrail.handlers.decide import carry_on
 from handrail.handlers.model.effects import id_number
-from handrail.handlers.model.stored import decode_state
+from handrail.handlers.model.stored import decode_state, encode_state
+from handrail.handlers.model.turn import Turn
 from handrail.handlers.storage.flags import open_flags
 from handrail.persistence.outbox import newest_effects
 from handrail.persistence.store import Transaction
@@ -24,11 +26,11 @@ def mend(tx: Transaction, programs: Programs, subject: str) -> bool:
     except StoreError:
         if not (last := deque(journal.rebuild(tx, programs, subject), maxlen=1)):
             raise
-    person, origin = last[0].subject, origin_of(tx, subject) or ""
+    turn, origin = cast(Turn, last[0]), origin_of(tx, subject) or ""
     # Today's rules may decide the past otherwise, but what others have seen must stand.
     newest = newest_effects(tx, origin, kinds=None, since=None, limit=1)
     ids = max((id_number(programs.kind.archive.effect(*each).id) for each in newest), default=0)
     flags = {row["reason"]: row["id"] for row in open_flags(tx, subject)}
-    carry_on(person, last[0].program, origin, ids, flags)
-    rewrite_states(tx, "state", [(last[0].program.encode(person), subject)])
+    carry_on(turn.person, turn.program, origin, ids, flags)
+    rewrite_states(tx, "state", [(encode_state(turn.person), subject)])
     return True

@@ -3,10 +3,11 @@
 Each reports a spell once, and starts afresh when a human has approved.
 """
 
+from itertools import chain
+
 from msgspec import Struct
 
 from handrail.fsm.api import Edge, Machine, Occasion, State, Timer, guard
-from handrail.fsm.step import routes_of
 from handrail.handlers.machines.agent_run import run_of
 from handrail.handlers.model.agent_signals import AgentStep, GoalSet, RunEnded
 from handrail.handlers.model.turn import CoachTurn, Turn
@@ -84,10 +85,11 @@ def awaited(turn: Turn) -> set[str]:
     """The signals of each of the user's machines that is in a state that takes an approval."""
     signals: set[str] = set()
     for name, machine in turn.program.own.items():
-        if (state := turn.person.state_in(name)) and name not in turn.program.turned_off:
-            routes = routes_of(machine, state).keys()
-            if not routes.isdisjoint(turn.profile.agent.approvals):
-                signals |= routes & machine.signals.keys()
+        if (found := turn.person.machines.get(name)) and name not in turn.program.turned_off:
+            edges = chain(*map(machine.edges_from, (found.state, *found.regions)))
+            heard = {on.key for edge in edges for on in edge.on}
+            if not heard.isdisjoint(turn.profile.agent.approvals):
+                signals |= heard & machine.signals.keys()
     return signals
 
 

@@ -136,11 +136,11 @@ class Agent(NamedTuple):
 
     async def status(self, _: Arguments) -> BaseModel:
         try:
-            return await self.controller.status(self.subject)
+            status = await self.controller.status(self.subject)
         except UnknownSubjectError:
             # An agent asks this first of all, and the answer is where it starts from.
-            step = await self.controller.preview({"type": "tick", "subject": self.subject})
-            return step.status
+            _, status = await self.controller.preview({"type": "tick", "subject": self.subject})
+        return Status.unchecked(dict(status))  # whole, as the tool's schema says, even so early
 
     async def trajectory(self, latest: Latest) -> BaseModel:
         runtime = runtime_of(self.controller)

@@ -119,7 +119,7 @@ async def take_close_or_note(
         if error.field != "id":  # with that fault, these very words were stored before
             rows = await worker.runtime.read(lambda tx: every_flag(tx, name))
             row = next((each for each in rows if each["id"] == flag), None)
-            status, why = _why_not(error, done, row, frame["now"])
+            status, why = _why_not(error, done, row, worker.runtime.now())
             draft = {"flag": flag, "why": why, "outcome": form.get("outcome", "")}
             return await _page(worker, frame | {"by": by}, name, status, **draft)
         done = "already"
