@@ -23,6 +23,7 @@ from handrail.handlers.profile.profile import Profile
 from handrail.handlers.storage.schema import TABLES
 from handrail.handlers.vocabulary import EVENTS, FAILURE_MODES
 from handrail.service import effects as effect_routes
+from handrail.service import machines as machine_routes
 from handrail.service import operations, subjects
 
 ROOT = Path(__file__).parents[1]
@@ -143,7 +144,7 @@ def test_every_command_is_documented():
 
 
 def test_every_route_of_the_api_is_documented():
-    modules = (subjects, api, effect_routes, operations)
+    modules = (subjects, api, effect_routes, machine_routes, operations)
     routes = [route for each in modules for route in each.router.routes if route.include_in_schema]
     names = [f"{method} {route.path}" for route in routes for method in route.methods]
     assert len(names) > 10
