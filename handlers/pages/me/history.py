@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastapi import Response
 
 from handrail.fsm.calendar import WEEKDAYS
-from handrail.handlers.pages.me.past import LivedDay
+from handrail.handlers.pages.me.past import LivedDay, Past
 from handrail.handlers.pages.me.visit import ThisDay, ThisVisit, screens, typed
 from handrail.service.pages import Form
 
@@ -79,5 +79,7 @@ async def get_history(visit: ThisVisit, today: ThisDay, month: str = "") -> Resp
 async def post_search(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
     """By post, so that the words stay out of a proxy's log and the browser's history."""
     words = typed(form.get("words"))[:200]
-    found = await visit.past(lambda past: past.search(words))
+    found = await visit.worker.read_at_length(
+        lambda tx: Past(tx, visit.subject, visit.profile).search(words)
+    )
     return visit.show("found", words=words, found=found[:MOST_FOUND], total=len(found))
