@@ -25,6 +25,7 @@ from handrail.fsm.scope import (
     with_signal,
 )
 from handrail.fsm.signals import Signal
+from handrail.fsm.soundness import MOST_STATES, TOO_LARGE
 from handrail.fsm.tables import Reader, excess_of, within
 from handrail.fsm.triggers import ALWAYS, DONE, Occasion, Timer, Trigger, literally, trigger_of
 from handrail.fsm.values import Type
@@ -82,6 +83,9 @@ class _Draft:
         self.edges: list[Edge[Any]] = []
         self.placed: dict[str, schema.State] = {}  # each state that `Machine` will accept
         self.every = list(self.survey(file, 1))
+        if len(self.every) > MOST_STATES:
+            reader.add(self.name, TOO_LARGE)
+            reader.refuse()
         self.resting = [n for n, s in self.every if s.parallel or not (s.states or s.history)]
         self.check_variables()
         self.fields = self.read_signals()

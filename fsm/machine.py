@@ -142,6 +142,11 @@ class Machine(Generic[T]):
     def innermost_of(self, names: Collection[str]) -> list[str]:
         return [name for name in names if not self.states[name].states]
 
+    def can_coexist(self, one: str, other: str) -> bool:
+        """One holds the other, or they are in different regions."""
+        shared = [state for state in self.paths[one] if state in self.paths[other]]
+        return bool(shared) and (shared[-1].parallel or shared[-1].name in (one, other))
+
     def holder_of(self, names: Collection[str]) -> str:
         """The innermost state that holds all the innermost of these."""
         first, *others = (self.paths[name] for name in self.innermost_of(names))

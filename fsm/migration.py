@@ -28,7 +28,11 @@ def _moved(
 
 def _active(machine: Machine[Any], instance: Instance) -> list[str]:
     """Its states under this definition. A region that is new is in its initial state."""
-    targets = _moved(machine, instance, dict.fromkeys(machine.states_of(instance)))
+    targets: list[str] = []
+    inner_first = dict.fromkeys(reversed([instance.state, *instance.regions]))
+    for name in _moved(machine, instance, inner_first):
+        if all(machine.can_coexist(name, other) for other in targets):
+            targets.append(name)
     entered = passages.entry(machine, targets, (), {})[0] if targets else ()
     return [state.name for state in entered if not state.history]
 
@@ -188,7 +192,8 @@ def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
     instance.regions, instance.history = {}, _memory(machine, instance)
     jobs, worked = instance.jobs, instance.worked
     if not machine.is_stand_in:
-        instance.data = _data(machine, instance)[0] if machine.data else None
+        kept = _data(machine, instance)[0]
+        instance.data = msgspec.to_builtins(machine.data()) | kept if machine.data else None
         machine.data_of(instance)
     moving.place(machine, instance, active, times)
     if machine.states_of(instance) != before:

@@ -9,7 +9,9 @@ from typing import Any, NoReturn
 from xml.parsers import expat
 
 from handrail.fsm.errors import MachineError, brief
+from handrail.fsm.fields import MAX_NAME
 from handrail.fsm.files import Definition, read_text
+from handrail.fsm.soundness import MOST_EDGES, MOST_STATES, TOO_LARGE
 from handrail.fsm.tables import DEEPEST_TABLE, MOST_VALUES, Placed
 from handrail.fsm.triggers import DONE
 
@@ -131,12 +133,17 @@ class _Chart:
         # A transition on "a" also takes "a.b".
         self.matching: dict[str, list[str]] = {}
         for name in dict.fromkeys((*events, *done)):
-            for end in re.finditer(r"\.|$", name[:1000]):
+            for end in re.finditer(r"\.|$", name):
                 self.matching.setdefault(name[: end.start()], []).append(name)
+        heard = (name for each in root.below("transition") for name in self.events_of(each))
+        if len(self.states) > MOST_STATES or sum(len(self.matching[n]) for n in heard) > MOST_EDGES:
+            root.refuse(TOO_LARGE)
 
     def events_of(self, element: _Element) -> list[str]:
         for name in (name for name in element.listed("event") if "*" in name):
             element.refuse(f"the wildcard in the event {brief(name)} is not supported")
+        if any(len(name) > MAX_NAME for name in element.listed("event")):
+            element.refuse(f"an event's name may have {MAX_NAME} characters at most")
         return [name.rstrip(".") for name in element.listed("event")]
 
     def holder(self, element: _Element) -> dict[str, Any]:

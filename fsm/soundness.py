@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 MOST_STATES = 200
 MOST_EDGES = 1000
 MOST_RETRIES = 100
+TOO_LARGE = f"may have {MOST_STATES} states and {MOST_EDGES:,} edges at most"
 
 
 def check(machine: "Machine[Any]", found: Mistakes) -> None:
@@ -26,7 +27,7 @@ def check(machine: "Machine[Any]", found: Mistakes) -> None:
     else:
         _check_migrations(machine, found)
     if len(machine.paths) > MOST_STATES or len(machine.edges) > MOST_EDGES:
-        found.add(machine.name, f"may have {MOST_STATES} states and {MOST_EDGES:,} edges at most")
+        found.add(machine.name, TOO_LARGE)
         found.refuse()
     if not machine.top:
         found.add(place("states"), "a machine needs at least one state")
@@ -77,11 +78,10 @@ def _check_targets(
     for name in names:
         if name not in known and not (inside and any(s.name == name for s in inside.states)):
             found.unknown(place, "child state" if inside else "state", name, known)
-    for one, other in combinations([paths[name] for name in set(names) & {*known}], 2):
-        shared = [state for state in one if state in other]
-        if len(shared) < min(len(one), len(other)) and not (shared and shared[-1].parallel):
-            pair = " and ".join(sorted((one[-1].name, other[-1].name)))
-            found.add(place, f"{pair} cannot be active at once; list states of different regions")
+    for one, other in combinations(sorted({*names} & {*known}), 2):
+        if not machine.can_coexist(one, other):
+            cure = "list states of different regions"
+            found.add(place, f"{one} and {other} cannot be active at once; {cure}")
             return
 
 

@@ -1,6 +1,7 @@
 """Guards, actions and timers as a file writes them. They keep their expressions, for `verify`."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
@@ -69,6 +70,7 @@ class Writing:
         self.reader, self.data = reader, data
         self.watched: dict[str, str] = {}
         self.delays: dict[Timer, Edge[Any]] = {}
+        self._delayed_times = Counter[str]()
 
     def expression(
         self, text: str, scope: Scope, place: str, *kinds: Kind, exact: bool = False
@@ -176,8 +178,9 @@ class Writing:
         """Its timer is the machine's, so it outlives the state."""
         if not (seconds := seconds_in(part.delay, shortest=0.001)):
             self.reader.add(part.at("delay"), f"must be a duration {DURATION_RULE}")
-        earlier = sum(each.name.rpartition(".delay.")[0] == signal for each in self.delays)
-        timer = Timer(f"{signal}.delay.{earlier + 1}", label=literally(f"a delay of {part.delay}"))
+        self._delayed_times[signal] += 1
+        name = f"{signal}.delay.{self._delayed_times[signal]}"
+        timer = Timer(name, label=literally(f"a delay of {part.delay}"))
         self.delays[timer] = Edge("*", timer, do=actions.raise_(signal), place=part.at())
         words = f"raise {signal} in {part.delay}"
         return Action(lambda turn: turn.start_timer(timer, turn.now + seconds), words)

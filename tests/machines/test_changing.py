@@ -1,12 +1,14 @@
 """New definitions over instances that are waiting."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from handrail import Engine, MachineError
+from handrail import Engine, MachineError, SyncEngine
 from handrail.engine import runtime_of
 from handrail.machines import Edge, Machine, State, Timer, emit
+from handrail.runtime import adoption
 from tests.machines.definitions import APPROVAL, EXAMPLES, PAIN_FLARE, table_of, told, toml
 from tests.support import assert_journal_rebuilds
 
@@ -257,3 +259,64 @@ async def test_finished_instances_are_not_touched(edits, database, clock):
         await engine.advance(HOUR)
         assert await runtime_of(engine).read(rows) == before
         assert (await engine.send({"type": "taken"})).status.machines["hire"].data == {"n": 1}
+
+
+def regions(version=1, migrate=None, **children):
+    """Each region is given as its states, and `taken` moves it from the first to the last."""
+
+    def region(states):
+        first, *_, last = states
+        return {"initial": first, "states": states | {first: {"on": {"taken": {"to": last}}}}}
+
+    both = {"parallel": True, "states": {name: region(each) for name, each in children.items()}}
+    return hire(version=version, migrate=migrate or {}) | {"initial": "p", "states": {"p": both}}
+
+
+A, B = {"a1": {}, "a2": {}}, {"b1": {}, "b2": {}}
+DEEPER = {"a1": {}, "a2": {"initial": "inner", "states": {"inner": {}}}}
+
+
+@pytest.mark.parametrize(
+    ("new", "outcome"),
+    [
+        (regions(b=B, a=A), ["b2", "a2"]),
+        (regions(a=A, b=B, c={"c1": {}, "c2": {}}), ["a2", "b2", "c1"]),
+        (regions(a=DEEPER, b=B), ["inner", "b2"]),
+        (regions(x=A, y=B), ["a2", "b2"]),
+        (regions(2, {"1": {"b2": "p"}}, a=A), ["a2"]),
+        (regions(a=A), "waiting in b2, which the new definition lacks"),
+        (regions(a=A | B), "cannot be active beside their other states"),
+    ],
+)
+async def test_regions_change_without_losing_their_places(tmp_path, new, outcome):
+    async with Engine(tmp_path / "m.db", machines=[regions(a=A, b=B)]) as engine:
+        await engine.send({"type": "taken"})
+    try:
+        async with Engine(tmp_path / "m.db", machines=[new]) as engine:
+            assert (await engine.status()).machines["hire"].states == outcome
+    except MachineError as refused:
+        assert outcome in str(refused)
+
+
+async def test_a_signal_that_comes_while_instances_are_examined_is_not_missed(
+    edits, database, clock, monkeypatch
+):
+    moving = hire() | {"signals": {"taken": {}, "late": {}}}
+    moving["states"] |= {"late": {}}
+    moving["states"]["out"]["on"]["late"] = {"to": "late"}
+    await edits(moving)
+    look = adoption._Adoption.look
+
+    def look_and_then_move(self, tx):
+        found = look(self, tx)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(move).result()
+        return found
+
+    def move():
+        with SyncEngine(database, clock=clock) as other:
+            other.send({"type": "late"})
+
+    monkeypatch.setattr(adoption._Adoption, "look", look_and_then_move)
+    with pytest.raises(MachineError, match="1 instance is waiting in late"):
+        await edits(hire())

@@ -120,6 +120,7 @@ async def test_beside_another_machine_an_unknown_event_is_a_slip(chart):
         ("<state><onentry><raise/></onentry></state>", "needs the attribute event"),
         ("<state>", "line 3: not valid XML: mismatched tag"),
         ("<state>" * 100, "32 deep at most"),
+        pytest.param("<state/>" * 201, "200 states and 1,000 edges at most", id="too many"),
         ("", "states: is required"),
     ],
 )  # fmt: skip
