@@ -37,7 +37,7 @@ class WrittenMigration:
         writing, place = Writing(reader, {name: None}), self._part.at("set")
         writing.value(self._part.set[name], scope, within(place, name))
         is_last = not any(int(n) > self._version for n in self._file.migrate_data if n.isdecimal())
-        if is_last and name not in self._file.data:
+        if self._version + 1 == self._file.version and name not in self._file.data:
             reader.unknown(within(place, name), "data", name, self._file.data)
         datum = self._scope.variables.get(name, MISTAKEN) if is_last else MISTAKEN
         scope = scope._replace(variables=known | {name: datum})

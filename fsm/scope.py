@@ -64,6 +64,8 @@ class Scope(NamedTuple):
     old_unknown: bool = False
 
     def hint_for(self, unknown: str) -> str:
+        if self.old is not None:
+            return "a migration reads params, and the old data as old.NAME"
         for owner, fields in (("signal", self.signal or {}), ("status", self.status)):
             if unknown in fields:
                 return f"did you mean '{owner}.{unknown}'?"

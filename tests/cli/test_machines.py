@@ -134,7 +134,9 @@ def test_a_preview_or_a_refused_look_keeps_the_stored_definitions(run):
 
 
 def test_every_mistake_gets_a_line(run):
-    bad = changed("bad.toml", ('to = "waiting"', 'to = "wating"'), ("cost > max(limit", "cost > max(limt"))
+    bad = changed(
+        "bad.toml", ('to = "waiting"', 'to = "wating"'), ("cost > max(limit", "cost > max(limt")
+    )
     code, output, errors = run("send", "tick", "--machine", bad)
     assert (code, output) == (2, "")
     assert [(line[:17], line.split()[-1]) for line in errors.splitlines()] == [

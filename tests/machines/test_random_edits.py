@@ -16,6 +16,7 @@ from handrail import Engine, MachineError, VirtualClock
 
 MACHINES = int(os.environ.get("HANDRAIL_EDITED_MACHINES", "25"))
 CURES = r"under \[migrate\.|under \[migrate_data\.|give each of its timers a name|raise its version"
+CURES += r"|migrate\.\d+\.\w+: unknown state"  # an earlier migration now leads nowhere
 
 
 @dataclass
