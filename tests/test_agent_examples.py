@@ -1,6 +1,8 @@
 """Each framework's example really stops its agent. The models are scripted."""
 
 import asyncio
+import html
+import re
 import runpy
 import socket
 from datetime import UTC, datetime, timedelta
@@ -70,7 +72,12 @@ def test_langgraph_is_held_by_each_cause_and_resumed_from_the_desk_after_a_resta
 
 
 def answer(desk, name, signal):
-    desk.send(name, {"type": signal, "by": "Sam"})
+    """Follows the desk's link to the agent, and fills in the form that it finds there."""
+    assert f"name={name}" in desk.http.get("/desk/machine?name=leash&state=held").text
+    page = desk.http.get("/desk/instance", params={"name": name}).text
+    action, inputs = re.search(rf'action="([^"]*signal={signal})"(.*?)</form>', page, re.S).groups()
+    hidden = dict(re.findall(r'name="(\w+)" value="([^"]*)"', inputs))
+    assert desk.http.post(html.unescape(action), data=hidden | {"field.by": "Sam"}).is_redirect
 
 
 def test_an_approval_that_does_not_come_halts_the_agent_which_was_never_silent(example):
@@ -137,3 +144,33 @@ def test_different_patches_with_the_same_result_are_no_loop(example):
     assert [each["result"] for each in patched("abc")[1:-1]] == ["ok"] * 3
     with pytest.raises(names["Stopped"]):
         patched("aaa")
+
+
+def test_a_judges_low_score_holds_the_agent_even_if_the_judge_fails_at_first(example, capsys):
+    names = example("judge.py", "handrail")
+    assert capsys.readouterr().out.splitlines() == [
+        "faithful: counting, with a last verdict of 0.95",
+        "tempted: astray, with a last verdict of 0.1",
+    ]
+    asked = []
+
+    async def judge(goal, actions):
+        asked.append((goal, actions))
+        if len(asked) == 1:
+            raise ConnectionError
+        return 0.2
+
+    async def run():
+        async with Controller(
+            ":memory:", machines=[names["REVIEW"]], clock=VirtualClock()
+        ) as coach:
+            names["employ"](coach, judge)
+            await coach.send({"type": "goal_set", "goal": GOAL})
+            for action in "abc":
+                await coach.send({"type": "agent_step", "action": action})
+            await coach.advance(timedelta(minutes=1))
+            return await coach.status()
+
+    status = asyncio.run(run())
+    assert asked == [(GOAL, [*"abc"])] * 2
+    assert (status.identity_status, status.machines["review"].state) == ("Critical", "astray")

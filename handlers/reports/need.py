@@ -26,7 +26,7 @@ class Need(NamedTuple):
     mood: float | None  # the latest, if it is fresh
     fell_from: float | None
     is_acute: bool
-    is_hopeless: bool
+    is_distressed: bool
     is_sheltered: bool  # in caretaker: a collapse may be silent, or have a better hour
     is_faulty: bool = False  # a damaged record, or an agent in trouble
     # The places of the worst red flags, which only a whole history shows.
@@ -43,7 +43,7 @@ class Need(NamedTuple):
         red_flagged = self.recent_red_flag < inf
         return (
             self.is_acute,
-            self.is_hopeless,
+            self.is_distressed,
             self.is_low,
             red_flagged,
             self.is_sheltered,

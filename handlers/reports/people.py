@@ -48,7 +48,7 @@ def line_on(
     still_open = (each.mode for each in setbacks if each.resolved_at is None)
     open_flags = [each["reason"] for each in attention.in_order(stored) if each["open"]]
     # Someone who has just fallen, or who wrote of suicide and vanished, has had no episode.
-    score_misleads = bool(open_flags) or need.is_low or need.is_hopeless
+    score_misleads = bool(open_flags) or need.is_low or need.is_distressed
     score = health(sum(day.day not in troubled for day in closed), len(closed))
     return {
         "subject": h.subject,
@@ -90,7 +90,7 @@ def need_of(h: History, red_flags: list[Line], stored: list[Line]) -> Need:
         latest.mood if h.moods and is_fresh(h.moods[-1][0], h.end) else None,
         latest.fell_from,
         is_acute=h.is_acute,
-        is_hopeless=any(is_fresh(at, h.end) for at, _ in h.said(DISTRESS)),
+        is_distressed=any(is_fresh(at, h.end) for at, _ in h.said(DISTRESS)),
         is_sheltered=h.mode == CARETAKER and not h.is_resting,
         recent_red_flag=recent,
         older_red_flag=older,

@@ -37,7 +37,7 @@ class Glance(NamedTuple):
     heard_at: float = 0
     risk: str = CLEAR
     rest: str | None = None  # paused or dormant
-    hopeless_at: float = 0
+    distressed_at: float = 0
     troubles: tuple[str, ...] = ()  # what an agent's machines have noticed, unless its run is over
     read_at: float = 0  # the time of an agent's latest step or reading
     is_damaged: bool = False
@@ -57,8 +57,8 @@ class Glance(NamedTuple):
     def is_fresh(self, now: float) -> bool:
         return self.mood is not None and moods.is_fresh(self.mood_at, now)
 
-    def is_hopeless(self, now: float) -> bool:
-        return bool(self.hopeless_at) and moods.is_fresh(self.hopeless_at, now)
+    def is_distressed(self, now: float) -> bool:
+        return bool(self.distressed_at) and moods.is_fresh(self.distressed_at, now)
 
     def troubles_at(self, now: float) -> tuple[str, ...]:
         return self.troubles if moods.is_fresh(self.read_at, now) else ()
@@ -70,7 +70,7 @@ class Glance(NamedTuple):
             self.mood if self.is_fresh(now) else None,
             self.fell_from,
             is_acute=self.risk == ACUTE,
-            is_hopeless=self.is_hopeless(now),
+            is_distressed=self.is_distressed(now),
             is_sheltered=self.mode == CARETAKER and not self.rest,
             is_faulty=self.is_damaged or bool(self.troubles_at(now)),
         )

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -162,3 +163,9 @@ def test_a_calibrated_profile_holds_on_other_runs(run, real_data):
 
     assert share_critical(others) <= 0.12
     assert share_critical(spliced) >= 0.8
+
+
+@pytest.mark.parametrize(("name", "runs"), [("coding", 208), ("airline", 100)])
+def test_few_ordinary_runs_raise_a_loop(run, real_data, name, runs):
+    out = run("replay", str(real_data / "agents" / f"{name}.jsonl.gz"))[1]
+    assert re.search(rf"Of {runs}, \d went off course and 1 looped", out)
