@@ -130,8 +130,9 @@ def due(
     )
 
 
-def backing_off(tx: Transaction, destination: str) -> list[Delivery]:
-    return rows_where(tx, "destination = ? AND next_attempt_at > ?", (destination, AT_ONCE))
+def backing_off(tx: Transaction, destination: str, refused_after: float) -> list[Delivery]:
+    where = "destination = ? AND next_attempt_at > ? AND COALESCE(refused_at, 0) > ?"
+    return rows_where(tx, where, (destination, AT_ONCE, refused_after))
 
 
 def hasten(tx: Transaction, rows: Collection[Delivery]) -> None:
@@ -193,16 +194,16 @@ def expire(tx: Transaction, row: Delivery) -> None:
     _start(tx, [row])
 
 
-def note_refusal(tx: Transaction, row: Delivery, cause: str, again_at: float | None) -> None:
-    """With no time to try again, it has failed."""
+def note_refusal(
+    tx: Transaction, row: Delivery, cause: str, now: float, wait: float | None
+) -> None:
+    """With no wait before another attempt, it has failed."""
+    state, again_at = ("failed", None) if wait is None else ("retrying", round(now + wait, 6))
     tx.execute(
-        "UPDATE deliveries SET state = ?, attempts = ?, error = ?, kept = ?, worker = NULL, "
+        "UPDATE deliveries SET state = ?, attempts = ?, error = ?, kept = ?, refused_at = ?, "
         # It has no time if an earlier effect was put back meanwhile, and goes first.
-        f"next_attempt_at = next_attempt_at * 0 + ? {_ROW} AND effect_id = ?",
-        (
-            *("failed" if again_at is None else "retrying", row.attempts + 1, cause, row.kept),
-            *(again_at, *row.key, row.effect_id),
-        ),
+        f"worker = NULL, next_attempt_at = next_attempt_at * 0 + ? {_ROW} AND effect_id = ?",
+        (state, row.attempts + 1, cause, row.kept, now, again_at, *row.key, row.effect_id),
     )
     _start(tx, [row])
 

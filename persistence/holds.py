@@ -28,3 +28,7 @@ def put(tx: Transaction, destination: str, hold: Hold) -> None:
 
 def lift_all(tx: Transaction) -> None:
     tx.execute("DELETE FROM holds")
+
+
+def lift_beyond(tx: Transaction, moment: float) -> None:
+    tx.execute("DELETE FROM holds WHERE ends_at > ?", (moment,))

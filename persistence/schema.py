@@ -160,6 +160,7 @@ _TABLES: dict[str, Table] = {
             "attempts": "int",
             "next_attempt_at": "real",
             "error": "text",
+            "refused_at": "real",
             "line": "text",
             "kept": "text",
             "worker": "text",

@@ -15,7 +15,6 @@ from handrail.log import logger
 from handrail.runtime.ledger import Ledger
 from handrail.runtime.runtime import Runtime
 
-LONGER_THAN_ANY_WAIT = 2 * HOUR  # of a delivery, or of a destination
 # A search reads a row for each subject, so the pause after it is this many times its length.
 REST_FOR_EACH_SECOND = 500
 LEAST_REST_SECONDS = 2.0
@@ -48,13 +47,7 @@ class Lookout:
 
     async def _search(self) -> None:
         store, now, began = self._runtime.store, self._runtime.now(), time.monotonic()
-        beyond = now + LONGER_THAN_ANY_WAIT
-        names, waits = await store.read(
-            lambda tx: (
-                rewinding.subjects_beyond(tx, now + HARMLESS_STEP_BACK),
-                rewinding.has_waits_beyond(tx, beyond),
-            )
-        )
+        names = await store.read(lambda tx: rewinding.subjects_beyond(tx, now + HARMLESS_STEP_BACK))
         rest = max(LEAST_REST_SECONDS, (time.monotonic() - began) * REST_FOR_EACH_SECOND)
         recent = began - SAME_SUBJECT_AFTER_SECONDS
         self._tried_at = {name: at for name, at in self._tried_at.items() if at > recent}
@@ -69,8 +62,6 @@ class Lookout:
             self._tried_at[name] = began
         if stuck:
             logger().warning("subjects_ahead_of_clock", subjects=stuck, see="handrail repair")
-        if waits:
-            await store.write(lambda tx: rewinding.end_waits_beyond(tx, beyond, now))
         self._next_search = time.monotonic() + rest
 
 

@@ -11,8 +11,6 @@ from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
 
 # These are cut back and not written again: people hold flags' ids, and no step makes an analysis.
 CUT_BACK = ("flags", "monthly_analyses")
-_WAITS = (("deliveries", "next_attempt_at"), ("holds", "ends_at"))
-_NO_JOB = f"destination NOT LIKE '{deliveries.JOB}%'"  # whose waits may be of any length
 _AFTER = "FROM outbox WHERE id > ? AND id < ? AND at > ?"
 _LATEST = "SELECT received_at FROM journal j WHERE j.subject = s.subject ORDER BY revision DESC"
 
@@ -104,19 +102,3 @@ def replace_records(
     ):
         tx.execute(f"UPDATE flags SET {undone} WHERE subject = ? AND {column} > ?", mine)
     write_records(tx, rows)
-
-
-def has_waits_beyond(tx: Transaction, moment: float) -> bool:
-    return any(
-        tx.execute(f"SELECT 1 FROM {table} WHERE {column} > ? AND {_NO_JOB} LIMIT 1", (moment,))
-        for table, column in _WAITS
-    )
-
-
-def end_waits_beyond(tx: Transaction, moment: float, now: float) -> None:
-    """Makes due now the deliveries and destinations that were told to wait until after a moment."""
-    tx.lock_all()
-    for table, column in _WAITS:
-        tx.execute(
-            f"UPDATE {table} SET {column} = ? WHERE {column} > ? AND {_NO_JOB}", (now, moment)
-        )

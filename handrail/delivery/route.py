@@ -96,10 +96,8 @@ class Route:
         self, tx: Transaction, row: Delivery, effect: Any, refusal: Refusal, now: float
     ) -> float | None:
         wait = None if refusal.final else self.wait_after(row.attempts + 1, effect, refusal, now)
-        again_at = None if wait is None else round(now + wait, 6)
-        deliveries.note_refusal(
-            tx, row._replace(kept=refusal.kept or row.kept), refusal.cause, again_at
-        )
+        row = row._replace(kept=refusal.kept or row.kept)
+        deliveries.note_refusal(tx, row, refusal.cause, now, wait)
         self.log(row, refusal, gave_up=wait is None)
         return wait
 

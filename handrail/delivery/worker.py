@@ -10,10 +10,11 @@ from math import inf
 from typing import Any
 
 from handrail.delivery.rounds import Claim, Lane, Round
-from handrail.delivery.route import Refusal, Route, cause_of
+from handrail.delivery.route import LONGEST_WAIT_SECONDS, Refusal, Route, cause_of
 from handrail.fsm.errors import BusyError, StoreError
+from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.log import logger
-from handrail.persistence import deliveries, workers
+from handrail.persistence import deliveries, holds, workers
 from handrail.persistence.deliveries import JOB, ON, Delivery, Key
 from handrail.persistence.store import Transaction
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
@@ -24,6 +25,11 @@ REST_SECONDS = 0.005  # lets a burst of effects be queued in one commit
 JOINING_SECONDS = 0.05
 # Past this many, `advance` does not stop for each further attempt of what never gives up.
 MOST_ATTEMPTS_STOPPED_FOR = 20
+REVIEW_SECONDS = 60.0
+
+
+def _backing_off(names: list[str], refused_after: float, tx: Transaction) -> list[Delivery]:
+    return [row for name in names for row in deliveries.backing_off(tx, name, refused_after)]
 
 
 class Worker:
@@ -49,6 +55,7 @@ class Worker:
         self._attempting: Counter[Lane] = Counter()
         self._joined: set[str] = set()
         self._early: list[Delivery] = []  # whose waits are to be ended
+        self._reviewed_at = -inf
         self._heart: threading.Thread | None = None
         self._ended = threading.Event()
         self._is_told, self._is_taking = False, True
@@ -148,11 +155,8 @@ class Worker:
             self._is_told = False
             if not self._is_taking:
                 return was_quiet
-            for route in [r for r in self.routes.values() if r.name not in self._joined]:
-                await self._join(route)
-            if early := self._early:
-                self._early = []
-                await runtime.write(partial(deliveries.hasten, rows=early))
+            await self._join()
+            await self._end_waits()
             routes = [self.routes[name] for name in sorted(self._joined)]
             round_ = Round(self._name, routes, dict(self._attempting), set(self._taken))
             if look_first and not await runtime.read(lambda tx: round_.has_work(tx, runtime.now())):
@@ -174,13 +178,30 @@ class Worker:
                 self._loop.call_later(0 if claims else REST_SECONDS, self._wake.set)
             return was_quiet and not (claims or round_.has_more)
 
-    async def _join(self, route: Route) -> None:
-        if route.consumer:
-            await self._runtime.write(route.join)
-        if route.is_mended_by_restart:
-            waiting = await self._runtime.read(lambda tx: deliveries.backing_off(tx, route.name))
-            self._early += waiting
-        self._joined.add(route.name)
+    async def _join(self) -> None:
+        runtime = self._runtime
+        for route in [each for each in self.routes.values() if each.name not in self._joined]:
+            if route.consumer:
+                await runtime.write(route.join)
+            if route.is_mended_by_restart:
+                self._early += await runtime.read(partial(_backing_off, [route.name], -1.0))
+            self._joined.add(route.name)
+
+    async def _end_waits(self) -> None:
+        """Also those that began while a clock was ahead, which would last as long as its leap."""
+        runtime, now = self._runtime, self._runtime.now()
+        if not -HARMLESS_STEP_BACK < now - self._reviewed_at < REVIEW_SECONDS:
+            ahead = partial(_backing_off, list(self._joined), now + HARMLESS_STEP_BACK)
+            self._early += await runtime.read(ahead)
+            self._reviewed_at = now
+        if early := self._early:
+            self._early = []
+
+            def end(tx: Transaction) -> None:
+                deliveries.hasten(tx, early)
+                holds.lift_beyond(tx, now + 2 * LONGEST_WAIT_SECONDS)
+
+            await runtime.write(end)
 
     def _beat(self) -> None:
         """On a thread of its own, so that a function that blocks the loop keeps its claim."""

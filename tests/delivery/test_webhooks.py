@@ -7,12 +7,22 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 from structlog.testing import capture_logs
 
-from handrail import Controller
+from handrail import Controller, Engine
 from handrail.delivery import delivery_counts, dispatcher
 from handrail.engine import runtime_of
 from handrail.persistence import workers
 from handrail.persistence.deliveries import retry
-from tests.delivery.steps import SECRET, ask, backlog, dispatching, eventually, webhook
+from tests.delivery.steps import (
+    NOW,
+    ORDER,
+    SECRET,
+    ask,
+    backlog,
+    dispatching,
+    eventually,
+    place,
+    webhook,
+)
 
 
 async def until_due(coach, clock, running):
@@ -272,3 +282,20 @@ async def test_a_destination_that_asks_for_it_is_sent_nobodys_effects(
         clock.set(timedelta(seconds=wait or 0))
         await running.idle()
     assert sorted(receiver.ids(path="/app")) == sorted(sent)
+
+
+async def test_waits_that_began_in_a_leap_end_when_the_clock_comes_back(
+    clock, receiver, destinations
+):
+    engine, year = Engine(":memory:", machines=[ORDER], clock=clock), timedelta(days=365)
+    engine.work("charge")(lambda job: {"receipt": "r"} if job.attempt > 1 else 1 / 0)
+    receiver.answer = lambda request: (429, {"retry-after": "60"})
+    async with engine, dispatching(engine, destinations(webhook(kinds='["job"]'))) as running:
+        clock.set(year)
+        job = await place(engine)
+        await asyncio.gather(running.idle(), engine.advance(NOW))
+        assert len(await engine.failures()) == 2
+        receiver.answer = lambda request: 200
+        clock.set(-year)
+        await asyncio.gather(running.idle(), engine.advance(NOW))
+        assert (receiver.ids(), await engine.counts("order")) == ([job.id], {"paid": 1})

@@ -12,6 +12,7 @@ from handrail import BusyError, Controller, SignalError, StoreError, VirtualCloc
 from handrail.engine import runtime_of
 from handrail.handlers.live.repair import repair
 from handrail.handlers.storage.schema import TABLES
+from handrail.handlers.vocabulary import EVENTS
 from handrail.persistence.journal import read_entries
 from handrail.persistence.store import Store
 from tests.faults.signals import other_signal
@@ -70,6 +71,17 @@ class FaultyStore(Store):
 
     async def scrub(self, thorough):
         return await self.store.scrub(thorough)
+
+
+def coachs_part(status):
+    """A user's machine keeps what it did while the clock was ahead."""
+    return status.model_dump(exclude={"machines": {"parcel"}, "next_timer": True})
+
+
+def is_the_parcels(effect):
+    if effect.kind == "event":
+        return effect.event not in EVENTS
+    return getattr(effect, "machine", None) == "parcel"
 
 
 class Simulator:
@@ -254,10 +266,11 @@ class Simulator:
                 )
         elif self.subjects == SUBJECTS:  # an earlier release's steps may come out differently
             after = [await self.until_stored(self.coach.status, name) for name in names]
-            assert after == before, "a leap of the clock left a trace"
+            assert [*map(coachs_part, after)] == [*map(coachs_part, before)], "a leap left a trace"
         for name in names:
             history = await self.until_stored(self.coach.history, name)
-            assert all(e.at <= self.latest for e in history), "an effect was left in the future"
+            ahead = [e for e in history if e.at > self.latest and not is_the_parcels(e)]
+            assert not ahead, "an effect was left in the future"
 
     async def known(self):
         return [name for name in await self.coach.subjects() if name in self.subjects]

@@ -1,6 +1,5 @@
 """A clock leaps ahead and comes back."""
 
-import asyncio
 import json
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -12,7 +11,6 @@ from handrail import Controller, VirtualClock
 from handrail.engine import runtime_of
 from handrail.handlers.live.repair import repair
 from handrail.handlers.storage.schema import RECORDS
-from handrail.persistence import deliveries, holds
 from handrail.persistence.records import all_records
 from tests.support import MONDAY, assert_journal_rebuilds, handrail, of_kind, sql
 
@@ -90,33 +88,14 @@ async def test_another_process_brings_the_subject_back(database, first):
         await assert_journal_rebuilds(coach)
 
 
-async def test_deliveries_come_back_from_a_leap_and_a_users_machine_keeps_what_it_did(database):
+async def test_a_users_machine_keeps_what_it_did_in_a_leap(database):
     clock, parcel = VirtualClock(MONDAY), ROOT / "examples/machines/parcel.toml"
-    coach = Controller(database, clock=clock.now, machines=[parcel])
-    store = runtime_of(coach).store
-
-    async def until(query, rows):
-        while await store.read(lambda tx: tx.execute(query)) != rows:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-
-    def queue_ahead(tx):
-        ahead = clock.now().timestamp()
-        effects = tx.execute("SELECT position, id FROM outbox")
-        rows = [deliveries.Delivery("hook", at, "p", effect_id) for at, effect_id in effects]
-        deliveries.add(tx, rows)
-        deliveries.note_refusal(tx, rows[0], "429", ahead)
-        holds.put(tx, "hook", holds.Hold("429", ahead + 60))
-
-    async with coach, asyncio.timeout(20):
+    async with Controller(database, clock=clock, machines=[parcel]) as coach:
         await coach.send({"type": "posted", "subject": "p"})
-        clock.set(YEAR)
-        await until("SELECT due_at FROM timers", [(None,)])
-        await store.write(queue_ahead)
+        await coach.advance(YEAR)
         effects = await coach.history("p")
         clock.set(-YEAR)
-        await until("SELECT ends_at FROM holds", [(MONDAY.timestamp(),)])
-        await until("SELECT MAX(next_attempt_at) FROM deliveries", [(MONDAY.timestamp(),)])
-        await until("SELECT COUNT(*) FROM deliveries", [(len(effects),)])
+        assert (await coach.status("p")).machines["parcel"].state == "lost"
         assert await owed(coach) == effects
 
 

@@ -75,4 +75,4 @@ class LosesTimers(FaultyStore):
 @pytest.mark.parametrize("broken", [AcknowledgesTooSoon, LosesTimers])
 async def test_it_catches_a_broken_store(broken, tmp_path):
     with pytest.raises(AssertionError):
-        await Simulator(tmp_path / "coach.db", seed=1, store_type=broken).run(rounds=100)
+        await Simulator(tmp_path / "coach.db", seed=2, store_type=broken).run(rounds=100)

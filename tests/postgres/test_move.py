@@ -29,7 +29,10 @@ def run(*arguments):
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     path = tmp_path_factory.mktemp("move") / "coach.db"
-    assert run("replay", files("handrail.cli") / "demo.jsonl", "--db", path, "--json") == 0
+    assert (
+        run("replay", files("handrail.handlers.terminal") / "demo.jsonl", "--db", path, "--json")
+        == 0
+    )
 
     async def live():
         profile = {"gate": {"notifications_a_day": 5}}
@@ -40,7 +43,7 @@ def original(tmp_path_factory):
             await coach.erase("erased")
             await coach.advance(timedelta(days=3))
             await coach.ack("app", (await coach.history("kept"))[1].id)
-            row = ("hook", 1, "kept", "id", "failed", 5, None, "HTTP 500", None, None, None)
+            row = ("hook", 1, "kept", "id", "failed", 5, None, "HTTP 500", *[None] * 4)
             columns = list(TABLES["deliveries"].columns)
             await runtime_of(coach).write(lambda tx: tx.insert("deliveries", columns, [row]))
 
@@ -57,7 +60,7 @@ async def contents(db):
     def read(tx):
         return {
             name: tx.select(name, list(columns), f"ORDER BY {','.join(key or ('subject', 'id'))}")
-            for name, (key, columns) in TABLES.items()
+            for name, (key, columns, *_) in TABLES.items()
         }
 
     async with Controller(db, run_timers=False) as coach:
