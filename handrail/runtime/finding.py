@@ -12,6 +12,7 @@ from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.fields import check_name
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
+from handrail.fsm.subject import Instance
 from handrail.fsm.triggers import DURATION_RULE, seconds_in
 from handrail.persistence import instances
 from handrail.persistence.store import Transaction
@@ -59,6 +60,7 @@ def find(
     entered_by: float | None = None,
     limit: int = 100,
     after: Found | str | None = None,
+    unfinished: bool = False,
 ) -> list[Found]:
     """The longest wait first. `after` is an instance, its cursor or its subject."""
     if state is not None and state not in machine.paths:
@@ -70,6 +72,7 @@ def find(
         ("", name)
         for name, path in machine.paths.items()
         if state is None or any(each.name == state for each in path)
+        if not (unfinished and machine.has_finished(Instance(name, 0.0, version=machine.version)))
     ]
     places += [(state, state)] if state else []
     start = (-1.0, "") if after is None else _start(tx, machine.name, state, after)

@@ -1,5 +1,6 @@
 """The routes of the users' machines. They are for the operator only."""
 
+from functools import partial
 from typing import Annotated
 from urllib.parse import unquote
 
@@ -7,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from handrail.fsm.errors import brief, nearest
-from handrail.runtime.finding import Found, age_of
+from handrail.runtime.finding import Found, age_of, find
 from handrail.service import limits
 from handrail.service.refusals import Refusal
 from handrail.service.shapes import json_response, page_response
@@ -53,16 +54,16 @@ async def page_of(
     older_than: str | None,
     limit: int,
     after: str | None,
+    unfinished: bool = False,
 ) -> tuple[list[Found], str | None]:
     """Some instances, and the cursor of the next page if there is one."""
     if machine not in (known := (await worker.program()).own):
         cause = f"there is no machine named {brief(machine)}; {nearest(machine, known)}"
         raise Refusal(404, "unknown_machine", cause)
-    found = await worker.engine.find(
-        machine,
-        state=state or None,
-        older_than=age_of(older_than),
-        limit=limit + 1,
-        after=after or None,
+    age = age_of(older_than)
+    by = None if age is None else worker.runtime.now() - age.total_seconds()
+    look = partial(
+        find, state=state or None, entered_by=by, after=after or None, unfinished=unfinished
     )
+    found = await worker.runtime.read(lambda tx: look(tx, known[machine], limit=limit + 1))
     return found[:limit], found[limit - 1].cursor if found[limit:] else None

@@ -1,4 +1,7 @@
+import shutil
+
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.service.running import TOKEN, Service
 
@@ -21,3 +24,10 @@ def guarded(tmp_path_factory):
 def name(request):
     """A subject that no other test has."""
     return request.node.name[:200].replace("/", "_")
+
+
+@pytest.fixture(scope="module")
+def browser(unavailable):
+    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

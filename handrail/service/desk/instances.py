@@ -1,14 +1,18 @@
 """What the desk shows of one subject's instances."""
 
+import json
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from handrail.fsm import step
+from handrail.fsm.calendar import utc
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.status import MachineStatus
 from handrail.fsm.subject import Subject
 from handrail.fsm.triggers import Timer
 from handrail.fsm.values import Type, visible_fields
+from handrail.persistence.journal import Entry
 from handrail.service.site import MOUNT
 
 
@@ -61,3 +65,24 @@ def signals_for(state: Subject, program: Runnable) -> dict[str, dict[str, Type]]
             if name in state.machines and name not in program.turned_off
         )
     }
+
+
+def interleaved(entries: Sequence[Entry], effects: Sequence[Any]) -> Iterator[tuple[float, Any]]:
+    """Signals and effects by time. Within one instant, a signal comes just before its move."""
+    left = list(effects)
+    for entry in entries:
+        moment = utc(entry.received_at)
+        now = (n for n, each in enumerate(left) if each.at == moment)
+        moves = (n for n in now if getattr(left[n], "trigger", None) == entry.type)
+        first = next(moves, sum(each.at < moment for each in left))
+        yield from ((each.at.timestamp(), each) for each in left[:first])
+        del left[:first]
+        fields = {
+            key: value
+            for key, value in json.loads(entry.body or "{}").items()
+            if key != "job" or "." not in entry.type
+        }
+        yield entry.received_at, {"kind": "signal", "type": entry.type, "fields": fields}
+        if left and getattr(left[0], "trigger", None) == entry.type and left[0].at == moment:
+            yield entry.received_at, left.pop(0)
+    yield from ((each.at.timestamp(), each) for each in left)

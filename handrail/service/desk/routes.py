@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Response
 
+from handrail.delivery import Undelivered
 from handrail.diagrams.svg import machine_svg
 from handrail.fsm.calendar import ago, iso_time, utc
 from handrail.fsm.errors import InputError
@@ -18,7 +19,7 @@ from handrail.persistence.journal import find_entry, latest_entries
 from handrail.persistence.store import Transaction
 from handrail.runtime import finding
 from handrail.runtime.held import unknown_subject
-from handrail.service.desk.instances import seen_in, signals_for
+from handrail.service.desk.instances import interleaved, seen_in, signals_for
 from handrail.service.machines import page_of
 from handrail.service.pages import Form, Operator, Pages, Visiting, at, see_other
 from handrail.service.pages.forms import id_of, require_current, revision_of
@@ -27,6 +28,7 @@ from handrail.service.site import MOUNT
 from handrail.service.worker import ThisWorker, Worker
 
 PAGE = 50
+FAILURES_SHOWN, FAILURES_READ = 10, 1000
 HISTORY_SHOWN = 100
 MOST_DRAWN = 5  # on the page of all machines
 AGES = {"5m": "5 minutes", "1h": "1 hour", "6h": "6 hours", "1d": "1 day", "7d": "7 days"}
@@ -37,6 +39,12 @@ _KINDS_SHOWN = (
     "job_cancelled",
     "send",
 )  # none holds a person's words
+_TASKS = {
+    "job": "The job {}",
+    "on": "The handler of {}",
+    "send": "A signal to another subject",
+    "push": "A notification",
+}
 
 router = APIRouter(prefix="/desk")
 pages = Pages(__package__)
@@ -55,8 +63,21 @@ def _shown(value: object) -> str:
     return value if isinstance(value, str) and value else json.dumps(value, default=str)
 
 
+def _task(failure: Undelivered) -> str:
+    kind, colon, name = failure.destination.partition(":")
+    return (
+        _TASKS[kind].format(name)
+        if colon and kind in _TASKS
+        else f"Delivery to {failure.destination}"
+    )
+
+
+def _attempt(failure: Undelivered) -> str:
+    return revision_of(failure.state, failure.attempts, failure.next_attempt_at)
+
+
 pages.environment.globals.update(link=lambda page, **query: at(_path(page, **query)))
-pages.environment.filters.update(relative=ago, iso=_iso, shown=_shown)
+pages.environment.filters.update(relative=ago, iso=_iso, shown=_shown, task=_task, attempt=_attempt)
 
 
 async def _frame(_: Operator, visitor: Visiting, worker: ThisWorker) -> dict[str, Any]:
@@ -98,7 +119,9 @@ async def get_desk(_: Operator) -> Response:
 
 
 @router.get("/machines")
-async def get_machines(worker: ThisWorker, frame: Frame) -> Response:
+async def get_machines(
+    worker: ThisWorker, frame: Frame, after: str = "", said: str = ""
+) -> Response:
     program, machines = await worker.program(), list[dict[str, Any]]()
     for name in program.own:
         counts = await _counts(worker, program, name)
@@ -108,7 +131,10 @@ async def get_machines(worker: ThisWorker, frame: Frame) -> Response:
             else None
         )
         machines.append({"name": name, "counts": counts, "svg": svg})
-    return pages.render("machines.html", **frame, machines=machines)
+    failures = await worker.engine.failures(limit=FAILURES_SHOWN + 1, after=after or None)
+    more = failures[FAILURES_SHOWN - 1].cursor if failures[FAILURES_SHOWN:] else None
+    values = {"failures": failures[:FAILURES_SHOWN], "more_failures": more, "said": said}
+    return pages.render("machines.html", **frame, **values, machines=machines)
 
 
 @router.get("/machine")
@@ -120,7 +146,9 @@ async def get_machine(
     older_than: str = "",
     after: str = "",
 ) -> Response:
-    instances, following = await page_of(worker, name, state, older_than, PAGE, after)
+    instances, following = await page_of(
+        worker, name, state, older_than, PAGE, after, unfinished=not state
+    )
     program = await worker.program()
     counts = await _counts(worker, program, name)
     return pages.render(
@@ -133,7 +161,7 @@ async def get_machine(
         after=after,
         following=following,
         instances=instances,
-        failing=(),
+        failing={each.subject for each in await worker.engine.failures(limit=FAILURES_READ)},
         counts=counts,
         svg=await _drawing(worker, program, name, counts, []),
     )
@@ -162,15 +190,9 @@ async def get_instance(worker: ThisWorker, frame: Frame, name: str, said: str = 
         return state, program, latest_entries(tx, name, own, HISTORY_SHOWN)
 
     state, program, entries = await worker.read_at_length(read)
-    history: list[tuple[float, Any]] = [
-        (e.received_at, {"kind": "signal", "type": e.type, "fields": json.loads(e.body or "{}")})
-        for e in entries
-    ]
-    history += [
-        (e.at.timestamp(), e) for e in effects if e.kind != "transition" or e.machine in program.own
-    ]
-    history.sort(key=lambda line: round(line[0], 3))
-    machines = seen_in(state, program)
+    effects = [each for each in effects if each.kind != "transition" or each.machine in program.own]
+    machines, failures = seen_in(state, program), await worker.engine.failures(name)
+    failed = {each.effect_id for each in failures}
     return pages.render(
         "instance.html",
         **frame,
@@ -180,9 +202,12 @@ async def get_instance(worker: ThisWorker, frame: Frame, name: str, said: str = 
         drawings={
             m.name: await _drawing(worker, program, m.name, {}, m.status.states) for m in machines
         },
+        failures=failures,
+        more_failures=None,
+        jobs=[job for job in await worker.engine.jobs(name) if job.effect_id not in failed],
         signals=signals_for(state, program),
         revision=_revision(state, program),
-        history=history[: -HISTORY_SHOWN - 1 : -1],
+        history=[*interleaved(entries, effects)][: -HISTORY_SHOWN - 1 : -1],
         most=HISTORY_SHOWN,
     )
 
@@ -210,3 +235,17 @@ async def send_signal(
         if any(effect.kind == "answer" and not effect.allowed for effect in step.effects):
             said = "unmoved"
     return see_other(_path("instance", name=name, said=said))
+
+
+@router.post("/retry")
+async def retry(
+    worker: ThisWorker, _: Operator, form: Form, name: str, effect: str, back: bool = False
+) -> Response:
+    """Only the attempt that was on the page, so that pressing twice does not try twice."""
+    failures = await worker.engine.failures(name, limit=FAILURES_READ)
+    if any(f.effect_id == effect and _attempt(f) == form.get("revision") for f in failures):
+        await worker.engine.retry(effect)
+    page = (
+        _path("machines", said="retried") if back else _path("instance", name=name, said="retried")
+    )
+    return see_other(page)
