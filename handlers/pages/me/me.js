@@ -63,6 +63,13 @@ document.addEventListener("submit", async (event) => {
   location.assign(`${form.action}?${new URLSearchParams({ timezone: here })}`);
 });
 
+// On the welcome screen, Start must not leave behind a diary that was chosen.
+document.addEventListener("click", (event) => {
+  if (!event.target.matches("[action$=start] .primary") || !$("[type=file]").value) return;
+  event.preventDefault();
+  event.target.form.requestSubmit($("[formaction]"));
+});
+
 function guessZone(list) {
   if (![...list.options].some((option) => option.value === here)) list.add(new Option(here, here));
   list.value = draftOf(list.form)?.values.timezone?.[0] ?? here;

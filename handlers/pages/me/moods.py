@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import unquote
 
 from fastapi import Response
 
@@ -19,4 +20,4 @@ def ask_about_moods(visit: Visit, names: Iterable[str]) -> Response:
 
 def mood_scores(form: Mapping[str, Any]) -> dict[str, float]:
     answers = ((key, value) for key, value in form.items() if key.startswith(_FIELD))
-    return {key.removeprefix(_FIELD): float(value) for key, value in answers if value in _SCORES}
+    return {unquote(key[len(_FIELD) :]): float(score) for key, score in answers if score in _SCORES}
