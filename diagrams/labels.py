@@ -90,7 +90,7 @@ def card_node(picture: Picture, card: Card, width: int, *, in_a_ring: bool = Fal
     if target is None:
         rows.insert(0, Row("stay", f"in {', '.join(card.origins)}"))
     elif not card.sources:
-        rows.insert(0, Row("from", *card.origins))
+        rows.insert(0, Row("from", card.origins[0]))
     if card.taken and not in_a_ring:
         rows.append(Row("taken", _taken(card)))
     parts = [Section(card.heading, rows)]

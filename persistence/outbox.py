@@ -166,6 +166,6 @@ def number_at(tx: Transaction, origin: str, most: int, moment: float) -> int:
 
     def time_of(number: int) -> float:
         rows = tx.execute(sql, (f"{origin}-{number:08x}", id_range(origin)[1]))
-        return rows[0][0] if rows else inf  # type: ignore[no-any-return]
+        return rows[0][0] if rows else inf
 
     return bisect(range(1, most + 1), moment, key=time_of)

@@ -95,7 +95,8 @@ class Tally(tally.Tally):
             "Days in each status": totals.days_in_status,
             "Episodes": totals.episodes if status.coached else {},
             "Messages": messages if status.coached or any(messages.values()) else {},
-        } | super().figures(totals, status)
+            **super().figures(totals, status),
+        }
 
     def ending(self, status: Status) -> dict[str, Any]:
         fields = super().ending(status).items()

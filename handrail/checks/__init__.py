@@ -13,4 +13,4 @@ def extended(general: T, program: Any) -> T:
     """
     known = resolve_name(program.review).EXTENDS if program.review else {}
     place = known.get(general.__name__)  # type: ignore[attr-defined]
-    return resolve_name(place) if place else general  # type: ignore[no-any-return]
+    return resolve_name(place) if place else general

@@ -97,7 +97,7 @@ def signals_of_either(a: Runnable, b: Runnable) -> dict[str, type[Signal]]:
     return signals
 
 
-def _content_of(effect: Any) -> dict[str, Any]:
+def _content_of(effect: Any) -> Any:
     return effect.model_dump(exclude=_IDS)
 
 

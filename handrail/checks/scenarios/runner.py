@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -65,6 +65,7 @@ class Run:
         self._clock = VirtualClock(utc(scenario.start))
         self._engine = self._new_engine()
         self._promises = Promises(scenario.program, self.kind.archive)
+        self._refused: set[str] = set()  # the ids of sends
         self._saved: dict[str, str] = {}
         self._effects: list[Record] = []  # all that have been read
         self._last_read: dict[str, str] = {}  # by subject, an effect's id
@@ -135,6 +136,9 @@ class Run:
                 for outcome in await asyncio.gather(*sends, return_exceptions=True):
                     if isinstance(outcome, BaseException):
                         raise outcome
+                if self._scenario.program.own:
+                    await self._engine.advance(timedelta(0))
+                    await self._check_sends()
             case s.Do(act):
                 await act(engine)
             case s.FromHere():
@@ -147,6 +151,14 @@ class Run:
             failure = await self._read(lambda tx: stuck_timer(tx, program, to))
             if failure:
                 raise failure
+            await self._check_sends()
+
+    async def _check_sends(self) -> None:
+        """What a machine sends is refused later, and only an operator would hear of it."""
+        for each in await self._engine.failures():
+            if each.kind == "send" and each.effect_id not in self._refused:
+                self._refused.add(each.effect_id)
+                raise SignalError("send", f"one from {each.subject} failed: {each.error}")
 
     async def _signal(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The ending of a job is for the latest of that work, which `job` may pick by its state."""
@@ -183,6 +195,8 @@ class Run:
         return actual
 
     async def _records(self, pattern: s.Pattern, subject: str) -> list[Record]:
+        if subject not in await self._engine.subjects():
+            return []
         status, name = await self._engine.status(subject), pattern.name
         if pattern.sort == "status":
             return [dict(status) | status.model_dump()]

@@ -280,7 +280,7 @@ class Story:
             raise InputError("nothing has been sent yet, so there is nothing to expect")
 
     def _require_subject(self, subject: str) -> None:
-        if subject not in self._known.subjects:
+        if subject not in self._known.subjects and not self._known.sends:
             raise InputError(f"the subject {brief(subject)} has sent nothing yet")
 
 

@@ -37,7 +37,7 @@ def shortfall(
 ) -> list[str]:
     """Nothing if the expectation is met; else what was found, a line for each thing."""
     first = expect.patterns[0]
-    if first.sort == "named" and not records:
+    if first.sort in ("status", "named") and not records:
         return [f"{first.name} {first.lacking}"] if expect.least else []
     if first.sort == "named" and not expect.least:
         shown: list[tuple[str, ...]] = [("state" if first.thing == "machine" else first.thing,)]

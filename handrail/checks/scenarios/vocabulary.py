@@ -28,7 +28,8 @@ from handrail.fsm.written import WrittenAction
 
 Fields = dict[str, Shape]
 
-TEXT, NUMBER, FLAG, TIME, _ANY = map(Shape, ("text", "number", "flag", "time", "any"))
+TEXT, NUMBER, FLAG = Shape("text"), Shape("number"), Shape("flag")
+TIME, _ANY = Shape("time"), Shape("any")
 _KINDS: dict[object, Shape] = {
     **dict.fromkeys(("number", "integer", "decimal", int, float, Decimal), NUMBER),
     **dict.fromkeys(("bool", bool), FLAG),
@@ -46,6 +47,9 @@ class Vocabulary:
     def __init__(self, program: Runnable) -> None:
         self.program = program
         self.subjects: set[str] = set()  # those that the story has named so far
+        actions = (each for machine in program.own.values() for each in _actions_of(machine))
+        # Machines that send may bring in subjects of their own.
+        self.sends = any(getattr(each, "kind", "other") in ("send", "other") for each in actions)
 
     def variables(self) -> dict[str, Value]:
         return {}
@@ -67,7 +71,9 @@ class Vocabulary:
         if thing == "promises":
             raise InputError("promises have one form: `expect promises kept`")
         if thing != "machine":
-            return Pattern("status" if thing == "status" else "effect", thing, [])
+            return Pattern(
+                "status" if thing == "status" else "effect", thing, [], "the subject", "is unknown"
+            )
         if not self.program.own:
             raise InputError("the scenario has no machine; add a `machine` line, or --machine")
         name = words.one_of(self.program.own, "machine")
@@ -82,7 +88,7 @@ class Vocabulary:
         """By the names of fields, all that they can hold."""
         machines = [machine for machine in self.program.machines.values() if not machine.silent]
         return {
-            "subject": self.subjects,
+            **({} if self.sends else {"subject": self.subjects}),
             "machine": [*(machine.name for machine in machines), *self.program.own],
             "source target": {
                 n for machine in machines for n in _innermost_state(machine).names or ()

@@ -65,7 +65,9 @@ def command(
         raise InputError(f"--subject needs --db, as there is no {o.DEFAULT_DB} here")
     o.refuse_overwriting(where, output)
     sources = o.machines_of(machines)
-    setups = [kind_of(where, no_coach=no_coach).setup.of(each, sources) for each in paths or [None]]
+    setups = [
+        kind_of(where, no_coach=no_coach).setup.of(each, sources) for each in paths or (None,)
+    ]
     stored, standing = None, None
     if where is not None:
         stored, standing = _look(where, setups[0], subject, no_coach, or_me=db is not None)

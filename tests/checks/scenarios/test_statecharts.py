@@ -62,6 +62,24 @@ async def test_a_result_names_its_state_if_two_run_the_same_work():
     assert await failures(story, machines=[machine]) == []
 
 
+async def test_what_a_machine_sends_arrives_before_the_next_line_or_fails_the_story(database):
+    tells = {"send": "shipped", "to": "'cart-1'", "with": {"n": "signal.n"}}
+    order = {"name": "order", "initial": "a", "signals": {"go": {"n": "integer"}}}
+    order["states"] = {"a": {"on": {"go": {"do": tells}}}}
+    cart = {"name": "cart", "initial": "a", "data": {"share": 0.0}}
+    cart["signals"] = {"shipped": {"n": "integer"}}
+    cart["states"] = {"a": {"on": {"shipped": {"set": {"share": "1 / signal.n"}}}}}
+    story = """expect no machine cart subject=cart-1
+send go n=4
+expect send signal=shipped to=cart-1 fields.n=4
+expect machine cart subject=cart-1 share=0.25
+expect refused go n=0 naming send
+"""
+    assert await failures(story, database, [order, cart]) == []
+    (failure,) = await failures("send go n=0\nexpect send", machines=[order, cart])
+    assert "one from order-1 failed" in failure.actual[0]
+
+
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
