@@ -139,7 +139,8 @@ class Agent(NamedTuple):
             status = await self.controller.status(self.subject)
         except UnknownSubjectError:
             # An agent asks this first of all, and the answer is where it starts from.
-            _, status = await self.controller.preview({"type": "tick", "subject": self.subject})
+            step = await self.controller.preview({"type": "tick", "subject": self.subject})
+            status = step.status
         return Status.unchecked(dict(status))  # whole, as the tool's schema says, even so early
 
     async def trajectory(self, latest: Latest) -> BaseModel:

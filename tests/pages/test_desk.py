@@ -103,6 +103,10 @@ def test_a_flag_needs_a_name_and_an_outcome_and_closes_once(desk, name):
     assert flags_of(desk, name)[0]["taken_by"] == "Sam"
     assert post(by="Sam", outcome="Rang them.").status_code == 303
     assert post(by="Kim", outcome="Again.").status_code == 409
+    again = {"name": name, "said": "closed"}
+    assert "The flag is closed" in desk.http.get("/desk/subject", params=again).text
+    desk.send(name, {"type": "help_requested"})
+    assert "The flag is closed" not in desk.http.get("/desk/subject", params=again).text
     desk.http.delete(path_of(name))
     assert post(by="Kim").status_code == 404
     assert names(desk.http.get("/desk", params={"q": name})) == []

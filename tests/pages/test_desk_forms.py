@@ -27,6 +27,7 @@ FORMS = {
     "take_over": Case("Take over", {"Your name": "Sam"}, "You have taken", "flag_taken", "taken"),
     "close": Case("Close flag", {"What came of it?": WORDS, "Closed by": "Sam"}, "The flag is closed", "flag_closed"),
     "note": Case("Add as a note", {"Your note": WORDS, "Noted by": "Sam"}, "Your note is added", "flag_noted", "closed"),
+    "signal": Case("Send approved", {"by": "Sam"}, "The signal was sent", "approved"),
     "link": Case("Make a sign-in link", {}, "A link for"),
     "revoke": Case("Revoke now", {}, "have all ended"),
     "invite": Case("Make a link", {"Name or id": "{name}"}, "A link for", on_first_page=True),
@@ -46,11 +47,14 @@ class Operator:
 
     def open(self, case):
         self.case, self.earlier_link = case, invitation(self.desk, self.name)
-        if not case.on_first_page:
+        path = "" if case.on_first_page else f"/subject?name={self.name}"
+        if case.signal == "approved":
+            self.desk.send(self.name, {"type": "tool_called", "cost": 60})
+            path = f"/instance?name={self.name}"
+        elif path:
             self.desk.send(self.name, RISK)
             if case.colleague:
                 self.colleague(case.colleague)
-        path = "" if case.on_first_page else f"/subject?name={self.name}"
         self.page.goto(f"{self.desk.url}/desk{path}")
         self.sign_in()
         self.page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
@@ -191,6 +195,15 @@ def test_an_outcome_becomes_a_note_if_a_colleague_was_first(sam, learns_by):
     sam.finds_it_done()
     expect(sam.page.locator(".note")).to_contain_text(WORDS)
     assert len(sam.flags()) == 1
+
+
+def test_an_approval_from_a_stale_tab_does_not_pass_a_later_request(sam):
+    sam.open(FORMS["signal"])
+    sam.desk.send(sam.name, {"type": "approved", "by": "Kim"})
+    sam.desk.send(sam.name, {"type": "tool_called", "cost": 900})
+    sam.button.click()
+    sam.sees("It has moved on")
+    sam.finds_it_undone()
 
 
 def test_an_open_desk_shows_a_new_urgent_flag(sam):

@@ -5,7 +5,7 @@ from urllib.parse import unquote, urlencode
 
 from fastapi import Depends, Request
 
-from handrail.fsm.calendar import ago
+from handrail.fsm.calendar import ago, utc
 from handrail.fsm.plurals import counted
 from handrail.handlers.live.flags import TITLES
 from handrail.handlers.pages.desk import wording
@@ -28,6 +28,7 @@ pages.environment.globals.update(
     TITLES=TITLES,
     MODES=wording.MODES,
     rules=moods,
+    utc=utc,
 )
 pages.environment.filters.update(ago=ago, counted=counted, number=number, plain=wording.plain)
 
