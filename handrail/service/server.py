@@ -30,7 +30,7 @@ from handrail.fsm.errors import HandrailError, InputError, brief
 from handrail.fsm.machine import Machine
 from handrail.kinds import kind_of
 from handrail.service import limits
-from handrail.service.access import Keys, is_loopback
+from handrail.service.access import is_loopback
 from handrail.service.app import create_app
 from handrail.service.logs import RequestLog, configure_logging
 from handrail.service.metrics import SHARED_FOLDER
@@ -46,8 +46,6 @@ def check(settings: Settings) -> None:
             f"--host {brief(settings.host)} is not a loopback address, so it needs a token: "
             "set HANDRAIL_TOKEN to a long random secret"
         )
-    if settings.token is not None:
-        Keys(settings.token)
     if settings.in_memory and settings.workers > 1:
         raise InputError("workers cannot share :memory:; give --db a file or a postgresql:// URL")
     runtime = runtime_of(engine := _engine(settings))
