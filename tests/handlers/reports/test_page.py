@@ -90,6 +90,9 @@ def test_a_phone_shows_the_latest_month_and_the_whole_diagram(open_page, story):
         assert 0 <= box["x"] < box["x"] + box["width"] <= PHONE["width"]
     assert page.locator(".axis span").last.inner_text() == "Mar"
     assert page.locator(".traffic").is_visible()
+    page.emulate_media(media="print")
+    positions = "cells => cells.map(each => getComputedStyle(each).position)"
+    assert set(page.eval_on_selector_all(".heat th, .heat td", positions)) == {"static"}
 
 
 def test_a_fresh_fall_leads_and_printing_drops_nobody(open_page, story):

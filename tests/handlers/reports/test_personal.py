@@ -62,6 +62,38 @@ def test_a_diary_is_told_to_its_owner(replay, visit):
     assert_accessible(page)
 
 
+def own_page(story, handrail, end):
+    story.end(end)
+    return handrail("report", "--db", story.db, "--for", "person", "-o", "-")[1]
+
+
+@pytest.mark.parametrize("silence", [0, 5])
+def test_one_bad_day_is_no_hard_stretch(story, handrail, silence):
+    story.mood(range(40), 8)
+    story.mood(40, 1)
+    story.mood(range(41 + silence, 60), 8)
+    page = own_page(story, handrail, 60)
+    coach_saw = report(story.db)
+    assert coach_saw["red_flags"] or coach_saw["overview"]["most_common"]
+    assert "Hard stretches" not in page
+
+
+def test_a_stretch_is_said_to_end_on_the_first_better_day(story, handrail):
+    story.mood([*range(10), *range(13, 20)], 6)
+    story.mood(range(10, 13), 2)
+    assert "3 very low days. By 19 Jan 2025 your mood had lifted." in own_page(story, handrail, 20)
+
+
+@pytest.mark.parametrize(("later", "has_ended"), [(8, True), (6, False)])
+def test_a_dip_is_said_to_end_only_if_it_did(story, handrail, later, has_ended):
+    story.mood(range(40), 8)
+    story.mood(range(40, 55), 6)
+    story.mood(range(55, 75), later)
+    page = own_page(story, handrail, 75)
+    assert "Your mood settled lower than was usual for you." in page
+    assert ("it was back to usual" in page) == has_ended
+
+
 def test_someone_with_no_entries_yet_gets_their_own_page(handrail, tmp_path):
     handrail("send", "settings", "language=es", "-s", "ana", "--db", db := tmp_path / "new.db")
     page = handrail("report", "--db", db, "-s", "ana", "--for", "person", "-o", "-")[1]
