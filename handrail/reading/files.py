@@ -81,6 +81,11 @@ def _read_table(
     if "type" not in columns:
         advice = "name the one that holds each signal's type with --column type=NAME"
         raise InputError(f"{source.name}: is not JSON, and has no column named type; {advice}")
+    known = {column_key(name) for model in choices.signals.values() for name in model.model_fields}
+    if unused := [name for name in columns if column_key(name) not in known]:
+        listed = ", ".join(brief(name) for name in unused[:12])
+        ledger.files[file][1].warnings.append(f"columns that no signal has were not used: {listed}")
+        columns = {name: place for name, place in columns.items() if name not in unused}
     times = [columns.get(name) for name in choices.times]
     dates = Dates(
         source.name,

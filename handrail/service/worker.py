@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextvars import copy_context
-from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
@@ -36,20 +35,25 @@ class Worker:
     async def program(self) -> Runnable:
         """The one in force, which another process may have changed; else the last that was seen."""
         try:
-            return await self.runtime.read(self.runtime.programs.current)
+            program: Runnable = await self.runtime.read(self.runtime.programs.current)
         except StoreError:
-            return self.runtime.program
+            program = self.runtime.program
+        return program
 
     async def read_at_length(self, work: Callable[[Transaction], T]) -> T:
         """On an SQLite connection of its own, so that status reads don't wait behind it."""
-        work = partial(copy_context().run, work)  # links are made there too
+        context = copy_context()  # links are made there too
+
+        def mounted(tx: Transaction) -> T:
+            return context.run(work, tx)
+
         if (path := self.runtime.db) == ":memory:" or is_postgres(path):
-            return await self.runtime.read(work)
+            return await self.runtime.read(mounted)
         await self.runtime.read(in_force)  # refuses if the path now names another file
         store = store_at(path, self.runtime.kind.schema, create=False)
         await store.open()
         try:
-            return await store.read(work)
+            return await store.read(mounted)
         finally:
             await store.close()
 

@@ -63,7 +63,7 @@ def test_a_table_of_signals_is_replayed(run, lock):
         "a;settings;13.03.2025 09:00;;;y\n"
     )
     columns = "--column", "subject=Door", "--column", "type=Event"
-    assert "line 2: site: unknown field" in run("replay", "log.csv", *lock, *columns)[2]
+    assert "were not used: 'site'" in run("replay", "log.csv", *lock, *columns)[2]
     code, output, _ = run("replay", "log.csv", *lock, *columns, "--column", "site=", "--json")
     ends = {e["subject"]: e["machines"]["lock"] for e in lines(output) if e["kind"] == "status"}
     assert (code, ends["a"]["state"], ends["b"]["state"]) == (0, "held", "free")
