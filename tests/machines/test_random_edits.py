@@ -132,7 +132,8 @@ async def edit_and_run(seed, database, outcomes):
             cured = all(re.search(CURES, line) for line in refused.mistakes)
             assert cured, (seed, refused.mistakes)
             await (engine := Engine(database, clock=clock)).open()
-            outcomes[edit, "refused"] += 1
+            goes_back = str(edited.table()) in (str(each.table()) for each in earlier)
+            outcomes["stale" if goes_back else edit, "refused"] += 1
         try:
             await run(engine, 300 if last else rng.randrange(60))
         finally:
@@ -146,4 +147,4 @@ async def test_an_edit_is_refused_with_its_cure_or_loses_and_repeats_nothing(tmp
     print(sorted(outcomes.items()))
     assert all(outcomes[edit, "taken"] for edit in EDITS)
     assert all(outcomes[edit, "refused"] for edit in ("stale", "rename_state", "change_data"))
-    assert not any(outcomes[edit, "refused"] for edit in ("add", "name"))
+    assert not any(outcomes[edit, "refused"] for edit in ("add", "remove", "reorder", "name"))
