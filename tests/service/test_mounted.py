@@ -164,6 +164,14 @@ async def test_a_service_whose_machine_has_been_overtaken_says_so(tmp_path):
         assert (fault(refused), "older version" in refused.text) == ((503, "door"), True)
 
 
+async def test_the_desk_says_why_a_timer_cannot_fire(tmp_path):
+    async with Engine(tmp_path / "doors.db", machines=[door()], clock=VirtualClock()) as engine:
+        await engine.send({"type": "knocked", "times": 9})
+    async with hosting(Engine(tmp_path / "doors.db")) as http:
+        for path in ("/desk/instance?name=me", "/desk/machines"):
+            assert "needs a Python machine that this service lacks" in (await http.get(path)).text
+
+
 async def test_a_form_counts_once_and_never_for_a_later_request():
     engine = Engine(":memory:", machines=[APPROVAL], clock=VirtualClock())
 

@@ -42,7 +42,7 @@ def _seen(machine: Machine[Any], status: MachineStatus, state: Subject, program:
             if isinstance(on, Timer):
                 leads.setdefault(on, []).append(f"moves{to}{guard}" if to else f"acts{guard}")
             else:
-                what = f"moves it{to}" if to else "is taken where it is"
+                what = f"moves it{to}" if to else "is handled with no move"
                 ways[f"{on.words.format(p=params)} {what}{guard}"] = None
     timers = [
         (due, f"{timer.words.format(p=params)}, then it {', or '.join(dict.fromkeys(ends))}")

@@ -17,6 +17,7 @@ from handrail.fsm.protocol import Runnable
 from handrail.fsm.subject import Subject
 from handrail.persistence.journal import find_entry, latest_entries
 from handrail.persistence.store import Transaction
+from handrail.persistence.timers import parked_timers
 from handrail.runtime import finding
 from handrail.runtime.held import unknown_subject
 from handrail.service.desk.instances import interleaved, seen_in, signals_for
@@ -134,7 +135,8 @@ async def get_machines(
     failures = await worker.engine.failures(limit=FAILURES_SHOWN + 1, after=after or None)
     more = failures[FAILURES_SHOWN - 1].cursor if failures[FAILURES_SHOWN:] else None
     values = {"failures": failures[:FAILURES_SHOWN], "more_failures": more, "said": said}
-    return pages.render("machines.html", **frame, **values, machines=machines)
+    parked = (await worker.runtime.read(parked_timers))[:FAILURES_SHOWN]
+    return pages.render("machines.html", **frame, **values, parked=parked, machines=machines)
 
 
 @router.get("/machine")
@@ -161,7 +163,8 @@ async def get_machine(
         after=after,
         following=following,
         instances=instances,
-        failing={each.subject for each in await worker.engine.failures(limit=FAILURES_READ)},
+        failing={each.subject for each in await worker.engine.failures(limit=FAILURES_READ)}
+        | {row[0] for row in await worker.runtime.read(parked_timers)},
         counts=counts,
         svg=await _drawing(worker, program, name, counts, []),
     )
@@ -204,6 +207,7 @@ async def get_instance(worker: ThisWorker, frame: Frame, name: str, said: str = 
         },
         failures=failures,
         more_failures=None,
+        parked=[row for row in await worker.runtime.read(parked_timers) if row[0] == name],
         jobs=[job for job in await worker.engine.jobs(name) if job.effect_id not in failed],
         signals=signals_for(state, program),
         revision=_revision(state, program),

@@ -62,7 +62,8 @@ def answer_to(request: Request, refusal: Refusal) -> Response:
     if not is_browser:
         return as_json
     name = refusal.code if refusal.code in NOTICES["en"] else _BY_STATUS.get(refusal.status)
-    detail = "" if name else str(refusal)
+    is_for_operator = name == "invalid" and path.startswith("/desk")
+    detail = str(refusal) if is_for_operator or not name else ""
     name = name or ("failed" if refusal.status >= 500 else "invalid")
     response = notice(request, name, refusal.status, detail=detail)
     response.headers.update({k: v for k, v in as_json.headers.items() if k in _HEADERS_KEPT})
