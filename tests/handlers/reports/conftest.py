@@ -122,7 +122,8 @@ class Story:
         self.mood([first + length for first, length in collapses.items()], 6, "11:00")
 
     def doubt(self, days, **fields):
-        self.send(days, "12:00", "journal", text="I am just kidding myself.", **fields)
+        for time in ("11:59", "12:00"):  # at a middling mood, only the second opens a crisis
+            self.send(days, time, "journal", text="I am just kidding myself.", **fields)
 
     def small_catalogue(self):
         """Leaves so few tasks that a test knows which are offered."""
