@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from handrail.handlers.text.sieve import Sieve, patterns_in
+
 _DENIAL_REACH = 80  # characters before a phrase
 _HINT_REACH = 240  # characters on either side of a hint
 _CLAUSE_END = re.compile(r"(?= [.,] | and | but )")
@@ -24,9 +26,13 @@ class _Hint(NamedTuple):
 class PhraseList:
     """Its methods take respelled text."""
 
-    def __init__(self, *tables: Mapping[str, Any]) -> None:
-        """The tables add to one another, and a later part replaces an earlier one."""
+    def __init__(self, *tables: Mapping[str, Any], only_for: str | None = None) -> None:
+        """The tables add to one another, and a later part replaces an earlier one.
+
+        A list that is `only_for` one text leaves out what cannot match it, and so compiles quickly.
+        """
         self._parts = {name: part for t in tables for name, part in t.get("parts", {}).items()}
+        self._sieve = None if only_for is None else Sieve(only_for, self._parts)
         # Most entries never need a hint's second half, so that is compiled on demand.
         self._compile = cache(self._compiled)
 
@@ -89,7 +95,7 @@ class PhraseList:
         return re.compile(re.sub(r"\((?!\?)", "(?:", f" {self._either(lines)}{then}"))
 
     def _either(self, lines: str) -> str:
-        either = "|".join(line for line in lines.splitlines() if line and line[0] != "#")
+        either = self._sieve.sift(lines) if self._sieve else "|".join(patterns_in(lines))
         expanded = re.sub(r"<(\w+)>", lambda name: self._either(self._parts[name[1]]), either)
         return f"({expanded or '(?!)'})"
 

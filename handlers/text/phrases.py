@@ -2,6 +2,7 @@
 
 import tomllib
 from functools import cache, cached_property
+from itertools import count
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -14,6 +15,9 @@ from handrail.handlers.text.verdict import TextVerdict
 LANGUAGES = ("en", "es")
 """The languages that have risk phrases. Every entry is read in all of them."""
 _COMPILING = Lock()
+_entries = count()
+
+Lists = dict[str, list[PhraseList]]
 
 
 class Entry:
@@ -25,13 +29,16 @@ class Entry:
         joints = [" ", " . "] if lines[1:] else [" "]
         self._readings = [respell(joint.join(lines)) for joint in joints]
         self.words = sum(len(line.split()) for line in lines)
+        self._lists = _lists_for(" ".join(self._readings))
 
     def by_phrases(self) -> TextVerdict:
         def noticed(name: str) -> bool:
-            return any(each.occurs_in(text) for each in _lists()[name] for text in self._readings)
+            return any(
+                each.occurs_in(text) for each in self._lists[name] for text in self._readings
+            )
 
         # Someone who writes of a friend's suicide is no emergency, and should still hear of help.
-        aside = any(each.has_aside(self._readings[0]) for each in _lists()["risk"])
+        aside = any(each.has_aside(self._readings[0]) for each in self._lists["risk"])
         return TextVerdict(
             risk=noticed("risk"),
             doubt=noticed("doubt"),
@@ -43,26 +50,32 @@ class Entry:
     def unexplained(self) -> str:
         """Respelled, without the denials, idioms and asides that would mislead a model."""
         text = self._readings[-1]
-        for each in (*_lists()["risk"], *_lists()["distress"], *_lists()["doubt"]):
+        for each in (*self._lists["risk"], *self._lists["distress"], *self._lists["doubt"]):
             text = each.unexplained(text)
         return text
 
 
-def _lists() -> dict[str, list[PhraseList]]:
-    # Compiling is slow, and each entry that came meanwhile would begin it anew.
-    with _COMPILING:
-        return _compiled()
+def _lists_for(text: str) -> Lists:
+    """Compiling every list is slow, and a command reads only one entry."""
+    if next(_entries) == 0:
+        return _compile(only_for=text)
+    with _COMPILING:  # or each entry that came meanwhile would begin it anew
+        return _whole()
 
 
 @cache
-def _compiled() -> dict[str, list[PhraseList]]:
+def _whole() -> Lists:
+    return _compile(only_for=None)
+
+
+def _compile(only_for: str | None) -> Lists:
     grammar, spanish = _load("grammar"), _load("spanish")
 
     def in_english(*names: str) -> PhraseList:
-        return PhraseList(grammar, *map(_load, names))
+        return PhraseList(grammar, *map(_load, names), only_for=only_for)
 
     def in_spanish(name: str) -> PhraseList:
-        return PhraseList({"parts": grammar["parts"]}, spanish, spanish[name])
+        return PhraseList({"parts": grammar["parts"]}, spanish, spanish[name], only_for=only_for)
 
     risk = in_english("risk", "risk_means", "risk_signs", "risk_hints", "risk_asides")
     return {

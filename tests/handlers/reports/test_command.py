@@ -33,7 +33,8 @@ def a_bad_week(story, trigger="family"):
     story.task([0, 5], "11:45", "SECRET id")
     story.send(range(3), "12:00", "session_ended")
     story.mood(range(3), 5.5, "12:30")
-    story.send(2, "13:00", "journal", text="SECRET: I am kidding myself.", trigger=trigger)
+    for time in ("12:59", "13:00"):
+        story.send(2, time, "journal", text="SECRET: I am kidding myself.", trigger=trigger)
     story.send(6, "12:00", "journal", text="SECRET: I want to kill myself.")
 
 

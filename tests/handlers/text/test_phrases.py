@@ -3,12 +3,15 @@ import subprocess
 import sys
 import tomllib
 from importlib.resources import files
+from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from handrail import TextVerdict, read_text
+from handrail.handlers.text import phrases
 
 LISTS = [
     file.name.removesuffix(".toml")
@@ -254,12 +257,23 @@ def test_importing_and_reading_phrases_loads_no_extra():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
+def test_the_first_entry_of_a_process_is_read_like_any_other(monkeypatch):
+    training = Path(__file__).parents[3] / "benchmarks" / "text" / "training"
+    lines = [x for file in sorted(training.iterdir()) for x in file.read_text("utf-8").splitlines()]
+    read_text("not the first")
+    for text in [*lines[::40], "No me quiero morir", "Ojalá no despertara. Soy una carga."]:
+        later = phrases.Entry(text)
+        monkeypatch.setattr(phrases, "_entries", count())
+        first = phrases.Entry(text)
+        assert (first.by_phrases(), first.unexplained) == (later.by_phrases(), later.unexplained)
+
+
 def test_entries_that_arrive_together_wait_for_one_compilation():
     script = """
 from concurrent.futures import ThreadPoolExecutor
 from handrail.handlers.text import phrases, read_text
 assert all(v.risk for v in ThreadPoolExecutor(6).map(read_text, ["I want to die"] * 6))
-print(phrases._compiled.cache_info().misses)
+print(phrases._whole.cache_info().misses)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "1\n", done.stderr
