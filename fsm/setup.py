@@ -143,6 +143,7 @@ def _bare_host() -> "Host":
 
 
 def joining_part(machine: Machine[Any]) -> str | None:
+    parts: dict[str, object]
     parts = {"messages": machine.messages, "ramps": machine.protocols, "outranks": machine.outranks}
     parts |= {f"states.{n}.coach": s.restricts is not None for n, s in machine.states.items()}
     triggers = (on for edge in machine.edges for on in edge.on)
