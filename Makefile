@@ -18,7 +18,7 @@ lint: .venv/dev.stamp
 
 # The long run of the fault simulator, the kills and the fuzzers. `make test` does a short one.
 faults: .venv/dev.stamp
-	HANDRAIL_FAULT_SEEDS=400 HANDRAIL_KILLS=1000 HANDRAIL_FUZZ_ROUNDS=5000 \
+	HANDRAIL_FAULT_SEEDS=400 HANDRAIL_KILLS=1000 HANDRAIL_ORDERS=200 HANDRAIL_FUZZ_ROUNDS=5000 \
 		$(BIN)/pytest -n auto --dist worksteal tests/faults $$(find tests -name 'test_*fuzz*.py')
 
 bench: .venv-bench/peers.stamp

@@ -9,13 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import growth, rates
+from benchmarks import growth, jobs, rates
 
 PARTS = {
     part.__name__: part
     for part in (
         rates.durable,
         rates.in_memory,
+        jobs.jobs,
         growth.old_age,
         growth.crowd,
         growth.long_file,

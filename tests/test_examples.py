@@ -12,7 +12,10 @@ from tests.support import handrail
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 MACHINES = EXAMPLES / "machines"
-PUBLIC = {"handrail", *(f"handrail.{n}" for n in ("signals", "effects", "simulation", "machines"))}
+PUBLIC = {
+    "handrail",
+    *(f"handrail.{n}" for n in ("signals", "effects", "simulation", "machines", "service")),
+}
 
 
 def run(name, folder):
