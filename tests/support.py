@@ -131,8 +131,11 @@ def random_history(seed, length):
         yield now, signal
 
 
-async def assert_journal_rebuilds(controller):
-    """Each subject's stored state, timer and effects are what deciding its journal again gives."""
+async def assert_journal_rebuilds(controller, spared=()):
+    """Each subject's stored state, timer and effects are what deciding its journal again gives.
+
+    The effects whose ids are `spared` may have outlived their steps, in a leap of the clock.
+    """
     runtime = runtime_of(controller)
 
     def compare(tx):
@@ -143,10 +146,10 @@ async def assert_journal_rebuilds(controller):
             assert program.decode(row.state) == program.decode(program.encode(state))
             assert (row.revision, row.parked) == (len(turns), None)
             assert row.due_at == program.next_due(state)
-            decided = [writes.row_of(e)[5] for turn in turns for e in turn.effects]
+            effects = [e for turn in turns for e in turn.effects if e.id not in spared]
             where = "WHERE subject = ? ORDER BY position"
-            assert [
-                body for (body,) in tx.select("outbox", ["body"], where, [row.subject])
-            ] == decided
+            stored = tx.select("outbox", ["id", "body"], where, [row.subject])
+            kept = [body for effect_id, body in stored if effect_id not in spared]
+            assert kept == [writes.row_of(e)[5] for e in effects]
 
     await runtime.read(compare)

@@ -38,11 +38,12 @@ class Jobs(Route):
         self.name, self.at_once, self._function = JOB + work, at_once, function
 
     def fresh(self, ledger: Ledger, row: Delivery, effect: Job, now: float) -> Job | None:
-        if not _awaiting(ledger, effect, now):
+        if not (instance := _awaiting(ledger, effect, now)):
             return None
         # Money and times were stored as text.
         machine = ledger.program.own.get(effect.machine)
-        state = machine and machine.states.get(effect.state)
+        owner = next(name for name, job in instance.jobs.items() if job == effect.id)
+        state = machine and machine.states.get(owner)
         for name, given in state.run.arguments.items() if state and state.run else ():
             read = isinstance(given, Computed) and _FROM_TEXT.get(given.expression.term.kind or "")
             if read and isinstance(value := effect.arguments.get(name), str):

@@ -100,6 +100,7 @@ class Simulator:
         self.reached = set()  # the machines that moved, the events, and the messages' keys
         self.repeatable_from = 0  # a repair gives earlier signals new results
         self.backup = None
+        self.spared = set()  # the ids of what a user's machine did while the clock was ahead
 
     @property
     def faults(self):
@@ -269,8 +270,9 @@ class Simulator:
             assert [*map(coachs_part, after)] == [*map(coachs_part, before)], "a leap left a trace"
         for name in names:
             history = await self.until_stored(self.coach.history, name)
-            ahead = [e for e in history if e.at > self.latest and not is_the_parcels(e)]
-            assert not ahead, "an effect was left in the future"
+            ahead = [e for e in history if e.at > self.latest]
+            assert all(map(is_the_parcels, ahead)), "an effect was left in the future"
+            self.spared.update(e.id for e in ahead)
 
     async def known(self):
         return [name for name in await self.coach.subjects() if name in self.subjects]
@@ -337,7 +339,7 @@ class Simulator:
         timers = await read(lambda tx: tx.execute("SELECT due_at FROM timers"))
         assert all(due is None or due > end.timestamp() for (due,) in timers), "a timer was lost"
         if self.subjects == SUBJECTS:
-            await assert_journal_rebuilds(self.coach)
+            await assert_journal_rebuilds(self.coach, self.spared)
         await self.consume(stall=False)
         first_seen = defaultdict(dict)
         for effect in self.delivered:

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from handrail import StoreError
+from handrail import Controller, Engine, StoreError
+from handrail.delivery import worker
+from handrail.persistence import deliveries
 from tests.faults.simulator import FaultyStore, Simulator
+from tests.faults.work_simulator import WorkSimulator
 from tests.support import sql
 
 SEEDS = range(int(os.environ.get("HANDRAIL_FAULT_SEEDS", "4")))
@@ -28,6 +31,27 @@ async def test_nothing_is_lost_from_a_store_of_format_1(seed, tmp_path):
     subjects = tuple(sorted({subject for subject, *_ in before}))
     await simulate(Simulator(path, seed, subjects=subjects, start=start), seed, rounds=60)
     assert before <= set(sql(path, signals))
+
+
+@pytest.mark.parametrize("seed", SEEDS[: max(2, len(SEEDS) // 2)])
+async def test_no_job_or_send_is_lost_or_doubled(seed, database, monkeypatch):
+    monkeypatch.setattr(worker, "POLL_SECONDS", 0.02)
+    simulator = WorkSimulator(database, seed, (Engine, Controller)[seed % 2])
+    await simulate(simulator, seed, rounds=60)
+    assert simulator.reached >= {"carry.done", "carry.failed", "handed"}
+    assert simulator.injected["new definition"]
+
+
+async def test_it_catches_a_send_that_is_taken_twice(tmp_path, monkeypatch):
+    remove, spared = deliveries.remove, set()
+
+    def second_time(tx, row):
+        remove(tx, row) if row.key in spared else spared.add(row.key)
+
+    monkeypatch.setattr(worker, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(deliveries, "remove", second_time)
+    with pytest.raises(AssertionError, match="a send"):
+        await WorkSimulator(tmp_path / "db", 0, Engine).run(rounds=15)
 
 
 async def simulate(simulator, seed, rounds):
