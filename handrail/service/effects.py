@@ -132,11 +132,11 @@ def _encoded(**fields: Any) -> bytes:
 
 
 async def _events(worker: Worker, caller: Caller, cursor: Cursor) -> AsyncIterator[bytes]:
-    """Ends when the caller's token expires or is revoked."""
+    """Ends when the caller's token expires or is revoked, or the engine is closed."""
     with worker.feed.listening(cursor.subject) as news:
         # With an id from the start, a client that is cut off before any effect comes back to here.
         yield _encoded(id=cursor.mark, retry=1000)
-        while time.time() < caller.expires_at:
+        while time.time() < caller.expires_at and worker.runtime.is_open:
             news.clear()
             try:
                 entries = await cursor.read(STREAM_PAGE)

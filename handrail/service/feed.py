@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from handrail.fsm.errors import StoreError
 from handrail.persistence.outbox import last_position, subjects_with_effects
@@ -43,7 +44,7 @@ class Feed:
 
     async def _watch(self) -> None:
         seen = None
-        while self._listeners:
+        while self._listeners and self._runtime.is_open:
             try:
                 last, subjects = await self._runtime.read(partial(_news, after=seen))
             except StoreError:
@@ -57,8 +58,5 @@ class Feed:
                     news.set()
             seen = last
             await asyncio.sleep(GATHER_SECONDS)
-
-    async def close(self) -> None:
-        if self._watcher:
-            self._watcher.cancel()
-            await asyncio.wait([self._watcher])
+        for news in chain.from_iterable(self._listeners.values()):
+            news.set()  # the engine was closed, so their streams end

@@ -103,7 +103,6 @@ def own_app(settings: Settings) -> ASGIApp:
             if settings.destinations is not None:
                 destinations = load_destinations(settings.destinations, app.worker.runtime.kind)
                 await stack.enter_async_context(Dispatcher(app.worker.runtime, destinations))
-            stack.push_async_callback(app.worker.feed.close)
             yield
 
     app.routes.router.lifespan_context = lifespan

@@ -21,6 +21,8 @@ OF_THE_OPERATOR = [
     ("GET", "/metrics"),
     ("GET", "/v1/flags"),
     ("GET", "/v1/undelivered"),
+    ("GET", "/v1/machines"),
+    ("GET", "/v1/machines/{machine}/instances"),
     ("POST", "/v1/tokens"),
 ]
 OTHERS = [("POST", "/v1/signals"), ("GET", "/healthz")]

@@ -1,5 +1,6 @@
 """The service inside a host's own application."""
 
+import asyncio
 import html
 import re
 import shutil
@@ -85,6 +86,17 @@ async def test_an_engine_that_cannot_serve_says_so():
     async with hosting(engine := Engine(":memory:", machines=[APPROVAL])) as http:
         await engine.close()
         assert fault(await http.post("/v1/signals", json=CALLED)) == (503, "unavailable")
+
+
+async def test_a_stream_ends_when_the_host_closes_the_engine(capsys):
+    async with hosting(engine := Engine(":memory:", machines=[APPROVAL])) as http:
+        stream = asyncio.create_task(
+            http.get("/v1/effects", headers={"Accept": "text/event-stream"})
+        )
+        await asyncio.sleep(0.3)
+        await engine.close()
+        await stream
+    assert capsys.readouterr() == ("", "")
 
 
 async def test_instances_and_history_are_paged(database):
