@@ -14,8 +14,9 @@ _IGNORED = EVERYDAY | {*_LETTERS, *map("".join, product(_LETTERS, repeat=2))}
 _ASCII = bytes(c if c > 127 or chr(c) in _LETTERS else 32 for c in bytes(range(256)).lower())
 # Thai, Japanese and Chinese put no spaces between words, so each pair of characters stands for one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_PAIR = re.compile(f"(?=([{_UNSPACED}]{{2}}))")
-_WORD = re.compile(f"(?:[^\\W{_UNSPACED}]|[\u0900-\u0dff])+")  # \w lacks the vowel signs of India
+# These two are slow to compile, so that waits for a text that needs them.
+_PAIR = f"(?=([{_UNSPACED}]{{2}}))"
+_WORD = f"(?:[^\\W{_UNSPACED}]|[\u0900-\u0dff])+"  # \w lacks the vowel signs of India
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # a terminal's, which would stick to the next word
 # In `search {"query": "tides"}`, only the value says what the work is about.
 _FORM_OF_A_CALL = re.compile(r'^[\w.-]+ ?(?=\{)|"\w+":', re.MULTILINE)
@@ -31,7 +32,7 @@ def words_in(text: str | None) -> set[str]:
     if text.isascii():
         return set(text.encode().translate(_ASCII).decode().split()) - _IGNORED
     text = normalized("NFC", text)
-    return {*_WORD.findall(text.lower()), *_PAIR.findall(text)} - _IGNORED
+    return {*re.findall(_WORD, text.lower()), *re.findall(_PAIR, text)} - _IGNORED
 
 
 class StepWords(NamedTuple):

@@ -13,7 +13,6 @@ from handrail.fsm.effects import Job
 from handrail.fsm.errors import SignalError
 from handrail.fsm.signals import Signal
 from handrail.fsm.step import has_edge
-from handrail.fsm.written import Computed
 from handrail.persistence import deliveries
 from handrail.persistence.deliveries import JOB, SEND, Delivery
 from handrail.runtime.ledger import Ledger
@@ -38,6 +37,8 @@ class Jobs(Route):
         self.name, self.at_once, self._function = JOB + work, at_once, function
 
     def fresh(self, ledger: Ledger, row: Delivery, effect: Job, now: float) -> Job | None:
+        from handrail.fsm.written import Computed  # late, as only machines in files need it
+
         if not (instance := _awaiting(ledger, effect, now)):
             return None
         # Money and times were stored as text.
