@@ -104,9 +104,6 @@ class Explainer(Generic[S, P]):
     def _fill_in(self, names: Iterable[str]) -> None:
         """Stored moves say where a machine stood that could not be run."""
         state = self.state
-        state.timers = {
-            k: t for k, t in state.timers.items() if k.partition(":")[0] not in self.absent
-        }
         for name in names:
             state.machines.pop(name, None)
             if move := self.past.last_move(name):
@@ -200,9 +197,9 @@ class Explainer(Generic[S, P]):
     def own_standing(self, machine: Machine[Any]) -> MachineStanding:
         instance = self.state.machines[machine.name]
         taken = [edges.seen(*each) for each in self.saw.get(machine.name, ())][-MOVES_SHOWN:]
-        if not taken:
+        if len(taken) < MOVES_SHOWN:
             stored = self.past.last_moves(machine.name, MOVES_SHOWN, self.state)
-            taken = [edges.taken(move, self.program) for move in stored]
+            taken[:0] = [edges.taken(move, self.program) for move in stored[: -len(taken) or None]]
         unknown = instance.data is None and (machine.data or machine.is_stand_in)
         works = {state: machine.states[state].run for state in instance.jobs}
         return self.standing(

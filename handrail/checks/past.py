@@ -66,6 +66,8 @@ def replay(tx: Transaction, programs: Programs, subject: str, until: float) -> R
     saw: Sightings = defaultdict(lambda: deque(maxlen=SIGHTINGS_KEPT))
     runnable, replayed = _WithoutAbsent(programs), None
     for turn in journal.rebuild(tx, runnable, subject, until=until, traced=True):
+        for key in [k for k in turn.subject.timers if k.partition(":")[0] in runnable.left_out]:
+            del turn.subject.timers[key]  # a checkpoint has them
         held = [reading for reading in turn.trace or () if reading.held]
         for effect in turn.effects:
             if isinstance(effect, Transition):

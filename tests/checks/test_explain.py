@@ -6,6 +6,7 @@ import pytest
 
 from handrail import Controller, Engine, InputError, VirtualClock
 from handrail.checks import past
+from handrail.machines import Edge, Machine, State, Timer
 from handrail.persistence.checkpoints import STEPS_BETWEEN
 from tests.diagrams.conftest import FULFILMENT
 from tests.support import handrail
@@ -74,3 +75,21 @@ async def test_no_more_is_read_or_decided_of_a_long_history(opened, monkeypatch)
             assert door.data == {"n": rounds}
             assert {"n": rounds - 1} in [each.values for each in door.taken]
             assert STEPS_BETWEEN <= len(read) <= 2 * STEPS_BETWEEN + 1
+
+
+async def test_a_past_moment_after_a_checkpoint_needs_no_code(tmp_path):
+    shuts = Timer("shuts", wait="1h")
+    ways = [Edge("shut", "push", "open"), Edge("open", shuts, "shut")]
+    door = Machine("door", ["shut", State("open", timers=shuts)], ways, signals={"push": {}})
+    async with Engine(
+        tmp_path / "db", machines=[door], clock=(clock := VirtualClock(START))
+    ) as engine:
+        for _ in range(2 * STEPS_BETWEEN):
+            await engine.send({"type": "push"})
+        await engine.advance(timedelta(hours=2))
+        await engine.send({"type": "push"})
+        (it,) = (await engine.explain()).machines
+    assert [each.target for each in it.taken] == ["open", "shut", "open"]
+    async with Engine(tmp_path / "db", clock=clock) as engine:
+        found = await engine.explain(at="2025-03-03T10:30")
+    assert (found.missing, found.machines[0].state) == (["door"], "shut")

@@ -156,8 +156,8 @@ def test_in_a_browser_no_label_overlaps_or_is_clipped(diagram, profiles, unavail
     for machine in MACHINES.values():
         busy = {(s, e.to): 1234 for e in machine.edges for s in e.sources if e.to}
         marked.append(machine_svg(machine, DEFAULT, current=machine.initial, traffic=busy))
-    own = load_program(machines=[APPROVAL, FULFILMENT, ORDER, PAIN_FLARE])
-    plain += [machine_svg(machine, own) for machine in own.own.values()]
+    for own in (load_program(machines=each) for each in (APPROVAL, FULFILMENT, ORDER, PAIN_FLARE)):
+        plain += [machine_svg(machine, own) for machine in own.own.values()]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_content("".join(plain + marked))

@@ -47,7 +47,6 @@ def plant(monkeypatch, name, alter):
     """Puts an altered copy of a built-in machine in its place."""
     original = load_program().machines[name]
     machine = copy(original)
-    machine.routes = {}
     alter(machine)
     if original in assembly.CORE:
         core = tuple(machine if each is original else each for each in assembly.CORE)
@@ -109,6 +108,7 @@ def test_a_sweep_covers_each_situation_exactly_once():
 def test_an_unreachable_state(monkeypatch):
     def add_limbo(machine):
         machine.paths = {**machine.paths, "limbo": (State("limbo"),)}
+        machine.states = {name: path[-1] for name, path in machine.paths.items()}
 
     plant(monkeypatch, "mode", add_limbo)
     assert counterexample("reachable") == "mode: no path leads to limbo"
@@ -286,5 +286,7 @@ def test_an_unusual_profile_holds():
         "gate": {"notifications_a_day": 0, "notifications_at_weekend": 9},
         "messages": {"cap.reached": {"tags": ["pressure", "commitment", "feelings"]}},
     }
-    failed = [check for check in verifying.verify(changes).checks if check.counterexample]
+    failed = [
+        check for check in verifying.built_in_checks(load_program(changes)) if check.counterexample
+    ]
     assert failed == []
