@@ -56,6 +56,8 @@ def _states(picture: Picture, names: Mapping[str, str], holder: str | None) -> I
     # clearest from its far end.
     is_entered = holder is None or any(holder in card.targets for card in picture.cards)
     in_regions = holder is not None and picture.places[holder].parallel
+    if in_regions:  # Mermaid 11 fails if it ties them to a region that no arrow enters or leaves
+        places.sort(key=lambda place: not _is_crossed(picture, place.name))
     for place in places if is_entered or in_regions else reversed(places):
         name, title = names[place.name], picture.title(place.name)
         if in_regions and place is not places[0]:
@@ -70,6 +72,14 @@ def _states(picture: Picture, names: Mapping[str, str], holder: str | None) -> I
             yield f"{name} --> [*]"
     if not in_regions:
         yield f"[*] --> {names[places[0].name if holder else picture.start]}"
+
+
+def _is_crossed(picture: Picture, state: str) -> bool:
+    for card, target in picture.moves:
+        inside = {picture.is_within(end, state) for end in (*card.sources, *card.targets)}
+        if True in inside and (False in inside or _needs_a_card(picture, card, target)):
+            return True
+    return False
 
 
 def _arrows(picture: Picture, names: Mapping[str, str]) -> Iterator[str]:

@@ -109,6 +109,13 @@ def test_every_region_is_marked_and_a_move_of_them_all_is_counted(diagram):
     ]
 
 
+def test_mermaid_gets_first_the_region_that_an_arrow_leaves(diagram, tmp_path):
+    text = FULFILMENT.read_text().replace('{ to = "reserved" }', '{ to = "held" }')
+    (tmp_path / "m.toml").write_text(text.replace('["paid", "looking"]', '"looking"'))
+    drawn = diagram("--machine", "m.toml")
+    assert drawn.index(" as stock {") < drawn.index(" as payment {")
+
+
 def test_an_edge_from_all_of_a_boxs_children_leaves_the_box(diagram):
     edges = mermaid_edges(diagram("depression_collapse"))
     assert {source for source, target, _ in edges if target == "closed"} == {"open"}

@@ -120,8 +120,9 @@ def ordinary(program: CoachProgram) -> Check:
 
 def _fault_in_a_collapse(life: Life) -> str | None:
     """A habit that the person keeps up goes on, and one that they have let go rests."""
+    early = [life.program.profile.defaults.day_start]  # before the day's task is done
     for habit in ("kept", "dropped"):
-        life.send({"type": "habit_set", "habit": habit, "remind_at": ["03:00"]})
+        life.send({"type": "habit_set", "habit": habit, "remind_at": early})
     for day in range(1, _DAYS_OF_COLLAPSE):
         life.send(_TROUBLES["a very low mood"])
         life.send({"type": "task_completed", "task": "kept"})
