@@ -11,7 +11,7 @@ from handrail.handlers.model.person import Preferences
 from handrail.handlers.model.signals import EvidenceAdded
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.translation import LACKING
-from handrail.handlers.text import TextReader, TextVerdict, count_terms, make_reader, read_phrases
+from handrail.handlers.text import TextReader, TextVerdict, count_terms, make_reader, read_text
 from handrail.handlers.vocabulary import DELETED
 from handrail.log import logger
 
@@ -94,7 +94,7 @@ class Judge:
         reader = self._reader or (lambda words: self.built_in_reader(profile)(words))
         verdict = await _ask("reader", reader, text, TextVerdict)
         if verdict is _FAILED:
-            verdict = await asyncio.to_thread(read_phrases, text)
+            verdict = await asyncio.to_thread(read_text, text)
         composed = None
         if (evidence := _wants_capsule(signal)) and not verdict.risk:
             composed = _FAILED

@@ -5,14 +5,11 @@ from handrail.handlers.text.readers import make_reader, read_text
 from handrail.handlers.text.terms import count_terms
 from handrail.handlers.text.verdict import TextReader, TextVerdict
 
-read_phrases = read_text  # the name that the runtime knows it by
-
 __all__ = [
     "LANGUAGES",
     "TextReader",
     "TextVerdict",
     "count_terms",
     "make_reader",
-    "read_phrases",
     "read_text",
 ]
