@@ -83,7 +83,7 @@ def needed_to_load(names: Iterable[str], program: Runnable) -> tuple[str, ...]:
                 own_fields = machine.signals.get(kind)
                 if own_fields is None or other.signals[kind].keys() - own_fields.keys():
                     yield other.name
-            if used & {*other.messages, *other.protocols}:
+            if used & {*other.messages, *other.protocols, *other.signals}:
                 yield other.name
 
     return _closure(names, program, needs)
