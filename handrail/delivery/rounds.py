@@ -68,6 +68,9 @@ class Round:
 
     def take(self, ledger: Ledger, now: float) -> list[Claim]:
         tx = ledger.tx
+        if ledger.writes.errands and any(route.name == SEND for route in self._routes):
+            ledger.flush()  # so that a job is claimed in the commit that ends the one before it
+            ledger.writes.has_errands = False
         self._survey(tx)
         if self._must_join():
             workers.join(tx, self._worker, self.serves)
