@@ -26,7 +26,7 @@ AT_ONCE = 0.0  # as a `next_attempt_at`, it is due whatever the clock says
 _ROW = "WHERE destination = ? AND position = ?"
 _IN_LINE = "subject = ? AND destination = ? AND COALESCE(line, '') = ?"
 _FREE = (
-    "next_attempt_at <= ? AND (worker IS NULL OR worker NOT IN "
+    "(worker IS NULL OR worker NOT IN "
     "(SELECT name FROM workers WHERE name <> ? AND alive_until BETWEEN ? AND ?))"
 )
 _REFUSED = "state IN ('failed', 'retrying')"
@@ -60,6 +60,10 @@ def rows_where(tx: Transaction, where: str, parameters: Sequence[Any]) -> list[D
     return [Delivery._make(row) for row in tx.execute(sql, parameters)]
 
 
+def _by_subject(tx: Transaction) -> str:
+    return tx.dialect.by_index.format("deliveries_subject")
+
+
 def add(tx: Transaction, rows: Sequence[Delivery]) -> None:
     values = [(*row, "waiting", AT_ONCE if row.is_alone else None) for row in rows]
     tx.insert("deliveries", (*Delivery._fields, "state", "next_attempt_at"), values)
@@ -88,7 +92,7 @@ def _start(tx: Transaction, rows: Iterable[Delivery]) -> None:
     for queue in {row.queue for row in rows if not row.is_alone}:
         tx.execute(
             "UPDATE deliveries SET next_attempt_at = ? WHERE destination = ? AND position = ("
-            f"SELECT position FROM deliveries WHERE {_IN_LINE} "
+            f"SELECT position FROM deliveries {_by_subject(tx)} WHERE {_IN_LINE} "
             "AND state IN ('waiting', 'retrying') ORDER BY position LIMIT 1"
             ") AND next_attempt_at IS NULL",
             (AT_ONCE, queue[1], *queue),
@@ -111,16 +115,16 @@ def due(
     Left out are rows that another worker has, those past the position `through`, and those whose
     subject has an earlier one for a destination that they wait `behind`.
     """
-    where = f"{_FREE} AND destination = ?"
+    where = f"next_attempt_at <= ? AND {_FREE} AND destination = ?"
     if tried is not None:
         where += f" AND attempts {'>' if tried else '='} 0"
     if through is not None:
         where += " AND position + 0 <= ?"
     if behind:
         where += (
-            " AND NOT EXISTS (SELECT 1 FROM deliveries e WHERE e.subject = d.subject "
-            f"AND e.destination IN ({marks(len(behind))}) AND e.position < d.position "
-            "AND e.next_attempt_at + 0 IS NOT NULL)"
+            f" AND NOT EXISTS (SELECT 1 FROM deliveries e {_by_subject(tx)} "
+            f"WHERE e.subject = d.subject AND e.destination IN ({marks(len(behind))}) "
+            "AND e.position < d.position AND e.next_attempt_at + 0 IS NOT NULL)"
         )
     bound = () if through is None else (through,)
     return rows_where(
@@ -168,7 +172,7 @@ def _for_keys(
 
 def claim(tx: Transaction, rows: Collection[Delivery], worker: str, now: float) -> set[Row]:
     """The key and the attempts of each that nobody has taken or settled since it was read."""
-    sql = f"UPDATE deliveries SET worker = ? WHERE {_FREE} AND {{}}"
+    sql = f"UPDATE deliveries SET worker = ? WHERE next_attempt_at + 0 <= ? AND {_FREE} AND {{}}"
     sql += " RETURNING destination, position, attempts"
     return {*_for_keys(tx, (row.key for row in rows), sql, (worker, now, worker, *alive_span()))}
 
@@ -226,7 +230,8 @@ def retry(tx: Transaction, effect_id: str | None = None) -> int:
     rows = rows_where(tx, where, named)
     tx.lock_subjects({row.subject for row in rows})
     for queue in {row.queue for row in rows if not row.is_alone}:
-        tx.execute(f"UPDATE deliveries SET next_attempt_at = NULL WHERE {_IN_LINE}", queue)
+        sql = f"UPDATE deliveries {_by_subject(tx)} SET next_attempt_at = NULL WHERE {_IN_LINE}"
+        tx.execute(sql, queue)
     # A function is told its attempt's number, so that goes on rising.
     again = (
         "UPDATE deliveries SET state = 'waiting', next_attempt_at = CASE WHEN line = effect_id "

@@ -36,6 +36,7 @@ class Dialect(NamedTuple):
     timestamp: str  # from epoch seconds
     json_array: str  # an aggregate of objects, from `'name', value` pairs; [] for no rows
     replaces_views: bool = False
+    by_index: str = ""  # after a table's name, for a planner that has no statistics to choose by
 
 
 class Packer(Protocol):

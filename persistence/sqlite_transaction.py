@@ -33,6 +33,7 @@ class SqliteTransaction(Transaction):
             "real": "REAL",
             "blob": "BLOB",
         },
+        by_index="INDEXED BY {}",
         stored_by_key="WITHOUT ROWID",
         column_names="SELECT name FROM pragma_table_info(?)",
         json_member="""json_extract({}, '$."' || {} || '"')""",

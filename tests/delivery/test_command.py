@@ -10,7 +10,7 @@ import pytest
 from handrail import Controller
 from handrail.cli import main
 from handrail.fsm.clock import VirtualClock
-from tests.delivery.steps import eventually, webhook
+from tests.delivery.steps import ORDER, eventually, webhook
 from tests.machines.definitions import APPROVAL
 
 
@@ -109,3 +109,15 @@ async def test_it_runs_until_stopped(tmp_path, receiver, destinations_file):
         process.send_signal(signal.SIGTERM)
         code = await process.wait()
     assert code == 0
+
+
+def test_it_needs_no_coach(handrail, receiver, destinations_file):
+    path = destinations_file(webhook(kinds='["job"]'))
+    once = ("deliver", "--destinations", path, "--once")
+    assert handrail(*once, "--no-coach", "--machine", ORDER)[0] == 0
+    handrail("send", "reserved")
+    assert handrail(*once)[:2] == (0, "1 delivered, 1 waiting, 0 retrying, 0 failed, 0 expired\n")
+    assert [each.effect["work"] for each in receiver.accepted] == ["reserve"]
+    assert "job:reserve" in handrail("deliver", "--failed")[1]
+    destinations_file('[flags.on-call]\nurl = "json://HERE/"')
+    assert "unknown section 'flags'" in handrail(*once)[2]
