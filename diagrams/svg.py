@@ -13,7 +13,7 @@ from handrail.diagrams import chart, labels, palette, ring
 from handrail.diagrams.describe import picture_of
 from handrail.diagrams.picture import Card, Picture
 from handrail.diagrams.text import either, one_line, wrap
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import InputError, extra
 from handrail.fsm.machine import Machine
 from handrail.fsm.program import Program
 
@@ -94,10 +94,8 @@ def _load_fonts(graph_class: Any) -> None:
 
 
 def _new_graph() -> Any:
-    try:
+    with extra("svg", "SVG"):
         from pygraphviz import AGraph
-    except ImportError:
-        raise InputError('SVG needs an extra: pip install ".[svg]"') from None
     _load_fonts(AGraph)
     graph = AGraph(directed=True, strict=False)
     graph.graph_attr.update(bgcolor="transparent", outputorder="edgesfirst", fontname=labels.FONT)

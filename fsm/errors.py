@@ -1,6 +1,7 @@
 """Every error that Handrail raises on purpose. No message repeats what a person wrote."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 MOST_CHOICES = 14
@@ -75,6 +76,30 @@ class BusyError(StoreError):
     """The database is locked or out of reach, or too much is waiting. Try again shortly."""
 
 
+@contextmanager
+def writing(path: object, aim: str = "written") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot be {aim}: {error.strerror}") from None
+
+
+@contextmanager
+def extra(name: str, what: str) -> Iterator[None]:
+    """Around the imports that need one of the package's extras."""
+    try:
+        yield
+    except ImportError as missing:
+        if (missing.name or "").startswith("handrail"):
+            raise
+        raise InputError(f'{what} needs an extra: pip install ".[{name}]"') from None
+
+
+def escaped(line: str) -> str:
+    """A place is made of keys from a file, which could hold a terminal's escapes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
 def nearest(word: object, known: Iterable[str]) -> str:
     """A hint that names the known word close to a mistyped one, or else the few that there are."""
     spelling = {name.lower(): name for name in known}
@@ -107,9 +132,7 @@ class Mistakes:
         self.found: dict[str, None] = {}
 
     def add(self, place: str, cause: str) -> None:
-        # A place is made of keys from the file, which could hold a terminal's escapes.
-        line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in f"{place}: {cause}")
-        self.found[line] = None
+        self.found[escaped(f"{place}: {cause}")] = None
         if len(self.found) >= self.MOST_LISTED:
             raise MachineError([*self.found, "there may be more; mend these first"])
 

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from handrail.cli import options as o
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import extra
 from handrail.printable import printable
 from handrail.service.settings import Settings
 
@@ -24,13 +24,9 @@ def command(
 
     Example: handrail app --db mine.db
     """
-    try:
+    with extra("server", "your page"):
         from handrail.handlers.pages.me.local import run
         from handrail.service.server import own_app
-    except ModuleNotFoundError as missing:
-        if (missing.name or "").startswith("handrail"):
-            raise
-        raise InputError('your page needs an extra: pip install ".[server]"') from None
 
     def announce(link: str) -> None:
         print(f"Your page is ready. This link works once:\n\n  {link}\n")

@@ -3,17 +3,22 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from rich.table import Column, Table
 from typer import Argument, Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import console, write_output
 from handrail.fsm.errors import InputError, brief
+from handrail.handlers.reports.reading import read
+from handrail.handlers.research import decisions
+from handrail.handlers.research.extra import require_extra
+from handrail.handlers.research.files import read_sample
+from handrail.handlers.research.sample import ROLES, Sample
+from handrail.persistence.journal import latest_step_at
 from handrail.printable import printable
 
 if TYPE_CHECKING:
     from handrail.handlers.research.estimators import Fit
-    from handrail.handlers.research.sample import Sample
-
 PANEL = "Review"
 
 
@@ -52,11 +57,8 @@ def command(
 
     Example: handrail effect --db coach.db --control recent_tasks
     """
-    from handrail.handlers.research.extra import require_extra
-
     require_extra()
     from handrail.handlers.research.estimators import fit
-    from handrail.handlers.research.files import read_sample
 
     controls, moderators = control or [], moderator or []
     covariates = list(dict.fromkeys([*controls, *moderators]))
@@ -81,8 +83,6 @@ def command(
 
 
 def _roles(pairs: list[str]) -> dict[str, str]:
-    from handrail.handlers.research.sample import ROLES
-
     roles: dict[str, str] = {}
     for pair in pairs:
         role, _, name = (part.strip() for part in pair.partition("="))
@@ -93,11 +93,7 @@ def _roles(pairs: list[str]) -> dict[str, str]:
     return roles
 
 
-def _stored(db: str, trial: str | None, covariates: list[str]) -> tuple[str, "Sample"]:
-    from handrail.handlers.reports.reading import read
-    from handrail.handlers.research import decisions
-    from handrail.persistence.journal import latest_step_at
-
+def _stored(db: str, trial: str | None, covariates: list[str]) -> tuple[str, Sample]:
     o.require_database(db)
     rows = read(db, lambda tx: decisions.stored_decisions(tx, latest_step_at(tx, None) or 0))
     trials = decisions.by_trial(rows)
@@ -105,9 +101,7 @@ def _stored(db: str, trial: str | None, covariates: list[str]) -> tuple[str, "Sa
     return name, decisions.sample_of(trials[name], covariates)
 
 
-def _print(found: "Fit", sample: "Sample") -> None:
-    from rich.table import Column, Table
-
+def _print(found: "Fit", sample: Sample) -> None:
     out, first = console(), found.effects[0]
     headings = ("Estimate", "Standard error", "95% interval", "df")
     table = Table("Term", *(Column(each, justify="right") for each in headings), box=None)

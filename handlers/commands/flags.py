@@ -1,21 +1,20 @@
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+from rich.table import Column
 from typer import Option
 
 from handrail.cli import options as o
-from handrail.cli.terminal import console, print_json, warn, write_output
+from handrail.cli.describe import one_line
+from handrail.cli.terminal import console, listing, print_json, warn, write_output
 from handrail.engine import runtime_of
 from handrail.fsm.calendar import HOUR, utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
 from handrail.handlers.controller import Controller
+from handrail.handlers.live.flags import Flag
 from handrail.handlers.storage.flags import closed_flag, open_flag
+from handrail.persistence.store import Transaction
 from handrail.persistence.timers import earliest_timer
-from handrail.printable import printable
-
-if TYPE_CHECKING:
-    from handrail.handlers.live.flags import Flag
-    from handrail.persistence.store import Transaction
 
 PANEL = "Live use"
 _MOST_SHOWN = 200
@@ -63,8 +62,9 @@ def command(
         raise InputError("--take, --close and --note need --by NAME, and --by needs one of them")
     if (times is not None and done != "closed") or (instead_of is not None and done != "taken"):
         raise InputError("--times goes with --close, and --instead-of with --take")
+    database = o.existing(db, None, machines)
     if flag is None or by is None:
-        shown, due = o.with_controller(db, None, lambda c: _look(c, subject), machines=machines)
+        shown, due = database.look(lambda c: _look(c, subject))
         _print(shown, as_json)
         if due is not None:
             warn(
@@ -72,23 +72,19 @@ def command(
                 "be missing; `handrail serve` or `handrail deliver` fires them"
             )
         return
-    from handrail.cli.database import Database
-
-    o.require_database(db)
-    database = Database(db, None, o.machines_of(machines), must_exist=True)
     given = {"note" if note else "outcome": outcome, "times": times, "instead_of": instead_of}
     signal = {"flag": flag, "by": by} | {k: v for k, v in given.items() if v is not None}
     database.run(lambda controller: _send(controller, done, subject, signal, as_json))
 
 
-async def _look(controller: Controller, subject: str | None) -> tuple[list["Flag"], float | None]:
+async def _look(controller: Controller, subject: str | None) -> tuple[list[Flag], float | None]:
     """The flags, and since when timers have been waiting if nothing seems to fire them."""
     runtime = runtime_of(controller)
     flags, due = await controller.flags(subject), await runtime.read(earliest_timer)
     return flags, due if due is not None and due < runtime.now() - HOUR else None
 
 
-def _owner(tx: "Transaction", flag: str, even_if_closed: bool) -> str:
+def _owner(tx: Transaction, flag: str, even_if_closed: bool) -> str:
     if row := open_flag(tx, flag) or closed_flag(tx, flag):
         if row["closed_at"] is None or even_if_closed:
             return str(row["subject"])
@@ -108,31 +104,27 @@ async def _send(
         print_json([*step.effects, step.status])
     else:
         by = brief(signal["by"].strip())
-        print(_line(f"The flag {flag} of {brief(subject)} is {done} by {by}."))
+        print(one_line(f"The flag {flag} of {brief(subject)} is {done} by {by}."))
 
 
-def _line(text: str) -> str:
-    return printable(text).replace("\n", " ")
-
-
-def _print(flags: list["Flag"], as_json: bool) -> None:
+def _print(flags: list[Flag], as_json: bool) -> None:
     if as_json:
         write_output("".join(flag.model_dump_json() + "\n" for flag in flags), None)
         return
     if not flags:
         print("No flag is open.")
         return
-    from rich.table import Table
-
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for title in ("urgency", "subject", "reason", "last seen (UTC)", "taken by"):
-        table.add_column(title, overflow="fold")
-    table.add_column("flag", no_wrap=True)  # whole, so that it can be copied
+    whole = Column("flag", no_wrap=True)  # so that it can be copied
+    table = listing(
+        "urgency", "subject", "reason", "last seen (UTC)", "taken by", whole, header="bold"
+    )
     for flag in flags[:_MOST_SHOWN]:
         reason = flag.reason if flag.times == 1 else f"{flag.reason} ×{flag.times:,}"
         taken = flag.taken_by or ("nobody: overdue" if flag.overdue_at else "nobody")
         cells = flag.urgency, flag.subject, reason, f"{flag.raised_at:%Y-%m-%d %H:%M}", taken
-        table.add_row(*map(_line, cells), flag.flag, style="red" if flag.urgency == "now" else None)
+        table.add_row(
+            *map(one_line, cells), flag.flag, style="red" if flag.urgency == "now" else None
+        )
     console().print(table)
     if len(flags) > _MOST_SHOWN:
         warn(f"showing {_MOST_SHOWN} of {len(flags):,}; --json gives them all")

@@ -54,7 +54,7 @@ def command(
             return is_known, None
         return is_known, await runtime.write(lambda tx: access.invite(tx, subject, days))
 
-    is_known, path = o.with_controller(db, None, work)
+    is_known, path = o.existing(db).look(work)
     if not is_known:
         warn(printable(f"Nobody named {brief(subject)} has started yet."))
     if path is None:

@@ -1,7 +1,8 @@
 from functools import partial
 
 from handrail.cli import options as o
-from handrail.fsm.errors import InputError
+from handrail.cli.database import Database
+from handrail.fsm.errors import extra
 from handrail.fsm.fields import check_name
 
 PANEL = "Service"
@@ -18,12 +19,8 @@ def command(
     Example: handrail mcp --db agent.db --subject planner
     """
     check_name("--subject", subject)
-    try:
+    with extra("mcp", "the MCP server"):
         from handrail.handlers.tools.mcp_server import serve_stdio
-    except ModuleNotFoundError as missing:
-        if (missing.name or "").startswith("handrail"):
-            raise
-        raise InputError('the agent tools need an extra: pip install ".[mcp]"') from None
 
     serve = partial(serve_stdio, subject=subject)
-    o.with_controller(db, profile, serve, machines=machines, create=True)
+    Database(db, profile, o.machines_of(machines)).run(serve)

@@ -5,6 +5,7 @@ from typer import Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import write_output
+from handrail.handlers.research.extra import require_extra
 
 PANEL = "Review"
 
@@ -35,8 +36,6 @@ def command(
 
     Example: handrail power --decisions 90 --availability 0.7 --effect 0.1
     """
-    from handrail.handlers.research.extra import require_extra
-
     require_extra()
     from handrail.handlers.research.power import Design
 

@@ -46,9 +46,7 @@ def command(
         found = [await mend(name) for name in (names if subject is None else [subject])]
         return now, [each for each in found if each]
 
-    o.require_database(db)
-    # Work that only looks may be run twice, and this must not be.
-    now, found = o.with_controller(db, None, work, machines=machines, create=True)
+    now, found = o.existing(db, None, machines).run(work)
     if as_json:
         print(json.dumps({"now": _time(now), "dry_run": dry_run, "subjects": found}))
     else:

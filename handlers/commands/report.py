@@ -1,5 +1,8 @@
+import json
+import time
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -7,9 +10,12 @@ from handrail.cli import options as o
 from handrail.cli.terminal import console, warn, write_output
 from handrail.fsm.errors import InputError
 from handrail.handlers.reports.audience import Audience
-
-if TYPE_CHECKING:
-    from handrail.persistence.store import Transaction
+from handrail.handlers.reports.build import build
+from handrail.handlers.reports.files import replacing
+from handrail.handlers.reports.reading import read
+from handrail.handlers.reports.summary import print_summary
+from handrail.handlers.reports.tables import tables_in
+from handrail.persistence.store import Transaction
 
 PANEL = "Review"
 
@@ -39,16 +45,6 @@ def command(
 
     Example: handrail report --db coach.db -o report.html
     """
-    import json
-    import time
-    from contextlib import ExitStack
-
-    from handrail.handlers.reports.build import build
-    from handrail.handlers.reports.files import replacing
-    from handrail.handlers.reports.reading import read
-    from handrail.handlers.reports.summary import print_summary
-    from handrail.handlers.reports.tables import tables_in
-
     o.require_database(db)
     o.refuse_overwriting(db, output)
     suffix = output.suffix.lower() if output else ""
@@ -66,7 +62,7 @@ def command(
     def as_text(report: dict[str, Any]) -> str:
         return json.dumps(report, ensure_ascii=False) + "\n"
 
-    def work(tx: "Transaction") -> tuple[dict[str, Any], str]:
+    def work(tx: Transaction) -> tuple[dict[str, Any], str]:
         with ExitStack() as stack:
             file = stack.enter_context(replacing(output)) if output and to_file else None
             tables = stack.enter_context(tables_in(csv)) if csv else None

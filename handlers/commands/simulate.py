@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -6,17 +7,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import IO, Annotated, Any
 
 from typer import Option
 
 from handrail.cli import options as o
+from handrail.cli.database import Database
 from handrail.cli.terminal import console, json_line, progress, warn, write_output
-from handrail.fsm.errors import InputError
-
-if TYPE_CHECKING:
-    from handrail.handlers.simulation.running import Plan
-    from handrail.simulation import Life
+from handrail.fsm.errors import InputError, writing
+from handrail.handlers.simulation import cohort, outcome, personas, picture, running, tables
+from handrail.handlers.simulation.running import Plan
+from handrail.simulation import Life
 
 PANEL = "Try it"
 
@@ -71,9 +72,6 @@ def command(
 
     Example: handrail simulate --subjects 30 --days 180 --plot cohort.svg
     """
-    from handrail.cli.database import Database
-    from handrail.handlers.simulation import cohort, outcome, personas, picture, running, tables
-
     if show_assumptions:
         return write_output(personas.shipped_text(), None)
     prints_summary = str(summary) == "-"
@@ -108,7 +106,9 @@ def command(
         if db or report:
             _store(plan, signal_lines, db, report)
         if signals:
-            _copy(signal_lines, signals)
+            signal_lines.seek(0)
+            with writing(signals), signals.open("wb") as file:
+                shutil.copyfileobj(signal_lines, file)
     if plot:
         result.plot(plot)
     if summary:
@@ -137,8 +137,8 @@ def _check_outputs(outputs: list[Path], inputs: list[str | Path | None]) -> None
 
 
 def _written(
-    lives: Iterable["Life"], signals: IO[bytes] | None, statuses: IO[bytes] | None
-) -> Iterator["Life"]:
+    lives: Iterable[Life], signals: IO[bytes] | None, statuses: IO[bytes] | None
+) -> Iterator[Life]:
     for life in lives:
         if signals:
             signals.write(life._signal_lines or b"")
@@ -148,18 +148,7 @@ def _written(
         yield life
 
 
-def _copy(lines: IO[bytes], path: Path) -> None:
-    lines.seek(0)
-    try:
-        with path.open("wb") as file:
-            shutil.copyfileobj(lines, file)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
-
-
-def _store(plan: "Plan", signals: IO[bytes], db: str | None, report: Path | None) -> None:
-    import asyncio
-
+def _store(plan: Plan, signals: IO[bytes], db: str | None, report: Path | None) -> None:
     from handrail.handlers.simulation.storing import store_cohort, write_report
 
     with ExitStack() as stack:

@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from functools import partial
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -7,9 +6,8 @@ from rich.text import Text
 
 from handrail.cli import options as o
 from handrail.cli.describe import one_line
-from handrail.cli.terminal import console, write_output
+from handrail.cli.terminal import console, figures, listing, write_output
 from handrail.fsm.plurals import counted
-from handrail.handlers.controller import Controller
 from handrail.handlers.terminal.describe import state_name, streak_in_words, terms_in_words
 from handrail.handlers.today import HabitToday, Today
 
@@ -22,9 +20,7 @@ def _standing(habit: HabitToday) -> str:
 
 
 def _habits(habits: list[HabitToday]) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("habit", "today", "streak", "kept", "this week", "schedule"):
-        table.add_column(heading, overflow="fold")
+    table = listing("habit", "today", "streak", "kept", "this week", "schedule")
     for habit in habits:
         table.add_row(
             one_line(habit.title),
@@ -38,9 +34,7 @@ def _habits(habits: list[HabitToday]) -> Table:
 
 
 def _days(today: Today) -> Table:
-    table = Table("", box=None, pad_edge=False, header_style="dim")
-    for day in today.days:
-        table.add_column(str(day.date.day), justify="right")
+    table = listing("", *figures(*(str(day.date.day) for day in today.days)))
     table.add_row("mood", *("" if d.mood is None else f"{d.mood:.2g}" for d in today.days))
     table.add_row("tasks", *(str(len(day.tasks)) for day in today.days))
     if any(day.protected for day in today.days):
@@ -81,8 +75,7 @@ def command(
 
     Example: handrail today --subject p1 --db coach.db
     """
-    look = partial(Controller.today, subject=subject)
-    today = o.with_controller(db, profile, look, machines=machines)
+    today = o.existing(db, profile, machines).look(lambda coach: coach.today(subject))
     if as_json:
         write_output(today.model_dump_json() + "\n", None)
         return

@@ -37,9 +37,7 @@ def command(
 
     Example: handrail undo --subject p1 --db coach.db
     """
-    o.require_database(db)
-    undo = partial(_undo, subject=subject)
-    step = o.with_controller(db, None, undo, machines=machines, create=True)
+    step = o.existing(db, None, machines).run(partial(_undo, subject=subject))
     if as_json:
         print_json([*step.effects, step.status])
         return

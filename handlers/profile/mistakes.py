@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from handrail.fsm import fields as f
-from handrail.fsm.errors import Mistakes, ProfileError, brief, nearest
+from handrail.fsm.errors import Mistakes, ProfileError, brief, escaped, nearest
 from handrail.handlers.profile.language import locale_of
 from handrail.handlers.profile.messages import Variants, Wording, faults_in, placeholders
 from handrail.handlers.profile.translation import Place, Texts, flattened, written
@@ -26,9 +26,7 @@ def refusal(origin: str, mistakes: list[str]) -> ProfileError:
     lines = list(dict.fromkeys(mistakes))
     if len(lines) > Mistakes.MOST_LISTED:
         lines[Mistakes.MOST_LISTED :] = ["there are more; mend these first"]
-    # A place is made of keys from the file, which could hold a terminal's escapes.
-    plain = ("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
-    return ProfileError("\n".join(f"{origin}: {line}" for line in plain))
+    return ProfileError("\n".join(f"{origin}: {escaped(line)}" for line in lines))
 
 
 def known_only(

@@ -10,7 +10,7 @@ from shlex import quote
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail.diagrams.svg import machine_svg
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import InputError, extra
 from handrail.fsm.plurals import counted
 from handrail.handlers.live.flags import TITLES
 from handrail.handlers.live.kind import COACH
@@ -49,12 +49,10 @@ def template(name: str = "dashboard.html") -> "Template":
 
 @cache
 def _environment() -> "Environment":
-    try:
+    with extra("report", "the dashboard"):
         import jinja2
 
         from handrail.handlers.reports.help_links import with_links
-    except ImportError:
-        raise InputError('the dashboard needs an extra: pip install ".[report]"') from None
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(
             lambda name: (files("handrail.handlers.reports") / name).read_text("utf-8")

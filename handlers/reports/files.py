@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import writing
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
-    try:
+    with writing(path):
         if path.exists() and not path.is_file():  # a pipe, or a folder, which fails here
             with path.open("w", encoding="utf-8", newline="") as file:
                 yield file
@@ -25,5 +25,3 @@ def replacing(path: Path) -> Iterator[TextIO]:
             Path(name).replace(target)
         finally:
             Path(name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None

@@ -3,8 +3,9 @@
 from collections import Counter
 
 from rich.console import Console
-from rich.table import Table
 
+from handrail.cli.describe import one_line
+from handrail.cli.terminal import figures, listing
 from handrail.fsm.plurals import counted
 from handrail.handlers.reports.attention import is_pressing
 from handrail.handlers.reports.build import Report
@@ -18,20 +19,8 @@ from handrail.handlers.reports.wording import (
     month_name,
     mood_of,
 )
-from handrail.printable import printable
 
 MOST_LISTED = 8
-
-
-def _table(*headings: str, numbers: range = range(0)) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for place, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if place in numbers else "left", overflow="fold")
-    return table
-
-
-def _name(subject: str) -> str:
-    return printable(subject).replace("\n", " ")
 
 
 def print_summary(console: Console, report: Report) -> None:
@@ -46,7 +35,7 @@ def print_summary(console: Console, report: Report) -> None:
         return
     who = report["subject"] or counted(len(report["subjects"]), "subject")
     span = f"{long_date(report['since'])} to {long_date(report['until'])}"
-    console.print(f"{_name(who)}, {span}\n", style="bold")
+    console.print(f"{one_line(who)}, {span}\n", style="bold")
     _print_flags(console, report)
     _print_unscored(console, report)
     _print_episodes(console, report)
@@ -80,9 +69,9 @@ def _print_flags(console: Console, report: Report) -> None:
     if not flags:
         console.print("No red flag was raised, which does not mean that all is well.")
     else:
-        table = _table("Red flag", "Subject", "Latest", "State", "Seen")
+        table = listing("Red flag", "Subject", "Latest", "State", "Seen", header="bold")
         for pressing, cells in flags[:MOST_LISTED]:
-            table.add_row(*map(_name, cells), style="red" if pressing else None)
+            table.add_row(*map(one_line, cells), style="red" if pressing else None)
         console.print(table)
     if more := len(flags[MOST_LISTED:]):
         console.print(f"and {more:,} more")
@@ -97,12 +86,12 @@ def _print_flags(console: Console, report: Report) -> None:
 def _print_some(console: Console, heading: str, names: list[str]) -> None:
     if names:
         rest = f" and {more:,} more" if (more := len(names[MOST_LISTED:])) else ""
-        console.print(f"{heading}: {', '.join(map(_name, names[:MOST_LISTED]))}{rest}")
+        console.print(f"{heading}: {', '.join(map(one_line, names[:MOST_LISTED]))}{rest}")
 
 
 def _print_unscored(console: Console, report: Report) -> None:
     for person in [each for each in report["subjects"] if each["warning"]][:MOST_LISTED]:
-        console.print(f"Warning for {_name(person['subject'])}: {person['warning']}.")
+        console.print(f"Warning for {one_line(person['subject'])}: {person['warning']}.")
     if unscored := sum(person["unscored_moods"] for person in report["subjects"]):
         console.print(f"Left out of the moods: {counted(unscored, 'check-in')} with no score.")
 
@@ -121,8 +110,8 @@ def _print_episodes(console: Console, report: Report) -> None:
             f", but {counted(flagged, 'subject')} {'has' if flagged == 1 else 'have'} a flag open"
         )
     console.print(f"\nHealth score: {score} ({clear})\n")
-    headings = ("Episodes", "To resolve", "How it went", "Re-engaged")
-    table = _table("Failure mode", *headings, "Trend", numbers=range(1, 5))
+    numbers = figures("Episodes", "To resolve", "How it went", "Re-engaged")
+    table = listing("Failure mode", *numbers, "Trend", header="bold")
     for mode in report["failure_modes"]:
         if mode["episodes"]:
             table.add_row(
@@ -140,7 +129,7 @@ def _print_metrics(console: Console, report: Report) -> None:
     verdicts = Counter(metric["verdict"] for metric in report["metrics"])
     counts = f"{verdicts[MET]} met, {verdicts[NOT_MET]} not met, {verdicts[TOO_LITTLE]} with"
     console.print(f"\nTargets: {counts} {TOO_LITTLE}")
-    table = _table("Not met", "Value", "Target", "Cases", numbers=range(3, 4))
+    table = listing("Not met", "Value", "Target", *figures("Cases"), header="bold")
     for metric in report["metrics"]:
         if metric["verdict"] == NOT_MET:
             value = amount(metric["value"], metric["unit"])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.fsm.calendar import iso_date, utc
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import writing
 from handrail.handlers.reports.build import Report
 from handrail.handlers.reports.cases import BASELINE, Case
 from handrail.handlers.reports.files import replacing
@@ -134,10 +134,8 @@ class Tables:
 def tables_in(folder: Path) -> Iterator[Tables]:
     """The files take their names only once all of them are complete."""
     is_new = not folder.exists()
-    try:
+    with writing(folder, "made a folder"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made a folder: {error.strerror}") from None
     try:
         with ExitStack() as stack:
             writers = {}

@@ -5,7 +5,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import InputError, extra, writing
 from handrail.handlers.simulation.life import Life
 from handrail.handlers.simulation.outcome import CAVEAT, Outcome
 from handrail.handlers.simulation.summary import RESTING
@@ -35,10 +35,8 @@ _STYLE = {"svg.hashsalt": "handrail", "text.parse_math": False, "font.size": 9}
 def check_drawable(path: Path) -> None:
     if path.suffix.lower() not in (".svg", ".png"):
         raise InputError(f"{path}: a picture's name must end in .svg or .png")
-    try:
+    with extra("report", "a picture"):
         import matplotlib  # noqa: F401
-    except ImportError:
-        raise InputError('a picture needs an extra: pip install ".[report]"') from None
 
 
 def draw(cohort: Outcome, path: Path) -> None:
@@ -50,10 +48,8 @@ def draw(cohort: Outcome, path: Path) -> None:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
         undated = {"Date": None} if kind == "svg" else None
         _figure(cohort).savefig(picture, format=kind, dpi=130, metadata=undated)
-    try:
+    with writing(path):
         path.write_bytes(picture.getvalue())
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
 def _figure(cohort: Outcome) -> "Figure":

@@ -6,6 +6,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from handrail.cli.terminal import figures, listing
 from handrail.fsm.plurals import counted
 from handrail.handlers.simulation.outcome import CAVEAT, Outcome
 from handrail.handlers.simulation.summary import RESTING, Summary
@@ -19,11 +20,7 @@ def heading(cohort: Outcome) -> str:
 
 def _figures(title: str, *columns: str) -> Table:
     """A table with a column of names, then columns of numbers."""
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column(title, overflow="fold")
-    for column in columns:
-        table.add_column(column, justify="right", overflow="fold")
-    return table
+    return listing(title, *figures(*columns), header="bold")
 
 
 def _share(days: float, summary: Summary) -> str:

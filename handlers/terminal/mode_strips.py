@@ -4,10 +4,11 @@ from bisect import bisect
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from handrail.cli.describe import one_line
+from handrail.cli.terminal import figures, listing
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.model.effects import Status
 from handrail.handlers.terminal.describe import MODE_STYLES, state_name, streak_in_words
@@ -49,10 +50,10 @@ def strips(
     start: float,
     end: float,
 ) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column("subject", max_width=20, no_wrap=True)
-    for heading in ("modes over time", "now", "identity", "streak"):
-        table.add_column(heading, no_wrap=True)
+    whole = (
+        Column(each, no_wrap=True) for each in ("modes over time", "now", "identity", "streak")
+    )
+    table = listing(Column("subject", max_width=20, no_wrap=True), *whole)
     for status in statuses:
         strip = Text()
         for cell in range(STRIP_WIDTH):
@@ -70,11 +71,7 @@ def time_in_modes(spans: Iterable[Span]) -> Table:
     for start, end, mode in spans:
         seconds[mode] = seconds.get(mode, 0.0) + end - start
     total = sum(seconds.values()) or 1.0
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("Time in each mode")
-    for _ in range(2):
-        table.add_column(justify="right")
-    table.add_column()
+    table = listing("Time in each mode", *figures("", ""), Column(), header="bold")
     for mode, spent in seconds.items():
         length = f"{spent / DAY:,.1f} days" if spent >= DAY else f"{spent / HOUR:.1f} hours"
         bar = Text(

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from handrail.cli.describe import one_line
+from handrail.cli.terminal import figures, grid, listing
 from handrail.fsm.signals import Signal
 from handrail.handlers.machines.agent_run import run_of
 from handrail.handlers.machines.identity import CRITICAL, HEALTHY
@@ -109,9 +110,7 @@ class RunStories:
         out.rule(Text(one_line(status.subject), "bold"), style="dim", align="left")
         if len(story.lines) == MOST_LINES:
             out.print(f"Only the last {MOST_LINES:,} lines are shown; --json has all.", style="dim")
-        table = Table.grid(padding=(0, 2))
-        table.add_column(style="dim", no_wrap=True)
-        table.add_column(overflow="fold")
+        table = grid(Column(style="dim", no_wrap=True))
         for line in story.lines:
             table.add_row(*line)
         if story.worst == HEALTHY and not story.loops:
@@ -120,11 +119,10 @@ class RunStories:
 
     def summary(self, statuses: Sequence[Status]) -> Table:
         self._tell_untold()
-        table = Table(box=None, pad_edge=False, header_style="dim", caption_justify="left")
-        table.add_column("run", overflow="fold")
-        table.add_column("steps", justify="right")
-        for heading in ("at worst", "at the end", "off course at", "looping at"):
-            table.add_column(heading)
+        table = listing(
+            "run", *figures("steps"), "at worst", "at the end", "off course at", "looping at"
+        )
+        table.caption_justify = "left"
         stories = [self._stories[status.subject] for status in statuses]
         for status, story in zip(statuses, stories, strict=True):
             table.add_row(

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from handrail.cli.describe import one_line
 from handrail.cli.story import Story
+from handrail.cli.terminal import listing
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.effects import Effect, Status
@@ -123,7 +124,7 @@ class Timeline(Story):
 
 
 def _identities(statuses: list[Status]) -> Table:
-    table = Table("subject", "identity", box=None, pad_edge=False, header_style="dim")
+    table = listing("subject", "identity")
     for status in statuses:
         table.add_row(Text(one_line(status.subject)), identity_in_words(status))
     return table

@@ -6,11 +6,12 @@ from typing import Any
 
 from rich.console import RenderableType
 from rich.rule import Rule
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from handrail.checks.comparison import Comparison, Difference, Parting, Period
 from handrail.cli.describe import length_in_words, one_line, values_in_words
+from handrail.cli.terminal import figures, grid, listing
 from handrail.cli.view import View
 from handrail.fsm.calendar import zone
 
@@ -46,10 +47,7 @@ def _totals(groups: Mapping[str, Sides]) -> Table:
             return length_in_words(days=value)
         return f"{value:,.1f}" if title.startswith("Days") else f"{value:,}"
 
-    table = Table.grid(padding=(0, 3))
-    table.add_column()
-    for _ in range(3):
-        table.add_column(justify="right")
+    table = Table.grid("", *figures("", "", ""), padding=(0, 3))
     for title, (ours, theirs) in groups.items():
         table.add_row(title, "A", "B", "change", style="bold")
         for name in {**ours, **theirs}:
@@ -83,9 +81,7 @@ def _parting(parting: Parting, view: View) -> Iterator[RenderableType]:
             continue
         length = length_in_words(seconds=_seconds_in(periods))
         yield Text(f"In different {what} for {length}", "bold")
-        table = Table(box=None, pad_edge=False, header_style="dim")
-        for heading in ("from", "for", "A", "B"):
-            table.add_column(heading, justify="right" if heading == "for" else "left")
+        table = listing("from", *figures("for"), "A", "B")
         for start, end, a, b in periods[:MOST_PERIODS]:
             length = length_in_words(seconds=(end - start).total_seconds())
             table.add_row(local(start), length, view.state_name(a), view.state_name(b))
@@ -122,10 +118,7 @@ def _plain(value: object) -> str:
 
 
 def _sides(difference: Difference, view: View) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", width=3, justify="right")
-    table.add_column(style="dim", width=10)
-    table.add_column(overflow="fold")
+    table = grid(Column(style="bold", width=3, justify="right"), Column(style="dim", width=10))
     sides = [list(map(view.describe, side)) for side in (difference.only_a, difference.only_b)]
     for name, lines in zip("AB", sides, strict=True):
         for number, line in enumerate(lines or [("", Text("nothing of the kind", "dim"))]):

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
+from handrail.cli.terminal import grid
 from handrail.fsm.calendar import DAY, HOUR, MINUTE, wall_time
 from handrail.printable import printable
 
@@ -76,9 +77,7 @@ def machine_rows(status: Any, timezone: str) -> Iterator[Row]:
 
 def table_of(rows: Iterable[Row]) -> Table:
     """A row with no value is left out."""
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
+    table = grid(Column(style="dim", no_wrap=True))
     for label, value in rows:
         if value:
             table.add_row(label, Text(printable(value)) if isinstance(value, str) else value)

@@ -6,12 +6,13 @@ from typing import Any
 
 from rich.console import RenderableType
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column
 from rich.text import Text
 
 from handrail.checks.edges import OTHERWISE
 from handrail.checks.explanation import EngineExplanation, MachineStanding, Possible
 from handrail.cli.describe import local_time, one_line
+from handrail.cli.terminal import grid
 from handrail.cli.view import View
 from handrail.fsm.calendar import wall_time
 
@@ -33,9 +34,7 @@ class ExplanationPage:
         yield Text.assemble((one_line(found.subject), "bold"), f" on {when}")
         yield Text(found.summary)
         for title, rows in self._sections().items():
-            table = Table.grid(padding=(0, 2))
-            table.add_column(max_width=WIDEST_LABEL, overflow="fold")
-            table.add_column(overflow="fold")
+            table = grid(Column(max_width=WIDEST_LABEL, overflow="fold"))
             for row in rows:
                 table.add_row(*row)
             if table.rows or self._matters_if_empty(title):

@@ -3,9 +3,8 @@
 import os
 import pkgutil
 import sys
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from handrail.cli.database import Database
     from handrail.fsm.setup import MachineSource
 
-T = TypeVar("T")
 
 DEFAULT_DB = "handrail.db"
 
@@ -142,19 +140,3 @@ def existing(
 
     require_database(db)
     return Database(db, profile, machines_of(machines), must_exist=True, no_coach=no_coach)
-
-
-def with_controller(
-    db: str,
-    profile: Path | None,
-    work: Callable[[Any], Awaitable[T]],
-    *,
-    machines: list[str] | None = None,
-    create: bool = False,
-) -> T:
-    """Runs some work on an open engine. Work that may not `create` it is taken only to look."""
-    from handrail.cli.database import Database
-
-    if create:
-        return Database(db, profile, machines_of(machines)).run(work)
-    return existing(db, profile, machines).look(work)

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from handrail.cli.describe import length_in_words, local_time, one_line, values_in_words
 from handrail.cli.tally import Tally
+from handrail.cli.terminal import figures, listing
 from handrail.cli.view import View
 from handrail.fsm.calendar import utc
 from handrail.fsm.protocol import Runnable
@@ -82,10 +83,8 @@ class Story:
             if not (seconds := self._tally.seconds_in(machine, replayed.ended)):
                 yield Text(f"{machine} never started: it heard nothing that it waits for.", "dim")
                 continue
-            table = Table(box=None, pad_edge=False, header_style="bold")
-            table.add_column(f"Time in each state of {machine}", overflow="fold")
-            for heading in ("", "", "subjects at the end"):
-                table.add_column(heading, justify="right")
+            numbers = figures("", "", "subjects at the end")
+            table = listing(f"Time in each state of {machine}", *numbers, header="bold")
             for state, spent in seconds.items():
                 share = spent / (sum(seconds.values()) or 1.0)
                 cells = (state, length_in_words(seconds=spent), f"{share:.0%}")
@@ -95,9 +94,7 @@ class Story:
             yield Text.assemble(("Events: ", "bold"), ", ".join(f"{e} {n:,}" for e, n in events))
 
     def _where_each_ended(self, statuses: Sequence[Any]) -> Table:
-        table = Table(box=None, pad_edge=False, header_style="dim")
-        for heading in ("subject", "machine", "state", "since", "data"):
-            table.add_column(heading, overflow="fold")
+        table = listing("subject", "machine", "state", "since", "data")
         for status in statuses:
             for name, found in status.machines.items():
                 since = local_time(found.since, self._view.zone_of(status))

@@ -9,8 +9,9 @@ from pathlib import Path
 from pydantic import BaseModel
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
+from rich.table import Column, Table
 
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import writing
 from handrail.printable import printable
 
 # JSON escapes the controls before these, and leaves these as they are.
@@ -32,6 +33,21 @@ def console(*, stderr: bool = False) -> Console:
     terminal = (sys.stderr if stderr else sys.stdout).isatty()
     width = None if terminal else 110
     return _TextOnlyConsole(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def listing(*headings: str | Column, header: str = "dim") -> Table:
+    """A table with no rules, whose long cells fold."""
+    columns = (Column(h, overflow="fold") if isinstance(h, str) else h for h in headings)
+    return Table(*columns, box=None, pad_edge=False, header_style=header)
+
+
+def figures(*headings: str) -> list[Column]:
+    return [Column(each, justify="right", overflow="fold") for each in headings]
+
+
+def grid(*labels: Column) -> Table:
+    """Columns of labels with no headings, and then one of text."""
+    return Table.grid(*labels, Column(overflow="fold"), padding=(0, 2))
 
 
 def warn(text: str) -> None:
@@ -60,15 +76,13 @@ def write_output(content: str | bytes, path: Path | None, *, private: bool = Fal
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
         return
-    try:
+    with writing(path):
         if private:
             if not path.exists():
                 path.touch(mode=0o600)
             if path.is_file():  # not a device or a pipe
                 path.chmod(0o600)
         path.write_bytes(data)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from types import MappingProxyType
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from handrail.cli.describe import describe, machine_rows, table_of
-from handrail.cli.terminal import progress, warn
+from handrail.cli.terminal import grid, progress, warn
 from handrail.fsm.calendar import zone
 from handrail.runtime.kind import Kind
 
@@ -66,10 +66,9 @@ class View:
             heading = Text(f"{day:%a} {day.day} {day:%b %Y}", "bold")
             if day in day_notes:
                 heading.append(f"   {day_notes[day]}", "not bold dim")
-            table = Table.grid(padding=(0, 2), pad_edge=False)
-            table.add_column(style="dim", width=7, justify="right")
-            table.add_column(style="dim", width=10)
-            table.add_column(overflow="fold")
+            table = grid(
+                Column(style="dim", width=7, justify="right"), Column(style="dim", width=10)
+            )
             for time, at_once in groupby(of_day, key=lambda e: f"{e.at.astimezone(tz):%H:%M}"):
                 for number, effect in enumerate(at_once):
                     table.add_row("" if number else time, *self.describe(effect))

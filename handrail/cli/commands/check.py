@@ -1,24 +1,25 @@
+import asyncio
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from rich.console import Console
 from rich.text import Text
 from typer import Argument, Exit
 
+from handrail.checks.scenarios.parser import read_scenarios
+from handrail.checks.scenarios.runner import Failure, run_scenario
+from handrail.checks.scenarios.steps import Scenario
 from handrail.cli import options as o
 from handrail.cli.terminal import console, write_output
+from handrail.kinds import kind_of
 from handrail.printable import printable
-
-if TYPE_CHECKING:
-    from handrail.checks.scenarios.runner import Failure
-    from handrail.checks.scenarios.steps import Scenario
 
 PANEL = "Review"
 
 
-def _show(out: Console, scenario: "Scenario", failures: "list[Failure]") -> None:
+def _show(out: Console, scenario: Scenario, failures: list[Failure]) -> None:
     def say(label: str, style: str, text: str) -> None:
         out.print(Text.assemble((label, style), printable(text)), soft_wrap=True)
 
@@ -32,7 +33,7 @@ def _show(out: Console, scenario: "Scenario", failures: "list[Failure]") -> None
                 say(f"        {'' if number else label:10}", "bold", line)
 
 
-def _as_json(scenario: "Scenario", failures: "list[Failure]") -> str:
+def _as_json(scenario: Scenario, failures: list[Failure]) -> str:
     result = {
         "id": scenario.id,
         "title": scenario.title,
@@ -58,12 +59,6 @@ def command(
 
     Example: handrail check stories/ --machine order_v2.toml
     """
-    import asyncio
-
-    from handrail.checks.scenarios.parser import read_scenarios
-    from handrail.checks.scenarios.runner import run_scenario
-    from handrail.kinds import kind_of
-
     given = kind_of(no_coach=no_coach).setup.of(profile, o.machines_of(machines))
     scenarios = [each for path in paths for each in read_scenarios(path, given)]
     out, failed = console(), 0

@@ -1,18 +1,22 @@
 import json
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from handrail.checks.comparison import compare, signals_of_either
 from handrail.cli import options as o
+from handrail.cli.comparison_page import CAVEAT, page
 from handrail.cli.terminal import console, progress, warn, write_output
+from handrail.cli.view import view_of
 from handrail.fsm.calendar import zone_name
+from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, MachineError
 from handrail.fsm.files import read_toml
-
-if TYPE_CHECKING:
-    from handrail.fsm.setup import MachineSource, Setup
+from handrail.fsm.setup import MachineSource, Setup
+from handrail.kinds import kind_of
+from handrail.reading.options import ReadOptions
 
 PANEL = "Review"
 
@@ -43,13 +47,6 @@ def command(
 
     Example: handrail compare orders.jsonl order.toml order_v2.toml
     """
-    from handrail.checks.comparison import compare, signals_of_either
-    from handrail.cli.comparison_page import CAVEAT, page
-    from handrail.cli.view import view_of
-    from handrail.fsm.clock import instant_from
-    from handrail.kinds import kind_of
-    from handrail.reading.options import ReadOptions
-
     kind, common = kind_of(no_coach=no_coach), o.machines_of(machines)
     first, second = (_program(each, common, kind.setup) for each in (a, b))
     home = (view := view_of(kind)).default_zone(first)
@@ -87,7 +84,7 @@ def command(
         console().print(*page(a, b, result, view), sep="\n")
 
 
-def _program(name: str, common: list["MachineSource"], setup: type["Setup"]) -> Any:
+def _program(name: str, common: list[MachineSource], setup: type[Setup]) -> Any:
     if Path(name).suffix.lower() in (".csv", ".jsonl", ".json", ".zip"):
         raise InputError(
             f"{name} is not a profile or a machine; the history comes first, then those two"

@@ -1,3 +1,7 @@
+import asyncio
+import contextlib
+import json
+import signal
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -5,17 +9,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from handrail.cli import options as o
-from handrail.cli.terminal import console, print_json, warn
+from handrail.cli.database import Database
+from handrail.cli.terminal import console, listing, print_json, warn
 from handrail.delivery import delivery_counts, undelivered
+from handrail.delivery.destinations import Destination, load_destinations
 from handrail.engine import Engine, delivery_of, runtime_of
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import check_name
+from handrail.kinds import kind_of
 from handrail.persistence import deliveries, holds
 from handrail.printable import printable
 
 if TYPE_CHECKING:
-    from handrail.delivery.destinations import Destination
     from handrail.delivery.dispatcher import Dispatcher
 
 PANEL = "Service"
@@ -46,10 +52,6 @@ def command(
 
     Example: handrail deliver --destinations destinations.toml --db coach.db
     """
-    from handrail.cli.database import Database
-    from handrail.delivery.destinations import load_destinations
-    from handrail.kinds import kind_of
-
     if failed + (discard is not None) + (retry or once) > 1:
         raise InputError("--failed and --discard each run by themselves")
     existing = partial(o.existing, db, no_coach=no_coach)
@@ -87,8 +89,6 @@ async def _discard(engine: Engine, name: str) -> int:
 
 
 async def _list(engine: Engine, as_json: bool) -> None:
-    from rich.table import Table
-
     rows, counts = await runtime_of(engine).read(
         lambda tx: (undelivered(tx, limit=_MOST_SHOWN), delivery_counts(tx))
     )
@@ -100,18 +100,11 @@ async def _list(engine: Engine, as_json: bool) -> None:
     elif not rows:
         print("Nothing is undelivered.")
     else:
-        table = Table(box=None, pad_edge=False)
-        for title in ("state", "destination", "subject", "effect", "attempts", "last error"):
-            table.add_column(title, overflow="fold")
+        table = listing(
+            "state", "destination", "subject", "effect", "attempts", "last error", header="bold"
+        )
         for row in rows:
-            cells = (
-                row.state,
-                row.destination,
-                row.subject,
-                row.effect_id,
-                row.attempts,
-                row.error,
-            )
+            cells = row.state, row.destination, row.subject, row.effect_id, row.attempts, row.error
             table.add_row(*(printable("" if cell is None else str(cell)) for cell in cells))
         console().print(table)
 
@@ -131,9 +124,7 @@ def _note_new(dispatcher: "Dispatcher") -> None:
         warn(f"{name} is new: it gets what happens from now on")
 
 
-async def _once(engine: Engine, targets: list["Destination"], as_json: bool) -> bool:
-    import json
-
+async def _once(engine: Engine, targets: list[Destination], as_json: bool) -> bool:
     from handrail.delivery.dispatcher import Dispatcher
 
     runtime = runtime_of(engine)
@@ -150,11 +141,7 @@ async def _once(engine: Engine, targets: list["Destination"], as_json: bool) -> 
     return not (dispatcher.outcomes["refused"] or stopped)
 
 
-async def _until_stopped(engine: Engine, targets: list["Destination"]) -> None:
-    import asyncio
-    import contextlib
-    import signal
-
+async def _until_stopped(engine: Engine, targets: list[Destination]) -> None:
     from handrail.delivery.dispatcher import Dispatcher
 
     stop = asyncio.Event()

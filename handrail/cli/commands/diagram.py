@@ -2,21 +2,24 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
+from handrail.checks.drawing import Whereabouts, comparison_of, picture_in, whereabouts_of
 from handrail.cli import options as o
 from handrail.cli.terminal import warn, write_output
-from handrail.fsm.errors import InputError, brief
+from handrail.diagrams import dot, mermaid, svg
+from handrail.diagrams.picture import Picture
+from handrail.diagrams.svg import TooLargeError
+from handrail.fsm.errors import InputError, brief, writing
+from handrail.fsm.fields import check_name
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import Setup, name_of
 from handrail.kinds import kind_of
 from handrail.persistence.locations import database_exists
-
-if TYPE_CHECKING:
-    from handrail.checks.drawing import Whereabouts
-    from handrail.diagrams.picture import Picture
-    from handrail.fsm.protocol import Runnable
-    from handrail.fsm.setup import Setup
+from handrail.runtime.held import unknown_subject
+from handrail.runtime.programs import Programs
 
 PANEL = "Review"
 
@@ -54,9 +57,6 @@ def command(
 
     Example: handrail diagram --machine order.toml -o order.svg
     """
-    from handrail.checks.drawing import comparison_of, picture_in
-    from handrail.diagrams.svg import TooLargeError
-
     paths = profiles or []
     if len(paths) > 2:
         raise InputError("--profile: give one, or two to compare")
@@ -87,10 +87,8 @@ def command(
                 raise
             warn(f"Left out {path}: {refusal}.")
     if machine == "all" and output is not None:
-        try:
+        with writing(output, "made a folder"):
             output.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{output}: cannot be made a folder: {error.strerror}") from None
     for content, path in drawn:
         write_output(content, path)
     if machine == "all":
@@ -107,9 +105,7 @@ def _names(a: Path, b: Path) -> tuple[str, str]:
     return (a.name, b.name) if a.name != b.name else (str(a), str(b))
 
 
-def _chosen(name: str | None, setup: "Setup", program: "Runnable") -> str:
-    from handrail.fsm.setup import name_of
-
+def _chosen(name: str | None, setup: Setup, program: Runnable) -> str:
     if name is not None:
         if name not in program.machines and (name.endswith((".toml", ".scxml")) or ":" in name):
             raise InputError(f"{brief(name)} is not a machine's name; give it with --machine")
@@ -140,21 +136,14 @@ def _files(
     return [(machines[0], chosen or FORMATS.get(suffix, "mermaid"), output)]
 
 
-def _renderer(file_format: str) -> Callable[["Picture"], str]:
-    from handrail.diagrams import dot, mermaid, svg
-
+def _renderer(file_format: str) -> Callable[[Picture], str]:
     return {"mermaid": mermaid.to_mermaid, "dot": dot.to_dot, "svg": svg.to_svg}[file_format]
 
 
 def _look(
-    db: str, setup: "Setup", subject: str | None, no_coach: bool, *, or_me: bool
-) -> tuple["Runnable", "Whereabouts | None"]:
+    db: str, setup: Setup, subject: str | None, no_coach: bool, *, or_me: bool
+) -> tuple[Runnable, Whereabouts | None]:
     """The stored program, and where the subject is. `or_me` takes "me", if there is one."""
-    from handrail.checks.drawing import whereabouts_of
-    from handrail.fsm.fields import check_name
-    from handrail.runtime.held import unknown_subject
-    from handrail.runtime.programs import Programs
-
     check_name("subject", whose := "me" if subject is None else subject)
     # A profile or a machine given here is for the drawing, and must not be put in force.
     database = o.existing(db, None, None, no_coach)

@@ -2,7 +2,9 @@ from typing import Annotated
 
 from typer import Option
 
+from handrail.checks import extended
 from handrail.cli import options as o
+from handrail.cli.explanation_page import ExplanationPage
 from handrail.cli.terminal import console, write_output
 
 PANEL = "Review"
@@ -23,9 +25,6 @@ def command(
 
     Example: handrail explain --subject order-1 --db orders.db --at 2025-03-04T09:00
     """
-    from handrail.checks import extended
-    from handrail.cli.explanation_page import ExplanationPage
-
     database = o.existing(db, None, machine, no_coach)
     found = database.look(lambda engine: engine.explain(subject, at=at))
     if as_json:

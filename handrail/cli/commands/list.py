@@ -2,12 +2,11 @@ import shlex
 import time
 from typing import Annotated
 
-from rich.table import Table
 from typer import Argument, Option
 
 from handrail.cli import options as o
 from handrail.cli.describe import one_line, values_in_words
-from handrail.cli.terminal import console, warn, write_output
+from handrail.cli.terminal import console, listing, warn, write_output
 from handrail.engine import Engine
 from handrail.fsm.calendar import ago
 from handrail.runtime.finding import MOST_FOUND, Found, age_of
@@ -48,9 +47,7 @@ def command(
     if as_json:
         write_output("".join(each.model_dump_json() + "\n" for each in found[:limit]), None)
     elif found:
-        table = Table(box=None, pad_edge=False, header_style="bold")
-        for heading in ("subject", "state", "entered", "data"):
-            table.add_column(heading, overflow="fold")
+        table = listing("subject", "state", "entered", "data", header="bold")
         for each in found[:limit]:
             entered = ago(each.since, time.time())
             table.add_row(one_line(each.subject), each.state, entered, values_in_words(each.data))

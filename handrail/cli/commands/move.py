@@ -1,3 +1,4 @@
+import asyncio
 import json
 from typing import Annotated
 
@@ -6,6 +7,7 @@ from typer import Argument
 from handrail.cli import options as o
 from handrail.cli.terminal import progress, warn
 from handrail.kinds import kind_of
+from handrail.persistence.transfer import move
 
 PANEL = "Service"
 
@@ -20,10 +22,6 @@ def command(
 
     Example: handrail move coach.db postgresql://handrail@localhost/coach
     """
-    import asyncio
-
-    from handrail.persistence.transfer import move
-
     with progress("Moving rows", None) as advance:
         counts = asyncio.run(
             move(source, target, advance, kind_of(source, no_coach=no_coach).schema)

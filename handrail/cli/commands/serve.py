@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from handrail.cli import options as o
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import extra
 from handrail.service.settings import Settings
 
 PANEL = "Service"
@@ -32,12 +32,8 @@ def command(
 
     Example: handrail serve --db coach.db --port 8000
     """
-    try:
+    with extra("server", "the HTTP service"):
         from handrail.service.server import serve
-    except ModuleNotFoundError as missing:
-        if (missing.name or "").startswith("handrail"):
-            raise
-        raise InputError('the HTTP service needs an extra: pip install ".[server]"') from None
 
     token = os.environ.get("HANDRAIL_TOKEN", "").strip() or None
     own = tuple(partial(o.machine_of, each) for each in machines or ())

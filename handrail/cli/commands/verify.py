@@ -2,22 +2,21 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column
 from rich.text import Text
 from typer import Exit, Option
 
+from handrail.checks.verify import verify
+from handrail.checks.verifying.checks import Searched, Verification
 from handrail.cli import options as o
-from handrail.cli.terminal import console, warn, write_output
+from handrail.cli.terminal import console, listing, warn, write_output
 from handrail.fsm.errors import InputError, MachineError
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import MachineSource, Setup, name_of
 from handrail.printable import printable
-
-if TYPE_CHECKING:
-    from handrail.checks.verifying.checks import Searched, Verification
-    from handrail.fsm.protocol import Runnable
-    from handrail.fsm.setup import MachineSource, Setup
 
 PANEL = "Review"
 
@@ -29,13 +28,11 @@ _OUTCOMES = {
 }
 
 
-def _print(found: "Verification") -> None:
-    table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column(no_wrap=True)
-    table.add_column("check", no_wrap=True, style="bold")
-    table.add_column("claim", overflow="fold")
-    table.add_column("situations", justify="right", no_wrap=True)
-    table.add_column("runs", justify="right", no_wrap=True)
+def _print(found: Verification) -> None:
+    counts = (Column(each, justify="right", no_wrap=True) for each in ("situations", "runs"))
+    table = listing(
+        Column(no_wrap=True), Column("check", no_wrap=True, style="bold"), "claim", *counts
+    )
     for check in found.checks:
         mark = Text("FAIL", "bold red") if check.counterexample else Text("ok", "green")
         table.add_row(mark, check.name, check.claim, f"{check.situations:,}", f"{check.runs:,}")
@@ -54,7 +51,7 @@ def _print(found: "Verification") -> None:
     )
 
 
-def _print_search(out: Console, found: "Searched") -> None:
+def _print_search(out: Console, found: Searched) -> None:
     size = f" ({found.situations:,} situations, {found.steps:,} steps)" if found.steps else ""
     out.print(Text.assemble((f"\n{found.machine}", "bold"), f": {_OUTCOMES[found.outcome]}{size}."))
     notes = [*found.bounds]
@@ -64,7 +61,7 @@ def _print_search(out: Console, found: "Searched") -> None:
 
 
 def _write_run(
-    found: "Verification", program: "Runnable", given: Mapping[str, str], output: Path
+    found: Verification, program: Runnable, given: Mapping[str, str], output: Path
 ) -> None:
     """`given` has the value of --machine that named each machine."""
     from handrail.checks.verifying.casts import needed_to_load
@@ -107,10 +104,8 @@ def _path_from(scenario: Path, file: str) -> str:
         return as_word(target.as_posix())
 
 
-def _setup(profile: Path | None, machines: list["MachineSource"], no_coach: bool) -> "Setup":
+def _setup(profile: Path | None, machines: list[MachineSource], no_coach: bool) -> Setup:
     """Machines that can do without the coach are spared the time that it takes to load."""
-    from handrail.fsm.setup import Setup
-
     with suppress(MachineError):
         if machines and profile is None and (alone := Setup.of(None, machines)).program():
             return alone
@@ -137,9 +132,6 @@ def command(
 
     Example: handrail verify --machine approval.toml -o broken.scenario
     """
-    from handrail.checks.verify import verify
-    from handrail.fsm.setup import name_of
-
     if output is not None and (str(output) == "-" or os.path.isdir(output)):  # noqa: PTH112
         raise InputError("-o: name a file, since a scenario finds its machines from where it is")
     for kept in (db, profile, *(machines or ())):
