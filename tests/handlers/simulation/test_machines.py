@@ -89,7 +89,7 @@ def test_two_definitions_are_compared_with_no_word_of_coaching(cli, files):
     page = words(cli("compare job.jsonl a.toml b.toml").out)
     assert "A machine approval: working → waiting (tool_called) event ask_human: spent=30" in page
     assert "In different states of approval for 55.0 minutes" in page
-    assert "approval: A waiting (spent=30); B halted (spent=60)" in page
+    assert "approval: A waiting (spent=30, asked=30); B halted (spent=60" in page
     assert "working 5.0 minutes 15.0 minutes +10.0 minutes" in page
     assert "ask_human 1 0 -1" in page
     assert [w for w in ("mode", "director", "Episodes", "Messages", "streak") if w in page] == []
@@ -126,7 +126,7 @@ def test_a_side_that_lacks_a_signal_is_named(cli, files):
     ("old", "new", "cause"),
     [
         ('to = "waiting"', 'to = "wating"', "error: b.toml: approval: "),
-        ("cost > limit", "cost > limit / spent", "job.jsonl, line 1: under B, approval: "),
+        ("cost > max", "cost / spent > max", "job.jsonl, line 1: under B, approval: "),
         ('cost = "number"', 'cost = "number", tool = "label"', "line 1: tool: is required"),
     ],
 )
