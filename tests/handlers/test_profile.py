@@ -6,7 +6,7 @@ import pytest
 
 from handrail import ProfileError
 from handrail.handlers.assembly import Setup, load_program
-from handrail.handlers.profile.profile import Profile, shipped, shipped_text
+from handrail.handlers.profile.profile import Profile, changes_in_format_1, shipped, shipped_text
 
 DEFAULT = Profile.load()
 OWN = 'help_resources = ["Téléphone: 3114"]\n\n[depression_collapse]\nlevel_1_days = 3\n'
@@ -47,7 +47,7 @@ def test_a_stored_profile_gains_what_a_later_version_ships_and_keeps_what_the_ho
     first = json.loads(files("handrail.handlers.profile").joinpath("format_1.json").read_text())
     del first["catalogue"]["hum"]
     first["gate"] |= changes["gate"]
-    whole = json.dumps(first)  # as format 1 stored it
+    whole = json.dumps({"profile": changes_in_format_1(first), "machines": []})
     stored = load_program(changes).as_json
     later = {"new.key": {"text": "New."}, "low.thanks": {"text": "Reworded."}}
     monkeypatch.setitem(shipped(), "messages", shipped()["messages"] | later)
