@@ -39,9 +39,7 @@ def zone(name: str) -> ZoneInfo:
     return ZoneInfo(name)
 
 
-# Timers fall due at the same instants for many subjects, so these few are worth remembering.
-@lru_cache(maxsize=256)
-@lru_cache(maxsize=4096)  # a commit's steps share their instant
+@lru_cache(maxsize=4096)  # a commit's steps share their instant, and so do many timers
 def utc(instant: float) -> datetime:
     return datetime.fromtimestamp(instant, UTC)
 

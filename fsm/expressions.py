@@ -16,10 +16,9 @@ from typing import Any
 
 from handrail.fsm import operations as ops
 from handrail.fsm.errors import Mistakes, brief, nearest
-from handrail.fsm.fields import MAX_NAME
+from handrail.fsm.fields import MAX_NAME, UNSTORABLE
 from handrail.fsm.operations import NoResultError, Operator, Read
 from handrail.fsm.scope import MISTAKEN, Scope, Term, fixed_term
-from handrail.fsm.tables import is_storable
 from handrail.fsm.triggers import seconds_in
 from handrail.fsm.values import MOST_LISTED, Kind, exactly
 
@@ -62,7 +61,7 @@ _EXACT: dict[object, Any] = {
     operator.pos: ops.EXACT.plus,
     abs: ops.EXACT.abs,
 }
-_COMPARISONS: dict[type, Operator] = {
+COMPARISONS: dict[type, Operator] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -235,7 +234,7 @@ class _Compiler:
                 parts = self.operands("bool", *operands)
                 read = ops.junction([part.read for part in parts], isinstance(op, ast.Or))
                 return self.combined(node, read, "bool", parts)
-            case ast.Compare(left, tests, others) if all(type(t) in _COMPARISONS for t in tests):
+            case ast.Compare(left, tests, others) if all(type(t) in COMPARISONS for t in tests):
                 return self.comparison(node, [left, *others], tests)
         return self.refuse(f"{self.quoted(node)} is not allowed; {_ALLOWED}")
 
@@ -266,7 +265,7 @@ class _Compiler:
         term = fixed_term(value)
         if term.kind == "number" and self.fraction == "decimal":
             term = fixed_term(Decimal(self.source_of(node)))
-        if isinstance(value, str) and (term.kind is None or not is_storable(value)):
+        if isinstance(value, str) and (term.kind is None or UNSTORABLE.search(value)):
             return self.refuse(f"a label has up to {MAX_NAME} characters, valid and without NUL")
         return term if term.kind else self.refuse(f"{self.quoted(node)} is too large")
 
@@ -339,7 +338,7 @@ class _Compiler:
         for test, pair, (left, right) in zip(tests, pairwise(sides), pairwise(parts), strict=True):
             if left.kind and right.kind:
                 self.check_link(test, left, right, *pair)
-        links = [(_COMPARISONS[type(t)], p.read) for t, p in zip(tests, parts[1:], strict=True)]
+        links = [(COMPARISONS[type(t)], p.read) for t, p in zip(tests, parts[1:], strict=True)]
         read = ops.comparison(parts[0].read, links)
         sound = all(_comparable(t, *pair) for t, pair in zip(tests, pairwise(parts), strict=True))
         return self.combined(node, read, "bool", parts) if sound else MISTAKEN

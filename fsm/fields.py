@@ -21,7 +21,7 @@ FIRST_YEAR, LAST_YEAR = 1970, 2100
 _CLOCK_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(:00)?")
 # PostgreSQL cannot store NUL, and a signal must mean the same on every store.
 _NO_NUL = r"^[^\x00]*$"
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def _not_boolean(value: Any) -> Any:
@@ -93,7 +93,7 @@ def check_name(argument: str, value: object) -> None:
     """Holds a name that is given as an argument to the limits of one in a signal."""
     if not isinstance(value, str) or not 0 < len(value) <= MAX_NAME:
         raise InputError(f"{argument}: must be text of 1 to {MAX_NAME} characters")
-    if _UNSTORABLE.search(value):
+    if UNSTORABLE.search(value):
         raise InputError(f"{argument}: holds a NUL character or is not valid Unicode")
 
 

@@ -172,7 +172,7 @@ def _announce_done(turn: Turn[Any], holders: Sequence[State[Any]]) -> None:
     """The last final state to be entered completes the parallel states around it."""
     active = turn.machine.active(turn.instance)
     for number, holder in enumerate(holders):
-        if (number and not holder.parallel) or not passages.is_done(holder, active):
+        if (number and not holder.parallel) or not holder.is_done(active):
             return
         key = DONE.key_in(holder.name)
         turn.raised = (*(each for each in turn.raised if each != key), key)

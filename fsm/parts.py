@@ -1,6 +1,6 @@
 """What a machine is made of: states, edges, and the work that a state runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
 from typing import Any, Generic, Literal
@@ -92,6 +92,11 @@ class State(Generic[T]):
         self.to: tuple[str, ...] = several(to)
         self.final, self.parallel = final, parallel
         self.run, self.restricts = run, restricts
+
+    def is_done(self, active: Collection[str]) -> bool:
+        if self.parallel:
+            return all(region.final or region.is_done(active) for region in self.children)
+        return any(child.final and child.name in active for child in self.children)
 
 
 class Edge(Generic[T]):

@@ -89,9 +89,3 @@ def entry(
     want(targets)
     entered = tuple(each for each in descend(machine.root) if each.name not in kept)
     return entered, frozenset(resumed)
-
-
-def is_done(state: State[Any], active: Collection[str]) -> bool:
-    if state.parallel:
-        return all(region.final or is_done(region, active) for region in state.children)
-    return any(child.final and child.name in active for child in state.children)

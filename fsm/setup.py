@@ -43,6 +43,14 @@ class Changes(NamedTuple):
 NO_CHANGES = Changes("profile", {})
 
 
+def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = overlaid(base[key], value) if both_tables else value
+    return merged
+
+
 def read_changes(source: ChangesSource) -> Changes:
     if isinstance(source, Mapping):
         return Changes("profile", source)

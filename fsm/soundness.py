@@ -165,15 +165,9 @@ def _check_edge(machine: "Machine[Any]", edge: Edge[Any], found: Mistakes) -> No
         if state.final or state.history:
             what = "final" if state.final else "a history state"
             found.add(place, f"{source} is {what}, so it has no edges")
-        if DONE in edge.on and not _can_be_done(state):
+        if DONE in edge.on and not state.is_done(active=machine.paths):
             lacking = "in each of its regions" if state.parallel else "among its children"
             found.add(place, f"{source} is never done: it needs a final state {lacking}")
         for timer in (on for on in edge.on if isinstance(on, Timer)):
             if timer not in machine.timers_in(source):
                 found.add(place, f"the timer {timer.name!r} does not run in {source}")
-
-
-def _can_be_done(state: State[Any]) -> bool:
-    if state.parallel:
-        return all(region.final or _can_be_done(region) for region in state.children)
-    return any(child.final for child in state.children)

@@ -8,18 +8,13 @@ from datetime import date, time
 from typing import Any
 
 from handrail.fsm.errors import Mistakes, brief
-from handrail.fsm.fields import MAX_INTEGER, MAX_NAME
+from handrail.fsm.fields import MAX_INTEGER, MAX_NAME, UNSTORABLE
 
 DEEPEST_TABLE = 32  # tables and lists within one another
 MOST_VALUES = 50_000
 MOST_CHARACTERS = 1_000_000  # in all keys and texts together
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
-
-
-def is_storable(text: str) -> bool:
-    return not _UNSTORABLE.search(text)
 
 
 def within(place: str, key: str) -> str:
@@ -97,7 +92,7 @@ class Reader(Mistakes):
     def _is_key(self, key: object, place: str) -> bool:
         if not isinstance(key, str):
             self.add(place, f"every key must be a text, not {type(key).__name__}")
-        elif not is_storable(key):
+        elif UNSTORABLE.search(key):
             self.add(place, f"the key {brief(key)} holds a NUL character or is not valid Unicode")
         elif len(key) > MAX_NAME:
             self.add(place, f"the key {brief(key)} is over {MAX_NAME} characters")
@@ -108,7 +103,7 @@ class Reader(Mistakes):
 
 def _why_unstorable(value: object) -> str | None:
     if isinstance(value, str):
-        return None if is_storable(value) else "holds a NUL character or is not valid Unicode"
+        return UNSTORABLE.search(value) and "holds a NUL character or is not valid Unicode"
     if isinstance(value, int):
         return None if abs(value) <= MAX_INTEGER else f"is a whole number beyond {MAX_INTEGER:,}"
     if isinstance(value, float):

@@ -25,7 +25,7 @@ from handrail.fsm.api import (
 from handrail.fsm.errors import MachineError
 from handrail.fsm.setup import Setup
 from handrail.fsm.signals import Signal
-from handrail.kinds import has_coach, kind_of
+from handrail.kinds import kind_of
 
 if TYPE_CHECKING:
     from handrail.handlers.model.limits import Coach
@@ -71,11 +71,8 @@ def load(path: str | os.PathLike[str], *beside: Machine[Any]) -> Machine[Any]:
     try:
         program = Setup.of(None, [*beside, path]).program()
     except MachineError:
-        if not has_coach():
-            raise
         program = None
-    program = (
-        program or kind_of().setup.of(None, [*beside, path]).program()
-    )  # it may join the coach
+    # It may join the coach. If there is none, the same mistakes are raised again.
+    program = program or kind_of().setup.of(None, [*beside, path]).program()
     machine: Machine[Any] = list(program.own.values())[-1]
     return machine

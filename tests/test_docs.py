@@ -16,7 +16,8 @@ import handrail
 from handrail import effects, machines, reports, simulation
 from handrail.cli import commands
 from handrail.handlers.assembly import load_program
-from handrail.handlers.model.effects import EFFECT_KINDS, Answer
+from handrail.handlers.live.kind import COACH
+from handrail.handlers.model.effects import Answer
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.pages import api
 from handrail.handlers.profile.profile import Profile
@@ -119,7 +120,7 @@ def test_every_signal_effect_event_and_status_field_is_documented():
     models = [*SIGNAL_TYPES.values(), *(k for k in kinds if k is not effects.IdentityResult)]
     fields = {name for model in (*models, handrail.Status) for name in model.model_fields}
     codes = get_args(Answer.model_fields["code"].annotation)
-    names = [*SIGNAL_TYPES, *EFFECT_KINDS, *EVENTS, *codes, *fields - {"sections"}]
+    names = [*SIGNAL_TYPES, *COACH.archive.effect_kinds, *EVENTS, *codes, *fields - {"sections"}]
     assert unmentioned([*names, *(kind.__name__ for kind in kinds)], "coach/signals.md") == []
 
 

@@ -1,13 +1,12 @@
 """Makes what an agent said or saw fit to store."""
 
 import hashlib
-import re
 
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+from handrail.fsm.fields import UNSTORABLE
 
 
 def storable(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
+    return UNSTORABLE.sub("\ufffd", text)
 
 
 def digest(text: str) -> str:

@@ -15,8 +15,9 @@ from handrail.cli import options as o
 from handrail.cli.database import Database
 from handrail.cli.terminal import console, json_line, progress, warn, write_output
 from handrail.fsm.errors import InputError, writing
-from handrail.handlers.simulation import cohort, outcome, personas, picture, running, tables
+from handrail.handlers.simulation import cohort, personas, picture, running, tables
 from handrail.handlers.simulation.running import Plan
+from handrail.handlers.simulation.summary import CAVEAT
 from handrail.simulation import Life
 
 PANEL = "Try it"
@@ -114,7 +115,7 @@ def command(
     if summary:
         write_output(json.dumps(result.to_dict(), indent=2) + "\n", summary)
     if as_json:
-        warn(outcome.CAVEAT)
+        warn(CAVEAT)
     elif not prints_summary:
         console().print(tables.tables(result))
     return None
@@ -158,4 +159,4 @@ def _store(plan: Plan, signals: IO[bytes], db: str | None, report: Path | None) 
         if db:
             warn(f"stored {new:,} signals; {repeats:,} were there already")
         if report:
-            asyncio.run(write_report(location, plan, report))
+            write_report(location, plan, report)

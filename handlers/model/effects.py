@@ -110,10 +110,6 @@ Effect = (
     | IdentityResult | Suggestion | Decision | Job | JobCancelled | Send
 )  # fmt: skip
 
-EFFECT_KINDS: tuple[str, ...] = tuple(
-    model.model_fields["kind"].default for model in get_args(Effect)
-)
-
 
 @cache
 def _effect_adapter() -> TypeAdapter[Effect]:

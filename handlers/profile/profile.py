@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from handrail.fsm import fields as f
-from handrail.fsm.setup import Changes, read_changes
+from handrail.fsm.setup import Changes, overlaid, read_changes
 from handrail.handlers.profile import mistakes, translation
 from handrail.handlers.profile import thresholds as t
 from handrail.handlers.profile.agent_rules import AgentSections
@@ -242,14 +242,6 @@ def _differences(base: Mapping[str, Any], whole: Mapping[str, Any]) -> dict[str,
     }
 
 
-def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in changes.items():
-        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _overlay(base[key], value) if both_tables else value
-    return merged
-
-
 def _without_tasks(base: Mapping[str, Any]) -> dict[str, Any]:
     """The shipped tasks are left out of the catalogue, the minimum and the shipped ramps."""
 
@@ -260,7 +252,7 @@ def _without_tasks(base: Mapping[str, Any]) -> dict[str, Any]:
         name: [day | {"tasks": kept(day["tasks"])} for day in days]
         for name, days in shipped()["ramps"].items()
     }
-    emptied = _overlay(base, {"tasks": {"minimum": [MOOD_LOG]}, "ramps": ramps})
+    emptied = overlaid(base, {"tasks": {"minimum": [MOOD_LOG]}, "ramps": ramps})
     return emptied | {"catalogue": {MOOD_LOG: base["catalogue"][MOOD_LOG]}}
 
 
@@ -304,7 +296,7 @@ def resolve(
     changes = mistakes.known_only(given.table, {**dict.fromkeys(also_known), **base}, found)
     if changes.get("default_catalogue") is False:
         base = _without_tasks(base)
-    whole = _overlay(base, changes)
+    whole = overlaid(base, changes)
     if isinstance(whole["catalogue"], Mapping):
         tasks = whole["catalogue"].items()
         whole["catalogue"] = {key: task for key, task in tasks if task is not False}

@@ -5,7 +5,7 @@ EXTENDS = {
     "World": f"{__name__}.verifying.world:CoachWorld",
     "Story": f"{__name__}.scenarios.story:CoachStory",
     "Vocabulary": f"{__name__}.scenarios.vocabulary:CoachVocabulary",
-    "Run": f"{__name__}.scenarios.runner:CoachRun",
+    "Playthrough": f"{__name__}.scenarios.runner:CoachPlaythrough",
     "Explainer": f"{__name__}.explain:CoachExplainer",
     "ExplanationPage": "handrail.handlers.terminal.explanation_page:CoachExplanationPage",
     "settings_of": f"{__name__}.drawing:settings_of",

@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Callable
-from copy import copy
 from functools import lru_cache
 from io import BytesIO
 from typing import Any
@@ -61,9 +60,7 @@ def _packed(machines: dict[str, Machine[Any]]) -> bytes:
                 delattr(part, "__msgspec_cache__")  # it cannot be pickled, and is made again
             return super().reducer_override(part)
 
-    bare = {name: copy(machine) for name, machine in machines.items() if not machine.is_stand_in}
-    for machine in bare.values():
-        machine.routes = {}
+    bare = {name: machine for name, machine in machines.items() if not machine.is_stand_in}
     packed = BytesIO()
     try:
         Packer(packed).dump(bare)

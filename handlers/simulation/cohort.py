@@ -3,34 +3,50 @@
 import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from handrail.fsm.errors import InputError
 from handrail.fsm.setup import MachineSource
 from handrail.handlers.assembly import load_program
 from handrail.handlers.profile.profile import ProfileSource
 from handrail.handlers.simulation.life import Life
-from handrail.handlers.simulation.outcome import Outcome
 from handrail.handlers.simulation.personas import Assumptions, load_personas
+from handrail.handlers.simulation.picture import draw
 from handrail.handlers.simulation.running import Plan, run
-from handrail.handlers.simulation.summary import Summary
+from handrail.handlers.simulation.summary import CAVEAT, Summary
+from handrail.handlers.simulation.tables import as_text
 
 
 @dataclass(frozen=True)
-class Cohort(Outcome):
+class Cohort:
     """The outcome of a simulation. Printing it gives the tables of `handrail simulate`."""
+
+    days: int
+    seed: int
+    by_persona: dict[str, Summary] = field(repr=False)
+    lives: list[Life] = field(repr=False)
+
+    @property
+    def summary(self) -> Summary:
+        return sum(self.by_persona.values(), Summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "note": CAVEAT,
+            "days": self.days,
+            "seed": self.seed,
+            "summary": self.summary.to_dict(),
+            "by_persona": {name: each.to_dict() for name, each in self.by_persona.items()},
+        }
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draws mood and mode over time for the first 30 subjects, as .svg or .png."""
-        from handrail.handlers.simulation.picture import draw
-
         draw(self, Path(path))
 
     def __str__(self) -> str:
-        from handrail.handlers.simulation.tables import as_text
-
         return as_text(self)
 
 

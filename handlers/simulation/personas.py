@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
 from handrail.fsm.fields import cause_of
 from handrail.fsm.files import read_toml
+from handrail.fsm.setup import overlaid
 from handrail.fsm.signals import Signal
 from handrail.handlers.model.habit_signals import MOST_HABITS, HabitSet
 from handrail.handlers.model.signals import Settings, parse_signal
@@ -57,7 +58,7 @@ def load_personas(source: Assumptions | None, names: Iterable[str]) -> list[AnyP
     wanted = list(names)
     try:
         _refuse_unknown(changes, _shipped(), "")
-        personas = _personas(_laid_over(_base_for(changes, wanted), changes))
+        personas = _personas(overlaid(_base_for(changes, wanted), changes))
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None
     return [_find(name, personas) for name in wanted] or list(personas.values())
@@ -89,15 +90,6 @@ def _base_for(changes: Mapping[str, Any], wanted: list[str]) -> Table:
         if name in asked_for or name not in _ONLY_WITH_HABITS
     }
     return _shipped() | {"people": kept}
-
-
-def _laid_over(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
-    return dict(base) | {
-        key: _laid_over(base[key], value)
-        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        else value
-        for key, value in changes.items()
-    }
 
 
 def _table(value: object, path: str) -> Table:
@@ -168,10 +160,6 @@ def _terms_of(traits: PersonTraits | AgentTraits) -> list[Table]:
     )
 
 
-def _agent_traits(table: Table, path: str) -> AgentTraits:
-    return _checked(AgentTraits, table, path)
-
-
 def _settings(value: object, path: str) -> Table:
     settings = _table(value, path)
     _refuse_unknown(settings, sorted(_fields_of(Settings, but="timezone")), f"{path}.")
@@ -191,7 +179,7 @@ def _persona(
     ordinary = traits(usual, path)
 
     def changed(changes: Table, where: str) -> Traits:
-        found = traits(_laid_over(usual, changes), where)
+        found = traits(overlaid(usual, changes), where)
         if _terms_of(found) != _terms_of(ordinary):
             raise InputError(f"{where}.habits: only a habit's chance, hours and amount may change")
         return found
@@ -215,7 +203,7 @@ def _personas(document: Table) -> dict[str, AnyPersona]:
     personas: dict[str, AnyPersona] = {}
     kinds: dict[str, tuple[str, Callable[[Table, str], Any]]] = {
         "people": ("every_person", _person_traits),
-        "agents": ("every_agent", _agent_traits),
+        "agents": ("every_agent", partial(_checked, AgentTraits)),
     }
     for group, (defaults, traits) in kinds.items():
         common = _table(document[defaults], defaults)
@@ -226,7 +214,7 @@ def _personas(document: Table) -> dict[str, AnyPersona]:
                     f"{group}: {brief(name)} must be a name of its own, "
                     f"of 1 to {LONGEST_NAME} printable characters"
                 )
-            personas[name] = _persona(name, _laid_over(common, table), f"{group}.{name}", traits)
+            personas[name] = _persona(name, overlaid(common, table), f"{group}.{name}", traits)
     if not personas:
         raise InputError("no persona is left")
     return personas

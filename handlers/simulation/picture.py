@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from handrail.fsm.errors import InputError, extra, writing
 from handrail.handlers.simulation.life import Life
-from handrail.handlers.simulation.outcome import CAVEAT, Outcome
-from handrail.handlers.simulation.summary import RESTING
+from handrail.handlers.simulation.summary import CAVEAT, RESTING
 from handrail.handlers.simulation.tables import heading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from handrail.handlers.simulation.cohort import Cohort
 
 MOST_ROWS = 30
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -39,7 +40,7 @@ def check_drawable(path: Path) -> None:
         import matplotlib  # noqa: F401
 
 
-def draw(cohort: Outcome, path: Path) -> None:
+def draw(cohort: "Cohort", path: Path) -> None:
     check_drawable(path)
     from matplotlib import style
 
@@ -52,7 +53,7 @@ def draw(cohort: Outcome, path: Path) -> None:
         path.write_bytes(picture.getvalue())
 
 
-def _figure(cohort: Outcome) -> "Figure":
+def _figure(cohort: "Cohort") -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch

@@ -15,6 +15,9 @@ from functools import cached_property
 from importlib.util import find_spec
 from itertools import cycle, islice
 
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
 from handrail.fsm.errors import InputError
 from handrail.fsm.outline import missing
 from handrail.handlers.model.program import CoachProgram
@@ -80,9 +83,6 @@ class Plan:
 
 def run(plan: Plan, executor: Executor | None, *, progress: bool) -> Generator[Life, None, None]:
     """The plan's lives, in order. Closing the generator stops the workers."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     console = Console(stderr=True)
     visible = bool(find_spec("ipywidgets")) if console.is_jupyter else console.is_terminal
     bar = Progress(

@@ -12,9 +12,11 @@ from handrail.handlers.assembly import Setup
 from handrail.handlers.importers import Arrival
 from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.simulation.outcome import CAVEAT
+from handrail.handlers.reports.dashboard import dashboard_html
+from handrail.handlers.reports.files import replacing
+from handrail.handlers.reports.reading import read
 from handrail.handlers.simulation.running import Plan
-from handrail.persistence.locations import store_at
+from handrail.handlers.simulation.summary import CAVEAT
 from handrail.persistence.store import Transaction
 from handrail.runtime.replay import Replayed, replay_into
 from handrail.runtime.runtime import Runtime
@@ -74,16 +76,8 @@ async def store_cohort(
     return replayed.signals - repeats, repeats
 
 
-async def write_report(db: str, plan: Plan, path: Path) -> None:
-    from handrail.handlers.reports.dashboard import dashboard_html
-    from handrail.handlers.reports.files import replacing
-
-    store = store_at(db, COACH.schema)
-    await store.open()
-    try:
-        page = await store.read(lambda tx: dashboard_html(tx, now=plan.dates.ends_at))
-    finally:
-        await store.close()
+def write_report(db: str, plan: Plan, path: Path) -> None:
+    page = read(db, lambda tx: dashboard_html(tx, now=plan.dates.ends_at))
     # The page gets passed around, and must not be taken for real people's results.
     with replacing(path) as file:
         file.write(page.replace("</header>", f"<p><strong>{CAVEAT}</strong></p></header>", 1))

@@ -13,6 +13,7 @@ from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.vocabulary import DIRECTOR, EVENTS, FAILURE_MODES, MODES, IdentityStatus
 
+CAVEAT = "Simulated people show how the controller behaves, not that it helps."
 RESTING = "paused or dormant"
 _STATES = {"mode": MODES, "identity": tuple(status.value for status in IdentityStatus)}
 _NOT_COACHING = ("identity_status", "coherence", "paused", "next_timer", "timezone", "machines")

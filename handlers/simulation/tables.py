@@ -1,6 +1,7 @@
 """A cohort's summary as tables that fit 80 columns."""
 
 from io import StringIO
+from typing import TYPE_CHECKING
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
@@ -8,12 +9,14 @@ from rich.text import Text
 
 from handrail.cli.terminal import figures, listing
 from handrail.fsm.plurals import counted
-from handrail.handlers.simulation.outcome import CAVEAT, Outcome
-from handrail.handlers.simulation.summary import RESTING, Summary
+from handrail.handlers.simulation.summary import CAVEAT, RESTING, Summary
 from handrail.handlers.vocabulary import MODES
 
+if TYPE_CHECKING:
+    from handrail.handlers.simulation.cohort import Cohort
 
-def heading(cohort: Outcome) -> str:
+
+def heading(cohort: "Cohort") -> str:
     subjects = counted(cohort.summary.subjects, "simulated subject")
     return f"{subjects}, {counted(cohort.days, 'day')}, seed {cohort.seed}"
 
@@ -27,7 +30,7 @@ def _share(days: float, summary: Summary) -> str:
     return f"{days / summary.days:.1%}" if days else "-"
 
 
-def tables(cohort: Outcome) -> Group:
+def tables(cohort: "Cohort") -> Group:
     total = cohort.summary
     rows = [(Text(name), summary) for name, summary in cohort.by_persona.items()]
     if len(rows) > 1:
@@ -60,7 +63,7 @@ def tables(cohort: Outcome) -> Group:
     return Group(*[item for part in shown for item in ("", part)][1:])
 
 
-def _episodes(cohort: Outcome) -> Table:
+def _episodes(cohort: "Cohort") -> Table:
     total, by_persona = cohort.summary, cohort.by_persona
     table = _figures("Episodes", "in all", "a subject-year", "most in")
     for name in total.episodes:
@@ -70,7 +73,7 @@ def _episodes(cohort: Outcome) -> Table:
     return table
 
 
-def _states(cohort: Outcome, machine: str, days: dict[str, float]) -> RenderableType:
+def _states(cohort: "Cohort", machine: str, days: dict[str, float]) -> RenderableType:
     """A row for each state, since a machine may have many."""
     if not any(days.values()):
         return Text(f"{machine} never started: no persona sends a signal that it waits for.")
@@ -96,7 +99,7 @@ def _leader(rates: dict[str, float]) -> Text:
     return Text(leaders[0] if len(leaders) == 1 else "-")
 
 
-def as_text(cohort: Outcome) -> str:
+def as_text(cohort: "Cohort") -> str:
     page = StringIO()
     Console(file=page, width=100, color_system=None, force_jupyter=False).print(tables(cohort))
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())

@@ -51,7 +51,7 @@ REMINDER = (
 )
 
 
-class Standing(NamedTuple):
+class RunSoFar(NamedTuple):
     """Where a session or a subagent stands, by its journal."""
 
     goal: str | None = None  # the latest, even if its run has ended
@@ -72,7 +72,7 @@ def _stop_mark(payload: Payload) -> str:
     return f"{STOPPED}{cut(payload.text('prompt_id'), 100)}:"
 
 
-def _standing(tx: Transaction, subject: str) -> Standing:
+def _standing(tx: Transaction, subject: str) -> RunSoFar:
     goal_id, running, ending, looped, ids = None, False, None, False, set()
     for entry in read_entries(tx, subject):
         if entry.type == "goal_set":
@@ -84,7 +84,7 @@ def _standing(tx: Transaction, subject: str) -> Standing:
             running, ending = False, entry
             looped = looped or (entry.signal_id or "").startswith(STOPPED)
     goal = None if goal_id is None else load_texts(tx, subject, [goal_id]).get(goal_id)
-    return Standing(goal, running, ending, looped, frozenset(ids))
+    return RunSoFar(goal, running, ending, looped, frozenset(ids))
 
 
 def prepare(
@@ -130,7 +130,7 @@ class Watch(NamedTuple):
                 await self._replace(subject=name)._end()
         return None
 
-    async def _standing(self) -> Standing:
+    async def _standing(self) -> RunSoFar:
         return await self.store.read(lambda tx: _standing(tx, self.subject))
 
     async def _send(self, signal_type: str, **fields: str) -> "Step":

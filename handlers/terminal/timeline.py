@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.describe import one_line
-from handrail.cli.story import Story
+from handrail.cli.story import ReplayStory
 from handrail.cli.terminal import listing
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.signals import Signal
@@ -33,7 +33,7 @@ from handrail.runtime.replay import Replayed
 MOST_MOODS = 20_000
 
 
-class Timeline(Story):
+class Timeline(ReplayStory):
     built_in_events = frozenset(EVENTS) - {"machine_failed"}
 
     def __init__(

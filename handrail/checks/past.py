@@ -35,7 +35,7 @@ class Sighting(NamedTuple):
 Sightings = Mapping[str, deque[Sighting]]  # by machine, oldest first
 
 
-class Replayed(NamedTuple):
+class DecidedAgain(NamedTuple):
     state: Any
     program: Any
     saw: Sightings
@@ -61,7 +61,7 @@ class _WithoutAbsent(Programs):
         return self._runnable.get(digest, program)
 
 
-def replay(tx: Transaction, programs: Programs, subject: str, until: float) -> Replayed | None:
+def replay(tx: Transaction, programs: Programs, subject: str, until: float) -> DecidedAgain | None:
     """Decides the journal again, up to a moment. None if the subject was unknown then."""
     saw: Sightings = defaultdict(lambda: deque(maxlen=SIGHTINGS_KEPT))
     runnable, replayed = _WithoutAbsent(programs), None
@@ -75,7 +75,9 @@ def replay(tx: Transaction, programs: Programs, subject: str, until: float) -> R
                 if reading := next((each for each in held if each.move == move), None):
                     held.remove(reading)
                 saw[effect.machine].append(Sighting(effect, turn.program, reading))
-        replayed = Replayed(turn.subject, runnable.latest or turn.program, saw, runnable.left_out)
+        replayed = DecidedAgain(
+            turn.subject, runnable.latest or turn.program, saw, runnable.left_out
+        )
     return replayed
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from handrail.checks import extended
 from handrail.checks.verifying import casts
-from handrail.checks.verifying.checks import Check, Run, Searched, Verification
+from handrail.checks.verifying.checks import Check, ReportedRun, Searched, Verification
 from handrail.checks.verifying.scenario_text import folded, lines_of
 from handrail.checks.verifying.search import FailingRun, Search
 from handrail.checks.verifying.shape_checks import Shape
@@ -113,7 +113,7 @@ def _not_searched(name: str, program: Runnable) -> Searched:
     return Searched(machine=name, outcome="not_searchable", bounds=[cause])
 
 
-def _runs_of(name: str, own: Search, searches: Iterable[Search]) -> Iterator[Run]:
+def _runs_of(name: str, own: Search, searches: Iterable[Search]) -> Iterator[ReportedRun]:
     """Another machine's search runs this one too, and may come on a fault that its own did not."""
     told = set()
     for search in (own, *searches):
@@ -123,9 +123,9 @@ def _runs_of(name: str, own: Search, searches: Iterable[Search]) -> Iterator[Run
                 yield _as_run(run, search)
 
 
-def _as_run(run: FailingRun, search: Search) -> Run:
+def _as_run(run: FailingRun, search: Search) -> ReportedRun:
     check, _, what, values = run.fault
-    return Run(
+    return ReportedRun(
         check=check,
         fault=what,
         values=values,
@@ -136,7 +136,7 @@ def _as_run(run: FailingRun, search: Search) -> Run:
     )
 
 
-def _told(name: str, run: Run) -> str:
+def _told(name: str, run: ReportedRun) -> str:
     values = f", with {run.values}," if run.values else ","
     lines = [f"{name}: {run.fault}{values} after:", *folded(run.steps)]
     return "\n  ".join(lines)

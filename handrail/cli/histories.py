@@ -16,7 +16,7 @@ from typing import Any, Protocol
 from handrail.cli.database import Database
 from handrail.cli.logs import warn_of_missing
 from handrail.cli.options import refuse_overwriting
-from handrail.cli.story import Story
+from handrail.cli.story import ReplayStory
 from handrail.cli.terminal import console, json_line, print_json, progress, warn
 from handrail.fsm.calendar import utc, zone_name
 from handrail.fsm.clock import instant_from
@@ -71,8 +71,8 @@ class Replay:
         )
         return history, history
 
-    def _story(self, detailed: Sequence[str]) -> Story:
-        return Story(detailed, self.program, self.database.view)
+    def _story(self, detailed: Sequence[str]) -> ReplayStory:
+        return ReplayStory(detailed, self.program, self.database.view)
 
     async def _stored(self, runtime: Runtime) -> None:
         """Called once the history is committed."""

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.describe import length_in_words, local_time, one_line, values_in_words
-from handrail.cli.tally import Tally
+from handrail.cli.tally import ReplayTally
 from handrail.cli.terminal import figures, listing
 from handrail.cli.view import View
 from handrail.fsm.calendar import utc
@@ -20,14 +20,14 @@ from handrail.runtime.replay import Replayed
 MOST_LINES = 1500
 
 
-class Story:
+class ReplayStory:
     """Gathers a replay's effects. Only the subjects in `detailed` are told day by day."""
 
     built_in_events: ClassVar[Collection[str]] = ()
 
     def __init__(self, detailed: Iterable[str], program: Runnable, view: View) -> None:
         self._program, self._view = program, view
-        self._tally = Tally(program, self.built_in_events)
+        self._tally = ReplayTally(program, self.built_in_events)
         self._stories: dict[str, deque[Any]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
 
     def add_effect(self, effect: Any) -> None:

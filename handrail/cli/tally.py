@@ -8,7 +8,7 @@ from handrail.fsm.protocol import Runnable
 from handrail.fsm.subject import Subject
 
 
-class Tally:
+class ReplayTally:
     def __init__(self, program: Runnable, built_in_events: Collection[str] = ()) -> None:
         self._own, self._built_in_events = program.own, built_in_events
         self._stays: dict[tuple[str, str], tuple[float, list[str]]] = {}  # by subject and machine

@@ -43,9 +43,9 @@ class Token(BaseModel):
     expires_at: datetime
 
 
-def json_response(content: Any, status: int = 200) -> Response:
+def json_response(content: Any) -> Response:
     """For what is valid already, which FastAPI would check again."""
-    return Response(to_json(content), status, media_type="application/json")
+    return Response(to_json(content), media_type="application/json")
 
 
 def page_response(request: Request, content: Any, after: object) -> Response:

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from handrail import SyncController
-from handrail.handlers.model.effects import EFFECT_KINDS
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from tests.service.running import PULSE, fault, path_of
 
@@ -145,7 +145,7 @@ def test_openapi_types_every_signal_and_effect_as_they_really_are(local, name):
     document = local.http.get("/openapi.json").json()
     schemas = document["components"]["schemas"]
     assert set(schemas["Signal"]["discriminator"]["mapping"]) == set(SIGNAL_TYPES)
-    assert set(schemas["Effect"]["discriminator"]["mapping"]) == set(EFFECT_KINDS)
+    assert set(schemas["Effect"]["discriminator"]["mapping"]) == set(COACH.archive.effect_kinds)
     for reference in json.dumps(document).split('"#/components/schemas/')[1:]:
         assert reference.partition('"')[0] in schemas
 

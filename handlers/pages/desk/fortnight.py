@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, NamedTuple
 
-import msgspec
-
 from handrail.fsm.calendar import zone
 from handrail.handlers.daily.days import day_at, day_starts_at
+from handrail.handlers.live.kind import COACH
 from handrail.handlers.machines.mode import MODE
-from handrail.handlers.model.effects import Effect, Section, parse_effect
+from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.pages.desk import wording
@@ -28,7 +27,6 @@ MOST_EFFECTS = 1000
 _KINDS = ("message", "withheld", "transition")
 _WEEKEND = "weekend_regression"  # the mode already says so
 _IN_OUTLINE = "This is the gist of an older message. Its words and language may have differed."
-_decode_sections = msgspec.json.Decoder(tuple[Section, ...]).decode
 
 
 class Entry(NamedTuple):
@@ -62,19 +60,19 @@ def fortnight_of(tx: Transaction, person: Person, program: CoachProgram, now: fl
     start = day_starts_at(person, first)
     # As they are stored, with marks in place of the person's words, which are never loaded.
     rows = newest_effects(tx, person.origin, kinds=_KINDS, since=start, limit=MOST_EFFECTS)
-    effects = [(parse_effect(body), sections) for body, sections in rows]
-    replayed = replayed_messages(tx, person.origin, effects[-1][0].id) if effects else ()
+    effects: list[Effect] = [COACH.archive.effect(*row) for row in rows]
+    replayed = replayed_messages(tx, person.origin, effects[-1].id) if effects else ()
     if is_cut_short := len(rows) == MOST_EFFECTS:
-        first = min(today, max(first, day_at(person, effects[-1][0].at.timestamp())))
+        first = min(today, max(first, day_at(person, effects[-1].at.timestamp())))
     days = {n: DaySeen(date.fromordinal(n)) for n in range(today, first - 1, -1)}
     _add_figures(days, person, program)
-    for effect, sections in reversed(effects):
+    for effect in reversed(effects):
         day = days[min(today, max(first, day_at(person, effect.at.timestamp())))]
         at = effect.at.astimezone(zone(person.preferences.timezone))
-        day.entries += _entries(effect, sections, at, person, program)
+        day.entries += _entries(effect, at, person, program)
         day.is_replayed |= effect.id in replayed
     if person.coached:
-        _add_modes(days, person, [effect for effect, _ in effects])
+        _add_modes(days, person, effects)
     return Fortnight(list(days.values()), is_cut_short)
 
 
@@ -110,10 +108,10 @@ def _add_figures(days: dict[int, DaySeen], person: Person, program: CoachProgram
 
 
 def _entries(
-    effect: Effect, sections: str | None, at: datetime, person: Person, program: CoachProgram
+    effect: Effect, at: datetime, person: Person, program: CoachProgram
 ) -> Iterator[Entry]:
     if effect.kind == "message":
-        for section in _decode_sections(sections or "[]"):
+        for section in effect.sections:
             text, note = section.masked or section.wording, ""
             if section.masked is None:
                 text, note = in_outline(section.key, program), _IN_OUTLINE

@@ -2,15 +2,10 @@
 
 from typing import NamedTuple
 
-from handrail.checks.drawing import picture_in, whereabouts_of
-from handrail.diagrams.svg import to_svg
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.pages.desk import wording
 from handrail.handlers.review.explanation import Explanation
-from handrail.persistence.store import Transaction
-from handrail.runtime.held import unknown_subject
-from handrail.runtime.programs import Programs
 
 _ALWAYS_OF_INTEREST = ("mode", "risk")
 
@@ -53,9 +48,3 @@ def machines_of(person: Person, program: CoachProgram, why: Explanation) -> list
             )
         )
     return sorted(found, key=lambda each: (each.name not in _ALWAYS_OF_INTEREST, not each.is_own))
-
-
-def drawing_of(tx: Transaction, programs: Programs, subject: str, machine: str, now: float) -> str:
-    if (standing := whereabouts_of(tx, programs, subject, now)) is None:
-        raise unknown_subject(subject)
-    return to_svg(picture_in(programs.current(tx), machine, standing, None))

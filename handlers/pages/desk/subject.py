@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 
-from handrail.diagrams.svg import TooLargeError
+from handrail.checks.drawing import picture_in, whereabouts_of
+from handrail.diagrams.svg import TooLargeError, to_svg
 from handrail.fsm.calendar import DAY, ago
 from handrail.fsm.errors import SignalError
 from handrail.fsm.fields import check_name
@@ -14,7 +15,7 @@ from handrail.handlers.live.flags import listed
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.pages.desk.fortnight import fortnight_of
 from handrail.handlers.pages.desk.frame import NAME_COOKIE, Frame, link, pages
-from handrail.handlers.pages.desk.machines import drawing_of, machines_of
+from handrail.handlers.pages.desk.machines import machines_of
 from handrail.handlers.pages.desk.roster import Glance, glance_at
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.storage.desk import notes_on_flags
@@ -86,10 +87,14 @@ async def _page(
 async def get_diagram(worker: ThisWorker, _: Operator, name: str, machine: str) -> Response:
     runtime = worker.runtime
     check_name("subject", name)
+
+    def draw(tx: Transaction) -> str:
+        if (standing := whereabouts_of(tx, runtime.programs, name, runtime.now())) is None:
+            raise unknown_subject(name)
+        return to_svg(picture_in(runtime.programs.current(tx), machine, standing, None))
+
     try:
-        drawing = await worker.read_at_length(
-            lambda tx: drawing_of(tx, runtime.programs, name, machine, runtime.now())
-        )
+        drawing = await worker.read_at_length(draw)
     except TooLargeError:
         drawing = _TOO_LARGE
     return Response(drawing, media_type="image/svg+xml", headers=HEADERS)

@@ -1,6 +1,6 @@
 """Plays a scenario against a controller, which also has habits and tables to look at."""
 
-from handrail.checks.scenarios.runner import Run
+from handrail.checks.scenarios.runner import Playthrough
 from handrail.checks.scenarios.steps import Pattern
 from handrail.checks.scenarios.verdicts import Record
 from handrail.fsm.calendar import utc
@@ -9,7 +9,7 @@ from handrail.handlers.review.scenarios.vocabulary import COLUMNS
 from handrail.persistence.records import all_records
 
 
-class CoachRun(Run):
+class CoachPlaythrough(Playthrough):
     kind = COACH
 
     async def _records(self, pattern: Pattern, subject: str) -> list[Record]:

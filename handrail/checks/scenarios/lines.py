@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from handrail.fsm.errors import InputError, brief, nearest
+from handrail.fsm.fields import UNSTORABLE
 
 MOST_CHARACTERS = 1_000_000
 MOST_IN_A_LINE = 10_000
 MOST_DEPTH = 5
 
 _BREAK = re.compile(r"\r\n|[\r\n]")
-_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 _TOKEN = re.compile(
     r"""\s*(?:(?P<comment>\#.*)
             |"(?P<quoted>(?:[^"\\]|\\.)*)"
@@ -65,7 +65,7 @@ def nested_lines(text: str, source: str) -> list[Line]:
         if not content or content.startswith("#"):
             continue
         line, place = Line(number, content), f"{source}:{number}"
-        if _UNSTORABLE.search(content):
+        if UNSTORABLE.search(content):
             raise ScenarioError(f"{place}: holds a NUL character or is not valid Unicode")
         continues = last is not None and line.keyword in _CONTINUES
         if last is not None and continues:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from handrail.checks import extended
 from handrail.checks.scenarios.lines import Line, ScenarioError, nested_lines, placed
-from handrail.checks.scenarios.programs import FilePath, Programs
+from handrail.checks.scenarios.programs import FilePath, ScenarioPrograms
 from handrail.checks.scenarios.steps import Scenario
 from handrail.checks.scenarios.story import HEADINGS, Budget, Story
 from handrail.fsm.errors import InputError, brief, nearest
@@ -44,7 +44,7 @@ def parse_scenarios(text: str, given: Setup, source: str = "scenario") -> list[S
 
     The path in a `machine` line starts from the folder of `source`.
     """
-    programs = Programs(source, given)
+    programs = ScenarioPrograms(source, given)
     budget, scenarios, stories = Budget(), [], []
     for heading, lines in _split(nested_lines(text.removeprefix("\ufeff"), source), source):
         named = _HEADING.fullmatch(heading.text)

@@ -13,7 +13,7 @@ from handrail.checks.scenarios.lines import Line, ScenarioError, Word, Words, pl
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
-from handrail.fsm.setup import MOST_MACHINES, Given, MachineSource, Setup, name_of
+from handrail.fsm.setup import MOST_MACHINES, Given, MachineSource, Setup, name_of, overlaid
 
 MOST_PROFILE_LINES = 200
 
@@ -23,7 +23,7 @@ _NAMES_CODE = re.compile(r"([^\W\d][\w.]*):([^\W\d]\w*)")
 FilePath = str | os.PathLike[str]
 
 
-class Programs:
+class ScenarioPrograms:
     """Builds those of one file. Scenarios that name the same machines share one."""
 
     def __init__(self, source: str, given: Setup) -> None:
@@ -78,7 +78,7 @@ class Programs:
         layers = [base.changes]
         for line in lines:
             with placed(self._source, line):
-                layers.append(_merged(layers[-1], _toml(line.text[len("profile") :].strip())))
+                layers.append(overlaid(layers[-1], _toml(line.text[len("profile") :].strip())))
         try:
             return _with_profile(base, layers[-1])
         except InputError as error:
@@ -111,9 +111,3 @@ def _toml(text: str) -> dict[str, Any]:
             except (ValueError, RecursionError):
                 continue
     raise InputError("expected a line of TOML, as in `profile gate.notifications_a_day = 2`")
-
-
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    tables = (key for key in changes if isinstance(changes[key], dict))
-    both = [key for key in tables if isinstance(base.get(key), dict)]
-    return {**base, **changes, **{key: _merged(base[key], changes[key]) for key in both}}

@@ -45,7 +45,7 @@ async def run_scenario(
     It runs in a throwaway database. To try another store, give as `db` a path or a
     postgresql:// URL that holds no subject yet.
     """
-    run = extended(Run, scenario.program)
+    run = extended(Playthrough, scenario.program)
     with ExitStack() as stack:
         if db is not None and db != _MEMORY:
             async with run.kind.engine(db, run_timers=False) as existing:
@@ -57,7 +57,7 @@ async def run_scenario(
         return await run(scenario, db or _MEMORY).play()
 
 
-class Run:
+class Playthrough:
     kind = MACHINES
 
     def __init__(self, scenario: s.Scenario, db: str | os.PathLike[str]) -> None:

@@ -26,7 +26,7 @@ class Check:
         self.counterexample = self.counterexample or counterexample
 
 
-class Run(Frozen):
+class ReportedRun(Frozen):
     """One in which a user's machine breaks a promise or fails."""
 
     check: str
@@ -45,7 +45,7 @@ class Searched(Frozen):
     situations: int = 0
     steps: int = 0
     not_reached: list[str] = Field(default_factory=list)  # states
-    failing_runs: list[Run] = Field(default_factory=list)  # shortest first
+    failing_runs: list[ReportedRun] = Field(default_factory=list)  # shortest first
 
 
 class Verification(Frozen):

@@ -6,7 +6,6 @@ always true, though some guards that never hold are missed.
 """
 
 import ast
-import operator
 from collections.abc import Callable, Collection, Hashable, Sequence
 from fractions import Fraction
 from itertools import chain, pairwise, product
@@ -15,7 +14,7 @@ from typing import Any
 
 from handrail.checks.verifying.syntax import fixed_value, links_of, names_in, tree_of
 from handrail.fsm.actions import Guard
-from handrail.fsm.expressions import Expression
+from handrail.fsm.expressions import COMPARISONS, Expression
 from handrail.fsm.written import WrittenGuard
 
 MOST_TESTS = 5000  # for one question
@@ -23,17 +22,6 @@ MOST_TESTS = 5000  # for one question
 Case = dict[Hashable, Any]
 Test = Callable[[Case], bool]
 Points = dict[Hashable, list[Any]]  # by unknown, what it is compared with
-
-_TESTS: dict[type, Callable[[Any, Any], bool]] = {
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.In: lambda item, listed: item in listed,
-    ast.NotIn: lambda item, listed: item not in listed,
-}
 
 
 class Conditions:
@@ -112,7 +100,7 @@ class Conditions:
 
     def _link(self, left: ast.expr, op: ast.cmpop, right: ast.expr, whole: Expression) -> Test:
         first, second = (fixed_value(side, whole.reads, self._params) for side in (left, right))
-        test, texts = _TESTS[type(op)], (ast.dump(left), ast.dump(right))
+        test, texts = COMPARISONS[type(op)], (ast.dump(left), ast.dump(right))
         looks_in_the_unknown = isinstance(op, ast.In | ast.NotIn) and second is None
         # A comparison of params alone is a switch, which another profile may set the other way.
         if looks_in_the_unknown or None not in (first, second):

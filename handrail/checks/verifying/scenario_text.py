@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from handrail.checks.verifying import casts
-from handrail.checks.verifying.checks import Run
+from handrail.checks.verifying.checks import ReportedRun
 from handrail.checks.verifying.world import Move, Wait
 from handrail.fsm import calendar
 from handrail.fsm.own import OwnProgram
@@ -69,7 +69,9 @@ def folded(lines: Sequence[str]) -> Iterator[str]:
         at += size * rounds
 
 
-def scenario_of(machine: str, run: Run, program: Runnable, sources: Mapping[str, str]) -> str:
+def scenario_of(
+    machine: str, run: ReportedRun, program: Runnable, sources: Mapping[str, str]
+) -> str:
     """`sources` has what follows `machine` for each of those that the scenario needs."""
     changes = casts.changes_to_run_only(run.machines, program)
     for other in (each for name, each in program.own.items() if name not in sources):

@@ -1,6 +1,5 @@
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,6 @@ from handrail.checks.drawing import Whereabouts, comparison_of, picture_in, wher
 from handrail.cli import options as o
 from handrail.cli.terminal import warn, write_output
 from handrail.diagrams import dot, mermaid, svg
-from handrail.diagrams.picture import Picture
 from handrail.diagrams.svg import TooLargeError
 from handrail.fsm.errors import InputError, brief, writing
 from handrail.fsm.fields import check_name
@@ -25,6 +23,7 @@ PANEL = "Review"
 
 SUFFIXES = {"mermaid": ".mmd", "dot": ".dot", "svg": ".svg"}
 FORMATS = {suffix: name for name, suffix in SUFFIXES.items()} | {".gv": "dot"}
+RENDERERS = {"mermaid": mermaid.to_mermaid, "dot": dot.to_dot, "svg": svg.to_svg}
 NOT_DRAWN = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
 
 
@@ -81,7 +80,7 @@ def command(
         o.refuse_overwriting(where, path)
         picture = picture_in(program, name, standing, comparison)
         try:
-            drawn.append((_renderer(file_format)(picture), path))
+            drawn.append((RENDERERS[file_format](picture), path))
         except TooLargeError as refusal:
             if machine != "all":
                 raise
@@ -134,10 +133,6 @@ def _files(
     if chosen is None and suffix in NOT_DRAWN:
         raise InputError(f"{output}: {suffix} cannot be drawn; write .svg, .mmd or .dot")
     return [(machines[0], chosen or FORMATS.get(suffix, "mermaid"), output)]
-
-
-def _renderer(file_format: str) -> Callable[[Picture], str]:
-    return {"mermaid": mermaid.to_mermaid, "dot": dot.to_dot, "svg": svg.to_svg}[file_format]
 
 
 def _look(

@@ -10,12 +10,15 @@ from rich.text import Text
 from typer import Exit, Option
 
 from handrail.checks.verify import verify
+from handrail.checks.verifying.casts import needed_to_load
 from handrail.checks.verifying.checks import Searched, Verification
+from handrail.checks.verifying.scenario_text import as_word, scenario_of, toml_of
 from handrail.cli import options as o
 from handrail.cli.terminal import console, listing, warn, write_output
 from handrail.fsm.errors import InputError, MachineError
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.setup import MachineSource, Setup, name_of
+from handrail.kinds import kind_of
 from handrail.printable import printable
 
 PANEL = "Review"
@@ -64,9 +67,6 @@ def _write_run(
     found: Verification, program: Runnable, given: Mapping[str, str], output: Path
 ) -> None:
     """`given` has the value of --machine that named each machine."""
-    from handrail.checks.verifying.casts import needed_to_load
-    from handrail.checks.verifying.scenario_text import scenario_of, toml_of
-
     runs = [(each.machine, run) for each in found.searches for run in each.failing_runs]
     if not runs:
         warn(f"No run fails, so {output} was not written.")
@@ -95,8 +95,6 @@ def _write_run(
 
 
 def _path_from(scenario: Path, file: str) -> str:
-    from handrail.checks.verifying.scenario_text import as_word
-
     target = Path(file).parent.resolve() / Path(file).name
     try:
         return as_word(Path(os.path.relpath(target, scenario.parent.resolve())).as_posix())
@@ -109,8 +107,6 @@ def _setup(profile: Path | None, machines: list[MachineSource], no_coach: bool) 
     with suppress(MachineError):
         if machines and profile is None and (alone := Setup.of(None, machines)).program():
             return alone
-    from handrail.kinds import kind_of
-
     return kind_of(no_coach=no_coach).setup.of(profile, machines)
 
 

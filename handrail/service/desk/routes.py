@@ -33,13 +33,8 @@ FAILURES_SHOWN, FAILURES_READ = 10, 1000
 HISTORY_SHOWN = 100
 MOST_DRAWN = 5  # on the page of all machines
 AGES = {"5m": "5 minutes", "1h": "1 hour", "6h": "6 hours", "1d": "1 day", "7d": "7 days"}
-_KINDS_SHOWN = (
-    "transition",
-    "event",
-    "job",
-    "job_cancelled",
-    "send",
-)  # none holds a person's words
+# None of these holds a person's words.
+_KINDS_SHOWN = ("transition", "event", "job", "job_cancelled", "send")
 _TASKS = {
     "job": "The job {}",
     "on": "The handler of {}",
