@@ -93,9 +93,6 @@ class Engine(Generic[StatusT, EffectT]):
         return self
 
     async def _start(self) -> None:
-        for route in self._worker.routes.values():
-            if isinstance(route, Events):
-                route.warn_if_unheard(self._runtime.program, self._kind.events)
         self._worker.start()
 
     async def _finish_work(self) -> None:
@@ -297,8 +294,6 @@ class Engine(Generic[StatusT, EffectT]):
                 return handler
             route.handlers.append(handler)
             self._worker.add(route)
-            if self._runtime.is_open:
-                route.warn_if_unheard(self._runtime.program, self._kind.events)
             return handler
 
         return register
@@ -360,6 +355,7 @@ class Engine(Generic[StatusT, EffectT]):
         if self._clock is None:
             raise InputError("advance needs a virtual clock: give it clock=VirtualClock()")
         runtime, now = self._runtime, self._runtime.now()
+        runtime.require_open()
         until = (utc(now) + to).timestamp() if isinstance(to, timedelta) else instant_from(to, "to")
         if isinstance(self._clock, VirtualClock):
             if until < now:
@@ -380,7 +376,7 @@ class Engine(Generic[StatusT, EffectT]):
     def _next_stop(self, tx: Transaction) -> float:
         """Timers that cannot lead to any work are fired together."""
         worker, now = self._worker, self._runtime.now()
-        may_work = worker.has_functions or worker.has_had_work or sends_any(self._runtime.program)
+        may_work = worker.serves or worker.has_had_work or sends_any(self._runtime.program)
         timer = earliest_timer(tx) if may_work else None
         return min(worker.next_due(tx, now), inf if timer is None else max(timer, now))
 

@@ -6,11 +6,13 @@ done is removed, and a failed or expired one is kept outside its queue. Whoever 
 rows holds its lock.
 """
 
+import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from handrail.persistence.holds import lift_all
+from handrail.persistence.journal import Entry
 from handrail.persistence.outbox import last_position
 from handrail.persistence.store import KEYS_AT_ONCE, Row, Transaction, chunks, marks
 from handrail.persistence.workers import alive_span
@@ -82,9 +84,8 @@ def add_errands(tx: Transaction, errands: Iterable[tuple[int, Any]], among: int)
         else:
             cancelled.append((effect.subject, effect.job))
     add(tx, rows)
-    for job in cancelled:  # one that is running stays, so that its result is recorded
-        sql = "DELETE FROM deliveries WHERE subject = ? AND effect_id = ? AND worker IS NULL"
-        tx.execute(f"{sql} AND destination LIKE '{JOB}%'", job)
+    for subject, job in cancelled:
+        _cancel(tx, subject, job)
 
 
 def _start(tx: Transaction, rows: Iterable[Delivery]) -> None:
@@ -183,8 +184,18 @@ def is_pending(tx: Transaction, row: Delivery) -> bool:
     return bool(tx.execute(sql, (*row.key, row.effect_id, row.attempts)))
 
 
-def remove_jobs(tx: Transaction, keys: Iterable[Key]) -> None:
-    _for_keys(tx, keys, "DELETE FROM deliveries WHERE {}")
+def remove_jobs(tx: Transaction, done: Mapping[str, Key], endings: Iterable[Entry]) -> None:
+    """An ending may also have been sent by an operator, or by a host that runs jobs its own way."""
+    _for_keys(tx, done.values(), "DELETE FROM deliveries WHERE {}")
+    for entry in endings:
+        if isinstance(job := json.loads(entry.body or "{}").get("job"), str) and job not in done:
+            _cancel(tx, entry.subject, job, JOB + entry.type.rpartition(".")[0])
+
+
+def _cancel(tx: Transaction, subject: str, job: str, destination: str = f"{JOB}%") -> None:
+    """One that is running stays, so that its result is recorded."""
+    sql = "DELETE FROM deliveries WHERE subject = ? AND effect_id = ? AND worker IS NULL"
+    tx.execute(f"{sql} AND destination LIKE ?", (subject, job, destination))
 
 
 def remove(tx: Transaction, row: Delivery) -> None:

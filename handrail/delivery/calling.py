@@ -3,17 +3,26 @@
 import asyncio
 import contextvars
 import inspect
+import os
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 from handrail.delivery.route import Refusal
 from handrail.fsm.errors import GiveUp, InputError
 
 MOST_AT_ONCE = 1000
-# A thread is made only when none is idle, so one that has timed out keeps no other waiting.
-_threads = ThreadPoolExecutor(10 * MOST_AT_ONCE, "handrail-work")
+
+
+@cache
+def _threads(_process: int) -> ThreadPoolExecutor:
+    """A thread is made only when none is idle, so one that has timed out keeps no other waiting.
+
+    Each process has its own, since threads do not outlive a fork.
+    """
+    return ThreadPoolExecutor(10 * MOST_AT_ONCE, "handrail-work")
 
 
 def check_concurrency(concurrency: int) -> None:
@@ -27,7 +36,8 @@ async def call(function: Callable[[Any], Any], given: Any, seconds: float | None
         async with asyncio.timeout(seconds):
             if inspect.iscoroutinefunction(function):
                 return await function(given)
-            thread = _threads.submit(_blocking, contextvars.copy_context(), function, given)
+            context = contextvars.copy_context()
+            thread = _threads(os.getpid()).submit(_blocking, context, function, given)
             result = await asyncio.wrap_future(thread)
             return await result if inspect.isawaitable(result) else result
     except (Exception, asyncio.CancelledError) as error:

@@ -53,8 +53,7 @@ class Events(Route):
                 return result
         return None
 
-    def warn_if_unheard(self, program: Runnable, built_in: Collection[str]) -> None:
-        """Only a warning, since another process may yet add the machine."""
+    def warn_if_unused(self, program: Runnable, events: Collection[str]) -> None:
         if self._event == MOVES:
             machines = [m for name, m in program.machines.items() if self._machine in (None, name)]
             name, known = self._target, [state for each in machines for state in each.paths]
@@ -63,7 +62,7 @@ class Events(Route):
         elif all(each.definition for each in program.own.values()):  # a function may emit anything
             actions = (action for each in program.own.values() for _, action in each.actions())
             emitted = (a.target for a in actions if isinstance(a, Action) and a.kind == "emit")
-            name, known = self._event, [*built_in, *emitted]
+            name, known = self._event, [*events, *emitted]
         else:
             return
         if name and name not in known:

@@ -1,6 +1,6 @@
 """The function that `Engine.work` registers. Its result is taken as the job's row is removed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from decimal import Decimal
 from types import SimpleNamespace
@@ -10,9 +10,11 @@ from handrail.delivery.calling import call
 from handrail.delivery.route import Refusal, Route, doubled
 from handrail.delivery.signals import tell
 from handrail.fsm.effects import Job
-from handrail.fsm.errors import SignalError
+from handrail.fsm.errors import SignalError, nearest
+from handrail.fsm.protocol import Runnable
 from handrail.fsm.signals import Signal
 from handrail.fsm.step import has_edge
+from handrail.log import logger
 from handrail.persistence import deliveries
 from handrail.persistence.deliveries import JOB, SEND, Delivery
 from handrail.runtime.ledger import Ledger
@@ -35,6 +37,12 @@ class Jobs(Route):
 
     def __init__(self, work: str, function: Callable[[Any], Any], at_once: int) -> None:
         self.name, self.at_once, self._function = JOB + work, at_once, function
+
+    def warn_if_unused(self, program: Runnable, events: Collection[str]) -> None:
+        states = (state for machine in program.own.values() for state in machine.states.values())
+        name, known = self.name.removeprefix(JOB), {s.run.name for s in states if s.run}
+        if name not in known:
+            logger().warning("work_never_run", name=name, hint=nearest(name, known))
 
     def fresh(self, ledger: Ledger, row: Delivery, effect: Job, now: float) -> Job | None:
         from handrail.fsm.written import Computed  # late, as only machines in files need it
@@ -84,7 +92,7 @@ class Jobs(Route):
                 "job": effect.id,
                 "error": ending.cause,
             }
-        ledger.writes.jobs_done.append(row.key)
+        ledger.writes.jobs_done[effect.id] = row.key
         if tell(ledger, ending, now):  # it waits among the signals, so that the work is not redone
             kept = ledger.program.parse(ending).model_dump_json(exclude_none=True)
             waiting = row._replace(destination=SEND, attempts=0, kept=kept)

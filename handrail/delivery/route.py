@@ -2,11 +2,12 @@
 
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from handrail.fsm.errors import StoreError
+from handrail.fsm.protocol import Runnable
 from handrail.log import logger
 from handrail.persistence import deliveries
 from handrail.persistence.deliveries import Delivery
@@ -61,6 +62,9 @@ class Route:
     is_announced = True  # other processes leave its claims alone
     is_mended_by_restart = False  # so a new process tries at once what is backing off
     logged_as = ("delivery_refused", "delivery_failed")
+
+    def warn_if_unused(self, program: Runnable, events: Collection[str]) -> None:
+        """Only a warning, since another process may yet add the machine."""
 
     def join(self, tx: Transaction) -> None:
         """This process is about to serve it."""

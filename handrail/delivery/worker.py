@@ -38,7 +38,8 @@ class Worker:
     def __init__(self, runtime: Runtime, *, own_clock: bool = False) -> None:
         self._runtime, self._own_clock = runtime, own_clock
         self.routes: dict[str, Route] = {}
-        self.feeds: list[str] = []  # the routes with a consumer that are now this worker's
+        self.serves: list[str] = []  # the routes that it has announced
+        self.feeds: list[str] = []  # of those with a consumer, the ones that are now its own
         self.outcomes: Counter[str] = Counter()  # delivered and refused
         self.has_had_work = False
         self._task: asyncio.Task[None] | None = None
@@ -160,11 +161,11 @@ class Worker:
             routes = [self.routes[name] for name in sorted(self._joined)]
             round_ = Round(self._name, routes, dict(self._attempting), set(self._taken))
             if look_first and not await runtime.read(lambda tx: round_.has_work(tx, runtime.now())):
-                self.feeds = round_.feeds
+                self.serves, self.feeds = round_.serves, round_.feeds
                 return was_quiet
             await runtime.before_timers()  # so that nothing from a false future goes out
             claims = await runtime.submit(None, round_.take)
-            self.feeds = round_.feeds
+            self.serves, self.feeds = round_.serves, round_.feeds
             if round_.serves and not self._heart:
                 self._heart = threading.Thread(
                     target=self._beat, name="handrail-heart", daemon=True
@@ -181,6 +182,7 @@ class Worker:
     async def _join(self) -> None:
         runtime = self._runtime
         for route in [each for each in self.routes.values() if each.name not in self._joined]:
+            route.warn_if_unused(runtime.program, runtime.kind.events)
             if route.consumer:
                 await runtime.write(route.join)
             if route.is_mended_by_restart:

@@ -38,10 +38,13 @@ class Writes:
         self.places_left: list[Row] = []
         self.checkpoints: list[Row] = []
         self.errands: list[tuple[int, Any]] = []  # jobs and sends, with their places in `effects`
-        self.jobs_done: list[tuple[str, int]] = []  # the keys of their rows
+        self.endings: list[Entry] = []
+        self.jobs_done: dict[str, deliveries.Key] = {}  # by id, those that a worker here ended
 
     def add_entry(self, entry: Entry) -> None:
         self.entries.append(entry)
+        if entry.type.endswith((".done", ".failed")) and self._keeps:
+            self.endings.append(entry)
         if entry.signal_id is not None:
             self.by_signal_id[entry.subject, entry.signal_id] = entry
 
@@ -96,7 +99,7 @@ class Writes:
             instances.save_places(tx, self.places)
         if self.checkpoints:
             add_checkpoints(tx, self.checkpoints)
-        if self.jobs_done:
-            deliveries.remove_jobs(tx, self.jobs_done)
+        if self.jobs_done or self.endings:
+            deliveries.remove_jobs(tx, self.jobs_done, self.endings)
         if self.records:
             write_records(tx, self.records)

@@ -4,6 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from structlog.testing import capture_logs
 
 from handrail import Engine, GiveUp, InputError, SyncEngine
 from handrail.cli import main
@@ -132,6 +133,22 @@ async def test_a_failure_that_no_edge_hears_is_kept_for_the_operator(shop):
         assert not await engine.retry(second.effect_id)
         assert await engine.counts("order") == {"reserving": 2, "paid": 1}
     assert calls == [1, 1, 1, 2]
+
+
+async def test_a_job_that_is_ended_by_hand_is_no_longer_listed(shop):
+    async with shop() as engine:
+        ending = {"subject": "o", "job": (await place(engine)).id}
+        await engine.send({**ending, "type": "reserve.done"})
+        assert len(await engine.jobs("o")) == 1
+        await engine.send({**ending, "type": "charge.done", **PAID})
+        assert (await engine.jobs("o"), (await order(engine)).state) == ([], "paid")
+
+
+async def test_a_mistyped_work_is_pointed_out():
+    with capture_logs() as logged:
+        async with Engine(":memory:", machines=[ORDER]) as engine:
+            engine.work("chrage")(print)
+    assert [each["hint"] for each in logged] == ["did you mean 'charge'?"]
 
 
 async def test_several_processes_share_the_jobs_and_run_each_once(shop):
