@@ -44,6 +44,7 @@ class Round:
         self._worker, self._routes = worker, routes
         self._attempting, self._taken = attempting, taken
         self.has_more = False  # it could not do all that there was room for
+        self.missed: str | None = None  # a subject that another writer held
 
     def _survey(self, tx: Transaction) -> None:
         feeds = any(route.consumer for route in self._routes)
@@ -83,6 +84,14 @@ class Round:
         due = list(self._due(tx, now, now - GIVING_WAY_SECONDS * bool(ledger.program.absent)))
         return self._claim(ledger, due, now) if due else []
 
+    def _lock(self, tx: Transaction, rows: list[Delivery]) -> Collection[str]:
+        """Never waits: the transaction has other subjects already, so that could deadlock."""
+        locked = tx.try_subjects({row.subject for row in rows})
+        self.missed = self.missed or next(
+            (r.subject for r in rows if r.subject not in locked), None
+        )
+        return locked
+
     def _feed(self, ledger: Ledger, routes: list[Route], after: int, now: float) -> None:
         tx = ledger.tx
         if (through := (last := outbox.last_position(tx))) <= after:
@@ -95,7 +104,7 @@ class Round:
                 for route in routes
                 if route.wants(ledger, effect, now)
             ]
-        locked = tx.try_subjects({row.subject for row in rows})
+        locked = self._lock(tx, rows)
         ends = [row.position - 1 for row in rows if row.subject not in locked]
         through = min([*ends, page[-1][0] if len(page) == PAGE else through])
         self.has_more |= through < last
@@ -141,7 +150,7 @@ class Round:
 
     def _claim(self, ledger: Ledger, due: list[Claim], now: float) -> list[Claim]:
         tx, archive, claims = ledger.tx, ledger.archive, []
-        locked = tx.try_subjects({each.row.subject for each in due})
+        locked = self._lock(tx, [each.row for each in due])
         rows = [each.row for each in due if each.row.subject in locked]
         mine = deliveries.claim(tx, rows, self._worker, now)
         stored = outbox.effects_at(tx, [position for _, position, _ in mine])

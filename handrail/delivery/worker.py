@@ -57,6 +57,7 @@ class Worker:
         self._joined: set[str] = set()
         self._early: list[Delivery] = []  # whose waits are to be ended
         self._reviewed_at = -inf
+        self._missed: str | None = None
         self._heart: threading.Thread | None = None
         self._ended = threading.Event()
         self._is_told, self._is_taking = False, True
@@ -164,7 +165,10 @@ class Worker:
                 self.serves, self.feeds = round_.serves, round_.feeds
                 return was_quiet
             await runtime.before_timers()  # so that nothing from a false future goes out
-            claims = await runtime.submit(None, round_.take)
+            # A subject that is always busy is queued for, or it would hold up the feed for ever.
+            missed, self._missed = self._missed, None
+            claims = await runtime.submit(missed, round_.take)
+            self._missed = round_.missed
             self.serves, self.feeds = round_.serves, round_.feeds
             if round_.serves and not self._heart:
                 self._heart = threading.Thread(
