@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, cast
 from handrail.engine import Machines
 from handrail.fsm.clock import Clock
 from handrail.handlers.controller import Controller
-from handrail.handlers.live.flags import Flag
 from handrail.handlers.live.judging import Composer, Reader
 from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.profile.profile import ProfileSource
-from handrail.handlers.today import Today
-from handrail.sync import SyncEngine
+from handrail.sync import SyncEngine, blocking
 
 if TYPE_CHECKING:
     from handrail.handlers.review.explanation import Explanation
@@ -36,11 +34,8 @@ class SyncController(SyncEngine[Status, Effect]):
         options = {"clock": clock, "reader": reader, "composer": composer, "run_timers": run_timers}
         self._prepare(COACH, db, profile, machines, **options)
 
-    def today(self, subject: str = "me") -> Today:
-        return self._call(lambda engine: cast(Controller, engine).today(subject))
-
-    def flags(self, subject: str | None = None) -> list[Flag]:
-        return self._call(lambda engine: cast(Controller, engine).flags(subject))
+    today = blocking(Controller.today)
+    flags = blocking(Controller.flags)
 
     def explain(self, subject: str = "me", *, at: datetime | str | None = None) -> "Explanation":
         return self._call(lambda engine: cast(Controller, engine).explain(subject, at=at))

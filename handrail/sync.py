@@ -13,22 +13,21 @@ from collections.abc import (
     Mapping,
 )
 from contextlib import suppress
-from datetime import datetime, timedelta
-from functools import cached_property, partial
+from datetime import datetime
+from functools import cached_property, partial, wraps
 from importlib import import_module
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, cast
 
-from handrail.delivery import Undelivered
 from handrail.engine import EffectT, Engine, H, Machines, StatusT, checked_setup
 from handrail.fsm.clock import Clock
 from handrail.fsm.errors import HandrailError
 from handrail.fsm.setup import ChangesSource
 from handrail.fsm.signals import Signal
 from handrail.fsm.status import Step
-from handrail.runtime.finding import Found
 from handrail.runtime.kind import MACHINES, Kind
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 _HOSTS_SIGNALS = [
     getattr(signals, name)
@@ -84,6 +83,18 @@ async def _let_callers_finish() -> None:
     if others := asyncio.all_tasks() - {asyncio.current_task()}:
         await asyncio.wait(others)
     await asyncio.get_running_loop().shutdown_asyncgens()
+
+
+def blocking(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["SyncEngine[Any, Any]", P], T]:
+    """The twin of one of the engine's methods, with its signature and its docstring."""
+
+    def twin(self: "SyncEngine[Any, Any]", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        # By its name, since a subclass of the engine may have its own.
+        return cast(T, self._call(lambda engine: getattr(engine, method.__name__)(*args, **kwargs)))
+
+    return wraps(method)(twin)
 
 
 class SyncEngine(Generic[StatusT, EffectT]):
@@ -212,30 +223,16 @@ class SyncEngine(Generic[StatusT, EffectT]):
     def explain(self, subject: str = "me", *, at: datetime | str | None = None) -> Any:
         return self._call(lambda engine: engine.explain(subject, at=at))
 
-    def export(self, subject: str = "me") -> list[dict[str, Any]]:
-        return self._call(lambda engine: engine.export(subject))
-
-    def erase(self, subject: str) -> bool:
-        return self._call(lambda engine: engine.erase(subject))
-
-    def subjects(self) -> list[str]:
-        return self._call(lambda engine: engine.subjects())
-
-    def find(
-        self,
-        machine: str,
-        *,
-        state: str | None = None,
-        older_than: timedelta | None = None,
-        limit: int = 100,
-        after: Found | str | None = None,
-    ) -> list[Found]:
-        return self._call(
-            lambda e: e.find(machine, state=state, older_than=older_than, limit=limit, after=after)
-        )
-
-    def counts(self, machine: str) -> dict[str, int]:
-        return self._call(lambda engine: engine.counts(machine))
+    export = blocking(Engine.export)
+    erase = blocking(Engine.erase)
+    subjects = blocking(Engine.subjects)
+    find = blocking(Engine.find)
+    counts = blocking(Engine.counts)
+    jobs = blocking(Engine.jobs)
+    failures = blocking(Engine.failures)
+    retry = blocking(Engine.retry)
+    ack = blocking(Engine.ack)
+    advance = blocking(Engine.advance)
 
     def on(
         self,
@@ -275,27 +272,6 @@ class SyncEngine(Generic[StatusT, EffectT]):
     def _unopened(self) -> Engine[Any, Any]:
         """Refuses a mistaken registration at once, though the real engine is made later."""
         return Engine(":memory:")
-
-    def jobs(self, subject: str) -> list[Undelivered]:
-        return self._call(lambda engine: engine.jobs(subject))
-
-    def failures(
-        self,
-        subject: str | None = None,
-        *,
-        limit: int = 100,
-        after: Undelivered | str | None = None,
-    ) -> list[Undelivered]:
-        return self._call(lambda engine: engine.failures(subject, limit=limit, after=after))
-
-    def retry(self, effect_id: str) -> bool:
-        return self._call(lambda engine: engine.retry(effect_id))
-
-    def ack(self, consumer: str, effect_id: str) -> None:
-        self._call(lambda engine: engine.ack(consumer, effect_id))
-
-    def advance(self, to: datetime | str | timedelta) -> None:
-        self._call(lambda engine: engine.advance(to))
 
     def effects(self, consumer: str, *, follow: bool = True) -> Iterator[EffectT]:
         running = self._started()

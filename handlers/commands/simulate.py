@@ -16,9 +16,9 @@ from handrail.cli.database import Database
 from handrail.cli.terminal import console, json_line, progress, warn, write_output
 from handrail.fsm.errors import InputError, writing
 from handrail.handlers.simulation import cohort, personas, picture, running, tables
+from handrail.handlers.simulation.life import Life
 from handrail.handlers.simulation.running import Plan
 from handrail.handlers.simulation.summary import CAVEAT
-from handrail.simulation import Life
 
 PANEL = "Try it"
 
@@ -92,7 +92,7 @@ def command(
     rules = Database(db, profile, o.machines_of(machines)).program
     keeps_signals = bool(signals or db or report)
     size = len(cast) if subjects is None else subjects
-    plan = running.Plan(cast, size, days, seed, rules, as_json or keeps_signals, workers, until)
+    plan = Plan(cast, size, days, seed, rules, as_json or keeps_signals, workers, until)
 
     with TemporaryFile() as signal_lines, TemporaryFile() as statuses:
         # A bar would be torn apart by lines that go to the same terminal.
