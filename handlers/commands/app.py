@@ -26,7 +26,6 @@ def command(
     """
     with extra("server", "your page"):
         from handrail.handlers.pages.me.local import run
-        from handrail.service.server import own_app
 
     def announce(link: str) -> None:
         print(f"Your page is ready. This link works once:\n\n  {link}\n")
@@ -35,4 +34,4 @@ def command(
         print("Press Ctrl-C to stop. Starting again gives you a new link.", flush=True)
 
     settings = Settings(db, profile, port=port, logs_requests=False)
-    run(own_app, settings, subject, browser=browser, announce=announce)
+    run(settings, subject, browser=browser, announce=announce)

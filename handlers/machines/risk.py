@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from handrail.fsm.api import Edge, Machine, State, Timer, say
 from handrail.fsm.calendar import DAY, HOUR
+from handrail.handlers.machines.mode import record_snapshot
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.limits import RiskRule
 from handrail.handlers.model.signals import AllRight
@@ -40,11 +41,6 @@ def start_the_clocks(turn: Turn) -> None:
     turn.data.triggered_on, turn.data.followed_up = turn.person.day.day, False
     turn.start_timer(ACUTE_ENDS)
     turn.start_timer(WATCH_ENDS)
-
-
-def record_snapshot(turn: Turn) -> None:
-    move = turn.move
-    turn.snapshot(f"{move.source} -> {move.target} ({move.trigger})")
 
 
 NO_PRESSURE = RiskRule(name="G12", forbid=("pressure", "reward", "gating"))

@@ -38,6 +38,8 @@ from handrail.service.settings import Settings
 
 STRONG_TOKEN = 16  # characters
 BACKLOG = 2048
+BARE_UVICORN: dict[str, Any] = {"lifespan": "on", "ws": "none", "log_config": None}
+BARE_UVICORN |= dict.fromkeys(("access_log", "proxy_headers", "server_header"), False)
 
 
 def check(settings: Settings) -> None:
@@ -151,15 +153,10 @@ def serve(settings: Settings) -> None:
             interface="asgi3",
             workers=settings.workers,
             backlog=BACKLOG,
-            lifespan="on",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
             timeout_keep_alive=limits.IDLE_SECONDS,
             timeout_graceful_shutdown=limits.SHUTDOWN_SECONDS,
             timeout_worker_healthcheck=30,
+            **BARE_UVICORN,
         )
         listener.listen(BACKLOG)
         _announce(settings, listener)

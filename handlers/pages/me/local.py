@@ -16,13 +16,14 @@ from pathlib import Path
 
 import structlog
 import uvicorn
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from handrail.engine import runtime_of
 from handrail.fsm.errors import InputError
 from handrail.handlers.controller import Controller
 from handrail.service.pages.errors import ALONE
 from handrail.service.passes import invite
+from handrail.service.server import BARE_UVICORN, own_app
 from handrail.service.settings import Settings
 
 LOOPBACK = "127.0.0.1"
@@ -41,12 +42,7 @@ def _open_browser(link: str, folder: str) -> None:
 
 
 def run(
-    create_app: Callable[[Settings], ASGIApp],
-    settings: Settings,
-    subject: str,
-    *,
-    browser: bool,
-    announce: Callable[[str], None],
+    settings: Settings, subject: str, *, browser: bool, announce: Callable[[str], None]
 ) -> None:
     """Returns after Ctrl-C. `announce` is given the link, which works once."""
     if settings.in_memory:
@@ -61,22 +57,12 @@ def run(
         path = asyncio.run(_invitation(settings, subject))
         link = f"http://{LOOPBACK}:{listener.getsockname()[1]}{path}"
         # Nobody is told this token, so the API and the desk are shut and only the link leads in.
-        app = create_app(replace(settings, token=secrets.token_urlsafe(32)))
+        app = own_app(replace(settings, token=secrets.token_urlsafe(32)))
 
         async def alone(scope: Scope, receive: Receive, send: Send) -> None:
             await app({**scope, ALONE: True}, receive, send)
 
-        config = uvicorn.Config(
-            alone,
-            lifespan="on",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=5,
-        )
-        server = uvicorn.Server(config)
+        server = uvicorn.Server(uvicorn.Config(alone, timeout_graceful_shutdown=5, **BARE_UVICORN))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
         announce(link)
