@@ -14,7 +14,6 @@ import pytest
 
 import handrail
 from handrail import effects, machines, reports, simulation
-from handrail.cli import commands
 from handrail.handlers.assembly import load_program
 from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.effects import Answer
@@ -110,8 +109,8 @@ def test_the_readme_lists_every_page():
     assert [p for p in PAGES[1:] if p.relative_to(ROOT).as_posix() not in text_of(PAGES[0])] == []
 
 
-def unmentioned(names, page):
-    text = text_of(ROOT / "docs" / page)
+def unmentioned(names, *pages):
+    text = "".join(text_of(ROOT / "docs" / page) for page in pages)
     return sorted(name for name in set(names) if not re.search(f"`{re.escape(name)}[`(]", text))
 
 
@@ -121,7 +120,9 @@ def test_every_signal_effect_event_and_status_field_is_documented():
     fields = {name for model in (*models, handrail.Status) for name in model.model_fields}
     codes = get_args(Answer.model_fields["code"].annotation)
     names = [*SIGNAL_TYPES, *COACH.archive.effect_kinds, *EVENTS, *codes, *fields - {"sections"}]
-    assert unmentioned([*names, *(kind.__name__ for kind in kinds)], "coach/signals.md") == []
+    names += [kind.__name__ for kind in kinds]
+    pages = ("engine/python.md", "coach/signals.md", "coach/habits.md", "coach/trials.md")
+    assert unmentioned(names, *pages) == []
 
 
 def test_every_message_of_an_episode_is_documented():
@@ -132,16 +133,20 @@ def test_every_message_of_an_episode_is_documented():
 def test_every_public_name_is_documented():
     methods = [name for name in dir(handrail.Controller) if not name.startswith("_")]
     names = [*handrail.__all__, *methods, *simulation.__all__, *reports.__all__]
-    for page in ("engine/python.md", "engine/work.md", "coach/python.md", "coach/agents.md"):
-        names = unmentioned(names, page)
-    assert names == []
-    assert unmentioned(machines.__all__, "engine/machines-in-python.md") == []
+    pages = ("engine/python.md", "engine/work.md", "coach/python.md", "coach/agents.md")
+    assert unmentioned(names, *pages) == []
+    pages = ("engine/machines-in-python.md", "coach/joining-the-coach.md")
+    assert unmentioned(machines.__all__, *pages) == []
 
 
-def test_every_command_is_documented():
-    folders = [*commands.__path__, str(ROOT / "handlers" / "commands")]
-    names = [module.name for module in pkgutil.iter_modules(folders)]
-    assert unmentioned(names, "engine/command-line.md") == []
+@pytest.mark.parametrize(
+    ("folder", "page"),
+    [("handrail/cli/commands", "engine/command-line.md"), ("handlers/commands", "coach/python.md")],
+)
+def test_every_command_is_documented(folder, page):
+    names = [module.name for module in pkgutil.iter_modules([str(ROOT / folder)])]
+    assert len(names) > 10
+    assert unmentioned(names, page) == []
 
 
 def test_every_route_of_the_api_is_documented():
