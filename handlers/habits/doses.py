@@ -31,7 +31,8 @@ def ends_at(person: Person, habit: Habit, dose: Dose) -> float:
 
 
 def reminder_at(person: Person, dose: Dose) -> float | None:
-    at = dose.until or time_of(person, dose)
+    """Never before the dose's own time, which a change of zone may have moved past `until`."""
+    at = max(dose.until, time_of(person, dose))
     return at if dose.state == PUT_OFF or (dose.state == DUE and at > dose.since) else None
 
 

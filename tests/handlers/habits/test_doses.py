@@ -207,6 +207,13 @@ async def test_a_pause_can_keep_the_doses(life, keep):
     assert [each.tasks for each in await life.messages("habit.reminder")] == [["pills"]] * 5 * keep
 
 
+async def test_a_dose_that_is_put_off_before_flying_west_waits_for_its_new_time(life):
+    await tick(life, 9.1, "snoozed", minutes=60)
+    await life.send("settings", timezone="America/New_York")
+    await life.at(2, 15)
+    assert await reminded(life) == ["04 09:00", "04 14:00"]
+
+
 async def test_a_dose_that_the_habit_lacks_changes_nothing(life):
     for dose in ("2025-03-04T10:00", "2025-04-04T09:00", "2024-03-04T09:00"):
         step = await tick(life, 10, dose=dose)
