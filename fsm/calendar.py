@@ -57,7 +57,8 @@ def ago(moment: float | datetime, now: float) -> str:
     """Like "3 hours ago", or "in 3 hours"."""
     seconds = now - (moment.timestamp() if isinstance(moment, datetime) else moment)
     for unit, length, least in (("day", DAY, 2), ("hour", HOUR, 1), ("minute", MINUTE, 1)):
-        if (count := int(abs(seconds) // length)) >= least:
+        if abs(seconds) >= length * least:
+            count = int(seconds // length) if seconds > 0 else round(-seconds / length)
             words = counted(count, unit)
             return f"{words} ago" if seconds > 0 else f"in {words}"
     return "just now" if seconds > -1 else "within a minute"

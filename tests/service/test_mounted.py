@@ -198,6 +198,8 @@ async def test_a_form_counts_once_and_never_for_a_later_request():
 
     async with hosting(engine) as http:
         await engine.send(CALLED)
+        await engine.advance(timedelta(seconds=5))
+        assert "in 2 hours" in (await http.get("/desk/instance?name=me")).text
         mine, colleagues = await form(), await form()
         assert await post({**mine, "field.by": ""}) == 422
         assert [await post(mine), await post(mine)] == [303, 303]
