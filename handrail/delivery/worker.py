@@ -57,6 +57,7 @@ class Worker:
         self._joined: set[str] = set()
         self._early: list[Delivery] = []  # whose waits are to be ended
         self._reviewed_at = -inf
+        self._pause = POLL_SECONDS  # short after some work, to which another process may reply
         self._missed: str | None = None
         self._heart: threading.Thread | None = None
         self._ended = threading.Event()
@@ -134,8 +135,9 @@ class Worker:
             while self._runtime.is_open:
                 if not self._wake.is_set():
                     with suppress(TimeoutError):
-                        async with asyncio.timeout(POLL_SECONDS):
+                        async with asyncio.timeout(self._pause):
                             await self._wake.wait()
+                    self._pause = min(2 * self._pause, POLL_SECONDS)
                 try:
                     if self._wake.is_set() or self.has_functions or self._runtime.program.own:
                         await self._round(look_first=not self._wake.is_set())
@@ -226,6 +228,7 @@ class Worker:
             finally:
                 self._attempting[lane] -= 1
             self.outcomes["refused" if isinstance(outcome, Refusal) else "delivered"] += 1
+            self._pause = REST_SECONDS
             self._wake.set()  # first, so that the next claims share the commit
             if (wait := await self._settle(claim, outcome)) is not None and wait <= 60:
                 self._loop.call_later(wait, self._ripen, row._replace(attempts=row.attempts + 1))
