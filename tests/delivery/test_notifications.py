@@ -8,7 +8,7 @@ from apprise.plugins.custom_json import NotifyJSON
 from handrail import Controller
 from tests.delivery.steps import backlog, dispatching
 
-WORDS = "<b>Keep</b> *going* & \\n :smile: {title}"
+WORDS = "<b>Keep</b> this: a *lovely* sunny picnic & cake with my sister \\n :smile: {title}"
 
 
 def phone(name, subject, query=""):
