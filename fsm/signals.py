@@ -21,6 +21,7 @@ class Signal(BaseModel):
     text_field: ClassVar[str | None] = None
     # Fields that are stored apart in the same way, but are not a person's and are not read as such.
     private_fields: ClassVar[tuple[str, ...]] = ()
+    own_labels: ClassVar[tuple[str, ...]] = ()  # stored with the rest, until it is retracted
     from_person: ClassVar[bool] = True
 
     type: str

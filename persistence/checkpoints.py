@@ -19,10 +19,15 @@ def add_checkpoints(tx: Transaction, rows: Sequence[Row]) -> None:
     tx.insert("checkpoints", ("subject", *Checkpoint._fields), rows)
 
 
+def start_afresh(tx: Transaction, subject: str, start: Checkpoint) -> None:
+    """For a state that does not follow from the steps before it, one by one."""
+    tx.insert("checkpoints", ("subject", *Checkpoint._fields), [(subject, *start)], update=True)
+
+
 def start_for(tx: Transaction, subject: str, until: float | None) -> Checkpoint | None:
     """For a moment, the last but one before it, so that the steps that led there are seen too.
 
-    With None, only one that an earlier release left. None of its steps is decided again.
+    With None, only one that an upgrade or a merge left. No step before it is decided again.
     """
     where, parameters = "upgraded", [subject]
     if until is not None:

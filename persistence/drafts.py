@@ -127,4 +127,5 @@ class Draft:
         if scrub_owed(self.tx) != self._scrub:
             request_scrub(tx, thorough=False)
         if effects := self._effects:
-            self._add_effects(reserve_positions(tx, len(effects)) - effects[0][0])
+            first, last = effects[0][0], effects[-1][0]
+            self._add_effects(reserve_positions(tx, last - first + 1) - first)

@@ -9,6 +9,8 @@ from handrail.persistence.store import Transaction, marks
 ROW_VERSION = 2
 _NULLS = (None,) * 5
 _PAGE = 1000
+# A replayed signal always has an id, and never a result.
+SENT_LIVE = "at IS NOT NULL AND (signal_id IS NULL OR result IS NOT NULL)"
 
 
 class Entry(NamedTuple):
@@ -46,11 +48,8 @@ def find_entry(tx: Transaction, subject: str, signal_id: str) -> Entry | None:
 
 
 def has_live_signals(tx: Transaction, subject: str) -> bool:
-    """A replayed signal always has an id, and never a result."""
-    live = "at IS NOT NULL AND (signal_id IS NULL OR result IS NOT NULL)"
-    return bool(
-        tx.execute(f"SELECT 1 FROM journal WHERE subject = ? AND {live} LIMIT 1", (subject,))
-    )
+    sql = f"SELECT 1 FROM journal WHERE subject = ? AND {SENT_LIVE} LIMIT 1"
+    return bool(tx.execute(sql, (subject,)))
 
 
 def read_entries(tx: Transaction, subject: str, after: int = 0) -> Iterator[Entry]:
@@ -61,14 +60,11 @@ def read_entries(tx: Transaction, subject: str, after: int = 0) -> Iterator[Entr
 
 
 def entries_since(tx: Transaction, subject: str, since: float) -> list[Entry]:
-    """The steps taken from a time on, oldest first. Earlier ones are not read."""
-    where = "WHERE subject = ? AND revision < ? ORDER BY revision DESC LIMIT 200"
-    found: list[Entry] = []
-    while page := _entries(tx, where, (subject, found[-1].revision if found else 2**31 - 1)):
-        found += page
-        if page[-1].received_at < since:
-            break
-    return [entry for entry in reversed(found) if entry.received_at >= since]
+    """The steps taken from a time on. Only signals are out of order, if an import merged them."""
+    sql = "SELECT revision FROM journal WHERE subject = ? AND at IS NULL AND received_at < ?"
+    ((after,),) = tx.execute(f"{sql} ORDER BY revision DESC LIMIT 1", (subject, since)) or [(0,)]
+    where = "WHERE subject = ? AND revision > ? AND received_at >= ? ORDER BY revision"
+    return _entries(tx, where, (subject, after, since))
 
 
 def latest_entries(tx: Transaction, subject: str, types: Collection[str], most: int) -> list[Entry]:

@@ -8,9 +8,10 @@ from collections.abc import Set
 from typing import NamedTuple
 
 from handrail.fsm.errors import InputError, SignalError, brief
+from handrail.fsm.fields import MAX_NAME
 from handrail.handlers.importers.options import Choices
-from handrail.handlers.model.signals import parse_signal
-from handrail.reading.cells import is_absent, name_key, number
+from handrail.handlers.model.signals import MOST_ACTIVITIES, parse_signal
+from handrail.reading.cells import is_absent, name_key, number, tidy
 from handrail.reading.dates import Dates, is_date, is_time_of_day
 from handrail.reading.ledger import Ledger, Place
 from handrail.reading.report import Coverage, rows, unscored_caveat
@@ -25,9 +26,10 @@ _DEFAULT_NAMES = (
     ("alla grande", "bene", "così così", "male", "malissimo"),
     ("super", "gut", "ok", "schlecht", "lausig"),
     ("super", "bien", "mouais", "mauvais", "horrible"),
+    ("increíble", "bien", "meh", "mal", "horrible"),
 )
-# In an English export these are someone's own names, and could score anything.
-_ALSO_ENGLISH = frozenset({"super", "ok", "horrible"})
+# These show no other language: an English export may have them too, and scored otherwise.
+_ALSO_ENGLISH = frozenset({"super", "ok", "horrible", "meh"})
 # Only the editor's own tags, with whole attributes: a person may write "<3" or "<I give up>".
 _ATTRIBUTES = r"""(?:\s++[\w-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*+\s*+/?"""
 _INLINE_TAG = re.compile(rf"(?i)</?(?:[abisu]|em|strong|strike|del|span|font){_ATTRIBUTES}>")
@@ -42,6 +44,7 @@ class _Layout(NamedTuple):
     date: int
     time: int | None
     mood: int | None
+    activities: int | None
     notes: tuple[int | None, ...]
 
     def day(self, cells: list[str]) -> str:
@@ -84,6 +87,7 @@ def read_daylio(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> No
                 "subject": choices.subject,
                 "at": at,
                 "mood": scores.get(mood),
+                "activities": _activities(cell(cells, layout.activities)) or None,
                 "note": plain(note) or None,
             }
             ledger.use(Place(file, line), parse_signal(check_in))
@@ -102,6 +106,7 @@ def read_daylio(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> No
     if layout.mood is None:
         warnings.append("there is no mood column, so these check-ins have no mood")
     commonest = sorted(unscored, key=lambda name: (-unscored[name], name))
+    report.unscored = unscored
     warnings += [_ask_for_score(name, unscored[name]) for name in commonest[:_NAMES_SHOWN]]
     if len(commonest) > _NAMES_SHOWN:
         warnings.append(f"{len(commonest) - _NAMES_SHOWN:,} more moods have no score")
@@ -113,12 +118,17 @@ def plain(note: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), note).replace("\xa0", " ").strip()
 
 
+def _activities(text: str) -> list[str]:
+    names = filter(None, (tidy(name)[:MAX_NAME] for name in text.split("|")))
+    return [] if is_absent(text) else [*names][:MOST_ACTIVITIES]
+
+
 def _default_scores(names: Set[str]) -> dict[str, float]:
     """The default moods of each language that these names show to be in use."""
     return {
         name: score
         for language in _DEFAULT_NAMES
-        if not names.isdisjoint(set(language) - _ALSO_ENGLISH)
+        if names & (set(language) - (_ALSO_ENGLISH if "rad" not in language else set()))
         for name, score in zip(language, _SCORES, strict=True)
     }
 
@@ -140,7 +150,9 @@ def _layout(sheet: Sheet) -> _Layout:
         raise InputError(f"{name}: has no full_date or date column")
     year = None if "full_date" in sheet.keys else sheet.column("year")
     notes = sheet.column("note_title"), sheet.column("note")
-    return _Layout(year, date, sheet.column("time"), sheet.column("mood"), notes)
+    return _Layout(
+        year, date, sheet.column("time"), sheet.column("mood"), sheet.column("activities"), notes
+    )
 
 
 def _layout_without_header(sheet: Sheet) -> _Layout | None:
@@ -158,5 +170,5 @@ def _layout_without_header(sheet: Sheet) -> _Layout | None:
             # After the mood: activities, scales (since 2026), a title (since 2020), the note.
             has_scales = max(map(len, sheet.sample)) - mood > 4
             first_note = mood + 2 + has_scales
-            return _Layout(year, date, time, mood, (first_note, first_note + 1))
+            return _Layout(year, date, time, mood, mood + 1, (first_note, first_note + 1))
     return None

@@ -31,6 +31,12 @@ class History(general.History):
         own = (entry for entry in self._order if ledger.report(entry) is report)
         return self._arrivals(entry for entry in own if not ledger.flags[entry] & SETTINGS)
 
+    def apart_from_exports(self) -> Iterator[Arrival]:
+        report, flags = self._ledger.report, self._ledger.flags
+        return self._arrivals(
+            e for e in self._order if flags[e] & SETTINGS or not report(e).coverage
+        )
+
     def _arranged(self, order: Sequence[int]) -> Iterable[int]:
         return self._with_options(array("I", self._settings_first(order)), *self._options)
 

@@ -11,7 +11,11 @@ from handrail.reading.declared import spelled
 from handrail.reading.options import ReadOptions as ReadOptions
 
 SCORES = ("mood", "energy", "anxiety", "identity_score")
-TABLE_FIELDS = (*(name for name in CheckIn.model_fields if name != "type"), "date", "time")
+TABLE_FIELDS = (
+    *(n for n in CheckIn.model_fields if n not in ("type", "activities")),
+    "date",
+    "time",
+)
 
 
 class Choices(general.Choices):

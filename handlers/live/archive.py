@@ -1,6 +1,7 @@
 """How the coach's signals and messages are read back, with the person's words put in again."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -40,6 +41,7 @@ FLAGGED = "_flags"
 REWOUND = "_rewound"  # the steps of a false future were taken out here
 BEHIND = "_behind"  # what the host's clock said of the signal before, whose subject was ahead
 
+_NUMBERED = re.compile(r'("handrail:(?:journal|safety-plan)-)(\d+)')
 _decode_judgement = msgspec.json.Decoder(Judgement).decode
 _decode_sections = msgspec.json.Decoder(tuple[Section, ...]).decode
 
@@ -120,12 +122,17 @@ class CoachArchive(Archive):
         return step
 
     def export(self, tx: Transaction, subject: str) -> list[dict[str, Any]]:
+        """An entry is named after its signal's number, which a merge may have put out of order."""
         texts = load_texts(tx, subject, None)
-        return [
-            self.as_sent(entry, texts.get(entry.text_id or 0, DELETED)) | envelope_of(entry)
-            for entry in read_entries(tx, subject)
-            if entry.at is not None
-        ]
+        signals = [entry for entry in read_entries(tx, subject) if entry.at is not None]
+        in_order = sorted(range(len(signals)), key=lambda n: signals[n].received_at)
+        places = {str(n + 1): str(place) for place, n in enumerate(in_order, 1)}
+
+        def as_replayed(entry: Entry) -> dict[str, Any]:
+            body = _NUMBERED.sub(lambda n: n[1] + places.get(n[2], n[2]), entry.body or "")
+            return self.as_sent(entry._replace(body=body), texts.get(entry.text_id or 0, DELETED))
+
+        return [as_replayed(entry) | envelope_of(entry) for entry in signals]
 
     def result_column(
         self, first_id: int, last_id: int, status: Status, program: CoachProgram

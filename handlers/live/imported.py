@@ -1,21 +1,18 @@
-"""Reads what earlier imports stored, for a later export to be compared with."""
+"""Reads what a subject has stored, for a file to be compared with."""
 
 from datetime import datetime
 
 from handrail.fsm.calendar import utc, zone
-from handrail.handlers.importers import History
-from handrail.handlers.importers.revisions import Revision, Stored
+from handrail.handlers.importers.same_habits import Stored
+from handrail.handlers.model.person import Person
 from handrail.handlers.model.stored import decode_state
-from handrail.handlers.storage.imported import diary_counts, retracted_revisions, state_of
+from handrail.handlers.storage.imported import diary_counts, retracted_revisions
 from handrail.handlers.storage.texts import load_texts
-from handrail.handlers.vocabulary import DELETED, TAKEN_BACK
+from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
-from handrail.persistence.subjects import subject_pages
-from handrail.reading.history import EXPORTS, UNMARKED
+from handrail.persistence.subjects import load_subjects, subject_pages
 from handrail.reading.report import unscored_caveat
-
-_IMPORTED = (UNMARKED, TAKEN_BACK, *(f"{source}-" for source in EXPORTS))
 
 
 def diary_caveats(tx: Transaction, subject: str | None) -> dict[str, str]:
@@ -32,29 +29,20 @@ def _as_written(entry: Entry, timezone: str) -> str:
     return utc(entry.at or 0).astimezone(zone(timezone)).replace(tzinfo=None).isoformat()
 
 
-def revision_of(tx: Transaction, history: History, subject: str, reach: int) -> Revision | None:
+def stored_for(tx: Transaction, subject: str) -> tuple[list[Stored], Person] | None:
     """None if the subject is new."""
-    if (packed := state_of(tx, subject)) is None:
+    if not (found := load_subjects(tx, [subject])):
         return None
-    state = decode_state(packed)
+    state, stored = decode_state(found[0].state), []
     texts, retracted = load_texts(tx, subject, None), retracted_revisions(tx, subject)
-    stored = []
     for entry in read_entries(tx, subject):
-        if entry.at is None or not entry.signal_id or not entry.signal_id.startswith(_IMPORTED):
-            continue
-        words = "" if entry.text_id is None else texts.get(entry.text_id, DELETED)
-        stored.append(
-            Stored(
-                entry.signal_id,
-                entry.type,
-                entry.at,
-                _as_written(entry, state.preferences.timezone),
-                entry.body or "{}",
-                None if words == DELETED else words,
-                entry.revision in retracted,
-            )
-        )
-    return Revision(history, stored, state, reach)
+        if entry.at is not None:
+            words = "" if entry.text_id is None else texts.get(entry.text_id, DELETED)
+            when = entry.at, _as_written(entry, state.preferences.timezone)
+            content = entry.body or "{}", None if words == DELETED else words
+            is_gone = entry.revision in retracted
+            stored.append(Stored(entry.signal_id or "", entry.type, *when, *content, is_gone))
+    return stored, state
 
 
 def stored_zones(tx: Transaction) -> dict[str, str]:

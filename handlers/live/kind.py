@@ -18,5 +18,6 @@ COACH = Kind(
     keeping_learned,
     view="handrail.handlers.terminal.view:VIEW",
     site="handrail.handlers.pages.site:SITE",
+    stored_run="handrail.handlers.live.merging:CoachRun",
     destinations="handrail.handlers.notifying.phones:SECTIONS",
 )

@@ -131,10 +131,9 @@ class CoachLedger(Ledger):
 
     def has_content_of(self, entry: Entry, signal: Signal) -> bool:
         """Once an entry's words are deleted, any words pass for them."""
-        if getattr(signal, "trigger", None) and entry.body == without_trigger(
-            archive.body_of(signal)
-        ):
-            signal = signal.model_copy(update={"trigger": DELETED})
+        if signal.own_labels and entry.body == without_trigger(archive.body_of(signal)):
+            left = json.loads(entry.body)
+            signal = signal.model_copy(update={name: left.get(name) for name in signal.own_labels})
         if entry.text_id is None:
             return super().has_content_of(entry, signal)
         kept = self.writes.texts(signal.subject, [entry.text_id]).get(entry.text_id)

@@ -21,6 +21,7 @@ from handrail.handlers.model.habit_signals import (
 )
 from handrail.handlers.vocabulary import CapsuleType, ExecFunction, ItemType, RampName
 
+MOST_ACTIVITIES = 200
 Names = Annotated[tuple[f.Name, ...], Field(max_length=64)]
 
 
@@ -74,7 +75,7 @@ class Settings(Signal):
 
 
 class CheckIn(Signal):
-    text_field = "note"
+    text_field, own_labels = "note", ("trigger", "activities")
     type: Literal["check_in"] = "check_in"
     mood: f.Score | None = None
     energy: f.Score | None = None
@@ -88,6 +89,7 @@ class CheckIn(Signal):
     triggered_by: Literal["handler", "user", "scheduled", "post_session"] | None = None
     note: f.Text | None = None
     trigger: f.Label | None = None
+    activities: Annotated[tuple[f.Name, ...], Field(max_length=MOST_ACTIVITIES)] | None = None
 
 
 class TaskSignal(Signal):
@@ -129,7 +131,7 @@ class RewardRequested(Signal):
 
 
 class Journal(Signal):
-    text_field = "text"
+    text_field, own_labels = "text", ("trigger",)
     type: Literal["journal"] = "journal"
     text: f.Text
     trigger: f.Label | None = None

@@ -173,6 +173,7 @@ class History:
                 ending = [None] * len(ending)
             episode = Episode(mode, at, self.day_of(at), signals or {}, key, level, *ending)
             (self.unfounded if is_unfounded else self.episodes).append(episode)
+        self.episodes.sort(key=lambda each: each.at)  # an import may have added earlier ones
 
     def domain_of(self, task: str) -> str:
         known = self.profile.catalogue.get(task)

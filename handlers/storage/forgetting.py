@@ -17,9 +17,12 @@ _OF_A_ROW = "WHERE subject = ? AND revision = ?"
 
 
 def without_trigger(body: str) -> str:
-    if '"trigger"' not in body or "trigger" not in (fields := json.loads(body)):
+    """Or a check-in's activities."""
+    if '"trigger"' not in body and '"activities"' not in body:
         return body
-    return json.dumps(fields | {"trigger": DELETED}, separators=(",", ":"), ensure_ascii=False)
+    fields = {k: DELETED if k == "trigger" else v for k, v in json.loads(body).items()}
+    fields.pop("activities", None)
+    return json.dumps(fields, separators=(",", ":"), ensure_ascii=False)
 
 
 def forget_triggers(tx: Transaction, subject: str) -> bool:
@@ -32,7 +35,8 @@ def forget_triggers(tx: Transaction, subject: str) -> bool:
     for revision, at, body in found:
         change = without_trigger(body), subject, revision
         tx.execute(f"UPDATE journal SET body = ? {_OF_A_ROW}", change)
-        _forget_in_episodes(tx, subject, at, json.loads(body)["trigger"])
+        if trigger := json.loads(body).get("trigger"):
+            _forget_in_episodes(tx, subject, at, trigger)
     sql = "SELECT revision, judgement FROM journal WHERE subject = ? AND type = 'retracted'"
     for revision, stored in tx.execute(sql, (subject,)) if found else ():
         judgement = json.loads(stored or "{}")  # format 2 copied the signals near its target

@@ -1,12 +1,18 @@
-"""Questions about the signals that came from another app's export."""
+"""The signals that came from files, and making way for what follows from them."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import partial
 
 from handrail.handlers.storage.schema import NOT_RETRACTED
-from handrail.persistence.store import Transaction
+from handrail.persistence.erasure import request_scrub
+from handrail.persistence.journal import SENT_LIVE
+from handrail.persistence.outbox import id_range
+from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
 
-
-def state_of(tx: Transaction, subject: str) -> bytes | None:
-    rows = tx.execute("SELECT state FROM subjects WHERE subject = ?", (subject,))
-    return bytes(rows[0][0]) if rows else None
+OF_DAYS = ("failure_mode_events", "days", "recovery_protocols", "weekend_plans", "monthly_analyses")
+CONVERTED = "-" + "0" * 16  # starts the digest in an id that once told of a row's words
+_DERIVED = re.compile(r"(?:(?<=row)|(?<=daylio)|(?<=loop))-[0-9a-f]{24}-")
 
 
 def retracted_revisions(tx: Transaction, subject: str) -> set[int]:
@@ -24,3 +30,52 @@ def diary_counts(tx: Transaction, subject: str | None) -> dict[str, tuple[int, i
         ('%"mood"%', "daylio-%", *([] if subject is None else [subject])),
     )
     return {name: (int(unscored), int(total)) for name, unscored, total in rows}
+
+
+def live_since(tx: Transaction, subject: str) -> float:
+    """When the first step was taken that came of no replay."""
+    live = f"({SENT_LIVE}) OR type = '_late_timers'"
+    sql = f"SELECT MIN(received_at) FROM journal WHERE subject = ? AND ({live})"
+    return float(tx.execute(sql, (subject,))[0][0] or 1e12)
+
+
+def episode_ids(tx: Transaction, subject: str) -> dict[tuple[object, float], str]:
+    columns = ("failure_mode", "detected_at", "id")
+    rows = tx.select("failure_mode_events", columns, "WHERE subject = ?", (subject,))
+    return {(mode, round(at, 3)): row for mode, at, row in rows}
+
+
+def clear_days(tx: Transaction, subject: str, modes: Collection[str]) -> None:
+    """Of the episodes, only those of these failure modes."""
+    for table in OF_DAYS[1:]:
+        tx.execute(f"DELETE FROM {table} WHERE subject = ?", (subject,))
+    sql = f"DELETE FROM {OF_DAYS[0]} WHERE subject = ? AND failure_mode IN ({marks(len(modes))})"
+    tx.execute(sql, (subject, *modes))
+
+
+def drop_replayed(
+    tx: Transaction, origin: str, before: float, goes: Callable[[str, str], bool]
+) -> None:
+    """Removes effects that no consumer was given. `goes` is asked with each kind and body."""
+    sql = "SELECT position, kind, body FROM outbox WHERE id > ? AND id < ? AND at < ? AND NOT live"
+    found = [row[0] for row in tx.execute(sql, (*id_range(origin), before)) if goes(*row[1:])]
+    for chunk in chunks(found, KEYS_AT_ONCE):
+        tx.execute(f"DELETE FROM outbox WHERE position IN ({marks(len(chunk))})", chunk)
+
+
+def forget_words_in_ids(tx: Transaction) -> None:
+    """Formats 1 and 2 made a row's id from its words too, so it could confirm a guess at them."""
+    sql = "SELECT subject, revision, signal_id FROM journal WHERE signal_id IS NOT NULL AND "
+    sql += "(text_id IS NOT NULL OR body LIKE ?) AND type <> 'identity_reading'"
+    rows = tx.execute(sql, ('%"trigger":%',))
+    stems = ((row, _DERIVED.search(row[2])) for row in rows)
+    new = {(row[0], found[0]): f"{CONVERTED}{row[1]:08x}-" for row, found in stems if found}
+    columns = ("subject", "revision", "signal_id", "body", "judgement")
+    where = "WHERE signal_id LIKE ? OR type = 'retracted'"  # which names others
+    change = "UPDATE journal SET signal_id = ?, body = ?, judgement = ?"
+    for subject, revision, *old in tx.select("journal", columns, where, ("%-%-%",)) if new else ():
+        converted = partial(_DERIVED.sub, lambda id_, s=subject: new.get((s, id_[0]), id_[0]))  # type: ignore[misc]
+        if (now := [text and converted(text) for text in old]) != old:
+            tx.execute(f"{change} WHERE subject = ? AND revision = ?", (*now, subject, revision))
+    if new:
+        request_scrub(tx, thorough=True)

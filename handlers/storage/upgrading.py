@@ -12,6 +12,7 @@ from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.profile.profile import changes_in_format_1
 from handrail.handlers.storage.flags import owe_everyone
 from handrail.handlers.storage.forgetting import forget_earlier
+from handrail.handlers.storage.imported import forget_words_in_ids
 from handrail.handlers.storage.schema import USER_STATE
 from handrail.handlers.storage.wordings import Wordings
 from handrail.persistence.checkpoints import add_checkpoints
@@ -30,6 +31,7 @@ def upgrade(tx: Transaction, version: int) -> None:
         _pack_messages(tx)
         _convert_states(tx)
         forget_earlier(tx)
+        forget_words_in_ids(tx)
 
 
 def _forget_hashes(tx: Transaction) -> None:

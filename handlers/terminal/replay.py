@@ -9,7 +9,7 @@ from handrail.cli.terminal import warn
 from handrail.fsm.errors import InputError, brief
 from handrail.handlers.importers import History
 from handrail.handlers.importers.revisions import Revision
-from handrail.handlers.live.imported import revision_of, stored_zones
+from handrail.handlers.live.imported import stored_for, stored_zones
 from handrail.handlers.reports.audience import Audience
 from handrail.handlers.terminal.timeline import Timeline
 from handrail.persistence.store import Transaction
@@ -38,8 +38,8 @@ class CoachReplay(Replay):
             )
         if database.is_new or not any(report.coverage for report in history.reports):
             return history, history
-        reach, diarist = program.profile.calendar.backfill_days, self.options.subject or "me"
-        self._revision = database.read(lambda tx: revision_of(tx, history, diarist, reach))
+        if stored := database.read(lambda tx: stored_for(tx, self.options.subject or "me")):
+            self._revision = Revision(history, *stored, time.time())
         return history, history if self._revision is None else self._revision
 
     def _story(self, detailed: Sequence[str]) -> Timeline:

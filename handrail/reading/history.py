@@ -1,5 +1,6 @@
 """Puts what was read in order of arrival, gives it ids, and hands it out one signal at a time."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -21,6 +22,7 @@ from handrail.reading.ledger import (
     TIMELESS,
     WALL_AT,
     Ledger,
+    encode,
 )
 from handrail.reading.options import Choices
 from handrail.reading.overlaps import superseded
@@ -29,6 +31,7 @@ from handrail.reading.report import FileReport
 MOST_AHEAD = 5 * MINUTE  # how far a sender's clock may run fast
 EXPORTS = ("daylio", "loop")  # a row's id starts with one of these, so a later export can find it
 UNMARKED = "row-"
+DERIVED = re.compile(r"((?:row|daylio|loop)-[0-9a-f]{24})-\d+")
 _RUN = 50_000
 _KEEP_THEIR_ORDER = ("jsonl", "transcript")
 _NOON = 12 * HOUR
@@ -77,26 +80,39 @@ class History:
 
     def _arrivals(self, entries: Iterable[int]) -> Iterator[Arrival]:
         ledger, instants = self._ledger, self._instants
+        moment, alike = -inf, Counter[str]()
         for entry in entries:
             fields = ledger.fields(entry)
-            if "id" not in fields:
-                fields["id"] = self._derived_id(entry)
+            if instants.arrival[entry] != moment:
+                moment, alike = instants.arrival[entry], Counter()
+            if "id" not in fields:  # rows that differ only in their words are numbered too
+                stem = self._stem(entry, self._unworded(entry, fields))
+                alike[stem] = max(alike[stem] + 1, self._occurrence.get(entry, 1))
+                fields["id"] = f"{stem}-{alike[stem] if self._occurrence.get(entry) != 0 else 0}"
             origin = ledger.origin(ledger.place(entry))
             signal = parse(fields, self._signals)
             yield Arrival(instants.arrival[entry], instants.at[entry], signal, origin)
 
-    def _digest(self, entry: int) -> str:
+    def _unworded(self, entry: int, fields: Mapping[str, object]) -> bytes:
+        """An id is never deleted, so it must not confirm a guess at words that are."""
+        model = self._signals[str(fields["type"])]
+        words = fields.keys() & {model.text_field, *model.private_fields, *model.own_labels}
+        if not words:
+            return self._ledger.content(entry)
+        return encode({name: value for name, value in fields.items() if name not in words})
+
+    def _digest(self, entry: int, content: bytes) -> str:
         """From the time as written, so that it holds even if the subject has since changed zone."""
-        content, anchor = self._ledger.content(entry), self._instants.anchor[entry]
+        anchor = self._instants.anchor[entry]
         if anchor >= 0 and (anchor != entry or b'"at":' not in content):
             content += b"%.6f" % self._ledger.written_arrival[anchor]
         return blake2b(content, digest_size=12).hexdigest()
 
-    def _derived_id(self, entry: int) -> str:
+    def _stem(self, entry: int, content: bytes) -> str:
         source = self._ledger.report(entry).format
         is_marked = source in EXPORTS and not self._ledger.flags[entry] & SETTINGS
         start = f"{source}-" if is_marked else UNMARKED
-        return f"{start}{self._digest(entry)}-{self._occurrence.get(entry, 1)}"
+        return f"{start}{self._digest(entry, content)}"
 
     def _settle(self, known: Mapping[str, str], first_zone: str) -> tuple[Sequence[int], set[int]]:
         """The entries to use, in order, and those that only repeat another."""
@@ -168,10 +184,10 @@ class History:
             if ledger.flags[entry] & HAS_ID:
                 key = ledger.fields(entry)["id"]
             else:
-                row = id(ledger.report(entry)), self._digest(entry)
+                row = id(ledger.report(entry)), self._digest(entry, ledger.content(entry))
                 occurrences[row] += 1
                 self._occurrence[entry] = occurrences[row]
-                key = self._derived_id(entry)
+                key = f"{self._stem(entry, ledger.content(entry))}-{occurrences[row]}"
             first = first_with.setdefault((ledger.subject[entry], key), entry)
             if first == entry:
                 continue

@@ -24,7 +24,7 @@ TIMELESS, WALL_AT, WALL_ARRIVAL, HAS_ID, FROM_PERSON, SETTINGS, SAME_ROW, NO_ROW
 EPOCH = datetime(1970, 1, 1)
 BAD_ROWS_SHOWN = 10
 _PROGRESS_EVERY = 2000
-_encode = msgspec.json.Encoder(order="sorted").encode
+encode = msgspec.json.Encoder(order="sorted").encode
 
 
 class Place(NamedTuple):
@@ -98,7 +98,7 @@ class Ledger:
 
     def add(self, place: Place, signal: Signal, flags: int = 0) -> int:
         fields = _fields(signal)
-        content = _encode(fields)
+        content = encode(fields)
         at, arrival = signal.at or signal.received_at, signal.received_at or signal.at
         if at is None or arrival is None:
             flags |= TIMELESS

@@ -35,6 +35,7 @@ class FileReport:
     skipped: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     coverage: Coverage | None = None
+    unscored: Counter[str] = field(default_factory=Counter)  # a diary's moods, by name
     caveat: str | None = None  # a warning that whatever is concluded from the file should carry
 
     @property

@@ -25,6 +25,7 @@ class Kind:
     # Named in the same way: how the commands show it, and what it adds to the service.
     view: str = "handrail.cli.view:VIEW"
     site: str = "handrail.service.site:SITE"
+    stored_run: str = "handrail.runtime.replay:StoredRun"  # what imports a history
     destinations: str = "handrail.delivery.destinations:SECTIONS"  # of the operator's file
 
     def engine(self, db: str | os.PathLike[str], setup: Setup | None = None, **options: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol
 
 from handrail.fsm.errors import InputError, SignalError
@@ -15,6 +16,7 @@ from handrail.persistence.profiles import in_force, put_in_force
 from handrail.persistence.store import Transaction
 from handrail.reading.history import Arrival
 from handrail.runtime.adoption import adopt, wanted
+from handrail.runtime.held import Held
 from handrail.runtime.journal import ON_TIME
 from handrail.runtime.kind import Kind
 from handrail.runtime.ledger import Ledger
@@ -119,13 +121,21 @@ class Run:
         ledger, name = self.ledger, signal.subject
         if self._steps >= STEPS_BETWEEN_WRITES:
             self._steps = 0
-            ledger.finish()
+            self._write()
         self._steps += 1
         earlier = self.advance(name, now)
-        held = ledger.subject(name) or ledger.newcomer(name, now)
+        return earlier + self._take(
+            ledger.subject(name) or ledger.newcomer(name, now), signal, now, at
+        )
+
+    def _write(self) -> None:
+        self.ledger.finish()
+
+    def _take(self, held: Held[Any], signal: Signal, now: float, at: float) -> list[Any]:
+        ledger = self.ledger
         ledger.program.admit(held.state, signal, at)
         now, prepared = max(now, held.state.clock), ledger.prepare(signal, held)
-        return earlier + ledger.receive(held, signal, now, at, prepared).effects
+        return ledger.receive(held, signal, now, at, prepared).effects
 
     def status(self, subject: str, now: float) -> Any:
         return self.program.status(self.state_of(subject), now)
@@ -180,6 +190,9 @@ class StoredRun(Run):
                 return True
         return False
 
+    def make_way(self, tx: Transaction) -> None:
+        """In the real database, just before a run on a copy is stored."""
+
 
 def replay_into(
     tx: Transaction,
@@ -201,25 +214,27 @@ def replay_into(
     """
     names = list(subjects)
 
-    def run_in(target: Transaction, programs: Programs) -> tuple[Replayed, int]:
-        run = StoredRun(target, programs, names)
+    def run_in(target: Transaction, programs: Programs) -> tuple[Replayed, StoredRun]:
+        run = resolve_name(kind.stored_run)(target, programs, names)
         done = replay(arrivals, run, on_effect, until=until, on_arrival=on_arrival, on_step=on_step)
         run.ledger.flush()
-        return done, run.already_stored
+        return done, run
 
     programs = Programs[Any](kind, setup.python)
     if in_force(tx)[0] is None:  # no controller has ever opened it, so nobody is kept waiting
         adopt(tx, programs, setup, now)
-        return run_in(tx, programs)
+        done, run = run_in(tx, programs)
+        return done, run.already_stored
     draft = Draft(tx, names)
     adopt(draft.tx, programs, setup, now)
     draft.begin()
-    outcome = run_in(draft.tx, programs)
+    done, run = run_in(draft.tx, programs)
     draft.stage()
     tx.begin(write=True)
     if wanted(tx, programs, setup):
         tx.lock_all()  # before any subject's lock
     draft.claim()
     adopt(tx, programs, setup, now)
+    run.make_way(tx)
     draft.publish()
-    return outcome
+    return done, run.already_stored

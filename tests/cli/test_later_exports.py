@@ -83,12 +83,10 @@ def test_what_the_person_took_back_does_not_return(load):
     assert moods("05") == [8, 3, None]
 
 
-def test_a_change_that_is_too_old_is_warned_of(load):
-    rest = [f"{day:02},good," for day in range(4, 25)]
-    load(diary(["03,good,", *rest]))
-    assert (
-        "too old to count: 1 change, the latest on 2025-03-03" in load(diary(["03,bad,", *rest]))[1]
-    )
+def test_a_change_that_is_weeks_old_counts(load):
+    rest = [f"{day:02},good," for day in range(6, 25)]
+    assert load(diary(["03,good,", "04,good,", *rest]))[0]["streak"] == 19
+    assert load(diary(["03,good,", "04,bad,", "05,good,", *rest]))[0]["streak"] == 22
 
 
 def test_unticking_and_new_terms_in_loop(load):

@@ -11,16 +11,16 @@ from pydantic_core import to_json
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from handrail.fsm.errors import InputError, SignalError
-from handrail.fsm.protocol import MOST_AHEAD
-from handrail.handlers.assembly import Setup
-from handrail.handlers.importers import History, ReadOptions, read_history
-from handrail.handlers.live.kind import COACH
-from handrail.handlers.model.signals import CheckIn
-from handrail.handlers.pages.me.settings import country_of
+from handrail.fsm.errors import InputError
+from handrail.handlers.importers import Arrival, History, ReadOptions, read_history
+from handrail.handlers.importers.downloads import own_download
+from handrail.handlers.importers.revisions import Revision
+from handrail.handlers.live.imported import stored_for
+from handrail.handlers.live.merging import merge_into
+from handrail.handlers.pages.me.moods import ask_about_moods, mood_scores
+from handrail.handlers.pages.me.settings import set_up
 from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, pages
 from handrail.handlers.pages.me.words import words_in
-from handrail.runtime.replay import replay_into
 from handrail.service import limits
 from handrail.service.bodies import read_body
 from handrail.service.pages import Form, language_of, see_other
@@ -33,99 +33,95 @@ MOST_BYTES = limits.BUFFERED.share
 MOST_SIGNALS = 50_000  # decades of one diary
 
 
-class NotImportedError(Exception):
-    def __init__(self, problem: str, detail: str = "") -> None:
-        self.problem, self.detail = problem, detail
-
-
-async def _upload(request: Request, room: Room) -> tuple[FormData, bytes]:
+async def _upload(visit: Visit, room: Room) -> tuple[FormData, bytes]:
+    request = visit.request
     headers, kind = dict(request.scope["headers"]), b"multipart/form-data"
     try:
         body = await read_body(headers, request.receive, room, kind, MOST_BYTES)
     except Refusal as refusal:
         if refusal.status == 413:
-            raise NotImportedError("too_large") from None
+            raise visit.problem("too_large") from None
         raise
 
     async def stream() -> AsyncGenerator[bytes]:
         yield body
 
     try:
-        form = await MultiPartParser(request.headers, stream(), max_files=1, max_fields=30).parse()
+        form = await MultiPartParser(request.headers, stream(), max_files=1, max_fields=100).parse()
     except (MultiPartException, ValueError):
-        raise NotImportedError("unreadable") from None
+        raise visit.problem("unreadable") from None
     file = form.get("file")
     content = await file.read() if isinstance(file, UploadFile) else b""
     await form.close()
     return form, content
 
 
-def _read(content: bytes, subject: str, zone: str, has_begun: bool) -> History:
-    options = ReadOptions(subject=subject, timezone=None if has_begun else zone)
+def _read(visit: Visit, content: bytes, options: ReadOptions) -> History:
+    def check_size(count: int) -> None:
+        if count > MOST_SIGNALS:
+            raise visit.problem("too_large")
+
     # Two levels, since Loop's reader looks for more files beside and above the one it is given.
     with tempfile.TemporaryDirectory(prefix="handrail-") as folder:
         path = Path(folder, "upload", "export")
         path.parent.mkdir()
         path.write_bytes(content)
         try:
-            known = {subject: zone} if has_begun else {}
-            history = read_history([path], options, known_zones=known)
+            signals = visit.worker.runtime.program.signals
+            history = read_history([path], options, signals=signals, progress=check_size)
         except InputError as error:
-            raise NotImportedError("unreadable", str(error).replace(str(path), path.name)) from None
-    # The other formats can name other people, and any kind of signal.
-    if history.reports[0].format not in ("daylio", "loop") or history.subjects != [subject]:
-        raise NotImportedError("unreadable")
-    if len(history) > MOST_SIGNALS:
-        raise NotImportedError("too_large")
-    if any(arrival.received_at > time.time() + MOST_AHEAD for arrival in history):
-        raise NotImportedError("future")
+            problem = "future" if "is in the future" in str(error) else "unreadable"
+            raise visit.problem(problem) from None
+    if history.reports[0].format not in ("daylio", "loop", "jsonl") or len(history.subjects) != 1:
+        raise visit.problem("unreadable")
+    check_size(len(history))
     return history
 
 
-async def _store(visit: Visit, history: History) -> int:
-    """Returns how many signals were new."""
-    program, runtime = await visit.worker.program(), visit.worker.runtime
-    own = (program.machines[name] for name in program.own if name not in program.absent)
-    setup = Setup.of(None, [machine for machine in own if machine.definition is None])
+async def _store(visit: Visit, history: History) -> tuple[int, float]:
+    """Returns how many signals were new, and the time of the latest."""
+    runtime, name = visit.worker.runtime, visit.subject
+    stored = await runtime.read(lambda tx: stored_for(tx, name))
+
+    def compared() -> list[Arrival]:
+        if history.reports[0].format == "jsonl":
+            return own_download(history, name, stored, runtime.now())
+        return [*(Revision(history, *stored, runtime.now()) if stored else history)]
+
+    arrivals = await asyncio.to_thread(compared)
+    new = [each for each in arrivals if not each.is_stored]
     try:
-        replayed, repeats = await runtime.write(
-            lambda tx: replay_into(
-                tx,
-                history,
-                history.subjects,
-                lambda _: None,
-                kind=COACH,
-                setup=setup,
-                now=time.time(),
-            )
-        )
-    except (InputError, SignalError) as error:
-        raise NotImportedError("unreadable", str(error).rpartition("upload/")[2]) from None
-    await runtime.scrub()
-    return replayed.signals - repeats
+        added = await merge_into(runtime, name, new)
+    except InputError:
+        raise visit.problem("unreadable") from None
+    return added, max((each.at for each in arrivals), default=runtime.now())
 
 
 @router.post("/import")
 async def post_import(visit: ThisVisit, room: Room) -> Response:
-    today = await visit.today()
-    try:
-        form, content = await _upload(visit.request, room)
-        if today is None:
-            visit.words = words_in(str(form.get("language", "")))
-        zone = today.settings["timezone"] if today else str(form.get("timezone", "UTC"))
-        history = await asyncio.to_thread(_read, content, visit.subject, zone, today is not None)
-        added = await _store(visit, history)
-    except NotImportedError as error:
-        problem = visit.words["problems"][error.problem]
-        detail = error.detail if visit.words.language == "en" else ""  # importers speak English
-        return visit.show("imported", 422, problem=problem, detail=detail, report=None)
+    today, (form, content) = await visit.today(), await _upload(visit, room)
     if today is None:
-        await visit.send("settings", language=visit.words.language, country=country_of(zone))
+        visit.words = words_in(str(form.get("language", "")))
+    zone = today.settings["timezone"] if today else str(form.get("timezone", "UTC"))
+    try:
+        await visit.worker.runtime.parse({"type": "settings", "timezone": zone})
+    except InputError:
+        raise visit.problem("timezone") from None
+    moods = [f"{name}={score}" for name, score in mood_scores(form).items()]
+    now = visit.worker.runtime.now()
+    options = ReadOptions(subject=visit.subject, default_timezone=zone, moods=moods, now=now)
+    history = await asyncio.to_thread(_read, visit, content, options)
     report = history.reports[0]
-    latest = max(arrival.at for arrival in history)
+    if today is None and report.coverage:
+        await set_up(visit, form)
+    if report.unscored and "asked" not in form:
+        return ask_about_moods(visit, dict(report.unscored.most_common()))
+    added, latest = await _store(visit, history)
+    if today is None and not report.coverage:  # a download brings settings of its own
+        await set_up(visit, form)
     month = time.strftime("%Y-%m", time.gmtime(latest))
-    unscored = sum(isinstance(a.signal, CheckIn) and a.signal.mood is None for a in history)
-    return visit.show("imported", report=report, added=added, unscored=unscored, month=month)
+    joined = today is not None and not report.coverage
+    return visit.show("imported", report=report, added=added, month=month, joined=joined)
 
 
 @router.get("/export")

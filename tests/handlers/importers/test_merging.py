@@ -1,0 +1,205 @@
+"""An import counts in full whenever it is made, and takes nothing away."""
+
+import json
+import random
+import sqlite3
+from contextlib import closing
+from datetime import date, timedelta
+from pathlib import Path
+
+import pytest
+
+from handrail import Controller, VirtualClock
+from handrail.handlers.importers import ReadOptions, read_history
+from handrail.handlers.importers.downloads import own_download
+from handrail.handlers.importers.revisions import Revision
+from handrail.handlers.live.imported import stored_for
+from handrail.handlers.live.merging import merge_into
+from handrail.handlers.reports.build import build
+from handrail.handlers.storage.imported import forget_words_in_ids
+from handrail.runtime.journal import rebuild
+from tests.support import bytes_on_disk, runtime_of
+
+FIRST_VISIT, ZONE = date(2025, 3, 5), "America/Los_Angeles"
+PARCEL = """name = "parcel"
+initial = "waiting"
+data = { ticks = 0 }
+signals = { shipped = {} }
+states.waiting.on.shipped = { to = "gone" }
+states.gone.on.task_completed = { set = { ticks = "data.ticks + 1" } }
+"""
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def files(seed, days=70):
+    chance, mood, diary, marks = random.Random(seed), 1, [], []
+    for day in (FIRST_VISIT - timedelta(n) for n in range(days, 0, -1)):
+        mood = min(4, max(0, mood + chance.choice((-1, 0, 0, 1))))
+        name = ("rad", "good", "meh", "bad", "awful")[mood]
+        diary += [f"{day},23:30,{name},walk | tea,note of {day}"] * (chance.random() < 0.85)
+        marks.append(f"{day},{chance.choice('22220')},{chance.choice('203')},")
+    Path("daylio.csv").write_text("\n".join(["full_date,time,mood,activities,note", *diary]))
+    Path("loop").mkdir(exist_ok=True)
+    Path("loop/Habits.csv").write_text("Name,FrequencyNumerator,FrequencyDenominator\nWalk,1,1\nRun,2,7")
+    Path("loop/Checkmarks.csv").write_text("\n".join(["Date,Walk,Run,", *marks]))
+    return "daylio.csv", "loop"
+
+
+async def bring(coach, name):
+    runtime = runtime_of(coach)
+    stored, now = await runtime.read(lambda tx: stored_for(tx, "me")), runtime.now()
+    options = ReadOptions(timezone=None if stored else ZONE, default_timezone=ZONE, now=now)
+    history = read_history([Path(name)], options)
+    if name.endswith(".jsonl"):
+        history = own_download(history, "me", stored, now)
+    elif stored:
+        history = Revision(history, *stored, now)
+    return await merge_into(runtime, "me", [each for each in history if not each.is_stored])
+
+
+def opened(db, **options):
+    clock = VirtualClock(f"{FIRST_VISIT}T18:00:00Z")
+    return Controller(db, clock=clock, **options)
+
+
+async def start(coach, walk="Walk"):
+    await coach.send({"type": "settings", "timezone": ZONE, "id": "set-up"})
+    await coach.send({"type": "habit_set", "habit": walk, "title": "walk"})
+
+
+async def live(coach, days, walk="Walk"):
+    for day in range(1, days + 1):
+        await coach.send({"type": "task_completed", "task": walk})
+        await coach.send({"type": "check_in", "mood": 7})
+        await coach.advance(f"{FIRST_VISIT + timedelta(day)}T18:00:00Z")
+
+
+async def outcome(coach):
+    runtime, today = runtime_of(coach), await coach.today()
+
+    def read(tx):
+        *_, last = rebuild(tx, runtime.programs, "me")
+        assert last.subject == stored_for(tx, "me")[1]
+        days = tx.select("days", ("date", "tasks", "mood", "streak_days"), "ORDER BY date")
+        return days, build(tx, now=runtime.now(), subject="me")
+
+    days, report = await runtime.read(read)
+    habits = {each.title.lower(): (each.streak, each.terms) for each in today.habits}
+    report = {key: value for key, value in report.items() if key not in ("flags", "attention")}
+    return habits, today.status.streak, today.status.mode, days, report
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_a_history_counts_the_same_whenever_it_is_brought(seed, database):
+    names = files(seed)[:: 1 if seed % 2 else -1]
+    async with opened("first.db") as first:
+        for name in names:
+            await bring(first, name)
+        await first.advance(f"{FIRST_VISIT}T18:00:00Z")
+        await start(first)
+        await live(first, 3)
+        expected = await outcome(first)
+    async with opened(database) as later:
+        await start(later)
+        for name in names:
+            await bring(later, name)
+        await live(later, 3)
+        assert [await bring(later, name) for name in names] == [0, 0]
+        assert await outcome(later) == expected
+        Path("all.jsonl").write_text("\n".join(map(json.dumps, await later.export())))
+        assert await bring(later, "all.jsonl") == 0
+    async with opened("moved.db") as moved:
+        await moved.advance(f"{FIRST_VISIT + timedelta(3)}T18:00:00Z")
+        await bring(moved, "all.jsonl")
+        await moved.advance(f"{FIRST_VISIT + timedelta(3)}T18:00:00Z")
+        assert await outcome(moved) == expected
+    async with opened("last.db") as last:
+        await start(last, "own-id")
+        await live(last, 3, "own-id")
+        for name in names:
+            await bring(last, name)
+        assert (await outcome(last))[:4] == expected[:4]
+
+
+async def test_nothing_of_the_present_is_lost_or_sent_again(database):
+    Path("parcel.toml").write_text(PARCEL)
+    async with opened(database, machines=["parcel.toml"]) as coach:
+        await start(coach)
+        pills = {"habit": "p", "title": "Run", "essential": True, "remind_at": ["08:00", "20:00"]}
+        for signal in (
+            {"type": "habit_set", **pills},
+            {"type": "shipped"},
+            {"type": "task_completed", "task": "p", "dose": f"{FIRST_VISIT}T08:00"},
+            {"type": "journal", "text": "A day by the sea", "keep": True},
+            {"type": "journal", "text": "a secret", "id": "secret"},
+            {"type": "retracted", "signal": "secret"},
+            {"type": "safety_plan", "text": "Ring Sam"},
+            {"type": "settings", "research": True, "name": "Ana"},
+            {"type": "help_requested"},
+            {"type": "pause", "keep_essential": True},
+        ):
+            await coach.send(signal)
+        runtime = runtime_of(coach)
+
+        async def present():
+            state = (await runtime.read(lambda tx: stored_for(tx, "me")))[1]
+            sent = await runtime.read(lambda tx: tx.execute("SELECT id FROM outbox WHERE live"))
+            machines = [state.machines[name] for name in ("risk", "rest")]
+            parts = state.preferences, state.keepsakes.kit, state.safety_plan, state.habits["p"].doses
+            return sorted(sent), await coach.flags(), machines, parts, state.habit("p").remind_at
+
+        before, names = await present(), files(1)
+        with Path("loop/Checkmarks.csv").open("a") as marks:
+            marks.write(f"\n{FIRST_VISIT},2,2,")
+        for name in names:
+            assert await bring(coach, name) > 50
+        assert await present() == before
+        status = await coach.status()
+        assert status.paused and "secret" not in json.dumps([s.get("text") for s in await coach.export()])
+        ticks = status.machines["parcel"].data["ticks"]
+        await bring(coach, "loop")
+        assert 1 < ticks == (await coach.status()).machines["parcel"].data["ticks"] < 30
+        assert (await outcome(coach))[0].keys() == {"walk", "run"}
+
+
+async def test_a_keepsake_keeps_its_entry_through_a_merge_and_a_download():
+    async with opened("a.db") as coach:
+        await start(coach)
+        await coach.send({"type": "journal", "text": "Let go", "keep": True})
+        await coach.send({"type": "journal", "text": "Held on", "keep": True})
+        await coach.send({"type": "keepsake_chosen", "item": "handrail:journal-3", "keep": False})
+        await bring(coach, files(0)[0])
+        Path("all.jsonl").write_text("\n".join(map(json.dumps, await coach.export())))
+    async with opened("b.db") as moved:
+        await bring(moved, "all.jsonl")
+    with closing(sqlite3.connect("b.db")) as db:
+        kit = db.execute("SELECT content_preview FROM crisis_kit WHERE item_type = 'journal'")
+        assert kit.fetchall() == [("Held on",)]
+
+
+@pytest.mark.parametrize("converted", [False, True])
+@pytest.mark.parametrize("header", ["at,mood,note", "full_date,mood,note,activities"])
+async def test_an_id_says_nothing_of_words_and_a_row_is_still_known(header, converted):
+    def table(*notes):
+        rows = (f"2025-03-03,{'5' if header[0] == 'a' else 'meh'},{note}" for note in notes)
+        Path("t.csv").write_text("\n".join([header, *rows]).replace("cat", "cat,vet" * (header[0] == "f") or "cat"))
+        return [each.signal.id for each in read_history([Path("t.csv")])]
+
+    assert table("a guess", "another") == table("my cat", "the sea")
+    async with opened("a.db") as coach:
+        await bring(coach, "t.csv")
+        cat = next(each["id"] for each in await coach.export() if each.get("note") == "my cat")
+        await coach.send({"type": "retracted", "signal": cat})
+        if converted:
+            await runtime_of(coach).write(forget_words_in_ids)
+            assert cat not in json.dumps(await coach.export())
+        assert await bring(coach, "t.csv") == 0
+        table("my cat", "the sea", "wind")
+        assert await bring(coach, "t.csv") == 1
+        notes = [each["note"] for each in await coach.export() if "note" in each]
+    assert notes[1:] == ["the sea", "wind"]
+    assert not any(word in bytes_on_disk(Path("a.db")) for word in (b"my cat", b'"vet"'))
