@@ -94,7 +94,10 @@ class Revision:
             if coverage.first <= old.written_at[:10] <= coverage.last
             and (old.slot in slots or not only_replaced)
         ]
+        taken = {old.slot for old in own}
         for arrival in new:
+            if _slot(arrival.signal) in taken:  # with a plain id, it could pass for a deleted row
+                self._ids.add(arrival.signal.id or "")
             self._add(arrival.signal, arrival.at, arrival.origin)
         for old in gone:
             fields = {"subject": self._state.subject, "id": TAKEN_BACK + old.id, "signal": old.id}

@@ -9,14 +9,16 @@ from typing import Any
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import BusyError
+from handrail.fsm.inputs import Received
 from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import Setup
 from handrail.handlers.daily.days import day_at
+from handrail.handlers.decide import must_go_through
 from handrail.handlers.live import archive
 from handrail.handlers.live.ledger import CoachLedger
 from handrail.handlers.live.recount import is_recounted, recount
 from handrail.handlers.model.habit_signals import Retracted
-from handrail.handlers.model.inputs import words_id
+from handrail.handlers.model.inputs import UNJUDGED, Judgement, words_id
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.signals import SIGNAL_TYPES, Settings
 from handrail.handlers.storage import imported
@@ -34,6 +36,7 @@ from handrail.runtime.runtime import Runtime
 
 # However old they are, these are decided: they delete words, or list them for deleting.
 _ALWAYS_DECIDED = ("retracted", "journal", "evidence_added")
+_OF_DAYS = ("check_in", "task_completed", "day_excused", "habit_set", "habit_archived")
 
 
 class CoachRun(StoredRun):
@@ -94,10 +97,15 @@ class CoachRun(StoredRun):
             if not (is_old or is_first):
                 return super()._take(held, signal, now, at)  # a late signal like any other
             self._begin_merging(held, now)
+        # A recent one is decided at once too, if someone must hear of it or it may call for help.
+        is_filed = is_old or (signal.type in _OF_DAYS and not self.program.own)
+        judgement = ledger.prepare(signal, held).judgement if is_filed else UNJUDGED
+        if not is_old and must_go_through(person, Received(now, at, signal, judgement)):
+            is_filed = False
         if isinstance(signal, Retracted) and not signal.signal:
             ledger.receive(held, signal, now, at)  # it names what was recent at its own time
-        elif is_old and signal.type not in _ALWAYS_DECIDED:
-            self._file(held, signal, now, at)
+        elif is_filed and signal.type not in _ALWAYS_DECIDED:
+            self._file(held, signal, now, at, judgement)
         else:
             super()._take(held, signal, now, at)
         ledger.writes.entries[-1] = ledger.writes.entries[-1]._replace(received_at=now)
@@ -109,12 +117,14 @@ class CoachRun(StoredRun):
         self._merging[name] = self.program.decode(held.stored)
         if "timezone" in chosen.chosen_at and now < first_logged(self.ledger.tx, name)[1]:
             zone = Settings(subject=name, id=f"zone-{now}", at=utc(now), timezone=chosen.timezone)
-            self._file(held, zone, now, now)
+            self._file(held, zone, now, now, UNJUDGED)
 
-    def _file(self, held: Held[Person], signal: Signal, now: float, at: float) -> None:
+    def _file(
+        self, held: Held[Person], signal: Signal, now: float, at: float, read: Judgement
+    ) -> None:
         """Journals a signal that the person's present state is not to hear of."""
         ledger, person = self.ledger, held.state
-        judgement = archive.judgement_column(ledger.prepare(signal, held).judgement)
+        judgement = archive.judgement_column(read)
         person.signals, held.revision = person.signals + 1, held.revision + 1
         text_id = words_id(person.signals) if signal.own_words else None
         if text_id:

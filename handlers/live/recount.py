@@ -22,20 +22,21 @@ from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import Resume
 from handrail.handlers.storage import imported
+from handrail.handlers.storage.flags import every_flag
 from handrail.handlers.vocabulary import EVENTS, FAILURE_MODES
 from handrail.persistence.checkpoints import Checkpoint, start_afresh
 from handrail.persistence.journal import read_entries
 from handrail.runtime.held import Held
 from handrail.runtime.journal import REPROFILED
 
-_EPISODES = "failure_mode_events"
+_EPISODES, _RECORDED = "failure_mode_events", ("flags", *imported.OF_DAYS)
 # A crisis rests on what the person said, and not on their days.
 _FAILURE_MODES = frozenset(FAILURE_MODES) - {"identity_crisis"}
 _FROM_THE_DAYS = (
     *("version", "day", "closed", "base", "base_through", "tally", "weekend", "silent_days"),
     *("older_days_without", "habits", "time_off", "last_opened", "ramp", "plans", "moods"),
     *("last_task_at", "last_practised", "skips", "abstaining_since", "last_abstinence"),
-    *("released_on", "all_or_nothing_on", "baseline_shifts_told"),
+    *("released_on", "all_or_nothing_on", "baseline_shifts_told", "long_low_on"),
 )
 
 
@@ -67,7 +68,7 @@ def recount(ledger: CoachLedger, held: Held[Person], before: Person) -> float:
             for row in rows
             if is_recounted(ledger.program, row[2], row[5])
         ]
-        turn.records = {key: row for key, row in turn.records.items() if key[0] in imported.OF_DAYS}
+        turn.records = {key: row for key, row in turn.records.items() if key[0] in _RECORDED}
         turn.effects, turn.dropped_texts = [], ()
         writes.add_turn(turn)
     for key, row in [(key, row) for key, row in writes.records.items() if key[0] == _EPISODES]:
@@ -79,8 +80,15 @@ def recount(ledger: CoachLedger, held: Held[Person], before: Person) -> float:
             writes.records[_EPISODES, name, known or key[2]] = row
         if known and mode in other.episodes and other.episodes[mode].id == key[2]:
             other.episodes[mode].id = known
+    had = {flag["reason"] for flag in every_flag(tx, name)}  # a closed one is not opened again
+    flags = {reason: flag for reason, flag in other.flags.items() if reason not in had}
+    for key in [
+        key for key in writes.records if key[0] == "flags" and key[2] not in flags.values()
+    ]:
+        del writes.records[key]
     writes.flush()
-    _take_over(person, other, before)
+    person.flags |= flags
+    _take_over(person, other, before, {f"flag/{reason}" for reason in flags})
     held.stored = ledger.program.encode(person)
     ledger.step(held, Reprofiled(person.clock), REPROFILED)  # which settles the mode and the timers
     ledger.flush()
@@ -115,8 +123,8 @@ def _lived_again(ledger: CoachLedger, person: Person) -> Iterator[Any]:
         yield program.decide(other, Received(person.clock, person.clock, Resume()), None)
 
 
-def _take_over(person: Person, other: Person, before: Person) -> None:
-    taken = {"mode", "ramp", *_FAILURE_MODES}
+def _take_over(person: Person, other: Person, before: Person, taken: set[str]) -> None:
+    taken |= {"mode", "ramp", *_FAILURE_MODES}
     if not person.paused:
         taken.add("rest")
         person.resting_since = other.resting_since

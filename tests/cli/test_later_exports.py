@@ -85,8 +85,8 @@ def test_what_the_person_took_back_does_not_return(load):
 
 def test_a_change_that_is_weeks_old_counts(load):
     rest = [f"{day:02},good," for day in range(6, 25)]
-    assert load(diary(["03,good,", "04,good,", *rest]))[0]["streak"] == 19
-    assert load(diary(["03,good,", "04,bad,", "05,good,", *rest]))[0]["streak"] == 22
+    assert load(diary(["03,good,", "04,good,", *rest]))[0]["streak_days"] == 19
+    assert load(diary(["03,good,", "04,bad,", "05,good,", *rest]))[0]["streak_days"] == 22
 
 
 def test_unticking_and_new_terms_in_loop(load):

@@ -3,6 +3,7 @@
 import json
 import random
 import sqlite3
+import tomllib
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -15,6 +16,7 @@ from handrail.handlers.importers.downloads import own_download
 from handrail.handlers.importers.revisions import Revision
 from handrail.handlers.live.imported import stored_for
 from handrail.handlers.live.merging import merge_into
+from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.reports.build import build
 from handrail.handlers.storage.imported import forget_words_in_ids
 from handrail.runtime.journal import rebuild
@@ -26,7 +28,7 @@ initial = "waiting"
 data = { ticks = 0 }
 signals = { shipped = {} }
 states.waiting.on.shipped = { to = "gone" }
-states.gone.on.task_completed = { set = { ticks = "data.ticks + 1" } }
+states.gone.on.task_completed = { set = { ticks = "ticks + 1" } }
 """
 
 
@@ -35,24 +37,32 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def files(seed, days=70):
-    chance, mood, diary, marks = random.Random(seed), 1, [], []
-    for day in (FIRST_VISIT - timedelta(n) for n in range(days, 0, -1)):
+def files(seed, *marks):
+    chance, mood, diary, marks = random.Random(seed), 1, [], [*marks]
+    for day in (FIRST_VISIT - timedelta(n) for n in range(70, 0, -1)):
         mood = min(4, max(0, mood + chance.choice((-1, 0, 0, 1))))
         name = ("rad", "good", "meh", "bad", "awful")[mood]
         diary += [f"{day},23:30,{name},walk | tea,note of {day}"] * (chance.random() < 0.85)
         marks.append(f"{day},{chance.choice('22220')},{chance.choice('203')},")
     Path("daylio.csv").write_text("\n".join(["full_date,time,mood,activities,note", *diary]))
     Path("loop").mkdir(exist_ok=True)
-    Path("loop/Habits.csv").write_text("Name,FrequencyNumerator,FrequencyDenominator\nWalk,1,1\nRun,2,7")
+    Path("loop/Habits.csv").write_text(
+        "Name,FrequencyNumerator,FrequencyDenominator\nWalk,1,1\nRun,2,7"
+    )
     Path("loop/Checkmarks.csv").write_text("\n".join(["Date,Walk,Run,", *marks]))
     return "daylio.csv", "loop"
+
+
+def save(signals):
+    Path("all.jsonl").write_text("\n".join(map(json.dumps, signals)))
 
 
 async def bring(coach, name):
     runtime = runtime_of(coach)
     stored, now = await runtime.read(lambda tx: stored_for(tx, "me")), runtime.now()
-    options = ReadOptions(timezone=None if stored else ZONE, default_timezone=ZONE, now=now)
+    options = ReadOptions(
+        timezone=None if stored or "jsonl" in name else ZONE, default_timezone=ZONE, now=now
+    )
     history = read_history([Path(name)], options)
     if name.endswith(".jsonl"):
         history = own_download(history, "me", stored, now)
@@ -83,14 +93,17 @@ async def outcome(coach):
 
     def read(tx):
         *_, last = rebuild(tx, runtime.programs, "me")
-        assert last.subject == stored_for(tx, "me")[1]
+        assert decode_state(encode_state(last.subject)) == stored_for(tx, "me")[1]
         days = tx.select("days", ("date", "tasks", "mood", "streak_days"), "ORDER BY date")
         return days, build(tx, now=runtime.now(), subject="me")
 
     days, report = await runtime.read(read)
     habits = {each.title.lower(): (each.streak, each.terms) for each in today.habits}
-    report = {key: value for key, value in report.items() if key not in ("flags", "attention")}
-    return habits, today.status.streak, today.status.mode, days, report
+    report["flags"] = len(report["flags"])
+    # These count messages, and what was really said after the first visit stands.
+    of_messages = ("fastest_response", "support_taken_up")
+    report["metrics"] = [each for each in report["metrics"] if each["id"] not in of_messages]
+    return habits, today.status.streak_days, today.status.mode, days, report
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -110,7 +123,7 @@ async def test_a_history_counts_the_same_whenever_it_is_brought(seed, database):
         await live(later, 3)
         assert [await bring(later, name) for name in names] == [0, 0]
         assert await outcome(later) == expected
-        Path("all.jsonl").write_text("\n".join(map(json.dumps, await later.export())))
+        save(await later.export())
         assert await bring(later, "all.jsonl") == 0
     async with opened("moved.db") as moved:
         await moved.advance(f"{FIRST_VISIT + timedelta(3)}T18:00:00Z")
@@ -126,8 +139,7 @@ async def test_a_history_counts_the_same_whenever_it_is_brought(seed, database):
 
 
 async def test_nothing_of_the_present_is_lost_or_sent_again(database):
-    Path("parcel.toml").write_text(PARCEL)
-    async with opened(database, machines=["parcel.toml"]) as coach:
+    async with opened(database, machines=[tomllib.loads(PARCEL)]) as coach:
         await start(coach)
         pills = {"habit": "p", "title": "Run", "essential": True, "remind_at": ["08:00", "20:00"]}
         for signal in (
@@ -149,17 +161,28 @@ async def test_nothing_of_the_present_is_lost_or_sent_again(database):
             state = (await runtime.read(lambda tx: stored_for(tx, "me")))[1]
             sent = await runtime.read(lambda tx: tx.execute("SELECT id FROM outbox WHERE live"))
             machines = [state.machines[name] for name in ("risk", "rest")]
-            parts = state.preferences, state.keepsakes.kit, state.safety_plan, state.habits["p"].doses
-            return sorted(sent), await coach.flags(), machines, parts, state.habit("p").remind_at
+            parts = (
+                state.preferences,
+                state.keepsakes.kit[0],
+                state.safety_plan,
+                state.habits["p"].doses,
+            )
+            return (
+                sorted(sent),
+                (await coach.flags())[0],
+                machines,
+                parts,
+                state.habit("p").remind_at,
+            )
 
-        before, names = await present(), files(1)
-        with Path("loop/Checkmarks.csv").open("a") as marks:
-            marks.write(f"\n{FIRST_VISIT},2,2,")
+        before, names = await present(), files(1, f"{FIRST_VISIT},2,2,")
         for name in names:
             assert await bring(coach, name) > 50
         assert await present() == before
         status = await coach.status()
-        assert status.paused and "secret" not in json.dumps([s.get("text") for s in await coach.export()])
+        assert status.paused and "secret" not in json.dumps(
+            [s.get("text") for s in await coach.export()]
+        )
         ticks = status.machines["parcel"].data["ticks"]
         await bring(coach, "loop")
         assert 1 < ticks == (await coach.status()).machines["parcel"].data["ticks"] < 30
@@ -173,11 +196,11 @@ async def test_a_keepsake_keeps_its_entry_through_a_merge_and_a_download():
         await coach.send({"type": "journal", "text": "Held on", "keep": True})
         await coach.send({"type": "keepsake_chosen", "item": "handrail:journal-3", "keep": False})
         await bring(coach, files(0)[0])
-        Path("all.jsonl").write_text("\n".join(map(json.dumps, await coach.export())))
+        save(await coach.export())
     async with opened("b.db") as moved:
         await bring(moved, "all.jsonl")
     with closing(sqlite3.connect("b.db")) as db:
-        kit = db.execute("SELECT content_preview FROM crisis_kit WHERE item_type = 'journal'")
+        kit = db.execute("SELECT content_preview FROM crisis_kit WHERE curated_by = 'user'")
         assert kit.fetchall() == [("Held on",)]
 
 
@@ -186,7 +209,9 @@ async def test_a_keepsake_keeps_its_entry_through_a_merge_and_a_download():
 async def test_an_id_says_nothing_of_words_and_a_row_is_still_known(header, converted):
     def table(*notes):
         rows = (f"2025-03-03,{'5' if header[0] == 'a' else 'meh'},{note}" for note in notes)
-        Path("t.csv").write_text("\n".join([header, *rows]).replace("cat", "cat,vet" * (header[0] == "f") or "cat"))
+        Path("t.csv").write_text(
+            "\n".join([header, *rows]).replace("cat", "cat,vet" * (header[0] == "f") or "cat")
+        )
         return [each.signal.id for each in read_history([Path("t.csv")])]
 
     assert table("a guess", "another") == table("my cat", "the sea")

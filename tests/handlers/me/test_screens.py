@@ -117,7 +117,7 @@ def test_no_english_reaches_a_spanish_speaker(service, name):
     with signed_in(service, name, language="es") as me:
         me.post("/me/write", data={"text": "Quiero suicidarme"})
         diary = {"file": ("d.csv", DAYLIO + "2024-03-06,,,20:00,cansancio,,,\n")}
-        imported = me.post("/me/import", files=diary)
+        imported = me.post("/me/import", files=diary, data={"asked": "yes"})
         assert "1 entrada tiene un ánimo que Handrail no conoce" in words(imported)
         assert 'href="/dashboard"' in me.get("/me/history").text
         report = me.get("/dashboard")

@@ -1,0 +1,67 @@
+"""Bringing a diary, or one's own download, to the page."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.handlers.me.living import Host
+
+WELCOME = {"timezone": "UTC", "language": "en", "habit": "walk", "form": "welcome"}
+
+
+@pytest.fixture
+def host(database):
+    with Host(database) as running:
+        yield running
+
+
+def bring(http, content, **form):
+    return http.post("/me/import", data=form, files={"file": ("export", content)})
+
+
+def streaks(host, subject):
+    today = host.today(subject)
+    return today.status.streak_days, {each.title: each.streak for each in today.habits}
+
+
+def test_loop_counts_in_full_with_today_ticked_and_moves_with_the_download(host):
+    marks = "Date,Walk,Run,\n" + "".join(f"{host.date(-n)},YES_MANUAL,2,\n" for n in range(40))
+    with closing(host.client("ana")) as ana:
+        ana.post("/me/start", data=WELCOME)
+        assert "were added" in bring(ana, marks).text
+        assert streaks(host, "ana") == (40, {"walk": 40, "Run": 40})
+        download = ana.get("/me/export").content
+        assert "here already" in bring(ana, download).text
+    for name, has_begun in (("bea", False), ("cy", True)):
+        with closing(host.client(name)) as other:
+            if has_begun:
+                other.post("/me/start", data=WELCOME)
+            bring(other, download, **WELCOME).raise_for_status()
+        assert streaks(host, name) == streaks(host, "ana")
+
+
+def test_unknown_moods_are_asked_about_and_activities_are_shown(host):
+    moods = ("increíble", "bien", "meh", "mal", "horrible", "sin fuerzas")
+    rows = (f"2025-01-0{n},20:00,{mood},té | paseo," for n, mood in enumerate(moods, 1))
+    diary = "\n".join(["full_date,time,mood,activities,note", *rows])
+    with closing(host.client("ana")) as ana:
+        assert 'name="mood:sin%20fuerzas"' in bring(ana, diary, **WELCOME).text
+        assert host.sent("ana", "check_in") == []
+        bring(ana, diary, asked="yes", **{"mood:sin%20fuerzas": "3"}).raise_for_status()
+        assert [each["mood"] for each in host.sent("ana", "check_in")] == [10, 8, 5, 3, 1, 3]
+        assert "paseo" in ana.get("/me/day/2025-01-02").text
+    assert [habit.title for habit in host.today("ana").habits] == ["walk"]
+
+
+def test_a_download_cannot_speak_for_an_operator_or_for_someone_else(host):
+    host.send("bea", "check_in", mood=5)
+    rows = (
+        '{"type": "help_requested", "subject": "bea", "at": "2025-03-05T07:00Z"}\n'
+        '{"type": "flag_closed", "subject": "bea", "flag": "f", "by": "Dr X", "outcome": "fine"}'
+    )
+    with closing(host.client("ana")) as ana:
+        refused = bring(ana, rows + '\n{"type": "app_opened", "subject": "cy"}', **WELCOME)
+        assert (refused.status_code, "--" in refused.text.partition("<main")[2]) == (422, False)
+        bring(ana, rows, **WELCOME).raise_for_status()
+    assert len(host.sent("ana", "help_requested", "flag_closed")) == 1
+    assert host.sent("bea", "help_requested", "flag_closed") == []
