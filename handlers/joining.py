@@ -163,7 +163,8 @@ def ranking(own: Mapping[str, Machine[Any]], found: Mistakes) -> dict[str, int]:
 def check_declarations(machine: Machine[Any], found: Mistakes) -> None:
     """A signal of a machine's own must not be taken for the coach's one of that name."""
     for name, fields in machine.signals.items():
-        if name in SIGNAL_TYPES and not (fields and all(f.optional for f in fields.values())):
+        are_extras = all(f.optional or f.labels for f in fields.values())  # a list takes no "?"
+        if name in SIGNAL_TYPES and not (fields and are_extras):
             found.add(
                 machine.place("signals", name),
                 "is a signal of the coach's, which a machine may only add optional fields to, such"

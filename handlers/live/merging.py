@@ -96,7 +96,7 @@ class CoachRun(StoredRun):
             is_first = not person.coached or day_at(person, at) < (*person.days, person.day)[0].day
             if not (is_old or is_first):
                 return super()._take(held, signal, now, at)  # a late signal like any other
-            self._begin_merging(held, now)
+            self._begin_merging(held, signal, now)
         # A recent one is decided at once too, if someone must hear of it or it may call for help.
         is_filed = is_old or (signal.type in _OF_DAYS and not self.program.own)
         judgement = ledger.prepare(signal, held).judgement if is_filed else UNJUDGED
@@ -111,11 +111,12 @@ class CoachRun(StoredRun):
         ledger.writes.entries[-1] = ledger.writes.entries[-1]._replace(received_at=now)
         return []
 
-    def _begin_merging(self, held: Held[Person], now: float) -> None:
+    def _begin_merging(self, held: Held[Person], first: Signal, now: float) -> None:
         """Days from before the first signal are in the zone in which the file was read."""
         name, chosen = held.state.subject, held.state.preferences
         self._merging[name] = self.program.decode(held.stored)
-        if "timezone" in chosen.chosen_at and now < first_logged(self.ledger.tx, name)[1]:
+        needs_zone = "timezone" in chosen.chosen_at and not getattr(first, "timezone", None)
+        if needs_zone and now < first_logged(self.ledger.tx, name)[1]:
             zone = Settings(subject=name, id=f"zone-{now}", at=utc(now), timezone=chosen.timezone)
             self._file(held, zone, now, now, UNJUDGED)
 

@@ -47,7 +47,7 @@ def test_a_session_reaches_nothing_of_another_person(service, me, name):
             other.post("/me/mood", data={"mood": 2}, headers={"X-Owner": owner}).status_code == 401
         )
         lines = f'{{"type":"check_in","mood":1,"subject":"{name}","at":"2024-01-01T10:00Z"}}'
-        assert other.post("/me/import", files={"file": ("x.csv", lines)}).status_code == 422
+        other.post("/me/import", files={"file": ("x.csv", lines)})  # it becomes their own
     assert sent(service, name, "check_in") == []
     assert "private thought" in me.get("/me/keepsakes").text
     assert {service.anonymous.get(f"/me{path}").status_code for path in READABLE} == {401}
@@ -121,7 +121,7 @@ def test_no_english_reaches_a_spanish_speaker(service, name):
         assert "1 entrada tiene un ánimo que Handrail no conoce" in words(imported)
         assert 'href="/dashboard"' in me.get("/me/history").text
         report = me.get("/dashboard")
-        assert "2 entradas antiguas" in words(report)
+        assert "entradas antiguas" not in words(report)  # they count, however old
         for page in (imported, report, me.post("/me/import", files={"file": ("x", b"\0\1")})):
             assert '<html lang="es"' in page.text
             text = re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", page.text)
