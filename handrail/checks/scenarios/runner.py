@@ -182,10 +182,12 @@ class Playthrough:
         first = expect.patterns[0]
         if first.sort != "effect":
             records = await self._records(first, first.subject(self._scenario.subject))
+        elif expect.overall:  # read again, since words that it quoted may have been deleted
+            told = [await self._engine.history(each) for each in await self._engine.subjects()]
+            records = sorted((e.model_dump() for h in told for e in h), key=lambda e: e["at"])
         else:
             await self._gather_effects()
-            records = self._effects if expect.overall else self._recent
-            self._looked |= not expect.overall
+            records, self._looked = self._recent, True
         actual = shortfall(expect, records, self._saved, timezone)
         if expect.save_as and not actual:
             kept = value_at(matches(first, records, self._saved)[0], first.keeps)
