@@ -187,12 +187,9 @@ class History:
         return calendar.day_of(at, self.timezone, self._day_start)
 
     def start_of(self, day: int) -> float:
-        closed = self.by_day.get(day)
-        return (
-            closed.started_at
-            if closed
-            else calendar.wall_instant(day, self._day_start, self.timezone)
-        )
+        if closed := self.by_day.get(day):
+            return closed.started_at
+        return calendar.instant_in_day(day, self._day_start, self.timezone, self._day_start)
 
     def of(self, mode: str) -> list[Episode]:
         return [each for each in self.episodes if each.mode == mode]

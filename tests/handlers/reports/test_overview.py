@@ -226,3 +226,12 @@ def test_the_table_in_the_docs_is_current():
     assert page.partition("## Definitions\n")[2] == reference(), (
         "run: python -m handrail.handlers.reports.metrics docs/coach/metrics.md"
     )
+
+
+@pytest.mark.parametrize("day_start", ["04:00", "22:00"])
+def test_the_day_that_is_still_open_has_its_mood_whenever_days_start(story, day_start):
+    story.send(0, "09:00", "settings", day_start=day_start)
+    story.mood([0, 1], 6, "10:00")
+    story.mood(2, 8, "10:00")
+    [person] = story.end(2, "12:00")["subjects"]
+    assert person["latest_moods"][-3:] == [6, 6, 8]
