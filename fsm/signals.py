@@ -75,7 +75,7 @@ def parse(raw: object, types: Mapping[str, type[Signal]]) -> Signal:
     try:
         return model.__pydantic_validator__.validate_python(raw)  # type: ignore[no-any-return]
     except ValidationError as invalid:
-        raise _first_fault(model, invalid) from None
+        raise first_fault(model, invalid) from None
 
 
 def _unknown_field(model: type[BaseModel], name: object, within: str = "") -> SignalError:
@@ -83,7 +83,7 @@ def _unknown_field(model: type[BaseModel], name: object, within: str = "") -> Si
     return SignalError(within + shown, f"unknown field; {nearest(name, model.model_fields)}")
 
 
-def _first_fault(model: type[Signal], invalid: ValidationError) -> SignalError:
+def first_fault(model: type[BaseModel], invalid: ValidationError) -> SignalError:
     errors = invalid.errors(include_input=False, include_url=False)
     # A mistyped name also shows up as a missing field; the mistyped one is the better clue.
     error = next((e for e in errors if e["type"] == "extra_forbidden"), errors[0])

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from handrail.engine import runtime_of
 from handrail.fsm import fields as f
 from handrail.fsm.calendar import utc
-from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError, nearest
+from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError
+from handrail.fsm.signals import first_fault
 from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import IdentityResult, Status, Step, Suggestion
 from handrail.handlers.review.explanation import Explanation
@@ -180,17 +181,10 @@ class Tool(NamedTuple):
     description: str
 
     def parse(self, arguments: dict[str, Any]) -> Arguments:
-        known = self.takes.model_fields
-        for name in arguments:
-            if name not in known:
-                raise SignalError(name[:60], f"unknown field; {nearest(name, known)}")
         try:
             return self.takes.model_validate(arguments)
         except ValidationError as invalid:
-            error = invalid.errors()[0]
-            field, *within = error["loc"]
-            item = f"item {int(within[0]) + 1}: " if within else ""
-            raise SignalError(str(field), item + f.cause_of(error)) from None
+            raise first_fault(self.takes, invalid) from None
 
 
 _READING = (
