@@ -124,7 +124,7 @@ _TABLES: dict[str, Table] = {
         of_steps=True,
     ),
     # A state now and then, so that the past is decided again from nearby. One that is `upgraded`
-    # was left by an earlier release, whose rules may have differed.
+    # does not follow from the steps before it: an earlier release left it, or a merge.
     "checkpoints": Table(
         ("subject", "revision"),
         {"subject": "text", "revision": "int", "at": "real", "upgraded": "bool", "state": "blob"},
