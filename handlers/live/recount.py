@@ -101,7 +101,7 @@ def _lived_again(ledger: CoachLedger, person: Person) -> Iterator[Any]:
     tx, name, program = ledger.tx, person.subject, ledger.program
     if idle := [n for n, m in program.own.items() if n in program.absent or not has_episodes(m)]:
         changes = Changes("the profile", {**program.changes, **{n: {ENABLED: False} for n in idle}})
-        program = ledger.programs.kind.setup(changes).program(program)  # type: ignore[assignment]
+        program = ledger.programs.kind.setup(changes).program(program)
     gone = imported.retracted_revisions(tx, name)
     signals = [e for e in read_entries(tx, name) if e.at is not None and e.type != "retracted"]
     signals.sort(key=lambda entry: entry.received_at)

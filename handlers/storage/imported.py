@@ -74,7 +74,7 @@ def forget_words_in_ids(tx: Transaction) -> None:
     where = "WHERE signal_id LIKE ? OR type = 'retracted'"  # which names others
     change = "UPDATE journal SET signal_id = ?, body = ?, judgement = ?"
     for subject, revision, *old in tx.select("journal", columns, where, ("%-%-%",)) if new else ():
-        converted = partial(_DERIVED.sub, lambda id_, s=subject: new.get((s, id_[0]), id_[0]))  # type: ignore[misc]
+        converted = partial(_DERIVED.sub, lambda id_, s=subject: new.get((s, id_[0]), id_[0]))
         if (now := [text and converted(text) for text in old]) != old:
             tx.execute(f"{change} WHERE subject = ? AND revision = ?", (*now, subject, revision))
     if new:
