@@ -1,13 +1,16 @@
 """One day of History, and mending it. A changed entry is a new signal, and the old is retracted."""
 
 from datetime import date, datetime, timedelta
+from secrets import token_hex
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, Response
 
 from handrail.fsm.calendar import utc
+from handrail.fsm.errors import SignalError
 from handrail.handlers.habits import doses
 from handrail.handlers.keepsakes.evidence import OWN_IDS
+from handrail.handlers.live.merging import merge_into
 from handrail.handlers.model.effects import Step
 from handrail.handlers.pages.me.own import state_of
 from handrail.handlers.pages.me.past import Entry, LivedDay
@@ -25,6 +28,7 @@ from handrail.handlers.pages.me.visit import (
 from handrail.handlers.pages.me.words import face_of
 from handrail.handlers.today import DoseToday, HabitToday, Today
 from handrail.handlers.vocabulary import MISSED, MOOD_LOG, SKIPPED, TAKEN
+from handrail.reading.history import Arrival
 from handrail.service.pages import Form
 from handrail.service.pages.forms import id_of, require_current, revision_of
 from handrail.service.refusals import Refusal
@@ -125,10 +129,27 @@ async def post_tick(opened: ThisOne, form: Form) -> Response:
     ticks = [tick for tick in ticks if dose in (None, tick.fields.get("dose"))]
     if kind == "retracted" and not (dose and counts):
         for tick in ticks:
-            await visit.send("retracted", signal=tick.name)
+            if counts:
+                await visit.send("retracted", signal=tick.name)
+            else:
+                then = utc(max(tick.at, tick.received_at) + _A_MOMENT)
+                await _merge(visit, type=kind, id=token_hex(), at=then, signal=tick.name)
     elif fields["amount"] or all(tick.type != kind for tick in ticks):
-        await visit.send_once(form, kind, at=at, **fields)
+        if counts:
+            await visit.send_once(form, kind, at=at, **fields)
+        elif not await visit.sent(id_of(form) or ""):
+            await _merge(visit, type=kind, id=id_of(form) or token_hex(), at=at, **fields)
     return opened.again()
+
+
+async def _merge(visit: Visit, **fields: Any) -> None:
+    """For a day that a late signal cannot reach."""
+    runtime, at = visit.worker.runtime, fields["at"].timestamp()
+    try:
+        signal = await runtime.parse({**fields, "subject": visit.subject})
+    except SignalError as error:
+        raise visit.problem(error.field) from None
+    await merge_into(runtime, visit.subject, [Arrival(at, at, signal, "History")])
 
 
 async def _replace(opened: Opened, form: Form, old: Entry, **changes: Any) -> Step | None:

@@ -65,3 +65,17 @@ def test_a_download_cannot_speak_for_an_operator_or_for_someone_else(host):
         bring(ana, rows, **WELCOME).raise_for_status()
     assert len(host.sent("ana", "help_requested", "flag_closed")) == 1
     assert host.sent("bea", "help_requested", "flag_closed") == []
+
+
+def test_a_tick_that_is_weeks_old_mends_a_streak_and_can_be_taken_back(host):
+    rows = (f"{host.date(-n)},{'NO' if n == 30 else 'YES_MANUAL'},\n" for n in range(1, 41))
+    tick = {"task": "Walk", "done": "yes", "form": "tap"}
+    with closing(host.client("ana")) as ana:
+        bring(ana, "Date,Walk,\n" + "".join(rows), timezone="UTC")
+        for form, streak in ((tick, 40), (tick, 40), ({**tick, "done": "no", "form": "b"}, 29)):
+            ana.post(f"/me/day/{host.date(-30)}/tick", data=form).raise_for_status()
+            assert streaks(host, "ana") == (streak, {"Walk": streak})
+        download = ana.get("/me/export").content
+    with closing(host.client("bea")) as bea:
+        bring(bea, download, timezone="UTC")
+    assert streaks(host, "bea") == (29, {"Walk": 29})
