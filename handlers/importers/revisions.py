@@ -57,6 +57,11 @@ class Revision:
             if report.coverage:
                 self._compare(report, [*history.of_export(report)], report.coverage)
         self._arrivals.sort(key=_order)
+        if past := sum(a.received_at < state.clock for a in self._arrivals if not a.is_stored):
+            self.warnings.append(
+                f"merged into the past: {rows(past, 'signal')}. "
+                "What follows from those may not be told here, but is in `handrail report`"
+            )
 
     def __len__(self) -> int:
         return len(self._arrivals)
