@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 from handrail.fsm import step
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, seconds_from
-from handrail.fsm.program import Program
+from handrail.fsm.own import OwnProgram
 from handrail.fsm.subject import Subject
 from handrail.fsm.turn import Turn
 from handrail.handlers.identity.coherence import check_vector, measure
@@ -61,7 +61,7 @@ class IdentityContinuityMonitor:
         self._profile = Profile.load(profile)
         self._now = seconds_from(clock)
         self._identity = Identity()
-        self._program = Program([IDENTITY], params={IDENTITY.name: self._profile})
+        self._program = OwnProgram([IDENTITY], params={IDENTITY.name: self._profile})
         self._subject = Subject("agent", "monitor", 0.0)
         self._previous = IDENTITY.initial
         self._lock = threading.RLock()

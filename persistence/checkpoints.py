@@ -1,5 +1,6 @@
 """The `checkpoints` table: a subject's state now and then, as a start for deciding again."""
 
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,11 @@ class Checkpoint(NamedTuple):
 
 
 def add_checkpoints(tx: Transaction, rows: Sequence[Row]) -> None:
-    tx.insert("checkpoints", ("subject", *Checkpoint._fields), rows)
+    tx.insert(
+        "checkpoints",
+        ("subject", *Checkpoint._fields),
+        [(*row, zlib.compress(state)) for *row, state in rows],
+    )
 
 
 def start_afresh(tx: Transaction, subject: str, start: Checkpoint) -> None:
@@ -34,7 +39,10 @@ def start_for(tx: Transaction, subject: str, until: float | None) -> Checkpoint 
         where, parameters = "at <= ?", [subject, until]  # type: ignore[list-item]
     where = f"WHERE subject = ? AND {where} ORDER BY revision DESC LIMIT 2"
     rows = tx.select("checkpoints", Checkpoint._fields, where, parameters)
-    found = (Checkpoint._make(row) for row in rows)
+    found = (
+        Checkpoint(revision, at, upgraded, zlib.decompress(state))
+        for revision, at, upgraded, state in rows
+    )
     return next((each for n, each in enumerate(found) if n or each.upgraded), None)
 
 

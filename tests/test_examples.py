@@ -52,9 +52,9 @@ def test_the_agent_drifts_until_it_is_critical_and_then_recovers(tmp_path):
 
 @pytest.mark.parametrize("machine", sorted(MACHINES.glob("*.toml")), ids=lambda path: path.stem)
 async def test_each_machine_does_what_the_scenario_beside_it_says(machine):
-    (file,) = MACHINES.glob(f"{machine.stem}_*.scenario")
+    (file,) = MACHINES.glob(f"{machine.stem}_[!v]*.scenario")
     for scenario in read_scenarios(file):
-        assert list(scenario.program.own) == [machine.stem]
+        assert list(scenario.program.own) == [machine.stem.removesuffix("_v2")]
         assert await run_scenario(scenario) == []
 
 

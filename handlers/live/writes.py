@@ -51,10 +51,10 @@ class CoachWrites(Writes):
     def row_of(self, effect: BaseEffect) -> Row:
         if not isinstance(effect, Message):
             return super().row_of(effect)
-        rest = effect.model_dump_json(exclude={*IN_COLUMNS, "channel"})
+        rest = effect.model_dump_json(exclude=IN_COLUMNS)
         bulk = (" ".join(effect.keys), rest, msgspec.json.encode(effect.sections).decode())
         columns = (effect.id, effect.subject, effect.kind, effect.at.timestamp(), self._live)
-        return (*columns, f'{{"channel":"{effect.channel}"}}', bulk)
+        return (*columns, "", bulk)
 
     def _write(self, tx: Transaction) -> None:
         super()._write(tx)

@@ -160,7 +160,7 @@ class Status(Frozen):
 
 _OF_ANY_SUBJECT = ("subject", "coached", "machines", "next_timer")
 _LEFT_OUT: dict[str, Any] = {
-    name: (SkipJsonSchema[field.annotation], Field(exclude=True, repr=False))  # type: ignore[name-defined]
+    name: (field.annotation, Field(exclude=True, repr=False))
     for name, field in Status.model_fields.items()
     if name not in _OF_ANY_SUBJECT
 }

@@ -87,7 +87,8 @@ class World:
 
     def end(self) -> Status:
         self.send(Tick)  # takes a replay of the signals to this same moment
-        return self._run.status(self.subject, self.now)
+        status: Status = self._run.status(self.subject, self.now)
+        return status
 
     def _deliver(self, effects: list[Effect]) -> None:
         self._timer = self._run.next_due(self.subject)

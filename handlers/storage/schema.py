@@ -43,7 +43,7 @@ RECORDS: dict[str, Table] = {
         resolution_signal="text",
         effectiveness_score="int",
         notes="json",
-    ),
+    )._replace(has_rowid=True),  # its rows are too wide to be stored well by their key
     "days": record(
         date="text",
         started_at="time",
@@ -182,7 +182,10 @@ TABLES: dict[str, Table] = {
         (), {"subject": "text", "id": "int", "body": "text"}, of_steps=True, has_rowid=True
     ),
     "wordings": Table(
-        ("subject", "id"), {"subject": "text", "id": "int", "sample": "blob"}, of_steps=True
+        ("subject", "id"),
+        {"subject": "text", "id": "int", "sample": "blob"},
+        of_steps=True,
+        has_rowid=True,
     ),
     # Subjects from before there were flags, whose steps up to `through` are yet to be looked at.
     "flags_owed": Table(("subject",), {"subject": "text", "through": "real"}),

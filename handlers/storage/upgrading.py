@@ -59,11 +59,10 @@ def _pack_messages(tx: Transaction) -> None:
         wordings, after = Wordings(tx), rows[-1][0]
         for position, subject, body, sections in rows:
             fields = json.loads(body)
-            channel = json.dumps({"channel": fields.pop("channel")}, separators=(",", ":"))
             rest = {k: v for k, v in fields.items() if k not in ("kind", "id", "subject", "at")}
             packed = wordings.pack(subject, (" ".join(rest["keys"]), json.dumps(rest), sections))
-            change = "UPDATE outbox SET body = ?, sections = ? WHERE position = ?"
-            tx.execute(change, (channel, packed, position))
+            change = "UPDATE outbox SET body = '', sections = ? WHERE position = ?"
+            tx.execute(change, (packed, position))
 
 
 def _convert_states(tx: Transaction) -> None:

@@ -65,7 +65,7 @@ class Wordings:
 
     def unpack(self, subject: str, body: str, packed: str) -> tuple[str, str]:
         rest, _, sections = self._unpacked(subject, packed).partition("\n")
-        return f"{body[:-1]},{rest[1:]}", sections
+        return f"{body[:-1]},{rest[1:]}" if body else rest, sections  # format 2 kept some apart
 
     def _unpacked(self, subject: str, packed: str) -> str:
         try:

@@ -65,7 +65,8 @@ class Archive:
     def _adapter(self) -> TypeAdapter[Any]:
         for model in get_args(self.effect_type):
             model.model_rebuild()  # or pydantic 2.12 cannot serialise what the adapter has made
-        return TypeAdapter(Annotated[self.effect_type, Field(discriminator="kind")])
+        by_kind: Any = Annotated[self.effect_type, Field(discriminator="kind")]
+        return TypeAdapter(by_kind)
 
     def effect(self, body: str, packed: str | None = None) -> Any:
         """As it is stored. Takes what the functions of `persistence/outbox.py` give."""

@@ -106,7 +106,7 @@ class Ledger:
             return self.subject(name)
         if (row := self._rows[name]) is None:
             return None
-        if not (held := self._recent and self._recent.take(row)):
+        if not (held := self._recent.take(row) if self._recent else None):
             state, timer = self.program.decode(row.state), (row.due_at, row.parked)
             places = instances.places_of(state, self.program.own)
             held = Held(state, row.state, row.revision, row.profile, timer, places)

@@ -73,7 +73,7 @@ class Runtime:
     def __init__(self, kind: Kind, db: str | os.PathLike[str], now: Callable[[], float]) -> None:
         self.kind, self.db, self.now = kind, db, now
         self.store = store_at(db, kind.schema)
-        self.programs: Programs = Programs(kind)
+        self.programs: Programs[Any] = Programs(kind)
         self.recent = Recent()
         self.latest = -inf  # the furthest that the clock has read at a commit
         self.minds_leaps = False  # `now` is the system's clock
@@ -137,7 +137,8 @@ class Runtime:
     @property
     def program(self) -> Runnable:
         """The one in force when the database was last looked at."""
-        return self.programs.latest or self.kind.setup().program()
+        program: Runnable = self.programs.latest or self.kind.setup().program()
+        return program
 
     async def parse(self, raw: object) -> Signal:
         """A signal that `program` refuses may be one that another process has since defined."""
@@ -147,7 +148,8 @@ class Runtime:
         except SignalError:
             if self.is_open:
                 with contextlib.suppress(StoreError):
-                    if (program := await self.store.read(self.programs.current)) is not known:
+                    program: Runnable = await self.store.read(self.programs.current)
+                    if program is not known:
                         return program.parse(raw)
             raise
 

@@ -174,7 +174,7 @@ def test_suggested_actions():
         SuggestedAction
     )
     assert len({action.description for action in SuggestedAction}) == 7
-    assert SuggestedAction.PRUNE.tools == ("curation_tasks",)
+    assert SuggestedAction.PRUNE.tools == ()
 
 
 async def test_a_profile_can_replace_the_tool_hints():

@@ -39,7 +39,9 @@ def test_everything_but_health_needs_the_token(guarded):
     routes = [*OF_A_SUBJECT, *OF_THE_OPERATOR, OTHERS[0], ("GET", "/openapi.json"), ("GET", "/x")]
     for headers in ({}, bearer(TOKEN[:-1]), bearer(TOKEN + "x"), {"Authorization": TOKEN}):
         for method, path in routes:
-            response = guarded.anonymous.request(method, path.format(subject="p"), headers=headers)
+            response = guarded.anonymous.request(
+                method, path.format(subject="p", machine="m"), headers=headers
+            )
             assert response.status_code == 401, path
             assert response.headers["www-authenticate"].startswith("Bearer")
     assert guarded.anonymous.get("/healthz").json() == {"status": "ok"}
@@ -141,7 +143,7 @@ def test_the_cookie_opens_the_pages_and_none_of_the_api(guarded, name):
         for method, path in [*OF_A_SUBJECT, *OF_THE_OPERATOR, OTHERS[0]]:
             if "dashboard" not in path:
                 response = guarded.anonymous.request(
-                    method, path.format(subject=name), headers=headers
+                    method, path.format(subject=name, machine="m"), headers=headers
                 )
                 assert response.status_code == 401, path
 
@@ -178,7 +180,9 @@ def test_sign_in_is_from_the_services_own_page_and_secure_on_tls(guarded):
 def test_with_no_token_another_origin_can_neither_read_nor_post(local, headers, code):
     local.send("private", PULSE)
     for method, path in [*OF_A_SUBJECT, *OF_THE_OPERATOR, OTHERS[0], ("OPTIONS", "/v1/signals")]:
-        response = local.http.request(method, path.format(subject="private"), headers=headers)
+        response = local.http.request(
+            method, path.format(subject="private", machine="m"), headers=headers
+        )
         assert fault(response) == (403, code)
         assert "access-control-allow-origin" not in response.headers
 
