@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from handrail.persistence.store import Row, Transaction
 
-STEPS_BETWEEN = 500
+STEPS_BETWEEN = 600
 
 
 class Checkpoint(NamedTuple):

@@ -31,8 +31,10 @@ class Entry(NamedTuple):
 
 def add_entries(tx: Transaction, entries: Sequence[Entry]) -> None:
     # Binding a NULL costs SQLite's driver more than any value, and most rows end in five.
-    tx.insert("journal", Entry._fields[:8], [each[:8] for each in entries if each[8:] == _NULLS])
-    tx.insert("journal", Entry._fields, [each for each in entries if each[8:] != _NULLS])
+    short = [each[:8] for each in entries if each[8:] == _NULLS]
+    tx.insert("journal", Entry._fields[:8], short)
+    if len(short) < len(entries):
+        tx.insert("journal", Entry._fields, [each for each in entries if each[8:] != _NULLS])
 
 
 def _entries(tx: Transaction, where: str, parameters: tuple[Any, ...]) -> list[Entry]:

@@ -67,7 +67,8 @@ def add_effects(tx: Transaction, effects: Sequence[Row]) -> None:
         packer = tx.schema.packer(tx)
         rows = [(*row, bulk and packer.pack(row[1], bulk)) for *row, bulk in effects]
     first = reserve_positions(tx, len(rows))
-    tx.insert("outbox", _COLUMNS, [(first + n, *row) for n, row in enumerate(rows)])
+    width = len(_COLUMNS) - (not tx.schema.packer)  # binding a NULL is slow
+    tx.insert("outbox", _COLUMNS[:width], [(n, *row)[:width] for n, row in enumerate(rows, first)])
 
 
 def last_position(tx: Transaction) -> int:

@@ -17,6 +17,7 @@ from handrail.persistence.migrations import is_current, kind_in, migrate, stored
 from handrail.persistence.schema import Schema
 from handrail.persistence.sqlite_file import (
     LONGEST_LOG_BYTES,
+    MOST_COMMITS_IN_LOG,
     SYNC_PRAGMAS,
     Files,
     require_recent_sqlite,
@@ -37,7 +38,7 @@ _PRAGMAS = (
     "cache_size = -32000",
     # Otherwise a statement of many rows copies its pages, words and all, to a temporary file.
     "temp_store = MEMORY",
-    # `Files.checkpoint` does it instead, whenever the log has outgrown this limit.
+    # `Files.checkpoint` does it instead, now and then, and whenever the log outgrows this limit.
     "wal_autocheckpoint = 0",
     f"journal_size_limit = {LONGEST_LOG_BYTES}",
 )
@@ -123,6 +124,7 @@ class SqliteStore(Store):
         self._schema, self._create = schema, create
         self._is_set_up = False
         self._log_saved = False
+        self._commits = 0
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
 
@@ -247,7 +249,9 @@ class SqliteStore(Store):
             raise
         if not self._files.are_in_place():
             raise self._files.lost()
-        if self._files.log_bytes > LONGEST_LOG_BYTES:
+        self._commits += 1
+        is_time = not self._commits % MOST_COMMITS_IN_LOG and self._path != MEMORY
+        if is_time or self._files.log_bytes > LONGEST_LOG_BYTES:
             # The work is stored whatever happens here, and the next commit tries again.
             with _waiting_at_most(connection, 0), suppress(sqlite3.Error):
                 self._files.checkpoint(connection)

@@ -10,7 +10,9 @@ from handrail.fsm.errors import BusyError, StoreError
 
 OLDEST_SQLITE = (3, 35, 0)  # the first with RETURNING
 # A page that several commits change is copied from the log once, so a longer log writes less.
-LONGEST_LOG_BYTES = 16_000_000
+LONGEST_LOG_BYTES = 64_000_000
+# But syncing a log that grows is slower than syncing one that is written over.
+MOST_COMMITS_IN_LOG = 500
 # On macOS, only `fullfsync` makes the drive empty its own cache. Elsewhere it does nothing.
 SYNC_PRAGMAS = ("synchronous = FULL", "fullfsync = ON")
 

@@ -36,6 +36,7 @@ from handrail.runtime.programs import Programs
 from handrail.runtime.writes import Writes
 
 T = TypeVar("T")
+_make = tuple.__new__  # a named tuple, without its constructor's frame
 
 
 class AgainError(Exception):
@@ -179,7 +180,7 @@ class Ledger:
         The step has a status only if it `answers` someone.
         """
         ids_before = held.state.ids
-        effects, (body, judgement, text_id) = self._decide_signal(held, signal, now, at, prepared)
+        effects, columns = self._decide_signal(held, signal, now, at, prepared)
         held.profile, status, result, sent_at = self.digest, None, None, None
         if answers:
             status = self.program.status(held.state, now)
@@ -190,14 +191,14 @@ class Ledger:
                     ids_before, held.state.ids, status, self.program
                 )
         about = (signal.subject, held.revision, ROW_VERSION, self.digest, signal.type, now, at)
-        self.writes.add_entry(Entry(*about, body, judgement, text_id, signal.id, sent_at, result))
-        return Step(effects, status)
+        self.writes.add_entry(_make(Entry, (*about, *columns, signal.id, sent_at, result)))
+        return _make(Step, (effects, status))
 
     def _decide_signal(
         self, held: Held, signal: Signal, now: float, at: float, prepared: Any
     ) -> tuple[list[Any], tuple[str, str | None, int | None]]:
         """Its effects, and the journal's `body`, `judgement` and `text_id`."""
-        turn = self._decide(held, Received(now, at, signal), self.program)
+        turn = self._decide(held, _make(Received, (now, at, signal, None)), self.program)
         return turn.effects, (journal.body_of(signal), None, None)
 
     def repeat_of(self, signal: Signal, held: Held, at: float | None = None) -> Entry | None:

@@ -49,6 +49,8 @@ class Writes:
             self.by_signal_id[entry.subject, entry.signal_id] = entry
 
     def add_turn(self, turn: Turn[Any]) -> None:
+        if not (turn.effects or turn.records):
+            return
         if self._keeps:
             for effect in turn.effects:
                 if effect.kind in deliveries.ERRANDS and self._live:
