@@ -48,7 +48,7 @@ class _AnyEvent(Signal):
 
 
 class OwnProgram(Runnable[Subject]):
-    encode = staticmethod(encode_subject)  # type: ignore[assignment]
+    encode = staticmethod(encode_subject)
     decode = staticmethod(decode_subject)
 
     def new_state(self, subject: str, now: float) -> Subject:

@@ -37,7 +37,6 @@ Assumptions = Mapping[str, Any] | str | os.PathLike[str]
 Model = TypeVar("Model", bound=Checked)
 
 LONGEST_NAME = 40
-_ONLY_WITH_HABITS = ("routine_keeper", "tablet_taker", "night_worker")
 
 
 def shipped_text() -> str:
@@ -58,7 +57,7 @@ def load_personas(source: Assumptions | None, names: Iterable[str]) -> list[AnyP
     wanted = list(names)
     try:
         _refuse_unknown(changes, _shipped(), "")
-        personas = _personas(overlaid(_base_for(changes, wanted), changes))
+        personas = _personas(overlaid(_shipped(), changes))
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None
     return [_find(name, personas) for name in wanted] or list(personas.values())
@@ -75,21 +74,6 @@ def _find(name: str, personas: Mapping[str, AnyPersona]) -> AnyPersona:
         f"persona: none is named {brief(name)}; {nearest(name, personas)} "
         f"There are: {', '.join(personas)}"
     )
-
-
-def _base_for(changes: Mapping[str, Any], wanted: list[str]) -> Table:
-    """A file that gives nobody habits may predate them, so it gets none that it did not ask for."""
-    people = _entries(changes.get("people", {}), "people")
-    everyone = _table(changes.get("every_person", {}), "every_person")
-    if not changes or any("habits" in each for each in (everyone, *people.values())):
-        return _shipped()
-    asked_for = {*people, *map(_plainly, wanted)}
-    kept = {
-        name: table if name in _ONLY_WITH_HABITS else table | {"habits": {}}
-        for name, table in _shipped()["people"].items()
-        if name in asked_for or name not in _ONLY_WITH_HABITS
-    }
-    return _shipped() | {"people": kept}
 
 
 def _table(value: object, path: str) -> Table:

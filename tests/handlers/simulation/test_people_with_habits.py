@@ -1,7 +1,5 @@
 from collections import Counter
 
-import pytest
-
 from handrail.simulation import simulate
 from tests.handlers.simulation.test_personas import life_of, sent
 
@@ -72,21 +70,13 @@ def test_the_coach_keeps_its_promises_to_the_shipped_people_with_habits():
     assert len(taken) < len(taken | evenings) == 90
 
 
-@pytest.mark.parametrize(
-    ("assumptions", "names", "with_habits"),
-    [
-        ({"every_person": {"mood": 6}}, None, set()),
-        ({"people": {"weekend_lapser": {"shows_up": 0.9}}}, None, set()),
-        ({"every_person": {"mood": 6}}, ["weekend_lapser", "Night worker"], {"night_worker"}),
-        ({"people": {"tablet_taker": {"mood": 6}}}, None, {"tablet_taker"}),
-        (
-            {"every_person": {"habits": {}}},
-            None,
-            {"weekend_lapser", "routine_keeper", "tablet_taker", "night_worker"},
-        ),
-    ],
-)
-def test_a_file_gets_no_habits_that_it_did_not_ask_for(assumptions, names, with_habits):
-    lives = simulate(names, days=1, assumptions=assumptions, record=True).lives
-    assert {life.persona for life in lives if sent(life, "habit_set")} == with_habits
-    assert len(lives) == (len(names) if names else 9 + len(with_habits - {"weekend_lapser"}))
+def test_changing_one_trait_keeps_every_persona_and_their_habits():
+    changed, shipped = (
+        simulate(days=1, assumptions=each, record=True).lives
+        for each in ({"every_person": {"mood": 6}}, None)
+    )
+    habits = [
+        [(life.persona, sent(life, "habit_set")) for life in lives] for lives in (changed, shipped)
+    ]
+    assert [(name, len(own)) for name, own in habits[0]] == [(n, len(own)) for n, own in habits[1]]
+    assert any(own for _, own in habits[0])
