@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from handrail.persistence.store import Row, Transaction
 
-STEPS_BETWEEN = 600
+STEPS_BETWEEN = 800
 
 
 class Checkpoint(NamedTuple):
@@ -17,16 +17,13 @@ class Checkpoint(NamedTuple):
 
 
 def add_checkpoints(tx: Transaction, rows: Sequence[Row]) -> None:
-    tx.insert(
-        "checkpoints",
-        ("subject", *Checkpoint._fields),
-        [(*row, zlib.compress(state)) for *row, state in rows],
-    )
+    packed = [(*row, zlib.compress(state)) for *row, state in rows]
+    tx.insert("checkpoints", ("subject", *Checkpoint._fields), packed, update=True)
 
 
 def start_afresh(tx: Transaction, subject: str, start: Checkpoint) -> None:
     """For a state that does not follow from the steps before it, one by one."""
-    tx.insert("checkpoints", ("subject", *Checkpoint._fields), [(subject, *start)], update=True)
+    add_checkpoints(tx, [(subject, *start)])
 
 
 def start_for(tx: Transaction, subject: str, until: float | None) -> Checkpoint | None:

@@ -66,14 +66,14 @@ class CoachRun(StoredRun):
             entries = [each for each in stored if DERIVED.match(each.signal_id or "")]
             # One whose words are deleted would match any, so it gets the last choice.
             for entry in sorted(entries, key=lambda entry: entry.text_id not in texts):
-                for time in (entry.fingerprint, entry.at):
+                for time in (entry.fingerprint, utc(entry.at or 0)):
                     worded[time].append(entry)
-            self._worded[name] = worded
-        for entry in (*worded.get(fingerprint(signal), ()), *worded.get(at, ())):
+            self._worded[name] = worded  # by times to the microsecond, as an export gives them
+        for entry in (*worded.get(fingerprint(signal), ()), *worded.get(utc(at), ())):
             stored_id = entry.signal_id or ""
             is_then = signal.at or stored_id.startswith(stem) or imported.CONVERTED in stored_id
             if is_then and entry.type == signal.type and self.ledger.has_content_of(entry, signal):
-                for time in (entry.fingerprint, entry.at):
+                for time in (entry.fingerprint, utc(entry.at or 0)):
                     worded[time].remove(entry)
                 return True
         return self._was_sent_live(signal, at)

@@ -44,7 +44,7 @@ def is_recounted(program: CoachProgram, kind: str, body: str) -> bool:
     """Of an effect. Flags and users' machines are never decided again, so theirs are not."""
     if '"flag' in body:
         return False
-    fields = json.loads(body) if program.own else {}
+    fields = json.loads(body) if program.own and body else {}
     is_a_users = fields.get("machine") in program.own or kind in ("job_cancelled", "send")
     return not is_a_users and fields.get("event", "risk_language") in EVENTS
 
