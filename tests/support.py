@@ -1,11 +1,13 @@
 """Helpers that tests of several parts share."""
 
+import gzip
 import random
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from handrail.engine import runtime_of
 from handrail.persistence.subjects import load_subjects, subject_names
@@ -153,3 +155,23 @@ async def assert_journal_rebuilds(controller, spared=()):
             assert kept == [writes.row_of(e)[5] for e in effects]
 
     await runtime.read(compare)
+
+
+def restored(name, database):
+    """Fills a new database with what an earlier release stored."""
+    if not database.startswith("postgres"):
+        Path(database).write_bytes(
+            gzip.decompress(
+                (Path(__file__).with_name("persistence") / f"{name}.db.gz").read_bytes()
+            )
+        )
+        return database
+    import psycopg
+
+    with psycopg.connect(database) as connection:
+        connection.execute(
+            gzip.decompress(
+                (Path(__file__).with_name("persistence") / f"{name}.sql.gz").read_bytes()
+            )
+        )
+    return database

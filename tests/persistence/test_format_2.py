@@ -1,22 +1,19 @@
-"""format_2.db.gz is never written again. Every later release must open it whole."""
+"""The files of format 2 are never written again. Every later release must open them whole."""
 
-import gzip
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
 from handrail import Controller, VirtualClock
-from tests.support import keys, sql
+from handrail.engine import runtime_of
+from tests.support import keys, restored
 
 WRITTEN_AT = "2025-03-11T09:00Z"
 
 
 @pytest.fixture
-def path(tmp_path):
-    packed = Path(__file__).with_name("format_2.db.gz").read_bytes()
-    (tmp_path / "coach.db").write_bytes(gzip.decompress(packed))
-    return tmp_path / "coach.db"
+def path(database):
+    return restored("format_2", database)
 
 
 @pytest.fixture
@@ -25,14 +22,18 @@ async def coach(path):
         yield controller
 
 
-async def test_habits_corrections_and_trials_are_whole(coach, path):
+async def test_habits_corrections_and_trials_are_whole(coach):
     today = await coach.today("person")
     assert [(each.title, each.streak) for each in today.habits] == [
         ("Ir al gimnasio", 1),
         ("Pastillas", 8),
     ]
     assert (today.settings["language"], today.status.streak_days) == ("es", 8)
-    assert sql(path, "SELECT count(*) FROM mood_checkins WHERE subject = 'person'") == [(8,)]
+    query = "SELECT count(*), max(streak_days) FROM mood_checkins JOIN user_state USING (subject)"
+    counted = await runtime_of(coach).read(
+        lambda tx: tx.execute(f"{query} WHERE subject = 'person'")
+    )
+    assert counted == [(8, 8)]
     assert len(await coach.history("person", kinds=["decision"])) == 8
     await coach.advance(timedelta(days=4))
     assert (await coach.status("person")).streak_days == 0  # the first of those was not excused

@@ -1,14 +1,12 @@
 """Machines with no coach, and what a `Controller` keeps of a subject that has only those."""
 
 import asyncio
-import gzip
 import json
 import os
 import subprocess
 import sys
 import time
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
@@ -24,9 +22,8 @@ from handrail import (
 )
 from handrail.engine import runtime_of
 from handrail.runtime import runtime
-from tests.support import assert_journal_rebuilds, sql
+from tests.support import assert_journal_rebuilds, restored, sql
 
-STORES = Path(__file__).parents[1] / "persistence"
 LOCK = {
     "name": "lock",
     "initial": "free",
@@ -128,17 +125,6 @@ async def test_a_controller_keeps_no_coaching_for_a_subject_until_it_meets_the_c
         assert step.status.machines["job"].state == "held"
         assert sql(path, "SELECT handler_mode FROM user_state") == [("director",)]
         await assert_journal_rebuilds(coach)
-
-
-def restored(name, database):
-    if not database.startswith("postgres"):
-        Path(database).write_bytes(gzip.decompress((STORES / f"{name}.db.gz").read_bytes()))
-        return database
-    import psycopg
-
-    with psycopg.connect(database) as connection:
-        connection.execute(gzip.decompress((STORES / f"{name}.sql.gz").read_bytes()))
-    return database
 
 
 @pytest.mark.parametrize("kind", [Engine, Controller])
