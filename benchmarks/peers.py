@@ -1,6 +1,5 @@
 """The peers, each doing the least it can for one check-in: store the mood, and pick a mode."""
 
-import json
 import sqlite3
 import uuid
 from collections.abc import Callable
@@ -145,27 +144,7 @@ def langgraph(folder: Path, _subjects: list[str], stack: ExitStack) -> Peer:
     return Peer("LangGraph", settings_of(_asking(connection)), writes, _one_by_one(step), 200, True)
 
 
-def raw_sqlite(folder: Path, _subjects: list[str], stack: ExitStack) -> Peer:
-    connection = stack.enter_context(closing(sqlite3.connect(folder / "raw.db")))
-    connection.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-        "CREATE TABLE journal (subject, body); CREATE TABLE state (subject PRIMARY KEY, mode)"
-    )
-
-    def run(check_ins: list[CheckIn]) -> None:
-        for start in range(0, len(check_ins), 64):
-            batch = check_ins[start : start + 64]
-            with connection:
-                rows = [(subject, json.dumps({"mood": mood})) for subject, mood in batch]
-                connection.executemany("INSERT INTO journal VALUES (?, ?)", rows)
-                modes = [(subject, mode_for(mood)) for subject, mood in batch]
-                connection.executemany("REPLACE INTO state VALUES (?, ?)", modes)
-
-    writes = "a journal row and a mode, 64 steps to a commit"
-    return Peer("raw sqlite3", settings_of(_asking(connection)), writes, run, 20_000)
-
-
-DURABLE = (eventsourcing, burr, dbos, langgraph, raw_sqlite)
+DURABLE = (eventsourcing, burr, dbos, langgraph)
 
 
 def bare_transitions() -> Callable[[int], None]:
