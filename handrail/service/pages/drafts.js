@@ -48,6 +48,16 @@ export function note(field) {
   setDraft(keyOf(form), draft);
 }
 
+const drawnIn = (field) => field.defaultValue ?? (field.querySelector("[selected]") ?? field.options[0])?.value;
+
+// On a slow connection, someone may begin before these scripts have come.
+export function noteEarly(form) {
+  const isChanged = (field) => (isTicked(field) ? field.checked !== field.defaultChecked : field.value && field.value !== drawnIn(field));
+  const changed = [...form.elements].filter(isTyped).filter(isChanged);
+  changed.forEach(note);
+  return changed.length > 0;
+}
+
 // Sets each field to its draft, or else to what the server drew. Says whether the two differ.
 export function restore(form) {
   const draft = draftOf(form);
@@ -63,7 +73,7 @@ export function restore(form) {
       field.checked = values?.includes(field.value) ?? field.defaultChecked;
       differs ||= field.checked !== field.defaultChecked;
     } else {
-      const drawn = field.defaultValue ?? (field.querySelector("[selected]") ?? field.options[0])?.value;
+      const drawn = drawnIn(field);
       const value = values?.[named(form, field.name).indexOf(field)] ?? drawn;
       if (field.value !== value) field.value = value;
       differs ||= value !== drawn;

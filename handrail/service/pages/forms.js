@@ -1,5 +1,5 @@
 // Saves forms in place, keeps their drafts, and keeps the page current. See forms.py.
-import { draftOf, keyOf, note, restore, setDraft } from "./drafts.js";
+import { draftOf, keyOf, note, noteEarly, restore, setDraft } from "./drafts.js";
 import { patch } from "./patch.js";
 
 const $ = (selector, root = document) => root.querySelector(selector);
@@ -173,4 +173,8 @@ addEventListener("pageshow", (event) => event.persisted && refresh());
 addEventListener("popstate", () => location.hash || location.reload());
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 history.replaceState(null, "", withoutNotice(location));
+// After Back or a reload, the browser has filled the fields in by itself.
+if (!["back_forward", "reload"].includes(performance.getEntriesByType("navigation")[0]?.type)) {
+  for (const form of ours().filter(noteEarly)) typedHere.add(keyOf(form));
+}
 showDrafts();

@@ -299,3 +299,18 @@ def test_a_pushed_dose_has_buttons_that_work(enter, host, name):
     assert click() is None
     eventually(lambda: not shown())
     assert [dose.state for dose in host.today(name).habits[1].doses] == ["taken", "due"]
+
+
+def test_what_is_entered_before_the_scripts_arrive_is_kept(enter, host, name):
+    settle_in(host, name)
+    page, late = enter(), []
+    page.route("**/forms.js", lambda route: late.append(route))
+    page.goto(f"{host.url}/me/settings", wait_until="commit")
+    page.locator("input[name=name]").fill("Ana")
+    diary = {"name": "d.csv", "mimeType": "text/csv", "buffer": b"date,mood"}
+    page.locator("[type=file]").set_input_files(diary)
+    eventually(lambda: page.title() and late)
+    late[0].continue_()
+    page.wait_for_load_state()
+    expect(page.locator("input[name=name]")).to_have_value("Ana")
+    assert page.locator("[type=file]").input_value().endswith("d.csv")
