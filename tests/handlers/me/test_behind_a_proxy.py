@@ -89,13 +89,16 @@ def test_from_an_invitation_to_a_revocation(browser, service, address):
     assert session(phone)["expires"] >= first["expires"]  # so day 400 is like any other
 
     phone.get_by_role("link", name="Settings").click()
+    phone.wait_for_load_state()
     diary = {"name": "d.csv", "mimeType": "text/csv", "buffer": DAYLIO.encode()}
     phone.locator("[type=file]").set_input_files(diary)
     phone.get_by_role("button", name="Bring it in").click()
     phone.get_by_role("link", name="See my history").click()
+    phone.wait_for_load_state()
     phone.get_by_label("Search what I wrote").fill("fine")
     phone.get_by_role("button", name="Search").click()
     phone.get_by_role("link", name="5 March 2024").click()
+    phone.wait_for_load_state()
     phone.get_by_text("Change these words").click()
     phone.locator(".lived textarea").fill("A very fine day")
     phone.locator(".lived .primary").click()

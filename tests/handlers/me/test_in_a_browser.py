@@ -85,12 +85,14 @@ def test_help_before_set_up_is_in_the_chosen_language_and_skips_nothing(enter, h
     page = enter(timezone_id="America/Mexico_City", locale="en-US")
     page.get_by_label("Read", exact=True).check()
     page.get_by_role("link", name="Español").click()
+    page.wait_for_load_state()
     page.get_by_role("button", name="Necesito ayuda").click()
     expect(page.locator("h1")).to_contain_text("a solas")
     expect(page.locator(".lines")).to_contain_text("800 911 2000")
     assert "024" not in page.locator(".lines").text_content()
     assert host.today(name).status.risk == "acute"
     page.get_by_role("link", name="Volver").click()
+    page.wait_for_load_state()
     expect(page.get_by_label("Leer")).to_be_checked()
     page.get_by_role("button", name="Empezar").click()
     expect(page.locator(".safety")).to_contain_text("800 911 2000")
@@ -191,11 +193,13 @@ def test_a_new_day_with_no_connection(enter, host, name):
         expect(smoked).to_contain_text(f"{so_far} so far")
         expect(smoked.locator(".full")).to_have_count(ticks)
     page.get_by_role("link", name="I’m ill").click()
+    page.wait_for_load_state()
     page.get_by_role("button", name="Rest today").click()
     expect(page.locator(".toast")).to_contain_text("sent later")
     page.get_by_role("button", name="I need help now").click()
     expect(page.locator(".lines")).to_contain_text("116 123")
     page.get_by_role("link", name="Today", exact=True).click()
+    page.wait_for_load_state()
     expect(page.locator(MORNING_DOSE)).to_contain_text("Taken")
     assert len(host.sent(name, "task_completed", "day_excused", "help_requested")) == 2
 
