@@ -6,7 +6,9 @@ from fastapi import Depends
 
 from handrail.engine import Engine, delivery_of
 from handrail.handlers.controller import Controller
+from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.notifying.courier import Courier
+from handrail.handlers.profile.profile import Profile
 from handrail.service.worker import Worker, worker_of
 
 
@@ -18,6 +20,10 @@ class CoachWorker(Worker):
     @property
     def controller(self) -> Controller:
         return cast(Controller, self.engine)
+
+    @property
+    def profile(self) -> Profile:
+        return cast(CoachProgram, self.runtime.program).profile
 
 
 ThisWorker = Annotated[CoachWorker, Depends(worker_of)]

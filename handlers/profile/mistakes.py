@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import date
 from functools import cache
 from typing import Annotated, Any
 
@@ -10,10 +11,9 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import Mistakes, ProfileError, brief, escaped, nearest
-from handrail.handlers.profile.language import locale_of
 from handrail.handlers.profile.messages import Variants, Wording, faults_in, placeholders
-from handrail.handlers.profile.translation import Place, Texts, flattened, written
-from handrail.handlers.profile.words import Forms
+from handrail.handlers.profile.translation import PAGES, Place, Texts, flattened, written
+from handrail.handlers.profile.words import Form, date_in, locale_of
 from handrail.handlers.vocabulary import MOOD_LOG
 
 _OWN_NAMES = ("catalogue", "help_by_country", "trials", "languages", "domains")
@@ -87,14 +87,14 @@ def _templates(value: object) -> list[str]:
     return [text for text in texts if isinstance(text, str)]
 
 
-def in_label(place: str, value: object, shipped: object) -> Iterator[str]:
+def in_label(place: str, value: object, shipped: object, is_filled: bool = False) -> Iterator[str]:
     """A label that is filled in, such as "Done: {task}", may use only what it is filled with."""
     known = set().union(*map(placeholders, _templates(shipped)))
-    for template in _templates(value) if known else ():
+    for template in _templates(value) if known or is_filled else ():
         try:
             for name in sorted(placeholders(template) - known):
                 offered = ", ".join(f"{{{each}}}" for each in sorted(known))
-                yield f"{place}: unknown placeholder {{{name}}}; this has: {offered}"
+                yield f"{place}: unknown placeholder {{{name}}}; this has: {offered or 'none'}"
         except ValueError as error:
             yield f"{place}: {error}"
 
@@ -107,9 +107,30 @@ def _adapter(kind: str) -> TypeAdapter[Any]:
         "ramps": tuple[f.Text, ...],
         "help_resources": lines,
         "help_by_country": lines,
-        "counts": Forms,
+        "counts": dict[Form, f.Name],
+        "forms": dict[Form, _Words],
     }
     return TypeAdapter(kinds.get(kind, _Words))
+
+
+def on_a_page(at: str, place: Place, value: Any, shipped: object) -> Iterator[str]:
+    """Its template expects a text, a list or a plural like the shipped one."""
+    kind = "help_resources" if isinstance(shipped, list) else "forms"
+    try:
+        _adapter("text" if isinstance(shipped, str) else kind).validate_python(value)
+    except ValidationError as invalid:
+        yield from in_values(invalid, at)
+        return
+    if isinstance(shipped, list) and len(value) != len(shipped):
+        yield f"{at}: give {len(shipped)} texts"
+    elif isinstance(shipped, dict) and "other" not in value:
+        yield f"{at}.other: is required"
+    elif place[2] == "dates" and "{" not in str(shipped):
+        try:
+            date_in(date(2025, 3, 1), value, "en")
+        except (AttributeError, LookupError, TypeError, ValueError):
+            yield f'{at}: is not a pattern for a date, such as "{shipped}"'
+    yield from in_label(at, value, shipped, is_filled=True)
 
 
 def in_languages(
@@ -142,6 +163,9 @@ def _in_text(
         return
     if place not in english:
         yield f"{at}: unknown name; {nearest(written(place), map(written, english))}"
+        return
+    if place[:2] in PAGES and place in default:
+        yield from on_a_page(at, place, value, default[place])
         return
     is_count = place[:2] == ("words", "counts")
     try:

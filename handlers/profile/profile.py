@@ -25,7 +25,7 @@ from handrail.handlers.profile import thresholds as t
 from handrail.handlers.profile.agent_rules import AgentSections
 from handrail.handlers.profile.messages import Wording
 from handrail.handlers.profile.trial_rules import Trial, mistakes_in_trials
-from handrail.handlers.profile.words import Words
+from handrail.handlers.profile.words import PageWords, Words
 from handrail.handlers.vocabulary import FAILURE_MODES, MOOD_LOG
 
 SHIPPED_FILES = (
@@ -33,6 +33,8 @@ SHIPPED_FILES = (
     "profile/default_agents.toml",
     "profile/default_wording.toml",
     "profile/default_words.toml",
+    "pages/me/en.toml",
+    "reports/en.toml",
     "care/care.toml",
     "habits/habits.toml",
     "trials/trials.toml",
@@ -142,6 +144,29 @@ class Profile(AgentSections):
             found = ready[tag] = translation.translated(self, given, tag) if given else self
         return found
 
+    @property
+    def tags(self) -> list[str]:
+        """Of the languages that it has a translation into."""
+        return list(dict.fromkeys((*translation.SHIPPED_LANGUAGES, *self.languages)))
+
+    def page_words(self, tag: str, part: str = "page") -> PageWords:
+        """In the closest language into which any of it is translated, or else in English."""
+        fitting = (each for each in self.tags if f"{tag}-".startswith(f"{each}-"))
+        language = max(fitting, key=len, default="en")
+        words = self.in_language(language).words
+        if (sections := getattr(words, part)) == getattr(self.words, part):
+            return PageWords(sections, "en", "en")
+        return PageWords(sections, language, words.locale)
+
+    def page_languages(self) -> dict[str, str]:
+        """Those that the person's page can be read in, each by its own name."""
+        names: dict[str, str] = {}
+        for tag in ("en", *self.tags):
+            if (words := self.page_words(tag)).language == tag:
+                name = words["language"]
+                names[tag] = f"{name} ({tag})" if name in names.values() else name
+        return names
+
     def help_for(self, language: str, country: str) -> tuple[str, ...]:
         lines = self.in_language(language).resources_in(country)
         return self.resources_in(country) if translation.LACKING in lines else lines
@@ -211,8 +236,7 @@ ProfileSource = Mapping[str, Any] | str | os.PathLike[str]
 
 def shipped_text() -> str:
     """The default profile as one commented TOML document."""
-    folder = files("handrail.handlers")
-    return "\n".join(folder.joinpath(name).read_text("utf-8") for name in SHIPPED_FILES)
+    return translation.read_shipped(SHIPPED_FILES)
 
 
 @cache
@@ -265,8 +289,12 @@ def _mistakes_in_words(
             yield from mistakes.in_message(f'messages."{key}"', raw, original)
     labels = translation.labels_of(default_profile())
     for place, value in translation.flattened(changes):
-        if place in labels:
+        if place in labels and place[:2] not in translation.PAGES:
             yield from mistakes.in_label(translation.written(place), value, labels[place])
+    words = dict(translation.flattened(whole["words"], ("words",)))
+    for place, shipped in labels.items() if isinstance(changes.get("words"), Mapping) else ():
+        if place[:2] in translation.PAGES and (value := words.get(place)) != shipped:
+            yield from mistakes.on_a_page(translation.written(place), place, value, shipped)
     if whole["languages"] and isinstance(whole["languages"], Mapping):
         english, default = _english_texts(whole), translation.texts_of(default_profile())
         yield from mistakes.in_languages(whole["languages"], english, default, base["messages"])

@@ -2,25 +2,27 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import BaseModel
 
-from handrail.handlers.profile.language import languages_of, shipped
-from handrail.handlers.profile.words import UNITS
+from handrail.handlers.profile.words import UNITS, Form
 
 if TYPE_CHECKING:
     from handrail.handlers.profile.profile import Profile
 
-SHIPPED_LANGUAGES = languages_of(__package__)
+SHIPPED_LANGUAGES = ("es",)
 # Stands where a translation has nothing. No text from a profile or a signal can hold it.
 LACKING = "\0"
 
 Place = tuple[str, ...]
 Texts = dict[Place, Any]  # a text, a tuple of texts, or the plural forms of one
 
+PAGES = (("words", "page"), ("words", "report"))
 # What Babel supplies, unless the translation has its own.
 FROM_BABEL: Texts = {
     ("words", "locale"): "",
@@ -49,16 +51,22 @@ def written(place: Place) -> str:
     return ".".join(p if re.fullmatch(r"[\w-]+", p, re.ASCII) else f'"{p[:60]}"' for p in place)
 
 
+def _is_plural(place: Place, table: Mapping[Any, Any]) -> bool:
+    """The forms of a plural are one text."""
+    on_a_page = place[:-2] in PAGES and table.keys() <= {*get_args(Form)}
+    return on_a_page or place[:-1] == ("words", "counts")
+
+
 def flattened(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
     if isinstance(value, BaseModel):
         value = {name: getattr(value, name) for name in type(value).model_fields}
-    if isinstance(value, Mapping) and place[:-1] != ("words", "counts") and len(place) < 5:
+    if isinstance(value, Mapping) and not _is_plural(place, value) and len(place) < 5:
         for name, inner in value.items():
             yield from flattened(inner, (*place, str(name)))
     elif isinstance(value, str) and place[:1] == ("messages",):
         yield place, (value,)
     elif value is not None:
-        yield place, tuple(value) if isinstance(value, list) else value
+        yield place, tuple(value) if isinstance(value, list) and place[:2] not in PAGES else value
 
 
 def labels_of(profile: "Profile") -> Texts:
@@ -84,8 +92,13 @@ def texts_of(profile: "Profile") -> Texts:
     return found | {place: texts for place, texts in messages if place[-1] != "tags"}
 
 
+def read_shipped(names: Iterable[str]) -> str:
+    """These files of the coach's, as one TOML document."""
+    return "\n".join((files("handrail.handlers") / name).read_text("utf-8") for name in names)
+
+
 def shipped_translation(language: str) -> str:
-    return shipped(__package__, language)
+    return read_shipped(f"{each}/{language}.toml" for each in ("profile", "pages/me", "reports"))
 
 
 @cache
@@ -110,18 +123,15 @@ def lacking_in(profile: "Profile", translation: Texts) -> list[Place]:
 
 
 def translated(profile: "Profile", translation: Texts, tag: str) -> "Profile":
-    changes: dict[str, Any] = {}
-    given = FROM_BABEL | {("words", "locale"): tag} | translation
-    for place, english in texts_of(profile).items():
-        text = given[place] if place in given else _gap(english)
+    """A page has the English text in each gap. Anything else has `LACKING`."""
+    texts, given = texts_of(profile), FROM_BABEL | {("words", "locale"): tag} | translation
+    for place, english in texts.items():
+        text: Any = given.get(place, english if place[:2] in PAGES else _gap(english))
         if place[0] == "ramps":
             days = zip(profile.ramps[place[1]], text, strict=True)
             text = tuple(day.model_copy(update={"note": note or LACKING}) for day, note in days)
-        table = changes
-        for name in place[:-1]:
-            table = table.setdefault(name, {})
-        table[place[-1]] = _Whole(text)
-    in_language: Profile = _with(profile, changes)
+        texts[place] = text
+    in_language: Profile = _with(profile, texts)
     return in_language
 
 
@@ -131,16 +141,12 @@ def _gap(english: Any) -> Any:
     return dict.fromkeys(english, LACKING) if isinstance(english, dict) else LACKING
 
 
-class _Whole:
-    """A value that replaces what was there, even if it is a table."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _with(base: Any, changes: "dict[str, Any] | _Whole") -> Any:
-    if isinstance(changes, _Whole):
-        return changes.value
+def _with(base: Any, texts: Texts) -> Any:
+    if () in texts:
+        return texts[()]
+    inside: dict[str, Texts] = defaultdict(dict)
+    for place, text in texts.items():
+        inside[place[0]][place[1:]] = text
     if isinstance(base, BaseModel):
-        return base.model_copy(update={k: _with(getattr(base, k), v) for k, v in changes.items()})
-    return base | {name: _with(base.get(name), inner) for name, inner in changes.items()}
+        return base.model_copy(update={k: _with(getattr(base, k), v) for k, v in inside.items()})
+    return base | {name: _with(base.get(name), inner) for name, inner in inside.items()}

@@ -9,7 +9,7 @@ from datetime import date
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from handrail.handlers.profile.language import date_in
+from handrail.handlers.profile.words import date_in
 from handrail.handlers.reports.wording import title
 from handrail.handlers.vocabulary import MODES
 

@@ -17,7 +17,6 @@ from handrail.handlers.live.kind import COACH
 from handrail.handlers.live.monthly import setbacks_in
 from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.profile.language import words_of
 from handrail.handlers.reports import charts, trials, wording
 from handrail.handlers.reports.attention import is_pressing
 from handrail.handlers.reports.audience import Audience
@@ -107,7 +106,7 @@ def render(
         name, values = "dashboard.html", _for_the_operator(report, Programs(COACH).current(tx))
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     names = [each["failure_mode"] for each in report["failure_modes"]]
-    rows, language = report["timeline"], values["w"].language
+    rows, language = report["timeline"], values["w"].locale_tag
     return template(name).render(
         values,
         r=report,
@@ -125,7 +124,7 @@ def _for_the_person(tx: Transaction, report: Report) -> dict[str, Any]:
     latest = latest_step_at(tx, subject) or 0
     h = History(tx, Programs(COACH), subject, latest, day_named(last, "until"))
     language, country = h.preferences.language, h.preferences.country
-    w = words_of(__package__, language)
+    w = h.profile.page_words(language, "report")
     days = range(day_named(first, "since") or 1, h.last_day + 1)
     nothing_yet = dict.fromkeys(("person", "risk", "is_low"))
     story = story_of(h, days, report, w) if report["subjects"] else nothing_yet
@@ -141,7 +140,7 @@ def _for_the_operator(report: Report, program: CoachProgram) -> dict[str, Any]:
     for flag in report["red_flags"]:
         flags_by_subject[flag["subject"]].append(flag)
     return {
-        "w": words_of(__package__, "en"),
+        "w": program.profile.page_words("en", "report"),
         "flags_by_subject": flags_by_subject,
         "help": program.profile.help_resources,
         "verdicts": Counter(metric["verdict"] for metric in report["metrics"]),

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import WEEKDAYS, iso_date
-from handrail.handlers.profile.language import PageWords
+from handrail.handlers.profile.words import PageWords
 from handrail.handlers.reports.build import Report
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics_lows import COLLAPSE

@@ -9,7 +9,7 @@ from handrail.fsm.calendar import HOUR
 from handrail.handlers.model.effects import Message, MessageAction, Section, id_number
 from handrail.handlers.model.person import Day, Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.profile.language import spanish_and
+from handrail.handlers.profile.words import spanish_and
 from handrail.handlers.speaking import gate
 from handrail.handlers.vocabulary import (
     DELETED,

@@ -1,4 +1,4 @@
-"""`/me`: a person's own page (docs/coach/your-page.md). Its words are in `en.toml`."""
+"""`/me`: a person's own page (docs/coach/your-page.md). `en.toml` is its part of the profile."""
 
 from fastapi import APIRouter
 

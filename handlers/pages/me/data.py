@@ -20,7 +20,7 @@ from handrail.handlers.live.merging import merge_into
 from handrail.handlers.pages.me.moods import ask_about_moods, mood_scores
 from handrail.handlers.pages.me.settings import set_up
 from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, pages
-from handrail.handlers.pages.me.words import words_in
+from handrail.handlers.pages.worker import ThisWorker
 from handrail.service import limits
 from handrail.service.bodies import read_body
 from handrail.service.pages import Form, language_of, see_other
@@ -101,7 +101,7 @@ async def _store(visit: Visit, history: History) -> tuple[int, float]:
 async def post_import(visit: ThisVisit, room: Room) -> Response:
     today, (form, content) = await visit.today(), await _upload(visit, room)
     if today is None:
-        visit.words = words_in(str(form.get("language", "")))
+        visit.words = visit.profile.page_words(str(form.get("language", "")))
     zone = today.settings["timezone"] if today else str(form.get("timezone", "UTC"))
     try:
         await visit.worker.runtime.parse({"type": "settings", "timezone": zone})
@@ -149,6 +149,6 @@ async def post_erase(visit: ThisVisit, form: Form) -> Response:
 
 
 @router.get("/erased")
-async def get_erased(request: Request, language: str = "") -> Response:
-    words = words_in(language or language_of(request))
+async def get_erased(request: Request, worker: ThisWorker, language: str = "") -> Response:
+    words = worker.profile.page_words(language or language_of(request))
     return pages.render("erased.html", w=words, lang=words.language)

@@ -12,6 +12,7 @@ from handrail.handlers.habits import doses
 from handrail.handlers.keepsakes.evidence import OWN_IDS
 from handrail.handlers.live.merging import merge_into
 from handrail.handlers.model.effects import Step
+from handrail.handlers.pages.me.faces import face_of
 from handrail.handlers.pages.me.own import state_of
 from handrail.handlers.pages.me.past import Entry, LivedDay
 from handrail.handlers.pages.me.rest import earliest_counted
@@ -25,7 +26,6 @@ from handrail.handlers.pages.me.visit import (
     screens,
     typed,
 )
-from handrail.handlers.pages.me.words import face_of
 from handrail.handlers.today import DoseToday, HabitToday, Today
 from handrail.handlers.vocabulary import MISSED, MOOD_LOG, SKIPPED, TAKEN
 from handrail.reading.history import Arrival

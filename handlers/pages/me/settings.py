@@ -12,7 +12,6 @@ from starlette.datastructures import ImmutableMultiDict
 from handrail.fsm.errors import SignalError
 from handrail.handlers.pages.me.habits import new_habit
 from handrail.handlers.pages.me.visit import SET_UP, ThisDay, ThisVisit, Visit, home, screens, typed
-from handrail.handlers.pages.me.words import words_in
 from handrail.service.pages import Form
 from handrail.service.pages.forms import require_current, revision_of
 
@@ -38,7 +37,7 @@ def country_of(zone: str) -> str | None:
 
 async def welcome(visit: Visit) -> Response:
     if language := visit.request.query_params.get("language"):
-        visit.words = words_in(language)
+        visit.words = visit.profile.page_words(language)
     zone = visit.profile.defaults.timezone
     return visit.show("welcome", zones=_zones(), zone=zone, has_begun=False)
 
@@ -46,7 +45,7 @@ async def welcome(visit: Visit) -> Response:
 async def set_up(visit: Visit, form: ImmutableMultiDict[str, Any]) -> None:
     """Stores the welcome screen's form. From a second tab, it only adds the habits that are new."""
     if (today := await visit.today()) is None:
-        visit.words = words_in(str(form.get("language", "")))
+        visit.words = visit.profile.page_words(str(form.get("language", "")))
     ideas = visit.words["welcome"]["ideas"]
     titles = [idea for n, idea in enumerate(ideas) if str(n) in form.getlist("idea")]
     titles += (typed(str(title)) for title in form.getlist("habit"))

@@ -7,6 +7,7 @@ from fastapi import Response
 
 from handrail.fsm import calendar
 from handrail.handlers.model.effects import Message, MessageAction
+from handrail.handlers.pages.me.faces import FACES
 from handrail.handlers.pages.me.settings import welcome
 from handrail.handlers.pages.me.visit import (
     ThisDay,
@@ -19,7 +20,6 @@ from handrail.handlers.pages.me.visit import (
     screens,
     typed,
 )
-from handrail.handlers.pages.me.words import FACES
 from handrail.handlers.storage.own_history import logged
 from handrail.handlers.today import Today
 from handrail.handlers.vocabulary import MOOD_LOG, REMINDER, SKIPPED, TAKEN

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Coroutine
 from datetime import date, datetime
 from functools import partial
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -13,11 +13,10 @@ from fastapi.routing import APIRoute
 from handrail.fsm import calendar
 from handrail.fsm.errors import SignalError, UnknownSubjectError
 from handrail.handlers.model.effects import Answer, Step
-from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.pages.invitations import PERSONS_COOKIE_SECONDS as LASTS
+from handrail.handlers.pages.me.faces import FACES, face_of
 from handrail.handlers.pages.me.own import Own, own_of
 from handrail.handlers.pages.me.past import Past
-from handrail.handlers.pages.me.words import FACES, LANGUAGES, clock_in, face_of, words_in
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.reports.help_links import with_links
@@ -41,7 +40,6 @@ pages.environment.globals.update(
     face_of=face_of,
     with_links=with_links,
     weekdays=calendar.WEEKDAYS,
-    languages={code: words_in(code)["language"] for code in LANGUAGES},
 )
 
 
@@ -50,7 +48,7 @@ class Visit:
         self, request: Request, worker: ThisWorker, subject: Person, visitor: Visiting
     ) -> None:
         self.request, self.worker, self.subject = request, worker, subject
-        self.session, self.words = visitor.secret, words_in(language_of(request))
+        self.session, self.words = visitor.secret, self.profile.page_words(language_of(request))
         self.found: Today | None = None
         # Tells a browser's drafts and waiting taps from those of whoever used it before.
         self.owner = hashlib.sha256(subject.encode()).hexdigest()[:16]
@@ -58,7 +56,7 @@ class Visit:
 
     @property
     def profile(self) -> Profile:
-        return cast(CoachProgram, self.worker.runtime.program).profile
+        return self.worker.profile
 
     async def today(self) -> Today | None:
         """None until the person has been welcomed. From then on `words` are in their language."""
@@ -68,7 +66,7 @@ class Visit:
             return None
         if await self.sent(BEFORE_SET_UP, SET_UP) == {BEFORE_SET_UP}:
             return None
-        self.words = words_in(self.found.settings["language"])
+        self.words = self.profile.page_words(self.found.settings["language"])
         return self.found
 
     async def sent(self, *ids: str) -> set[str]:
@@ -118,7 +116,8 @@ class Visit:
         shared = {
             "w": self.words,
             "lang": self.words.language,
-            "clock": partial(clock_in, self.words, found.settings["country"] if found else ""),
+            "languages": self.profile.page_languages,
+            "clock": partial(self.words.clock, found.settings["country"] if found else ""),
             "screen": screen,
             "owner": self.owner,
             "now": round(self.worker.runtime.now()),

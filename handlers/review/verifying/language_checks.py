@@ -13,9 +13,14 @@ from handrail.printable import printable
 def lacking(profile: Profile) -> dict[str, list[str]]:
     """By language, the places that have no translation."""
     found = {}
-    for tag in dict.fromkeys((*translation.SHIPPED_LANGUAGES, *profile.languages)):
+    for tag in profile.tags:
         given = translation.translation_of(profile, default_profile(), tag)
-        found[tag] = [*map(translation.written, translation.lacking_in(profile, given))]
+        begun = {place[:2] for place in given}
+        places = (  # a page of which nothing is translated is named once
+            p[:2] if p[:2] in translation.PAGES and p[:2] not in begun else p
+            for p in translation.lacking_in(profile, given)
+        )
+        found[tag] = [*map(translation.written, dict.fromkeys(places))]
     return found
 
 

@@ -74,6 +74,13 @@ def test_verify_finds_a_translated_help_line_that_comes_too_late():
     assert "in es, in safety.follow_up" in check.counterexample
 
 
+def test_a_page_with_no_translation_is_wholly_english_and_is_listed_once():
+    profile = Profile.load(french(actions={"later": "Plus tard"}))
+    assert profile.page_languages() == {"en": "English", "es": "Español"}
+    assert profile.page_words("fr").date("2025-03-03") == "Monday 3 March"
+    assert [each for each in lacking(profile)["fr"] if "words.page" in each] == ["words.page"]
+
+
 def test_a_region_is_laid_over_its_language_and_both_are_stored():
     tables = {"es": {"actions": {"later": "Luego"}}, "es-AR": {"actions": {"keep": "Guardala"}}}
     profile = Setup.restore(load_program({"languages": tables}).as_json).profile
@@ -139,6 +146,14 @@ async def test_a_name_stays_text_and_may_be_missing(living, wording, name, text)
         (french(gate={"notifications_a_day": 99}), "languages.fr.gate.notifications_a_day: unk"),
         (french(ramps={"post_binge": ["Un"]}), "one note for each of its 5 days"),
         (french(words={"counts": {"day": {"one": "un"}}}), "day.other: is required"),
+        (french(words={"page": {"moods": {"names": ["Un"]}}}), "moods.names: give 5 texts"),
+        (french(words={"page": {"problems": {"other": "{x}"}}}), "other: unknown placeholder"),
+        (french(words={"page": {"counts": {"days": {"one": "un"}}}}), "days.other: is required"),
+        (french(words={"page": {"dates": {"day": "HH:mm"}}}), "is not a pattern for a date"),
+        (french(words={"report": {"page": "Non"}}), "words.report.page: unknown name"),
+        ({"words": {"page": {"tabs": "Tabs"}}}, "words.page.tabs.today: should be"),
+        ({"words": {"page": {"counts": {"days": "days"}}}}, "words.page.counts.days: should be"),
+        ({"words": {"page": {"tabs": {"tody": "Now"}}}}, "did you mean 'today'"),
         ({"languages": {"French": {}}}, "a language is written like"),
         ({"languages": {"zzz": {}}}, "name a close one as words.locale"),
         ({"languages": {"en": {}}}, "English is the rest of the profile"),

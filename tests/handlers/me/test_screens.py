@@ -3,14 +3,15 @@ import signal
 import subprocess
 import tomllib
 from datetime import UTC, datetime, timedelta
-from importlib.resources import files
 
 import httpx
 import pytest
 
+from handrail.handlers.profile.profile import Profile
+from handrail.handlers.profile.translation import shipped_translation
 from tests.handlers.me.people import DAYLIO, sent, signed_in, today
 from tests.pages.visiting import words
-from tests.service.running import HANDRAIL, path_of
+from tests.service.running import HANDRAIL, TOKEN, Service, path_of
 
 READABLE = ["", "/history", "/keepsakes", "/settings", "/why", "/habits", "/export"]
 
@@ -21,17 +22,45 @@ def me(service, name):
         yield http
 
 
-@pytest.mark.parametrize("package", ["handrail.handlers.pages.me", "handrail.handlers.reports"])
-def test_both_languages_have_the_same_words(package):
+@pytest.mark.parametrize("part", ["page", "report"])
+def test_both_languages_have_the_same_words(part):
     def shape(words):
         if isinstance(words, dict):
             assert not words.keys() & dir(dict)  # a template would print the method
             return {key: shape(value) for key, value in words.items()}
         return len(words) if isinstance(words, list) else set(re.findall(r"\{(?!n\})\w+", words))
 
-    folder = files(package)
-    en, es = (tomllib.loads((folder / f"{code}.toml").read_text("utf-8")) for code in ("en", "es"))
-    assert shape(en) == shape(es)
+    spanish = tomllib.loads(shipped_translation("es"))["languages"]["es"]["words"][part]
+    assert shape(getattr(Profile.load().words, part)) == shape(spanish)
+
+
+def test_a_profile_translates_the_page_and_the_report_as_it_does_a_message(tmp_path):
+    (tmp_path / "own.toml").write_text(
+        """
+        words.page.tabs.history = "Looking back"
+        languages.es-AR.help_resources = ["Llamá al 135."]
+        [languages.fr.words]
+        page = { language = "Français", tabs.today = "<b>Aujourd’hui</b>" }
+        report.page.title = "Ton histoire"
+        """,
+        "utf-8",
+    )
+    with Service(tmp_path, "--profile", str(tmp_path / "own.toml"), token=TOKEN) as service:
+        with signed_in(service, "claire", language="fr-CA") as claire:
+            page = claire.get("/me").text
+            assert '<html lang="fr"' in page
+            assert "&lt;b&gt;Aujourd’hui" in page
+            assert "Looking back" in page
+            offered = re.search(
+                r'(?s)name="language">(.*?)</select>', claire.get("/me/settings").text
+            )
+            assert re.findall(r">([^<]+)</option>", offered[1]) == [
+                *("English", "Español", "Español (es-AR)", "Français")
+            ]
+            claire.post("/me/mood", data={"mood": 8})
+            assert "Ton histoire" in claire.get("/dashboard", params={"subject": "claire"}).text
+        with signed_in(service, "sol", language="es-AR") as sol:
+            assert "Llamá al" in sol.get("/me/help").text
 
 
 def test_a_session_reaches_nothing_of_another_person(service, me, name):
