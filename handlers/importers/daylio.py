@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from handrail.fsm.errors import InputError, SignalError, brief
 from handrail.fsm.fields import MAX_NAME
+from handrail.fsm.plurals import counted
 from handrail.handlers.importers.options import Choices
 from handrail.handlers.model.signals import MOST_ACTIVITIES, parse_signal
 from handrail.reading.cells import is_absent, name_key, number, tidy
 from handrail.reading.dates import Dates, is_date, is_time_of_day
 from handrail.reading.ledger import Ledger, Place
-from handrail.reading.report import Coverage, rows, unscored_caveat
+from handrail.reading.report import Coverage, unscored_caveat
 from handrail.reading.sheet import Sheet, cell
 
 COLUMN_NAMES = frozenset({"full_date", "year", "weekday", "activities", "note_title"})
@@ -136,7 +137,8 @@ def _default_scores(names: Set[str]) -> dict[str, float]:
 def _ask_for_score(name: str, count: int) -> str:
     printable = len(name) <= 60 and name.replace("\u200d", "").isprintable()
     flag = shlex.quote(f"{name if printable else 'NAME'}=SCORE")
-    return f"the mood {brief(name)} has no score ({rows(count)}); add --mood {flag}, from 1 to 10"
+    rows = counted(count, "row")
+    return f"the mood {brief(name)} has no score ({rows}); add --mood {flag}, from 1 to 10"
 
 
 def _layout(sheet: Sheet) -> _Layout:

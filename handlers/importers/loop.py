@@ -11,7 +11,7 @@ from handrail.handlers.importers.loop_habits import Fields, habit_signals
 from handrail.handlers.importers.options import Choices
 from handrail.handlers.importers.table import ANSWERS
 from handrail.handlers.model.signals import parse_signal
-from handrail.reading.cells import column_key, is_absent, name_key, number, tidy
+from handrail.reading.cells import column_key, is_absent, name_key, readings, tidy
 from handrail.reading.dates import Dates
 from handrail.reading.ledger import NO_ROW, Ledger, Place
 from handrail.reading.report import Coverage, FileReport
@@ -22,7 +22,6 @@ _Day = tuple[Place, datetime, list[Fields]]
 MAX_HABITS = 1_000
 _WORDS = {"yes_manual": 2, "yes_auto": 1, "skip": 3, "no": 0, "unknown": -1}
 _ENTRY_END = re.compile(r"value ?= ?(-?[0-9]+)\)$", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[0-9]{1,3}([, \xa0\u202f][0-9]{3})+")
 _MOST_COMMAS = 12
 
 
@@ -167,7 +166,7 @@ def _value(text: str) -> int | None:
         return -1
     if entry := _ENTRY_END.search(text[-40:]):
         return int(entry[1])
-    amount = number(re.sub(r"\D", "", text) if _THOUSANDS.fullmatch(text[:40]) else text)
+    amount = next(iter(readings(text).values()), None)  # it is whole, so 2,000 is thousands
     if amount is None:
         return _WORDS.get(column_key(text))
     return int(amount) if amount.is_integer() and amount >= -1 else None

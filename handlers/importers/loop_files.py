@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from handrail.fsm.errors import InputError, brief
-from handrail.reading.cells import column_key, number, tidy
+from handrail.fsm.errors import InputError, SignalError, brief
+from handrail.reading.cells import column_key, number, quantity, tidy
 from handrail.reading.sheet import Sheet, cell
 from handrail.reading.source import Source
 
@@ -131,7 +131,10 @@ def _habits(source: Source) -> list[LoopHabit]:
     days = sheet.column("frequencydenominator", "frequency_denominator", "interval")
 
     def amount(line: int, cells: list[str], place: int | None, needed: bool) -> float | None:
-        value = number(cell(cells, place))
+        try:
+            value = quantity(brief(cell(sheet.header, place)), cell(cells, place))
+        except SignalError as error:
+            raise source.error(line, str(error)) from None
         if place is not None and needed and (value is None or value < 0):
             raise source.error(line, f"{brief(sheet.header[place])} is not a number of 0 or more")
         return value

@@ -26,9 +26,8 @@ class Choices(general.Choices):
         {"type", "exec_function", "odometer", "context", "triggered_by", "activity", "reward"}
         | {"capsule_type", "item_type", "protocol", "tone", "rest_days"}
     )
-    numbers = frozenset(
-        {*SCORES, "minutes", "level", "amount", "coherence", "synchrony", "entropy"}
-    )
+    quantities = ("minutes", "amount")
+    numbers = frozenset({*SCORES, *quantities, "level", "coherence", "synchrony", "entropy"})
     verbatim_types = ("goal_set", "agent_step")  # spacing tells one action from another
 
     def __init__(self, options: ReadOptions, signals: Mapping[str, type[Signal]]) -> None:

@@ -11,6 +11,7 @@ from itertools import count
 from typing import Any
 
 from handrail.fsm.calendar import utc
+from handrail.fsm.plurals import counted
 from handrail.fsm.signals import Signal
 from handrail.handlers.importers.daylio import plain
 from handrail.handlers.importers.history import History
@@ -19,7 +20,7 @@ from handrail.handlers.model.habit_signals import HabitArchived, HabitSet, Retra
 from handrail.handlers.model.person import Person
 from handrail.handlers.vocabulary import TAKEN_BACK
 from handrail.reading.history import UNMARKED, Arrival
-from handrail.reading.report import Coverage, FileReport, rows
+from handrail.reading.report import Coverage, FileReport
 
 _ENVELOPE = {"type", "subject", "at", "id", "received_at", "note", "title"}
 
@@ -59,7 +60,7 @@ class Revision:
         self._arrivals.sort(key=_order)
         if past := sum(a.received_at < state.clock for a in self._arrivals if not a.is_stored):
             self.warnings.append(
-                f"merged into the past: {rows(past, 'signal')}. "
+                f"merged into the past: {counted(past, 'signal')}. "
                 "What follows from those may not be told here, but is in `handrail report`"
             )
 
@@ -89,7 +90,7 @@ class Revision:
                 self._warn(
                     report,
                     "it ends before an export that is already stored, so its "
-                    f"{rows(len(stale), 'difference')} from that one changed nothing",
+                    f"{counted(len(stale), 'difference')} from that one changed nothing",
                 )
         # A row that could not be read is not one that was removed.
         only_replaced = report.skipped["bad"] or not is_same_source
@@ -109,7 +110,7 @@ class Revision:
             self._add(Retracted.model_validate(fields), old.at, str(report.path))
         if gone:
             cause = "edited or removed since an earlier export, and taken back"
-            self._warn(report, f"{cause}: {rows(len(gone), 'signal')}")
+            self._warn(report, f"{cause}: {counted(len(gone), 'signal')}")
         terms = [each for each in arrivals if each.signal.type in TERMS]
         self._compare_habits(terms, coverage.has_terms and not is_earlier)
         if is_same_source and not is_earlier and coverage.lists_every_habit:
@@ -171,7 +172,7 @@ class Revision:
             fields = {"subject": state.subject, "habit": name, "id": "loop-removed"}
             self._add(HabitArchived.model_validate(fields), state.clock, str(report.path))
         if missing:
-            self._warn(report, f"no longer in Loop, and archived: {rows(len(missing), 'habit')}")
+            self._warn(report, f"no longer in Loop, and archived: {counted(len(missing), 'habit')}")
 
     def _settle(self, *arrivals: Arrival) -> None:
         self._arrivals += [each._replace(is_stored=True) for each in arrivals]

@@ -6,7 +6,7 @@ from handrail.fsm.errors import InputError, SignalError, brief, nearest
 from handrail.fsm.signals import Signal, parse
 from handrail.handlers.importers import survey_rows
 from handrail.handlers.importers.options import SCORES, TABLE_FIELDS, Choices
-from handrail.reading.cells import column_key, is_absent, name_key, number
+from handrail.reading.cells import column_key, is_absent, name_key, number, quantity
 from handrail.reading.dates import Dates
 from handrail.reading.declared import value_of
 from handrail.reading.ledger import Ledger, Place
@@ -105,7 +105,8 @@ def _check_in(values: dict[str, str], dates: Dates, choices: Choices, offset: st
 def _score(field: str, text: str, choices: Choices) -> float:
     if field == "mood" and choices.moods and name_key(text) in choices.moods:
         return choices.moods[name_key(text)]
-    value = number(text)
+    is_large = max(map(abs, choices.scales.get(field, (10,)))) >= 1000
+    value = quantity(field, text) if is_large else number(text)
     if value is None:
         advice = "; give a name its score with --mood NAME=SCORE" if field == "mood" else ""
         raise SignalError(field, f"is not a number{advice}")

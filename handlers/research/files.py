@@ -5,11 +5,14 @@ from pathlib import Path
 
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.handlers.research.decisions import choose_trial
-from handrail.handlers.research.numerals import Numerals
 from handrail.handlers.research.sample import ROLES, Sample
-from handrail.reading.cells import column_key
+from handrail.reading.cells import column_key, is_absent, readings
 from handrail.reading.sheet import Sheet, cell
 from handrail.reading.source import Source
+
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(
+    ("false", "f", "no", "n"), 0.0
+)
 
 
 def read_sample(
@@ -51,10 +54,11 @@ def _read(
     if of_trial is not None:
         trial = choose_trial(trial, sorted({cell(cells, of_trial) for _, cells in sheet.rows()}))
     numeric = [*places.values(), *others]
-    numerals = Numerals({cell(cells, at) for _, cells in sheet.rows() for at in numeric})
+    texts = {cell(cells, at).removesuffix("%") for _, cells in sheet.rows() for at in numeric}
+    marks = {mark for found in map(readings, texts) if len(found) == 1 for mark in found}
 
     def value(cells: list[str], place: int) -> float | None:
-        return numerals.value(cell(cells, place), sheet.header[place])
+        return _value(cell(cells, place), sheet.header[place], marks)
 
     sample = Sample(covariates)
     for line, cells in sheet.rows():
@@ -72,6 +76,22 @@ def _read(
         except InputError as error:
             raise sheet.source.error(line, str(error)) from None
     return sample
+
+
+def _value(text: str, column: str, marks: set[str]) -> float | None:
+    """None is a missing value. `marks` are the decimal marks that the file's other cells show."""
+    if is_absent(text) or text.lower() in _TRUTHS:
+        return _TRUTHS.get(text.lower())
+    if not (found := readings(text.removesuffix("%"))):
+        raise InputError(f"{column} is {brief(text)}, which is not a number")
+    possible = marks or ({".", ","} if "," in text else {"."})
+    meant = {value for mark, value in found.items() if mark in possible}
+    if len(meant) > 1:
+        raise InputError(
+            f"{column} is {brief(text)}, which could be {found['.']:g} or {found[',']:g}; "
+            "save the file with one decimal mark, and with no mark between thousands"
+        )
+    return meant.pop() / (100 if text.endswith("%") else 1)
 
 
 def _check_none_is_like_available(sheet: Sheet) -> None:

@@ -1,14 +1,10 @@
 """The signals and fields that users' machines declare, as files spell them."""
 
-import re
 from collections.abc import Collection, Mapping
 
-from handrail.fsm.errors import SignalError
 from handrail.fsm.signals import Signal
 from handrail.fsm.values import Type, types_of_model
-from handrail.reading.cells import column_key, number, tidy
-
-_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+from handrail.reading.cells import column_key, quantity, tidy
 
 
 def declared_fields(
@@ -37,6 +33,4 @@ def value_of(name: str, field: Type, text: str) -> object:
     text = tidy(text)
     if field.kind == "bool" or (field.kind == "decimal" and "," not in text):
         return text
-    if _MAY_BE_THOUSANDS.fullmatch(text):
-        raise SignalError(name, "its comma could mark thousands or decimals; write 1234 or 1.234")
-    return text if (amount := number(text)) is None else amount
+    return text if (amount := quantity(name, text)) is None else amount

@@ -11,7 +11,7 @@ import msgspec
 
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.signals import Signal, parse
-from handrail.reading.cells import column_key, number, tidy
+from handrail.reading.cells import column_key, number, quantity, tidy
 from handrail.reading.dates import ISO_TIME, Dates
 from handrail.reading.declared import spelled, value_of
 from handrail.reading.ledger import Ledger, Place
@@ -115,8 +115,9 @@ def _tidied(raw: dict[str, Any], choices: Choices, dates: Dates) -> dict[str, An
             value = value if value.islower() and value.isidentifier() else column_key(value)
         elif key in choices.times:
             value = value if ISO_TIME.fullmatch(value) else dates.moment(key, tidy(value))
-        elif key in choices.numbers and (amount := number(value)) is not None:
-            value = amount
+        elif key in choices.numbers:
+            amount = quantity(key, value) if key in choices.quantities else number(value)
+            value = tidy(value) if amount is None else amount
         elif not verbatim and not (of_agent and key != "subject"):
             value = tidy(value)
         fields[key] = value

@@ -45,6 +45,7 @@ class Choices:
     times: ClassVar[Collection[str]] = ("at", "received_at")
     keywords: ClassVar[Collection[str]] = ("type",)
     numbers: ClassVar[Collection[str]] = ()
+    quantities: ClassVar[Collection[str]] = ()  # those numbers that may be in the thousands
     verbatim_types: ClassVar[Collection[str]] = ()
 
     def __init__(self, options: ReadOptions, signals: Mapping[str, type[Signal]]) -> None:

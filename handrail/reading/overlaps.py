@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from handrail.fsm.plurals import counted
 from handrail.reading.ledger import NO_ROW, Ledger
-from handrail.reading.report import Coverage, FileReport, rows
+from handrail.reading.report import Coverage, FileReport
 
 
 def superseded(ledger: Ledger, reports: Sequence[FileReport]) -> set[int]:
@@ -16,7 +17,7 @@ def superseded(ledger: Ledger, reports: Sequence[FileReport]) -> set[int]:
             if later.format != earlier.format or later.skipped["bad"]:
                 continue
             if changed := _changed(ledger, earlier, later, coverage) - found:
-                count = rows(len(changed), "signal")
+                count = counted(len(changed), "signal")
                 earlier.warnings.append(f"edited or removed in {later.path.name}: {count}")
                 found |= changed
     return found

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from handrail.fsm.plurals import counted
+
 _TITLES = {
     "jsonl": "JSON",
     "table": "table",
@@ -45,7 +47,7 @@ class FileReport:
     def summary(self) -> str:
         name = "standard input" if str(self.path) == "-" else self.path.name or self.path
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(self.skipped.items()))
-        read = rows(self.read, "run" if self.format == "transcript" else "row")
+        read = counted(self.read, "run" if self.format == "transcript" else "row")
         return (
             f"{name} ({_TITLES[self.format]}): read {read}, used {self.used:,}, "
             f"skipped {self.skipped.total():,}" + (f" ({reasons})" if reasons else "")
@@ -56,10 +58,6 @@ def unscored_caveat(unscored: int, total: int) -> str | None:
     if unscored * 5 <= total:
         return None
     return (
-        f"{unscored:,} of the diary's {rows(total)} have a mood with no score, "
+        f"{unscored:,} of the diary's {counted(total, 'row')} have a mood with no score, "
         "so episodes may be missed or misjudged"
     )
-
-
-def rows(count: int, noun: str = "row") -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

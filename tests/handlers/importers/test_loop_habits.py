@@ -58,6 +58,11 @@ def test_a_target_or_frequency_that_cannot_be_read_is_refused(read, export, habi
         read(export(habit, 2))
 
 
+def test_a_target_of_ten_thousand_is_not_taken_for_ten(read, export):
+    with pytest.raises(InputError, match=r"Habits.csv, line 2: .* could mark thousands"):
+        read(export('1,1,steps,AT_LEAST,"10,000"', 2))
+
+
 async def test_every_day_counts_towards_a_weekly_amount(read, export):
     today = await today_after(read(export("1,7,km,AT_LEAST,20.0", *[5000] * 7)))
     week = today.habits[0].week

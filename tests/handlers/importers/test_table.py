@@ -18,6 +18,17 @@ def test_columns_map_by_their_names(read, told, samples):
     assert history.reports[0].warnings == []
 
 
+def test_a_number_is_read_by_its_marks_and_a_lone_comma_is_never_guessed_at(read, told):
+    done = {"type": "task_completed", "task": "walk", "at": "2025-03-01"}
+    spellings = ["1234.5", "1234,5", "1,234.5", "1.234,5", "1\u202f234,5"]
+    assert {row[1] for row in told(read([done | {"amount": n} for n in spellings]), "amount")} == {
+        1234.5
+    }
+    assert told(read("date;mood\n2025-03-01;4,125"), "mood") == [("2025-03-01 12:00", 4.125)]
+    with pytest.raises(InputError, match="line 1: amount: its comma could mark thousands"):
+        read([done | {"amount": "10,000"}])
+
+
 def test_other_columns_and_scales(read, told):
     content = "Who,When,Q6,mood\n" + "".join(f"a,2025-03-0{n},{n},x\n" for n in (1, 2, 5))
     history = read(content, columns=["subject=who", "at=When", "mood=Q6"], scales=["mood=5:1"])
@@ -84,6 +95,7 @@ def test_warnings(read, content, warning):
         ("date,mood\n2025-03-01,0", {}, "line 2: mood: is outside 1 to 10; .*--scale mood="),
         ("date,mood\n2025-03-01,#DIV/0!", {}, "line 2: mood: is not a number"),
         ("date,mood\n2025-03-01,6,5", {}, "line 2: row: has 3 cells but the header has 2"),
+        ('date,mood\n2025-03-01,"1,500"', {"scales": ["mood=0:2000"]}, "could mark thousands"),
         ("date,mood\n,6", {}, "line 2: date: is empty"),
         ("date,time,mood\n2025-03-01,0.25,6", {}, "line 2: time: could be minutes past"),
         ("date,mood,Mood\n2025-03-01,6,5", {}, "line 1: two columns are named mood"),
