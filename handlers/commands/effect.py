@@ -8,10 +8,9 @@ from typer import Argument, Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import console, write_output
-from handrail.fsm.errors import InputError, brief
+from handrail.fsm.errors import InputError, brief, extra
 from handrail.handlers.reports.reading import read
 from handrail.handlers.research import decisions
-from handrail.handlers.research.extra import require_extra
 from handrail.handlers.research.files import read_sample
 from handrail.handlers.research.sample import ROLES, Sample
 from handrail.persistence.journal import latest_step_at
@@ -57,8 +56,8 @@ def command(
 
     Example: handrail effect --db coach.db --control recent_tasks
     """
-    require_extra()
-    from handrail.handlers.research.estimators import fit
+    with extra("research", "an estimate"):
+        from handrail.handlers.research.estimators import fit
 
     controls, moderators = control or [], moderator or []
     covariates = list(dict.fromkeys([*controls, *moderators]))

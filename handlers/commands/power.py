@@ -5,7 +5,7 @@ from typer import Option
 
 from handrail.cli import options as o
 from handrail.cli.terminal import write_output
-from handrail.handlers.research.extra import require_extra
+from handrail.fsm.errors import extra
 
 PANEL = "Review"
 
@@ -36,8 +36,8 @@ def command(
 
     Example: handrail power --decisions 90 --availability 0.7 --effect 0.1
     """
-    require_extra()
-    from handrail.handlers.research.power import Design
+    with extra("research", "an estimate"):
+        from handrail.handlers.research.power import Design
 
     design = Design(decisions, availability, probability, effect, controls, alpha)
     people = design.people_for(power)

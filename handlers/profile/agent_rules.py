@@ -3,9 +3,9 @@
 import re
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from handrail.fsm import fields as f
 from handrail.handlers.profile.thresholds import Rules
@@ -17,10 +17,7 @@ class IdentityRules(Rules):
     critical_below: f.Fraction
     cooldown_seconds: f.Amount
     trajectory_length: f.AtLeastOne
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._rising("critical_below", "warning_from", "healthy_above")
+    rising = (("critical_below", "warning_from", "healthy_above"),)
 
 
 class PulseAction(Rules):
@@ -35,11 +32,10 @@ class PulseRules(Rules):
     middle_coherence: f.Fraction
     high_coherence: f.Fraction
     actions: dict[str, PulseAction]
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        self._rising("low_entropy", "high_entropy")
-        return self._rising("low_coherence", "middle_coherence", "high_coherence")
+    rising = (
+        ("low_entropy", "high_entropy"),
+        ("low_coherence", "middle_coherence", "high_coherence"),
+    )
 
 
 FULL_WEIGHT = 1000
@@ -62,10 +58,7 @@ class AgentRules(Rules):
     approvals: tuple[f.Name, ...]
     silent_after_seconds: Annotated[f.Amount, Field(le=100_000_000)]
     common_words: tuple[CommonWords, ...]
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._rising("critical_below", "healthy_above")
+    rising = (("critical_below", "healthy_above"),)
 
     def polls(self, action: str | None) -> bool:
         """Whether a pattern matches the action, or the name of the tool with which it starts."""

@@ -1,7 +1,7 @@
 """The numeric sections of a profile. default_profile.toml says what each value means."""
 
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -12,11 +12,13 @@ from handrail.handlers.vocabulary import ExecFunction, ItemType, PartOfDay, Urge
 
 class Rules(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    rising: ClassVar[tuple[tuple[str, ...], ...]] = ()  # groups of fields, the lowest first
 
-    def _rising(self, *names: str) -> Self:
-        values = [getattr(self, name) for name in names]
-        if values != sorted(values):
-            raise ValueError(f"{', '.join(names)} must be in rising order")
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        for names in self.rising:
+            if (values := [getattr(self, name) for name in names]) != sorted(values):
+                raise ValueError(f"{', '.join(names)} must be in rising order")
         return self
 
 
@@ -39,10 +41,7 @@ class CalendarRules(Rules):
     dormant_after_days_in_collapse: f.AtLeastOne
     fresh_start_days: f.AtLeastOne
     backfill_days: Annotated[int, Field(ge=7, le=62)]
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._rising("morning", "daytime", "evening", "night")
+    rising = (("morning", "daytime", "evening", "night"),)
 
     @cached_property
     def parts_by_minute(self) -> tuple[PartOfDay, ...]:
@@ -120,10 +119,7 @@ class FlagRules(Rules):
     of_days: Annotated[int, Field(ge=1, le=62)]
     concern_every_days: f.AtLeastOne
     silent_days: f.AtLeastOne
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._rising("low_days", "of_days")
+    rising = (("low_days", "of_days"),)
 
 
 class ReplyRules(Rules):
@@ -221,10 +217,7 @@ class BuildRules(EpisodeRules):
     pattern_days: Annotated[int, Field(ge=1, le=7)]
     pattern_minutes: f.Positive
     pattern_ratio: f.Positive
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._rising("soft_minutes", "firm_minutes")
+    rising = (("soft_minutes", "firm_minutes"),)
 
 
 class CollapseRules(EpisodeRules):
@@ -244,10 +237,7 @@ class CollapseRules(EpisodeRules):
     recovery_span_minutes: f.Positive
     timeout_days: f.AtLeastOne
     self_check_days: f.AtLeastOne
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._rising("level_1_days", "level_2_days", "level_3_days")
+    rising = (("level_1_days", "level_2_days", "level_3_days"),)
 
 
 class AvoidanceRules(EpisodeRules):
@@ -258,10 +248,7 @@ class AvoidanceRules(EpisodeRules):
     unlisted_task: f.Name
     skips: f.AtLeastOne
     offer_left_hours: f.Positive
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        return self._rising("gentle_day", "pairing_day", "floor_day")
+    rising = (("gentle_day", "pairing_day", "floor_day"),)
 
 
 class BingeRules(EpisodeRules):

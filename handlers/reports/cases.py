@@ -30,10 +30,6 @@ def median(values: Values) -> float:
     return sum(ordered[bisect_right(through, place)] for place in middle) / 2
 
 
-def highest(values: Values) -> float:
-    return max(values)
-
-
 def per(days: float) -> Statistic:
     return lambda values: mean(values) * days
 

@@ -1,17 +1,13 @@
-"""The 45 metrics in the report's order, and the table of them in docs/coach/metrics.md."""
+"""The 45 metrics in the report's order."""
 
-import sys
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 from handrail.handlers.reports import metrics_lows, metrics_practice, metrics_routine
 from handrail.handlers.reports.cases import Case, Pool
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.targets import Metric
-from handrail.handlers.reports.wording import DESCRIBED, title
+from handrail.handlers.reports.wording import DESCRIBED
 
 METRICS = tuple(
     found
@@ -37,20 +33,3 @@ class Scorecard:
 
     def results(self) -> list[dict[str, Any]]:
         return [metric.result(pool) for metric, pool in zip(METRICS, self._pools, strict=True)]
-
-
-def reference() -> str:
-    lines = ["", "A metric needs the cases in brackets, on each side of any comparison.", ""]
-    lines += ["| Metric | Definition | Target |", "|---|---|---|"]
-    for failure_mode, metrics in groupby(METRICS, key=attrgetter("failure_mode")):
-        lines.append(f"| **{title(failure_mode)}** |||")
-        for m in metrics:
-            least = m.target.needs.split()[0]
-            lines.append(f"| `{m.id}` ({m.unit}) | {m.definition} | {m.target.text} ({least}) |")
-    return "\n".join(lines) + "\n"
-
-
-if __name__ == "__main__":  # rewrites the last section of the page that is named
-    page = Path(sys.argv[1])
-    start, heading, _ = page.read_text("utf-8").partition("## Definitions\n")
-    page.write_text(start + heading + reference(), "utf-8")

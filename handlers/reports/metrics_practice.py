@@ -15,7 +15,6 @@ from handrail.handlers.reports.cases import (
     Cases,
     Pool,
     followed,
-    highest,
     mean,
     median,
     per,
@@ -111,7 +110,7 @@ def _practised(h: History, domain: str) -> list[float]:
     return [task.at for task in h.tasks if task.domain == domain]
 
 
-@avoidance("Longest run of days without", "days", t.limit("3 at most", highest, lambda v: v <= 3))
+@avoidance("Longest run of days without", "days", t.limit("3 at most", max, lambda v: v <= 3))
 def longest_avoidance(h: History) -> Cases:
     """The most closed days in a row without a watched domain. Excused, sheltered and paused days
     neither count nor end a run. A case is a watched day."""

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from math import exp
 from typing import Any
 
-from handrail.fsm.errors import InputError
+from handrail.fsm.errors import InputError, extra
 from handrail.handlers.research.decisions import Row, design_of
-from handrail.handlers.research.extra import require_extra
 from handrail.handlers.research.sample import Sample
 
 
@@ -60,8 +59,8 @@ def _summary(trial: _Trial) -> dict[str, Any]:
 
 def _estimate(sample: Sample) -> dict[str, Any]:
     try:
-        require_extra()
-        from handrail.handlers.research.estimators import fit
+        with extra("research", "an estimate"):
+            from handrail.handlers.research.estimators import fit
 
         found = fit(sample)
     except InputError as error:

@@ -38,7 +38,7 @@ CHECKS: dict[str, Callable[[CoachProgram], Check]] = {
     "risk": care_checks.no_pressure,
     "acute": care_checks.acute,
     "alone": section_checks.help_comes_alone,
-    "help": care_checks.help_comes_early,
+    "help": language_checks.help_comes_early,
     "trials": trial_checks.trials,
     "languages": language_checks.languages,
 }

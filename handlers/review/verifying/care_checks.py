@@ -1,26 +1,22 @@
 """Checks of what happens to someone at risk, on real steps and with the real wording."""
 
 from itertools import product
-from typing import Any
 
 from handrail.checks.verifying import casts
 from handrail.checks.verifying.checks import Check
 from handrail.fsm import calendar
 from handrail.fsm.errors import SignalError
 from handrail.fsm.subject import Instance
-from handrail.handlers.decide import new_state
 from handrail.handlers.model.effects import Message
 from handrail.handlers.model.inputs import Judgement
 from handrail.handlers.model.person import Episode
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.model.turn import Turn
 from handrail.handlers.review.verifying import promises
-from handrail.handlers.review.verifying.doubles import DraftOf, SituationOf, Tables
+from handrail.handlers.review.verifying.doubles import Tables, case_in_words, cases_of
 from handrail.handlers.review.verifying.gate_checks import everything_said
 from handrail.handlers.review.verifying.life import Fields, Life
-from handrail.handlers.review.verifying.situations import Sweep, axes, episode_axes, in_words
+from handrail.handlers.review.verifying.situations import axes, episode_axes, in_words
 from handrail.handlers.speaking import gate
-from handrail.handlers.speaking.lines import resources
 
 _WRITING: Fields = {"type": "journal", "text": "Words."}
 _ALARMS: dict[str, tuple[Fields, Judgement]] = {
@@ -137,35 +133,10 @@ def no_pressure(program: CoachProgram) -> Check:
     space, tables = {**axes(program), "risk": promises.RISKS[1:]}, Tables(program)
     rules = {name: rule for name, rule in gate.RULES.items() if name in ("G7", "G12")}
     for said in everything_said(program):
-        facts = Sweep(space)
-        draft: Any = DraftOf(said, facts, program)
-        situation: Any = SituationOf(facts, tables)
-        for _ in facts:
+        for facts, draft, situation in cases_of(said, [space], tables):
             harsh = [tag for tag in ("pressure", "reward") if tag in draft.tags]
             if harsh and not gate.stops(draft, situation, said.profile, rules):
-                given = f"{said.key} as a {said.channel}, with {in_words(facts.facts_read())}"
+                given = case_in_words(said, facts)
                 check.refute(f"{given}: it passes, though it is tagged {harsh[0]}")
             check.ran(facts.situations_covered())
-    return check
-
-
-def help_comes_early(program: CoachProgram) -> Check:
-    cut, profile = promises.CUT_AT, program.profile
-    check = Check("help", f"A notification's first help line fits in its first {cut} characters.")
-    turn = Turn(new_state("verify", 0.0, profile), program, 0.0)
-    for country, lines in {"": profile.help_resources, **profile.help_by_country}.items():
-        turn.person.preferences.country = country
-        where = f"help_by_country.{country}" if country else "help_resources"
-        if not lines[0].strip():
-            check.refute(f"the first line of {where} is blank")
-        values = resources(turn).values
-        for key, variant in promises.pushed_with_help(profile):
-            check.ran()
-            text = variant.format_map(values)
-            if lines[0] not in text[:cut]:
-                ends = text.find(lines[0]) + len(lines[0])
-                opening = " ".join(text.split()[:5])
-                check.refute(
-                    f"in {key} (“{opening}…”), the first line of {where} ends at character {ends}"
-                )
     return check

@@ -1,6 +1,6 @@
 """Doubles of what the gate is given, which read a fact only when the gate asks for it."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -18,8 +18,11 @@ from handrail.handlers.review.verifying.promises import (
 )
 from handrail.handlers.review.verifying.situations import (
     EITHER,
+    Axes,
+    Sweep,
     episode_axes,
     habits_of_each_kind,
+    in_words,
     put_into,
     without_tables_closed,
 )
@@ -155,3 +158,17 @@ class DraftOf:
     @property
     def tasks(self) -> tuple[str, ...]:
         return tuple(self._facts.tasks)
+
+
+def cases_of(
+    said: Said, spaces: Iterable[Axes], tables: Tables
+) -> Iterator[tuple[Sweep, Any, Any]]:
+    """Each case of the facts that the caller reads, with the draft and the situation for it."""
+    for facts in map(Sweep, spaces):
+        case = facts, DraftOf(said, facts, tables.program), SituationOf(facts, tables)
+        for _ in facts:
+            yield case
+
+
+def case_in_words(said: Said, facts: Sweep) -> str:
+    return f"{said.key} as a {said.channel}, with {in_words(facts.facts_read())}"

@@ -1,22 +1,13 @@
 """Checks of the real gate against the stated rules, in both directions."""
 
-from typing import Any
-
 from handrail.checks.verifying.checks import Check
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.review.rules import rule_in_words
 from handrail.handlers.review.verifying import promises
-from handrail.handlers.review.verifying.doubles import DraftOf, SituationOf, Tables
+from handrail.handlers.review.verifying.doubles import Tables, case_in_words, cases_of
 from handrail.handlers.review.verifying.promises import Said
-from handrail.handlers.review.verifying.situations import (
-    EITHER,
-    Axes,
-    Sweep,
-    axes,
-    in_parts,
-    in_words,
-)
+from handrail.handlers.review.verifying.situations import EITHER, Axes, axes, in_parts
 from handrail.handlers.speaking import gate
 
 
@@ -64,19 +55,15 @@ def exemptions(program: CoachProgram) -> Check:
 def _compare(name: str, said: Said, space: Axes, tables: Tables, check: Check) -> int:
     """Puts one message to one rule in every situation, and returns how many that was."""
     alone = {name: gate.RULES[name]} if name in gate.RULES else {}
-    covered = 0
-    for facts in map(Sweep, in_parts(space) if name == "G1" else [space]):
-        draft: Any = DraftOf(said, facts, tables.program)
-        situation: Any = SituationOf(facts, tables)
-        for _ in facts:
-            forbidden = promises.is_stopped(name, said, facts)
-            stopped = bool(gate.stops(draft, situation, said.profile, alone))
-            check.runs += 1
-            covered += facts.situations_covered()
-            if stopped != forbidden and check.counterexample is None:
-                outcome = f"{name} stops it" if stopped else "it passes"
-                given = f"{said.key} as a {said.channel}, with {in_words(facts.facts_read())}"
-                check.refute(f"{given}: {outcome}, but should not")
+    covered, spaces = 0, in_parts(space) if name == "G1" else [space]
+    for facts, draft, situation in cases_of(said, spaces, tables):
+        forbidden = promises.is_stopped(name, said, facts)
+        stopped = bool(gate.stops(draft, situation, said.profile, alone))
+        check.runs += 1
+        covered += facts.situations_covered()
+        if stopped != forbidden and check.counterexample is None:
+            outcome = f"{name} stops it" if stopped else "it passes"
+            check.refute(f"{case_in_words(said, facts)}: {outcome}, but should not")
     return covered
 
 
@@ -90,8 +77,6 @@ def _twins(profile: Profile, check: Check) -> None:
             tags, variants = gate.in_tone(wording, firm)
             wanted_tags = set(wording.tags) - ({"pressure"} if twin else set())
             if (set(tags), variants) != (wanted_tags, wording.gentle if twin else wording.text):
-                tone, wanted = (
-                    "firm" if firm else "gentle",
-                    "its gentle twin" if twin else "written",
-                )
+                tone = "firm" if firm else "gentle"
+                wanted = "its gentle twin" if twin else "written"
                 check.refute(f"{key}, with a {tone} tone: it should go out as {wanted}")

@@ -1,4 +1,4 @@
-"""What each translation lacks, and that its help lines survive a cut notification."""
+"""What each translation lacks, and that help lines survive a cut notification."""
 
 from handrail.checks.verifying.checks import Check
 from handrail.handlers.model.program import CoachProgram
@@ -36,16 +36,26 @@ def languages(program: CoachProgram) -> Check:
         )
     check = Check("languages", " ".join(claims))
     for tag in gaps:
-        profile = program.profile.in_language(tag)
-        for country in ("", *profile.help_by_country):
-            first, values = profile.resources_in(country)[0], help_values(profile, country)
-            for key, variant in promises.pushed_with_help(profile):
-                check.ran()
-                text = filled(variant, values, "")
-                if translation.LACKING not in text and first not in text[:cut]:
-                    where = f"help_by_country.{country}" if country else "help_resources"
-                    ends = text.find(first) + len(first)
-                    check.refute(
-                        f"in {tag}, in {key}, the first line of {where} ends at character {ends}"
-                    )
+        _try_help_lines(program.profile.in_language(tag), check, f"in {tag}, ")
     return check
+
+
+def help_comes_early(program: CoachProgram) -> Check:
+    cut = promises.CUT_AT
+    check = Check("help", f"A notification's first help line fits in its first {cut} characters.")
+    _try_help_lines(program.profile, check)
+    return check
+
+
+def _try_help_lines(profile: Profile, check: Check, language: str = "") -> None:
+    for country in ("", *profile.help_by_country):
+        first, values = profile.resources_in(country)[0], help_values(profile, country)
+        line = f"the first line of {f'help_by_country.{country}' if country else 'help_resources'}"
+        if not first.strip():
+            check.refute(f"{language}{line} is blank")
+        for key, variant in promises.pushed_with_help(profile):
+            check.ran()
+            text = filled(variant, values, "")
+            if translation.LACKING not in text and first not in text[: promises.CUT_AT]:
+                opening, ends = " ".join(text.split()[:5]), text.find(first) + len(first)
+                check.refute(f"{language}in {key} (“{opening}…”), {line} ends at character {ends}")

@@ -4,25 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from handrail.checks.verifying.checks import Check
-from handrail.fsm import calendar
 from handrail.fsm.api import Edge, Machine, say
 from handrail.fsm.subject import Instance
 from handrail.handlers import own_machines
-from handrail.handlers.decide import new_state
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.review.verifying.doubles import DraftOf, SituationOf, Tables
+from handrail.handlers.review.verifying.doubles import Tables, case_in_words, cases_of
 from handrail.handlers.review.verifying.gate_checks import everything_said
 from handrail.handlers.review.verifying.promises import ASKED_FOR, Facts, Said
-from handrail.handlers.review.verifying.situations import (
-    EITHER,
-    Sweep,
-    axes,
-    every,
-    in_words,
-    pairings,
-)
-from handrail.handlers.review.verifying.state_checks import WEDNESDAY
+from handrail.handlers.review.verifying.section_checks import turn_saying
+from handrail.handlers.review.verifying.situations import EITHER, axes, every, in_words, pairings
 from handrail.handlers.speaking import gate
 from handrail.handlers.speaking.speaker import speak
 
@@ -40,19 +31,16 @@ def only_restricts(program: CoachProgram) -> Check:
         is_safety = "safety" in said.profile.messages[said.key].tags
         within = {**space, "tasks": [()]} if is_safety else space  # those name no task
         for name, rule in gate.RULES.items():
-            for facts in map(Sweep, pairings(within) if name == "G1" else [within]):
-                draft: Any = DraftOf(said, facts, program)
-                situation: Any = SituationOf(facts, tables)
-                for _ in facts:
-                    stopped = []
-                    for standing in standings:
-                        vars(facts)["own"] = standing
-                        stopped += [bool(gate.stops(draft, situation, said.profile, {name: rule}))]
-                    check.runs += len(standings)
-                    check.situations += len(standings) * facts.situations_covered()
-                    if fault := _loosening(stopped, standings, is_safety):
-                        given = f"{said.key} as a {said.channel}, with "
-                        check.refute(f"{given}{in_words(facts.facts_read())}: {name} {fault}")
+            spaces = pairings(within) if name == "G1" else [within]
+            for facts, draft, situation in cases_of(said, spaces, tables):
+                stopped = []
+                for standing in standings:
+                    vars(facts)["own"] = standing
+                    stopped += [bool(gate.stops(draft, situation, said.profile, {name: rule}))]
+                check.runs += len(standings)
+                check.situations += len(standings) * facts.situations_covered()
+                if fault := _loosening(stopped, standings, is_safety):
+                    check.refute(f"{case_in_words(said, facts)}: {name} {fault}")
     for machine in program.own.values():
         for key in machine.messages:
             _try_to_say(key, program, check)
@@ -95,15 +83,13 @@ def _try_to_say(key: str, program: CoachProgram, check: Check) -> None:
     space = dict.fromkeys(("coached", "replying", "firm", "quiet_hours"), EITHER)
     for facts in every({**space, "rest": ("awake", "paused", "dormant")}):
         check.ran()
-        noon = calendar.wall_instant(WEDNESDAY, 12 * 60, "UTC")
-        person = new_state("verify", noon, program.profile)
-        person.day.day = WEDNESDAY * facts.coached
+        turn = turn_saying(program, [])
+        person, noon, turn.replying = turn.person, turn.now, facts.replying
+        person.day.day *= facts.coached
         person.machines = {"rest": Instance(facts.rest, noon), SPEAKER: Instance("on", noon)}
         choices = person.preferences
         choices.timezone, choices.firm = "UTC", facts.firm
         choices.quiet_hours = (11 * 60, 13 * 60) if facts.quiet_hours else None
-        turn = Turn(person, program, noon)
-        turn.replying = facts.replying
         own_machines.hear(speaker, turn, "tick", None)
         speak(turn)
         for message in (effect for effect in turn.effects if effect.kind == "message"):

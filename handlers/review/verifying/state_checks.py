@@ -75,15 +75,10 @@ def whole_gate(program: CoachProgram) -> Check:
     for minute, _ in product(range(24 * 60), range(SAMPLES_A_MINUTE)):
         # Leaning towards the first value leaves room for the rules and modes of low priority.
         drawn = {f: v[0] if chance.random() < 0.4 else chance.choice(v) for f, v in space.items()}
-        facts, said, clock = (
-            SimpleNamespace(**drawn),
-            chance.choice(messages),
-            calendar.clock_time(minute),
-        )
-        facts.part_of_day, facts.quiet_hours = (
-            _part_of_day(clock, profile),
-            _is_quiet(clock, profile),
-        )
+        facts, said = SimpleNamespace(**drawn), chance.choice(messages)
+        clock = calendar.clock_time(minute)
+        facts.part_of_day = _part_of_day(clock, profile)
+        facts.quiet_hours = _is_quiet(clock, profile)
         late = int(profile.gate.stale_after_minutes) + (facts.stale == promises.OVERDUE)
         landing = calendar.clock_time((minute + late) % (24 * 60))
         delay = 60 * late if facts.stale else 0

@@ -3,6 +3,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -10,8 +11,9 @@ import pytest
 from handrail.fsm.errors import InputError, StoreError, UnknownSubjectError
 from handrail.handlers.assembly import default_program
 from handrail.handlers.live.monthly import analyse_month
-from handrail.handlers.reports.metrics import METRICS, reference
+from handrail.handlers.reports.metrics import METRICS
 from handrail.handlers.reports.reading import read
+from handrail.handlers.reports.wording import title
 from handrail.reports import report
 
 FEBRUARY = 26  # the day that is its first
@@ -222,10 +224,15 @@ def test_every_metric_has_a_worked_example():
 
 
 def test_the_table_in_the_docs_is_current():
+    lines = ["", "A metric needs the cases in brackets, on each side of any comparison.", ""]
+    lines += ["| Metric | Definition | Target |", "|---|---|---|"]
+    for failure_mode, metrics in groupby(METRICS, key=lambda metric: metric.failure_mode):
+        lines.append(f"| **{title(failure_mode)}** |||")
+        for m in metrics:
+            least = m.target.needs.split()[0]
+            lines.append(f"| `{m.id}` ({m.unit}) | {m.definition} | {m.target.text} ({least}) |")
     page = (Path(__file__).parents[3] / "docs" / "coach/metrics.md").read_text("utf-8")
-    assert page.partition("## Definitions\n")[2] == reference(), (
-        "run: python -m handrail.handlers.reports.metrics docs/coach/metrics.md"
-    )
+    assert page.partition("## Definitions\n")[2].splitlines() == lines
 
 
 @pytest.mark.parametrize("day_start", ["04:00", "22:00"])
