@@ -43,6 +43,12 @@ def start_for(tx: Transaction, subject: str, until: float | None) -> Checkpoint 
     return next((each for n, each in enumerate(found) if n or each.upgraded), None)
 
 
+def lasting(tx: Transaction, subject: str) -> list[Checkpoint]:
+    """Those that an upgrade or a merge left, which cannot be made again."""
+    rows = tx.select("checkpoints", Checkpoint._fields, "WHERE subject = ? AND upgraded", [subject])
+    return [Checkpoint._make((*row, zlib.decompress(state))) for *row, state in rows]
+
+
 def forget_since(tx: Transaction, subject: str, moment: float) -> None:
     sql = "DELETE FROM checkpoints WHERE subject = ? AND at >= ? AND NOT upgraded"
     tx.execute(sql, (subject, moment))

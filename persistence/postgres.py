@@ -80,6 +80,7 @@ class PostgresStore(Store):
         with self._server.connect() as connection:
             version = None
             try:
+                configure(connection)
                 self._namespace = self._server.schema_of(connection)
                 tx = PostgresTransaction(connection, self._namespace, self._schema, writable=True)
                 version = stored_version(tx)
