@@ -146,7 +146,7 @@ def _delete_words(turn: Turn, targets: Sequence[Past]) -> None:
         if target.text_id and target.text_id not in turn.dropped_texts:
             turn.dropped_texts += (target.text_id, composed_id(target.text_id))
         if "trigger" in _fields(target):
-            forget_the_trigger(turn, target.at)
+            forget_the_trigger(turn.person, target.at)
         if target.text_id and target.type == "habit_set":
             changes.forget_title(turn.person, _fields(target)["habit"], target.text_id)
 

@@ -24,7 +24,7 @@ from handrail.handlers.machines import deletion_hold as deletion
 from handrail.handlers.model import occasions as on
 from handrail.handlers.model.effects import EpisodeChange, Section
 from handrail.handlers.model.limits import NamedRule
-from handrail.handlers.model.person import Episode, Pending, PlanDay
+from handrail.handlers.model.person import Episode, Pending, Person, PlanDay
 from handrail.handlers.model.signals import (
     CheckIn,
     DeletionRequested,
@@ -51,9 +51,7 @@ class Doubt(Struct, omit_defaults=True):
     resumed: bool = False
     offer_kit: int = 0  # the day on which a familiar trigger was reported
     crisis_triggers: dict[str, int] = field(default_factory=dict)  # episodes that each came before
-    reported: list[tuple[float, str]] = field(
-        default_factory=list
-    )  # the latest of those: when, what
+    reported: list[tuple[float, str]] = []  # the latest of those: when, what
 
 
 Turn = CoachTurn[Doubt]
@@ -235,9 +233,14 @@ def note_the_trigger(turn: Turn) -> None:
     turn.data.reported = [*turn.data.reported, (reported_at, trigger)][-2 * TRIGGERS_KEPT :]
 
 
-def forget_the_trigger(turn: Turn, at: float) -> None:
+def doubt_of(person: Person) -> Doubt:
+    started = person.machines.get(NAME)
+    return FAILURE_MODE.data_of(started) if started else Doubt()
+
+
+def forget_the_trigger(person: Person, at: float) -> None:
     """That of a signal which is taken back, however old it is."""
-    person, data = turn.person, turn.data_of(NAME, Doubt)
+    data = doubt_of(person)
     for report in [each for each in data.reported if each[0] == at]:
         data.reported.remove(report)
         if (times := data.crisis_triggers.pop(report[1].casefold(), 0)) > 1:

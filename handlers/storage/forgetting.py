@@ -2,17 +2,22 @@
 
 import json
 from contextlib import suppress
+from typing import Any
 
 from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import StoreError
-from handrail.handlers.model.stored import decode_state
+from handrail.handlers.failure_modes.identity_crisis import doubt_of, forget_the_trigger
+from handrail.handlers.model.person import Person
+from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.storage.schema import NOT_RETRACTED
 from handrail.handlers.vocabulary import DELETED
+from handrail.persistence import checkpoints
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.records import write_records
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import load_subjects
 
+_RETRACTED = f"NOT ({NOT_RETRACTED})"
 _OF_A_ROW = "WHERE subject = ? AND revision = ?"
 
 
@@ -25,18 +30,27 @@ def without_trigger(body: str) -> str:
     return json.dumps(fields, separators=(",", ":"), ensure_ascii=False)
 
 
+def _writing(tx: Transaction, subject: str, condition: str) -> list[tuple[int, float, str]]:
+    """The revision, time and body of each signal that may have a label of the person's."""
+    sql = (
+        "SELECT revision, at, received_at, body FROM journal j WHERE subject = ? AND type IN "
+        f"('check_in', 'journal') AND body IS NOT NULL AND {condition} ORDER BY revision"
+    )
+    return [(n, min(times), body) for n, *times, body in tx.execute(sql, (subject,))]
+
+
 def forget_triggers(tx: Transaction, subject: str) -> bool:
     """Those of retracted signals. Says whether there were any."""
-    sql = (
-        "SELECT revision, at, body FROM journal j WHERE subject = ? "
-        f"AND type IN ('check_in', 'journal') AND body IS NOT NULL AND NOT ({NOT_RETRACTED})"
-    )
-    found = [row for row in tx.execute(sql, (subject,)) if without_trigger(row[2]) != row[2]]
+    found = [row for row in _writing(tx, subject, _RETRACTED) if without_trigger(row[2]) != row[2]]
     for revision, at, body in found:
         change = without_trigger(body), subject, revision
         tx.execute(f"UPDATE journal SET body = ? {_OF_A_ROW}", change)
-        if trigger := json.loads(body).get("trigger"):
-            _forget_in_episodes(tx, subject, at, trigger)
+        for row, signs in _crises_after(tx, subject, at, json.loads(body).get("trigger")):
+            del signs["trigger"]
+            write_records(tx, {("failure_mode_events", subject, row): {"detection_signals": signs}})
+    for start in checkpoints.lasting(tx, subject) if found else ():
+        _forget_in(person := decode_state(start.state), found)
+        checkpoints.start_afresh(tx, subject, start._replace(state=encode_state(person)))
     sql = "SELECT revision, judgement FROM journal WHERE subject = ? AND type = 'retracted'"
     for revision, stored in tx.execute(sql, (subject,)) if found else ():
         judgement = json.loads(stored or "{}")  # format 2 copied the signals near its target
@@ -47,16 +61,34 @@ def forget_triggers(tx: Transaction, subject: str) -> bool:
     return bool(found)
 
 
-def _forget_in_episodes(tx: Transaction, subject: str, at: float, trigger: str) -> None:
-    """A crisis notes a trigger that is reported while it is open, or in the day before."""
+def _crises_after(
+    tx: Transaction, subject: str, at: float, trigger: str | None
+) -> list[tuple[str, dict[str, Any]]]:
+    """Their rows and signs. One notes a trigger of the day before it, or from while it is open."""
     columns = ("id", "detected_at", "resolved_at", "detection_signals")
     where = "WHERE subject = ? AND failure_mode = 'identity_crisis'"
-    for row, opened, resolved, signs in tx.select(
-        "failure_mode_events", columns, where, (subject,)
-    ):
-        if signs and signs.get("trigger") == trigger and opened - DAY <= at <= (resolved or at):
-            del signs["trigger"]
-            write_records(tx, {("failure_mode_events", subject, row): {"detection_signals": signs}})
+    crises = tx.select("failure_mode_events", columns, where, (subject,)) if trigger else ()
+    return [
+        (row, signs)
+        for row, opened, resolved, signs in crises
+        if signs and signs.get("trigger") == trigger and opened - DAY <= at <= (resolved or at)
+    ]
+
+
+def trace_triggers(tx: Transaction, person: Person) -> None:
+    """A state of format 1 or 2 counts triggers without their signals, and keeps retracted ones."""
+    if not person.last_trigger:
+        return
+    for _, at, body in _writing(tx, person.subject, "TRUE"):
+        if _crises_after(tx, person.subject, at, trigger := json.loads(body).get("trigger")):
+            doubt_of(person).reported.append((at, trigger))
+    _forget_in(person, _writing(tx, person.subject, _RETRACTED))
+
+
+def _forget_in(person: Person, retracted: list[tuple[int, float, str]]) -> None:
+    for _, at, body in retracted:
+        if "trigger" in json.loads(body):
+            forget_the_trigger(person, at)
 
 
 def forget_earlier(tx: Transaction) -> None:

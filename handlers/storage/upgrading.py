@@ -11,7 +11,7 @@ from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.profile.profile import changes_in_format_1
 from handrail.handlers.storage.flags import owe_everyone
-from handrail.handlers.storage.forgetting import forget_earlier
+from handrail.handlers.storage.forgetting import forget_earlier, trace_triggers
 from handrail.handlers.storage.imported import forget_words_in_ids
 from handrail.handlers.storage.schema import USER_STATE
 from handrail.handlers.storage.wordings import Wordings
@@ -84,6 +84,7 @@ def _convert_states(tx: Transaction) -> None:
                 person = decode_state(_as_a_map(row.state))
             except (StoreError, ValueError, TypeError, LookupError, AttributeError):
                 continue  # it is damaged, and its steps are refused
+            trace_triggers(tx, person)
             if row.subject not in met:
                 person.version = 0
             states.append((stored := encode_state(person), row.subject))

@@ -1,13 +1,21 @@
 """What a person takes back or replaces is nowhere in the database, nor in what they are shown."""
 
+import zlib
+
 import pytest
 
+from handrail import Controller, VirtualClock
 from tests.handlers.reports.conftest import handrail
-from tests.support import bytes_on_disk
+from tests.support import bytes_on_disk, restored, sql
 
 __all__ = ["handrail"]
 
 DOUBT = {"text": "Who am I kidding."}
+
+
+def all_that_is_in(path):
+    packed = sql(path, "SELECT state FROM checkpoints")
+    return b"".join([bytes_on_disk(path), *(zlib.decompress(state) for (state,) in packed)]).lower()
 
 
 @pytest.mark.parametrize("days_later", [0, 3, 30])
@@ -24,6 +32,22 @@ async def test_a_retracted_signals_trigger_goes(living, tmp_path, kind, fields, 
     await life.send(kind, trigger="stepfather", id="slip", **fields)  # still a repeat
     assert (await life.coach.export())[0]["trigger"] == "[deleted]"
     assert b"stepfather" not in bytes_on_disk(tmp_path / "coach.db")
+
+
+async def test_what_format_2_kept_goes_with_the_upgrade_or_a_later_retraction(tmp_path):
+    """Each had a crisis after a trigger. `earlier` retracted theirs, and replaced a safety plan."""
+    restored("format_2_triggers", str(path := tmp_path / "coach.db"))
+    assert all(words in bytes_on_disk(path) for words in (b"stepfather", b"my sister"))
+    clock = VirtualClock("2025-03-06T11:00Z")
+    async with Controller(path, clock=clock) as coach:
+        step = await coach.send({"type": "help_requested", "subject": "earlier"})
+        assert "Ring Sam." in step.effects[-1].text
+    left = all_that_is_in(path)
+    assert b"stepfather" not in left and b"my sister" not in left and b"landlord" in left
+    async with Controller(path, clock=clock) as coach:
+        await coach.send({"type": "retracted", "subject": "later", "signal": "slip"})
+        assert b"landlord" not in all_that_is_in(path)
+        assert (await coach.explain("later", at="2025-03-06T11:00Z")).mode == "director"
 
 
 @pytest.mark.parametrize("new", ["Ring Sam.", ""])
