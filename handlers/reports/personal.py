@@ -13,6 +13,7 @@ from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics_lows import COLLAPSE
 from handrail.handlers.reports.moods import WEEK
 from handrail.handlers.reports.targets import LEAST, MET
+from handrail.handlers.reports.wording import plain
 
 GOOD_MOOD = 7
 DIP = 0.5  # points below what was usual
@@ -69,7 +70,7 @@ def _times(h: History, days: range, w: PageWords) -> Iterator[str]:
     """What happened, how often, and when last."""
     for name in (*w["times"], *h.program.own):
         if seen := [each.day for each in h.of(name) if each.day in days]:
-            what = w["times"].get(name, name.replace("_", " ").capitalize())
+            what = w["times"].get(name, plain(name))
             last = w.date(iso_date(seen[-1]))
             yield w.count(w["patterns"]["times"], len(seen), what=what, date=last)
 

@@ -1,10 +1,11 @@
-"""Names and numbers as the report's readers see them."""
+"""Names and numbers as an operator reads them, in the report and on the desk."""
 
 from collections.abc import Collection
 from datetime import date
 from typing import Any
 
 from handrail.fsm.plurals import counted
+from handrail.handlers.model.program import CoachProgram
 
 # In the order of the report: a title, and what the failure mode is. Others go by their names.
 DESCRIBED = {
@@ -18,6 +19,13 @@ DESCRIBED = {
     "work_stress": ("Work stress", "Functioning, with nothing to spare."),
     "identity_crisis": ("Identity crisis", "Doubt about the whole undertaking."),
 }
+MODES = {
+    "director": "Ordinary coaching.",
+    "caretaker": "The coach asks for almost nothing, and puts on no pressure.",
+    "work_stress": "The coach keeps out of the working day.",
+    "weekend": "The coach is light and discreet.",
+    "recovery_ramp": "The coach is building back up, a day at a time.",
+}
 _OWN = "Your own machine. Each stay in its states with a coach table is an unscored episode."
 
 _SUFFIXES = {"minutes": " min", "hours": " h", "to 1": ":1", "level": ""}
@@ -26,6 +34,23 @@ _SINGULARS = {"days": "day", "points": "point", "tasks": "task"}
 
 def title(failure_mode: str) -> str:
     return DESCRIBED[failure_mode][0] if failure_mode in DESCRIBED else failure_mode
+
+
+def plain(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def machine_title(name: str, program: CoachProgram) -> str:
+    return title(name) if name in DESCRIBED or name in program.own else plain(name)
+
+
+def move(machine: str, source: str, target: str, program: CoachProgram) -> str:
+    named = machine_title(machine, program)
+    if machine in DESCRIBED and "closed" in (source, target):
+        return f"{named} {'began' if source == 'closed' else 'ended'}."
+    if machine not in program.own:
+        source, target = plain(source).lower(), plain(target).lower()
+    return f"{named} went from {source} to {target}."
 
 
 def description(failure_mode: str) -> str:

@@ -73,7 +73,7 @@ def held_back(state: Person, program: CoachProgram, past: Past, moment: float) -
         HeldBack(
             key=key,
             rule=rule,
-            reason=why_stopped(rule, program.profile, state.coached),
+            reason=why_stopped(rule, program.profile, state),
             times=count,
             last_at=last_at[key, rule],
             waits_for=waiting.pop(key, None),

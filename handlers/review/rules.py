@@ -1,8 +1,11 @@
 """The gate's rules, and the `coach` tables of users' machines, in plain words."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
+from handrail.fsm.calendar import within
 from handrail.handlers.model.limits import Coach, Limits
+from handrail.handlers.model.person import Person
 from handrail.handlers.profile.profile import Profile
 
 _RULES = {
@@ -53,9 +56,11 @@ def rule_in_words(rule: str, profile: Profile, coached: bool = True) -> str:
     return rules[rule].format(g=profile.gate, levels=levels)
 
 
-def why_stopped(rule: str, profile: Profile, coached: bool) -> str:
-    """G10 is mostly exemptions, and stops a message in only one case."""
-    return HELP_COMES_ALONE if rule == "G10" else rule_in_words(rule, profile, coached)
+def why_stopped(rule: str, profile: Profile, person: Person, at: datetime | None = None) -> str:
+    """`at` is on the person's clock. G10 is mostly exemptions, and stops a message in one case."""
+    if rule == "G9" and at and within(at.hour * 60 + at.minute, person.preferences.quiet_hours):
+        return "It was during their quiet hours."
+    return HELP_COMES_ALONE if rule == "G10" else rule_in_words(rule, profile, person.coached)
 
 
 def restrictions_in_words(tables: Sequence[Coach]) -> list[str]:

@@ -13,9 +13,10 @@ from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.pages.desk import wording
 from handrail.handlers.pages.desk.said import Part, in_outline, parts_of
+from handrail.handlers.reports import wording
 from handrail.handlers.review.concern import low_days
+from handrail.handlers.review.rules import why_stopped
 from handrail.handlers.storage.desk import replayed_messages
 from handrail.persistence.journal import first_step_at
 from handrail.persistence.outbox import newest_effects
@@ -117,7 +118,7 @@ def _entries(
                 text, note = in_outline(section.key, program), _IN_OUTLINE
             yield Entry(at, "said", effect.channel.capitalize(), parts_of(text, person), note)
     elif effect.kind == "withheld":
-        why = wording.why_withheld(effect.rule, at, person, program)
+        why = why_stopped(effect.rule, program.profile, person, at)
         for key in effect.keys:
             yield Entry(at, "withheld", "Withheld", parts_of(in_outline(key, program), person), why)
     elif effect.kind == "transition" and effect.machine != _WEEKEND:

@@ -8,10 +8,8 @@ from fastapi import Depends, Request
 from handrail.fsm.calendar import ago, utc
 from handrail.fsm.plurals import counted
 from handrail.handlers.live.flags import TITLES
-from handrail.handlers.pages.desk import wording
 from handrail.handlers.pages.worker import ThisWorker
-from handrail.handlers.reports import moods
-from handrail.handlers.reports.wording import number
+from handrail.handlers.reports import moods, wording
 from handrail.service.pages import Operator, Pages, Visiting, at
 
 NAME_COOKIE = "handrail_operator"
@@ -30,7 +28,9 @@ pages.environment.globals.update(
     rules=moods,
     utc=utc,
 )
-pages.environment.filters.update(ago=ago, counted=counted, number=number, plain=wording.plain)
+pages.environment.filters.update(
+    ago=ago, counted=counted, number=wording.number, plain=wording.plain
+)
 
 
 async def _frame(request: Request, _: Operator, visitor: Visiting, worker: ThisWorker) -> Any:

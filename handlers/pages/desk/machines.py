@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.pages.desk import wording
+from handrail.handlers.reports import wording
 from handrail.handlers.review.explanation import Explanation
 
 _ALWAYS_OF_INTEREST = ("mode", "risk")
