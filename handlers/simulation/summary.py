@@ -41,7 +41,7 @@ class Tally(tally.Tally):
     def __init__(self, began: float, program: CoachProgram) -> None:
         super().__init__(began, program)
         self._program = program
-        self._entered["mode"] = [(began, DIRECTOR)]
+        self._entered["mode"] = []  # it has none until it is coached
         self._entered["identity"] = [(began, IdentityStatus.HEALTHY.value)]
         self._rests: list[float] = []  # when each began and ended, in turn
         self._counts: Counter[str] = Counter()
@@ -49,13 +49,15 @@ class Tally(tally.Tally):
 
     def add(self, effects: Iterable[Effect], after: Person | None) -> None:
         super().add(effects, after)
+        if after and after.coached and not self._entered["mode"]:
+            self._entered["mode"].append((after.clock, DIRECTOR))
         if after and after.resting != len(self._rests) % 2:
             self._rests.append(after.clock)
         for effect in effects:
             if effect.kind == "message":
                 self._counts[effect.channel] += 1
             elif effect.kind == "transition":
-                if effect.machine in _STATES:
+                if effect.machine in _STATES and self._entered[effect.machine]:
                     self._entered[effect.machine].append((effect.at.timestamp(), effect.target))
             elif effect.kind == "withheld":
                 self._counts["withheld"] += 1
@@ -65,12 +67,13 @@ class Tally(tally.Tally):
     def _stays(self, machine: str) -> list[tuple[float, str]]:
         """A subject keeps its mode during a rest, but that is not time spent in it."""
         moves = self._entered[machine]
-        if machine != "mode":
+        if machine != "mode" or not moves:
             return moves
         times = [at for at, _ in moves]
         return [
             (at, RESTING if bisect(self._rests, at) % 2 else moves[bisect(times, at) - 1][1])
             for at in sorted({*times, *self._rests})
+            if at >= times[0]
         ]
 
     def summary(self, ended: float) -> Summary:

@@ -92,3 +92,16 @@ def test_bad_input_is_named(cli, arguments, cause):
     ran = cli(f"compare {arguments}")
     assert (ran.code, ran.out) == (2, "")
     assert cause in ran.err
+
+
+def test_a_subject_has_no_mode_until_it_is_coached(cli):
+    rows = [
+        {"subject": "agent", "type": "identity_reading", "coherence": 1, "at": "2025-03-03T09:00Z"},
+        {"subject": "late", "type": "identity_reading", "coherence": 1, "at": "2025-03-03T09:00Z"},
+        {"subject": "late", "type": "check_in", "mood": 7, "at": "2025-03-05T09:00Z"},
+    ]
+    Path("h.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    ran = cli("compare h.jsonl default slow.toml --until 2025-03-06T09:00Z --json")
+    totals = json.loads(ran.out)["a"]
+    assert totals["days"] == 6
+    assert {mode: days for mode, days in totals["days_in_mode"].items() if days} == {"director": 1}

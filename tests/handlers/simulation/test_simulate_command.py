@@ -39,7 +39,8 @@ def test_the_summary_counts_the_effects(cli):
     assert summary["withheld"] == counts["withheld"] > 0
     opened = Counter(e["failure_mode"] for e in effects if e.get("phase") == "opened")
     assert Counter(summary["episodes"]) == opened
-    assert sum(summary["days_in_mode"].values()) == pytest.approx(12 * 30, abs=0.001)
+    people = 11  # the twelfth is an agent, which has no mode
+    assert sum(summary["days_in_mode"].values()) == pytest.approx(people * 30, abs=0.001)
     assert CAVEAT in document["note"]
     assert json.loads(cli("simulate --days 30 --summary -").out) == document
 
