@@ -36,7 +36,7 @@ def command(
     ] = None,
     by: Annotated[str | None, Option("--by", metavar="NAME", help="Your name.")] = None,
     times: Annotated[
-        int | None, Option(metavar="N", help="Close it only if it has come up just N times.")
+        int | None, Option(metavar="N", help="For --close: how often it has come up. Default: 1.")
     ] = None,
     instead_of: Annotated[
         str | None, Option(metavar="NAME", help="Take it over from this colleague.")

@@ -101,8 +101,8 @@ def check_from_operator(person: Person, signal: OperatorSignal) -> None:
         raise SignalError("flag", f"the subject has no open flag {brief(signal.flag)}")
     found = person.machines[BY_REASON[reason].name]
     raised: Raised = FLAG.data_of(found)
-    if isinstance(signal, FlagClosed) and signal.times not in (None, raised.times):
-        cause = f"the flag's count is now {raised.times}; look at what is new before you close it"
+    if isinstance(signal, FlagClosed) and (signal.times or 1) != raised.times:
+        cause = f"the flag's count is now {raised.times}; look at what is new, and give that count"
         raise SignalError("times", cause)
     if isinstance(signal, FlagTaken) and found.state == TAKEN:
         # A flag that was taken before format 3 has its holder's name only in the table.

@@ -18,14 +18,14 @@ async def test_a_flag_stays_open_until_a_named_human_closes_it(living, tmp_path)
     await life.send("help_requested")
     await life.at(200)
     assert (await life.flags())[0] == ("asked_for_help", 1)
-    for bad, field in (({"flag": "none"}, "flag"), ({"by": " "}, "by")):
+    for bad, field in (({"flag": "none"}, "flag"), ({"by": " "}, "by"), ({}, "times")):
         with pytest.raises(SignalError) as refusal:
             await life.send(
                 "flag_closed", **{"flag": opened.flag, "by": "Ana", "outcome": "Rang."} | bad
             )
         assert refusal.value.field == field
     await life.send("flag_taken", flag=opened.flag, by="Ana")
-    step = await life.send("flag_closed", flag=opened.flag, by="Ana", outcome="Rang.")
+    step = await life.send("flag_closed", flag=opened.flag, by="Ana", outcome="Rang.", times=2)
     assert step.status.dormant  # an operator's signal is not the person's
     query = "SELECT urgency, times, taken_by, closed_by, outcome FROM flags WHERE id = ?"
     assert sql(tmp_path / "coach.db", query, opened.flag) == [("now", 2, "Ana", "Ana", "Rang.")]

@@ -83,7 +83,8 @@ def test_the_command_lists_takes_and_closes_by_the_id_alone(tmp_path):
     assert flags("--take", flag.flag, "--by", "Ana", "--instead-of", "Sam").returncode == 0
     with SyncController(db) as coach:
         coach.send({"subject": name, **RISK})
-    assert "count is now 2" in flags(*closing, "--times", "1").stderr
+    for seen in ((), ("--times", "1")):
+        assert "count is now 2" in flags(*closing, *seen).stderr
     assert flags(*closing, "--times", "2").returncode == 0
     assert "is noted" in flags("--note", flag.flag, "--by", "Sam", "--outcome", "Rang.").stdout
     assert sql(db, "SELECT closed_by, outcome FROM flags") == [("Ana", "Safe with family.")]

@@ -260,6 +260,9 @@ async def live(controller, clock, seed, days, in_pain=False):
             earlier.append(signal["id"])
         if in_pain and signal["type"] == "check_in":
             signal["pain"] = r.choice((1, 5, 5, 5, 5, 8))
+        if signal["type"] == "flag_closed":
+            (seen,) = (each for each in await controller.flags("me") if each.flag == signal["flag"])
+            signal["times"] = seen.times
         step = await controller.send(signal)
         assert step.status.next_timer is None or step.status.next_timer >= now, "a timer raised"
         recent = await _effects_after(controller, last_id)
