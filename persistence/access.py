@@ -4,12 +4,15 @@ Times here are always real ones.
 """
 
 import hashlib
+from math import inf, nextafter
 from typing import Literal, NamedTuple
 
 from handrail.persistence.store import Transaction
 
 # No token lives longer, so a revocation need not be remembered for longer.
 TOKEN_SECONDS = 30 * 24 * 3600
+# The holder of the latest revocation that was forgotten. It counts for all, in case the clock lied.
+_EVERYONE = ""
 
 # invitation: to be traded, once, for a session of the kind `person`
 # token: a session that was opened with a token; report: the same, but it may only read the report
@@ -64,19 +67,30 @@ def _holder(subject: str) -> str:
 def end_access(tx: Transaction, subject: str, now: float) -> None:
     """Ends the subject's sessions, invitations and tokens. The caller holds the subject's lock."""
     tx.execute("DELETE FROM passes WHERE subject = ?", (subject,))
-    tx.insert("revocations", ("holder", "revoked_at"), [(_holder(subject), now)], update=True)
+    _revoke(tx, _holder(subject), after_revocations(tx, subject, now))
     forget_revocations(tx, now)
 
 
+def _revoke(tx: Transaction, holder: str, moment: float) -> None:
+    tx.execute(
+        "INSERT INTO revocations (holder, revoked_at) VALUES (?, ?) ON CONFLICT (holder) DO UPDATE "
+        "SET revoked_at = excluded.revoked_at WHERE revocations.revoked_at < excluded.revoked_at",
+        (holder, moment),
+    )
+
+
 def forget_revocations(tx: Transaction, now: float) -> None:
-    tx.execute("DELETE FROM revocations WHERE revoked_at < ?", (now - TOKEN_SECONDS - 60,))
+    sql = "DELETE FROM revocations WHERE revoked_at < ? AND holder <> ? RETURNING revoked_at"
+    if forgotten := tx.execute(sql, (now - TOKEN_SECONDS - 60, _EVERYONE)):
+        _revoke(tx, _EVERYONE, max(forgotten)[0])
 
 
 def revoked_at(tx: Transaction, subject: str) -> float:
-    rows = tx.execute("SELECT revoked_at FROM revocations WHERE holder = ?", (_holder(subject),))
-    return float(rows[0][0]) if rows else 0.0
+    """Tokens that count from this moment, or an earlier one, are refused."""
+    sql = "SELECT MAX(revoked_at) FROM revocations WHERE holder IN (?, ?)"
+    return float(tx.execute(sql, (_holder(subject), _EVERYONE))[0][0] or 0.0)
 
 
-def is_revoked(tx: Transaction, subject: str, issued_at: float) -> bool:
-    sql = "SELECT 1 FROM revocations WHERE holder = ? AND revoked_at >= ?"
-    return bool(tx.execute(sql, (_holder(subject), issued_at)))
+def after_revocations(tx: Transaction, subject: str, now: float) -> float:
+    """`now`, unless there was one while the clock was ahead."""
+    return max(now, nextafter(revoked_at(tx, subject), inf))

@@ -14,7 +14,7 @@ import jwt
 
 from handrail.fsm.errors import InputError
 from handrail.fsm.protocol import HARMLESS_STEP_BACK
-from handrail.persistence.access import is_revoked
+from handrail.persistence.access import revoked_at
 from handrail.runtime.runtime import Runtime
 from handrail.service.refusals import Refusal
 
@@ -27,7 +27,7 @@ class Caller(NamedTuple):
     subject: str | None = None  # None: the operator
     expires_at: float = math.inf
     signals: frozenset[str] | None = None  # if its token lists them, all that it may send
-    issued_at: float = 0
+    since: float = 0  # a revocation from then on ends its token
 
     def require(self, subject: object) -> None:
         """Decided by the name alone, so that it tells nothing of who exists."""
@@ -42,7 +42,7 @@ class Caller(NamedTuple):
         """Asked of the database each time, since any process may revoke or erase."""
         if (subject := self.subject) is None:
             return False
-        return await runtime.read(lambda tx: is_revoked(tx, subject, self.issued_at))
+        return await runtime.read(lambda tx: revoked_at(tx, subject)) >= self.since
 
     def narrow(self, subject: str | None) -> str | None:
         """The subject that a listing is limited to, if any."""
@@ -67,9 +67,10 @@ class Keys:
         self._key = hashlib.scrypt(secret, salt=b"handrail tokens", n=2**14, r=8, p=1)
         self.session_key = hmac.digest(self._key, b"sessions", "sha256")
 
-    def sign(self, subject: str, expires_at: int, signals: list[str] | None = None) -> str:
-        claims = {"sub": subject, "iat": time.time(), "exp": expires_at, "signals": signals}
-        return jwt.encode(claims, self._key, "HS256")
+    def sign(self, holder: Caller) -> str:
+        signals = None if holder.signals is None else sorted(holder.signals)
+        claims = {"sub": holder.subject, "iat": time.time(), "exp": holder.expires_at}
+        return jwt.encode(claims | {"since": holder.since, "signals": signals}, self._key, "HS256")
 
     def _verify(self, token: bytes) -> Caller | None:
         try:
@@ -79,7 +80,7 @@ class Keys:
         if claims["iat"] > time.time() + HARMLESS_STEP_BACK:
             return None  # made while a clock ran ahead, so no revocation would reach it
         signals = None if claims["signals"] is None else frozenset(claims["signals"])
-        return Caller(claims["sub"], claims["exp"], signals, claims["iat"])
+        return Caller(claims["sub"], claims["exp"], signals, claims.get("since", claims["iat"]))
 
     def holder_of(self, token: bytes) -> Caller | None:
         # Digests are compared, so that not even the length shows in the time taken.

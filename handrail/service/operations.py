@@ -14,7 +14,9 @@ from handrail.delivery import Undelivered, undelivered
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import StoreError, brief, nearest
 from handrail.fsm.fields import cause_of, check_name
+from handrail.persistence.access import after_revocations
 from handrail.service import limits
+from handrail.service.access import Caller
 from handrail.service.bodies import JSON, parse_json, read_body
 from handrail.service.metrics import stored_metrics
 from handrail.service.refusals import Refusal, invalid
@@ -45,9 +47,11 @@ async def mint_token(request: Request, worker: ThisWorker, caller: Asking, room:
         raise invalid("signals", f"unknown type {brief(kind)}; {nearest(kind, known)}")
     for kind in sorted(set(wanted.signals or ()).intersection(MOUNT.get().site.operators_signals)):
         raise invalid("signals", f"only the operator can send {kind}")
-    expires_at = math.ceil(time.time()) + wanted.expires_in
-    token = worker.keys.sign(wanted.subject, expires_at, wanted.signals)
-    return Token(token=token, subject=wanted.subject, expires_at=utc(expires_at))
+    subject, now = wanted.subject, time.time()
+    since = await worker.runtime.read(lambda tx: after_revocations(tx, subject, now))
+    signals = None if wanted.signals is None else frozenset(wanted.signals)
+    holder = Caller(subject, math.ceil(now) + wanted.expires_in, signals, since)
+    return Token(token=worker.keys.sign(holder), subject=subject, expires_at=utc(holder.expires_at))
 
 
 @router.get("/v1/undelivered", response_model=list[Undelivered])

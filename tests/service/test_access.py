@@ -1,9 +1,12 @@
 import time
 
+import httpx
 import jwt
 import pytest
 
-from handrail.service.access import Keys
+from handrail import Engine
+from handrail.service import create_app
+from handrail.service.access import Caller, Keys
 from tests.service.running import PULSE, TOKEN, bearer, events, fault, path_of
 
 OF_A_SUBJECT = [
@@ -226,7 +229,34 @@ def test_a_token_from_a_clock_that_ran_ahead_is_refused_once_it_is_back(guarded,
     def status_with_one_made(ahead):
         with monkeypatch.context() as patch:
             patch.setattr(time, "time", lambda: now + ahead)
-            token = keys.sign(name, int(now + ahead + 3600))
+            token = keys.sign(Caller(name, int(now + ahead + 3600), since=now + ahead))
         return guarded.http.get(path_of(name), headers=bearer(token)).status_code
 
     assert (status_with_one_made(5), status_with_one_made(86400)) == (200, 401)
+
+
+async def test_a_leap_of_the_clock_neither_forgets_a_revocation_nor_shuts_anyone_out(
+    database, monkeypatch
+):
+    async with Engine(database) as engine:
+        transport = httpx.ASGITransport(create_app(engine, token=TOKEN))
+        http = httpx.AsyncClient(transport=transport, base_url="http://h", headers=bearer(TOKEN))
+
+        async def token_for(subject):
+            return (await http.post("/v1/tokens", json={"subject": subject})).json()["token"]
+
+        async def works(token):
+            return (await http.get("/v1/effects", headers=bearer(token))).status_code == 200
+
+        revoked, now = await token_for("ana"), time.time
+        await http.delete("/v1/subjects/ana/access")
+        for years in (1, 2):
+            monkeypatch.setattr(time, "time", lambda years=years: now() + years * 365 * 86400)
+            await http.delete("/v1/subjects/bo/access")
+            await http.delete(f"/v1/subjects/cy{years}/access")
+        monkeypatch.setattr(time, "time", now)
+        assert not await works(revoked)
+        for subject in ("ana", "bo", "cy1"):
+            assert await works(token := await token_for(subject))
+            await http.delete(f"/v1/subjects/{subject}/access")
+            assert not await works(token)
