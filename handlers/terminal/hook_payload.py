@@ -7,6 +7,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from handrail.fsm.errors import InputError
 from handrail.handlers.agents.texts import digest, storable
+from handrail.handlers.terminal.hook_secrets import is_secret_name, masked, without_secrets
 
 PROMPT, BEFORE_TOOL, SESSION_END = "UserPromptSubmit", "PreToolUse", "SessionEnd"
 BATCH = "PostToolBatch"  # it alone has the calls that were denied, or failed validation
@@ -16,6 +17,7 @@ ENDS = ("Stop", "StopFailure", "SubagentStop", SESSION_END)
 MOST_BYTES = 64_000_000
 LONGEST_PROMPT = 20_000
 LONGEST_PART = 4_000  # of a step's action, and of its result
+LONGEST_SECRET = 4_000
 FOLLOW_UP_BYTES = 40
 FOLLOW_UPS_KEPT = 5
 MOST_SUBAGENTS = 20
@@ -135,15 +137,17 @@ def _required(fields: dict[str, Any], name: str) -> str:
 
 
 def cut(text: str, longest: int) -> str:
-    """The start and the end. A digest of the whole keeps two different texts different."""
-    text = storable(text)
-    kept = text
-    if len(text) > longest:
-        kept = f"{text[: longest // 2]}\n…\n{text[-longest // 2 :]}"
-    kept = _ENCODED.sub("…", kept)
-    if kept == text:
-        return text
-    return f"{kept}\n[cut from {len(text):,} characters: {digest(text)}]"
+    """The start and the end, with no secrets. A digest of the whole keeps two texts different."""
+    whole = storable(text)
+    # With a margin, so that no secret is halved before it is seen.
+    kept = without_secrets(_ENCODED.sub("…", _ends(whole, longest + 2 * LONGEST_SECRET)))
+    if len(whole) <= longest and not _ENCODED.search(whole):
+        return kept
+    return f"{_ends(kept, longest)}\n[cut from {len(whole):,} characters: {digest(whole)}]"
+
+
+def _ends(text: str, longest: int) -> str:
+    return f"{text[: longest // 2]}\n…\n{text[-longest // 2 :]}" if len(text) > longest else text
 
 
 def _plain(value: Any) -> str:
@@ -162,6 +166,6 @@ def _leaves(value: Any) -> Iterator[str]:
             waiting += [("", item) for item in reversed(each)]
         elif isinstance(each, str):
             if each:
-                yield each
+                yield masked(each) if is_secret_name(name) else each
         elif each is not None and each is not False:
             yield f"{name}={each}" if name else str(each)

@@ -241,3 +241,43 @@ def test_parallel_hooks_share_a_new_database_and_stop_a_loop(session):
     assert len(session.signals("agent_step")) >= 4
     assert stopped(session.before())
     assert silent_subjects(session.db) == []
+
+
+KEY = "q7Xw3Lp9Zr2Vn8Kd4Hs6Tb1Mc5Yf0Ga"
+SECRETS = {
+    "export DB_PASSWORD={}": "hunter-two",
+    'the config has "api_key": "{}"': "correct horse battery",
+    "my password is {} by the way": "swordfish",
+    "psql postgresql://ana:{}@db/shop": "tr0ub4dor",
+    "deploy --token {} --force": "abcdefabcdef",
+    "curl -H 'Authorization: Bearer {}' localhost": "opaque.value",
+    "curl -s -u ana:{} localhost": "letmein",
+    "use {} for it": "ghp_" + "aB" * 18,
+    "the id is {}": "AKIA" + "IOSFODNN7EXAMPLE",
+    "-----BEGIN OPENSSH PRIVATE"
+    + " KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----": "b3BlbnNzaC1r",
+    "try {} instead": KEY,
+    "it printed {}": "only-in-the-environment",
+    "x " * 995 + "token={}" + " y" * 9000: "across-the-place-of-the-cut",
+}
+
+
+def test_secrets_are_masked_before_anything_is_stored(session, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "only-in-the-environment")
+    texts = [text.format(secret) for text, secret in SECRETS.items()]
+    session.prompt("\n".join(texts))
+    session.batch(*(("Bash", {"command": text}, text) for text in texts))
+    session.batch(("Login", {"user": "ana", "password": "in-a-field"}, "Welcome"))
+    stored = bytes_on_disk(session.db)
+    assert [each for each in (*SECRETS.values(), "in-a-field") if each[:8].encode() in stored] == []
+    assert "psql postgresql://ana:[secret]@db/shop" in session.signals("goal_set")[0]["goal"]
+
+
+def test_masking_leaves_ordinary_work_alone_and_makes_no_loop(session):
+    prompt = (
+        "Fix the token parser in src/auth/OAuth2PasswordBearerWithCookie.py, as of commit "
+        "3d9eb9b03a83b59eb41b850c4b90cece017aa001, where `if token == other` fails; max_tokens=5."
+    )
+    session.prompt(prompt)
+    assert session.signals("goal_set")[0]["goal"] == prompt
+    assert outcomes(session.bash(f"fetch {KEY}{n}", "Done") for n in range(5)) == [""] * 5
