@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 _FIELD_NAMES: dict[type, set[str]] = {}
 _new = object.__new__
@@ -98,6 +98,8 @@ class Job(BaseEffect):
     retries: int
     backoff: float
     timeout: float | None
+    # Where a Python machine's arguments hold a "decimal" or a "time" as text: that, then the keys.
+    types: list[list[str | int]] = Field([], exclude_if=lambda types: not types)
 
 
 class JobCancelled(BaseEffect):

@@ -22,6 +22,7 @@ from handrail.fsm.parts import Work
 from handrail.fsm.subject import Instance
 from handrail.fsm.triggers import DONE, Timer, Trigger, seconds_in
 from handrail.fsm.turn import Move, Turn
+from handrail.fsm.values import types_within
 
 Callback = Callable[[Turn[Any]], object]
 
@@ -201,16 +202,18 @@ def _resume(turn: Turn[Any], timer: Timer) -> None:
 
 
 def start_job(turn: Turn[Any], state: str, work: Work) -> None:
+    arguments = given(work.arguments, turn)
     turn.instance.worked[state] = work.name
     turn.instance.jobs[state] = turn.add(
         Job,
         work=work.name,
         machine=turn.machine.name,
         state=state,
-        arguments=turn.as_json(given(work.arguments, turn)),
+        arguments=turn.as_json(arguments),
         retries=work.retries,
         backoff=seconds_in(work.backoff),
         timeout=seconds_in(work.timeout),
+        types=[] if turn.machine.definition else [*types_within(arguments)],
     ).id
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import keyword
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -106,6 +106,19 @@ def declared(value: Any) -> Any:
     """The other way round."""
     is_spelt = isinstance(value, Decimal | datetime)
     return {_KINDS[type(value)]: msgspec.to_builtins(value)} if is_spelt else value
+
+
+def types_within(fields: Mapping[str, Any]) -> Iterator[list[str | int]]:
+    """For each decimal and time, which JSON makes texts of, its kind and the keys that reach it."""
+    plain = msgspec.to_builtins(fields, builtin_types=(Decimal, datetime), str_keys=True)
+    waiting: list[tuple[list[str | int], Any]] = [([], plain)]
+    while waiting:
+        keys, value = waiting.pop()
+        if isinstance(value, Decimal | datetime):
+            yield ["decimal" if isinstance(value, Decimal) else "time", *keys]
+        elif isinstance(value, dict | list | tuple):
+            parts = value.items() if isinstance(value, dict) else enumerate(value)
+            waiting += [([*keys, key], part) for key, part in parts]
 
 
 def type_of_value(value: object) -> Type | None:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from decimal import Decimal
+from functools import reduce
+from operator import getitem
 from types import SimpleNamespace
 from typing import Any
 
@@ -49,14 +51,17 @@ class Jobs(Route):
 
         if not (instance := _awaiting(ledger, effect, now)):
             return None
-        # Money and times were stored as text.
+        # Money and times were stored as text. A file's expressions say which they are.
         machine = ledger.program.own.get(effect.machine)
         owner = next(name for name, job in instance.jobs.items() if job == effect.id)
         state = machine and machine.states.get(owner)
-        for name, given in state.run.arguments.items() if state and state.run else ():
-            read = isinstance(given, Computed) and _FROM_TEXT.get(given.expression.term.kind or "")
-            if read and isinstance(value := effect.arguments.get(name), str):
-                effect.arguments[name] = read(value)
+        given = state.run.arguments.items() if state and state.run else ()
+        written = [[v.expression.term.kind, k] for k, v in given if isinstance(v, Computed)]
+        types: list[list[Any]] = effect.types or written
+        for kind, *keys, last in types:
+            holder = reduce(getitem, keys, effect.arguments)
+            if kind in _FROM_TEXT and (keys or last in holder) and isinstance(holder[last], str):
+                holder[last] = _FROM_TEXT[kind](holder[last])
         return effect
 
     async def attempt(self, row: Delivery, effect: Job) -> Any:

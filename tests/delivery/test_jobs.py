@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 from handrail import Engine, GiveUp, InputError, SyncEngine
 from handrail.cli import main
-from handrail.machines import Edge, Machine, State
+from handrail.machines import Edge, Machine, State, Work
 from tests.delivery.steps import NOW, ORDER, eventually, order, place, signals
 
 HOUR = timedelta(hours=1)
@@ -252,3 +252,21 @@ async def test_work_goes_on_by_itself_in_real_time(database):
         await place(engine)
         await eventually(lambda: thanked)
     assert [move.source for move in thanked] == ["charging"]
+
+
+async def test_a_python_machines_job_gets_decimals_and_times_as_they_were_given(database, clock):
+    given = {
+        "amount": Decimal("12.10"),
+        "due": clock.now(),
+        "label": "12.10",
+        "lines": [{"price": Decimal("0.70"), "name": "7"}],
+    }
+    work = Work("charge", given | {"amount": lambda turn: Decimal("12.10")})
+    states, edges = ["new", State("paying", run=work)], [Edge("new", "placed", "paying")]
+    machine, seen = Machine("order", states, edges, signals={"placed": {}}), []
+    async with Engine(database, machines=machine, clock=clock) as engine:
+        await engine.send({"type": "placed"})
+    async with Engine(database, machines=machine, clock=clock) as engine:
+        engine.work("charge")(lambda job: seen.append({key: vars(job)[key] for key in given}))
+        await engine.advance(HOUR)
+    assert seen == [given]
