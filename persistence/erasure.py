@@ -11,7 +11,7 @@ from handrail.persistence.subjects import origin_of
 
 class Scrub(NamedTuple):
     deletions: int  # how many there had been when it began
-    thorough: bool
+    erasure: int  # which of them last removed rows, if that is still owed, or else 0
 
 
 def request_scrub(tx: Transaction, *, thorough: bool) -> None:
@@ -23,7 +23,8 @@ def request_scrub(tx: Transaction, *, thorough: bool) -> None:
 def scrub_owed(tx: Transaction) -> Scrub | None:
     sql = "SELECT deletions, last_erasure, scrubbed FROM handrail_store"
     deletions, last_erasure, scrubbed = tx.execute(sql)[0]
-    return Scrub(deletions, last_erasure > scrubbed) if deletions > scrubbed else None
+    erasure = last_erasure if last_erasure > scrubbed else 0
+    return Scrub(deletions, erasure) if deletions > scrubbed else None
 
 
 def mark_scrubbed(tx: Transaction, scrub: Scrub) -> None:

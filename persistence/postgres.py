@@ -117,7 +117,7 @@ class PostgresStore(Store):
     async def read(self, work: Callable[[Transaction], T]) -> T:
         return await self._run(work, write=False)
 
-    async def scrub(self, thorough: bool) -> bool:
+    async def scrub(self, erasure: int) -> bool:
         """The server's files and logs are out of a client's reach; see docs/service/postgres.md."""
         return True
 

@@ -22,6 +22,7 @@ from handrail.persistence.sqlite_file import (
     Files,
     require_recent_sqlite,
 )
+from handrail.persistence.sqlite_gaps import MOST_PAGES
 from handrail.persistence.sqlite_transaction import SqliteTransaction, connect_in_memory
 from handrail.persistence.store import Store, T, Transaction
 
@@ -31,6 +32,7 @@ SMALLEST_PAGE = 512
 SCRUB_WAIT_MILLISECONDS = 500
 # Rewriting the file stops every writer, so it is done only while that takes a moment.
 VACUUM_UP_TO_BYTES = 64_000_000
+BYTES_IN_A_SLICE = 16_000_000  # of a scrub
 
 _PRAGMAS = (
     *SYNC_PRAGMAS,
@@ -98,6 +100,10 @@ def _waiting_at_most(connection: sqlite3.Connection, milliseconds: int) -> Itera
         connection.execute(f"PRAGMA busy_timeout = {int(BUSY_SECONDS * 1000)}")
 
 
+def _number(connection: sqlite3.Connection, pragma: str) -> int:
+    return int(connection.execute(f"PRAGMA {pragma}").fetchone()[0])
+
+
 def _empty_log(connection: sqlite3.Connection) -> bool:
     """False: a reader was in the way."""
     with _waiting_at_most(connection, SCRUB_WAIT_MILLISECONDS):
@@ -124,6 +130,7 @@ class SqliteStore(Store):
         self._schema, self._create = schema, create
         self._is_set_up = False
         self._log_saved = False
+        self._cleared: dict[int, int] = {}  # how many pages the scrub of the latest erasure has had
         self._commits = 0
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
@@ -281,16 +288,45 @@ class SqliteStore(Store):
         with self._files.read_untouched() as untouched, upgraded(untouched, self._schema) as source:
             return self._transact(source, work, False)
 
-    async def scrub(self, thorough: bool) -> bool:
-        def scrub(connection: sqlite3.Connection) -> bool:
-            (pages,) = connection.execute("PRAGMA page_count").fetchone()
-            (page_size,) = connection.execute("PRAGMA page_size").fetchone()
-            if thorough and pages * page_size <= VACUUM_UP_TO_BYTES:
-                connection.execute("VACUUM")
+    async def scrub(self, erasure: int) -> bool:
+        self.is_scrubbing = False
+        await self._require_files()
+        if erasure and self._path != MEMORY:
+            return await self._run(self._writer, partial(self._clear_a_slice, erasure))
+        return await self._run(self._writer, _empty_log)
+
+    def _clear_a_slice(self, erasure: int, connection: sqlite3.Connection) -> bool:
+        if _number(connection, "auto_vacuum") or _number(connection, "page_count") >= MOST_PAGES:
+            connection.execute("VACUUM")  # its pages cannot be told apart
             return _empty_log(connection)
 
+        def clear(tx: Transaction) -> int | None:
+            """Gives the page to go on from, or None if there are no more."""
+            start = self._cleared.get(erasure, 0)
+            if self._files.has_log():  # another writer came between
+                return start
+            size, pages = _number(connection, "page_size"), _number(connection, "page_count")
+            end = min(pages, start + BYTES_IN_A_SLICE // size)
+            self._files.zero_gaps(range(start, end), size)
+            # No connection may write its cached pages back. Any commit makes the others drop them.
+            tx.execute("PRAGMA shrink_memory")
+            tx.execute(f"PRAGMA user_version = {_number(connection, 'user_version')}")
+            return end if end < pages else None
+
+        if not _empty_log(connection):
+            return False
+        if (reached := self._transact(connection, clear, True)) is not None:
+            self._cleared, self.is_scrubbing = {erasure: reached}, True
+        return reached is None
+
+    async def shrink(self) -> None:
+        def shrink(connection: sqlite3.Connection) -> None:
+            pages, size = _number(connection, "page_count"), _number(connection, "page_size")
+            if pages * size <= VACUUM_UP_TO_BYTES:
+                connection.execute("VACUUM")
+
         await self._require_files()
-        return await self._run(self._writer, scrub)
+        await self._run(self._writer, shrink)
 
     async def _require_files(self) -> None:
         if self._writer is None or self._files.are_in_place():

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from handrail.fsm.errors import BusyError, StoreError
+from handrail.persistence import sqlite_gaps
 
 OLDEST_SQLITE = (3, 35, 0)  # the first with RETURNING
 # A page that several commits change is copied from the log once, so a longer log writes less.
@@ -79,6 +80,15 @@ class Files:
                     copier.execute(f"PRAGMA {pragma}")
         finally:
             writer.execute("ROLLBACK")
+
+    def has_log(self) -> bool:
+        return bool((log := _stat(self._log)) and log.st_size)
+
+    def zero_gaps(self, pages: range, page_size: int) -> None:
+        try:
+            sqlite_gaps.zero_gaps(self._database, pages, page_size)
+        except OSError as error:
+            raise StoreError(f"{self._name} could not be scrubbed: {error.strerror}") from None
 
     def read_only(self) -> closing[sqlite3.Connection]:
         # Not `mode=ro`, which would leave a log and its index behind.

@@ -140,6 +140,7 @@ class Store(ABC):
 
     # Set when the database refuses a write for a cause other than a lock. See `health.can_write`.
     writes_failing = False
+    is_scrubbing = False
 
     @abstractmethod
     def stored_kind(self) -> str | None:
@@ -166,5 +167,12 @@ class Store(ABC):
         """Runs on one snapshot, without holding up writers."""
 
     @abstractmethod
-    async def scrub(self, thorough: bool) -> bool:
-        """Clears deleted data out of logs and free space. False: blocked, try again later."""
+    async def scrub(self, erasure: int) -> bool:
+        """Clears deleted data out of logs, and after an `erasure` out of unused space too.
+
+        False: it was blocked, or `is_scrubbing` and has done only a slice. Try again later.
+        """
+
+    async def shrink(self) -> None:
+        """Gives free space back, if that takes only a moment."""
+        return

@@ -20,7 +20,7 @@ from handrail.fsm.signals import Signal
 from handrail.log import logger
 from handrail.persistence import erasure, timers
 from handrail.persistence.locations import store_at
-from handrail.persistence.store import Order, Transaction
+from handrail.persistence.store import BREATH_SECONDS, Order, Transaction
 from handrail.runtime.adoption import adopt_in_slices, wanted
 from handrail.runtime.held import Recent
 from handrail.runtime.kind import Kind
@@ -129,8 +129,10 @@ class Runtime:
                 await asyncio.wait([self._watcher])
             if self._committer:
                 await asyncio.wait([self._committer])
-            if self.scrub_owed:
-                await self.scrub()
+            while self.scrub_owed:
+                if await self.scrub() or not self.store.is_scrubbing:
+                    break
+                await asyncio.sleep(BREATH_SECONDS)
         finally:
             await self.store.close()
 
@@ -351,7 +353,7 @@ class Runtime:
                 owed = await self.store.read(erasure.scrub_owed)
                 if owed is None:
                     self.scrub_owed = False
-                elif await self.store.scrub(thorough=owed.thorough):
+                elif await self.store.scrub(owed.erasure):
                     await self.store.write(lambda tx: erasure.mark_scrubbed(tx, owed))
                     self.scrub_owed = False
             return not self.scrub_owed

@@ -69,8 +69,8 @@ class FaultyStore(Store):
     async def read(self, work):
         return await self.store.read(work)
 
-    async def scrub(self, thorough):
-        return await self.store.scrub(thorough)
+    async def scrub(self, erasure):
+        return await self.store.scrub(erasure)
 
 
 def coachs_part(status):

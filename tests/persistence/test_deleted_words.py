@@ -1,13 +1,18 @@
 """Nothing is left by which a guess at deleted words could be confirmed."""
 
+import asyncio
+import random
 import shutil
 from pathlib import Path
 
 import pytest
 
-from handrail import Controller, SignalError, VirtualClock
+from handrail import Controller, Engine, SignalError, VirtualClock
 from handrail.engine import runtime_of
 from handrail.handlers.storage.schema import SCHEMA, TABLES
+from handrail.machines import Edge, Machine
+from handrail.persistence import sqlite
+from handrail.persistence.erasure import erase_subject
 from handrail.persistence.transfer import move
 from tests.support import MONDAY, bytes_on_disk, sql
 
@@ -67,3 +72,25 @@ async def test_a_move_leaves_the_hashes_behind(format_1, postgres_url):
     await move(format_1, postgres_url, schema=SCHEMA)
     async with Controller(postgres_url, run_timers=False) as coach:
         assert "feedface" not in repr(await runtime_of(coach).read(every_row))
+
+
+@pytest.mark.parametrize("bytes_in_a_slice", [sqlite.BYTES_IN_A_SLICE, 200_000])
+async def test_erasing_leaves_no_stray_copy_in_a_file_of_any_size(
+    tmp_path, monkeypatch, bytes_in_a_slice
+):
+    monkeypatch.setattr(sqlite, "BYTES_IN_A_SLICE", bytes_in_a_slice)
+    path, rng = tmp_path / "db", random.Random(1)
+    names = [f"name-{rng.getrandbits(32):08x}" + "x" * rng.randrange(200) for _ in range(1500)]
+    gone, kept = names[:600], names[600:]
+    lock = Machine("lock", ["a", "b"], [Edge("a", "go", "b")], signals={"go": {}})
+    async with Engine(path, machines=lock) as engine, Engine(path, machines=lock) as other:
+        for each in (engine, other):
+            await asyncio.gather(*(each.send({"type": "go", "subject": name}) for name in names))
+        await runtime_of(engine).write(lambda tx: [erase_subject(tx, name) for name in gone[1:]])
+        assert await engine.erase(gone[0])
+        for each in (other, engine):  # neither may write an uncleared page back from its cache
+            await asyncio.gather(*(each.send({"type": "go", "subject": name}) for name in kept))
+    stored = bytes_on_disk(path)
+    assert [name for name in gone if name[:13].encode() in stored] == []
+    assert sql(path, "PRAGMA integrity_check") == [("ok",)]
+    assert sql(path, "SELECT COUNT(*) FROM journal") == [(4 * len(kept),)]

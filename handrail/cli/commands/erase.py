@@ -11,6 +11,7 @@ from handrail.fsm.fields import check_name
 from handrail.persistence.erasure import has_anything_of
 from handrail.printable import printable
 from handrail.runtime.held import unknown_subject
+from handrail.runtime.runtime import Runtime
 
 PANEL = "Live use"
 
@@ -37,12 +38,11 @@ def command(
     if not yes:
         typer.confirm(printable(f"Erase everything about {brief(subject)}?"), abort=True, err=True)
 
-    async def erase(engine: Engine) -> bool:
+    async def erase(engine: Engine) -> Runtime:
         await engine.erase(subject)
-        runtime = runtime_of(engine)
-        return not runtime.scrub_owed or await runtime.scrub()
+        return runtime_of(engine)
 
-    if not database.run(erase):
+    if database.run(erase).scrub_owed:
         warn(
             "warning: another process is reading the database, so its write-ahead log may still "
             "hold erased data. Handrail clears it the next time it opens the database."

@@ -66,6 +66,7 @@ def command(
             _warn_of(awaited)
         if pruner.has_written:
             await runtime.write(partial(request_scrub, thorough=True))
+            await runtime.store.shrink()
             await runtime.scrub()
 
     o.existing(db, no_coach=no_coach).run(prune)
