@@ -25,6 +25,7 @@ from handrail.persistence.records import RecordChanges
 from handrail.persistence.store import Transaction
 from handrail.runtime import journal
 from handrail.runtime.programs import Programs
+from handrail.runtime.writes import Writes
 
 
 class Leap(NamedTuple):
@@ -88,11 +89,13 @@ def rewound(
     start = start_for(tx, name, None)
     if start and start.revision > leap.steps_before:
         start = None  # the leap came before the upgrade
-    records = _left_by_upgrade(tx, programs, name, start) if start else {}
+    writes = Writes(tx, live=False)  # which only gathers the records, and is never flushed
+    records = writes.records = _left_by_upgrade(tx, programs, name, start) if start else {}
     turns = journal.rebuild_from(tx, programs, name, start)
     for turn in islice(turns, leap.steps_before - (start.revision - 1 if start else 0)):
-        state = turn.subject
-        _add_records(records, turn)
+        state, turn.effects = turn.subject, []
+        writes.add_turn(turn)
+        _follow_removals(records, turn)
     flags = {
         row["reason"]: row["id"]
         for row in every_flag(tx, name)
@@ -149,11 +152,8 @@ def _left_by_upgrade(
     return {key: columns for key, columns in records.items() if columns}
 
 
-def _add_records(records: RecordChanges, turn: Any) -> None:
-    name = turn.person.subject
+def _follow_removals(records: RecordChanges, turn: Any) -> None:
     for (table, row), columns in turn.records.items():
-        known = records.get((table, name, row))
-        records[table, name, row] = {**(known or {}), **columns} if columns is not None else None
         if columns is None and table == "capsules":
             _remove(records, "capsule_feedback", capsule_id=row)
     for found in turn.judgement.evidence:

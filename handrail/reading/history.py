@@ -10,8 +10,9 @@ from itertools import groupby, pairwise
 from math import inf
 from typing import NamedTuple
 
-from handrail.fsm.calendar import HOUR, MINUTE
+from handrail.fsm.calendar import HOUR
 from handrail.fsm.errors import SignalError
+from handrail.fsm.protocol import MOST_AHEAD
 from handrail.fsm.signals import Signal, parse
 from handrail.reading.clocks import Instants
 from handrail.reading.ledger import (
@@ -28,7 +29,6 @@ from handrail.reading.options import Choices
 from handrail.reading.overlaps import superseded
 from handrail.reading.report import FileReport
 
-MOST_AHEAD = 5 * MINUTE  # how far a sender's clock may run fast
 EXPORTS = ("daylio", "loop")  # a row's id starts with one of these, so a later export can find it
 UNMARKED = "row-"
 DERIVED = re.compile(r"((?:row|daylio|loop)-[0-9a-f]{24})-\d+")
