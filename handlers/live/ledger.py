@@ -17,6 +17,7 @@ from handrail.handlers.agents import scoring
 from handrail.handlers.daily.offers import task_cap
 from handrail.handlers.decide import is_ahead, must_go_through, on_own_clock
 from handrail.handlers.live import archive, rewind, vectors
+from handrail.handlers.live.imported import forget_in_checkpoints
 from handrail.handlers.live.judging import NOT_READ, Judge, Judged, unworded
 from handrail.handlers.live.writes import CoachWrites
 from handrail.handlers.machines.deletion_hold import evidence_wanted
@@ -31,7 +32,6 @@ from handrail.handlers.speaking.messages import texts_wanted, with_words
 from handrail.handlers.storage.forgetting import without_trigger
 from handrail.handlers.storage.records import evidence_rows
 from handrail.handlers.vocabulary import DELETED, WORK_STRESS
-from handrail.persistence.checkpoints import forget_since
 from handrail.persistence.journal import Entry
 from handrail.runtime.held import Held
 from handrail.runtime.ledger import AgainError, Ledger
@@ -119,8 +119,8 @@ class CoachLedger(Ledger):
             correction = corrections.find(signal, person, at, past)
             judgement = replace(judgement, correction=correction)
             query = corrections.evidence_wanted(person, correction)
-            if self.tx.writable and correction.targets:  # a checkpoint may hold a label of theirs
-                forget_since(self.tx, signal.subject, min(each.at for each in correction.targets))
+            if self.tx.writable and correction.targets:
+                forget_in_checkpoints(self.tx, self.program, signal.subject, correction.targets)
         if query is None:
             return judgement
         self.writes.flush()

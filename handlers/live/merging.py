@@ -1,8 +1,9 @@
 """An import into the coach's database: knowing a row again, and merging it into the past."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -14,19 +15,21 @@ from handrail.fsm.signals import Signal
 from handrail.handlers.assembly import Setup
 from handrail.handlers.daily.days import day_at
 from handrail.handlers.decide import must_go_through
+from handrail.handlers.keepsakes.evidence import journal_item
 from handrail.handlers.live import archive
 from handrail.handlers.live.ledger import CoachLedger
 from handrail.handlers.live.recount import is_recounted, recount
 from handrail.handlers.model.habit_signals import Retracted
 from handrail.handlers.model.inputs import UNJUDGED, Judgement, words_id
 from handrail.handlers.model.person import Person
-from handrail.handlers.model.signals import SIGNAL_TYPES, Settings
+from handrail.handlers.model.signals import SIGNAL_TYPES, KeepsakeChosen, Settings
 from handrail.handlers.storage import imported
 from handrail.handlers.storage.own_history import first_logged
 from handrail.handlers.storage.texts import load_texts
 from handrail.persistence.journal import ROW_VERSION, Entry, find_entry, read_entries
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
+from handrail.persistence.subjects import origin_of
 from handrail.reading.history import DERIVED, Arrival
 from handrail.runtime.held import Held
 from handrail.runtime.journal import fingerprint
@@ -37,6 +40,15 @@ from handrail.runtime.runtime import Runtime
 # However old they are, these are decided: they delete words, or list them for deleting.
 _ALWAYS_DECIDED = ("retracted", "journal", "evidence_added")
 _OF_DAYS = ("check_in", "task_completed", "day_excused", "habit_set", "habit_archived")
+# Python's own 5 ms would be paid at every statement of everybody else's step.
+_SWITCH_SECONDS = 0.0005
+_usual_switches: list[float] = []
+
+
+class _CountMends(Signal):
+    """Never journalled. It has the signals counted that were sent to mend a day long past."""
+
+    type: str = "_count_mends"
 
 
 class CoachRun(StoredRun):
@@ -49,6 +61,12 @@ class CoachRun(StoredRun):
         self._worded: dict[str, dict[object, list[Entry]]] = {}
 
     def receive(self, signal: Signal, now: float, at: float) -> list[Any]:
+        if isinstance(signal, _CountMends):
+            held = self.ledger.subject(signal.subject)
+            if held and (first := imported.first_mend(self.ledger.tx, signal.subject)):
+                self._begin_merging(held, signal, first)
+                imported.backdate_mends(self.ledger.tx, signal.subject)
+            return []
         may_have_words = signal.text_field or signal.private_fields
         if may_have_words and (parts := DERIVED.fullmatch(signal.id or "")):
             if self._has_words_of(signal, at, parts[1]):
@@ -109,6 +127,10 @@ class CoachRun(StoredRun):
         else:
             super()._take(held, signal, now, at)
         ledger.writes.entries[-1] = ledger.writes.entries[-1]._replace(received_at=now)
+        if is_old and signal.own_words and getattr(signal, "keep", None):  # too late by itself
+            item = vars(signal).get("evidence_id") or journal_item(person).id
+            kept = KeepsakeChosen(subject=name, id=f"kept-{person.signals}", item=item, keep=True)
+            super()._take(held, kept, person.clock, person.clock)
         return []
 
     def _begin_merging(self, held: Held[Person], first: Signal, now: float) -> None:
@@ -161,6 +183,21 @@ class CoachRun(StoredRun):
             imported.drop_replayed(tx, origin, began, partial(is_recounted, self.program))
 
 
+@contextmanager
+def sharing_the_interpreter() -> Iterator[None]:
+    """For as long as a thread of an import is busy in Python."""
+    _usual_switches.append(sys.getswitchinterval())
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(_usual_switches.pop())
+
+
+async def count_mends(runtime: Runtime, subject: str) -> None:
+    await merge_into(runtime, subject, [Arrival(0, 0, _CountMends(subject=subject), "History")])
+
+
 async def merge_into(runtime: Runtime, subject: str, arrivals: Sequence[Arrival]) -> int:
     """Says how many were new. It has a connection of its own, so that nobody waits for it."""
     program = runtime.program
@@ -169,10 +206,13 @@ async def merge_into(runtime: Runtime, subject: str, arrivals: Sequence[Arrival]
 
     def work(tx: Transaction) -> int:
         how: dict[str, Any] = {"kind": runtime.kind, "setup": setup, "now": runtime.now()}
+        if origin_of(tx, subject) is None:  # what fell due before they came is history too
+            how["until"] = max([how["now"], *(each.received_at for each in arrivals[-1:])])
         replayed, repeats = replay_into(tx, arrivals, [subject], id, **how)
         return replayed.signals - repeats
 
     async with AsyncExitStack() as opened:
+        opened.enter_context(sharing_the_interpreter())
         store = runtime.store
         if runtime.db != ":memory:":
             store = store_at(runtime.db, runtime.kind.schema, create=False)

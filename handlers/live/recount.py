@@ -7,10 +7,12 @@ calendar and what follows from it are taken from that copy. All else stays as it
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from itertools import count
 from typing import Any
 
+from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import InputError
 from handrail.fsm.inputs import Elapsed, Received, Reprofiled
 from handrail.fsm.setup import ENABLED, Changes
@@ -22,16 +24,18 @@ from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import Resume
 from handrail.handlers.storage import imported
-from handrail.handlers.storage.flags import every_flag
-from handrail.handlers.vocabulary import EVENTS, FAILURE_MODES
+from handrail.handlers.storage.flags import FlagRow, every_flag
+from handrail.handlers.vocabulary import DIRECTOR, EVENTS, FAILURE_MODES
 from handrail.persistence.checkpoints import Checkpoint, start_afresh
 from handrail.persistence.journal import read_entries
+from handrail.persistence.records import RecordChanges
 from handrail.runtime.held import Held
 from handrail.runtime.journal import REPROFILED
 
 _EPISODES, _RECORDED = "failure_mode_events", ("flags", *imported.OF_DAYS)
 # A crisis rests on what the person said, and not on their days.
 _FAILURE_MODES = frozenset(FAILURE_MODES) - {"identity_crisis"}
+_REPLIES, _SHOWN_ON_THE_DESK = ("reply.", "low.thanks", "safety.line"), 15 * DAY
 _FROM_THE_DAYS = (
     *("version", "day", "closed", "base", "base_through", "tally", "weekend", "silent_days"),
     *("older_days_without", "habits", "time_off", "last_opened", "ramp", "plans", "moods"),
@@ -60,40 +64,68 @@ def recount(ledger: CoachLedger, held: Held[Person], before: Person) -> float:
     imported.drop_replayed(tx, person.origin, 1e12, partial(is_recounted, ledger.program))
     began, stored = imported.live_since(tx, name), imported.episode_ids(tx, name)
     imported.clear_days(tx, name, _FAILURE_MODES)
-    writes, numbers, other = CoachWrites(tx, live=False), count(1), person
+    writes, numbers, other, first_mode = CoachWrites(tx, live=False), count(1), person, None
     for turn in _lived_again(ledger, person):
-        other, rows = turn.person, [writes.row_of(e) for e in turn.effects] * (turn.now < began)
-        writes.effects += [
-            (f"{person.origin}-{next(numbers):016x}", *row[1:])
-            for row in rows
-            if is_recounted(ledger.program, row[2], row[5])
-        ]
+        other = turn.person
+        if turn.now < began:
+            first_mode = copy(other.machines.get("mode"))
+            rows = (writes.row_of(e) for e in turn.effects if not _is_old_reply(e, person.clock))
+            writes.effects += [
+                (f"{person.origin}-{next(numbers):016x}", *row[1:])
+                for row in rows
+                if is_recounted(ledger.program, row[2], row[5])
+            ]
         turn.records = {key: row for key, row in turn.records.items() if key[0] in _RECORDED}
         turn.effects, turn.dropped_texts = [], ()
         writes.add_turn(turn)
-    for key, row in [(key, row) for key, row in writes.records.items() if key[0] == _EPISODES]:
-        del writes.records[key]
-        mode = row and row["failure_mode"]
-        known = row and stored.get((mode, round(row["detected_at"], 3)))
-        is_past_crisis = row and mode in FAILURE_MODES and "resolved_at" in row and not known
-        if mode in _FAILURE_MODES or is_past_crisis:
-            writes.records[_EPISODES, name, known or key[2]] = row
-        if known and mode in other.episodes and other.episodes[mode].id == key[2]:
-            other.episodes[mode].id = known
-    had = {flag["reason"] for flag in every_flag(tx, name)}  # a closed one is not opened again
-    flags = {reason: flag for reason, flag in other.flags.items() if reason not in had}
-    for key in [
-        key for key in writes.records if key[0] == "flags" and key[2] not in flags.values()
-    ]:
-        del writes.records[key]
+    _keep_episode_ids(writes.records, other, stored)
+    flags = _take_flags(writes.records, person, other, every_flag(tx, name), began)
     writes.flush()
-    person.flags |= flags
-    _take_over(person, other, before, {f"flag/{reason}" for reason in flags})
+    _take_over(person, other, before, flags)
+    # The mode moves on from where the stored transitions leave it, so that reports follow it.
+    mode = before.machines.get("mode")
+    has_moved = mode and mode.since >= began and (mode.since > began or mode.state != DIRECTOR)
+    if mode := mode if has_moved else first_mode:
+        person.machines["mode"] = mode
     held.stored = ledger.program.encode(person)
     ledger.step(held, Reprofiled(person.clock), REPROFILED)  # which settles the mode and the timers
     ledger.flush()
     start_afresh(tx, name, Checkpoint(held.revision, person.clock, True, held.stored))
     return began
+
+
+def _is_old_reply(effect: Any, now: float) -> bool:
+    """These would be most of a long diary's effects, and nothing reads them."""
+    is_reply = effect.kind == "message" and all(key.startswith(_REPLIES) for key in effect.keys)
+    return is_reply and now - effect.at.timestamp() > _SHOWN_ON_THE_DESK
+
+
+def _keep_episode_ids(
+    records: RecordChanges, other: Person, stored: dict[tuple[object, float], str]
+) -> None:
+    for key in [key for key in records if key[0] == _EPISODES]:
+        row = records.pop(key)
+        mode = row and row["failure_mode"]
+        known = row and stored.get((mode, round(row["detected_at"], 3)))
+        is_past_crisis = row and mode in FAILURE_MODES and "resolved_at" in row and not known
+        if mode in _FAILURE_MODES or is_past_crisis:
+            records[_EPISODES, key[1], known or key[2]] = row
+        if known and mode in other.episodes and other.episodes[mode].id == key[2]:
+            other.episodes[mode].id = known
+
+
+def _take_flags(
+    records: RecordChanges, person: Person, other: Person, had: list[FlagRow], began: float
+) -> set[str]:
+    """Names their machines. One that came only of an import, and that nobody has, is dated anew."""
+    rows = {key[2]: records.pop(key) for key in [*records] if key[0] == "flags"}
+    fixed = {f["reason"] for f in had if f["closed_at"] or f["taken_at"] or f["raised_at"] >= began}
+    for reason in (taken := other.flags.keys() - fixed):
+        flag = person.flags.setdefault(reason, other.flags[reason])
+        records["flags", person.subject, flag] = {"overdue_at": None} | (
+            rows[other.flags[reason]] or {}
+        )
+    return {f"flag/{reason}" for reason in taken}
 
 
 def _lived_again(ledger: CoachLedger, person: Person) -> Iterator[Any]:
@@ -139,6 +171,9 @@ def _take_over(person: Person, other: Person, before: Person, taken: set[str]) -
     for name in other.habits.keys() & before.habits.keys():
         new_habit, habit = other.habits[name], before.habits[name]
         new_habit.doses, new_habit.snoozed_until = habit.doses, habit.snoozed_until
+    for key, at in other.last_said.items():
+        if not key.startswith("safety."):  # help that was never sent must not hold back help
+            person.last_said[key] = max(at, person.last_said.get(key, at))
     for part in _FROM_THE_DAYS:
         setattr(person, part, getattr(other, part))
     if other.preferences.chosen_at.keys() - person.preferences.chosen_at.keys():

@@ -1,17 +1,21 @@
 """The signals that came from files, and making way for what follows from them."""
 
 import re
+import zlib
 from collections.abc import Callable, Collection
 from functools import partial
 
 from handrail.handlers.storage.schema import NOT_RETRACTED
+from handrail.persistence.checkpoints import Checkpoint
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.journal import SENT_LIVE
-from handrail.persistence.outbox import id_range
+from handrail.persistence.outbox import IN_RANGE, id_range
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
 
 OF_DAYS = ("failure_mode_events", "days", "recovery_protocols", "weekend_plans", "monthly_analyses")
 CONVERTED = "-" + "0" * 16  # starts the digest in an id that once told of a row's words
+MENDED = "mended-"  # starts the id of a signal by which someone mends a day of their history
+_LATE_MENDS = f"WHERE subject = ? AND substr(signal_id, 1, 7) = '{MENDED}' AND at < received_at"
 _DERIVED = re.compile(r"(?:(?<=row)|(?<=daylio)|(?<=loop))-[0-9a-f]{24}-")
 
 
@@ -39,6 +43,24 @@ def live_since(tx: Transaction, subject: str) -> float:
     return float(tx.execute(sql, (subject,))[0][0] or 1e12)
 
 
+def first_mend(tx: Transaction, subject: str) -> float | None:
+    """The time of the earliest that has yet to be backdated."""
+    at: float | None = tx.execute(f"SELECT MIN(at) FROM journal {_LATE_MENDS}", (subject,))[0][0]
+    return at
+
+
+def backdate_mends(tx: Transaction, subject: str) -> None:
+    """Makes them imported signals, which came on time."""
+    tx.execute(f"UPDATE journal SET received_at = at, result = NULL {_LATE_MENDS}", (subject,))
+
+
+def fresh_starts(tx: Transaction, subject: str, since: float) -> list[Checkpoint]:
+    """The checkpoints that a merge or an upgrade left, which no retraction may remove."""
+    where = "WHERE subject = ? AND at >= ? AND upgraded"
+    rows = tx.select("checkpoints", ("revision", "at", "state"), where, (subject, since))
+    return [Checkpoint(revision, at, True, zlib.decompress(state)) for revision, at, state in rows]
+
+
 def episode_ids(tx: Transaction, subject: str) -> dict[tuple[object, float], str]:
     columns = ("failure_mode", "detected_at", "id")
     rows = tx.select("failure_mode_events", columns, "WHERE subject = ?", (subject,))
@@ -56,9 +78,11 @@ def clear_days(tx: Transaction, subject: str, modes: Collection[str]) -> None:
 def drop_replayed(
     tx: Transaction, origin: str, before: float, goes: Callable[[str, str], bool]
 ) -> None:
-    """Removes effects that no consumer was given. `goes` is asked with each kind and body."""
-    sql = "SELECT position, kind, body FROM outbox WHERE id > ? AND id < ? AND at < ? AND NOT live"
-    found = [row[0] for row in tx.execute(sql, (*id_range(origin), before)) if goes(*row[1:])]
+    """Removes effects that no consumer was given: every message, and what else `goes`."""
+    replayed, span = f"{IN_RANGE} AND at < ? AND NOT live", (*id_range(origin), before)
+    tx.execute(f"DELETE {replayed} AND kind = 'message'", span)
+    rows = tx.execute(f"SELECT position, kind, body {replayed}", span)
+    found = [position for position, kind, body in rows if goes(kind, body)]
     for chunk in chunks(found, KEYS_AT_ONCE):
         tx.execute(f"DELETE FROM outbox WHERE position IN ({marks(len(chunk))})", chunk)
 

@@ -16,7 +16,7 @@ from handrail.handlers.importers import Arrival, History, ReadOptions, read_hist
 from handrail.handlers.importers.downloads import own_download
 from handrail.handlers.importers.revisions import Revision
 from handrail.handlers.live.imported import stored_for
-from handrail.handlers.live.merging import merge_into
+from handrail.handlers.live.merging import merge_into, sharing_the_interpreter
 from handrail.handlers.pages.me.moods import ask_about_moods, mood_scores
 from handrail.handlers.pages.me.settings import set_up
 from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, pages
@@ -81,14 +81,15 @@ def _read(visit: Visit, content: bytes, options: ReadOptions) -> History:
 async def _store(visit: Visit, history: History) -> tuple[int, float]:
     """Returns how many signals were new, and the time of the latest."""
     runtime, name = visit.worker.runtime, visit.subject
-    stored = await runtime.read(lambda tx: stored_for(tx, name))
+    stored = await visit.worker.read_at_length(lambda tx: stored_for(tx, name))
 
     def compared() -> list[Arrival]:
         if history.reports[0].format == "jsonl":
             return own_download(history, name, stored, runtime.now())
         return [*(Revision(history, *stored, runtime.now()) if stored else history)]
 
-    arrivals = await asyncio.to_thread(compared)
+    with sharing_the_interpreter():
+        arrivals = await asyncio.to_thread(compared)
     new = [each for each in arrivals if not each.is_stored]
     try:
         added = await merge_into(runtime, name, new)
@@ -110,7 +111,8 @@ async def post_import(visit: ThisVisit, room: Room) -> Response:
     moods = [f"{name}={score}" for name, score in mood_scores(form).items()]
     now = visit.worker.runtime.now()
     options = ReadOptions(subject=visit.subject, default_timezone=zone, moods=moods, now=now)
-    history = await asyncio.to_thread(_read, visit, content, options)
+    with sharing_the_interpreter():
+        history = await asyncio.to_thread(_read, visit, content, options)
     report = history.reports[0]
     if today is None and report.coverage:
         await set_up(visit, form)
@@ -120,8 +122,7 @@ async def post_import(visit: ThisVisit, room: Room) -> Response:
     if today is None and not report.coverage:  # a download brings settings of its own
         await set_up(visit, form)
     month = time.strftime("%Y-%m", time.gmtime(latest))
-    joined = today is not None and not report.coverage
-    return visit.show("imported", report=report, added=added, month=month, joined=joined)
+    return visit.show("imported", report=report, added=added, month=month)
 
 
 @router.get("/export")

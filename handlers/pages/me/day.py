@@ -7,10 +7,9 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends, Response
 
 from handrail.fsm.calendar import utc
-from handrail.fsm.errors import SignalError
 from handrail.handlers.habits import doses
 from handrail.handlers.keepsakes.evidence import OWN_IDS
-from handrail.handlers.live.merging import merge_into
+from handrail.handlers.live.merging import count_mends
 from handrail.handlers.model.effects import Step
 from handrail.handlers.pages.me.faces import face_of
 from handrail.handlers.pages.me.own import state_of
@@ -26,9 +25,10 @@ from handrail.handlers.pages.me.visit import (
     screens,
     typed,
 )
+from handrail.handlers.storage.imported import MENDED
+from handrail.handlers.storage.own_history import Logged
 from handrail.handlers.today import DoseToday, HabitToday, Today
 from handrail.handlers.vocabulary import MISSED, MOOD_LOG, SKIPPED, TAKEN
-from handrail.reading.history import Arrival
 from handrail.service.pages import Form
 from handrail.service.pages.forms import id_of, require_current, revision_of
 from handrail.service.refusals import Refusal
@@ -45,13 +45,24 @@ class Opened(NamedTuple):
     today: Today
     lived: LivedDay
     at: datetime | None  # for what is added to it
-    counts: bool  # towards streaks
+    counts: bool  # by itself: a late signal can reach it
 
     def entry(self, form: Form) -> Entry | None:
         return next((each for each in self.lived.entries if each.key == form.get("entry")), None)
 
-    def again(self, said: str = "", step: Step | None = None) -> Response:
+    async def take_back(self, old: Logged) -> None:
+        """On a day that a late signal cannot reach, as if that had been done at once."""
+        then = None if self.counts else utc(max(old.at, old.received_at) + 2 * _A_MOMENT)
+        await self.visit.send("retracted", id=f"{MENDED}{token_hex(12)}", at=then, signal=old.name)
+
+    async def again(self, said: str = "", step: Step | None = None) -> Response:
+        if not self.counts:
+            await count_mends(self.visit.worker.runtime, self.visit.subject)
         return home("" if offers_help(step) else f"/day/{self.lived.date}", said=said)
+
+
+def _id_of(form: Form) -> str:
+    return f"{MENDED}{id_of(form)}"
 
 
 async def _opened(visit: ThisVisit, today: ThisDay, day: date) -> Opened:
@@ -99,7 +110,7 @@ async def _habits(opened: Opened) -> list[HabitToday]:
 
 @router.get("")
 async def get_day(opened: ThisOne) -> Response:
-    visit, today, lived, _, counts = opened
+    visit, today, lived, *_ = opened
     titles, begun = await visit.past(lambda past: past.habits(lived.date))
     begun |= {tick.fields["task"] for tick in lived.ticks}
     profile, habits = visit.profile, await _habits(opened)
@@ -114,7 +125,6 @@ async def get_day(opened: ThisOne) -> Response:
         habits=[habit for habit in habits if habit.habit in begun],
         newer=[habit for habit in habits if habit.habit not in begun],
         others=others,
-        counts=counts,
         earlier=lived.date > FIRST_DAY and lived.date - timedelta(1),
         later=lived.date < today.date and lived.date + timedelta(1),
     )
@@ -129,27 +139,10 @@ async def post_tick(opened: ThisOne, form: Form) -> Response:
     ticks = [tick for tick in ticks if dose in (None, tick.fields.get("dose"))]
     if kind == "retracted" and not (dose and counts):
         for tick in ticks:
-            if counts:
-                await visit.send("retracted", signal=tick.name)
-            else:
-                then = utc(max(tick.at, tick.received_at) + _A_MOMENT)
-                await _merge(visit, type=kind, id=token_hex(), at=then, signal=tick.name)
+            await opened.take_back(tick)
     elif fields["amount"] or all(tick.type != kind for tick in ticks):
-        if counts:
-            await visit.send_once(form, kind, at=at, **fields)
-        elif not await visit.sent(id_of(form) or ""):
-            await _merge(visit, type=kind, id=id_of(form) or token_hex(), at=at, **fields)
-    return opened.again()
-
-
-async def _merge(visit: Visit, **fields: Any) -> None:
-    """For a day that a late signal cannot reach."""
-    runtime, at = visit.worker.runtime, fields["at"].timestamp()
-    try:
-        signal = await runtime.parse({**fields, "subject": visit.subject})
-    except SignalError as error:
-        raise visit.problem(error.field) from None
-    await merge_into(runtime, visit.subject, [Arrival(at, at, signal, "History")])
+        await visit.send_once(form, kind, id=_id_of(form), at=at, **fields)
+    return await opened.again()
 
 
 async def _replace(opened: Opened, form: Form, old: Entry, **changes: Any) -> Step | None:
@@ -160,11 +153,11 @@ async def _replace(opened: Opened, form: Form, old: Entry, **changes: Any) -> St
     if fields.get("context") == "crisis":  # mending an entry is no call for help
         del fields["context"]
     kept = {each.text_id for each in (await visit.own(today)).keepsakes if each.text_id}
-    step = await visit.send_once(form, signal.type, **fields)
-    await visit.send("retracted", signal=signal.name)
+    step = await visit.send_once(form, signal.type, id=_id_of(form), **fields)
+    await opened.take_back(signal)
     if step and signal.text_id in kept:
         (lived,) = await visit.past(lambda past: past.days(old.date, old.date))
-        for new in (each.signal for each in lived.entries if each.signal.name == id_of(form)):
+        for new in (each.signal for each in lived.entries if each.signal.name == _id_of(form)):
             item = f"{OWN_IDS}journal-{(new.text_id or 0) // 2}"
             await visit.send("keepsake_chosen", item=item, keep=True)
     return step
@@ -177,11 +170,11 @@ async def post_mood(opened: ThisOne, form: Form) -> Response:
     if entry is None:  # another tab may have added one since
         entry = next((e for e in opened.lived.entries if e.signal.type == "check_in"), None)
     if entry is None:
-        step = await visit.send_once(form, "check_in", at=opened.at, mood=mood)
+        step = await visit.send_once(form, "check_in", id=_id_of(form), at=opened.at, mood=mood)
     elif entry.mood is None or face_of(entry.mood) != face_of(mood):
         require_current(form, revision_of(entry.mood), visit.words["problems"]["changed"])
         step = await _replace(opened, form, entry, mood=mood)
-    return opened.again("saved", step)
+    return await opened.again("saved", step)
 
 
 @router.post("/note")
@@ -189,25 +182,25 @@ async def post_note(opened: ThisOne, form: Form) -> Response:
     visit, entry, step = opened.visit, opened.entry(form), None
     if not (text := typed(form.get("text"))):
         raise visit.problem("blank")
-    if await visit.sent(id_of(form)):
-        return opened.again("written")
+    if await visit.sent(_id_of(form)):
+        return await opened.again("written")
     if entry is None:  # if it was deleted meanwhile, these words are saved all the same
-        step = await visit.send_once(form, "journal", at=opened.at, text=text)
+        step = await visit.send_once(form, "journal", id=_id_of(form), at=opened.at, text=text)
     elif text != entry.words:
         changed = visit.words["problems"]["words_changed"].format(words=entry.words)
         require_current(form, revision_of(entry.words), changed)
         field = "note" if entry.signal.type == "check_in" else "text"
         step = await _replace(opened, form, entry, **{field: text})
-    return opened.again("written", step)
+    return await opened.again("written", step)
 
 
 @router.post("/delete")
 async def post_deletion(opened: ThisOne, form: Form) -> Response:
     visit, entry, only_words = opened.visit, opened.entry(form), "only" in form
-    if entry and (entry.words or not only_words) and not await visit.sent(id_of(form)):
+    if entry and (entry.words or not only_words) and not await visit.sent(_id_of(form)):
         require_current(form, revision_of(entry.words), visit.words["problems"]["changed"])
         if only_words and entry.signal.type == "check_in" and entry.signal.fields:
             await _replace(opened, form, entry, note=None)
         else:
-            await visit.send_once(form, "retracted", signal=entry.signal.name)
-    return opened.again("deleted" if only_words else "gone")
+            await opened.take_back(entry.signal)
+    return await opened.again("deleted" if only_words else "gone")

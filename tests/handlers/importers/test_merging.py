@@ -2,8 +2,10 @@
 
 import json
 import random
+import re
 import sqlite3
 import tomllib
+import zlib
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -11,11 +13,12 @@ from pathlib import Path
 import pytest
 
 from handrail import Controller, VirtualClock
+from handrail.fsm.fields import parse_moment
 from handrail.handlers.importers import ReadOptions, read_history
 from handrail.handlers.importers.downloads import own_download
 from handrail.handlers.importers.revisions import Revision
 from handrail.handlers.live.imported import stored_for
-from handrail.handlers.live.merging import merge_into
+from handrail.handlers.live.merging import count_mends, merge_into
 from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.reports.build import build
 from handrail.handlers.storage.imported import forget_words_in_ids
@@ -51,6 +54,13 @@ def files(seed, *marks):
     )
     Path("loop/Checkmarks.csv").write_text("\n".join(["Date,Walk,Run,", *marks]))
     return "daylio.csv", "loop"
+
+
+def spoil_three_old_moods(seed):
+    rows = Path("daylio.csv").read_text().splitlines()
+    for n in random.Random(seed).sample(range(1, 35), 3):
+        rows[n] = re.sub(",(rad|good|meh|bad),", ",awful,", rows[n])
+    Path("daylio.csv").write_text("\n".join(rows))
 
 
 def save(signals):
@@ -89,6 +99,7 @@ async def live(coach, days, walk="Walk"):
 
 
 async def outcome(coach):
+    await coach.send({"type": "tick"})  # so that the latest step is at the same time for all
     runtime, today = runtime_of(coach), await coach.today()
 
     def read(tx):
@@ -99,14 +110,12 @@ async def outcome(coach):
 
     days, report = await runtime.read(read)
     habits = {each.title.lower(): (each.streak, each.terms) for each in today.habits}
-    report["flags"] = len(report["flags"])
-    # These count messages, and what was really said after the first visit stands.
-    of_messages = ("fastest_response", "support_taken_up")
-    report["metrics"] = [each for each in report["metrics"] if each["id"] not in of_messages]
+    for flag in report["flags"]:
+        del flag["flag"]  # an id, which is of one database
     return habits, today.status.streak_days, today.status.mode, days, report
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(5, 11))
 async def test_a_history_counts_the_same_whenever_it_is_brought(seed, database):
     names = files(seed)[:: 1 if seed % 2 else -1]
     async with opened("first.db") as first:
@@ -135,7 +144,53 @@ async def test_a_history_counts_the_same_whenever_it_is_brought(seed, database):
         await live(last, 3, "own-id")
         for name in names:
             await bring(last, name)
-        assert (await outcome(last))[:4] == expected[:4]
+        *counted, report = await outcome(last)
+        assert (*counted, report["subjects"][0]["mode"]) == (*expected[:4], expected[2])
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_a_mood_that_is_mended_later_counts_as_if_it_had_been_right(seed):
+    diary = files(seed)[0]
+    async with opened("right.db") as coach:
+        await start(coach)
+        await bring(coach, diary)
+        meant, expected = await coach.export(), await outcome(coach)
+    spoil_three_old_moods(seed)
+    async with opened("mended.db") as coach:
+        await start(coach)
+        await bring(coach, diary)
+        slips = await coach.export()
+        assert (await outcome(coach))[3] != expected[3]
+        for slip, entry in zip(slips, meant, strict=True):
+            if slip.get("mood") != entry.get("mood"):
+                at = parse_moment(entry["at"]) + timedelta(milliseconds=1)
+                await coach.send({**entry, "id": f"mended-{slip['id']}", "at": at})
+                undo = {"type": "retracted", "signal": slip["id"], "id": f"mended-{at}", "at": at}
+                await coach.send(undo)
+        await count_mends(runtime_of(coach), "me")
+        assert (await outcome(coach))[:4] == expected[:4]
+        save(await coach.export())
+    async with opened("moved.db") as moved:
+        await bring(moved, "all.jsonl")
+        assert (await outcome(moved))[:4] == expected[:4]
+
+
+async def test_a_trigger_that_is_taken_back_after_a_merge_is_nowhere():
+    def stored(tx):
+        states = [zlib.decompress(row[0]) for row in tx.execute("SELECT state FROM checkpoints")]
+        return b"".join([*states, *(row[0] for row in tx.execute("SELECT state FROM subjects"))])
+
+    async with opened("a.db") as coach:
+        await start(coach)
+        doubt = {"type": "check_in", "identity_score": 1, "trigger": "my brother", "id": "doubt"}
+        await coach.send(doubt)
+        for name in files(0):
+            await bring(coach, name)
+        assert b"brother" in await runtime_of(coach).read(stored)
+        await coach.send({"type": "retracted", "signal": "doubt"})
+        assert b"brother" not in await runtime_of(coach).read(stored)
+        await outcome(coach)  # the journal still leads to the state
+    assert b"brother" not in bytes_on_disk(Path("a.db"))
 
 
 async def test_nothing_of_the_present_is_lost_or_sent_again(database):
@@ -189,19 +244,32 @@ async def test_nothing_of_the_present_is_lost_or_sent_again(database):
         assert (await outcome(coach))[0].keys() == {"walk", "run"}
 
 
-async def test_a_keepsake_keeps_its_entry_through_a_merge_and_a_download():
+@pytest.mark.parametrize(("days_later", "has_begun"), [(0, False), (2, True), (40, True)])
+async def test_keepsakes_come_through_a_merge_and_a_download(days_later, has_begun):
     async with opened("a.db") as coach:
         await start(coach)
         await coach.send({"type": "journal", "text": "Let go", "keep": True})
         await coach.send({"type": "journal", "text": "Held on", "keep": True})
         await coach.send({"type": "keepsake_chosen", "item": "handrail:journal-3", "keep": False})
         await bring(coach, files(0)[0])
+        await coach.send({"type": "journal", "text": "Deleted", "keep": True, "id": "slip"})
+        await coach.send({"type": "retracted", "signal": "slip"})
+        await coach.send({"type": "journal", "text": "Chosen later"})
+        item = f"handrail:journal-{len(await coach.export())}"
+        await coach.send({"type": "keepsake_chosen", "item": item, "keep": True})
         save(await coach.export())
     async with opened("b.db") as moved:
+        await moved.advance(timedelta(days_later))
+        if has_begun:
+            await start(moved)
+            await moved.send({"type": "journal", "text": "Mine already", "keep": True})
         await bring(moved, "all.jsonl")
+        assert await bring(moved, "all.jsonl") == 0
+        await outcome(moved)
     with closing(sqlite3.connect("b.db")) as db:
         kit = db.execute("SELECT content_preview FROM crisis_kit WHERE curated_by = 'user'")
-        assert kit.fetchall() == [("Held on",)]
+        kept = sorted(words for (words,) in kit)
+    assert kept == ["Chosen later", "Held on", *["Mine already"] * has_begun]
 
 
 @pytest.mark.parametrize("converted", [False, True])

@@ -62,7 +62,6 @@ def test_any_old_entry_can_be_changed_though_it_has_no_id(host, me):
     host.send("ana", "task_completed", task="walk", at="2025-03-04")
     host.wait(days=40)
     page = me.get("/me/day/2025-03-04")
-    assert "do not change a streak" in page.text
     assert pressed(page) == ["Okay", "Walk"]
     page = submit(me, page, r"delete-[\d-]+-2\"", only="words")
     page = submit(me, submit(me, page, "note-", text="First"), "toggle-walk", done="no")

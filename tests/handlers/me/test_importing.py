@@ -1,5 +1,6 @@
 """Bringing a diary, or one's own download, to the page."""
 
+import re
 from contextlib import closing
 
 import pytest
@@ -79,3 +80,24 @@ def test_a_tick_that_is_weeks_old_mends_a_streak_and_can_be_taken_back(host):
     with closing(host.client("bea")) as bea:
         bring(bea, download, timezone="UTC")
     assert streaks(host, "bea") == (29, {"Walk": 29})
+
+
+def test_a_mood_and_a_note_that_are_weeks_old_are_counted_again(host):
+    rows = (f"{host.date(-n)},20:00,good,," for n in range(1, 41) if n != 30)
+    gap, other = (f"/me/day/{host.date(-n)}" for n in (30, 20))
+    with closing(host.client("ana")) as ana:
+        bring(ana, "\n".join(["full_date,time,mood,activities,note", *rows]), timezone="UTC")
+        assert streaks(host, "ana") == (29, {})
+        ana.post(f"{gap}/mood", data={"mood": 8, "form": "a"}).raise_for_status()
+        assert streaks(host, "ana") == (40, {})
+        entry = re.search(r'name="entry" value="(.+?)"', ana.get(other).text)[1]
+        page = ana.post(f"{other}/note", data={"entry": entry, "text": "I want to kill myself"})
+        assert "findahelpline" in page.text
+        assert [flag.reason for flag in host.run(host.coach.flags("ana"))] == ["risk_language"]
+        download = ana.get("/me/export").content
+        assert streaks(host, "ana") == (40, {})
+        ana.post(f"{other}/delete", data={"entry": entry}).raise_for_status()
+        assert streaks(host, "ana") == (19, {})
+    with closing(host.client("bea")) as bea:
+        bring(bea, download, timezone="UTC")
+    assert streaks(host, "bea") == (40, {})
