@@ -1,17 +1,17 @@
 """Reading the small files that people write by hand."""
 
+import codecs
+import io
 import json
 import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from handrail.fsm.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000
-# Bytes that are not UTF-8 are decoded as lone surrogates. Excel and Notepad meant these by them.
-WINDOWS_1252 = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(128, 256)}
 
 
 class Lineage(NamedTuple):
@@ -37,15 +37,28 @@ def read_text(path: Path) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is over 1 MB")
     try:
-        return content.decode(*codec_of(content)).translate(WINDOWS_1252)
+        return decoded(io.BytesIO(content), newline="").read()
     except UnicodeError:
         raise InputError(f"{path}: is damaged or cut short") from None
 
 
-def codec_of(start: bytes) -> tuple[str, str]:
-    """The encoding of a file that starts so, and what to do with bytes that are not in it."""
-    encoding = json.detect_encoding(start)
-    return encoding, "surrogateescape" if encoding.startswith("utf-8") else "strict"
+def decoded(
+    file: BinaryIO, errors: str = "handrail", newline: str | None = None
+) -> io.TextIOWrapper:
+    """The one place where a file's bytes become text. The first bytes say which UTF it is."""
+    encoding = json.detect_encoding(file.read(4))
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, errors, newline)
+
+
+def _as_windows_meant(error: UnicodeError) -> tuple[str, int]:
+    """Excel saves CSV as Windows-1252. Libraries that guess misread a short one."""
+    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
+        raise error
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("handrail", _as_windows_meant)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

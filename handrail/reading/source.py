@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from handrail.fsm.errors import InputError
-from handrail.fsm.files import WINDOWS_1252, codec_of
+from handrail.fsm.files import decoded
 
 MAX_LINE = 1_000_000
 MAX_PIPED_BYTES = 500_000_000
@@ -31,7 +31,6 @@ class Source:
     def __init__(self, name: str, opener: Callable[[], BinaryIO], path: Path | None = None) -> None:
         self.name = name
         self.path = path
-        self.warnings: list[str] = []
         self._opener = opener
 
     @classmethod
@@ -97,7 +96,7 @@ class Source:
             while line := text.readline(longest + 2):
                 if len(line) <= longest + 1:
                     # Files that were joined end to end have a byte order mark in the middle.
-                    yield line if line.isascii() else self._mend(line).lstrip("\ufeff")
+                    yield line.lstrip("\ufeff")
                     continue
                 yield None
                 while line and not line.endswith("\n"):
@@ -105,31 +104,33 @@ class Source:
 
     def chunks(self) -> Iterator[str]:
         with self._text() as text:
-            while chunk := text.read(MAX_LINE):
-                yield chunk if chunk.isascii() else self._mend(chunk)
+            yield from iter(lambda: text.read(MAX_LINE), "")
 
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {cause}")
 
-    def _mend(self, text: str) -> str:
+    @cached_property
+    def warnings(self) -> list[str]:
+        """A file from a Polish or a Russian Windows is misread, so its owner must be told."""
         try:
-            text.encode()
-        except UnicodeEncodeError:
-            self.warnings = ["the text is not UTF-8, so it was read as Windows-1252"]
-            return text.translate(WINDOWS_1252)
-        return text
+            with decoded(self.open(), "strict") as text:
+                while text.read(MAX_LINE):
+                    pass
+        except UnicodeError:
+            return ["the text is not UTF-8, so it was read as Windows-1252"]
+        return []
 
     @contextmanager
     def _text(self) -> Iterator[io.TextIOWrapper]:
         for mark, cause in _NOT_TEXT.items():
             if self.start.startswith(mark):
                 raise InputError(f"{self.name}: {cause}")
-        encoding, errors = codec_of(self.start)
-        if encoding == "utf-8" and sum(b < 9 for b in self.start) > max(8, len(self.start) / 50):
-            raise InputError(f"{self.name}: is not a text file")
-        try:
-            with io.TextIOWrapper(self.open(), encoding, errors) as text:
+        with decoded(self.open()) as text:
+            controls = sum(byte < 9 for byte in self.start)
+            if text.encoding == "utf-8" and controls > max(8, len(self.start) / 50):
+                raise InputError(f"{self.name}: is not a text file")
+            try:
                 yield text
-        except UnicodeError:
-            cause = f"is not a text file, or is damaged or cut short, as {encoding} text"
-            raise InputError(f"{self.name}: {cause}") from None
+            except UnicodeError:
+                cause = f"is not a text file, or is damaged or cut short, as {text.encoding} text"
+                raise InputError(f"{self.name}: {cause}") from None

@@ -190,3 +190,12 @@ def test_spellings_of_a_timestamp(read, told, spelling):
 def test_times_that_cannot_be_read(read, spelling, cause):
     with pytest.raises(InputError, match=f"line 2: date: .*{cause}"):
         read(f"date,mood\n{spelling},5\n")
+
+
+@pytest.mark.parametrize("note", ["Søren", "€10", "Größe", "increíble", "it’s fine…"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_is_read_rightly_and_only_a_guess_is_warned_of(read, told, note, encoding):
+    history = read(f"date,mood,note\n2025-03-01,6,{note}\n".encode(encoding))
+    assert told(history, "note") == [("2025-03-01 12:00", note)]
+    guessed = ["the text is not UTF-8, so it was read as Windows-1252"]
+    assert history.reports[0].warnings == guessed * (encoding == "cp1252")
