@@ -12,17 +12,17 @@ from statistics import fmean
 
 import numpy as np
 
-from handrail.handlers.research.estimators import Term, fit
-from handrail.handlers.research.sample import Observation, Sample
+from handrail.handlers.research.estimators import Estimate, fit
+from handrail.handlers.research.sample import Observation, TrialSample
 from handrail.handlers.research.thompson import learned_probability
 from handrail.simulation import simulate
 
 PEOPLE, WEEKS, AVAILABILITY = 40, 8, 0.8
 
 
-def modelled(seed: int, binary: bool, effect: float, learn: bool) -> Term:
+def modelled(seed: int, binary: bool, effect: float, learn: bool) -> Estimate:
     """People differ, a good day carries over, and everyone drifts down as the weeks go by."""
-    rng, sample, probability = np.random.default_rng(seed), Sample(), 0.5
+    rng, sample, probability = np.random.default_rng(seed), TrialSample(), 0.5
     level, form = rng.normal(0, 0.6, PEOPLE), np.zeros(PEOPLE)
     for day in range(7 * WEEKS):
         if learn and day % 7 == 0:
@@ -40,7 +40,7 @@ def modelled(seed: int, binary: bool, effect: float, learn: bool) -> Term:
     return fit(sample).effects[0]
 
 
-def coached(seed: int, learn: bool) -> Term:
+def coached(seed: int, learn: bool) -> Estimate:
     cohort = simulate(
         ["steady"],
         subjects=20,
@@ -56,7 +56,7 @@ def coached(seed: int, learn: bool) -> Term:
         workers=1,
         progress=False,
     )
-    sample = Sample()
+    sample = TrialSample()
     for life in cohort.lives:
         done = defaultdict(bool)
         for signal in life.signals():
@@ -69,7 +69,7 @@ def coached(seed: int, learn: bool) -> Term:
     return fit(sample).effects[0]
 
 
-def show(label: str, truth: float, terms: list[Term]) -> None:
+def show(label: str, truth: float, terms: list[Estimate]) -> None:
     found = fmean(not each.low <= 0 <= each.high for each in terms)
     covered = fmean(each.low <= truth <= each.high for each in terms)
     mean = fmean(each.estimate for each in terms)

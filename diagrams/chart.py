@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from handrail.diagrams import labels, palette
-from handrail.diagrams.picture import Card, Picture, Place
+from handrail.diagrams.picture import DrawnState, EdgeCard, Picture
 
 CARD_WIDTH = 34  # characters
 PAGE_WIDTH = 1400  # points; a chart that is wider may read better from top to bottom
@@ -27,23 +27,23 @@ def key(picture: Picture) -> list[str]:
     return words
 
 
-def apart(picture: Picture) -> list[Card]:
+def apart(picture: Picture) -> list[EdgeCard]:
     """The cards that stay put in several states, and so cannot be drawn inside one."""
     return [card for card in picture.stays if len(card.sources) != 1]
 
 
 def draw(picture: Picture, new_graph: Callable[[], Any]) -> bytes:
-    across = _Chart(picture, new_graph(), across=True).draw()
+    across = _ChartLayout(picture, new_graph(), across=True).draw()
     if _width(across) <= PAGE_WIDTH:
         return across
-    return min(across, _Chart(picture, new_graph(), across=False).draw(), key=_width)
+    return min(across, _ChartLayout(picture, new_graph(), across=False).draw(), key=_width)
 
 
 def _width(drawing: bytes) -> float:
     return float(drawing.partition(b'viewBox="')[2].split(maxsplit=3)[2])
 
 
-class _Chart:
+class _ChartLayout:
     def __init__(self, picture: Picture, graph: Any, *, across: bool) -> None:
         self.picture, self.graph, self.across = picture, graph, across
         self.position = {state: index for index, state in enumerate(picture.places)}
@@ -61,7 +61,7 @@ class _Chart:
         drawing: bytes = self.graph.draw(format="svg", prog="dot")
         return drawing
 
-    def _add_state(self, place: Place) -> None:
+    def _add_state(self, place: DrawnState) -> None:
         holder, index = self.holding[place.holder], self.position[place.name]
         if place.is_box:
             look = labels.box(self.picture, place.name) | {"labeljust": "r" if self.across else "l"}
@@ -92,7 +92,7 @@ class _Chart:
             look = {"color": palette.INK, "arrowsize": 0.8, "minlen": 1 + bool(clip)}
             self.graph.add_edge(dot, end, weight=4, **look, **clip)
 
-    def _add_card(self, name: str, card: Card, target: str) -> None:
+    def _add_card(self, name: str, card: EdgeCard, target: str) -> None:
         picture, position = self.picture, self.position
         ends = (*card.sources, *card.targets)
         shared = set.intersection(*({*picture.places[end].holders} for end in ends))
@@ -108,7 +108,7 @@ class _Chart:
             size = 0.7 if mark == "dot" else 1
             self._connect(name, end, at, mark, arrowsize=size, **room, **look)
 
-    def _position_of(self, card: Card, target: str) -> float:
+    def _position_of(self, card: EdgeCard, target: str) -> float:
         """Just before its target, or just after it if the arrow leads back."""
         picture, position = self.picture, self.position
         # An arrow between a box and something in it has its card before that box.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from handrail.diagrams.picture import ANY_STATE, Card, times
+from handrail.diagrams.picture import ANY_STATE, EdgeCard, times
 from handrail.diagrams.text import either
 from handrail.fsm.machine import Edge, Machine
 
@@ -29,8 +29,8 @@ def could_make(machine: Machine[Any], edge: Edge[Any], source: str, move: Sequen
 
 
 def counted(
-    machine: Machine[Any], cards: Sequence[tuple[Edge[Any], Card]], traffic: Traffic
-) -> tuple[list[Card], list[str]]:
+    machine: Machine[Any], cards: Sequence[tuple[Edge[Any], EdgeCard]], traffic: Traffic
+) -> tuple[list[EdgeCard], list[str]]:
     """The cards with their counts, and a note for each count that fits no single edge."""
     taken = [dict.fromkeys(card.origins if edge.to else (), 0) for edge, card in cards]
     notes, unsure = [], set()
@@ -53,7 +53,7 @@ def counted(
     return [replace(card, taken=each) for (_, card), each in zip(cards, taken, strict=True)], notes
 
 
-def _makers_words(cards: Sequence[Card], key: tuple[str, ...]) -> str:
+def _makers_words(cards: Sequence[EdgeCard], key: tuple[str, ...]) -> str:
     if not cards:
         return f"{key[2]}, which is not an edge here" if key[2:] else "an edge that is gone"
     alike = len({card.title for card in cards}) < len(cards)

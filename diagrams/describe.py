@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from handrail.diagrams.counts import Traffic, counted
-from handrail.diagrams.differences import Comparison, notes_on
-from handrail.diagrams.picture import Card, Picture, Place, Row
+from handrail.diagrams.differences import ProfilePair, notes_on
+from handrail.diagrams.picture import DrawnState, EdgeCard, Picture, Row
 from handrail.diagrams.text import either, value_words
 from handrail.fsm.actions import Guard, words_of
 from handrail.fsm.errors import InputError, brief
@@ -38,16 +38,16 @@ def picture_of(
     counts: Mapping[str, int] | None = None,
     traffic: Traffic | None = None,
     notes: Sequence[str] = (),
-    comparison: Comparison | None = None,
+    comparison: ProfilePair | None = None,
 ) -> Picture:
     active = frozenset([current] if isinstance(current, str) else current or ())
     for state in active - machine.paths.keys():
         raise InputError(f"current: the {machine.name} machine has no state {brief(state)}")
     other = comparison.program if comparison else program
-    wording = Wording(machine, program.params[machine.name], other.params[machine.name])
+    wording = RowWriter(machine, program.params[machine.name], other.params[machine.name])
     edges = _cards(machine, wording)
     cards = [card for _, card in edges]
-    defaults = [Card("by default", (n,), s.to, ()) for n, s in machine.states.items() if s.to]
+    defaults = [EdgeCard("by default", (n,), s.to, ()) for n, s in machine.states.items() if s.to]
     places = {each.name: each for each in _places(machine, machine.root, edges, wording)}
     notes = [*map(wording.promise, machine.promises), *[STAND_IN] * machine.is_stand_in, *notes]
     notes += [f"It is for subjects named {either(machine.subjects)}."] if machine.subjects else []
@@ -75,9 +75,9 @@ def picture_of(
 def _places(
     machine: Machine[Any],
     holder: State[Any],
-    cards: Sequence[tuple[Edge[Any], Card]],
-    wording: "Wording",
-) -> Iterator[Place]:
+    cards: Sequence[tuple[Edge[Any], EdgeCard]],
+    wording: "RowWriter",
+) -> Iterator[DrawnState]:
     """Each box comes before what it holds, and among siblings the initial one comes first."""
     first = machine.paths[holder.initial] if holder.initial else ()
     for state in sorted(holder.states, key=lambda each: each not in first):
@@ -86,13 +86,13 @@ def _places(
         timers = () if all(each == {(state.name,)} for each in sources) else state.timers
         holders = tuple(each.name for each in machine.paths[state.name][:-1])
         rows, kind = wording.state(state, timers), (state.parallel, state.history)
-        yield Place(
+        yield DrawnState(
             state.name, holders, bool(state.states), state in first, state.final, rows, *kind
         )
         yield from _places(machine, state, cards, wording)
 
 
-def _cards(machine: Machine[Any], wording: "Wording") -> list[tuple[Edge[Any], Card]]:
+def _cards(machine: Machine[Any], wording: "RowWriter") -> list[tuple[Edge[Any], EdgeCard]]:
     """An edge has a card for each depth that it leaves from, since depth decides its turn."""
     cards, depths = [], []
     for edge in machine.edges:
@@ -101,7 +101,8 @@ def _cards(machine: Machine[Any], wording: "Wording") -> list[tuple[Edge[Any], C
         for source in () if edge.anywhere else dict.fromkeys(edge.sources):
             by_depth[len(machine.paths[source])].append(source)
         for depth, sources in by_depth.items():
-            cards.append((edge, Card(title, _folded(machine, edge, sources), edge.targets, rows)))
+            card = EdgeCard(title, _folded(machine, edge, sources), edge.targets, rows)
+            cards.append((edge, card))
             depths.append(depth)
     asked = sorted(range(len(cards)), key=lambda index: -depths[index])
     for index, order in zip(asked, _orders(machine, [cards[each] for each in asked]), strict=True):
@@ -120,7 +121,7 @@ def _folded(machine: Machine[Any], edge: Edge[Any], sources: Sequence[str]) -> t
     return tuple(sources)
 
 
-def _orders(machine: Machine[Any], cards: Sequence[tuple[Edge[Any], Card]]) -> list[int | None]:
+def _orders(machine: Machine[Any], cards: Sequence[tuple[Edge[Any], EdgeCard]]) -> list[int | None]:
     """For cards in the order of asking: a number above that of each rival asked before it."""
     within = defaultdict(list)
     for leaf in machine.leaves:
@@ -146,7 +147,7 @@ def _orders(machine: Machine[Any], cards: Sequence[tuple[Edge[Any], Card]]) -> l
     return [number if index in rivalled else None for index, number in enumerate(numbers)]
 
 
-class Wording:
+class RowWriter:
     """Reads a machine with two sets of params, A and B, which are the same unless it compares."""
 
     def __init__(self, machine: Machine[Any], a: object, b: object) -> None:

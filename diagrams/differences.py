@@ -13,7 +13,7 @@ LONGEST_VALUE = 32
 Changes = Mapping[tuple[str, ...], tuple[object, object]]
 
 
-class Comparison(NamedTuple):
+class ProfilePair(NamedTuple):
     """The program under profile B, what to call the two profiles, and all that differs."""
 
     program: Program
@@ -22,7 +22,7 @@ class Comparison(NamedTuple):
 
 
 def notes_on(
-    comparison: Comparison, machine: str, contrasted: Collection[tuple[str, ...]]
+    comparison: ProfilePair, machine: str, contrasted: Collection[tuple[str, ...]]
 ) -> list[str]:
     """`contrasted` has the params that the picture shows already."""
     a, b = (shorten(name, LONGEST_NAME) for name in comparison.names)

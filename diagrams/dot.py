@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from handrail.diagrams import palette
-from handrail.diagrams.picture import ANY_STATE, Card, Picture, Place, Row
+from handrail.diagrams.picture import ANY_STATE, DrawnState, EdgeCard, Picture, Row
 from handrail.diagrams.text import one_line, wrap
 
 FONT = "Helvetica"
@@ -49,7 +49,7 @@ def _states(picture: Picture, holder: str | None) -> Iterator[str]:
         yield "}"
 
 
-def _node(picture: Picture, place: Place) -> str:
+def _node(picture: Picture, place: DrawnState) -> str:
     colour = palette.colour_of(picture, place.name)
     title = picture.title(place.name, start=True)
     settings = f'color="{colour}", fillcolor="{palette.tint(colour)}"'
@@ -67,7 +67,7 @@ def _node(picture: Picture, place: Place) -> str:
     return f"{_identifier(place.name)} [{settings}]"
 
 
-def _edge(picture: Picture, card: Card, source: str, target: str) -> str:
+def _edge(picture: Picture, card: EdgeCard, source: str, target: str) -> str:
     """One that stays put is a dashed loop."""
     settings = f"label={_label([card.heading_from(source), *_wrapped(card.rows)])}"
     settings += f', color="{palette.colour_of(picture, target)}"'

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from handrail.diagrams import palette
 from handrail.diagrams.dot import plain_text
-from handrail.diagrams.picture import Card, Picture, Row, times
+from handrail.diagrams.picture import EdgeCard, Picture, Row, times
 from handrail.diagrams.text import one_line, wrap, wrap_list
 
 # Three fonts with the same widths, so that a box sized by one fits the others.
@@ -19,7 +19,7 @@ LISTS = ("do", "enter", "exit", "run")
 Look = dict[str, object]
 
 
-class Section(NamedTuple):
+class Panel(NamedTuple):
     heading: str
     rows: Sequence[Row]
     size: int = 13
@@ -53,8 +53,8 @@ def full_state_node(picture: Picture, state: str) -> Look:
     if place.final:
         look |= {"peripheries": 2, "penwidth": 3 if picture.stands_out(state) else 1.6}
     if place.rows or stays:
-        parts = [Section(picture.title(state), place.rows, size=14)]
-        parts += (Section(card.heading, card.rows, dashed=True) for card in stays)
+        parts = [Panel(picture.title(state), place.rows, size=14)]
+        parts += (Panel(card.heading, card.rows, dashed=True) for card in stays)
         look |= {"label": _stacked(parts, IN_A_STATE), "fontname": FONT, "margin": "0.09,0.06"}
         if not picture.stands_out(state):
             look["fillcolor"] = palette.tint(palette.colour_of(picture, state), 0.14)
@@ -79,12 +79,12 @@ def box(picture: Picture, state: str) -> Look:
 def box_details(picture: Picture, state: str) -> list[Look]:
     """Nodes for what a box does, and for the edges that stay in it."""
     rows = picture.places[state].rows
-    parts = [Section(f"in {state}", rows)] * bool(rows)
-    parts += (Section(card.heading, card.rows, dashed=True) for card in picture.stays_in(state))
+    parts = [Panel(f"in {state}", rows)] * bool(rows)
+    parts += (Panel(card.heading, card.rows, dashed=True) for card in picture.stays_in(state))
     return [{"label": _stacked([each], IN_A_BOX), "shape": "plain"} for each in parts]
 
 
-def card_node(picture: Picture, card: Card, width: int, *, in_a_ring: bool = False) -> Look:
+def card_node(picture: Picture, card: EdgeCard, width: int, *, in_a_ring: bool = False) -> Look:
     """In the colour of its target. In a ring, it also says what that state does."""
     target, rows = card.target, list(card.rows)
     if target is None:
@@ -93,9 +93,9 @@ def card_node(picture: Picture, card: Card, width: int, *, in_a_ring: bool = Fal
         rows.insert(0, Row("from", card.origins[0]))
     if card.taken and not in_a_ring:
         rows.append(Row("taken", _taken(card)))
-    parts = [Section(card.heading, rows)]
+    parts = [Panel(card.heading, rows)]
     if in_a_ring and target and picture.places[target].rows:
-        parts.append(Section(f"in {target}", picture.places[target].rows))
+        parts.append(Panel(f"in {target}", picture.places[target].rows))
     colour = palette.colour_of(picture, target) if target else palette.GREY
     return {
         "label": _stacked(parts, width),
@@ -122,7 +122,7 @@ def _text(text: str, colour: str = palette.INK, size: int = 12, *, bold: bool = 
     return f'<font color="{colour}" point-size="{size}">{inner}</font>'
 
 
-def _stacked(parts: Sequence[Section], width: int) -> str:
+def _stacked(parts: Sequence[Panel], width: int) -> str:
     """All get one width, since Graphviz would share any spare room among the columns."""
     whole = max(_breadth(part, width) for part in parts)
     frame = f' border="1" style="dashed" color="{palette.GREY}" bgcolor="{palette.PAPER}"'
@@ -133,7 +133,7 @@ def _stacked(parts: Sequence[Section], width: int) -> str:
     return f'<<table border="0" cellspacing="5" cellpadding="0">{rows}</table>>'
 
 
-def _breadth(part: Section, width: int) -> float:
+def _breadth(part: Panel, width: int) -> float:
     """In points."""
     heading = max(map(len, wrap(part.heading, width))) * part.size * BOLD
     longest = max((len(line) for row in part.rows for line in _lines(row, width)), default=0)
@@ -148,7 +148,7 @@ def _lines(row: Row, width: int) -> list[str]:
     return (wrap_list if row.label in LISTS else wrap)(row.text, width)
 
 
-def _section(part: Section, width: int, whole: float) -> str:
+def _section(part: Panel, width: int, whole: float) -> str:
     """A row that has the label of the one above does not repeat it."""
     html = "".join(
         f'<tr><td colspan="2" align="left" width="{whole:.0f}">'
@@ -170,7 +170,7 @@ def _section(part: Section, width: int, whole: float) -> str:
     return f'<table border="0" cellspacing="0" cellpadding="1">{html}</table>'
 
 
-def _taken(card: Card) -> str:
+def _taken(card: EdgeCard) -> str:
     counts = {source: count for source, count in card.taken.items() if count}
     known = [f"{times(count)} from {source}" for source, count in counts.items()]
     if len(card.taken) < len(card.origins):

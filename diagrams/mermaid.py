@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from handrail.diagrams import palette
-from handrail.diagrams.picture import ANY_STATE, Card, Picture, times
+from handrail.diagrams.picture import ANY_STATE, EdgeCard, Picture, times
 from handrail.diagrams.text import one_line, wrap
 
 WIDTH, NOTES_WIDTH = 40, 60  # characters
@@ -102,7 +102,7 @@ def _arrows(picture: Picture, names: Mapping[str, str]) -> Iterator[str]:
             yield f"{names[source]} --> {names[target]}: {label}"
 
 
-def _needs_a_card(picture: Picture, card: Card, target: str) -> bool:
+def _needs_a_card(picture: Picture, card: EdgeCard, target: str) -> bool:
     """Mermaid misplaces the label of an arrow from a box, or to the box around its source, and
     it draws only one of a state's loops. Such an edge has its words on a card instead."""
     if card.targets[1:] or not card.sources:
@@ -134,7 +134,7 @@ def _note(picture: Picture, state: str) -> list[str]:
     return _ruled(paragraphs)
 
 
-def _stay(card: Card) -> list[str]:
+def _stay(card: EdgeCard) -> list[str]:
     return [card.heading, f"stay in {', '.join(card.origins)}", *map(str, card.rows)]
 
 

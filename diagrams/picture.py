@@ -17,7 +17,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Place:
+class DrawnState:
     """A state. One that holds others is drawn as a box around them."""
 
     name: str
@@ -39,7 +39,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Card:
+class EdgeCard:
     """One declared edge. With no target it stays put, and with no source it is for any state."""
 
     title: str
@@ -74,9 +74,9 @@ class Card:
 @dataclass(frozen=True)
 class Picture:
     name: str
-    places: Mapping[str, Place]  # each box before what it holds, and initial states first
+    places: Mapping[str, DrawnState]  # each box before what it holds, and initial states first
     start: str
-    cards: tuple[Card, ...]
+    cards: tuple[EdgeCard, ...]
     current: frozenset[str]
     rules: tuple[str, ...]  # how the machine chooses among its edges
     notes: tuple[str, ...]
@@ -84,19 +84,19 @@ class Picture:
     links: Mapping[str, str] = field(default_factory=dict)  # the address that each state leads to
 
     @property
-    def moves(self) -> list[tuple[Card, str]]:
+    def moves(self) -> list[tuple[EdgeCard, str]]:
         """Each card that has a target, with its first."""
         return [(card, card.target) for card in self.cards if card.target is not None]
 
     @property
-    def stays(self) -> list[Card]:
+    def stays(self) -> list[EdgeCard]:
         return [card for card in self.cards if card.target is None]
 
-    def stays_in(self, state: str) -> list[Card]:
+    def stays_in(self, state: str) -> list[EdgeCard]:
         """Those that belong to this state alone."""
         return [card for card in self.stays if card.sources == (state,)]
 
-    def children(self, holder: str | None) -> list[Place]:
+    def children(self, holder: str | None) -> list[DrawnState]:
         return [place for place in self.places.values() if place.holder == holder]
 
     def stands_out(self, state: str) -> bool:

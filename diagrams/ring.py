@@ -11,7 +11,7 @@ from itertools import combinations
 from typing import Any
 
 from handrail.diagrams import labels, palette
-from handrail.diagrams.picture import Card, Picture, times
+from handrail.diagrams.picture import EdgeCard, Picture, times
 
 # In points. Places are complex numbers, with up as positive.
 STATE_RADIUS = 62
@@ -109,7 +109,7 @@ def _beside(place: complex, size: complex) -> complex:
 
 
 def _arrow(
-    picture: Picture, card: Card, source: str, target: str, places: dict[str, complex]
+    picture: Picture, card: EdgeCard, source: str, target: str, places: dict[str, complex]
 ) -> tuple[dict[str, object], dict[str, object] | None]:
     """A straight arrow that keeps to the right, and the badge that says how often it was taken."""
     along = (places[target] - places[source]) / abs(places[target] - places[source])

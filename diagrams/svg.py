@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostr
 
 from handrail.diagrams import chart, labels, palette, ring
 from handrail.diagrams.describe import picture_of
-from handrail.diagrams.picture import Card, Picture
+from handrail.diagrams.picture import EdgeCard, Picture
 from handrail.diagrams.text import either, one_line, wrap
 from handrail.fsm.errors import InputError, extra
 from handrail.fsm.machine import Machine
@@ -72,7 +72,7 @@ def to_svg(picture: Picture) -> str:
     return tostring(sheet, encoding="unicode") + "\n"
 
 
-def _card_alone(picture: Picture, card: Card) -> bytes:
+def _card_alone(picture: Picture, card: EdgeCard) -> bytes:
     graph = _new_graph()
     graph.add_node("card", **labels.card_node(picture, card, CARD_WIDTH))
     drawing: bytes = graph.draw(format="svg", prog="dot")

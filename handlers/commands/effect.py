@@ -12,7 +12,7 @@ from handrail.fsm.errors import InputError, brief, extra
 from handrail.handlers.reports.reading import read
 from handrail.handlers.research import decisions
 from handrail.handlers.research.files import read_sample
-from handrail.handlers.research.sample import ROLES, Sample
+from handrail.handlers.research.sample import ROLES, TrialSample
 from handrail.persistence.journal import latest_step_at
 from handrail.printable import printable
 
@@ -92,7 +92,7 @@ def _roles(pairs: list[str]) -> dict[str, str]:
     return roles
 
 
-def _stored(db: str, trial: str | None, covariates: list[str]) -> tuple[str, Sample]:
+def _stored(db: str, trial: str | None, covariates: list[str]) -> tuple[str, TrialSample]:
     o.require_database(db)
     rows = read(db, lambda tx: decisions.stored_decisions(tx, latest_step_at(tx, None) or 0))
     trials = decisions.by_trial(rows)
@@ -100,7 +100,7 @@ def _stored(db: str, trial: str | None, covariates: list[str]) -> tuple[str, Sam
     return name, decisions.sample_of(trials[name], covariates)
 
 
-def _print(found: "Fit", sample: Sample) -> None:
+def _print(found: "Fit", sample: TrialSample) -> None:
     out, first = console(), found.effects[0]
     headings = ("Estimate", "Standard error", "95% interval", "df")
     table = Table("Term", *(Column(each, justify="right") for each in headings), box=None)

@@ -13,7 +13,7 @@ from handrail.fsm.plurals import counted
 from handrail.handlers.importers.options import Choices
 from handrail.handlers.model.signals import MOST_ACTIVITIES, parse_signal
 from handrail.reading.cells import is_absent, name_key, number, tidy
-from handrail.reading.dates import Dates, is_date, is_time_of_day
+from handrail.reading.dates import DateReader, is_date, is_time_of_day
 from handrail.reading.ledger import Ledger, Place
 from handrail.reading.report import Coverage, unscored_caveat
 from handrail.reading.sheet import Sheet, cell
@@ -72,7 +72,7 @@ def read_daylio(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> No
     layout = _layout(sheet)
     names = {name_key(cell(cells, layout.mood)) for _, cells in sheet.rows()}
     scores = _default_scores(names) | choices.moods
-    dates = Dates(
+    dates = DateReader(
         sheet.source.name, choices.date_order, lambda: (layout.day(c) for _, c in sheet.rows())
     )
     unscored: Counter[str] = Counter()

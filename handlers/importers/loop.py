@@ -12,7 +12,7 @@ from handrail.handlers.importers.options import Choices
 from handrail.handlers.importers.table import ANSWERS
 from handrail.handlers.model.signals import parse_signal
 from handrail.reading.cells import column_key, is_absent, name_key, readings, tidy
-from handrail.reading.dates import Dates
+from handrail.reading.dates import DateReader
 from handrail.reading.ledger import NO_ROW, Ledger, Place
 from handrail.reading.report import Coverage, FileReport
 from handrail.reading.sheet import Sheet, cell
@@ -131,7 +131,7 @@ def _days(
     sheet: Sheet, columns: dict[int, LoopHabit], file: int, choices: Choices, ledger: Ledger
 ) -> Iterator[_Day]:
     date = sheet.keys.index("date") if sheet.header else 0
-    dates = Dates(
+    dates = DateReader(
         sheet.source.name,
         choices.date_order,
         lambda: (cell(_rejoined(cells), date) for _, cells in sheet.rows()),

@@ -7,7 +7,7 @@ from handrail.fsm.signals import Signal, parse
 from handrail.handlers.importers import survey_rows
 from handrail.handlers.importers.options import SCORES, TABLE_FIELDS, Choices
 from handrail.reading.cells import column_key, is_absent, name_key, number, quantity
-from handrail.reading.dates import Dates
+from handrail.reading.dates import DateReader
 from handrail.reading.declared import value_of
 from handrail.reading.ledger import Ledger, Place
 from handrail.reading.sheet import Sheet, cell
@@ -36,7 +36,7 @@ def read_table(sheet: Sheet, file: int, choices: Choices, ledger: Ledger) -> Non
             f"{brief(sheet.header[offset])} was not used: the times are not Unix seconds"
         )
     times = [place for field, place in places.items() if field in (*_TIMES, "received_at")]
-    dates = Dates(
+    dates = DateReader(
         sheet.source.name,
         choices.date_order,
         lambda: (cell(cells, place) for _, cells in sheet.rows() for place in times),
@@ -74,7 +74,9 @@ def _is_missing(text: str, is_text: bool) -> bool:
     return text in ("", "NA", "N/A") if is_text else is_absent(text)
 
 
-def _check_in(values: dict[str, str], dates: Dates, choices: Choices, offset: str | None) -> Signal:
+def _check_in(
+    values: dict[str, str], dates: DateReader, choices: Choices, offset: str | None
+) -> Signal:
     def moment(field: str, text: str) -> datetime:
         found = dates.moment(field, text)
         is_local = survey_rows.is_unix_seconds(text) if offset is not None else False

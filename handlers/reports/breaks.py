@@ -9,7 +9,7 @@ from handrail.handlers.reports.history import History
 from handrail.handlers.reports.targets import LEAST
 
 
-class Breaks:
+class BreakClusters:
     def __init__(self) -> None:
         self._total = self._after_release = self._at_weekend = 0
         self._on_workdays: Counter[str] = Counter()

@@ -18,7 +18,7 @@ from handrail.handlers.reports.flags import flags_of
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics import Scorecard, cases_of
 from handrail.handlers.reports.people import RANK, line_on, need_of
-from handrail.handlers.reports.totals import Totals
+from handrail.handlers.reports.totals import ReportTotals
 from handrail.handlers.reports.trials import Trials
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction, chunks
@@ -101,7 +101,7 @@ def build(
         raise InputError(f"since is after the latest stored step, on {iso_date(last_day)}")
     last_day = min(last_day, last or last_day)
     programs, people, red_flags, flags = Programs(COACH), [], [], []
-    totals, scorecard = Totals(programs.current(tx), last_day), Scorecard()
+    totals, scorecard = ReportTotals(programs.current(tx), last_day), Scorecard()
     trials = Trials()
     for name in names:
         history = History(tx, programs, name, latest, last)

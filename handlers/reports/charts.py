@@ -25,7 +25,7 @@ class Lane(NamedTuple):
     path: str
 
 
-class Timeline(NamedTuple):
+class TimelineChart(NamedTuple):
     days: int
     dots: str
     line: str
@@ -92,7 +92,7 @@ def timeline(
     flagged: Sequence[str],
     failure_modes: Sequence[str],
     language: str,
-) -> Timeline:
+) -> TimelineChart:
     by_day = {date.fromisoformat(row["date"]).toordinal(): row for row in rows}
     days = range(min(by_day), max(by_day) + 1)
     empty: dict[str, Any] = {"mood": None, "subjects": 0, "modes": {}, "episodes": {}}
@@ -108,7 +108,7 @@ def timeline(
         for name in failure_modes
     ]
     marked = {min(date.fromisoformat(text).toordinal(), days[-1]) for text in flagged}
-    return Timeline(
+    return TimelineChart(
         len(days),
         dots(moods),
         line(_smoothed(moods)),

@@ -25,7 +25,7 @@ ENGAGEMENT = (
 )
 
 
-class Day(msgspec.Struct, gc=False):
+class ClosedDay(msgspec.Struct, gc=False):
     """A closed day. After `day`, the fields are the columns of `days`."""
 
     day: int
@@ -52,7 +52,7 @@ class Day(msgspec.Struct, gc=False):
         return self.survival and not self.check_ins and not self.tasks
 
 
-class Episode(NamedTuple):
+class PastEpisode(NamedTuple):
     mode: str
     at: float
     day: int
@@ -68,7 +68,7 @@ class Episode(NamedTuple):
         return self.at - INSTANT <= moment <= (self.resolved_at or moment)
 
 
-class Task(NamedTuple):
+class DoneTask(NamedTuple):
     at: float
     name: str
     domain: str
@@ -79,7 +79,7 @@ class Task(NamedTuple):
 # read for its own fields alone.
 
 
-class Message(msgspec.Struct, tag_field="kind", tag="message", gc=False):
+class SentMessage(msgspec.Struct, tag_field="kind", tag="message", gc=False):
     """The fields that hold no wording."""
 
     channel: str = ""
@@ -88,13 +88,13 @@ class Message(msgspec.Struct, tag_field="kind", tag="message", gc=False):
     items: tuple[str, ...] = ()
 
 
-class Transition(msgspec.Struct, tag_field="kind", tag="transition", gc=False):
+class StoredMove(msgspec.Struct, tag_field="kind", tag="transition", gc=False):
     machine: str
     source: str
     target: str
 
 
-class Event(msgspec.Struct, tag_field="kind", tag="event", gc=False):
+class StoredEvent(msgspec.Struct, tag_field="kind", tag="event", gc=False):
     event: str
 
 
@@ -118,7 +118,7 @@ class _HabitSet(msgspec.Struct, gc=False):
     domain: str | None = None
 
 
-decode_effect = msgspec.json.Decoder(Message | Transition | Event).decode
+decode_effect = msgspec.json.Decoder(SentMessage | StoredMove | StoredEvent).decode
 decode_check_in = msgspec.json.Decoder(_CheckIn).decode
 decode_task = msgspec.json.Decoder(_TaskCompleted).decode
 decode_settings = msgspec.json.Decoder(_Settings).decode

@@ -10,7 +10,7 @@ from handrail.fsm.calendar import iso_date
 from handrail.fsm.plurals import counted
 from handrail.handlers.live.flags import TITLES
 from handrail.handlers.reports.cases import MONTH, QUARTER
-from handrail.handlers.reports.facts import Day
+from handrail.handlers.reports.facts import ClosedDay
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics_lows import COLLAPSE, CRASH, CRISIS, mood_drop
 from handrail.handlers.reports.targets import LEAST
@@ -39,7 +39,7 @@ def _occurred(times: Callable[[History], Sequence[float]]) -> Callable[[History,
     return find
 
 
-def _long_runs(h: History) -> Iterator[tuple[list[Day], list[Day]]]:
+def _long_runs(h: History) -> Iterator[tuple[list[ClosedDay], list[ClosedDay]]]:
     """Each long run of survival days: through its last reported day, and the silence after that."""
     for survival, days in groupby(h.present, key=attrgetter("survival")):
         if survival and len(run := list(days)) >= SURVIVAL_DAYS:

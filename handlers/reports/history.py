@@ -16,9 +16,16 @@ from handrail.handlers.live.imported import diary_caveats
 from handrail.handlers.live.monthly import Occurrence
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.reports import facts
-from handrail.handlers.reports.facts import ENGAGEMENT, INSTANT, Day, Episode, Message, Task
+from handrail.handlers.reports.facts import (
+    ENGAGEMENT,
+    INSTANT,
+    ClosedDay,
+    DoneTask,
+    PastEpisode,
+    SentMessage,
+)
 from handrail.handlers.reports.retractions import take_back
-from handrail.handlers.reports.weekends import Weekends
+from handrail.handlers.reports.weekends import ChosenWeekends
 from handrail.handlers.research.decisions import as_of
 from handrail.handlers.storage.flags import every_flag, is_owed
 from handrail.handlers.storage.forgetting import deleted_at
@@ -85,9 +92,9 @@ class History:
         return list(zip(*record_columns(self._tx, table, self.subject, columns), strict=True))
 
     def _load_days(self, until: int | None) -> None:
-        names = ("date", *Day.__struct_fields__[1:])
+        names = ("date", *ClosedDay.__struct_fields__[1:])
         dates, *columns = record_columns(self._tx, "days", self.subject, names)
-        days = map(Day, map(date.toordinal, map(date.fromisoformat, dates)), *columns)
+        days = map(ClosedDay, map(date.toordinal, map(date.fromisoformat, dates)), *columns)
         self.days = [day for day in days if until is None or day.day <= until]
         self.by_day = {day.day: day for day in self.days}
         self._starts = [day.started_at for day in self.days]
@@ -98,10 +105,10 @@ class History:
         rows = signals_before(self._tx, self.subject, self.end, leaving_out=[*unread, "retracted"])
         self.times: defaultdict[str, list[float]] = defaultdict(list)  # by type of signal
         self.moods: list[tuple[float, float]] = []
-        self.tasks: list[Task] = []
+        self.tasks: list[DoneTask] = []
         self.watching: list[tuple[int, tuple[str, ...]]] = []  # (from this day, these domains)
         self.unscored: list[float] = []  # check-ins with no mood
-        self.weekend = Weekends()
+        self.weekend = ChosenWeekends()
         self._habit_domains: dict[str, str] = {}
         self.too_late = 0
         reach = self.profile.calendar.backfill_days
@@ -120,7 +127,7 @@ class History:
                 done = facts.decode_task(body)
                 if done.task != MOOD_LOG:
                     domain = done.domain or self.domain_of(done.task)
-                    self.tasks.append(Task(at, done.task, domain, done.level))
+                    self.tasks.append(DoneTask(at, done.task, domain, done.level))
             elif kind == "habit_set":
                 habit = facts.decode_habit(body)
                 self._habit_domains[habit.habit] = habit.domain or habit.habit
@@ -132,17 +139,17 @@ class History:
                     self.weekend.choose(self.day_of(at), chosen.weekend_days)
 
     def _load_effects(self) -> None:
-        self.messages: list[tuple[float, Message]] = []
+        self.messages: list[tuple[float, SentMessage]] = []
         self.moves: list[tuple[float, str, str]] = []  # of the mode machine
         self.events: defaultdict[str, list[float]] = defaultdict(list)
         self._by_key: defaultdict[str, list[int]] = defaultdict(list)
         for at, body in messages_events_and_moves(self._tx, self._origin, "mode", self.end):
             effect = facts.decode_effect(body)
-            if isinstance(effect, Message):
+            if isinstance(effect, SentMessage):
                 for key in effect.keys:
                     self._by_key[key].append(len(self.messages))
                 self.messages.append((at, effect))
-            elif isinstance(effect, facts.Event):
+            elif isinstance(effect, facts.StoredEvent):
                 self.events[effect.event].append(at)
             elif effect.machine == "mode":
                 self.moves.append((at, effect.source, effect.target))
@@ -157,8 +164,8 @@ class History:
         return [row for row in self.decisions if self.day_of(row["at"]) in days]
 
     def _load_episodes(self) -> None:
-        self.episodes: list[Episode] = []
-        self.unfounded: list[Episode] = []  # they rested on something that proved untrue
+        self.episodes: list[PastEpisode] = []
+        self.unfounded: list[PastEpisode] = []  # they rested on something that proved untrue
         for mode, at, signals, key, level, *ending in self.rows(
             "failure_mode_events",
             *("failure_mode", "detected_at", "detection_signals", "intervention_key", "level"),
@@ -171,7 +178,7 @@ class History:
             is_unfounded = resolution == "corrected" and mode not in self.program.own
             if resolved_at is None or resolved_at > self.end:
                 ending = [None] * len(ending)
-            episode = Episode(mode, at, self.day_of(at), signals or {}, key, level, *ending)
+            episode = PastEpisode(mode, at, self.day_of(at), signals or {}, key, level, *ending)
             (self.unfounded if is_unfounded else self.episodes).append(episode)
         self.episodes.sort(key=lambda each: each.at)  # an import may have added earlier ones
 
@@ -191,10 +198,10 @@ class History:
             return closed.started_at
         return calendar.instant_in_day(day, self._day_start, self.timezone, self._day_start)
 
-    def of(self, mode: str) -> list[Episode]:
+    def of(self, mode: str) -> list[PastEpisode]:
         return [each for each in self.episodes if each.mode == mode]
 
-    def said(self, *keys: str) -> list[tuple[float, Message]]:
+    def said(self, *keys: str) -> list[tuple[float, SentMessage]]:
         """Leaves out what an unfounded episode said."""
         found = {
             index
@@ -229,17 +236,17 @@ class History:
         checked_in = bisect_left(check_ins, start) < bisect_left(check_ins, stop)
         return done | {MOOD_LOG} if checked_in else done
 
-    def days_during(self, episode: Episode) -> range:
+    def days_during(self, episode: PastEpisode) -> range:
         ended = self.end if episode.resolved_at is None else episode.resolved_at
         return range(episode.day, self.day_of(max(episode.at, ended - INSTANT)) + 1)
 
-    def first_survival_day(self, collapse: Episode) -> int:
+    def first_survival_day(self, collapse: PastEpisode) -> int:
         day = collapse.day
         while (earlier := self.by_day.get(day - 1)) and earlier.survival:
             day -= 1
         return day
 
-    def present_on(self, days: Sequence[int]) -> Iterator[Day]:
+    def present_on(self, days: Sequence[int]) -> Iterator[ClosedDay]:
         return (day for number in days if (day := self.by_day.get(number)) and not day.away)
 
     @cached_property

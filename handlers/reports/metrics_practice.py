@@ -21,7 +21,7 @@ from handrail.handlers.reports.cases import (
     streaks,
     wait,
 )
-from handrail.handlers.reports.facts import INSTANT, Day
+from handrail.handlers.reports.facts import INSTANT, ClosedDay
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.wording import amount
 from handrail.handlers.vocabulary import MOOD_LOG
@@ -37,7 +37,7 @@ RAMPED, UNRAMPED = "streaks begun with a ramp", "other streaks"
 SPREAD_DAYS = 14
 
 
-def _ratio(days: list[Day]) -> float:
+def _ratio(days: list[ClosedDay]) -> float:
     practice = max(1.0, sum(day.practice_minutes for day in days))
     return round(sum(day.building_minutes for day in days) / practice, 2)
 

@@ -20,7 +20,7 @@ from handrail.handlers.reports.cases import (
     wait,
     wait_in_days,
 )
-from handrail.handlers.reports.facts import INSTANT, Day
+from handrail.handlers.reports.facts import INSTANT, ClosedDay
 from handrail.handlers.reports.history import History
 
 BREAK, STRESS = "streak_catastrophize", "work_stress"
@@ -150,7 +150,7 @@ def break_ramp_done(h: History) -> Cases:
     return ramp_days(h, "streak_break")
 
 
-def _is_normal(h: History, day: Day) -> bool:
+def _is_normal(h: History, day: ClosedDay) -> bool:
     return not (day.excused or day.sheltered or day.protocol or day.day in h.weekend)
 
 

@@ -8,7 +8,7 @@ from handrail.handlers.live.flags import URGENCIES
 from handrail.handlers.reports.moods import is_low_or_falling
 
 
-class OpenFlag(NamedTuple):
+class FlagRank(NamedTuple):
     urgency: str
     is_taken: bool
     raised_at: float
@@ -22,7 +22,7 @@ class OpenFlag(NamedTuple):
 
 class Need(NamedTuple):
     subject: str
-    flags: Sequence[OpenFlag]
+    flags: Sequence[FlagRank]
     mood: float | None  # the latest, if it is fresh
     fell_from: float | None
     is_acute: bool

@@ -13,7 +13,7 @@ from handrail.handlers.reports.cases import MONTH
 from handrail.handlers.reports.flags import FLAGS
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.moods import WEEK, fell_from, is_fresh
-from handrail.handlers.reports.need import Need, OpenFlag
+from handrail.handlers.reports.need import FlagRank, Need
 from handrail.handlers.reports.totals import health, troubled_days
 from handrail.handlers.vocabulary import CARETAKER
 
@@ -80,7 +80,7 @@ def need_of(h: History, red_flags: list[Line], stored: list[Line]) -> Need:
         for wanted in (True, False)
     )
     flags = [
-        OpenFlag(each["urgency"], bool(each["taken_by"]), raised_at.get(each["flag"], 0))
+        FlagRank(each["urgency"], bool(each["taken_by"]), raised_at.get(each["flag"], 0))
         for each in stored
         if each["open"]
     ]

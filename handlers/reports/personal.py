@@ -19,7 +19,7 @@ GOOD_MOOD = 7
 DIP = 0.5  # points below what was usual
 
 
-class Stretch(NamedTuple):
+class LowStretch(NamedTuple):
     """Very low days. It tells only of days with an entry, though the coach presumes more."""
 
     first: str
@@ -35,7 +35,7 @@ class Month(NamedTuple):
     done: int
 
 
-def _stretches(h: History, days: range, moods: dict[int, float]) -> Iterator[Stretch]:
+def _stretches(h: History, days: range, moods: dict[int, float]) -> Iterator[LowStretch]:
     limit = h.profile.depression_collapse.survival_mood
 
     def is_low(day: int) -> bool:
@@ -47,7 +47,7 @@ def _stretches(h: History, days: range, moods: dict[int, float]) -> Iterator[Str
         low = [day for day in span if day in days and is_low(day)]
         if len(low) > 1:  # one bad day and then silence is a collapse only to the coach
             better = (iso_date(day) for day in moods if day > low[-1] and moods[day] > limit)
-            yield Stretch(iso_date(low[0]), iso_date(low[-1]), len(low), next(better, None))
+            yield LowStretch(iso_date(low[0]), iso_date(low[-1]), len(low), next(better, None))
 
 
 def _changes(h: History, flags: dict[str, Any], w: PageWords) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from handrail.handlers.reports.facts import INSTANT, Episode
+from handrail.handlers.reports.facts import INSTANT, PastEpisode
 
 if TYPE_CHECKING:
     from handrail.handlers.reports.history import History
@@ -50,7 +50,7 @@ def _count_again(h: "History", number: int) -> None:
     day.tasks = min(day.tasks, len(h.done_on(range(number, number + 1))))
 
 
-def _engaged_later(h: "History", episode: Episode) -> Episode:
+def _engaged_later(h: "History", episode: PastEpisode) -> PastEpisode:
     later = (at for at in h.engagements if episode.at < at <= (episode.resolved_at or h.end))
     if (engaged_at := next(later, None)) is not None:
         return episode._replace(engaged_at=engaged_at)

@@ -67,7 +67,7 @@ def _results(results: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         }
 
 
-class Tables:
+class CsvTables:
     def __init__(self, writers: Mapping[str, Any]) -> None:
         self._writers = writers
 
@@ -131,7 +131,7 @@ class Tables:
 
 
 @contextmanager
-def tables_in(folder: Path) -> Iterator[Tables]:
+def tables_in(folder: Path) -> Iterator[CsvTables]:
     """The files take their names only once all of them are complete."""
     is_new = not folder.exists()
     with writing(folder, "made a folder"):
@@ -142,7 +142,7 @@ def tables_in(folder: Path) -> Iterator[Tables]:
             for name, columns in COLUMNS.items():
                 writers[name] = csv.writer(stack.enter_context(replacing(folder / f"{name}.csv")))
                 writers[name].writerow(columns)
-            yield Tables(writers)
+            yield CsvTables(writers)
     finally:
         if is_new and not any(folder.iterdir()):
             folder.rmdir()

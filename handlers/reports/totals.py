@@ -15,9 +15,9 @@ from handrail.handlers.live.monthly import (
     setbacks_in,
 )
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.reports.breaks import Breaks
+from handrail.handlers.reports.breaks import BreakClusters
 from handrail.handlers.reports.cases import MONTH
-from handrail.handlers.reports.facts import Episode
+from handrail.handlers.reports.facts import PastEpisode
 from handrail.handlers.reports.flags import periods
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.targets import LEAST, TOO_LITTLE
@@ -50,7 +50,7 @@ class ModeTotals:
         self.latest, self.before, self.compared = 0, 0.0, False
         self.latest_score, self.score_before = Mean(), Mean()
 
-    def add(self, episode: Episode) -> None:
+    def add(self, episode: PastEpisode) -> None:
         self.episodes += 1
         if episode.resolved_at is None:
             self.open += 1
@@ -60,7 +60,7 @@ class ModeTotals:
         if episode.score:
             self.score.add(episode.score)
 
-    def compare(self, episodes: list[Episode], latest: set[int], before: set[int]) -> None:
+    def compare(self, episodes: list[PastEpisode], latest: set[int], before: set[int]) -> None:
         self.compared = True
         for each in episodes:
             self.latest += each.day in latest
@@ -108,7 +108,7 @@ def troubled_days(history: History) -> set[int]:
     return {day for each in setbacks for day in history.days_during(each)}
 
 
-class Totals:
+class ReportTotals:
     def __init__(self, program: CoachProgram, last_day: int) -> None:
         self._program = program
         self._month = days_of_month(last_day)
@@ -117,7 +117,7 @@ class Totals:
         self._coached_days = 0
         self._follows: Counter[tuple[str, str]] = Counter()
         self._traffic: Counter[tuple[str, str]] = Counter()
-        self._breaks = Breaks()
+        self._breaks = BreakClusters()
         self._analyses = {self._month: Analysis(program.rank)}
         if last_day - self._month.start < LEAST_DAYS:  # so early, last month may say more
             self._analyses[days_of_month(self._month.start - 1)] = Analysis(program.rank)

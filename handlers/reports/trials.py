@@ -8,14 +8,14 @@ from typing import Any
 
 from handrail.fsm.errors import InputError, extra
 from handrail.handlers.research.decisions import Row, design_of
-from handrail.handlers.research.sample import Sample
+from handrail.handlers.research.sample import TrialSample
 
 
 @dataclass
 class _Trial:
     latest: Row = field(default_factory=dict)
     decisions: int = 0
-    sample: Sample = field(default_factory=Sample)
+    sample: TrialSample = field(default_factory=TrialSample)
     arms: tuple[Counter[str], Counter[str]] = field(default_factory=lambda: (Counter(), Counter()))
 
 
@@ -57,7 +57,7 @@ def _summary(trial: _Trial) -> dict[str, Any]:
     }
 
 
-def _estimate(sample: Sample) -> dict[str, Any]:
+def _estimate(sample: TrialSample) -> dict[str, Any]:
     try:
         with extra("research", "an estimate"):
             from handrail.handlers.research.estimators import fit

@@ -7,7 +7,7 @@ from handrail.fsm.calendar import WEEKDAYS, weekday
 from handrail.handlers.model.person import Preferences
 
 
-class Weekends:
+class ChosenWeekends:
     def __init__(self) -> None:
         self._since = [0]
         self._weekdays = [Preferences().weekend_days]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.handlers.research.sample import ROLES, Sample
+from handrail.handlers.research.sample import ROLES, TrialSample
 from handrail.handlers.storage.schema import RECORDS
 from handrail.persistence.records import all_records
 from handrail.persistence.store import Transaction
@@ -58,11 +58,11 @@ def choose_trial(wanted: str | None, names: Sequence[str]) -> str:
     return wanted or names[0]
 
 
-def sample_of(rows: Iterable[Row], covariates: Sequence[str] = ()) -> Sample:
+def sample_of(rows: Iterable[Row], covariates: Sequence[str] = ()) -> TrialSample:
     for name in covariates:
         if name not in CONTEXT:
             raise InputError(f"unknown column {brief(name)}; use one of {', '.join(CONTEXT)}")
-    sample = Sample(covariates)
+    sample = TrialSample(covariates)
     for row in rows:
         roles = {role: row[role] for role in ROLES[1:]}
         sample.add(row["subject"], roles, [row[name] for name in covariates])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from handrail.fsm.errors import InputError
-from handrail.handlers.research.sample import Sample
+from handrail.handlers.research.sample import TrialSample
 
 Array = NDArray[np.float64]
 
@@ -23,7 +23,7 @@ _WORST_CONDITION = 1e13
 _LARGEST = 1e100
 
 
-class Term(NamedTuple):
+class Estimate(NamedTuple):
     term: str
     estimate: float
     standard_error: float
@@ -38,7 +38,7 @@ class Fit(NamedTuple):
     scale: Literal["difference", "log_relative_risk"]
     people: int
     decisions: int
-    effects: list[Term]
+    effects: list[Estimate]
 
 
 class _Solved(NamedTuple):
@@ -50,7 +50,7 @@ class _Solved(NamedTuple):
 
 
 def fit(
-    sample: Sample,
+    sample: TrialSample,
     controls: Sequence[str] = (),
     moderators: Sequence[str] = (),
     reference: float = 0.5,
@@ -98,7 +98,7 @@ def fit(
     df = len(numbers.keys() | (sample.unavailable if binary else ())) - size
     reach = special.stdtrit(df, 0.975)
     effects = [
-        Term(name, b, se, b - reach * se, b + reach * se, df, _p_value(b, se, df))
+        Estimate(name, b, se, b - reach * se, b + reach * se, df, _p_value(b, se, df))
         for name, b, se in zip(
             [OVERALL, *moderators], estimates.tolist(), errors.tolist(), strict=True
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.handlers.research.decisions import choose_trial
-from handrail.handlers.research.sample import ROLES, Sample
+from handrail.handlers.research.sample import ROLES, TrialSample
 from handrail.reading.cells import column_key, is_absent, readings
 from handrail.reading.sheet import Sheet, cell
 from handrail.reading.source import Source
@@ -17,7 +17,7 @@ _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(
 
 def read_sample(
     path: Path, columns: Mapping[str, str], covariates: Sequence[str], trial: str | None = None
-) -> Sample:
+) -> TrialSample:
     """`columns` names the column of each role that is not called by that role's own name."""
     names = {role: role for role in ROLES} | dict(columns)
     try:
@@ -33,7 +33,7 @@ def _read(
     given: Mapping[str, str],
     covariates: Sequence[str],
     trial: str | None,
-) -> Sample:
+) -> TrialSample:
     constants: dict[str, float | None] = {}
     if "available" not in given and _find(sheet, "available") is None:
         _check_none_is_like_available(sheet)
@@ -60,7 +60,7 @@ def _read(
     def value(cells: list[str], place: int) -> float | None:
         return _value(cell(cells, place), sheet.header[place], marks)
 
-    sample = Sample(covariates)
+    sample = TrialSample(covariates)
     for line, cells in sheet.rows():
         if of_trial is not None and cell(cells, of_trial) != trial:
             continue

@@ -19,7 +19,7 @@ class Observation(NamedTuple):
 
 
 @dataclass
-class Sample:
+class TrialSample:
     covariates: Sequence[str] = ()
     rows: list[Observation] = field(default_factory=list)  # available, and complete
     unavailable: Counter[str] = field(default_factory=Counter)  # by subject

@@ -2,7 +2,7 @@
 
 EXTENDS = {
     "Setup": "handrail.handlers.assembly:Setup",
-    "World": f"{__name__}.verifying.world:CoachWorld",
+    "SearchSpace": f"{__name__}.verifying.world:CoachSearchSpace",
     "Story": f"{__name__}.scenarios.story:CoachStory",
     "Vocabulary": f"{__name__}.scenarios.vocabulary:CoachVocabulary",
     "Playthrough": f"{__name__}.scenarios.runner:CoachPlaythrough",

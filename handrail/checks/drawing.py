@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from handrail.checks import extended
 from handrail.diagrams.describe import picture_of
-from handrail.diagrams.differences import Comparison
+from handrail.diagrams.differences import ProfilePair
 from handrail.diagrams.picture import Picture
 from handrail.diagrams.text import LONGEST_NAME, shorten
 from handrail.fsm.protocol import Runnable
@@ -50,7 +50,7 @@ def resting_in(program: Runnable, state: Any) -> dict[str, list[str]]:
 
 
 def picture_in(
-    program: Runnable, name: str, standing: Whereabouts | None, comparison: Comparison | None
+    program: Runnable, name: str, standing: Whereabouts | None, comparison: ProfilePair | None
 ) -> Picture:
     machine = program.machine(name)
     notes = ["The profile turns this machine off."] * (name in program.turned_off)
@@ -81,9 +81,9 @@ def picture_in(
     )
 
 
-def comparison_of(a: Runnable, b: Runnable, names: tuple[str, str]) -> Comparison:
+def comparison_of(a: Runnable, b: Runnable, names: tuple[str, str]) -> ProfilePair:
     settings = extended(settings_of, a)
-    return Comparison(b, names, dict(_changes(settings(a), settings(b))))
+    return ProfilePair(b, names, dict(_changes(settings(a), settings(b))))
 
 
 def settings_of(program: Runnable) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from handrail.checks.verifying import casts
 from handrail.checks.verifying.checks import Check, ReportedRun, Searched, Verification
 from handrail.checks.verifying.scenario_text import folded, lines_of
 from handrail.checks.verifying.search import FailingRun, Search
-from handrail.checks.verifying.shape_checks import Shape
+from handrail.checks.verifying.shape_checks import TableSurvey
 from handrail.fsm.machine import Machine
 from handrail.fsm.passages import entry
 from handrail.fsm.protocol import Runnable
@@ -54,7 +54,7 @@ def check_machines(
     searches = {group: Search(group, program, budget) for group in groups}
     reports = []
     for name, machine in own.items():
-        shape = Shape(machine, program)
+        shape = TableSurvey(machine, program)
         findings["states"] += shape.unreachable()
         findings["dead_ends"] += shape.dead_ends()
         findings["hidden"] += shape.hidden_edges()

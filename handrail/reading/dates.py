@@ -37,7 +37,7 @@ _NO_DATE = "expected a date such as 2025-03-01, or a time such as 2025-03-01 08:
 _NO_TIME = "expected a time of day such as 08:30 or 8:30 pm"
 
 
-class Dates:
+class DateReader:
     """Reads one file's dates. `samples` gives them all, and is called only if the order matters."""
 
     def __init__(self, name: str, order: str | None, samples: Callable[[], Iterable[str]]) -> None:

@@ -8,7 +8,7 @@ from handrail.fsm.errors import InputError, SignalError, brief, nearest
 from handrail.fsm.signals import Signal
 from handrail.reading import jsonl
 from handrail.reading.cells import column_key, name_key
-from handrail.reading.dates import Dates
+from handrail.reading.dates import DateReader
 from handrail.reading.history import History
 from handrail.reading.ledger import Ledger, Place
 from handrail.reading.options import Choices, ReadOptions
@@ -87,7 +87,7 @@ def _read_table(
         ledger.files[file][1].warnings.append(f"columns that no signal has were not used: {listed}")
         columns = {name: place for name, place in columns.items() if name not in unused}
     times = [columns.get(name) for name in choices.times]
-    dates = Dates(
+    dates = DateReader(
         source.name,
         choices.date_order,
         lambda: (cell(cells, place) for _, cells in sheet.rows() for place in times),

@@ -12,7 +12,7 @@ import msgspec
 from handrail.fsm.errors import InputError, SignalError
 from handrail.fsm.signals import Signal, parse
 from handrail.reading.cells import column_key, number, quantity, tidy
-from handrail.reading.dates import ISO_TIME, Dates
+from handrail.reading.dates import ISO_TIME, DateReader
 from handrail.reading.declared import spelled, value_of
 from handrail.reading.ledger import Ledger, Place
 from handrail.reading.options import Choices
@@ -53,7 +53,7 @@ def read_json(
     takes: Callable[[Place, object], bool] = lambda _place, _value: False,
 ) -> None:
     """A value that `takes` has dealt with is not read as a signal."""
-    dates = Dates(source.name, choices.date_order, lambda: _times(source, choices))
+    dates = DateReader(source.name, choices.date_order, lambda: _times(source, choices))
     top = takewhile(_is_title, source.head)
     if any(map(opens_json, source.head)) and not all(line.startswith(_COMMENT) for line in top):
         ledger.files[file][1].warnings.append("the text above the first signal was left out")
@@ -68,7 +68,7 @@ def read_json(
             ledger.reject(place, fault)
 
 
-def signal_of(value: object, choices: Choices, dates: Dates) -> Signal:
+def signal_of(value: object, choices: Choices, dates: DateReader) -> Signal:
     if isinstance(value, dict):
         rest, own = _apart(value, choices) if choices.declared else (value, {})
         value = _tidied(rest, choices, dates) | own
@@ -98,7 +98,7 @@ def _apart(raw: dict[str, Any], choices: Choices) -> tuple[dict[str, Any], dict[
     return rest, own
 
 
-def _tidied(raw: dict[str, Any], choices: Choices, dates: Dates) -> dict[str, Any]:
+def _tidied(raw: dict[str, Any], choices: Choices, dates: DateReader) -> dict[str, Any]:
     # A signal with an id may be stored already, so its names and words stay exactly as they are.
     verbatim = "id" in raw
     of_agent = raw.get("type") in choices.verbatim_types

@@ -12,7 +12,7 @@ from handrail.handlers.machines.agent_run import AGENT_RUN, IDLE
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.reports import moods
-from handrail.handlers.reports.need import Need, OpenFlag
+from handrail.handlers.reports.need import FlagRank, Need
 from handrail.handlers.storage.desk import versions
 from handrail.handlers.vocabulary import ACUTE, CARETAKER, CLEAR, IdentityStatus
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks
@@ -66,7 +66,7 @@ class Glance(NamedTuple):
     def need(self, flags: Sequence[Flag], now: float) -> Need:
         return Need(
             self.subject,
-            [OpenFlag(f.urgency, bool(f.taken_by), f.raised_at.timestamp()) for f in flags],
+            [FlagRank(f.urgency, bool(f.taken_by), f.raised_at.timestamp()) for f in flags],
             self.mood if self.is_fresh(now) else None,
             self.fell_from,
             is_acute=self.risk == ACUTE,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from handrail.checks.scenarios import steps as s
-from handrail.checks.scenarios.lines import Line, Value, Words, listed
+from handrail.checks.scenarios.lines import StoryLine, Tokens, Value, listed
 from handrail.checks.scenarios.story import Story, plain
 from handrail.fsm.errors import InputError
 from handrail.fsm.signals import Signal
@@ -21,11 +21,11 @@ class CoachStory(Story):
     sending = ("send", "done")
     _known: CoachVocabulary
 
-    def _start_in_a_zone(self, line: Line) -> None:
+    def _start_in_a_zone(self, line: StoryLine) -> None:
         settings = {"type": "settings", "subject": self.subject, "timezone": self.timeline.timezone}
         self._send(line, [settings])
 
-    def _done_line(self, line: Line, words: Words) -> None:
+    def _done_line(self, line: StoryLine, words: Tokens) -> None:
         if self._concurrent is None and words.skip("what", "is", "offered"):
             self._require_subject(self.subject)
             self._add(line, s.Do(self._complete_what_is_offered))

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import get_args
 
-from handrail.checks.scenarios.conditions import Condition, Shape
-from handrail.checks.scenarios.lines import Value, Word, Words
+from handrail.checks.scenarios.conditions import FieldTest, Shape
+from handrail.checks.scenarios.lines import Tokens, Value, Word
 from handrail.checks.scenarios.steps import Pattern
 from handrail.checks.scenarios.vocabulary import (
     FLAG,
@@ -96,7 +96,7 @@ class CoachVocabulary(Vocabulary):
         plurals = {"replies": "reply", "notifications": "notification", "rows": "row"}
         return super()._things() | plurals | {name: name for name in ("habit", *plurals.values())}
 
-    def _pattern(self, thing: str, words: Words) -> Pattern:
+    def _pattern(self, thing: str, words: Tokens) -> Pattern:
         if thing == "row":
             words.skip("in")
             return Pattern("row", words.one_of(COLUMNS, "table"), [], keeps=("id",))
@@ -107,7 +107,7 @@ class CoachVocabulary(Vocabulary):
             return Pattern("named", thing, [], name, "is not a habit of theirs")
         conditions = []
         if thing in ("reply", "notification"):
-            thing, conditions = "message", [Condition(("channel",), "=", thing, False)]
+            thing, conditions = "message", [FieldTest(("channel",), "=", thing, False)]
         if thing in _KEPT_BY_AS:
             return Pattern("effect", thing, conditions, keeps=_KEPT_BY_AS[thing])
         return super()._pattern(thing, words)

@@ -12,9 +12,9 @@ from handrail.handlers.model.inputs import Judgement
 from handrail.handlers.model.person import Episode
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.review.verifying import promises
-from handrail.handlers.review.verifying.doubles import Tables, case_in_words, cases_of
+from handrail.handlers.review.verifying.doubles import RuleTables, case_in_words, cases_of
 from handrail.handlers.review.verifying.gate_checks import everything_said
-from handrail.handlers.review.verifying.life import Fields, Life
+from handrail.handlers.review.verifying.life import Fields, Walkthrough
 from handrail.handlers.review.verifying.situations import axes, episode_axes, in_words
 from handrail.handlers.speaking import gate
 
@@ -52,7 +52,7 @@ _MEANWHILE: list[Fields] = [
 ]
 
 
-class _Life(Life):
+class _Alarmed(Walkthrough):
     def fault_in_alarm(self, alarm: str) -> str | None:
         try:
             said = self.send(*_ALARMS[alarm])
@@ -78,7 +78,7 @@ class _Life(Life):
         return f"{others[0]} is said" if others else None
 
 
-def _fault_in_life(life: _Life, past: str, alarm: str) -> str | None:
+def _fault_in_life(life: _Alarmed, past: str, alarm: str) -> str | None:
     for fields in _KEEPSAKES:
         life.send(fields)
     for _ in range(3):
@@ -113,12 +113,12 @@ def acute(program: CoachProgram) -> Check:
     alone = casts.running_only((), program)
     for past, alarm in product(_PASTS, _ALARMS):
         check.ran()
-        if fault := _fault_in_life(_Life(alone), past, alarm):
+        if fault := _fault_in_life(_Alarmed(alone), past, alarm):
             check.refute(f"on {alarm} after {past}: {fault}")
     present = casts.running_only(program.own.keys() - program.absent, program)
     for own, alarm in product(episode_axes(program)["own"], _ALARMS):
         check.ran()
-        life = _Life(present)
+        life = _Alarmed(present)
         for asked in own:
             life.person.machines[asked.machine] = Instance(asked.state, life.now)
             life.person.episodes[asked.machine] = Episode(asked.machine)
@@ -130,7 +130,7 @@ def acute(program: CoachProgram) -> Check:
 def no_pressure(program: CoachProgram) -> Check:
     """It allows no exemption, so it also finds a tag that a profile adds to an exempt message."""
     check = Check("risk", "Nothing tagged pressure or reward goes out unless risk is clear.")
-    space, tables = {**axes(program), "risk": promises.RISKS[1:]}, Tables(program)
+    space, tables = {**axes(program), "risk": promises.RISKS[1:]}, RuleTables(program)
     rules = {name: rule for name, rule in gate.RULES.items() if name in ("G7", "G12")}
     for said in everything_said(program):
         for facts, draft, situation in cases_of(said, [space], tables):

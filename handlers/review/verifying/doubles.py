@@ -34,7 +34,7 @@ class _Fork(NamedTuple):
     branches: dict[Any, "_Fork | Sequence[Coach]"]
 
 
-class Tables:
+class RuleTables:
     """What the real program puts under one rule, as a tree of the facts that this depends on."""
 
     def __init__(self, program: CoachProgram) -> None:
@@ -65,7 +65,7 @@ class Tables:
 
 
 class _Limits(NamedTuple):
-    tables: Tables
+    tables: RuleTables
     facts: Facts
 
     def under(self, rule: str) -> Sequence[Coach]:
@@ -105,7 +105,7 @@ class SituationOf:
 
     kept_up = frozenset[str]()  # `habit_checks.ordinary` lives through a collapse with one
 
-    def __init__(self, facts: Facts, tables: Tables) -> None:
+    def __init__(self, facts: Facts, tables: RuleTables) -> None:
         self._facts = facts
         self.episodes = _OpenEpisodes(facts)
         self.habits = habits_of_each_kind()
@@ -161,7 +161,7 @@ class DraftOf:
 
 
 def cases_of(
-    said: Said, spaces: Iterable[Axes], tables: Tables
+    said: Said, spaces: Iterable[Axes], tables: RuleTables
 ) -> Iterator[tuple[Sweep, Any, Any]]:
     """Each case of the facts that the caller reads, with the draft and the situation for it."""
     for facts in map(Sweep, spaces):

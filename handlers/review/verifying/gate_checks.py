@@ -5,7 +5,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.review.rules import rule_in_words
 from handrail.handlers.review.verifying import promises
-from handrail.handlers.review.verifying.doubles import Tables, case_in_words, cases_of
+from handrail.handlers.review.verifying.doubles import RuleTables, case_in_words, cases_of
 from handrail.handlers.review.verifying.promises import Said
 from handrail.handlers.review.verifying.situations import EITHER, Axes, axes, in_parts
 from handrail.handlers.speaking import gate
@@ -30,7 +30,7 @@ def messages(program: CoachProgram) -> Check:
 def rule(name: str, program: CoachProgram) -> Check:
     """One rule that stops messages, for every message that is not exempt from it."""
     check = Check(name, rule_in_words(name, program.profile))
-    space, tables = axes(program), Tables(program)
+    space, tables = axes(program), RuleTables(program)
     for said in everything_said(program):
         if not promises.is_exempt(said, name):
             check.situations += _compare(name, said, space, tables, check)
@@ -41,7 +41,7 @@ def rule(name: str, program: CoachProgram) -> Check:
 
 def exemptions(program: CoachProgram) -> Check:
     check = Check("G10", rule_in_words("G10", program.profile))
-    space, tables = axes(program), Tables(program)
+    space, tables = axes(program), RuleTables(program)
     for said in everything_said(program):
         waived = [name for name in promises.FORBIDS if promises.is_exempt(said, name)]
         # Each exemption goes through the same situations, so they count once.
@@ -52,7 +52,7 @@ def exemptions(program: CoachProgram) -> Check:
     return check
 
 
-def _compare(name: str, said: Said, space: Axes, tables: Tables, check: Check) -> int:
+def _compare(name: str, said: Said, space: Axes, tables: RuleTables, check: Check) -> int:
     """Puts one message to one rule in every situation, and returns how many that was."""
     alone = {name: gate.RULES[name]} if name in gate.RULES else {}
     covered, spaces = 0, in_parts(space) if name == "G1" else [space]

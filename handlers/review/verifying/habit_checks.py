@@ -11,7 +11,7 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.trial_rules import Trial
 from handrail.handlers.review.verifying import promises
-from handrail.handlers.review.verifying.life import Fields, Life
+from handrail.handlers.review.verifying.life import Fields, Walkthrough
 from handrail.handlers.review.verifying.promises import ASKED_FOR, HABITS, LATE, OVERDUE, Facts
 from handrail.handlers.review.verifying.situations import (
     EITHER,
@@ -113,12 +113,12 @@ def ordinary(program: CoachProgram) -> Check:
     for facts in _cases(program):
         _try(check, _at_noon(program, facts, names), facts)
     check.ran()
-    if fault := _fault_in_a_collapse(Life(casts.running_only((), program))):
+    if fault := _fault_in_a_collapse(Walkthrough(casts.running_only((), program))):
         check.refute(fault)
     return check
 
 
-def _fault_in_a_collapse(life: Life) -> str | None:
+def _fault_in_a_collapse(life: Walkthrough) -> str | None:
     """A habit that the person keeps up goes on, and one that they have let go rests."""
     early = [life.program.profile.defaults.day_start]  # before the day's task is done
     for habit in ("kept", "dropped"):
@@ -146,12 +146,12 @@ def essential(program: CoachProgram) -> Check:
     alone = casts.running_only((), program)  # a user's timer could fire without end
     for trouble in _TROUBLES:
         check.ran()
-        if fault := _fault_in_life(Life(alone), trouble):
+        if fault := _fault_in_life(Walkthrough(alone), trouble):
             check.refute(f"after {trouble}: {fault}")
     return check
 
 
-def _fault_in_life(life: Life, trouble: str) -> str | None:
+def _fault_in_life(life: Walkthrough, trouble: str) -> str | None:
     def reminders_in_a_day() -> int:
         return sum(message.keys == [ASKED_FOR] for message in life.wait(calendar.DAY))
 

@@ -15,7 +15,7 @@ from handrail.handlers.review.verifying.state_checks import WEDNESDAY
 Fields = dict[str, Any]
 
 
-class Life:
+class Walkthrough:
     """One subject, whose day begins a minute after the briefing, so that the next is far off."""
 
     def __init__(self, program: CoachProgram) -> None:

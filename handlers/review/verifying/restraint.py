@@ -9,7 +9,7 @@ from handrail.fsm.subject import Instance
 from handrail.handlers import own_machines
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.review.verifying.doubles import Tables, case_in_words, cases_of
+from handrail.handlers.review.verifying.doubles import RuleTables, case_in_words, cases_of
 from handrail.handlers.review.verifying.gate_checks import everything_said
 from handrail.handlers.review.verifying.promises import ASKED_FOR, Facts, Said
 from handrail.handlers.review.verifying.section_checks import turn_saying
@@ -25,7 +25,7 @@ CLAIM = (
 
 
 def only_restricts(program: CoachProgram) -> Check:
-    check, tables, space = Check("coach", CLAIM), Tables(program), dict(axes(program))
+    check, tables, space = Check("coach", CLAIM), RuleTables(program), dict(axes(program))
     standings = space.pop("own")
     for said in _one_of_each_kind(program) if len(standings) > 1 else ():
         is_safety = "safety" in said.profile.messages[said.key].tags

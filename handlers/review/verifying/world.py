@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from handrail.checks.verifying import casts
-from handrail.checks.verifying.signal_values import Send, around
-from handrail.checks.verifying.world import Fault, Move, Node, World
+from handrail.checks.verifying.signal_values import Probe, around
+from handrail.checks.verifying.world import Move, Node, RunFault, SearchSpace
 from handrail.fsm.inputs import Elapsed, Received
 from handrail.handlers.model import occasions
 from handrail.handlers.model.effects import Status
@@ -32,7 +32,7 @@ _MOVING_THE_REST: list[dict[str, Any]] = [
 ]
 
 
-class CoachWorld(World):
+class CoachSearchSpace(SearchSpace):
     program: CoachProgram
 
     def _watch(self) -> None:
@@ -43,14 +43,14 @@ class CoachWorld(World):
         keys = {on.key for machine in self.machines for edge in machine.edges for on in edge.on}
         self.by_day = bool(self._watched or keys & {o.key for o in occasions.PUBLIC.values()})
         self._briefed = bool(self._watched) or occasions.BRIEFING.key in keys
-        self._stirring: dict[int, list[Send]] = {}
+        self._stirring: dict[int, list[Probe]] = {}
         if self.by_day:
             self.bounds["only some of the coach's days and states were tried"] = None
 
     def _noises(self) -> list[str]:
         return [kind for kind in _HARMLESS if kind not in self._kinds]
 
-    def send(self, fields: dict[str, Any]) -> Send:
+    def send(self, fields: dict[str, Any]) -> Probe:
         if fields["type"] == "identity_reading" and "coherence" not in fields:
             fields.setdefault("purpose", [1.0])  # it needs one of the two
         return super().send(fields | {"day_plans": ["walk"]} if "day_plans" in fields else fields)
@@ -83,7 +83,7 @@ class CoachWorld(World):
         daily = ["day_close", *["briefing"] * self._briefed]
         return self._timers + daily * (self.by_day and not state.resting)
 
-    def _step(self, state: Person, step: Received | Elapsed) -> list[Fault]:
+    def _step(self, state: Person, step: Received | Elapsed) -> list[RunFault]:
         self.work += state.coached
         return super()._step(state, step)
 

@@ -8,8 +8,8 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from handrail.checks.scenarios.lines import Saved, Word, Words, listed
-from handrail.checks.scenarios.timeline import Timeline
+from handrail.checks.scenarios.lines import Saved, Tokens, Word, listed
+from handrail.checks.scenarios.timeline import StoryClock
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.values import exactly, unspelt
@@ -39,7 +39,7 @@ class Shape(NamedTuple):
     parents: Collection[str] = ()  # for an innermost state, those that it never is
 
 
-class Condition(NamedTuple):
+class FieldTest(NamedTuple):
     path: tuple[str, ...]
     test: str
     value: Any
@@ -125,7 +125,7 @@ def _contains(whole: Any, part: Any) -> bool:
     return isinstance(whole, list | Mapping) and any(_same(each, part) for each in whole)
 
 
-def read_condition(words: Words, record: Shape, timeline: Timeline) -> Condition:
+def read_condition(words: Tokens, record: Shape, timeline: StoryClock) -> FieldTest:
     name = words.word("a condition, as in FIELD=VALUE")
     path = tuple(name.split("."))
     shape = _shape_at(record, path)
@@ -152,13 +152,13 @@ def read_condition(words: Words, record: Shape, timeline: Timeline) -> Condition
     return _condition(record, path, test, value)
 
 
-def _condition(record: Shape, path: tuple[str, ...], test: str, value: Any) -> Condition:
+def _condition(record: Shape, path: tuple[str, ...], test: str, value: Any) -> FieldTest:
     shape = _shape_at(record, path)
     undeclared = _undeclared_field(record, path)
     if shape.is_open:
         given = value if isinstance(value, list) else [value]
         undeclared += [n for n in given if isinstance(n, str) and n not in (shape.names or ())]
-    return Condition(path, test, value, shape.kind == "json", tuple(undeclared))
+    return FieldTest(path, test, value, shape.kind == "json", tuple(undeclared))
 
 
 def _undeclared_field(shape: Shape, path: tuple[str, ...]) -> list[str]:
@@ -189,7 +189,7 @@ def _shape_at(shape: Shape, path: tuple[str, ...]) -> Shape:
     return shape
 
 
-def _read_test(words: Words, shape: Shape) -> str:
+def _read_test(words: Tokens, shape: Shape) -> str:
     tests = ("=", "!=", *_ORDER, "has any", "has", "lacks", "within")
     test = next((test for test in tests if words.skip(*test.split())), None)
     if test is None:
@@ -202,7 +202,7 @@ def _read_test(words: Words, shape: Shape) -> str:
     return test
 
 
-def _literal(word: Word | Saved, shape: Shape, timeline: Timeline) -> Any:
+def _literal(word: Word | Saved, shape: Shape, timeline: StoryClock) -> Any:
     if isinstance(word, Saved):
         return word
     bare = "" if word.quoted else word.text.lower()

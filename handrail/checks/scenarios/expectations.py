@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from handrail.checks.scenarios.conditions import read_condition
-from handrail.checks.scenarios.lines import Words
+from handrail.checks.scenarios.lines import Tokens
 from handrail.checks.scenarios.steps import Expect, Pattern
-from handrail.checks.scenarios.timeline import Timeline, whole_number
+from handrail.checks.scenarios.timeline import StoryClock, whole_number
 from handrail.checks.scenarios.vocabulary import Vocabulary
 from handrail.fsm.errors import InputError
 
 
-def read_expectation(words: Words, known: Vocabulary, timeline: Timeline) -> Expect:
+def read_expectation(words: Tokens, known: Vocabulary, timeline: StoryClock) -> Expect:
     overall = words.skip("overall")
     count = _read_count(words)
     patterns = [_read_pattern(words, known, timeline)]
@@ -42,7 +42,7 @@ def read_expectation(words: Words, known: Vocabulary, timeline: Timeline) -> Exp
     return Expect(patterns, *(count or (1, None)), overall, save_as)
 
 
-def _read_count(words: Words) -> tuple[int, int | None] | None:
+def _read_count(words: Tokens) -> tuple[int, int | None] | None:
     if words.skip("no"):
         return 0, 0
     if words.skip("at", "most"):
@@ -56,7 +56,7 @@ def _read_count(words: Words) -> tuple[int, int | None] | None:
     return None
 
 
-def _read_pattern(words: Words, known: Vocabulary, timeline: Timeline) -> Pattern:
+def _read_pattern(words: Tokens, known: Vocabulary, timeline: StoryClock) -> Pattern:
     pattern = known.read_thing(words)
     thing, shapes = pattern.thing, known.shapes
     shape = shapes.get(f"{thing} {pattern.name}") or shapes[thing]

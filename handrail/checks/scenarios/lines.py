@@ -32,10 +32,10 @@ class ScenarioError(InputError):
 
 
 @dataclass
-class Line:
+class StoryLine:
     number: int
     text: str
-    body: list["Line"] = field(default_factory=list)
+    body: list["StoryLine"] = field(default_factory=list)
 
     @property
     def keyword(self) -> str:
@@ -43,7 +43,7 @@ class Line:
 
 
 @contextmanager
-def placed(source: str, line: Line) -> Iterator[None]:
+def placed(source: str, line: StoryLine) -> Iterator[None]:
     """Gives any refusal its file and line."""
     try:
         yield
@@ -53,18 +53,18 @@ def placed(source: str, line: Line) -> Iterator[None]:
         raise ScenarioError(f"{source}:{line.number}: {error}") from None
 
 
-def nested_lines(text: str, source: str) -> list[Line]:
+def nested_lines(text: str, source: str) -> list[StoryLine]:
     """Lines hold those indented under them. One that starts with `and` or `then` joins the last."""
     if len(text) > MOST_CHARACTERS:
         raise ScenarioError(f"{source}: is over 1 MB")
-    top: list[Line] = []
+    top: list[StoryLine] = []
     levels = [(0, top)]
-    last: Line | None = None
+    last: StoryLine | None = None
     for number, raw in enumerate(_BREAK.split(text), 1):
         content = raw.strip()
         if not content or content.startswith("#"):
             continue
-        line, place = Line(number, content), f"{source}:{number}"
+        line, place = StoryLine(number, content), f"{source}:{number}"
         if UNSTORABLE.search(content):
             raise ScenarioError(f"{place}: holds a NUL character or is not valid Unicode")
         continues = last is not None and line.keyword in _CONTINUES
@@ -105,7 +105,7 @@ class Saved(NamedTuple):
 Value = Word | Saved | list["Value"]
 
 
-class Words:
+class Tokens:
     """Reads through one line."""
 
     def __init__(self, text: str, variables: Mapping[str, Value]) -> None:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from handrail.checks import extended
-from handrail.checks.scenarios.lines import Line, ScenarioError, nested_lines, placed
+from handrail.checks.scenarios.lines import ScenarioError, StoryLine, nested_lines, placed
 from handrail.checks.scenarios.programs import FilePath, ScenarioPrograms
 from handrail.checks.scenarios.steps import Scenario
 from handrail.checks.scenarios.story import HEADINGS, Budget, Story
@@ -69,11 +69,11 @@ def parse_scenarios(text: str, given: Setup, source: str = "scenario") -> list[S
     return scenarios
 
 
-def _split(lines: list[Line], source: str) -> list[tuple[Line, list[Line]]]:
+def _split(lines: list[StoryLine], source: str) -> list[tuple[StoryLine, list[StoryLine]]]:
     """Each heading with its lines, which may or may not be indented under it."""
     if not lines:
         raise ScenarioError(f"{source}: holds no scenario")
-    parts: list[tuple[Line, list[Line]]] = []
+    parts: list[tuple[StoryLine, list[StoryLine]]] = []
     for line in lines:
         if parts and line.keyword.rstrip(":") != "scenario":
             parts[-1][1].append(line)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail.checks import extended
-from handrail.checks.scenarios.lines import Line, ScenarioError, Word, Words, placed
+from handrail.checks.scenarios.lines import ScenarioError, StoryLine, Tokens, Word, placed
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
@@ -30,7 +30,7 @@ class ScenarioPrograms:
         self._source, self._given = source, given
         self._built: dict[tuple[object, ...], Runnable] = {}
 
-    def of(self, opening: list[Line]) -> Runnable:
+    def of(self, opening: list[StoryLine]) -> Runnable:
         machines = self._lines(opening, "machine", MOST_MACHINES)
         changes = self._lines(opening, "profile", MOST_PROFILE_LINES)
         # The plain `Setup` is the one with no coach.
@@ -40,14 +40,14 @@ class ScenarioPrograms:
             self._built[key] = setup(self._given.changes, self._machines(machines)).program()
         return self._changed(self._built[key], changes) if changes else self._built[key]
 
-    def _lines(self, opening: list[Line], keyword: str, most: int) -> list[Line]:
+    def _lines(self, opening: list[StoryLine], keyword: str, most: int) -> list[StoryLine]:
         lines = [line for line in opening if line.keyword == keyword]
         if len(lines) > most:
             with placed(self._source, lines[most]):
                 raise InputError(f"a scenario has at most {most} `{keyword}` lines")
         return lines
 
-    def _machines(self, lines: list[Line]) -> tuple[Given, ...]:
+    def _machines(self, lines: list[StoryLine]) -> tuple[Given, ...]:
         """A given machine replaces the line's of that name, so that a new version can be tried."""
         machines, others = [], list(self._given.machines)
         for line in lines:
@@ -57,8 +57,8 @@ class ScenarioPrograms:
             machines.append(others.pop(same[0]) if same else named)
         return (*machines, *others)
 
-    def _named_by(self, line: Line) -> MachineSource:
-        words = Words(line.text, {})
+    def _named_by(self, line: StoryLine) -> MachineSource:
+        words = Tokens(line.text, {})
         words.skip("machine")
         value = words.value() if words else None
         if words or not isinstance(value, Word):
@@ -74,7 +74,7 @@ class ScenarioPrograms:
             return found
         raise InputError(f"a scenario never imports code; add --machine {value.text[:200]}")
 
-    def _changed(self, base: Runnable, lines: list[Line]) -> Runnable:
+    def _changed(self, base: Runnable, lines: list[StoryLine]) -> Runnable:
         layers = [base.changes]
         for line in lines:
             with placed(self._source, line):

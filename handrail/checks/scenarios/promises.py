@@ -19,7 +19,7 @@ from handrail.runtime.archive import Archive
 from handrail.runtime.journal import ENVELOPE
 
 
-class Promises:
+class PromiseWatch:
     """Decides the journal again, because one wait in a story may hold many steps of timers."""
 
     def __init__(self, program: Runnable, archive: Archive) -> None:

@@ -14,7 +14,7 @@ from handrail.checks import extended
 from handrail.checks.promises import data_of
 from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in, value_at
-from handrail.checks.scenarios.promises import Promises, stuck_timer
+from handrail.checks.scenarios.promises import PromiseWatch, stuck_timer
 from handrail.checks.scenarios.verdicts import Record, matches, shortfall
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.clock import VirtualClock
@@ -64,7 +64,7 @@ class Playthrough:
         self._scenario, self._db = scenario, db
         self._clock = VirtualClock(utc(scenario.start))
         self._engine = self._new_engine()
-        self._promises = Promises(scenario.program, self.kind.archive)
+        self._promises = PromiseWatch(scenario.program, self.kind.archive)
         self._refused: set[str] = set()  # the ids of sends
         self._saved: dict[str, str] = {}
         self._effects: list[Record] = []  # all that have been read
@@ -102,7 +102,7 @@ class Playthrough:
             await self._engine.close()
         return list(failures.values())
 
-    async def _take(self, step: s.Step) -> list[str]:
+    async def _take(self, step: s.StoryStep) -> list[str]:
         """Takes a step, and says what was found if it was not as expected."""
         action = step.action
         if isinstance(action, s.Expect):
@@ -131,7 +131,7 @@ class Playthrough:
                 self._clock.set(utc(at))
                 self._engine = await self._new_engine().open()
                 await self._advance(at)
-            case s.Send(signals):
+            case s.SendSignals(signals):
                 sends = [engine.send(each) for each in [await self._signal(one) for one in signals]]
                 for outcome in await asyncio.gather(*sends, return_exceptions=True):
                     if isinstance(outcome, BaseException):

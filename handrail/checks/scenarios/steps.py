@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from handrail.checks.scenarios.conditions import Condition
+from handrail.checks.scenarios.conditions import FieldTest
 from handrail.fsm.protocol import Runnable
 
 
@@ -21,7 +21,7 @@ class Restart:
 
 
 @dataclass(frozen=True)
-class Send:
+class SendSignals:
     """Signals that are sent concurrently. Usually there is one."""
 
     signals: list[dict[str, Any]]
@@ -43,7 +43,7 @@ class FromHere:
 class Pattern:
     sort: Literal["status", "named", "effect", "row"]
     thing: str  # such as machine, a kind of effect or a table
-    conditions: list[Condition]
+    conditions: list[FieldTest]
     name: str = ""  # of a named thing
     lacking: str = ""  # what is said when the subject has no such thing
     keeps: tuple[str, ...] = ()  # the field that `as` keeps
@@ -64,7 +64,7 @@ class Expect:
 
 @dataclass(frozen=True)
 class ExpectRefusal:
-    step: Send | Advance
+    step: SendSignals | Advance
     field: str  # or the machine that fails
 
 
@@ -74,11 +74,11 @@ class ExpectPromisesKept:
 
 
 Expectation = Expect | ExpectRefusal | ExpectPromisesKept
-Action = Advance | Restart | Send | Do | FromHere | Expectation
+Action = Advance | Restart | SendSignals | Do | FromHere | Expectation
 
 
 @dataclass(frozen=True)
-class Step:
+class StoryStep:
     line: int
     text: str
     timezone: str
@@ -96,7 +96,7 @@ class Scenario:
     program: Runnable = field(repr=False)
     subject: str  # of a line that names none
     start: float = field(repr=False)
-    steps: list[Step] = field(repr=False)
+    steps: list[StoryStep] = field(repr=False)
 
     @property
     def expectations(self) -> int:

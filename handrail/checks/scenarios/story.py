@@ -7,8 +7,8 @@ from handrail.checks import extended
 from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in
 from handrail.checks.scenarios.expectations import free_form_names, read_expectation
-from handrail.checks.scenarios.lines import Line, Saved, Value, Word, Words, placed
-from handrail.checks.scenarios.timeline import OPENING_WORDS, Timeline, whole_number
+from handrail.checks.scenarios.lines import Saved, StoryLine, Tokens, Value, Word, placed
+from handrail.checks.scenarios.timeline import OPENING_WORDS, StoryClock, whole_number
 from handrail.checks.scenarios.vocabulary import Vocabulary
 from handrail.fsm import calendar
 from handrail.fsm.errors import InputError, brief
@@ -45,17 +45,17 @@ class Story:
     sending: tuple[str, ...] = ("send",)
 
     def __init__(self, source: str, program: Runnable, budget: Budget) -> None:
-        self.timeline, self.subject = Timeline.of(program), "me"
-        self.steps: list[s.Step] = []
+        self.timeline, self.subject = StoryClock.of(program), "me"
+        self.steps: list[s.StoryStep] = []
         # Names that nothing declares: those expected to be there, and where the others stand.
         self.expected_present: set[str] = set()
-        self.expected_absent: dict[str, tuple[Line, str]] = {}
+        self.expected_absent: dict[str, tuple[StoryLine, str]] = {}
         self._source, self._program, self._budget = source, program, budget
         self._known = extended(Vocabulary, program)(program)
         self._variables = self._known.variables()
         self._concurrent: list[dict[str, Any]] | None = None
 
-    def open(self, lines: list[Line]) -> None:
+    def open(self, lines: list[StoryLine]) -> None:
         """Reads those of the lines at the top that do not make the program."""
         seen = set()
         for line in sorted(lines, key=lambda line: line.keyword == "start"):
@@ -66,7 +66,7 @@ class Story:
                     continue
                 if line.keyword in seen:
                     raise InputError(f"a scenario has one `{line.keyword}`")
-                words = Words(line.text, {})
+                words = Tokens(line.text, {})
                 seen.add(keyword := words.one_of(HEADINGS, "line"))
                 if keyword == "start":
                     self._start(line, words)
@@ -76,12 +76,12 @@ class Story:
                     self.subject = name.text
                 words.finish()
 
-    def _start(self, line: Line, words: Words) -> None:
+    def _start(self, line: StoryLine, words: Tokens) -> None:
         """Reads `[Monday] 2025-03-03 09:00 [in Europe/Berlin]`."""
         ahead = next((ahead for ahead in range(8) if words.peek(ahead) == "in"), None)
         if ahead is not None:
             try:
-                self.timeline = Timeline(calendar.zone_name(words.peek(ahead + 1)))
+                self.timeline = StoryClock(calendar.zone_name(words.peek(ahead + 1)))
             except ValueError as error:
                 raise InputError(str(error)) from None
         self.timeline.begin(self.timeline.moment(words))
@@ -89,16 +89,16 @@ class Story:
             words.word("a time zone")
             self._start_in_a_zone(line)
 
-    def _start_in_a_zone(self, line: Line) -> None:
+    def _start_in_a_zone(self, line: StoryLine) -> None:
         """To users' machines, a zone is only how the story's times are written."""
 
-    def read(self, lines: list[Line]) -> None:
+    def read(self, lines: list[StoryLine]) -> None:
         for line in lines:
             with placed(self._source, line):
                 self._budget.spend(1, len(line.text))
-                self._read(line, Words(line.text, self._variables | self.timeline.variables()))
+                self._read(line, Tokens(line.text, self._variables | self.timeline.variables()))
 
-    def _read(self, line: Line, words: Words) -> None:
+    def _read(self, line: StoryLine, words: Tokens) -> None:
         timeline = self.timeline
         if self._concurrent is not None and words.peek() not in (*self.sending, "repeat"):
             allowed = ", ".join(f"`{verb}`" for verb in self.sending)
@@ -123,35 +123,35 @@ class Story:
         getattr(self, f"_{verb}_line")(line, words)
         words.finish()
 
-    def _add(self, line: Line, action: s.Action) -> None:
-        self.steps.append(s.Step(line.number, line.text, self.timeline.timezone, action))
+    def _add(self, line: StoryLine, action: s.Action) -> None:
+        self.steps.append(s.StoryStep(line.number, line.text, self.timeline.timezone, action))
 
-    def _advance(self, line: Line, to: float) -> None:
+    def _advance(self, line: StoryLine, to: float) -> None:
         if to != self.timeline.now:
             self.timeline.move(to)
             self._add(line, s.Advance(to))
 
-    def _end_of_wait(self, words: Words) -> float:
+    def _end_of_wait(self, words: Tokens) -> float:
         if words.skip("until"):
             return self.timeline.moment(words)
         words.skip("for")
         return self.timeline.after(words)
 
-    def _wait_line(self, line: Line, words: Words) -> None:
+    def _wait_line(self, line: StoryLine, words: Tokens) -> None:
         self._advance(line, self._end_of_wait(words))
 
-    def _down_line(self, line: Line, words: Words) -> None:
+    def _down_line(self, line: StoryLine, words: Tokens) -> None:
         self.timeline.move(self._end_of_wait(words))
         self._add(line, s.Restart(self.timeline.now))
 
-    def _restart_line(self, line: Line, _words: Words) -> None:
+    def _restart_line(self, line: StoryLine, _words: Tokens) -> None:
         self._add(line, s.Restart(self.timeline.now))
 
-    def _from_line(self, line: Line, words: Words) -> None:
+    def _from_line(self, line: StoryLine, words: Tokens) -> None:
         words.one_of(("here",), "word")
         self._add(line, s.FromHere())
 
-    def _repeat_line(self, line: Line, words: Words) -> None:
+    def _repeat_line(self, line: StoryLine, words: Tokens) -> None:
         rounds = whole_number(words)
         unit = words.one_of(("times", "days", "weeks", "time", "day", "week"), "unit")
         days = {"time": 0, "day": 1, "week": 7}[unit.removesuffix("s")]
@@ -170,17 +170,17 @@ class Story:
         if outer is not None:
             self._variables["n"] = outer
 
-    def _together_line(self, line: Line, _words: Words) -> None:
+    def _together_line(self, line: StoryLine, _words: Tokens) -> None:
         signals: list[dict[str, Any]] = []
         self._concurrent = signals
         self.read(line.body)
         self._concurrent = None
-        self._add(line, s.Send(signals))
+        self._add(line, s.SendSignals(signals))
 
-    def _send_line(self, line: Line, words: Words) -> None:
+    def _send_line(self, line: StoryLine, words: Tokens) -> None:
         self._send(line, [self._read_signal(words)])
 
-    def _send(self, line: Line, signals: list[dict[str, Any]]) -> None:
+    def _send(self, line: StoryLine, signals: list[dict[str, Any]]) -> None:
         for given in signals:
             fields = {name: filled_in(value, _AnyId()) for name, value in given.items()}
             if any(given["type"] in machine.endings for machine in self._program.own.values()):
@@ -201,18 +201,18 @@ class Story:
                 raise InputError(f"a scenario has at most {MOST_SUBJECTS} subjects")
             self._note(signal, given)
             if self._concurrent is None:
-                self._add(line, s.Send([given]))
+                self._add(line, s.SendSignals([given]))
             else:
                 self._concurrent.append(given)
 
     def _note(self, signal: Signal, given: dict[str, Any]) -> None:
         """Takes note of the names that a signal brings."""
 
-    def _read_signal(self, words: Words) -> dict[str, Any]:
+    def _read_signal(self, words: Tokens) -> dict[str, Any]:
         kind = words.one_of(self._program.signals, "signal")
         return self._read_fields(words, kind) | {"type": kind}
 
-    def _read_fields(self, words: Words, kind: str) -> dict[str, Any]:
+    def _read_fields(self, words: Tokens, kind: str) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         while words and not words.at_keyword("naming"):
             words.skip(",")
@@ -235,7 +235,7 @@ class Story:
             return calendar.utc(self.timeline.moment_in(value.text)).isoformat()
         return plain(value)
 
-    def _expect_line(self, line: Line, words: Words) -> None:
+    def _expect_line(self, line: StoryLine, words: Tokens) -> None:
         if words.skip("refused"):
             self._add(line, self._read_refusal(words))
             return
@@ -263,14 +263,14 @@ class Story:
                 self.expected_absent.setdefault(name, (line, where))
         self._add(line, expect)
 
-    def _read_refusal(self, words: Words) -> s.ExpectRefusal:
-        step: s.Send | s.Advance
+    def _read_refusal(self, words: Tokens) -> s.ExpectRefusal:
+        step: s.SendSignals | s.Advance
         waits = words.peek(1)[:1].isdigit() or words.peek(1) in ("for", "until")
         if waits and words.peek(2) != "=" and words.skip("wait"):
             self.timeline.move(self._end_of_wait(words))
             step = s.Advance(self.timeline.now)
         else:
-            step = s.Send([self._read_signal(words)])
+            step = s.SendSignals([self._read_signal(words)])
         if not words.skip("naming"):
             raise InputError("end with the field at fault, as in `naming mood`, or the machine")
         return s.ExpectRefusal(step, words.word("the field at fault"))

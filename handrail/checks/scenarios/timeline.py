@@ -3,7 +3,7 @@
 import re
 from datetime import date, datetime
 
-from handrail.checks.scenarios.lines import Word, Words
+from handrail.checks.scenarios.lines import Tokens, Word
 from handrail.fsm import calendar
 from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, brief
@@ -22,21 +22,21 @@ _WHOLE = re.compile(r"[0-9]{1,7}")
 OPENING_WORDS = ("at", "on", "today", "tomorrow")
 
 
-def whole_number(words: Words) -> int:
+def whole_number(words: Tokens) -> int:
     word = words.word("a whole number")
     if not _WHOLE.fullmatch(word):
         raise InputError(f"expected a whole number of at most 7 digits, but found {brief(word)}")
     return int(word)
 
 
-class Timeline:
+class StoryClock:
     def __init__(self, timezone: str) -> None:
         self.timezone = timezone
         self.start = self.now = instant_from(DEFAULT_START, "start", timezone)
         self._first_day = self.today
 
     @classmethod
-    def of(cls, program: Runnable) -> "Timeline":
+    def of(cls, program: Runnable) -> "StoryClock":
         return cls(program.zone_of(program.new_state("me", 0.0)))
 
     @property
@@ -65,7 +65,7 @@ class Timeline:
         times = days | {"now": calendar.utc(self.now).isoformat()}
         return {name: Word(text) for name, text in times.items()}
 
-    def after(self, words: Words) -> float:
+    def after(self, words: Tokens) -> float:
         """Reads `20 minutes`. Days and weeks keep the time on the wall clock."""
         count = whole_number(words)
         unit = words.one_of([*_UNITS, *(f"{unit}s" for unit in _UNITS)], "unit").removesuffix("s")
@@ -77,7 +77,7 @@ class Timeline:
         minute = calendar.minute_of(self.now, self.timezone)
         return calendar.wall_instant(self.today + days, minute, self.timezone) + self.now % 60
 
-    def moment(self, words: Words) -> float:
+    def moment(self, words: Tokens) -> float:
         """Reads `[on] [DAY] [at] 09:00`, or an ISO 8601 time."""
         words.skip("on")
         words.skip("at")
@@ -99,12 +99,12 @@ class Timeline:
         """A time that is given as a field's value."""
         if text.lower() == "now":
             return self.now
-        words = Words(text, {})
+        words = Tokens(text, {})
         moment = self.moment(words)
         words.finish()
         return moment
 
-    def _day(self, words: Words) -> int:
+    def _day(self, words: Tokens) -> int:
         word = words.peek()
         if word[:1].isdigit() and not re.search("[-/]", word):
             return self.today

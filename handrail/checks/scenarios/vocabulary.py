@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from handrail.checks.promises import data_of
 from handrail.checks.scenarios.conditions import Shape
-from handrail.checks.scenarios.lines import Value, Words
+from handrail.checks.scenarios.lines import Tokens, Value
 from handrail.checks.scenarios.steps import Pattern
 from handrail.fsm.actions import Action
 from handrail.fsm.effects import EngineEffect, Event
@@ -63,11 +63,11 @@ class Vocabulary:
         plurals = {f"{kind}s": kind for kind in self._kinds}
         return plurals | {name: name for name in ("status", "machine", "promises", *self._kinds)}
 
-    def read_thing(self, words: Words) -> Pattern:
+    def read_thing(self, words: Tokens) -> Pattern:
         things = self._things()
         return self._pattern(things[words.one_of(things, "thing to expect")], words)
 
-    def _pattern(self, thing: str, words: Words) -> Pattern:
+    def _pattern(self, thing: str, words: Tokens) -> Pattern:
         if thing == "promises":
             raise InputError("promises have one form: `expect promises kept`")
         if thing != "machine":

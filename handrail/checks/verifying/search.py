@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 
 from handrail.checks import extended
 from handrail.checks.verifying.casts import Cast
-from handrail.checks.verifying.world import Fault, Move, Node, World
+from handrail.checks.verifying.world import Move, Node, RunFault, SearchSpace
 from handrail.fsm.protocol import Runnable
 
 MOST_DIVES = 40
 
 
 class FailingRun(NamedTuple):
-    fault: Fault
+    fault: RunFault
     moves: list[Move]
     is_shortest: bool  # of those with the values that are tried
 
@@ -64,7 +64,7 @@ class Search:
     """`budget` is in steps, not in seconds, so that every computer gives the same answer."""
 
     def __init__(self, cast: Cast, program: Runnable, budget: int) -> None:
-        self.world, self._budget = extended(World, program)(cast, program), budget
+        self.world, self._budget = extended(SearchSpace, program)(cast, program), budget
         self.failing: dict[tuple[str, ...], FailingRun] = {}
         root = self.world.start()
         self.nodes = {root.key: root}
@@ -118,7 +118,7 @@ class Search:
         self._queue += new
         return new
 
-    def _note(self, fault: Fault, node: Node, move: Move) -> None:
+    def _note(self, fault: RunFault, node: Node, move: Move) -> None:
         known = self.failing.get(fault[:3])
         if known is None or node.depth + 1 < len(known.moves):
             moves = [move]

@@ -14,7 +14,7 @@ from handrail.fsm.triggers import DONE, Timer, Trigger, seconds_in
 NEAREST = 25  # so many earlier guards are compared with each in full
 
 
-class Shape:
+class TableSurvey:
     def __init__(self, machine: Machine[Any], program: Runnable) -> None:
         self._machine, self._program = machine, program
         self._params = program.params[machine.name]

@@ -31,7 +31,7 @@ Fields = dict[str, Any]
 _WITHIN = {"minimum": ge, "maximum": le, "exclusiveMinimum": gt, "exclusiveMaximum": lt}
 
 
-class Send(NamedTuple):
+class Probe(NamedTuple):
     fields: Fields  # with its `type`
     signal: Signal
 
@@ -81,13 +81,13 @@ class SignalValues:
         kind: str,
         states: Sequence[tuple[Machine[Any], Sequence[str], Clues]],
         program: Runnable,
-        send: Callable[[Fields], Send],
+        send: Callable[[Fields], Probe],
     ) -> None:
         self._send = send
         self.kind, self._program, self._model = kind, program, program.signals[kind]
         self._listeners = [self._listener(*each) for each in states]
         self._types = values.visible_fields(self._model)
-        self._parsed: dict[str, Send | None] = {}
+        self._parsed: dict[str, Probe | None] = {}
         self._fixed: dict[str, list[Any]] = {}
         self._required: Fields = {"type": kind}
         self._varying: list[str] = []  # the fields whose values depend on the machines' data
@@ -100,7 +100,7 @@ class SignalValues:
                 self._fixed[name] = self._values_of(name, found)
         self._always = None if self._varying else list(self._combined(self._fixed))
 
-    def to_send(self, turns: Callable[[str], Turn[Any]]) -> list[Send]:
+    def to_send(self, turns: Callable[[str], Turn[Any]]) -> list[Probe]:
         """`turns` gives, for a machine's name, what its expressions would see."""
         if self._always is not None:
             return self._always
@@ -188,7 +188,7 @@ class SignalValues:
             return points
         return around([p for p in points if p is not None and abs(p) <= LARGEST], kind == "integer")
 
-    def _combined(self, choices: Mapping[str, Sequence[Any]]) -> Iterator[Send]:
+    def _combined(self, choices: Mapping[str, Sequence[Any]]) -> Iterator[Probe]:
         rows: Iterable[Sequence[Any]] = product(*choices.values())
         if math.prod(map(len, choices.values())) > MOST_SIGNALS:
             chance = Random(0)
@@ -199,7 +199,7 @@ class SignalValues:
             self.sampled.update(dict.fromkeys(self._types))
         return filter(None, parsed)
 
-    def _parse(self, chosen: Fields) -> Send | None:
+    def _parse(self, chosen: Fields) -> Probe | None:
         """None if such a signal is refused."""
         if (key := repr(chosen)) not in self._parsed:
             fields = {name: value for name, value in chosen.items() if value is not None}

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from handrail.checks.promises import broken_promises, data_of
-from handrail.checks.scenarios.timeline import Timeline
+from handrail.checks.scenarios.timeline import StoryClock
 from handrail.checks.verifying import casts
 from handrail.checks.verifying.clues import Clues
-from handrail.checks.verifying.signal_values import Send, SignalValues
+from handrail.checks.verifying.signal_values import Probe, SignalValues
 from handrail.fsm import calendar
 from handrail.fsm.errors import MachineFailedError, SignalError
 from handrail.fsm.inputs import Elapsed, Received
@@ -30,10 +30,10 @@ class Wait(NamedTuple):
     seconds: float
 
 
-Move = Send | Wait
+Move = Probe | Wait
 
 
-class Fault(NamedTuple):
+class RunFault(NamedTuple):
     check: str
     machine: str
     what: str
@@ -67,7 +67,7 @@ def _timers_can_race(machine: Machine[Any]) -> bool:
     return False
 
 
-class World:
+class SearchSpace:
     """`bounds` gathers each reason why some run of these machines may have been left out.
 
     A program whose own doings can move a user's machine has a subclass.
@@ -81,7 +81,7 @@ class World:
         self.program = program = casts.running_only(present, whole)
         self.machines = machines = [program.own[name] for name in present]
         self.clues = clues = [casts.clues_of(machine, program) for machine in machines]
-        self.began_at = Timeline.of(program).start
+        self.began_at = StoryClock.of(program).start
         self.steps = self.work = 0  # `work` counts a step by its cost, for the search's budget
         self.entered: set[tuple[str, str]] = set()
         self.bounds: dict[str, None] = {}
@@ -116,8 +116,8 @@ class World:
         others = (machine for machine in self.program.own.values() if machine not in self.machines)
         return [kind for machine in others for kind in machine.signals if kind not in self._kinds]
 
-    def send(self, fields: dict[str, Any]) -> Send:
-        return Send(fields, self.program.parse(fields))
+    def send(self, fields: dict[str, Any]) -> Probe:
+        return Probe(fields, self.program.parse(fields))
 
     def start(self) -> Node:
         return self._node(self.program.new_state(self.subject, self.began_at), self.began_at)
@@ -156,7 +156,7 @@ class World:
             else:
                 self.bounds["no run lasted over ten years"] = None
 
-    def _ending(self, send: Send, state: str, instances: dict[str, Instance]) -> Send:
+    def _ending(self, send: Probe, state: str, instances: dict[str, Instance]) -> Probe:
         """Of the job that this state waits for. A scenario may name a job by its state."""
         kind, fields = send.signal.type, {k: v for k, v in send.fields.items() if k != "job"}
         owners = [m for m in self.machines if kind in m.endings]
@@ -164,7 +164,7 @@ class World:
         works = [s.run for m in owners for s in m.states.values() if s.run]
         if sum(kind in (work.done, work.failed) for work in works) > 1:
             fields["job"] = state
-        return Send(fields, send.signal.model_copy(update={"job": job}))
+        return Probe(fields, send.signal.model_copy(update={"job": job}))
 
     def _worth_sending(self, node: Node) -> list[str]:
         """A signal that meets no edge can still end a silence, or be read by others."""
@@ -193,12 +193,12 @@ class World:
             waits += [n for n in (*lengths, calendar.HOUR, calendar.DAY) if n < soonest]
         return waits
 
-    def after(self, node: Node, move: Move) -> tuple[Node | None, list[Fault]]:
+    def after(self, node: Node, move: Move) -> tuple[Node | None, list[RunFault]]:
         """There is no node after a step that was refused, or in which a machine failed."""
         program, now, faults = self.program, node.now, []
         state = program.decode(node.stored)
         try:
-            if isinstance(move, Send):
+            if isinstance(move, Probe):
                 program.admit(state, move.signal, now)
                 faults += self._step(state, Received(now, now, move.signal))
             else:
@@ -207,14 +207,14 @@ class World:
                     faults += self._step(state, Elapsed(due, punctual=True))
         except MachineFailedError as failure:
             name = "settles" if "never settle" in failure.cause else "steps"
-            return None, [*faults, Fault(name, failure.field, failure.cause)]
+            return None, [*faults, RunFault(name, failure.field, failure.cause)]
         except SignalError:
             return None, []
         child = self._node(state, now)
         child.parent, child.move, child.depth = node, move, node.depth + 1
         return child, faults
 
-    def _step(self, state: Any, step: Received | Elapsed) -> list[Fault]:
+    def _step(self, state: Any, step: Received | Elapsed) -> list[RunFault]:
         self.steps += 1
         turn = self.program.decide(state, step)
         self.work += 1 + len(turn.effects) // 4
@@ -230,7 +230,7 @@ class World:
                 values += "".join(f" {k}={v}" for k, v in data_of(machine, turn.data).items())
                 verdict = f"cannot be checked, because {cause}" if cause else "is broken"
                 what = f"the promise never `{promise.describe(turn.params)}` {verdict}"
-                faults.append(Fault("promises", machine.name, what, values))
+                faults.append(RunFault("promises", machine.name, what, values))
         return faults
 
     def _node(self, state: Any, now: float) -> Node:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handrail.checks.verifying.shape_checks import Shape
+from handrail.checks.verifying.shape_checks import TableSurvey
 from handrail.machines import Edge, Machine, State
 from tests.checks.verifying.verified import findings, program_of
 
@@ -18,7 +18,7 @@ signals.stop = {}
 
 def hidden(states):
     program = program_of(TOP + states)
-    return list(Shape(program.own["m"], program).hidden_edges())
+    return list(TableSurvey(program.own["m"], program).hidden_edges())
 
 
 def edges(*guards):
