@@ -1,21 +1,14 @@
-"""What a subject has stored, for a file to be compared with, and what a merge has left."""
+"""What a subject has stored, for a file to be compared with."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from handrail.fsm.calendar import utc, zone
-from handrail.fsm.inputs import Elapsed
-from handrail.handlers.failure_modes.identity_crisis import forget_the_trigger
 from handrail.handlers.importers.same_habits import Stored
-from handrail.handlers.model.inputs import Past
 from handrail.handlers.model.person import Person
-from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.stored import decode_state
-from handrail.handlers.storage.imported import diary_counts, fresh_starts, retracted_revisions
+from handrail.handlers.storage.imported import diary_counts, retracted_revisions
 from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.vocabulary import DELETED
-from handrail.persistence.checkpoints import forget_since, start_afresh
 from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import load_subjects, subject_pages
@@ -50,19 +43,6 @@ def stored_for(tx: Transaction, subject: str) -> tuple[list[Stored], Person] | N
             is_gone = entry.revision in retracted
             stored.append(Stored(entry.signal_id or "", entry.type, *when, *content, is_gone))
     return stored, state
-
-
-def forget_in_checkpoints(
-    tx: Transaction, program: CoachProgram, subject: str, retracted: Sequence[Past]
-) -> None:
-    """A checkpoint may hold the trigger of a signal that is taken back."""
-    forget_since(tx, subject, min(each.at for each in retracted))
-    for target in (each for each in retracted if '"trigger"' in each.body):
-        for start in fresh_starts(tx, subject, target.at):
-            state = program.decode(start.state)
-            idle: Any = program.decide(state, Elapsed(state.clock, True, 0, state.clock), None)
-            forget_the_trigger(idle, target.at)
-            start_afresh(tx, subject, start._replace(state=program.encode(state)))
 
 
 def stored_zones(tx: Transaction) -> dict[str, str]:

@@ -17,7 +17,6 @@ from handrail.handlers.agents import scoring
 from handrail.handlers.daily.offers import task_cap
 from handrail.handlers.decide import is_ahead, must_go_through, on_own_clock
 from handrail.handlers.live import archive, rewind, vectors
-from handrail.handlers.live.imported import forget_in_checkpoints
 from handrail.handlers.live.judging import NOT_READ, Judge, Judged, unworded
 from handrail.handlers.live.writes import CoachWrites
 from handrail.handlers.machines.deletion_hold import evidence_wanted
@@ -119,8 +118,6 @@ class CoachLedger(Ledger):
             correction = corrections.find(signal, person, at, past)
             judgement = replace(judgement, correction=correction)
             query = corrections.evidence_wanted(person, correction)
-            if self.tx.writable and correction.targets:
-                forget_in_checkpoints(self.tx, self.program, signal.subject, correction.targets)
         if query is None:
             return judgement
         self.writes.flush()

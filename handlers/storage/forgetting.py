@@ -48,6 +48,7 @@ def forget_triggers(tx: Transaction, subject: str) -> bool:
         for row, signs in _crises_after(tx, subject, at, json.loads(body).get("trigger")):
             del signs["trigger"]
             write_records(tx, {("failure_mode_events", subject, row): {"detection_signals": signs}})
+        checkpoints.forget_since(tx, subject, at)
     for start in checkpoints.lasting(tx, subject) if found else ():
         _forget_in(person := decode_state(start.state), found)
         checkpoints.start_afresh(tx, subject, start._replace(state=encode_state(person)))

@@ -1,12 +1,10 @@
 """The signals that came from files, and making way for what follows from them."""
 
 import re
-import zlib
 from collections.abc import Callable, Collection
 from functools import partial
 
 from handrail.handlers.storage.schema import NOT_RETRACTED
-from handrail.persistence.checkpoints import Checkpoint
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.journal import SENT_LIVE
 from handrail.persistence.outbox import IN_RANGE, id_range
@@ -52,13 +50,6 @@ def first_mend(tx: Transaction, subject: str) -> float | None:
 def backdate_mends(tx: Transaction, subject: str) -> None:
     """Makes them imported signals, which came on time."""
     tx.execute(f"UPDATE journal SET received_at = at, result = NULL {_LATE_MENDS}", (subject,))
-
-
-def fresh_starts(tx: Transaction, subject: str, since: float) -> list[Checkpoint]:
-    """The checkpoints that a merge or an upgrade left, which no retraction may remove."""
-    where = "WHERE subject = ? AND at >= ? AND upgraded"
-    rows = tx.select("checkpoints", ("revision", "at", "state"), where, (subject, since))
-    return [Checkpoint(revision, at, True, zlib.decompress(state)) for revision, at, state in rows]
 
 
 def episode_ids(tx: Transaction, subject: str) -> dict[tuple[object, float], str]:
