@@ -25,6 +25,7 @@ class Definition(NamedTuple):
     origin: str  # the file's name, for errors when the machine's own is missing or bad
     table: Mapping[str, Any]
     lineage: Lineage = Lineage()
+    is_stored: bool = False  # in a database, with all the others that are given
 
 
 def read_text(path: Path) -> str:

@@ -61,7 +61,7 @@ def load(
     built_in = {name: values.visible_fields(model) for name, model in host.signals.items()}
     declared: list[SignalFields] = [built_in, *(m.signals | m.endings for m in others)]
     signals = merged_signals(declared + [draft.fields for draft in drafts])
-    states = {machine.name: tuple(machine.states) for machine in others}
+    states = {machine.name: machine.state_labels for machine in others}
     states |= {draft.name: tuple(draft.resting) for draft in drafts}
     return [draft.build(signals, states) for draft in drafts]
 
@@ -161,7 +161,7 @@ class _Draft:
             mistakes=self.reader,
         )
         machine.definition, machine.watched = self.table, writing.watched
-        machine.lineage = self.lineage
+        machine.lineage, machine.state_labels = self.lineage, tuple(self.resting)
         return machine
 
     def is_signal(self, name: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, is_dataclass
+from functools import cached_property
 from typing import Any, Generic, Self
 
 import msgspec
@@ -12,10 +13,10 @@ from handrail.fsm import soundness, values
 from handrail.fsm.actions import Action, Guard, guard_of
 from handrail.fsm.errors import Mistakes
 from handrail.fsm.files import Lineage
-from handrail.fsm.parts import Edge, Names, State, T, several
+from handrail.fsm.parts import Edge, Names, State, T, Work, several
 from handrail.fsm.signals import Signal
 from handrail.fsm.subject import Instance
-from handrail.fsm.triggers import ALWAYS, DONE, Entered, Heard, Timer
+from handrail.fsm.triggers import ALWAYS, DONE, Entered, Heard, Inner, Timer
 from handrail.fsm.values import FieldSpec, Type
 
 __all__ = ["Edge", "Machine", "State"]
@@ -85,6 +86,7 @@ class Machine(Generic[T]):
         self.outline: Mapping[str, Any] | None = None  # as a database has it; see `outline.py`
         self.lineage = Lineage()
         self.is_stand_in = False  # it has no code
+        self.is_checked = False  # against the rest of its program, before a database kept it
         self.routes: dict[str, Any] = {}  # filled by `step.py`, as states are reached
         self.runner: Any = None  # its `transitions.Machine`, made when it first runs
         self.starting: Sequence[State[T]] = ()
@@ -93,12 +95,16 @@ class Machine(Generic[T]):
         self._add_states(self.top, (), found)
         self.states = {name: path[-1] for name, path in self.paths.items()}
         self.order = {name: number for number, name in enumerate(self.paths)}
+        self.state_labels = tuple(self.states)  # what other machines' expressions may see
+        self.restricts = any(each.restricts is not None for each in self.states.values())
+        self.minds_silence = any(t.silence for each in self.states.values() for t in each.timers)
         params = asdict(params) if is_dataclass(params) and not isinstance(params, type) else params
         self.params = values.check_values(params or {}, self.place("params"), found)
         self.data = self._data_class(data, found)
         self.signal_classes: dict[str, type[Signal]] = {}
         self.signals = self._signal_fields(signals, found)
-        self.endings = self._endings(found)  # the signals in which its states' work ends
+        works = ((f"{self.place_of(n)}.run", s.run) for n, s in self.states.items() if s.run)
+        self.endings = self._endings(works, found)  # the signals in which its states' work ends
         self.edges = tuple(map(self._bound, sorted(edges, key=lambda edge: edge.anywhere)))
         self._ends = {n for n, each in self.states.items() if each.final and not self.edges_from(n)}
         self.has_always = any(ALWAYS in edge.on for edge in self.edges)
@@ -120,7 +126,15 @@ class Machine(Generic[T]):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy may be altered, so it keeps nothing that was worked out."""
-        return vars(self) | {"routes": {}, "runner": None, "starting": ()}
+        kept = {name: part for name, part in vars(self).items() if name != "heard"}
+        return kept | {"routes": {}, "runner": None, "starting": ()}
+
+    @cached_property
+    def heard(self) -> frozenset[str]:
+        """The keys of the triggers from outside that it has an edge on, or that it declares."""
+        outer = (on for edge in self.edges for on in edge.on if not isinstance(on, Inner | Timer))
+        watched = (f"{name}." for name in self.watched if self.has_always)
+        return frozenset((*(on.key for on in outer), *watched, *self.signals, *self.endings))
 
     @property
     def leaves(self) -> tuple[str, ...]:
@@ -276,11 +290,12 @@ class Machine(Generic[T]):
                 declared[name] = values.class_fields(model, self.place("signals", name), found)
         return declared
 
-    def _endings(self, found: Mistakes) -> dict[str, dict[str, Type]]:
+    def _endings(
+        self, works: Iterable[tuple[str, Work]], found: Mistakes
+    ) -> dict[str, dict[str, Type]]:
         endings: dict[str, dict[str, Type]] = {}
         job, label = {"job": Type("label")}, Type("label")
-        for name, work in ((name, each.run) for name, each in self.states.items() if each.run):
-            place = f"{self.place_of(name)}.run"
+        for place, work in works:
             returns = values.signal_fields({"returns": work.returns}, place, found)["returns"]
             if "job" in returns:
                 found.add(f"{place}.returns.job", "this field holds the job's id; choose another")

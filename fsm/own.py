@@ -130,7 +130,7 @@ class OwnProgram(Runnable[Subject]):
             if due > state.clock and (moments := moments + 1) > elapsed.most:
                 return
             turn.now = state.clock = max(due, state.clock)
-            name = min(timers, key=lambda name: (timers[name], order.get(name, 0)))
+            name = min(timers, key=lambda name: (timers[name], order[name]))
             del timers[name]
             machine, _, timer = name.partition(":")
             hear(self.own[machine], turn, f":{timer}")

@@ -11,7 +11,7 @@ from handrail.fsm.effects import Event
 from handrail.fsm.errors import InputError, Mistakes, SignalError, brief, nearest
 from handrail.fsm.machine import Machine
 from handrail.fsm.signals import Signal, parse
-from handrail.fsm.triggers import DURATION_RULE, Entered, Heard, Inner, seconds_in
+from handrail.fsm.triggers import DURATION_RULE, Entered, Heard, seconds_in
 from handrail.fsm.values import Type
 
 
@@ -46,7 +46,7 @@ class Program:
         self.messages = _gathered(messages, machines, "messages", found)
         self.protocols = _gathered(protocols, machines, "protocols", found)
         self.signals = _signal_types(signals or {}, machines, found)
-        for machine in machines:
+        for machine in (each for each in machines if not each.is_checked):
             _check_sharing(machine, machines, signals or {}, found)
             if machine.name in shared:
                 continue  # it would be checked against the other's params
@@ -57,9 +57,7 @@ class Program:
         # By a trigger's key: the machines that have an edge on it, or that declare it.
         self.listeners: dict[str, list[Machine[Any]]] = {}
         for machine in machines:
-            keys = [on.key for edge in machine.edges for on in edge.on if type(on) is not Inner]
-            keys += [f"{name}." for name in machine.watched if machine.has_always]
-            for key in dict.fromkeys((*keys, *machine.signals, *machine.endings)):
+            for key in machine.heard:
                 self.listeners.setdefault(key, []).append(machine)
 
     def machine(self, name: str) -> Machine[Any]:

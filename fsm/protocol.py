@@ -19,6 +19,7 @@ from handrail.fsm.outline import shape_of
 from handrail.fsm.program import Program
 from handrail.fsm.signals import Signal
 from handrail.fsm.status import MachineStatus, machine_status
+from handrail.fsm.stored import OnDemand
 from handrail.fsm.subject import Subject
 from handrail.fsm.turn import GuardReading, Turn
 
@@ -116,21 +117,20 @@ class Runnable(Program, ABC, Generic[S]):
         return hashlib.sha256(self.as_json.encode()).hexdigest()[:16]
 
     @cached_property
-    def timer_order(self) -> Mapping[str, int]:
+    def timer_order(self) -> Mapping[str, tuple[int, int]]:
         """Timers of one instant fire machine by machine, those of inner states first."""
-        keys = [
-            machine.name + timer.key
-            for machine in self.machines.values()
-            for path in sorted(machine.paths.values(), key=len, reverse=True)
-            for timer in path[-1].timers
-        ]
-        return {key: position for position, key in enumerate(keys)}
+
+        def place(key: str) -> tuple[int, int]:
+            name, _, timer = key.partition(":")
+            paths = self.machines[name].paths.values() if name in self.machines else ()
+            inner_first = sorted(paths, key=len, reverse=True)
+            names = [each.name for path in inner_first for each in path[-1].timers]
+            return ([*self.machines].index(name), names.index(timer)) if timer in names else (0, 0)
+
+        return OnDemand(place)
 
     @cached_property
     def minding_silence(self) -> Sequence[Machine[Any]]:
         return [
-            machine
-            for name, machine in self.own.items()
-            if name not in self.turned_off
-            and any(t.silence for state in machine.states.values() for t in state.timers)
+            m for name, m in self.own.items() if m.minds_silence and name not in self.turned_off
         ]

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +20,7 @@ from handrail.fsm.machine import Machine
 from handrail.fsm.outline import shape_of, stand_in
 from handrail.fsm.own import OwnProgram
 from handrail.fsm.protocol import Runnable
+from handrail.fsm.stored import StoredMachine
 from handrail.fsm.triggers import Occasion
 
 if TYPE_CHECKING:
@@ -69,6 +70,10 @@ class Setup:
 
     changes: Changes | None = None
     machines: tuple[Given, ...] = ()
+    code: tuple[Machine[Any], ...] = ()  # only for the stored machines that are written in Python
+    # The programs that were built for it: stored ones by digest, and those to take their place.
+    restored: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    _over: dict[Runnable, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
 
     occasions: ClassVar[Mapping[str, Occasion]] = {}
 
@@ -90,7 +95,12 @@ class Setup:
 
     @property
     def python(self) -> dict[str, Machine[Any]]:
-        return {each.name: each for each in self.machines if isinstance(each, Machine)}
+        given = (*self.code, *self.machines)
+        return {each.name: each for each in given if isinstance(each, Machine)}
+
+    def for_reading(self) -> Self:
+        """It leaves a database's program as it is."""
+        return replace(self, changes=None, machines=(), code=tuple(self.python.values()))
 
     @cached_property
     def _alone(self) -> Any:
@@ -100,8 +110,26 @@ class Setup:
         """A machine takes the place of a stored one with its name, and joins the others."""
         if stored is None or not (stored.own or stored.changes):
             return self._alone
-        if self.changes is None and not self.machines:
-            return stored
+        if stored not in self._over:
+            self._over[stored] = stored if self._is_in(stored) else self._built_over(stored)
+        return self._over[stored]
+
+    def _is_in(self, stored: Runnable) -> bool:
+        """Whether all that it asks for is there, and in the same order."""
+        names = [str(name_of(each)) for each in self.machines]
+        if len({*names} & (stored.own.keys() - stored.absent)) < len(names):
+            return False
+        asked = [
+            shape_of(m) if isinstance(m, Machine) else {"table": m.table} for m in self.machines
+        ]
+        kept = [shape_of(stored.own[name]) for name in names]
+        changes = stored.changes if self.changes is None else self.changes.table
+        try:
+            return json.dumps([changes, asked]) == json.dumps([stored.changes, kept])
+        except (TypeError, ValueError, RecursionError):
+            return False  # building it says what is wrong
+
+    def _built_over(self, stored: Runnable) -> Any:
         changes = self.changes or Changes("the stored profile", stored.changes)
         given = _replaced(stored, self.machines)
         program = self.build(changes, given)
@@ -118,7 +146,7 @@ class Setup:
         for each in stored["machines"]:
             lineage = Lineage(each.get("timers", {}), is_format_2="timers" not in each)
             if "table" in each:
-                given.append(Definition("a stored machine", each["table"], lineage))
+                given.append(Definition("a stored machine", each["table"], lineage, True))
             else:
                 given.append(_with_code(stand_in(each["outline"], cls.occasions), python or {}))
                 given[-1] = _with_lineage(given[-1], lineage)
@@ -127,9 +155,11 @@ class Setup:
     @classmethod
     def build(cls, changes: Changes, given: Sequence[Given]) -> Any:
         found, wrong = Mistakes(), list[str]()
-        machines = load(given, _bare_host, found)
+        # Every database of format 2 was a coach's, so its machines have yet to be checked alone.
+        given = [_with_lineage(m, m.lineage) if m.lineage.is_format_2 else m for m in given]
+        machines = load(given, _bare_host, cls.occasions, found)
         own = {machine.name: machine for machine in machines}
-        for machine in machines:
+        for machine in (each for each in machines if not each.is_checked):
             if part := joining_part(machine):
                 cause = "joins the coach, and there is none here; remove it, or use a Controller"
                 raise MachineError([f"{machine.place(part)}: {cause}"])
@@ -159,7 +189,12 @@ def joining_part(machine: Machine[Any]) -> str | None:
     return next((name for name, used in parts.items() if used), None)
 
 
-def load(given: Sequence[Given], host: Callable[[], "Host"], found: Mistakes) -> list[Machine[Any]]:
+def load(
+    given: Sequence[Given],
+    host: Callable[[], "Host"],
+    occasions: Mapping[str, Occasion],
+    found: Mistakes,
+) -> list[Machine[Any]]:
     if len(given) > MOST_MACHINES:
         raise MachineError([f"machines: a program may have {MOST_MACHINES} at most"])
     machines = [each for each in given if isinstance(each, Machine)]
@@ -167,10 +202,17 @@ def load(given: Sequence[Given], host: Callable[[], "Host"], found: Mistakes) ->
         for name in values.untyped_fields(machine.data) if machine.data else ():
             cause = "could come back from storage as another type; say what it holds"
             found.add(machine.place("data", name), f"{cause}, as in list[int] or dict[str, str]")
-    if files := [each for each in given if isinstance(each, Definition)]:
-        from handrail.fsm import loader  # late, so that a program with no files starts sooner
+    files = [each for each in given if isinstance(each, Definition)]
 
-        machines += loader.load(files, list(machines), host(), found)
+    def built(definitions: list[Definition], mistakes: Mistakes) -> list[Machine[Any]]:
+        from handrail.fsm import loader  # late, so that a program that builds none starts sooner
+
+        return loader.load(definitions, machines, host(), mistakes)
+
+    if all(each.is_stored for each in files):
+        machines += [StoredMachine(each, occasions, built) for each in files]
+    else:
+        machines += built(files, found)
     names = [name_of(each) for each in given]
     return sorted(machines, key=lambda each: names.index(each.name) if each.name in names else 0)
 
@@ -245,7 +287,7 @@ def _inheriting(old: Machine[Any] | None, new: Machine[Any]) -> Given:
 
 def _with_lineage(given: Given, lineage: Lineage) -> Given:
     if isinstance(given, Definition):
-        return given._replace(lineage=lineage)
+        return Definition(given.origin, given.table, lineage)
     machine = copy(given)
     machine.lineage = lineage
     return machine

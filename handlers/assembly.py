@@ -13,6 +13,7 @@ from handrail.fsm.errors import Mistakes
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.setup import NO_CHANGES, Changes, Given, MachineSource
+from handrail.fsm.stored import OnDemand
 from handrail.handlers import joining, own_machines
 from handrail.handlers.care import replies, safety
 from handrail.handlers.daily import briefing, reminders
@@ -103,10 +104,11 @@ def _host() -> "Host":
 
 def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:
     found, built_in = Mistakes(), [*failure_modes(), *CORE]
-    users = setup.load(given, _host, found)
+    users = setup.load(given, _host, occasions.PUBLIC, found)
     own = {machine.name: machine for machine in users}
     joining.check(own, changes, found)
-    tables = {machine.name: joining.tables_of(machine, found) for machine in (*built_in, *users)}
+    tables = OnDemand(lambda name: joining.tables_of(own[name], found))
+    tables |= {m.name: joining.tables_of(m, found) for m in (*built_in, *users) if not m.is_checked}
     rank = joining.ranking(own, found)
     if found.found:  # the rest is checked against the shipped profile, so that it is listed too
         changes = NO_CHANGES

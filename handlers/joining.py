@@ -67,11 +67,11 @@ def tables_of(machine: Machine[Any], found: Mistakes) -> dict[str, tuple[Coach, 
 
 
 def has_episodes(machine: Machine[Any]) -> bool:
-    return any(state.restricts is not None for state in machine.states.values())
+    return machine.restricts
 
 
 def check(own: Mapping[str, Machine[Any]], changes: Changes, found: Mistakes) -> None:
-    for machine in own.values():
+    for machine in (each for each in own.values() if not each.is_checked):
         if machine.name in (*shipped(), ABOVE_ALL) and machine.name not in FAILURE_MODES:
             found.add(machine.place("name"), "Handrail has a use for this name; choose another")
         _check_messages(machine, found)

@@ -43,7 +43,7 @@ def _first_due(turn: Turn) -> str | None:
     resting, order = person.resting, turn.program.timer_order
     due = [name for name, at in timers.items() if at <= now and not (resting and _rests(name))]
     if len(due) > 1:
-        due.sort(key=lambda name: (timers[name], _ORDER.get(name, _MACHINES), order.get(name, 0)))
+        due.sort(key=lambda name: (timers[name], _ORDER.get(name, _MACHINES), order[name]))
     return due[0] if due else None
 
 

@@ -3,20 +3,21 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from handrail.cli import logs
+from handrail.cli.terminal import warn
 from handrail.cli.view import View, view_of
-from handrail.fsm.errors import MachineFailedError, StoreError
+from handrail.fsm.errors import StoreError
 from handrail.fsm.setup import MachineSource, Setup
 from handrail.fsm.signals import Signal
 from handrail.fsm.status import Step
 from handrail.kinds import kind_of
 from handrail.persistence.locations import database_exists, store_at
 from handrail.persistence.store import Transaction
-from handrail.runtime.adoption import adopt
+from handrail.runtime.adoption import adopt, differs
 from handrail.runtime.programs import Programs
 
 T = TypeVar("T")
@@ -47,13 +48,15 @@ class Database:
         self.is_new = not database_exists(self.location)
         stored = None
         try:
-            stored = None if self.is_new else self.read(Programs(self.kind).current)
+            stored = None if self.is_new else self.read(Programs(self.kind, self.setup).current)
         except StoreError as error:
             if must_exist or "holds no Handrail database" not in str(error):
                 raise
             self.is_new = True
         self.program = self.setup.program(stored)
-        self.would_change = stored is None or self.program.digest != stored.digest
+        self.would_change = stored is None or differs(
+            self.kind.in_place_of(self.program, stored), stored
+        )
 
     @property
     def view(self) -> View:
@@ -82,18 +85,20 @@ class Database:
             return await work(engine)
 
     def look(self, work: Callable[[Any], Awaitable[T]]) -> T:
-        """Runs work that only looks. If it would be refused, the database keeps its program."""
+        """Runs work under the stored program. Of what was given, only Python's code is used."""
         if self.would_change:
-            # A machine that fails may be the very one that the new program mends.
-            with logs.silenced(), suppress(MachineFailedError):
-                asyncio.run(self._run(work, self.kind.setup(), False))
-        return self.run(work)
+            warn(
+                "warning: the database has another profile or definition, and this command uses "
+                "that one; `handrail adopt` stores yours"
+            )
+        with logs.as_sentences() if self.program.absent else nullcontext():
+            return asyncio.run(self._run(work, self.setup.for_reading(), False))
 
     def rehearse_signal(self, signal: Signal) -> Step:
         """Takes up the program and decides the signal, in a transaction that is rolled back."""
 
         def work(tx: Transaction) -> NoReturn:
-            programs, now = Programs(self.kind, self.setup.python), time.time()
+            programs, now = Programs(self.kind, self.setup), time.time()
             adopt(tx, programs, self.setup, now)
             ledger = self.kind.ledger(tx, programs)
             held = ledger.subject(signal.subject) or ledger.newcomer(signal.subject, now)

@@ -24,12 +24,16 @@ SUBJECTS_IN_A_SLICE = 128
 MOMENTS_IN_A_SLICE = 16  # of one subject's timers
 
 
+def differs(program: Runnable, stored: Runnable) -> bool:
+    return program is not stored and program.digest != stored.digest
+
+
 def wanted(tx: Transaction, programs: Programs, setup: Setup) -> Runnable | None:
     """The program that the setup calls for. None if the database has it already."""
     digest, _ = in_force(tx)
     stored = programs.current(tx)
     program = programs.kind.in_place_of(setup.program(stored), stored)
-    return program if digest is None or program.digest != stored.digest else None
+    return program if digest is None or differs(program, stored) else None
 
 
 def adopt(tx: Transaction, programs: Programs, setup: Setup, now: float) -> None:

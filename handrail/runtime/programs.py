@@ -1,13 +1,12 @@
 """The programs that a database keeps, by digest. They are the rows of its `profiles` table."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
 from handrail.fsm.errors import StoreError
-from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import Setup
 from handrail.persistence.profiles import in_force, profile_json
 from handrail.persistence.store import Transaction
 
@@ -18,11 +17,12 @@ P = TypeVar("P", bound=Runnable, default=Any)
 
 
 class Programs(Generic[P]):
-    """A cache. `python` holds the Python machines that this process was given."""
+    """A cache. `setup` holds the Python machines that this process was given."""
 
-    def __init__(self, kind: "Kind", python: Mapping[str, Machine[Any]] | None = None) -> None:
-        self.kind, self._python = kind, python
-        self._known: dict[str, P] = {}
+    def __init__(self, kind: "Kind", setup: Setup | None = None) -> None:
+        setup = setup or kind.setup()
+        self.kind, self._python = kind, setup.python
+        self._known: dict[str, P] = setup.restored
         self.latest: P | None = None  # in force when last looked at
 
     def get(self, tx: Transaction, digest: str) -> P:

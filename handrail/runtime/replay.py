@@ -220,7 +220,7 @@ def replay_into(
         run.ledger.flush()
         return done, run
 
-    programs = Programs[Any](kind, setup.python)
+    programs = Programs[Any](kind, setup)
     if in_force(tx)[0] is None:  # no controller has ever opened it, so nobody is kept waiting
         adopt(tx, programs, setup, now)
         done, run = run_in(tx, programs)

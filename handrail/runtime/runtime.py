@@ -91,7 +91,7 @@ class Runtime:
         self.scrub_owed = False
 
     async def open(self, setup: Setup, *, run_timers: bool) -> None:
-        self.programs = Programs(self.kind, setup.python)
+        self.programs = Programs(self.kind, setup)
         await self.store.open()
         try:
             changes, parked, self.scrub_owed = await self.store.read(

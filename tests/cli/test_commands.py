@@ -191,13 +191,19 @@ def test_every_daylio_and_loop_sample_replays(run, real_data):
         assert (code, "Time in each mode" in output) == (0, True), sample.name
 
 
-def test_a_refused_command_leaves_the_profile_as_it_was(run, tmp_path):
+def test_a_command_that_reads_or_is_refused_leaves_the_profile_as_it_was(run, tmp_path):
     (tmp_path / "own.toml").write_text("tasks.caps = [{ from_day = 1, cap = 9 }]")
     run("send", "check_in")
     assert run("status", "--subject", "nobody", "--profile", "own.toml")[0] == 2
     assert run("send", "tick", "at=2099-01-01", "--profile", "own.toml")[0] == 2
+    for command in ("status", "history", "today"):
+        code, _, warning = run(command, "--profile", "own.toml")
+        assert (code, "`handrail adopt` stores yours" in warning) == (0, True)
     assert lines(run("status", "--json")[1])[0]["task_cap"] == 3
-    assert lines(run("status", "--json", "--profile", "own.toml")[1])[0]["task_cap"] == 9
+    assert run("adopt", "--profile", "own.toml")[:2] == (0, "It is now in force.\n")
+    _, output, warning = run("status", "--json", "--profile", "own.toml")
+    assert (lines(output)[0]["task_cap"], warning) == (9, "")
+    assert run("adopt", "--profile", "own.toml")[:2] == (0, "It was in force already.\n")
 
 
 def test_a_replay_keeps_other_words_of_the_same_moment_and_stays_out_of_the_future(run, tmp_path):

@@ -142,7 +142,7 @@ def _look(
     check_name("subject", whose := "me" if subject is None else subject)
     # A profile or a machine given here is for the drawing, and must not be put in force.
     database = o.existing(db, None, None, no_coach)
-    programs, found = Programs(database.kind, setup.python), None
+    programs, found = Programs(database.kind, setup), None
     if subject is not None or or_me:
         found = database.read(lambda tx: whereabouts_of(tx, programs, whose, time.time()))
     if found is None and subject is not None:
