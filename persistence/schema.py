@@ -35,6 +35,7 @@ class Dialect(NamedTuple):
     json_member: str  # of a text column, by an expression for its name
     timestamp: str  # from epoch seconds
     json_array: str  # an aggregate of objects, from `'name', value` pairs; [] for no rows
+    insert: str = "INSERT"
     replaces_views: bool = False
     by_index: str = ""  # after a table's name, for a planner that has no statistics to choose by
 

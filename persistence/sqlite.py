@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import aiosqlite
 
@@ -87,7 +88,7 @@ class _Connection(aiosqlite.Connection):
             return work(self._conn)
 
 
-def _code_of(error: sqlite3.Error) -> int:
+def _code_of(error: Exception) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
@@ -235,11 +236,10 @@ class SqliteStore(Store):
             await asyncio.shield(connection.close())
 
     async def write(self, work: Callable[[Transaction], T]) -> T:
-        await self._require_files()
         return await self._run(self._writer, partial(self._write, work))
 
     def write_here(self, work: Callable[[Transaction], T]) -> T | None:
-        if self._writer is None or not self._files.are_in_place():
+        if self._writer is None:
             return None
         try:
             return self._writer.run_here(partial(self._write, work))
@@ -251,11 +251,11 @@ class SqliteStore(Store):
             if not self._is_set_up:
                 self._set_up(connection)
             result = self._transact(connection, work, True)
-        except sqlite3.Error as error:
+        except Exception as error:
+            if not self._files.are_in_place():
+                self._give_up_files(connection)
             self.writes_failing |= _code_of(error) in _NO_ROOM
             raise
-        if not self._files.are_in_place():
-            raise self._files.lost()
         self._commits += 1
         is_time = not self._commits % MOST_COMMITS_IN_LOG and self._path != MEMORY
         if is_time or self._files.log_bytes > LONGEST_LOG_BYTES:
@@ -271,6 +271,8 @@ class SqliteStore(Store):
         try:
             tx.begin(write=write)
             result = work(tx)
+            if write and not self._files.are_in_place():
+                raise self._files.lost()
             connection.execute("COMMIT")
         except BaseException:
             if connection.in_transaction:
@@ -329,13 +331,15 @@ class SqliteStore(Store):
         await self._run(self._writer, shrink)
 
     async def _require_files(self) -> None:
-        if self._writer is None or self._files.are_in_place():
-            return
+        if self._writer and not self._files.are_in_place():
+            await self._run(self._writer, self._give_up_files)
+
+    def _give_up_files(self, writer: sqlite3.Connection) -> NoReturn:
         if not self._log_saved:
             self._log_saved = True
             # A moved file then holds all that was stored, and no stale log spoils its successor.
-            await self._run(self._writer, _empty_log)
-        raise self._files.lost()
+            _empty_log(writer)
+        raise self._files.lost() from None
 
     async def _run(
         self, connection: _Connection | None, work: Callable[[sqlite3.Connection], T]

@@ -33,6 +33,8 @@ class SqliteTransaction(Transaction):
             "real": "REAL",
             "blob": "BLOB",
         },
+        # Any error ends the transaction, so SQLite need not copy pages to undo one statement.
+        insert="INSERT OR FAIL",
         by_index="INDEXED BY {}",
         stored_by_key="WITHOUT ROWID",
         column_names="SELECT name FROM pragma_table_info(?)",

@@ -6,8 +6,8 @@ steps costs the event loop one hop.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import lru_cache
-from itertools import chain
+from functools import lru_cache, reduce
+from operator import iadd
 from typing import Any, ClassVar, Literal, TypeVar
 
 from handrail.persistence.schema import Dialect, Kind, Schema
@@ -16,7 +16,7 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 Order = Literal["ASC", "DESC"]
 
-MOST_PARAMETERS = 16_000
+ROWS_AT_ONCE = 128
 # Long work pauses for other writers. SQLite has no queue for its lock, and one that is waiting
 # looks again only this often.
 BREATH_SECONDS, WORK_SECONDS = 0.1, 0.3
@@ -32,9 +32,11 @@ def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 @lru_cache(maxsize=1024)
-def _insertion(table: str, columns: tuple[str, ...], rows: int, key: tuple[str, ...]) -> str:
+def _insertion(
+    verb: str, table: str, columns: tuple[str, ...], rows: int, key: tuple[str, ...]
+) -> str:
     values = ",".join([f"({marks(len(columns))})"] * rows)
-    sql = f"INSERT INTO {table}({','.join(columns)}) VALUES {values}"
+    sql = f"{verb} INTO {table}({','.join(columns)}) VALUES {values}"
     if not key:
         return sql
     changes = ",".join(f"{name}=excluded.{name}" for name in columns if name not in key)
@@ -98,12 +100,11 @@ class Transaction(ABC):
     ) -> None:
         """Adds rows of bound values. With `update`, a row that exists has these columns set."""
         # One statement for many rows: each statement gives up the GIL and must wait to get it back.
-        if not rows:
-            return
         key = self.schema.tables[table].key if update else ()
-        for chunk in chunks(rows, min(128, MOST_PARAMETERS // len(columns))):
-            sql = _insertion(table, tuple(columns), len(chunk), key)
-            self.execute(sql, list(chain.from_iterable(chunk)))
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            chunk = rows[start : start + ROWS_AT_ONCE]
+            sql = _insertion(self.dialect.insert, table, tuple(columns), len(chunk), key)
+            self.execute(sql, reduce(iadd, chunk, []))
 
     def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
         """Readies whole rows before `begin`, so that adding them holds the lock for less time.

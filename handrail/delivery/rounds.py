@@ -69,8 +69,8 @@ class Round:
 
     def take(self, ledger: Ledger, now: float) -> list[Claim]:
         tx = ledger.tx
-        if ledger.writes.errands and any(route.name == SEND for route in self._routes):
-            ledger.flush()  # so that a job is claimed in the commit that ends the one before it
+        if ledger.writes.effects and any(route.name == SEND for route in self._routes):
+            ledger.flush()  # so that a job or an event is claimed in the commit that causes it
             ledger.writes.has_errands = False
         self._survey(tx)
         if self._must_join():

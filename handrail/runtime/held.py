@@ -1,13 +1,14 @@
 """A subject while a ledger has it, and between one transaction and the next."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Generic
 
 from handrail.fsm.errors import UnknownSubjectError, brief
 from handrail.fsm.protocol import S
-from handrail.persistence.store import Row
+from handrail.persistence.profiles import in_force
+from handrail.persistence.store import Row, Transaction
 from handrail.persistence.subjects import SubjectRow
 
 MOST_KEPT = 2048  # about 25 MB of the largest states
@@ -45,18 +46,18 @@ class Recent:
         self._era = 0  # rises whenever someone else may have written
         self.mark: object = None  # as of the last commit; set only once that has succeeded
 
-    def check(self, mark: object) -> None:
+    def check(self, tx: Transaction, mark: object) -> tuple[str | None, float]:
+        """At the start of a transaction. Gives the profile in force, and since when."""
         if mark is None or mark != self.mark:
             self._era += 1
+            self._in_force = in_force(tx)
         self.mark = None
+        return self._in_force
 
-    def take_current(self, names: Iterable[str]) -> dict[str, Held]:
+    def take_current(self, name: str) -> Held | None:
         """The caller owns the result, and may change it."""
-        found = ((name, self._kept.get(name)) for name in names)
-        current = {name: held for name, held in found if held and held.era == self._era}
-        for name in current:
-            self._kept.pop(name, None)
-        return current
+        held = self._kept.get(name)
+        return self._kept.pop(name, None) if held and held.era == self._era else None
 
     def take(self, row: SubjectRow) -> Held | None:
         held = self._kept.pop(row.subject, None)
@@ -69,7 +70,7 @@ class Recent:
         kept, era = self._kept, self._era
         for name, held in subjects.items():
             kept[name], held.era, held.parked, held.failure = held, era, None, None
-        for name in list(islice(kept, max(0, len(kept) - MOST_KEPT))):
+        for name in list(islice(kept, len(kept) - MOST_KEPT)) if len(kept) > MOST_KEPT else ():
             kept.pop(name, None)
 
     def forget(self, subject: str) -> None:

@@ -71,9 +71,7 @@ class Ledger:
         self.tx, self.programs, self.archive = tx, programs, programs.kind.archive
         self._live, self._keeps, self._recent, self._most = live, keeps, recent, most_moments
         self._mark = tx.write_mark() if recent else None
-        if recent:
-            recent.check(self._mark)
-        digest, self._profile_since = in_force(tx)
+        digest, self._profile_since = recent.check(tx, self._mark) if recent else in_force(tx)
         assert digest is not None, "a program is adopted before any step"
         self.digest = digest
         self.program: Runnable = programs.get(tx, digest)
@@ -86,14 +84,18 @@ class Ledger:
 
     def load(self, names: Collection[str]) -> None:
         """Locks and fetches subjects. Doing all of a batch at once avoids deadlock."""
-        if self._recent and self._is_untouched():
-            self._subjects |= self._recent.take_current(names)
-        wanted = [n for n in dict.fromkeys(names) if not (n in self._subjects or n in self._rows)]
+        recent, wanted = self._is_untouched() and self._recent, {}
+        for name in names:
+            if name in self._subjects or name in self._rows:
+                continue
+            if recent and (held := recent.take_current(name)):
+                self._subjects[name] = held
+            else:
+                wanted[name] = None
         if wanted:
             if self.tx.writable:
                 self.tx.lock_subjects(wanted)
-            self._rows.update(dict.fromkeys(wanted))
-            self._rows.update((row.subject, row) for row in load_subjects(self.tx, wanted))
+            self._rows |= wanted | {row.subject: row for row in load_subjects(self.tx, [*wanted])}
 
     def _is_untouched(self) -> bool:
         """Whether nothing has been written since the ledger was opened."""
@@ -136,7 +138,8 @@ class Ledger:
     def send(self, signal: Signal, now: float, prepared: Any = None) -> Step:
         """A live signal. `prepared` is what the program found out before the transaction."""
         program, name = self.program, signal.subject
-        signal = program.parse(signal)  # only if the program has changed since it was checked
+        if type(signal) is not program.signals.get(signal.type):
+            signal = program.parse(signal)  # the program has changed since it was checked
         held = self.subject(name) or self.newcomer(name, now)
         if name in self.behind:
             raise BehindError  # or it could overtake an earlier signal
@@ -311,7 +314,7 @@ class Ledger:
         held.revision += 1
         name = held.state.subject
         self._subjects[name] = self._changed[name] = held
-        if self._keeps and not held.revision % STEPS_BETWEEN:
+        if not held.revision % STEPS_BETWEEN and self._keeps:
             checkpoint = (name, held.revision, held.state.clock, False, held.stored)
             self.writes.checkpoints.append(checkpoint)
         self.writes.add_turn(turn)
