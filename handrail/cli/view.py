@@ -1,7 +1,7 @@
 """How a program is shown in a terminal. One with effects of its own has a subclass."""
 
 import pkgutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from itertools import groupby
 from pathlib import Path
@@ -9,13 +9,17 @@ from types import MappingProxyType
 from typing import Any
 
 from rich.console import Console
-from rich.table import Column, Table
+from rich.segment import Segment, Segments
+from rich.style import Style
+from rich.table import Table
 from rich.text import Text
 
 from handrail.cli.describe import describe, machine_rows, table_of
-from handrail.cli.terminal import grid, progress, warn
+from handrail.cli.terminal import progress, warn
 from handrail.fsm.calendar import zone
 from handrail.runtime.kind import Kind
+
+_DIM = Style(dim=True)
 
 
 class View:
@@ -66,19 +70,31 @@ class View:
             heading = Text(f"{day:%a} {day.day} {day:%b %Y}", "bold")
             if day in day_notes:
                 heading.append(f"   {day_notes[day]}", "not bold dim")
-            table = grid(
-                Column(style="dim", width=7, justify="right"), Column(style="dim", width=10)
-            )
+            segments: list[Segment] = []
             for time, at_once in groupby(of_day, key=lambda e: f"{e.at.astimezone(tz):%H:%M}"):
                 for number, effect in enumerate(at_once):
-                    table.add_row("" if number else time, *self.describe(effect))
-            out.print(heading, table, sep="\n")
+                    label, text = self.describe(effect)
+                    segments += _row(out, f"{'' if number else time:>7}  {label:10}  ", text)
+            out.print(heading)
+            out.print(Segments(segments), crop=False)
 
     def print_step(self, out: Console, effects: Iterable[Any], status: Any) -> None:
         if shown := [each for each in effects if each.kind != "snapshot"]:
             self.print_effects(out, shown, self.zone_of(status))
             out.print()
         out.print(self.status_table(status))
+
+
+def _row(out: Console, margin: str, text: Text) -> Iterator[Segment]:
+    """A row of a table. Rich's own takes too long over a long history."""
+    width = max(10, out.width - len(margin))
+    fits = text.cell_len <= width and text.plain.isprintable()
+    for line in [text] if fits else text.wrap(out, width, overflow="fold"):
+        line.rstrip()
+        yield Segment(margin, _DIM)
+        yield from Segment.apply_style(line.render(out), out.get_style(line.style))
+        yield Segment.line()
+        margin = " " * len(margin)
 
 
 VIEW = View()
