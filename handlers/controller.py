@@ -138,13 +138,19 @@ class Controller(Engine[Status, Effect]):
                 await super().erase(name)
             return await super().erase(subject) or bool(subagents)
 
-    async def flags(self, subject: str | None = None) -> list[Flag]:
-        """Everybody's open flags, or one subject's: most urgent first, and then the newest."""
+    async def flags(
+        self, subject: str | None = None, *, limit: int | None = None, after: str | None = None
+    ) -> list[Flag]:
+        """Everybody's open flags, or one subject's: most urgent first, and then the newest.
+
+        For the next page, give `after` the `cursor` of this one's last.
+        """
         await self._earlier_flags.require()
+        listed = partial(flags.listed, subject=subject, limit=limit, after=after)
         if subject is None:
             await self._runtime.before_timers()
-            return await self._runtime.read(lambda tx: flags.listed(tx, None))
-        return await self._look(subject, lambda ledger, *_: flags.listed(ledger.tx, subject))
+            return await self._runtime.read(listed)
+        return await self._look(subject, lambda ledger, *_: listed(ledger.tx))
 
 
 def _settings(ledger: Any, signal: Signal) -> tuple[Preferences, Profile] | None:

@@ -1,15 +1,17 @@
 """Open flags, as whoever looks after the people sees them. docs/coach/care.md describes them."""
 
+import re
 from datetime import datetime
-from typing import get_args
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.effects import Frozen
-from handrail.handlers.storage.flags import FlagRow, open_flags
+from handrail.fsm.errors import InputError
+from handrail.handlers.storage.flags import URGENCIES, FlagRow, Place, open_flag, open_flags
 from handrail.handlers.vocabulary import Urgency
 from handrail.persistence.store import Transaction
 
-URGENCIES: tuple[str, ...] = get_args(Urgency)
+_ID = re.compile(r"[\w.-]+", re.ASCII)
+_CURSOR = re.compile(rf"({_ID.pattern})~(\d)~(\d{{1,10}}\.\d+)~(\d{{1,10}}\.\d+)", re.ASCII)
 TITLES = {
     "risk_language": "Words about suicide or self-harm",
     "asked_for_help": "Asked for help",
@@ -40,16 +42,28 @@ class Flag(Frozen):
     taken_at: datetime | None
     taken_by: str | None
 
+    @property
+    def cursor(self) -> str:
+        """Its place in the list, which stays where it is when the flag closes or rises."""
+        times = (f"{each.timestamp():.6f}" for each in (self.raised_at, self.opened_at))
+        return "~".join((self.flag, str(URGENCIES.index(self.urgency)), *times))
 
-def _rank(row: FlagRow) -> tuple[int, float, float]:
-    """Most urgent first, and then the newest. A repeat makes a flag new again."""
-    return URGENCIES.index(row["urgency"]), -row["raised_at"], -row["opened_at"]
+
+def listed(
+    tx: Transaction, subject: str | None, limit: int | None = None, after: str | None = None
+) -> list[Flag]:
+    """`after` is a cursor, or the id of an open flag."""
+    if limit is not None and not (isinstance(limit, int) and limit >= 0):
+        raise InputError("limit: must be a whole number, 0 or more")
+    return [*map(_flag, open_flags(tx, subject, limit, _place(tx, after) if after else None))]
 
 
-def listed(tx: Transaction, subject: str | None) -> list[Flag]:
-    # Of a subject's flags that were raised together, the last to open is the newest.
-    rows = sorted(open_flags(tx, subject), key=lambda row: row["id"], reverse=True)
-    return [_flag(row) for row in sorted(rows, key=_rank)]
+def _place(tx: Transaction, after: str) -> Place:
+    if _ID.fullmatch(after := str(after)) and (row := open_flag(tx, after)):
+        after = _flag(row).cursor
+    if not (parts := _CURSOR.fullmatch(after)):
+        raise InputError("after: is neither a cursor nor an open flag's id")
+    return int(parts[2]), float(parts[3]), float(parts[4]), parts[1]
 
 
 def _flag(row: FlagRow) -> Flag:

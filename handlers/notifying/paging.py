@@ -31,7 +31,7 @@ def is_urgent(effect: Effect) -> bool:
 
 def page_for(tx: Transaction, effect: Effect, now: float) -> Event | None:
     """None if nobody is needed any more. Its fields are the stored flag's, whatever was emitted."""
-    for row in open_flags(tx, effect.subject):
+    for row in sorted(open_flags(tx, effect.subject), key=lambda row: row["id"]):
         is_pressing = row["urgency"] == "now" and row["raised_at"] > now - STALE_SECONDS
         if is_pressing and _is_about(effect, row):
             event = effect.event if effect.kind == "event" else _AGAIN

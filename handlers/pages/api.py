@@ -4,10 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from handrail.handlers.live.flags import URGENCIES, Flag
+from handrail.handlers.live.flags import Flag
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.today import Today
-from handrail.service.refusals import invalid
 from handrail.service.shapes import json_response, page_response
 from handrail.service.subjects import Subject
 from handrail.service.worker import Asking
@@ -32,22 +31,6 @@ async def get_flags(
 ) -> Response:
     """The open flags: most urgent first, and then the newest. For the operator only."""
     caller.require_operator()
-    flags = _following(await worker.controller.flags(subject), after)
+    flags = await worker.controller.flags(subject, limit=limit and limit + 1, after=after)
     last = flags[limit - 1] if limit and flags[limit:] else None
-    return page_response(request, flags[:limit], last and f"{last.flag}~{_rank(last)}")
-
-
-def _rank(flag: Flag) -> str:
-    """It sorts as the flags do."""
-    return f"{URGENCIES.index(flag.urgency)}{10**16 - round(flag.raised_at.timestamp() * 1e6):016}"
-
-
-def _following(flags: list[Flag], after: str) -> list[Flag]:
-    """A cursor holds its flag's rank, so it keeps its place when that flag closes or rises."""
-    name, _, rank = after.partition("~")
-    for position, flag in enumerate(flags, 1):
-        if flag.flag == name and rank in ("", _rank(flag)):
-            return flags[position:]
-    if after and not rank.isdigit():
-        raise invalid("after", "no open flag has this id; follow the Link header instead")
-    return [flag for flag in flags if _rank(flag) >= rank] if after else flags
+    return page_response(request, flags[:limit], last and last.cursor)

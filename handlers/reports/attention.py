@@ -4,9 +4,10 @@ from math import inf
 from typing import Any
 
 from handrail.fsm.calendar import iso_date
-from handrail.handlers.live.flags import TITLES, URGENCIES
+from handrail.handlers.live.flags import TITLES
 from handrail.handlers.reports.flags import earlier_findings
 from handrail.handlers.reports.history import History
+from handrail.handlers.storage.flags import URGENCIES
 from handrail.handlers.vocabulary import URGENCY
 
 Line = dict[str, Any]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any, NamedTuple
 
-from handrail.handlers.live.flags import URGENCIES
 from handrail.handlers.reports.moods import is_low_or_falling
+from handrail.handlers.storage.flags import URGENCIES
 
 
 class FlagRank(NamedTuple):

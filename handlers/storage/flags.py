@@ -1,26 +1,44 @@
 """The `flags` table, and the subjects whose past is still to be looked through for flags."""
 
-from typing import Any
+from typing import Any, get_args
 
 from handrail.handlers.storage.schema import TABLES
+from handrail.handlers.vocabulary import Urgency
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction
 
 FlagRow = dict[str, Any]
+Place = tuple[int, float, float, str]  # in `_ORDER`, with the urgency's index
 
+URGENCIES: tuple[str, ...] = get_args(Urgency)
 _COLUMNS = tuple(TABLES["flags"].columns)
+_CASES = " ".join(f"WHEN '{name}' THEN {-rank}" for rank, name in enumerate(URGENCIES))
+_ORDER = (f"CASE urgency {_CASES} END", "raised_at", "opened_at", "id")
 
 
-def _rows(tx: Transaction, where: str, *parameters: str) -> list[FlagRow]:
+def _rows(tx: Transaction, where: str, *parameters: object) -> list[FlagRow]:
     rows = tx.select("flags", _COLUMNS, f"WHERE {where}", parameters)
     return [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
 
 
-def open_flags(tx: Transaction, subject: str | None) -> list[FlagRow]:
-    """One subject's, or with None everybody's, in no order."""
-    if subject is None:
-        return _rows(tx, "closed_at IS NULL")
-    return _rows(tx, "subject = ? AND closed_at IS NULL", subject)
+def open_flags(
+    tx: Transaction, subject: str | None, limit: int | None = None, after: Place | None = None
+) -> list[FlagRow]:
+    """One subject's, or with None everybody's: most urgent first, and then the newest.
+
+    A repeat makes a flag new again. Of those raised together, the last to open is the newest.
+    """
+    where, parameters = "closed_at IS NULL", list[object]()
+    if subject is not None:
+        where, parameters = f"subject = ? AND {where}", [subject]
+    if after:
+        urgency, *times, flag = after
+        where += f" AND ({', '.join(_ORDER)}) < (?, ?, ?, ?)"
+        parameters += [-urgency, *map(tx.encoders["time"], times), flag]
+    where += f" ORDER BY {' DESC, '.join(_ORDER)} DESC"
+    return _rows(
+        tx, where if limit is None else f"{where} LIMIT {min(limit, 2**62):d}", *parameters
+    )
 
 
 def open_flag(tx: Transaction, flag: str) -> FlagRow | None:

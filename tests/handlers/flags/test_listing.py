@@ -59,7 +59,7 @@ async def test_open_flags_are_found_through_their_index(coach):
         )
         open_flags(tx, None)
         open_flag(tx, "an id")
-        return ["INDEX flags_open" in step[-1] for step in found]
+        return ["INDEX flags_open" in step[-1] for step in found if "FOR ORDER BY" not in step[-1]]
 
     assert await runtime_of(coach).read(plans) == [True, True]
 
