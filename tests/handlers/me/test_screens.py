@@ -198,6 +198,15 @@ def test_the_app_lets_in_only_whoever_opens_its_link_first(tmp_path):
             with httpx.Client(**options) as mine, httpx.Client(**options) as neighbour:
                 assert "Welcome" in mine.post(link, follow_redirects=True).text
                 assert neighbour.post(link).status_code == 410
+                own = mine.build_request("GET", "/me")
+                assert "handrail_session" in own.headers["cookie"]
+                for path in ("/", "/me"):  # only built, to see what another port would be sent
+                    assert (
+                        "cookie"
+                        not in mine.build_request("GET", f"http://127.0.0.1:1{path}").headers
+                    )
+                    bare = neighbour.get(own.url.copy_with(path=path))
+                    assert own.url.path.split("/")[1] not in f"{bare.headers}{bare.text}"
                 for path in (link, "/me", "/desk"):  # as after a restart, with nobody to ask
                     assert (
                         "newest link" in neighbour.get(path, headers={"Accept": "text/html"}).text
