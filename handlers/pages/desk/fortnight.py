@@ -13,7 +13,7 @@ from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.pages.desk.said import Part, in_outline, parts_of
+from handrail.handlers.pages.desk.said import as_said, in_outline
 from handrail.handlers.reports import wording
 from handrail.handlers.review.concern import low_days
 from handrail.handlers.review.rules import why_stopped
@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     at: datetime
     kind: Literal["said", "withheld", "moved"]
     label: str
-    parts: list[Part]
+    text: str
     note: str = ""
 
 
@@ -113,14 +113,14 @@ def _entries(
 ) -> Iterator[Entry]:
     if effect.kind == "message":
         for section in effect.sections:
-            text, note = section.masked or section.wording, ""
+            text, note = as_said(section.masked or section.wording, person), ""
             if section.masked is None:
                 text, note = in_outline(section.key, program), _IN_OUTLINE
-            yield Entry(at, "said", effect.channel.capitalize(), parts_of(text, person), note)
+            yield Entry(at, "said", effect.channel.capitalize(), text, note)
     elif effect.kind == "withheld":
         why = why_stopped(effect.rule, program.profile, person, at)
         for key in effect.keys:
-            yield Entry(at, "withheld", "Withheld", parts_of(in_outline(key, program), person), why)
+            yield Entry(at, "withheld", "Withheld", in_outline(key, program), why)
     elif effect.kind == "transition" and effect.machine != _WEEKEND:
         text = wording.move(effect.machine, effect.source, effect.target, program)
-        yield Entry(at, "moved", "Change", [Part(text)])
+        yield Entry(at, "moved", "Change", text)

@@ -1,11 +1,13 @@
 """A message as the operator may read it, with a stand-in for each thing of the person's."""
 
+import re
 from string import Formatter
-from typing import NamedTuple
+
+from markupsafe import Markup, escape
 
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.speaking.masking import MARK, hidden
+from handrail.handlers.speaking.masking import MARK
 
 _STAND_INS = {
     None: "their own words",
@@ -19,28 +21,24 @@ _STAND_INS = {
 }
 
 
-class Part(NamedTuple):
-    text: str
-    is_hidden: bool = False  # the text then says what stood here
+def _left_out(name: str | None) -> Markup:
+    stand_in = _STAND_INS.get(name, "a habit" if str(name).isdigit() else name)
+    return Markup('<span class="left-out">[{}]</span>').format(stand_in)
 
 
-def parts_of(masked: str, person: Person) -> list[Part]:
+def as_said(masked: str, person: Person) -> Markup:
     """A habit is named by its id, since its title is the person's own words."""
     habits = {str(habit.now.title): name for name, habit in person.habits.items()}
-    parts = []
-    for place, piece in enumerate(MARK.split(masked)):
-        if place % 2 == 0 or piece in habits:
-            parts.append(Part(habits[piece] if place % 2 else piece))
-        else:
-            parts.append(
-                Part(_STAND_INS.get(piece, "a habit" if str(piece).isdigit() else piece), True)
-            )
-    return parts
+
+    def shown(mark: re.Match[str]) -> Markup:
+        return escape(habits[mark[1]]) if mark[1] in habits else _left_out(mark[1])
+
+    return Markup(MARK.sub(shown, escape(masked)))
 
 
-def in_outline(key: str, program: CoachProgram) -> str:
+def in_outline(key: str, program: CoachProgram) -> Markup:
     """The first wording of a message, with nothing put into it."""
     if (wording := program.profile.messages.get(key)) is None:
-        return hidden(key)
+        return _left_out(key)
     pieces = Formatter().parse((wording.gentle or wording.text)[0])
-    return "".join(literal + (hidden(name) if name else "") for literal, name, _, _ in pieces)
+    return Markup().join(text + _left_out(name) if name else text for text, name, _, _ in pieces)
