@@ -1,4 +1,4 @@
-"""Every form of the desk, in a browser: twice, offline, signed out, and from a stale tab."""
+"""The desk, with colleagues at work. `tests/handlers/me/test_forms.py` goes over every form."""
 
 import re
 from typing import NamedTuple
@@ -119,8 +119,8 @@ def sam(desk, browser, request):
     desk.http.delete(path_of(name))
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_offline_then_signed_out_then_twice(sam, form):
+@pytest.mark.parametrize("form", ["close", "invite"])
+def test_a_draft_outlives_signing_in_and_a_repeat_gets_the_same_answer(sam, form):
     page = sam.page
     sam.open(FORMS[form])
     page.context.set_offline(True)

@@ -10,7 +10,9 @@ NOON_ZONE = f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
 
 
 def words(response):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
+    return " ".join(
+        html.unescape(re.sub(r"(?s)<script.*?</script>|<[^>]*>", " ", response.text)).split()
+    )
 
 
 def names(response):

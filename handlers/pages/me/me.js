@@ -36,7 +36,8 @@ hooks.send = async (form, url, body) => {
   await catchUp();
   // Nothing may overtake what is waiting, or an untick could arrive before its tick.
   const response = waits && waiting().length ? undefined : await post(url, body);
-  if (response?.ok && "forgets" in form.dataset) {
+  // An erasure whose answer was lost has ended the session.
+  if ((response?.ok || response?.status === 401) && "forgets" in form.dataset) {
     await Promise.allSettled([stopPush(), window.caches?.delete("handrail-own")]);
     forgetDrafts();
   }

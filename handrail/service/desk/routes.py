@@ -241,10 +241,10 @@ async def retry(
     worker: ThisWorker, _: Operator, form: Form, name: str, effect: str, back: bool = False
 ) -> Response:
     """Only the attempt that was on the page, so that pressing twice does not try twice."""
-    failures = await worker.engine.failures(name, limit=FAILURES_READ)
+    failures, said = await worker.engine.failures(name, limit=FAILURES_READ), "not_retried"
     if any(f.effect_id == effect and _attempt(f) == form.get("revision") for f in failures):
         await worker.engine.retry(effect)
-    page = (
-        _path("machines", said="retried") if back else _path("instance", name=name, said="retried")
+        said = "retried"
+    return see_other(
+        _path("machines", said=said) if back else _path("instance", name=name, said=said)
     )
-    return see_other(page)

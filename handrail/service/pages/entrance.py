@@ -71,9 +71,12 @@ async def sign_in(
 
 
 @router.post("/sign-out")
-async def sign_out(worker: ThisWorker, door: ThisDoor, visitor: Visiting) -> Response:
+async def sign_out(
+    worker: ThisWorker, door: ThisDoor, visitor: Visiting, own: bool = False
+) -> Response:
+    """`own`: from a person's page, whose session may have ended already."""
     await end_session(worker, door, visitor)
-    response = see_other("/sign-out" if visitor.person else "/")
+    response = see_other("/sign-out" if visitor.person or own else "/")
     response.delete_cookie(COOKIE, path=at("") or "/")
     return response
 

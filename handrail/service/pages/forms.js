@@ -151,11 +151,6 @@ document.addEventListener("submit", (event) => {
   turn = turn.then(send, send);
 });
 
-// The second half of a double tap would land on whatever the first half has put there.
-document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("button, a")) event.preventDefault();
-});
-
 document.addEventListener("input", ({ target }) => {
   if (!isOurs(target.form)) return;
   typedHere.add(keyOf(target.form));

@@ -2,6 +2,8 @@
 
 import re
 import tomllib
+from base64 import b64encode
+from hashlib import sha256
 from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -9,6 +11,7 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, Depends, Request, Response
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
+from markupsafe import Markup
 from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, RedirectResponse
@@ -20,8 +23,11 @@ from handrail.service.refusals import Refusal
 from handrail.service.site import MOUNT, at
 from handrail.service.worker import Room
 
+# The one script that is inline.
+_HOLDING = files(__package__).joinpath("holding.js").read_text("utf-8")
 HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; "
+    f"script-src 'self' 'sha256-{b64encode(sha256(_HOLDING.encode()).digest()).decode()}'; "
     "img-src 'self' data:; connect-src 'self'; manifest-src 'self'; worker-src 'self'; "
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Referrer-Policy": "same-origin",
@@ -56,7 +62,9 @@ class Pages:
             extensions=[_UnderPrefix],
         )
         self.environment.globals.update(stamp=stamp, revision_of=revision_of, NOTICES=NOTICES)
-        self.environment.globals.update(at=at, site=lambda: MOUNT.get().site)
+        self.environment.globals.update(
+            HOLDING=Markup(_HOLDING), at=at, site=lambda: MOUNT.get().site
+        )
 
     def render(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         page = self.environment.get_template(template).render(values)

@@ -13,14 +13,14 @@ from fastapi import FastAPI
 
 from handrail import Controller
 from handrail.service import create_app
-from handrail.service.passes import invite, revoke
+from handrail.service.passes import invite, invited, revoke
 from tests.service.running import TOKEN, eventually
 
 
 class Host:
-    def __init__(self, db):
+    def __init__(self, db, machines=()):
         self._ahead = datetime(2025, 3, 5, 9, tzinfo=UTC).timestamp() - time.time()
-        self.coach = Controller(db, clock=self.now, run_timers=False)
+        self.coach = Controller(db, machines=machines, clock=self.now, run_timers=False)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/coach"
         self._loop, app = asyncio.new_event_loop(), FastAPI()
@@ -72,16 +72,26 @@ class Host:
     def revoke(self, subject):
         self.run(self._service.worker.runtime.write(lambda tx: revoke(tx, subject)))
 
+    def invite(self, subject):
+        return self.run(self._service.worker.runtime.write(lambda tx: invite(tx, subject)))
+
+    def is_invited(self, path):
+        code = path.rpartition("/")[2]
+        return self.run(self._service.worker.runtime.read(lambda tx: invited(tx, code)))
+
     def client(self, subject):
         """Signed in, as a browser with no scripts."""
-        path = self.run(self._service.worker.runtime.write(lambda tx: invite(tx, subject)))
         options = {"timeout": 60, "trust_env": False, "verify": False}
         http = httpx.Client(base_url=self.url, headers={"Accept": "text/html"}, **options)
-        http.post(path)
+        if subject:
+            http.post(self.invite(subject))
+        else:
+            http.post("/sign-in", data={"token": TOKEN})
         http.follow_redirects = True
         return http
 
     def sign_in(self, context, subject):
+        """With no subject, as the operator."""
         with closing(self.client(subject)) as http:
             cookie = {"name": "handrail_session", "value": http.cookies["handrail_session"]}
         context.add_cookies([{**cookie, "domain": "127.0.0.1", "path": "/coach"}])

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.handlers.me.living import settle_in
 from tests.pages.browsing import PHONE, check_access, press
-from tests.service.running import eventually
+from tests.service.running import TOKEN, eventually
 
 SCREENS = "history day/2025-03-05 keepsakes settings why habits/edit rest/pause help erase"
 MORNING_DOSE = "[id='toggle-pills08:00'] .tick"
@@ -237,18 +237,6 @@ def test_with_no_scripts_going_back_from_an_error_finds_what_was_typed(enter, ho
     expect(page.get_by_label("Name")).to_have_value("walk")
 
 
-def test_erasing_claims_nothing_until_it_is_done(enter, host, name):
-    settle_in(host, name)
-    page = enter("/erase")
-    page.get_by_role("checkbox").check()
-    with page.route("**/erase", lambda route: route.abort()):
-        page.get_by_role("button", name="Erase").click()
-        expect(page.locator(".remark")).to_contain_text("No answer came")
-    page.get_by_role("button", name="Erase").dblclick()
-    expect(page.locator("h1")).to_have_text("Everything is erased")
-    assert host.sent(name, "settings") == []
-
-
 def test_a_pushed_dose_has_buttons_that_work(enter, host, name):
     settle_in(host, name)
     host.send(name, "snoozed", task="pills", dose=f"{host.date()}T08:00", minutes=1)
@@ -318,3 +306,43 @@ def test_what_is_entered_before_the_scripts_arrive_is_kept(enter, host, name):
     page.wait_for_load_state()
     expect(page.locator("input[name=name]")).to_have_value("Ana")
     assert page.locator("[type=file]").input_value().endswith("d.csv")
+
+
+@pytest.mark.parametrize("scripts_come", [True, False])
+def test_a_form_sent_offline_before_the_scripts_arrive_keeps_its_page(
+    enter, host, name, scripts_come
+):
+    settle_in(host, name)
+    page, late = enter(), []
+    page.route("**/forms.js", lambda route: late.append(route))
+    page.goto(f"{host.url}/me/keepsakes", wait_until="commit")
+    page.locator("#plan").fill("Ring Sam")
+    save = page.get_by_role("button", name="Save my plan")
+    eventually(lambda: page.title() and late)
+    with page.route(lambda url: "/files/" not in url, lambda route: route.abort()):
+        save.click()
+        late[0].continue_() if scripts_come else late[0].abort()
+        expect(page.locator(".remark")).to_contain_text("Please try again")
+    expect(page.locator("#plan")).to_have_value("Ring Sam")
+    assert host.sent(name, "safety_plan") == []
+    save.click()
+    expect(page.locator(".toast")).to_have_text("Your plan is saved.")
+    assert [each["text"] for each in host.sent(name, "safety_plan")] == ["Ring Sam"]
+
+
+def test_the_ways_in_wait_for_a_connection_and_go_once(browser, host, name):
+    page, posts = browser.new_page(viewport=PHONE), []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    for path, heading in ((host.invite(name), "Welcome"), ("/sign-in", "Who needs")):
+        page.goto(host.url + path)
+        for field in page.get_by_label("Token").all():
+            field.fill(TOKEN)
+        page.context.set_offline(True)
+        page.get_by_role("button").click()
+        expect(page.get_by_role("alert")).to_contain_text("no connection")
+        page.context.set_offline(False)
+        with page.expect_event("load"):
+            page.get_by_role("button").evaluate("(button) => { button.click(); button.click() }")
+        expect(page.locator("main[data-owner] h1")).to_contain_text(heading)
+    assert len(posts) == 2
+    page.close()

@@ -153,7 +153,7 @@ def test_no_english_reaches_a_spanish_speaker(service, name):
         assert "entradas antiguas" not in words(report)  # they count, however old
         for page in (imported, report, me.post("/me/import", files={"file": ("x", b"\0\1")})):
             assert '<html lang="es"' in page.text
-            text = re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", page.text)
+            text = re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", " ", page.text)
             assert re.findall(r"(?i)\b(?:the|you|your|of|is|on|mood|out)\b", text) == []
 
 
