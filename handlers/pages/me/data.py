@@ -1,9 +1,12 @@
 """Bringing a diary in, taking everything out, and erasing it."""
 
 import asyncio
+import gzip
 import tempfile
 import time
+import zlib
 from collections.abc import AsyncGenerator
+from io import BytesIO
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
@@ -30,6 +33,7 @@ from handrail.service.worker import Room
 router = APIRouter(prefix="/me")
 
 MOST_BYTES = limits.BUFFERED.share
+MOST_UNPACKED = 4 * MOST_BYTES
 MOST_SIGNALS = 50_000  # decades of one diary
 
 
@@ -53,7 +57,21 @@ async def _upload(visit: Visit, room: Room) -> tuple[FormData, bytes]:
     file = form.get("file")
     content = await file.read() if isinstance(file, UploadFile) else b""
     await form.close()
+    if not content:
+        raise visit.problem("no_file")
     return form, content
+
+
+def _unpacked(visit: Visit, content: bytes) -> bytes:
+    """A download is far larger than the diaries in it, so the page sends a long one as gzip."""
+    try:
+        with gzip.open(BytesIO(content)) as packed:
+            content = packed.read(MOST_UNPACKED + 1)
+    except (OSError, EOFError, zlib.error):
+        raise visit.problem("unreadable") from None
+    if len(content) > (MOST_UNPACKED if content.startswith(b"{") else MOST_BYTES):
+        raise visit.problem("too_large")
+    return content
 
 
 def _read(visit: Visit, content: bytes, options: ReadOptions) -> History:
@@ -65,7 +83,7 @@ def _read(visit: Visit, content: bytes, options: ReadOptions) -> History:
     with tempfile.TemporaryDirectory(prefix="handrail-") as folder:
         path = Path(folder, "upload", "export")
         path.parent.mkdir()
-        path.write_bytes(content)
+        path.write_bytes(_unpacked(visit, content) if content[:2] == b"\x1f\x8b" else content)
         try:
             signals = visit.worker.runtime.program.signals
             history = read_history([path], options, signals=signals, progress=check_size)
@@ -78,8 +96,8 @@ def _read(visit: Visit, content: bytes, options: ReadOptions) -> History:
     return history
 
 
-async def _store(visit: Visit, history: History) -> tuple[int, float]:
-    """Returns how many signals were new, and the time of the latest."""
+async def _store(visit: Visit, history: History) -> tuple[int, int, float]:
+    """Returns how many entries were new, how many were taken back, and the time of the latest."""
     runtime, name = visit.worker.runtime, visit.subject
     stored = await visit.worker.read_at_length(lambda tx: stored_for(tx, name))
 
@@ -95,7 +113,8 @@ async def _store(visit: Visit, history: History) -> tuple[int, float]:
         added = await merge_into(runtime, name, new)
     except InputError:
         raise visit.problem("unreadable") from None
-    return added, max((each.at for each in arrivals), default=runtime.now())
+    undone = sum(each.signal.type == "retracted" for each in new if history.reports[0].coverage)
+    return added - undone, undone, max((each.at for each in arrivals), default=runtime.now())
 
 
 @router.post("/import")
@@ -118,11 +137,11 @@ async def post_import(visit: ThisVisit, room: Room) -> Response:
         await set_up(visit, form)
     if report.unscored and "asked" not in form:
         return ask_about_moods(visit, dict(report.unscored.most_common()))
-    added, latest = await _store(visit, history)
+    added, undone, latest = await _store(visit, history)
     if today is None and not report.coverage:  # a download brings settings of its own
         await set_up(visit, form)
     month = time.strftime("%Y-%m", time.gmtime(latest))
-    return visit.show("imported", report=report, added=added, month=month)
+    return visit.show("imported", report=report, added=added, undone=undone, month=month)
 
 
 @router.get("/export")

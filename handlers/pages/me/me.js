@@ -33,6 +33,10 @@ hooks.beforeRefresh = catchUp;
 hooks.send = async (form, url, body) => {
   const [waits, at] = ["waits" in form.dataset, moment()];
   if (form !== $("#undo")) $(".toast").replaceChildren(); // its "Saved" is not about this form
+  const file = body.get("file");
+  if (file?.name.endsWith(".jsonl") && file.size > 3e6) {
+    body.set("file", await new Response(file.stream().pipeThrough(new CompressionStream("gzip"))).blob(), file.name);
+  }
   await catchUp();
   // Nothing may overtake what is waiting, or an untick could arrive before its tick.
   const response = waits && waiting().length ? undefined : await post(url, body);

@@ -1,11 +1,13 @@
 """One request by a signed-in person: reading their day, sending for them, and showing a screen."""
 
+import asyncio
 import hashlib
 from collections.abc import Callable, Coroutine
 from datetime import date, datetime
 from functools import partial
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
+from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
@@ -131,6 +133,10 @@ class Visit:
         return pages.render(f"{screen}.html", status_code, **{**shared, **values})
 
 
+# One post of a person's at a time, so that a second tab finds what the first has done.
+_TURNS = WeakValueDictionary[str, asyncio.Lock]()
+
+
 class _NotWelcomedError(Exception):
     pass
 
@@ -140,8 +146,12 @@ class _Screen(APIRoute):
         handle = super().get_route_handler()
 
         async def answer(request: Request) -> Response:
+            subject, turn = request.scope["handrail.visitor"].person, asyncio.Lock()
+            if subject and request.method == "POST" and self.path != "/me/help":
+                turn = _TURNS.setdefault(subject, turn)
             try:
-                response = await handle(request)
+                async with turn:
+                    response = await handle(request)
             except _NotWelcomedError:
                 return home()
             if visit := getattr(request.state, "visit", None):

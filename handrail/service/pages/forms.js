@@ -105,9 +105,18 @@ export async function refresh(unasked = false) {
   showDrafts();
 }
 
+function sayWorking(form) {
+  hideRemarks();
+  const line = remark(word("working"));
+  form.after(line);
+  line.scrollIntoView({ block: "center" });
+}
+
 async function submit(form, key, url, body) {
   const sent = JSON.stringify(draftOf(form)?.values);
+  const slow = body instanceof FormData && setTimeout(() => sayWorking(form), 500);
   const response = await hooks.send(form, url, body);
+  clearTimeout(slow);
   const text = await response?.text?.().catch(() => {});
   const isPage = text && response.headers.get("Content-Type")?.includes("html");
   const draft = draftOf(form);

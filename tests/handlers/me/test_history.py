@@ -1,6 +1,7 @@
 """History and its mending, and what Today says, as a browser with no scripts has them."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -133,3 +134,18 @@ def test_a_habit_that_was_put_away_comes_back(host, me):
     assert "Tablets" not in page.text
     assert "Tablets" in submit(me, page, "undo", **page.url.params).text
     assert len(host.today("ana").habits[1].doses) == 2
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "kind"),
+    [
+        ("/me/habits/edit", {"title": "Swim"}, "habit_set"),
+        ("/me/keepsakes", {"text": "The sea"}, "journal"),
+        ("/me/tick", {"task": "pills", "dose": "08:00"}, "task_completed"),
+    ],
+)
+def test_two_tabs_that_send_the_same_thing_at_once_do_it_once(host, me, path, form, kind):
+    before = len(host.sent("ana", kind))
+    with ThreadPoolExecutor(3) as tabs:
+        list(tabs.map(lambda tab: me.post(path, data={**form, "form": tab}), "abc"))
+    assert len(host.sent("ana", kind)) == before + 1

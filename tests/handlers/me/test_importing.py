@@ -1,11 +1,13 @@
 """Bringing a diary, or one's own download, to the page."""
 
+import gzip
 import re
 from contextlib import closing
 
 import pytest
 
 from tests.handlers.me.living import Host
+from tests.pages.visiting import words
 
 WELCOME = {"timezone": "UTC", "language": "en", "habit": "walk", "form": "welcome"}
 
@@ -101,3 +103,15 @@ def test_a_mood_and_a_note_that_are_weeks_old_are_counted_again(host):
     with closing(host.client("bea")) as bea:
         bring(bea, download, timezone="UTC")
     assert streaks(host, "bea") == (40, {})
+
+
+def test_a_second_answer_about_moods_says_what_it_replaced(host):
+    diary = "full_date,time,mood,activities,note\n2025-01-01,20:00,odd,,"
+    with closing(host.client("ana")) as ana:
+        assert "Choose the file first" in bring(ana, "", **WELCOME).text
+        bring(ana, diary, asked="yes", **WELCOME)
+        said = words(bring(ana, diary, asked="yes", **{"mood:odd": "8"}))
+        assert "1 entry was added. 1 earlier entry was replaced or removed" in said
+        for packed, refusal in ((b"{" * 17_000_000, "too large"), (b"", "could not be read")):
+            assert refusal in bring(ana, gzip.compress(packed)).text
+        assert "could not be read" in bring(ana, gzip.compress(diary.encode())[:-9]).text

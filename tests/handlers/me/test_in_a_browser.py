@@ -346,3 +346,17 @@ def test_the_ways_in_wait_for_a_connection_and_go_once(browser, host, name):
         expect(page.locator("main[data-owner] h1")).to_contain_text(heading)
     assert len(posts) == 2
     page.close()
+
+
+def test_a_download_of_over_4_mb_comes_back_and_says_that_it_is_being_read(enter, host, name):
+    entry = {"type": "journal", "text": "The sea again. " * 4, "at": "2025-01-01T10:00Z"}
+    download = (json.dumps(entry)[:-1] + " " * 50_000 + "}\n") * 90
+    page, slow = enter(), []
+    page.route("**/import", lambda route: slow.append(route))
+    page.get_by_text("or your download").click()
+    file = {"name": "handrail.jsonl", "mimeType": "text/plain", "buffer": download.encode()}
+    page.set_input_files("[type=file]", file)
+    page.get_by_role("button", name="Bring it in").click()
+    expect(page.get_by_role("alert")).to_contain_text("Reading it in")
+    eventually(lambda: page.title() and slow)[0].continue_()
+    expect(page.locator(".lead")).to_contain_text("90 entries were added")
