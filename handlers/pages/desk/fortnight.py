@@ -122,5 +122,5 @@ def _entries(
         for key in effect.keys:
             yield Entry(at, "withheld", "Withheld", in_outline(key, program), why)
     elif effect.kind == "transition" and effect.machine != _WEEKEND:
-        text = wording.move(effect.machine, effect.source, effect.target, program)
-        yield Entry(at, "moved", "Change", text)
+        move = wording.move(effect.machine, effect.source, effect.target, program)
+        yield Entry(at, "moved", "Change", move)
