@@ -10,9 +10,10 @@ from bisect import bisect
 from collections.abc import Collection, Sequence
 from math import inf
 
-from msgspec.json import encode
+from msgspec import DecodeError, Raw, json
 
-from handrail.fsm.calendar import iso_time, utc
+from handrail.fsm.calendar import utc
+from handrail.fsm.errors import StoreError
 from handrail.persistence.schema import GENERAL
 from handrail.persistence.store import Row, Transaction, marks
 from handrail.persistence.subjects import origin_of
@@ -23,11 +24,15 @@ PlacedEffect = tuple[int, str, str | None]  # the same, after its position
 _COLUMNS = tuple(GENERAL.tables["outbox"].columns)
 IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
 STORED = "SELECT kind, id, subject, at, body, sections"
+_fields_in = json.Decoder(dict[str, Raw]).decode
 
 
 def _with_columns(kind: str, effect_id: str, subject: str, at: float, body: str) -> str:
-    name, moment = encode(subject).decode(), iso_time(utc(at))
-    return f'{{"kind":"{kind}","id":"{effect_id}","subject":{name},"at":"{moment}",{body[1:]}'
+    columns = {"kind": kind, "id": effect_id, "subject": subject, "at": utc(at)}
+    try:
+        return json.encode(columns | _fields_in(body)).decode()
+    except DecodeError:
+        raise StoreError("the database is damaged: a stored effect is unreadable") from None
 
 
 def whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:

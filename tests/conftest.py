@@ -4,6 +4,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+import structlog
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -18,6 +19,13 @@ def pytest_collection_finish():
 settings.load_profile("seeded")
 # Hundreds of tests start a process, and without cached bytecode each would compile Handrail anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.fixture(autouse=True)
+def _logs_as_they_were():
+    """Capturing logs leaves structlog set up, which sends a later test's to its output."""
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture(scope="session")

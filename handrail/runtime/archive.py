@@ -51,7 +51,7 @@ class Archive:
 
     def result_column(self, first_id: int, last_id: int, status: Any, program: Any) -> bytes:
         """Fields go by position, so a status may only grow at its end, and with defaults."""
-        return msgspec.msgpack.encode((first_id, last_id, *vars(status).values()), enc_hook=_plain)
+        return msgspec.msgpack.encode((first_id, last_id, *vars(status).values()), enc_hook=vars)
 
     def parse_result(self, stored: bytes, program: Any) -> tuple[int, int, Any]:
         first_id, last_id, fields = result_fields(stored, EngineStatus)
@@ -100,10 +100,6 @@ class Archive:
         """A subject's effects, oldest first; the latest `limit`, or the first `after` an id."""
         rows = outbox.newest_effects(tx, origin, kinds=kinds, since=since, limit=limit, after=after)
         return [self._shown(tx, self.effect(*row)) for row in reversed(rows)]
-
-
-def _plain(part: BaseModel) -> dict[str, Any]:
-    return vars(part)
 
 
 def envelope_of(entry: Entry) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 from typing import NamedTuple
 
 import pytest
-import structlog
 
 from handrail.cli import main
 
@@ -22,5 +21,4 @@ def cli(tmp_path, monkeypatch, capsys):
             main(line.split())
         return Ran(ended.value.code, *capsys.readouterr())
 
-    yield run
-    structlog.reset_defaults()
+    return run
