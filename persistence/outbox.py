@@ -40,7 +40,7 @@ def whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
     packer, effects = tx.schema.packer and tx.schema.packer(tx), []
     for kind, effect_id, subject, at, body, sections, *_ in rows:
         if packer and sections is not None:
-            body, sections = packer.unpack(subject, body, sections)
+            body, sections = packer.unpack(subject, sections)
         effects.append((_with_columns(kind, effect_id, subject, at, body), sections))
     return effects
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # `time` is a timestamp for people and SQL; `real` times are exact epoch seconds for replay.
 # `id` is text that sorts byte by byte.
@@ -45,8 +45,8 @@ class Packer(Protocol):
 
     def pack(self, subject: str, bulk: Any) -> str: ...
 
-    def unpack(self, subject: str, body: str, packed: str) -> tuple[str, str]:
-        """The whole body, and whatever else was packed."""
+    def unpack(self, subject: str, packed: str) -> tuple[str, str]:
+        """The body, and whatever else was packed."""
 
     def tidy(self, subject: str) -> None:
         """Some of the subject's effects have been removed."""

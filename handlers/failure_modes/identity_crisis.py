@@ -1,5 +1,8 @@
 """Doubt about the whole undertaking: show the person's own evidence, and leave the choice theirs."""
 
+from collections import Counter
+from collections.abc import Collection
+
 from msgspec import Struct, field
 
 from handrail.fsm.api import Edge, Timer, guard, say
@@ -42,6 +45,8 @@ TRIGGERS_KEPT = 20
 _WRITING = (CheckIn, Journal)
 POST_CRISIS = (PlanDay(cap=0, note="The kit, an invitation to write, and no tasks."),)
 
+Report = tuple[float, str]  # of a trigger: when, and what
+
 
 class Doubt(Struct, omit_defaults=True):
     signal: int = 0  # the number of the one that opened the episode
@@ -51,7 +56,7 @@ class Doubt(Struct, omit_defaults=True):
     resumed: bool = False
     offer_kit: int = 0  # the day on which a familiar trigger was reported
     crisis_triggers: dict[str, int] = field(default_factory=dict)  # episodes that each came before
-    reported: list[tuple[float, str]] = []  # the latest of those: when, what
+    reported: list[Report] = []  # the latest of those
 
 
 Turn = CoachTurn[Doubt]
@@ -233,14 +238,14 @@ def note_the_trigger(turn: Turn) -> None:
     turn.data.reported = [*turn.data.reported, (reported_at, trigger)][-2 * TRIGGERS_KEPT :]
 
 
-def doubt_of(person: Person) -> Doubt:
+def _doubt_of(person: Person) -> Doubt:
     started = person.machines.get(NAME)
     return FAILURE_MODE.data_of(started) if started else Doubt()
 
 
 def forget_the_trigger(person: Person, at: float) -> None:
     """That of a signal which is taken back, however old it is."""
-    data = doubt_of(person)
+    data = _doubt_of(person)
     for report in [each for each in data.reported if each[0] == at]:
         data.reported.remove(report)
         if (times := data.crisis_triggers.pop(report[1].casefold(), 0)) > 1:
@@ -249,6 +254,19 @@ def forget_the_trigger(person: Person, at: float) -> None:
             if episode.signals.get("trigger") == report[1]:
                 del episode.signals["trigger"]
     if person.last_trigger and person.last_trigger[0] == at:
+        person.last_trigger = None
+
+
+def keep_only_triggers(person: Person, standing: Collection[Report], counted: list[Report]) -> None:
+    """For an upgrade. Takes those that were not retracted, and those of them that crises noted."""
+    data = _doubt_of(person)
+    data.reported = [each for each in counted if each[0] <= person.clock]
+    times = Counter(trigger.casefold() for _, trigger in data.reported)
+    data.crisis_triggers = dict(Counter(data.crisis_triggers) & times)
+    for episode in filter(None, (person.episodes.get(NAME), data.last)):
+        if episode.signals.get("trigger", "").casefold() not in times:
+            episode.signals.pop("trigger", None)
+    if person.last_trigger not in standing:
         person.last_trigger = None
 
 

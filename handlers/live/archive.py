@@ -10,21 +10,14 @@ from handrail.fsm.inputs import Received
 from handrail.fsm.signals import Signal
 from handrail.handlers.decide import carry_on
 from handrail.handlers.live import vectors
-from handrail.handlers.model.effects import (
-    BareStatus,
-    Effect,
-    Message,
-    Section,
-    Status,
-    parse_effect,
-)
+from handrail.handlers.model.effects import BareStatus, Effect, Message, Section, Status
 from handrail.handlers.model.habit_signals import Retracted
 from handrail.handlers.model.inputs import UNJUDGED, Flagged, Input, Judgement, Past
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES
 from handrail.handlers.model.stored import decode_state
-from handrail.handlers.speaking.messages import deliverable, texts_wanted, with_words
+from handrail.handlers.speaking.messages import deliverable, joined, texts_wanted, with_words
 from handrail.handlers.storage.forgetting import without_trigger
 from handrail.handlers.storage.own_history import revision_named
 from handrail.handlers.storage.texts import load_texts
@@ -156,10 +149,10 @@ class CoachArchive(Archive):
         return first_id, last_id, model(**fields)
 
     def effect(self, body: str, packed: str | None = None) -> Effect:
-        effect = parse_effect(body)
-        return (
-            effect.model_copy(update={"sections": _decode_sections(packed)}) if packed else effect
-        )
+        if packed:
+            return Message(**joined(_decode_sections(packed)) | msgspec.json.decode(body))
+        effect: Effect = super().effect(body)
+        return effect
 
     def _shown(self, tx: Transaction, effect: Effect) -> Effect:
         if isinstance(effect, Message) and (wanted := texts_wanted(effect)):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
+from msgspec.json import encode
 
 from handrail.fsm.effects import BaseEffect
 from handrail.handlers.live.monthly import analyse_month
@@ -14,7 +14,10 @@ from handrail.handlers.storage.texts import add_texts, load_texts
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.records import write_records
 from handrail.persistence.store import Row, Transaction
-from handrail.runtime.writes import IN_COLUMNS, Writes
+from handrail.runtime.writes import Writes
+
+# A message's text and buttons are made of its sections again. Reports read these alone.
+_BESIDE_SECTIONS = ("channel", "keys", "tasks", "items", "expires_at")
 
 
 class CoachWrites(Writes):
@@ -51,8 +54,8 @@ class CoachWrites(Writes):
     def row_of(self, effect: BaseEffect) -> Row:
         if not isinstance(effect, Message):
             return super().row_of(effect)
-        rest = effect.model_dump_json(exclude=IN_COLUMNS)
-        bulk = (" ".join(effect.keys), rest, msgspec.json.encode(effect.sections).decode())
+        fields = {name: getattr(effect, name) for name in _BESIDE_SECTIONS}
+        bulk = " ".join(effect.keys), encode(fields), encode(effect.sections)
         columns = (effect.id, effect.subject, effect.kind, effect.at.timestamp(), self._live)
         return (*columns, "", bulk)
 

@@ -1,10 +1,9 @@
 """What comes out of a step: effects, and the subject's status."""
 
 from datetime import datetime
-from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, TypeAdapter, create_model
+from pydantic import ConfigDict, Field, create_model
 from pydantic.json_schema import SkipJsonSchema
 
 from handrail.fsm import effects as engine
@@ -29,6 +28,8 @@ from handrail.handlers.vocabulary import Channel, IdentityStatus, Tag
 
 class MessageAction(Frozen):
     """A button: its words, and the signal to send when it is pressed."""
+
+    model_config = ConfigDict(defer_build=False)  # or pydantic 2.12 cannot serialise a parsed one
 
     label: str
     signal: dict[str, Any]
@@ -109,17 +110,6 @@ Effect = (
     Transition | Snapshot | Event | Protocol | EpisodeChange | Message | Withheld | Answer
     | IdentityResult | Suggestion | Decision | Job | JobCancelled | Send
 )  # fmt: skip
-
-
-@cache
-def _effect_adapter() -> TypeAdapter[Effect]:
-    for model in (*get_args(Effect), MessageAction):
-        model.model_rebuild()  # or pydantic 2.12 cannot serialise what the adapter has made
-    return TypeAdapter(Annotated[Effect, Field(discriminator="kind")])
-
-
-def parse_effect(stored: str | bytes) -> Effect:
-    return _effect_adapter().validate_json(stored)
 
 
 def id_number(effect_id: str) -> int:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import InputError
-from handrail.handlers.model.effects import Effect, Status, parse_effect
+from handrail.handlers.live.archive import ARCHIVE
+from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.simulation.agent import Agent
 from handrail.handlers.simulation.carrying import Parcel
 from handrail.handlers.simulation.dates import Dates
@@ -37,7 +38,9 @@ class Life:
 
     def effects(self) -> list[Effect]:
         """What the controller did. Needs `simulate(record=True)`."""
-        return [parse_effect(line) for line in _recorded(self._effect_lines).splitlines()]
+        return [
+            ARCHIVE.effect(line.decode()) for line in _recorded(self._effect_lines).splitlines()
+        ]
 
 
 def _recorded(lines: bytes | None) -> bytes:

@@ -6,18 +6,17 @@ from typing import Any
 
 from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import StoreError
-from handrail.handlers.failure_modes.identity_crisis import doubt_of, forget_the_trigger
-from handrail.handlers.model.person import Person
+from handrail.handlers.failure_modes.identity_crisis import forget_the_trigger, keep_only_triggers
 from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.storage.schema import NOT_RETRACTED
 from handrail.handlers.vocabulary import DELETED
 from handrail.persistence import checkpoints
+from handrail.persistence.checkpoints import Checkpoint
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.records import write_records
 from handrail.persistence.store import Transaction
-from handrail.persistence.subjects import load_subjects
+from handrail.persistence.subjects import load_subjects, rewrite_states
 
-_RETRACTED = f"NOT ({NOT_RETRACTED})"
 _OF_A_ROW = "WHERE subject = ? AND revision = ?"
 
 
@@ -41,7 +40,8 @@ def _writing(tx: Transaction, subject: str, condition: str) -> list[tuple[int, f
 
 def forget_triggers(tx: Transaction, subject: str) -> bool:
     """Those of retracted signals. Says whether there were any."""
-    found = [row for row in _writing(tx, subject, _RETRACTED) if without_trigger(row[2]) != row[2]]
+    retracted = _writing(tx, subject, f"NOT ({NOT_RETRACTED})")
+    found = [row for row in retracted if without_trigger(row[2]) != row[2]]
     for revision, at, body in found:
         change = without_trigger(body), subject, revision
         tx.execute(f"UPDATE journal SET body = ? {_OF_A_ROW}", change)
@@ -50,7 +50,9 @@ def forget_triggers(tx: Transaction, subject: str) -> bool:
             write_records(tx, {("failure_mode_events", subject, row): {"detection_signals": signs}})
         checkpoints.forget_since(tx, subject, at)
     for start in checkpoints.lasting(tx, subject) if found else ():
-        _forget_in(person := decode_state(start.state), found)
+        person = decode_state(start.state)
+        for at in (at for _, at, body in found if "trigger" in json.loads(body)):
+            forget_the_trigger(person, at)
         checkpoints.start_afresh(tx, subject, start._replace(state=encode_state(person)))
     sql = "SELECT revision, judgement FROM journal WHERE subject = ? AND type = 'retracted'"
     for revision, stored in tx.execute(sql, (subject,)) if found else ():
@@ -76,20 +78,24 @@ def _crises_after(
     ]
 
 
-def trace_triggers(tx: Transaction, person: Person) -> None:
-    """A state of format 1 or 2 counts triggers without their signals, and keeps retracted ones."""
-    if not person.last_trigger:
-        return
-    for _, at, body in _writing(tx, person.subject, "TRUE"):
-        if _crises_after(tx, person.subject, at, trigger := json.loads(body).get("trigger")):
-            doubt_of(person).reported.append((at, trigger))
-    _forget_in(person, _writing(tx, person.subject, _RETRACTED))
-
-
-def _forget_in(person: Person, retracted: list[tuple[int, float, str]]) -> None:
-    for _, at, body in retracted:
-        if "trigger" in json.loads(body):
-            forget_the_trigger(person, at)
+def trace_triggers(tx: Transaction) -> None:
+    """A state that began in format 1 or 2 counts triggers without their signals, and keeps
+    retracted ones. It has a lasting checkpoint."""
+    sql = "SELECT DISTINCT subject FROM checkpoints c WHERE upgraded AND EXISTS "
+    sql += "(SELECT 1 FROM journal j WHERE j.subject = c.subject AND body LIKE ?)"
+    for (subject,) in tx.execute(sql, ('%"trigger":%',)):
+        bodies = _writing(tx, subject, NOT_RETRACTED)
+        standing = [(at, json.loads(body).get("trigger")) for _, at, body in bodies]
+        counted = [each for each in standing if _crises_after(tx, subject, *each)]
+        (row,) = load_subjects(tx, [subject])
+        with suppress(StoreError):  # a damaged state is refused anyway
+            present = Checkpoint(row.revision, decode_state(row.state).clock, True, row.state)
+            checkpoints.forget_since(tx, subject, 0.0)
+            for start in (*checkpoints.lasting(tx, subject), present):
+                keep_only_triggers(person := decode_state(start.state), standing, counted)
+                checkpoints.start_afresh(tx, subject, start._replace(state=encode_state(person)))
+            rewrite_states(tx, "state", [(encode_state(person), subject)])
+            request_scrub(tx, thorough=True)
 
 
 def forget_earlier(tx: Transaction) -> None:

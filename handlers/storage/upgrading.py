@@ -20,6 +20,7 @@ from handrail.persistence.erasure import request_scrub
 from handrail.persistence.profiles import save_profile
 from handrail.persistence.store import Transaction, marks
 from handrail.persistence.subjects import rewrite_states, subject_pages
+from handrail.runtime.writes import IN_COLUMNS
 
 
 def upgrade(tx: Transaction, version: int) -> None:
@@ -28,10 +29,12 @@ def upgrade(tx: Transaction, version: int) -> None:
         _forget_hashes(tx)
     if version < 3:  # format 2 left what it found of format 1 as it was
         _convert_profiles(tx)
-        _pack_messages(tx)
         _convert_states(tx)
         forget_earlier(tx)
         forget_words_in_ids(tx)
+    if version < 4:
+        _pack_messages(tx)
+        trace_triggers(tx)
 
 
 def _forget_hashes(tx: Transaction) -> None:
@@ -51,18 +54,21 @@ def _convert_profiles(tx: Transaction) -> None:
 
 
 def _pack_messages(tx: Transaction) -> None:
-    """Format 1 stored them whole."""
+    """Format 1 stored them whole, and format 2 kept their channel apart."""
     sql = "SELECT position, subject, body, sections FROM outbox WHERE position > ? "
-    sql += "AND substr(sections, 1, 1) = '[' ORDER BY position LIMIT 1000"
+    sql += "AND sections IS NOT NULL AND body <> '' ORDER BY position LIMIT 1000"
     after = 0
     while rows := tx.execute(sql, (after,)):
         wordings, after = Wordings(tx), rows[-1][0]
         for position, subject, body, sections in rows:
-            fields = json.loads(body)
-            rest = {k: v for k, v in fields.items() if k not in ("kind", "id", "subject", "at")}
-            packed = wordings.pack(subject, (" ".join(rest["keys"]), json.dumps(rest), sections))
-            change = "UPDATE outbox SET body = '', sections = ? WHERE position = ?"
-            tx.execute(change, (packed, position))
+            with suppress(StoreError):  # it is reported when it is read
+                fields = {k: v for k, v in json.loads(body).items() if k not in IN_COLUMNS}
+                if not sections.startswith("["):
+                    rest, sections = wordings.unpack(subject, sections)
+                    fields |= json.loads(rest)
+                bulk = " ".join(fields["keys"]), msgspec.json.encode(fields), sections.encode()
+                change = "UPDATE outbox SET body = '', sections = ? WHERE position = ?"
+                tx.execute(change, (wordings.pack(subject, bulk), position))
 
 
 def _convert_states(tx: Transaction) -> None:
@@ -84,7 +90,6 @@ def _convert_states(tx: Transaction) -> None:
                 person = decode_state(_as_a_map(row.state))
             except (StoreError, ValueError, TypeError, LookupError, AttributeError):
                 continue  # it is damaged, and its steps are refused
-            trace_triggers(tx, person)
             if row.subject not in met:
                 person.version = 0
             states.append((stored := encode_state(person), row.subject))

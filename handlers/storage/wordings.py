@@ -14,7 +14,7 @@ from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
 
 _RAW = -15  # no header and no checksum
-_UNLIKE_BYTES = 160  # a message that still takes more is worth adding to the sample
+_UNLIKE_BYTES = 100  # a message that still takes more is worth adding to the sample
 _LONGEST_SAMPLE = 16_000
 
 
@@ -37,10 +37,10 @@ class Wordings:
             self._samples[subject, number] = zlib.decompress(rows[0][0]) if rows else b""
         return self._samples[subject, number]
 
-    def pack(self, subject: str, bulk: tuple[str, str, str]) -> str:
-        """Takes a message's keys, its other fields as JSON, and its sections."""
+    def pack(self, subject: str, bulk: tuple[str, bytes, bytes]) -> str:
+        """Takes a message's keys, and as JSON its fields and its sections."""
         keys, *parts = bulk
-        data, number = "\n".join(parts).encode(), zlib.crc32(keys.encode()) & 0xFFFF
+        data, number = b"\n".join(parts), zlib.crc32(keys.encode()) & 0xFFFF
         try:
             sample = self._sample(subject, number)
         except zlib.error:  # a damaged sample must not keep a person from being answered
@@ -63,14 +63,12 @@ class Wordings:
             if str(number) not in needed:
                 tx.execute("DELETE FROM wordings WHERE subject = ? AND id = ?", (subject, number))
 
-    def unpack(self, subject: str, body: str, packed: str) -> tuple[str, str]:
-        rest, _, sections = self._unpacked(subject, packed).partition("\n")
-        return f"{body[:-1]},{rest[1:]}" if body else rest, sections  # format 2 kept some apart
-
-    def _unpacked(self, subject: str, packed: str) -> str:
+    def unpack(self, subject: str, packed: str) -> tuple[str, str]:
         try:
             number, length, data = packed.split(":")
             sample = self._sample(subject, int(number))[: int(length)] if int(length) else b""
-            return zlib.decompressobj(_RAW, sample).decompress(b64decode(data)).decode()
+            whole = zlib.decompressobj(_RAW, sample).decompress(b64decode(data))
+            fields, sections = whole.decode().split("\n", 1)
         except (zlib.error, ValueError):
             raise StoreError("the database is damaged: a stored message is unreadable") from None
+        return fields, sections

@@ -97,8 +97,8 @@ class Round:
         if (through := (last := outbox.last_position(tx))) <= after:
             return
         page, rows = outbox.live_effects(tx, after, through, PAGE), []
-        for position, body, _ in page:
-            effect = ledger.archive.effect(body)
+        for position, body, packed in page:
+            effect = ledger.archive.effect(body, packed)
             rows += [
                 Delivery(route.name, position, effect.subject, effect.id, route.line_of(effect))
                 for route in routes

@@ -34,11 +34,14 @@ async def test_a_retracted_signals_trigger_goes(living, tmp_path, kind, fields, 
     assert b"stepfather" not in bytes_on_disk(tmp_path / "coach.db")
 
 
-async def test_what_format_2_kept_goes_with_the_upgrade_or_a_later_retraction(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "kept"), [("format_2_triggers", b"my sister"), ("format_3", b"stepfather")]
+)
+async def test_what_older_formats_kept_goes_with_the_upgrade_or_a_retraction(tmp_path, name, kept):
     """Each had a crisis after a trigger. `earlier` retracted theirs, and replaced a safety plan."""
-    restored("format_2_triggers", str(path := tmp_path / "coach.db"))
-    assert all(words in bytes_on_disk(path) for words in (b"stepfather", b"my sister"))
-    clock = VirtualClock("2025-03-06T11:00Z")
+    restored(name, str(path := tmp_path / "coach.db"))
+    assert all(words in bytes_on_disk(path) for words in (b"stepfather", kept))
+    clock = VirtualClock("2025-03-06T21:00Z")
     async with Controller(path, clock=clock) as coach:
         step = await coach.send({"type": "help_requested", "subject": "earlier"})
         assert "Ring Sam." in step.effects[-1].text
@@ -47,7 +50,7 @@ async def test_what_format_2_kept_goes_with_the_upgrade_or_a_later_retraction(tm
     async with Controller(path, clock=clock) as coach:
         await coach.send({"type": "retracted", "subject": "later", "signal": "slip"})
         assert b"landlord" not in all_that_is_in(path)
-        assert (await coach.explain("later", at="2025-03-06T11:00Z")).mode == "director"
+        assert (await coach.explain("later", at="2025-03-06T12:00Z")).mode == "director"
 
 
 @pytest.mark.parametrize("new", ["Ring Sam.", ""])
