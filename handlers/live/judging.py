@@ -102,7 +102,9 @@ class Judge:
                 composed = await _ask("composer", self._composer, evidence, str | None)
             if composed is _FAILED:
                 composed = compose_capsule(evidence, profile, preferences.language)
-        return await asyncio.to_thread(_judged, text, verdict, composed, preferences)
+        if preferences.old_self_terms:  # they take a while to count
+            return await asyncio.to_thread(_judged, text, verdict, composed, preferences)
+        return _judged(text, verdict, composed, preferences)
 
 
 _FAILED: Any = object()

@@ -35,8 +35,6 @@ from handrail.persistence.journal import Entry
 from handrail.runtime.held import Held
 from handrail.runtime.ledger import AgainError, Ledger
 
-_BUILT_IN_JUDGE = Judge()
-
 
 class UnreadError(AgainError):
     """Reading was turned on after the signal's words were passed over. Read them and retry."""
@@ -48,9 +46,10 @@ class CoachLedger(Ledger):
     program: CoachProgram
     writes: CoachWrites
     writes_class = CoachWrites
+    judge = Judge()  # for signals from a file
 
     def prepare(self, signal: Signal, held: Held[Person]) -> Judged:
-        return _BUILT_IN_JUDGE.blocking(signal, held.state.preferences, self.program.profile)
+        return self.judge.blocking(signal, held.state.preferences, self.program.profile)
 
     def _admit(self, held: Held[Person], signal: Signal, now: float) -> float:
         if not is_ahead(held.state, now):

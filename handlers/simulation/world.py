@@ -2,19 +2,38 @@
 
 import heapq
 from collections.abc import Callable
+from functools import cache, lru_cache
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily.offers import offered_tasks
+from handrail.handlers.live.judging import Judge
 from handrail.handlers.live.kind import COACH
+from handrail.handlers.live.ledger import CoachLedger
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import SIGNAL_TYPES, Tick
+from handrail.handlers.profile.profile import Profile
 from handrail.handlers.simulation.dates import Dates
 from handrail.handlers.simulation.summary import Tally
+from handrail.handlers.text import TextReader
 from handrail.runtime.replay import MemoryRun
+
+
+class _RememberingJudge(Judge):
+    """Simulated people write the same few made-up entries over and over."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._remembering = cache(lru_cache(maxsize=4096))
+
+    def built_in_reader(self, profile: Profile) -> TextReader:
+        return self._remembering(super().built_in_reader(profile))
+
+
+_JUDGE = _RememberingJudge()
 
 
 class World:
@@ -38,6 +57,7 @@ class World:
         self.effect_lines: list[str] = []
         self._record = record
         self._run = run or MemoryRun(program, COACH)
+        cast(CoachLedger, self._run.ledger).judge = _JUDGE
         self._with_added_fields = {
             kind: program.signals[name] for name, kind in SIGNAL_TYPES.items()
         }

@@ -23,6 +23,22 @@ class _Hint(NamedTuple):
     reach: int
 
 
+class Searches:
+    """Those of one entry. The verdict and `unexplained` ask the same, and most find nothing."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[int, str], bool] = {}
+
+    def find(self, pattern: Pattern, text: str) -> bool:
+        key = id(pattern), text  # to hash a pattern is to read all its code
+        if (found := self._found.get(key)) is None:
+            found = self._found[key] = bool(pattern.search(text))
+        return found
+
+    def blanked(self, pattern: Pattern, text: str) -> str:
+        return pattern.sub(" _", text) if self.find(pattern, text) else text
+
+
 class PhraseList:
     """Its methods take respelled text."""
 
@@ -61,35 +77,37 @@ class PhraseList:
             for hint in table.get("hints", [])
         ]
 
-    def occurs_in(self, text: str) -> bool:
+    def occurs_in(self, text: str, seen: Searches) -> bool:
         for aside, unless in self._asides:
-            if aside.search(text):
-                if not unless.search(text):
+            if seen.find(aside, text):
+                if not seen.find(unless, text):
                     text = aside.sub(" _", text)
                 elif any(self._affirmed(aside, text)):
                     return True
         if any(self._affirmed(self._certain, text)):
             return True
-        text = self._harmless.sub(" _", text)
-        if any(self._affirmed(self._phrases, text)):
+        text = seen.blanked(self._harmless, text)
+        if seen.find(self._phrases, text) and any(self._affirmed(self._phrases, text)):
             return True
-        return any(self._hinted(hint, text) for hint in self._hints)
+        return any(self._hinted(hint, text) for hint in self._hints if seen.find(hint.any, text))
 
-    def unexplained(self, text: str) -> str:
+    def unexplained(self, text: str, seen: Searches) -> str:
         """The text without what only sounds like the list: asides, idioms and denied phrases."""
         for aside, unless in self._asides:
-            if not unless.search(text):
+            if seen.find(aside, text) and not seen.find(unless, text):
                 text = aside.sub(" _", text)
         for hint in self._hints if len(text) < _HINT_REACH else ():
-            if hint.any.search(text) and self._compile(hint.unless).search(text):
+            if seen.find(hint.any, text) and self._compile(hint.unless).search(text):
                 text = hint.any.sub(" _", text)
-        text = self._misleading.sub(" _", self._harmless.sub(" _", text))
-        text = self._phrases.sub(lambda found: " _" if self._denied(found) else found[0], text)
-        clauses = _CLAUSE_END.split(text)
+        text = self._misleading.sub(" _", seen.blanked(self._harmless, text))
+        if seen.find(self._phrases, text):
+            text = self._phrases.sub(lambda found: " _" if self._denied(found) else found[0], text)
+        clauses = _CLAUSE_END.split(text) if "_" in text else [text]
         return "".join(c for c in clauses if "_" not in c or c.count(" ") > _CLAUSE_WORDS)
 
-    def has_aside(self, text: str) -> bool:
-        return any(any(self._affirmed(aside, text)) for aside, _ in self._asides)
+    def has_aside(self, text: str, seen: Searches) -> bool:
+        asides = (aside for aside, _ in self._asides if seen.find(aside, text))
+        return any(any(self._affirmed(aside, text)) for aside in asides)
 
     def _compiled(self, lines: str, then: str = "(?= )") -> Pattern:
         return re.compile(re.sub(r"\((?!\?)", "(?:", f" {self._either(lines)}{then}"))

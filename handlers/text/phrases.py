@@ -2,12 +2,12 @@
 
 import tomllib
 from functools import cache, cached_property
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from handrail.handlers.text.phrase_list import PhraseList
+from handrail.handlers.text.phrase_list import PhraseList, Searches
 from handrail.handlers.text.plain import without_markup
 from handrail.handlers.text.spelling import respell
 from handrail.handlers.text.verdict import TextVerdict
@@ -30,15 +30,15 @@ class Entry:
         self._readings = [respell(joint.join(lines)) for joint in joints]
         self.words = sum(len(line.split()) for line in lines)
         self._lists = _lists_for(" ".join(self._readings))
+        self._seen = Searches()
 
     def by_phrases(self) -> TextVerdict:
         def noticed(name: str) -> bool:
-            return any(
-                each.occurs_in(text) for each in self._lists[name] for text in self._readings
-            )
+            pairs = product(self._lists[name], self._readings)
+            return any(each.occurs_in(text, self._seen) for each, text in pairs)
 
         # Someone who writes of a friend's suicide is no emergency, and should still hear of help.
-        aside = any(each.has_aside(self._readings[0]) for each in self._lists["risk"])
+        aside = any(each.has_aside(self._readings[0], self._seen) for each in self._lists["risk"])
         return TextVerdict(
             risk=noticed("risk"),
             doubt=noticed("doubt"),
@@ -51,7 +51,7 @@ class Entry:
         """Respelled, without the denials, idioms and asides that would mislead a model."""
         text = self._readings[-1]
         for each in (*self._lists["risk"], *self._lists["distress"], *self._lists["doubt"]):
-            text = each.unexplained(text)
+            text = each.unexplained(text, self._seen)
         return text
 
 
