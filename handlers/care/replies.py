@@ -43,6 +43,13 @@ def answer_what_is_left(turn: Turn, said: Sequence[str]) -> None:
     today.comforted = today.comforted or low
 
 
+def _is_a_low_day(turn: Turn) -> bool:
+    person, day = turn.person, days.day_of_signal(turn.person, turn.at)
+    latest = [mood for at, mood in person.moods[-1:] if at >= day.started_at]
+    lowest = min([day.mood or 10, *latest])
+    return bool(person.depression_level) or lowest <= turn.profile.replies.low_mood
+
+
 def offer_a_help_line(turn: Turn, said: Sequence[str]) -> None:
     """No reader catches every disclosure, so a very low mood, or writing on a low day, gets one.
 
@@ -51,14 +58,12 @@ def offer_a_help_line(turn: Turn, said: Sequence[str]) -> None:
     person, signal, rules = turn.person, turn.signal, turn.profile.replies
     if turn.now - turn.at >= DAY:
         return
-    day = days.day_of_signal(person, turn.at)
-    latest = [mood for at, mood in person.moods[-1:] if at >= day.started_at]
-    is_low_day = person.depression_level or min([day.mood or 10, *latest]) <= rules.low_mood
-    causes = {
-        "mood": isinstance(signal, CheckIn) and (signal.mood or 10) <= rules.help_at_mood,
-        "writing": is_low_day and signal.own_words,
-    }
-    for key in (f"{HELP_LINE}/{cause}" for cause, holds in causes.items() if holds):
+    causes = []
+    if isinstance(signal, CheckIn) and (signal.mood or 10) <= rules.help_at_mood:
+        causes.append(f"{HELP_LINE}/mood")
+    if signal.own_words and _is_a_low_day(turn):
+        causes.append(f"{HELP_LINE}/writing")
+    for key in causes:
         if turn.now - person.last_said.get(key, 0.0) >= rules.help_every_days * DAY:
             person.last_said[key] = turn.now
             if not any(each in said for each in _WITH_HELP):

@@ -30,7 +30,7 @@ def _rests(timer: str) -> bool:
 
 def next_due(person: Person) -> float | None:
     timers = person.timers
-    if "rest" in person.machines and person.resting:  # asked so often that the short cut counts
+    if person.resting:
         return min((due for name, due in timers.items() if not _rests(name)), default=None)
     return min(timers.values()) if timers else None
 

@@ -198,7 +198,8 @@ def _section(
         return filled(wording, values, name) + (content.essential and f" {content.essential}")
 
     text = whole(content.values, turn.person.preferences.name)
-    shown = whole(masked(content.values, line.key.partition(".")[0] not in turn.program.own), "")
+    values = masked(content.values, line.key.partition(".")[0] not in turn.program.own)
+    shown = text if values == content.values and "{name}" not in wording else whole(values, "")
     return Section(
         line.key,
         line.owner,
