@@ -197,4 +197,3 @@ def _wire(program: CoachProgram) -> None:
         }
 
     program.ear, program.ears_while = careful, ears_while
-    program.ears = ears_while(True, *FAILURE_MODES)

@@ -34,8 +34,7 @@ class CoachProgram(Runnable[Person]):
     tables: Mapping[str, Mapping[str, tuple[Coach, ...]]]  # by machine and innermost state
     lines: Mapping[str, "Line"]  # in the order of a briefing's sections
     ear: Mapping[str, Ear]  # by machine
-    ears: Mapping[str, Sequence[Ear]]  # by trigger
-    # The same but quicker, given whether the step is late or in a rest, and the open episodes.
+    # By trigger, given whether the step is late or in a rest, and the open episodes.
     ears_while: Callable[..., Mapping[str, Sequence[Ear]]]
 
     def triggers_named(self) -> Collection[str]:

@@ -110,9 +110,10 @@ def turned_off(program: CoachProgram) -> Check:
         machine, enabled = program.machines[name], program.changes.get(name, {}).get("enabled")
         if name in promises.EPISODES:
             enabled = getattr(program.profile, name).enabled
-        for trigger in dict.fromkeys(trigger for edge in machine.edges for trigger in edge.on):
+        triggers = (on for edge in machine.edges for on in edge.on if on.key in machine.heard)
+        for trigger in dict.fromkeys(triggers):  # a timer goes straight to its own machine
             check.ran()
-            hears = program.ear[name] in program.ears.get(trigger.key, ())
+            hears = program.ear[name] in program.ears_while(True, name).get(trigger.key, ())
             if hears == (enabled is False):
                 how = "is turned off, but hears" if hears else "is on, but does not hear"
                 check.refute(f"{name} {how} of {trigger.name}")

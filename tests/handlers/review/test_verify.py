@@ -145,7 +145,7 @@ def test_an_episode_that_outlives_being_turned_off(monkeypatch):
 def test_a_failure_mode_that_is_turned_off_but_still_hears():
     program = load_program({"work_stress": {"enabled": False}})
     assert counterexample("enabled", program=program) is None
-    program.ears["check_in"].append(program.ear["work_stress"])
+    program.ears_while(True, "work_stress")["check_in"].append(program.ear["work_stress"])
     found = counterexample("enabled", program=program)
     assert found == "work_stress is turned off, but hears of check_in"
 
