@@ -289,13 +289,17 @@ def weekend_plan(saturday: int, profile: Profile) -> tuple[list[str], list[str]]
 
 
 def _weekend_tasks(person: Person, program: CoachProgram) -> list[str]:
-    profile = program.profile
-    discreet, shared = weekend_plan(person.weekend, profile)
     sunday = max(0, person.day.day - person.weekend) % 2
-    limit = intensity_limit(person, program)
+    return list(_weekend_day(program, person.weekend, sunday, intensity_limit(person, program)))
+
+
+@lru_cache(maxsize=256)  # it is the same for everybody
+def _weekend_day(program: CoachProgram, saturday: int, sunday: int, limit: int) -> Sequence[str]:
+    profile = program.profile
+    discreet, shared = weekend_plan(saturday, profile)
     mixed = chain.from_iterable(zip_longest(discreet[sunday::2], shared[sunday::2]))
     fitting = [task for task in mixed if task and profile.catalogue[task].intensity <= limit]
-    return list(dict.fromkeys([*profile.tasks.minimum, *fitting]))
+    return tuple(dict.fromkeys([*profile.tasks.minimum, *fitting]))
 
 
 def practice_owed(person: Person, profile: Profile) -> float:
