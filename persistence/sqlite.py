@@ -131,7 +131,8 @@ class SqliteStore(Store):
         self._schema, self._create = schema, create
         self._is_set_up = False
         self._log_saved = False
-        self._cleared: dict[int, int] = {}  # how many pages the scrub of the latest erasure has had
+        self._erasure = 0  # the latest that a scrub has begun on
+        self._slices: dict[int, None] = {}  # the first pages of those that it has yet to clear
         self._commits = 0
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
@@ -302,24 +303,31 @@ class SqliteStore(Store):
             connection.execute("VACUUM")  # its pages cannot be told apart
             return _empty_log(connection)
 
-        def clear(tx: Transaction) -> int | None:
-            """Gives the page to go on from, or None if there are no more."""
-            start = self._cleared.get(erasure, 0)
-            if self._files.has_log():  # another writer came between
-                return start
+        def clear(tx: Transaction) -> None:
             size, pages = _number(connection, "page_size"), _number(connection, "page_count")
-            end = min(pages, start + BYTES_IN_A_SLICE // size)
-            self._files.zero_gaps(range(start, end), size)
+            in_a_slice = BYTES_IN_A_SLICE // size
+            if erasure != self._erasure:
+                # What was still owed comes first, or frequent erasures would keep it waiting.
+                self._erasure = erasure
+                self._slices |= dict.fromkeys(range(0, pages, in_a_slice))
+            if not self._slices or self._files.has_log():  # another writer came between
+                return
+            start = next(iter(self._slices))
+            self._files.zero_gaps(range(start, min(pages, start + in_a_slice)), size)
             # No connection may write its cached pages back. Any commit makes the others drop them.
             tx.execute("PRAGMA shrink_memory")
             tx.execute(f"PRAGMA user_version = {_number(connection, 'user_version')}")
-            return end if end < pages else None
+            del self._slices[start]
 
         if not _empty_log(connection):
             return False
-        if (reached := self._transact(connection, clear, True)) is not None:
-            self._cleared, self.is_scrubbing = {erasure: reached}, True
-        return reached is None
+        try:
+            self._transact(connection, clear, True)
+        except BaseException:
+            self._erasure = 0
+            raise
+        self.is_scrubbing = bool(self._slices)
+        return not self._slices
 
     async def shrink(self) -> None:
         def shrink(connection: sqlite3.Connection) -> None:

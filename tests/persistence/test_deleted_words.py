@@ -94,3 +94,18 @@ async def test_erasing_leaves_no_stray_copy_in_a_file_of_any_size(
     assert [name for name in gone if name[:13].encode() in stored] == []
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
     assert sql(path, "SELECT COUNT(*) FROM journal") == [(4 * len(kept),)]
+
+
+async def test_frequent_erasures_do_not_keep_the_end_of_the_file_waiting(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BYTES_IN_A_SLICE", 200_000)
+    path, rng = tmp_path / "db", random.Random(1)
+    names = [f"name-{rng.getrandbits(32):08x}" + "x" * rng.randrange(200) for _ in range(1500)]
+    gone, later = names[:600], names[600:640]
+    lock = Machine("lock", ["a", "b"], [Edge("a", "go", "b")], signals={"go": {}})
+    async with Engine(path, machines=lock) as engine:
+        await asyncio.gather(*(engine.send({"type": "go", "subject": name}) for name in names))
+        await runtime_of(engine).write(lambda tx: [erase_subject(tx, name) for name in gone])
+        for name in later:
+            await engine.erase(name)
+        stored = bytes_on_disk(path)
+    assert [name for name in gone if name[:13].encode() in stored] == []
