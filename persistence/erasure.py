@@ -1,9 +1,8 @@
 """Erasing a subject, and keeping count of the scrubs that deletions call for."""
 
-import time
 from typing import NamedTuple
 
-from handrail.persistence.access import end_access, has_passes
+from handrail.persistence.access import has_passes
 from handrail.persistence.outbox import id_range
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
@@ -48,6 +47,5 @@ def erase_subject(tx: Transaction, subject: str) -> bool:
             tx.shred(name, subject, None)
         elif "subject" in table.columns and name != "outbox":
             tx.execute(f"DELETE FROM {name} WHERE subject = ?", (subject,))
-    end_access(tx, subject, time.time())
     request_scrub(tx, thorough=True)
     return True

@@ -76,6 +76,8 @@ def migrate(tx: Transaction) -> None:
     if version < 3:
         _list_instances(tx)
         tx.execute("DROP INDEX IF EXISTS deliveries_due")
+    if version > 1:
+        tx.execute("DROP TABLE IF EXISTS revocations")
     _drop_spare_columns(tx, "subjects")
     sql = "UPDATE handrail_store SET format_version = ?, kind = ?"
     tx.execute(sql, (FORMAT_VERSION, schema.kind))

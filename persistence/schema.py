@@ -177,19 +177,17 @@ _TABLES: dict[str, Table] = {
     "passes": Table(
         ("digest",), {"digest": "text", "kind": "text", "subject": "text", "expires_at": "real"}
     ),
-    # A subject's tokens from before `revoked_at` are refused. `holder` is a digest of its name.
-    "revocations": Table(("holder",), {"holder": "text", "revoked_at": "real"}),
 }
 
 _INDEXES = {
     "timers_due": "timers (due_at) WHERE parked IS NULL",
     "timers_parked": "timers (parked) WHERE parked IS NOT NULL",
-    "revocations_by_age": "revocations (revoked_at)",
     "places_waiting": "places (machine, region, state, since, subject)",
     "journal_signal_id": "journal (subject, signal_id) WHERE signal_id IS NOT NULL",
     # A subject's ids share a prefix and rise, so this also serves its history.
     "outbox_id": "outbox (id)",
     "passes_subject": "passes (subject)",
+    "passes_expiry": "passes (expires_at)",
     "deliveries_subject": "deliveries (subject, destination, position)",
     "deliveries_next": "deliveries (destination, next_attempt_at, position) "
     "WHERE next_attempt_at IS NOT NULL",

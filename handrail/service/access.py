@@ -14,7 +14,7 @@ import jwt
 
 from handrail.fsm.errors import InputError
 from handrail.fsm.protocol import HARMLESS_STEP_BACK
-from handrail.persistence.access import revoked_at
+from handrail.persistence.access import find_pass
 from handrail.runtime.runtime import Runtime
 from handrail.service.refusals import Refusal
 
@@ -27,7 +27,7 @@ class Caller(NamedTuple):
     subject: str | None = None  # None: the operator
     expires_at: float = math.inf
     signals: frozenset[str] | None = None  # if its token lists them, all that it may send
-    since: float = 0  # a revocation from then on ends its token
+    grant: str | None = None  # that its token rests on
 
     def require(self, subject: object) -> None:
         """Decided by the name alone, so that it tells nothing of who exists."""
@@ -40,9 +40,9 @@ class Caller(NamedTuple):
 
     async def is_revoked(self, runtime: Runtime) -> bool:
         """Asked of the database each time, since any process may revoke or erase."""
-        if (subject := self.subject) is None:
+        if (grant := self.grant) is None:
             return False
-        return await runtime.read(lambda tx: revoked_at(tx, subject)) >= self.since
+        return not await runtime.read(lambda tx: find_pass(tx, grant, time.time()))
 
     def narrow(self, subject: str | None) -> str | None:
         """The subject that a listing is limited to, if any."""
@@ -56,7 +56,7 @@ OPERATOR = Caller()
 
 
 class Keys:
-    """Tokens are signed, not stored: each worker that has the operator's token can check them."""
+    """Each worker that has the operator's token can check the others."""
 
     def __init__(self, token: str) -> None:
         if not (token.isascii() and token.isprintable()):
@@ -70,17 +70,19 @@ class Keys:
     def sign(self, holder: Caller) -> str:
         signals = None if holder.signals is None else sorted(holder.signals)
         claims = {"sub": holder.subject, "iat": time.time(), "exp": holder.expires_at}
-        return jwt.encode(claims | {"since": holder.since, "signals": signals}, self._key, "HS256")
+        return jwt.encode(claims | {"grant": holder.grant, "signals": signals}, self._key, "HS256")
 
     def _verify(self, token: bytes) -> Caller | None:
         try:
-            claims = jwt.decode(token, self._key, ["HS256"], {"verify_iat": False})
+            claims = jwt.decode(
+                token, self._key, ["HS256"], {"verify_iat": False, "require": ["grant"]}
+            )
         except jwt.InvalidTokenError:
             return None
         if claims["iat"] > time.time() + HARMLESS_STEP_BACK:
-            return None  # made while a clock ran ahead, so no revocation would reach it
+            return None  # made while a clock ran ahead, so it would last too long
         signals = None if claims["signals"] is None else frozenset(claims["signals"])
-        return Caller(claims["sub"], claims["exp"], signals, claims.get("since", claims["iat"]))
+        return Caller(claims["sub"], claims["exp"], signals, claims["grant"])
 
     def holder_of(self, token: bytes) -> Caller | None:
         # Digests are compared, so that not even the length shows in the time taken.

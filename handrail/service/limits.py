@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from handrail.persistence import access
 from handrail.service.refusals import Refusal
 
 BODY_BYTES = 2_000_000
@@ -11,7 +10,7 @@ BODY_SECONDS = 10
 SIGNALS_IN_A_LIST = 1_000
 SIGNALS_IN_A_TOKEN = 64
 EFFECTS_IN_A_PAGE = 1_000
-TOKEN_SECONDS = access.TOKEN_SECONDS
+TOKEN_SECONDS = 30 * 24 * 3600
 SESSION_SECONDS = 12 * 3600
 SHUTDOWN_SECONDS = 20
 STALLED_SECONDS = 15

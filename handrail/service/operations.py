@@ -14,7 +14,7 @@ from handrail.delivery import Undelivered, undelivered
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import StoreError, brief, nearest
 from handrail.fsm.fields import cause_of, check_name
-from handrail.persistence.access import after_revocations
+from handrail.persistence.access import grant
 from handrail.service import limits
 from handrail.service.access import Caller
 from handrail.service.bodies import JSON, parse_json, read_body
@@ -48,10 +48,11 @@ async def mint_token(request: Request, worker: ThisWorker, caller: Asking, room:
     for kind in sorted(set(wanted.signals or ()).intersection(MOUNT.get().site.operators_signals)):
         raise invalid("signals", f"only the operator can send {kind}")
     subject, now = wanted.subject, time.time()
-    since = await worker.runtime.read(lambda tx: after_revocations(tx, subject, now))
+    until = math.ceil(now) + wanted.expires_in
+    granted = await worker.runtime.write(lambda tx: grant(tx, subject, until, now))
     signals = None if wanted.signals is None else frozenset(wanted.signals)
-    holder = Caller(subject, math.ceil(now) + wanted.expires_in, signals, since)
-    return Token(token=worker.keys.sign(holder), subject=subject, expires_at=utc(holder.expires_at))
+    token = worker.keys.sign(Caller(subject, until, signals, granted))
+    return Token(token=token, subject=subject, expires_at=utc(until))
 
 
 @router.get("/v1/undelivered", response_model=list[Undelivered])

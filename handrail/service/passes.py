@@ -28,12 +28,13 @@ def invite(tx: Transaction, subject: str, days: int = INVITATION_DAYS, seed: str
     """
     check_name("subject", subject)
     code, now = secrets.token_urlsafe(24), time.time()
+    until = now + days * DAY
     tx.lock_subjects([subject])
     access.remove_invitations(tx, subject)
     if seed:
-        since = len(access.passes_of(tx, subject, now)), access.revoked_at(tx, subject)
+        since = len(access.passes_of(tx, subject, now)), access.grant(tx, subject, until, now)
         code = _digest(ascii((subject, since)), seed.encode())[:32]
-    access.add_pass(tx, _digest(code), Pass("invitation", subject, now + days * DAY), now)
+    access.add_pass(tx, _digest(code), Pass("invitation", subject, until), now)
     return f"{INVITATION_PATH}/{code}"
 
 
@@ -45,8 +46,7 @@ def invited(tx: Transaction, code: str) -> str | None:
 def revoke(tx: Transaction, subject: str) -> None:
     """Ends every session, invitation and token that the subject has now."""
     check_name("subject", subject)
-    tx.lock_subjects([subject])
-    access.end_access(tx, subject, time.time())
+    access.end_access(tx, subject)
 
 
 class Sessions:
@@ -61,7 +61,6 @@ class Sessions:
     def begin(self, tx: Transaction, given: Pass) -> str:
         """Returns the secret for the cookie."""
         secret, now = secrets.token_urlsafe(32), time.time()
-        access.forget_revocations(tx, now)
         access.add_pass(tx, self.digest(secret), given, now)
         return secret
 

@@ -5,6 +5,7 @@ import jwt
 import pytest
 
 from handrail import Engine
+from handrail.engine import runtime_of
 from handrail.service import create_app
 from handrail.service.access import Caller, Keys
 from tests.service.running import PULSE, TOKEN, bearer, events, fault, path_of
@@ -225,11 +226,12 @@ def test_only_the_operator_takes_and_closes_flags(guarded, name):
 def test_a_token_from_a_clock_that_ran_ahead_is_refused_once_it_is_back(guarded, name, monkeypatch):
     guarded.http.post("/v1/signals", json={**PULSE, "subject": name})
     keys, now = Keys(TOKEN), time.time()
+    grant = keys.holder_of(guarded.mint(name).encode()).grant
 
     def status_with_one_made(ahead):
         with monkeypatch.context() as patch:
             patch.setattr(time, "time", lambda: now + ahead)
-            token = keys.sign(Caller(name, int(now + ahead + 3600), since=now + ahead))
+            token = keys.sign(Caller(name, int(now + ahead + 3600), grant=grant))
         return guarded.http.get(path_of(name), headers=bearer(token)).status_code
 
     assert (status_with_one_made(5), status_with_one_made(86400)) == (200, 401)
@@ -260,3 +262,18 @@ async def test_a_leap_of_the_clock_neither_forgets_a_revocation_nor_shuts_anyone
             assert await works(token := await token_for(subject))
             await http.delete(f"/v1/subjects/{subject}/access")
             assert not await works(token)
+
+
+async def test_erasing_leaves_nothing_that_confirms_a_guess_at_the_name(database):
+    def rows(tx):
+        tables = tx.schema.tables.items()
+        return {name: tx.select(name, [*table.columns]) for name, table in tables}
+
+    async with Engine(database) as engine:
+        transport = httpx.ASGITransport(create_app(engine, token=TOKEN))
+        http = httpx.AsyncClient(transport=transport, base_url="http://h", headers=bearer(TOKEN))
+        token = (await http.post("/v1/tokens", json={"subject": "ana"})).json()["token"]
+        assert await engine.erase("ana")
+        assert (await http.get("/v1/effects", headers=bearer(token))).status_code == 401
+        stored = await runtime_of(engine).read(rows)
+    assert {name for name in stored if stored[name]} <= {"handrail_store", "profiles", "workers"}
