@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from starlette.responses import HTMLResponse
 
 from handrail.fsm.fields import check_name
 from handrail.handlers.live import flags
 from handrail.handlers.pages.desk.frame import link
-from handrail.handlers.pages.desk.roster import Roster, grouped
+from handrail.handlers.pages.desk.roster import Roster, grouped, roster_of
 from handrail.handlers.reports.audience import Audience
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
@@ -31,6 +31,7 @@ router = APIRouter(tags=["operations"])
 
 @router.get(PATH, response_class=HTMLResponse)
 async def get_dashboard(
+    request: Request,
     worker: ThisWorker,
     caller: Reader,
     visitor: Visiting,
@@ -50,15 +51,14 @@ async def get_dashboard(
         if subject and origin_of(tx, subject) is None:
             raise unknown_subject(subject)
         page_of = _at_the_desk if visitor.subject is None else None
-        everyone = [] if subject else _by_urgency(tx, worker.runtime.now())
-        part = Page(everyone, page)
+        everyone = [] if subject else _by_urgency(tx, roster_of(request), worker.runtime.now())
         return dashboard_html(
             tx,
             now=worker.runtime.now(),
             subject=subject,
             audience=Audience.PERSON if visitor.subject and visitor.person else Audience.OPERATOR,
             site=Site(_way_back(visitor, subject), bool(visitor.secret), page_of),
-            page=Page(everyone, min(page, part.last)) if len(everyone) > SAMPLE else None,
+            page=Page.of(tx, everyone, page) if len(everyone) > SAMPLE else None,
         )
 
     room.take(limits.DASHBOARDS)
@@ -66,9 +66,9 @@ async def get_dashboard(
         return HTMLResponse(await worker.read_at_length(draw), headers=_PAGE_HEADERS)
 
 
-def _by_urgency(tx: Transaction, now: float) -> list[str]:
+def _by_urgency(tx: Transaction, roster: Roster, now: float) -> list[str]:
     """Those who are coached or flagged, in the desk's order."""
-    groups = grouped(Roster().read(tx), flags.listed(tx, None), now).values()
+    groups = grouped(roster.read(tx), flags.listed(tx, None), now).values()
     found = (each for group in groups for each in group)
     return [each.glance.subject for each in found if each.glance.is_person or each.flags]
 

@@ -20,6 +20,7 @@ from handrail.handlers.reports.metrics import Scorecard, cases_of
 from handrail.handlers.reports.people import RANK, line_on, need_of
 from handrail.handlers.reports.totals import ReportTotals
 from handrail.handlers.reports.trials import Trials
+from handrail.handlers.storage.reporting import steps_of
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction, chunks
 from handrail.persistence.subjects import load_subjects, subject_names
@@ -30,6 +31,7 @@ Report = dict[str, Any]
 OnSubject = Callable[[History, range, list[list[Case]]], None]
 
 PAGE, SAMPLE = 100, 200
+SMALLEST_SAMPLE, STEPS_IN_A_SAMPLE = 50, 150_000
 
 
 class Page(NamedTuple):
@@ -37,6 +39,15 @@ class Page(NamedTuple):
 
     everyone: list[str]  # the most urgent first
     number: int
+    sample: list[str]
+
+    @classmethod
+    def of(cls, tx: Transaction, everyone: list[str], number: int) -> "Page":
+        """The sample is the same on every page, and drawn with no regard to how anyone is doing."""
+        drawn = nsmallest(SAMPLE, everyone, key=lambda name: sha256(name.encode()).digest())
+        steps = sum(steps_of(tx, name) for name in drawn)
+        size = max(SMALLEST_SAMPLE, len(drawn) * STEPS_IN_A_SAMPLE // max(1, steps))
+        return cls(everyone, min(number, ceil(len(everyone) / PAGE)), drawn[:size])
 
     @property
     def last(self) -> int:
@@ -45,11 +56,6 @@ class Page(NamedTuple):
     @property
     def listed(self) -> list[str]:
         return self.everyone[(self.number - 1) * PAGE : self.number * PAGE]
-
-    @property
-    def sample(self) -> list[str]:
-        """The same on every page, and chosen with no regard to how anyone is doing."""
-        return nsmallest(SAMPLE, self.everyone, key=lambda name: sha256(name.encode()).digest())
 
 
 def day_named(given: date | str | None, name: str) -> int | None:

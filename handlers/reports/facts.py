@@ -79,7 +79,7 @@ class DoneTask(NamedTuple):
 # read for its own fields alone.
 
 
-class SentMessage(msgspec.Struct, tag_field="kind", tag="message", gc=False):
+class SentMessage(msgspec.Struct, gc=False):
     """The fields that hold no wording."""
 
     channel: str = ""
@@ -88,13 +88,13 @@ class SentMessage(msgspec.Struct, tag_field="kind", tag="message", gc=False):
     items: tuple[str, ...] = ()
 
 
-class StoredMove(msgspec.Struct, tag_field="kind", tag="transition", gc=False):
+class StoredMove(msgspec.Struct, gc=False):
     machine: str
     source: str
     target: str
 
 
-class StoredEvent(msgspec.Struct, tag_field="kind", tag="event", gc=False):
+class StoredEvent(msgspec.Struct, gc=False):
     event: str
 
 
@@ -118,7 +118,9 @@ class _HabitSet(msgspec.Struct, gc=False):
     domain: str | None = None
 
 
-decode_effect = msgspec.json.Decoder(SentMessage | StoredMove | StoredEvent).decode
+decode_message = msgspec.json.Decoder(SentMessage).decode
+decode_move = msgspec.json.Decoder(StoredMove).decode
+decode_event = msgspec.json.Decoder(StoredEvent).decode
 decode_check_in = msgspec.json.Decoder(_CheckIn).decode
 decode_task = msgspec.json.Decoder(_TaskCompleted).decode
 decode_settings = msgspec.json.Decoder(_Settings).decode

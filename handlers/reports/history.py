@@ -30,7 +30,8 @@ from handrail.handlers.research.decisions import as_of
 from handrail.handlers.storage.flags import every_flag, is_owed
 from handrail.handlers.storage.forgetting import deleted_at
 from handrail.handlers.storage.reporting import (
-    messages_events_and_moves,
+    events_and_moves,
+    messages_between,
     replayed_event_times,
     retracted_signals,
     signals_before,
@@ -139,20 +140,21 @@ class History:
                     self.weekend.choose(self.day_of(at), chosen.weekend_days)
 
     def _load_effects(self) -> None:
-        self.messages: list[tuple[float, SentMessage]] = []
         self.moves: list[tuple[float, str, str]] = []  # of the mode machine
         self.events: defaultdict[str, list[float]] = defaultdict(list)
-        self._by_key: defaultdict[str, list[int]] = defaultdict(list)
-        for at, body in messages_events_and_moves(self._tx, self._origin, "mode", self.end):
-            effect = facts.decode_effect(body)
-            if isinstance(effect, SentMessage):
-                for key in effect.keys:
-                    self._by_key[key].append(len(self.messages))
-                self.messages.append((at, effect))
-            elif isinstance(effect, facts.StoredEvent):
-                self.events[effect.event].append(at)
-            elif effect.machine == "mode":
-                self.moves.append((at, effect.source, effect.target))
+        for at, kind, body in events_and_moves(self._tx, self._origin, "mode", self.end):
+            if kind == "event":
+                self.events[facts.decode_event(body).event].append(at)
+            elif (move := facts.decode_move(body)).machine == "mode":
+                self.moves.append((at, move.source, move.target))
+
+    def _messages_since(self, start: float) -> list[tuple[float, SentMessage]]:
+        rows = messages_between(self._tx, self.subject, self._origin, start, self.end)
+        return [(at, facts.decode_message(fields)) for at, fields in rows]
+
+    @cached_property
+    def messages(self) -> list[tuple[float, SentMessage]]:
+        return self._messages_since(0)
 
     def _load_decisions(self, in_a_trial: bool) -> None:
         names = list(RECORDS["decisions"].columns)
@@ -201,15 +203,15 @@ class History:
     def of(self, mode: str) -> list[PastEpisode]:
         return [each for each in self.episodes if each.mode == mode]
 
-    def said(self, *keys: str) -> list[tuple[float, SentMessage]]:
+    def said(self, *keys: str, since: float = 0) -> list[tuple[float, SentMessage]]:
         """Leaves out what an unfounded episode said."""
-        found = {
-            index
-            for key in keys
-            for index in self._by_key[key]
-            if not self._is_unfounded(key, self.messages[index][0])
-        }
-        return [self.messages[index] for index in sorted(found)]
+        wanted = frozenset(keys)
+        return [
+            (at, message)
+            for at, message in (self._messages_since(since) if since else self.messages)
+            if not wanted.isdisjoint(message.keys)
+            and not all(self._is_unfounded(key, at) for key in wanted.intersection(message.keys))
+        ]
 
     def _is_unfounded(self, key: str, at: float) -> bool:
         return any(e.mode == self.program.lines[key].owner and e.covers(at) for e in self.unfounded)

@@ -4,7 +4,7 @@ from math import inf
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from handrail.fsm.calendar import iso_date
+from handrail.fsm.calendar import DAY, iso_date
 from handrail.handlers.care.safety import DISTRESS
 from handrail.handlers.live.monthly import PREVENTIVE
 from handrail.handlers.reports import attention
@@ -12,7 +12,7 @@ from handrail.handlers.reports.attention import Line, is_pressing
 from handrail.handlers.reports.cases import MONTH
 from handrail.handlers.reports.flags import FLAGS
 from handrail.handlers.reports.history import History
-from handrail.handlers.reports.moods import WEEK, fell_from, is_fresh
+from handrail.handlers.reports.moods import FRESH_DAYS, WEEK, fell_from, is_fresh
 from handrail.handlers.reports.need import FlagRank, Need
 from handrail.handlers.reports.totals import health, troubled_days
 from handrail.handlers.vocabulary import CARETAKER
@@ -90,7 +90,7 @@ def need_of(h: History, red_flags: list[Line], stored: list[Line]) -> Need:
         latest.mood if h.moods and is_fresh(h.moods[-1][0], h.end) else None,
         latest.fell_from,
         is_acute=h.is_acute,
-        is_distressed=any(is_fresh(at, h.end) for at, _ in h.said(DISTRESS)),
+        is_distressed=bool(h.said(DISTRESS, since=h.end - FRESH_DAYS * DAY)),
         is_sheltered=h.mode == CARETAKER and not h.is_resting,
         recent_red_flag=recent,
         older_red_flag=older,

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from handrail.handlers.storage.schema import NOT_RETRACTED
-from handrail.persistence.outbox import IN_RANGE, STORED, id_range, whole
+from handrail.handlers.storage.wordings import Wordings
+from handrail.persistence.outbox import IN_RANGE, id_range
 from handrail.persistence.store import Row, Transaction, marks
 
 
@@ -33,13 +34,24 @@ def signals_before(
     )
 
 
-def messages_events_and_moves(
-    tx: Transaction, origin: str, machine: str, before: float
-) -> list[tuple[float, str]]:
-    """(at, body), oldest first. The transitions are those that mention this machine's name."""
-    rows = tx.execute(
-        f"{STORED} {IN_RANGE} AND at < ? "
-        "AND (kind IN ('message', 'event') OR kind = 'transition' AND body LIKE ?) ORDER BY id",
+def events_and_moves(tx: Transaction, origin: str, machine: str, before: float) -> list[Row]:
+    """(at, kind, body), oldest first. The transitions are those that mention this machine."""
+    return tx.execute(
+        f"SELECT at, kind, body {IN_RANGE} AND at < ? "
+        "AND (kind = 'event' OR kind = 'transition' AND body LIKE ?) ORDER BY id",
         (*id_range(origin), before, f'%"{machine}"%'),
     )
-    return [(row[3], body) for row, (body, _) in zip(rows, whole(tx, rows), strict=True)]
+
+
+def messages_between(
+    tx: Transaction, subject: str, origin: str, start: float, before: float
+) -> list[tuple[float, str]]:
+    """(at, fields as JSON), oldest first."""
+    where = "AND kind = 'message' AND at >= ? AND at < ? ORDER BY id"
+    sql, wordings = f"SELECT at, body, sections {IN_RANGE} {where}", Wordings(tx)
+    rows = tx.execute(sql, (*id_range(origin), start, before))
+    return [(at, body or wordings.unpack(subject, packed)[0]) for at, body, packed in rows]
+
+
+def steps_of(tx: Transaction, subject: str) -> int:
+    return int(tx.execute("SELECT revision FROM subjects WHERE subject = ?", (subject,))[0][0])

@@ -1,6 +1,9 @@
+import asyncio
 import re
 
-from handrail import SyncController
+from handrail import Controller, SyncController, VirtualClock
+from handrail.engine import runtime_of
+from handrail.handlers.reports import build
 from tests.service.running import Service
 
 
@@ -25,3 +28,15 @@ def test_a_large_cohort_is_paged_with_the_most_urgent_first(database, tmp_path):
         assert "a random sample of 200 subjects" in page
     figures = {page.partition('id="failure-modes"')[2].partition("<footer")[0] for page in pages}
     assert len(figures) == 1
+
+
+async def test_long_histories_make_the_sample_smaller_but_never_tiny(monkeypatch):
+    people, samples = [f"p{number}" for number in range(250)], []
+    async with Controller(":memory:", clock=VirtualClock()) as coach:
+        await asyncio.gather(*(coach.send({"subject": n, "type": "check_in"}) for n in people * 2))
+        for steps in (1000, 160, 1):
+            monkeypatch.setattr(build, "STEPS_IN_A_SAMPLE", steps)
+            page = await runtime_of(coach).read(lambda tx: build.Page.of(tx, people, 1))
+            samples.append(page.sample)
+    assert samples == [samples[0][:size] for size in (200, 80, 50)]
+    assert len(samples[0]) == 200

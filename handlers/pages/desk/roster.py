@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from starlette.requests import Request
+
 from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import StoreError
 from handrail.handlers.care.safety import DISTRESS
@@ -121,6 +123,14 @@ class Roster:
         found = {version: known.get(version) or fresh[version[0]] for version in current}
         self._known = found
         return list(found.values())
+
+
+def roster_of(request: Request) -> Roster:
+    """The desk and the dashboard share one."""
+    if not hasattr(state := request.app.state, "roster"):
+        state.roster = Roster()
+    roster: Roster = state.roster
+    return roster
 
 
 class Listed(NamedTuple):

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from handrail.fsm.errors import StoreError
 from handrail.handlers.pages.desk.frame import Frame, pages
-from handrail.handlers.pages.desk.roster import Group, Roster, grouped
+from handrail.handlers.pages.desk.roster import Group, grouped, roster_of
 from handrail.handlers.pages.searching import folded
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.storage.desk import flag_owners, invited
@@ -31,9 +31,7 @@ async def get_today(
     group: Group | None = None,
     page: Annotated[int, Query(ge=1)] = 1,
 ) -> Response:
-    state, wanted = request.app.state, folded(q.strip())
-    if not hasattr(state, "roster"):
-        state.roster = Roster()
+    roster, wanted = roster_of(request), folded(q.strip())
     flags, flags_failed = [], None
     try:
         flags = await worker.controller.flags()
@@ -45,7 +43,7 @@ async def get_today(
         return flag_owners(tx, wanted) if _PART_OF_AN_ID.fullmatch(wanted) else set()
 
     everyone, waiting, named = await worker.read_at_length(
-        lambda tx: (state.roster.read(tx), invited(tx, time.time()), owners(tx))
+        lambda tx: (roster.read(tx), invited(tx, time.time()), owners(tx))
     )
     glances = [g for g in everyone if wanted in folded(g.subject) or g.subject in named]
     groups = await asyncio.to_thread(grouped, glances, flags, frame["now"], bool(wanted))
