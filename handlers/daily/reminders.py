@@ -1,7 +1,5 @@
 """Reminders of habits, at the times that the person chose or put them off to."""
 
-import math
-
 from handrail.fsm import calendar
 from handrail.handlers.daily import briefing, days, dosing
 from handrail.handlers.daily.offers import offered_habits
@@ -34,8 +32,8 @@ def _next_time(turn: Turn, habit: Habit, after: float) -> float | None:
     zone = turn.person.preferences.timezone
     times = [calendar.next_instant(after, minute, zone) for minute in habit.now.remind_at]
     if habit.now.has_doses:
-        waiting = filter(None, (doses.reminder_at(turn.person, dose) for dose in habit.doses))
-        times += [max(at, turn.now) for at in waiting]
+        waiting = [doses.reminder_at(turn.person, dose) for dose in habit.doses if dose.is_open]
+        times += [max(at, turn.now) for at in waiting if at]
     return min(times, default=None)
 
 
@@ -130,6 +128,7 @@ def _must_go_unnamed(turn: Turn, task: str) -> bool:
 def _asked_for(turn: Turn) -> list[tuple[str, Dose | None]]:
     """The doses that have just moved to `reminded`, then the other habits whose time it is."""
     person, times = turn.person, next_times(turn, turn.now - 0.001)
+    timely = [n for n, at in times.items() if at <= turn.now and not person.habits[n].now.has_doses]
     due: list[tuple[str, Dose | None]] = [
         (name, dose)
         for name, habit in person.habits.items()
@@ -137,10 +136,8 @@ def _asked_for(turn: Turn) -> list[tuple[str, Dose | None]]:
         if dose.state == REMINDED and dose.reminded_at == turn.now
     ]
     is_overdue = turn.delay > turn.profile.gate.stale_after_minutes * calendar.MINUTE
-    for name in offered_habits(person, turn.program, turn.now):
-        terms = person.habits[name].now
-        is_time = times.get(name, math.inf) <= turn.now and not terms.has_doses
-        if is_time and not (is_overdue and (due or terms.essential)):
+    for name in offered_habits(person, turn.program, turn.now) if timely else ():
+        if name in timely and not (is_overdue and (due or person.habits[name].now.essential)):
             due.append((name, None))
     return due
 

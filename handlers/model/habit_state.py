@@ -1,6 +1,8 @@
 """What a state holds of a person's habits. Their titles are in the table of texts."""
 
+from bisect import bisect_left
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec import Struct, field
 
@@ -9,6 +11,7 @@ from handrail.handlers.vocabulary import DUE, PUT_OFF, REMINDED
 
 EVERY_DAY = 0b1111111
 MINUTES_A_DAY = 24 * 60
+_WALL = attrgetter("wall")
 
 
 def wall_of(name: str) -> int:
@@ -113,7 +116,8 @@ class Habit(Struct, array_like=True, gc=False):
 
     def doses_on(self, day: int, day_start: int) -> list[Dose]:
         first = first_minute(day, day_start)
-        return [dose for dose in self.doses if first <= dose.wall < first + MINUTES_A_DAY]
+        start = bisect_left(self.doses, first, key=_WALL)
+        return self.doses[start : bisect_left(self.doses, first + MINUTES_A_DAY, start, key=_WALL)]
 
     def dose_named(self, name: str) -> Dose | None:
         wall = wall_of(name)

@@ -53,8 +53,8 @@ def texts_wanted(message: Message) -> list[int]:
     quoted = [text for section in message.sections for text, _ in section.quotes]
     if not message.tasks:
         return quoted
-    places = [message.text, *(action.label for action in message.actions)]
-    return quoted + [int(found) for place in places for found in _MARK.findall(place) if found]
+    places = " ".join([message.text, *[action.label for action in message.actions]])
+    return quoted + [int(found) for found in _MARK.findall(places) if found]
 
 
 def without_marks(wording: str) -> str:
@@ -67,6 +67,8 @@ def with_words(message: Message, texts: Mapping[int, str]) -> Message:
         return message
 
     def filled(wording: str, quotes: Sequence[tuple[int, int]] = ()) -> str:
+        if TITLE_OPENS not in wording and QUOTE not in wording:
+            return wording
         words = (_excerpt(texts.get(text, DELETED), most) for text, most in quotes)
         wording = _Y_BEFORE_A_TITLE.sub(lambda y: spanish_and(texts.get(int(y[1]), "")), wording)
         return _MARK.sub(
