@@ -1,10 +1,13 @@
 """How much room a history takes, and `handrail prune`."""
 
+import asyncio
 import json
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.workload import store_history
-from handrail import SyncController, VirtualClock
+from handrail import Engine, SyncController, VirtualClock
+from handrail.machines import Machine
+from handrail.persistence.pruning import EFFECTS_AT_ONCE
 from tests.support import handrail, of_kind, sql
 
 
@@ -41,3 +44,13 @@ def test_prune_removes_old_effects_that_nobody_waits_for(database):
         assert coach.history() == [effect for effect in whole if effect not in old]
         assert coach.export() == signals
         assert coach.explain(at=start + timedelta(days=5, hours=1)).mode == "caretaker"
+
+
+async def test_prune_takes_many_subjects_at_once_and_a_long_history_in_stretches(database):
+    lock = Machine("lock", ["a"], [], signals={"go": {}})
+    subjects = ["long"] * (EFFECTS_AT_ONCE + 5) + [f"s{number}" for number in range(250)]
+    async with Engine(database, machines=lock, clock=VirtualClock("2020-01-01T00:00Z")) as engine:
+        await asyncio.gather(*(engine.send({"type": "go", "subject": name}) for name in subjects))
+    for left in (len(subjects), 0):
+        done = handrail("prune", "--keep-days", 1, "--db", database, "--json")
+        assert json.loads(done.stdout)["removed"] == left

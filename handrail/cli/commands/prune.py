@@ -1,6 +1,7 @@
 import asyncio
 import json
 import math
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -14,7 +15,7 @@ from handrail.fsm.calendar import DAY, iso_time, utc
 from handrail.fsm.errors import InputError
 from handrail.fsm.subject import Subject
 from handrail.persistence.erasure import erase_subject, request_scrub
-from handrail.persistence.pruning import is_awaited, old_effects, remove_effects
+from handrail.persistence.pruning import EFFECTS_AT_ONCE, is_awaited, old_effects, remove_effects
 from handrail.persistence.store import BREATH_SECONDS, WORK_SECONDS, Transaction, chunks
 from handrail.runtime.runtime import Runtime
 
@@ -104,19 +105,33 @@ class _Pruner:
         return await self._runtime.write(work)
 
     async def effects(self, subjects: list[str], before: float) -> tuple[int, int]:
+        waiting = deque((subject, "") for subject in subjects)  # each with the id to go on from
+
+        def look(tx: Transaction) -> tuple[dict[str, list[int]], int]:
+            unwanted, kept, room = dict[str, list[int]](), 0, EFFECTS_AT_ONCE
+            while waiting and room > 0 and len(unwanted) < SUBJECTS_AT_ONCE:
+                subject, after = waiting.popleft()
+                found = old_effects(tx, subject, before, after)
+                kept, room = kept + found.awaited, room - 1 - len(found.unwanted) - found.awaited
+                if found.unwanted:
+                    unwanted[subject] = found.unwanted
+                if found.last_id:  # it was a full stretch, and so the last of this batch
+                    waiting.appendleft((subject, found.last_id))
+            return unwanted, kept
+
+        def remove(unwanted: dict[str, list[int]], tx: Transaction) -> None:
+            tx.lock_subjects(unwanted)
+            for subject, positions in unwanted.items():
+                remove_effects(tx, subject, positions)
+
         removed, awaited = 0, 0
         with progress("Pruning", len(subjects)) as show_done:
-            for done, subject in enumerate(subjects):
-                show_done(done)
-                after: str | None = ""
-                while after is not None:
-                    find = partial(old_effects, subject=subject, before=before, after=after)
-                    unwanted, kept, after = await self._runtime.read(find)
-                    removed, awaited = removed + len(unwanted), awaited + kept
-                    if unwanted and not self._dry_run:
-                        await self._write(
-                            partial(remove_effects, subject=subject, positions=unwanted)
-                        )
+            while waiting:
+                unwanted, kept = await self._runtime.read(look)
+                removed, awaited = removed + sum(map(len, unwanted.values())), awaited + kept
+                if unwanted and not self._dry_run:
+                    await self._write(partial(remove, unwanted))
+                show_done(len(subjects) - len(waiting))
         return removed, awaited
 
     async def finished(self, subjects: list[str], before: float) -> tuple[int, int]:
