@@ -11,7 +11,7 @@ from handrail.handlers.joining import has_episodes
 from handrail.handlers.model.effects import Effect, Status
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.vocabulary import DIRECTOR, EVENTS, FAILURE_MODES, MODES, IdentityStatus
+from handrail.handlers.vocabulary import EVENTS, FAILURE_MODES, MODES, IdentityStatus
 
 CAVEAT = "Simulated people show how the controller behaves, not that it helps."
 RESTING = "paused or dormant"
@@ -48,9 +48,12 @@ class Tally(tally.Tally):
         self.episodes: list[tuple[float, str]] = []  # (when it opened, failure mode)
 
     def add(self, effects: Iterable[Effect], after: Person | None) -> None:
+        effects = [*effects]
         super().add(effects, after)
         if after and after.coached and not self._entered["mode"]:
-            self._entered["mode"].append((after.clock, DIRECTOR))
+            moves = (e for e in effects if e.kind == "transition" and e.machine == "mode")
+            first = next(((e.at.timestamp(), e.source) for e in moves), (after.clock, after.mode))
+            self._entered["mode"].append(first)
         if after and after.resting != len(self._rests) % 2:
             self._rests.append(after.clock)
         for effect in effects:

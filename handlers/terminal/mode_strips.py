@@ -1,25 +1,19 @@
 """The modes of a replay in the terminal: a strip for each subject, and the time in each mode."""
 
-from bisect import bisect
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
 
 from rich.table import Column, Table
 from rich.text import Text
 
+from handrail.checks.tally import Span
 from handrail.cli.describe import one_line
 from handrail.cli.terminal import figures, listing
 from handrail.fsm.calendar import DAY, HOUR
 from handrail.handlers.model.effects import Status
 from handrail.handlers.terminal.describe import MODE_STYLES, state_name, streak_in_words
 from handrail.handlers.vocabulary import MODES
-from handrail.runtime.replay import Replayed
-
-Move = tuple[float, str, str]  # when, from which mode, and to which
-Span = tuple[float, float, str]  # from when, until when, and in which mode
 
 STRIP_WIDTH = 42
-RESTING = "paused or dormant"
 # Each mode has a character of its own, so that the strip reads without colour.
 GLYPHS = {
     "director": "─",
@@ -28,20 +22,6 @@ GLYPHS = {
     "weekend": "·",
     "recovery_ramp": "╱",
 }
-
-
-def spans_of(
-    status: Status, moves: list[Move], rests: list[float], replayed: Replayed
-) -> list[Span]:
-    """A subject keeps its mode during a rest, but that is not time spent in it."""
-    began, ended = replayed.began[status.subject], replayed.ended
-    times = [at for at, _, _ in moves]
-    modes = [moves[0][1] if moves else status.mode, *(target for _, _, target in moves)]
-    edges = sorted({began, ended, *(at for at in (*times, *rests) if began < at < ended)})
-    return [
-        (start, end, RESTING if bisect(rests, start) % 2 else modes[bisect(times, start)])
-        for start, end in pairwise(edges)
-    ]
 
 
 def strips(
@@ -58,7 +38,7 @@ def strips(
         strip = Text()
         for cell in range(STRIP_WIDTH):
             moment = start + (end - start) * (cell + 0.5) / STRIP_WIDTH
-            mode = next((m for a, b, m in spans[status.subject] if a <= moment <= b), None)
+            mode = next((m for a, b, m in spans.get(status.subject, ()) if a <= moment <= b), None)
             strip.append(GLYPHS.get(mode or "", " "), MODE_STYLES.get(mode or ""))
         identity = state_name(status.identity_status.value)
         name = Text(one_line(status.subject))

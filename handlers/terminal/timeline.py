@@ -24,18 +24,15 @@ from handrail.handlers.terminal.describe import (
     describe_signal,
     identity_in_words,
 )
-from handrail.handlers.terminal.mode_strips import Move, spans_of, strips, time_in_modes
+from handrail.handlers.terminal.mode_strips import strips, time_in_modes
 from handrail.handlers.terminal.run_stories import RunStories
 from handrail.handlers.terminal.view import VIEW
-from handrail.handlers.vocabulary import EVENTS
 from handrail.runtime.replay import Replayed
 
 MOST_MOODS = 20_000
 
 
 class Timeline(ReplayStory):
-    built_in_events = frozenset(EVENTS) - {"machine_failed"}
-
     def __init__(
         self, detailed: Iterable[str], program: CoachProgram, caveats: Mapping[str, str]
     ) -> None:
@@ -45,22 +42,9 @@ class Timeline(ReplayStory):
             subject: deque(maxlen=MOST_MOODS) for subject in self._stories
         }
         self._runs = RunStories(self._stories.keys())
-        self._moves: dict[str, list[Move]] = {}
-        self._rests: dict[str, list[float]] = {}  # when each began and ended, in turn
-        self._episodes: Counter[str] = Counter()
-
-    def add_effect(self, effect: Effect) -> None:
-        if effect.kind == "transition" and effect.machine == "mode":
-            move = (effect.at.timestamp(), effect.source, effect.target)
-            self._moves.setdefault(effect.subject, []).append(move)
-        elif effect.kind == "episode" and effect.phase == "opened":
-            self._episodes[effect.failure_mode] += 1
-        super().add_effect(effect)
 
     def add_step(self, state: Person, effects: list[Effect]) -> None:
         self._runs.add_step(state, effects)
-        if state.resting != len(self._rests.get(state.subject, ())) % 2:
-            self._rests.setdefault(state.subject, []).append(state.clock)
         super().add_step(state, effects)
 
     def add_signal(self, signal: Signal, at: float) -> None:
@@ -81,19 +65,11 @@ class Timeline(ReplayStory):
     def _summary(self, replayed: Replayed) -> Iterator[RenderableType]:
         statuses, ended = replayed.statuses, replayed.ended
         if coached := [status for status in statuses if status.coached]:
-            spans = {
-                status.subject: spans_of(
-                    status,
-                    self._moves.get(status.subject, []),
-                    self._rests.get(status.subject, []),
-                    replayed,
-                )
-                for status in coached
-            }
+            spans = {subject: each.spans("mode", ended) for subject, each in self._tallies.items()}
             yield strips(coached, spans, min(replayed.began.values()), ended)
             yield time_in_modes(span for each in spans.values() for span in each)
-        if self._episodes:
-            counts = ", ".join(f"{name} {n}" for name, n in self._episodes.most_common())
+        if episodes := Counter(name for t in self._tallies.values() for _, name in t.episodes):
+            counts = ", ".join(f"{name} {n}" for name, n in episodes.most_common())
             yield Text.assemble(("Episodes: ", "bold"), counts)
         for subject, caveat in self._caveats.items():
             yield Text(f"Warning for {one_line(subject)}: {caveat}.", "yellow")

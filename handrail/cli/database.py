@@ -11,6 +11,7 @@ from handrail.cli import logs
 from handrail.cli.terminal import warn
 from handrail.cli.view import View, view_of
 from handrail.fsm.errors import StoreError
+from handrail.fsm.protocol import Runnable
 from handrail.fsm.setup import MachineSource, Setup
 from handrail.fsm.signals import Signal
 from handrail.fsm.status import Step
@@ -54,6 +55,7 @@ class Database:
                 raise
             self.is_new = True
         self.program = self.setup.program(stored)
+        self._stored = stored or self.program
         self.would_change = stored is None or differs(
             self.kind.in_place_of(self.program, stored), stored
         )
@@ -77,12 +79,17 @@ class Database:
 
     def run(self, work: Callable[[Any], Awaitable[T]], *, run_timers: bool = False) -> T:
         """Puts the program in force, and runs the work on an open engine."""
-        with logs.as_sentences() if self.program.absent else nullcontext():
-            return asyncio.run(self._run(work, self.setup, run_timers))
+        return self._run(work, self.setup, self.program, run_timers)
 
-    async def _run(self, work: Callable[[Any], Awaitable[T]], setup: Setup, run_timers: bool) -> T:
-        async with self.kind.engine(self.location, setup, run_timers=run_timers) as engine:
-            return await work(engine)
+    def _run(
+        self, work: Callable[[Any], Awaitable[T]], setup: Setup, program: Runnable, timers: bool
+    ) -> T:
+        async def run() -> T:
+            async with self.kind.engine(self.location, setup, run_timers=timers) as engine:
+                return await work(engine)
+
+        with logs.as_sentences() if program.absent else nullcontext():
+            return asyncio.run(run())
 
     def look(self, work: Callable[[Any], Awaitable[T]]) -> T:
         """Runs work under the stored program. Of what was given, only Python's code is used."""
@@ -91,8 +98,7 @@ class Database:
                 "warning: the database has another profile or definition, and this command uses "
                 "that one; `handrail adopt` stores yours"
             )
-        with logs.as_sentences() if self.program.absent else nullcontext():
-            return asyncio.run(self._run(work, self.setup.for_reading(), False))
+        return self._run(work, self.setup.for_reading(), self._stored, False)
 
     def rehearse_signal(self, signal: Signal) -> Step:
         """Takes up the program and decides the signal, in a transaction that is rolled back."""

@@ -1,15 +1,16 @@
 """A replay as a story: day by day for a few subjects, and in tables for all."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from handrail.checks import extended
+from handrail.checks.tally import Tally, Totals
 from handrail.cli.describe import length_in_words, local_time, one_line, values_in_words
-from handrail.cli.tally import ReplayTally
 from handrail.cli.terminal import figures, listing
 from handrail.cli.view import View
 from handrail.fsm.calendar import utc
@@ -23,11 +24,10 @@ MOST_LINES = 1500
 class ReplayStory:
     """Gathers a replay's effects. Only the subjects in `detailed` are told day by day."""
 
-    built_in_events: ClassVar[Collection[str]] = ()
-
     def __init__(self, detailed: Iterable[str], program: Runnable, view: View) -> None:
         self._program, self._view = program, view
-        self._tally = ReplayTally(program, self.built_in_events)
+        self._tally_class = extended(Tally, program)
+        self._tallies: dict[str, Any] = {}
         self._stories: dict[str, deque[Any]] = {s: deque(maxlen=MOST_LINES) for s in detailed}
 
     def add_effect(self, effect: Any) -> None:
@@ -35,8 +35,9 @@ class ReplayStory:
             self._stories[effect.subject].append(effect)
 
     def add_step(self, state: Any, effects: list[Any]) -> None:
-        if self._program.own:
-            self._tally.add_step(state, effects)
+        if state.subject not in self._tallies:
+            self._tallies[state.subject] = self._tally_class(state.clock, self._program)
+        self._tallies[state.subject].add(effects, state)
 
     def add_signal(self, signal: Signal, at: float) -> None:
         """A machine's signal shows in the move that it made."""
@@ -79,18 +80,25 @@ class ReplayStory:
             for name, found in status.machines.items()
             for state in found.states
         )
-        for machine in self._program.own:
-            if not (seconds := self._tally.seconds_in(machine, replayed.ended)):
+        own = self._program.own
+        tallies = self._tallies.values() if own else ()
+        totals = sum((Tally.summary(each, replayed.ended) for each in tallies), Totals())
+        for machine in own:
+            if not any(machine in status.machines for status in statuses):
                 yield Text(f"{machine} never started: it heard nothing that it waits for.", "dim")
                 continue
             numbers = figures("", "", "subjects at the end")
             table = listing(f"Time in each state of {machine}", *numbers, header="bold")
-            for state, spent in seconds.items():
-                share = spent / (sum(seconds.values()) or 1.0)
-                cells = (state, length_in_words(seconds=spent), f"{share:.0%}")
+            days = totals.days_in_state.get(machine, {})
+            for state, spent in days.items():
+                cells = (
+                    state,
+                    length_in_words(days=spent),
+                    f"{spent / (sum(days.values()) or 1):.0%}",
+                )
                 table.add_row(*cells, f"{ended_in[machine, state]:,}")
             yield table
-        if events := self._tally.events.most_common():
+        if events := Counter(totals.events).most_common():
             yield Text.assemble(("Events: ", "bold"), ", ".join(f"{e} {n:,}" for e, n in events))
 
     def _where_each_ended(self, statuses: Sequence[Any]) -> Table:

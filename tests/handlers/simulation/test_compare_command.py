@@ -105,3 +105,8 @@ def test_a_subject_has_no_mode_until_it_is_coached(cli):
     totals = json.loads(ran.out)["a"]
     assert totals["days"] == 6
     assert {mode: days for mode, days in totals["days_in_mode"].items() if days} == {"director": 1}
+    told = [
+        " ".join(line.split())
+        for line in cli("replay h.jsonl --until 2025-03-06T09:00Z").out.splitlines()
+    ]
+    assert any(line.startswith("director 1.0 days 100%") for line in told)
