@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -61,12 +62,6 @@ class CoachRun(StoredRun):
         self._worded: dict[str, dict[object, list[Entry]]] = {}
 
     def receive(self, signal: Signal, now: float, at: float) -> list[Any]:
-        if isinstance(signal, _CountMends):
-            held = self.ledger.subject(signal.subject)
-            if held and (first := imported.first_mend(self.ledger.tx, signal.subject)):
-                self._begin_merging(held, signal, first)
-                imported.backdate_mends(self.ledger.tx, signal.subject)
-            return []
         may_have_words = signal.text_field or signal.private_fields
         if may_have_words and (parts := DERIVED.fullmatch(signal.id or "")):
             if self._has_words_of(signal, at, parts[1]):
@@ -127,10 +122,6 @@ class CoachRun(StoredRun):
         else:
             super()._take(held, signal, now, at)
         ledger.writes.entries[-1] = ledger.writes.entries[-1]._replace(received_at=now)
-        if is_old and signal.own_words and getattr(signal, "keep", None):  # too late by itself
-            item = vars(signal).get("evidence_id") or journal_item(person).id
-            kept = KeepsakeChosen(subject=name, id=f"kept-{person.signals}", item=item, keep=True)
-            super()._take(held, kept, person.clock, person.clock)
         return []
 
     def _begin_merging(self, held: Held[Person], first: Signal, now: float) -> None:
@@ -183,6 +174,30 @@ class CoachRun(StoredRun):
             imported.drop_replayed(tx, origin, began, partial(is_recounted, self.program))
 
 
+class PageRun(CoachRun):
+    """What the person does on their own page."""
+
+    def receive(self, signal: Signal, now: float, at: float) -> list[Any]:
+        if not isinstance(signal, _CountMends):
+            return super().receive(signal, now, at)
+        tx, held = self.ledger.tx, self.ledger.subject(signal.subject)
+        if held and (first := imported.first_mend(tx, signal.subject)):
+            self._begin_merging(held, signal, first)
+            imported.backdate_mends(tx, signal.subject)
+        return []
+
+    def _take(self, held: Held[Person], signal: Signal, now: float, at: float) -> list[Any]:
+        """In a download each entry says whether it is still kept, but an old one comes too late."""
+        effects, person = super()._take(held, signal, now, at), held.state
+        if signal.subject in self._merging and signal.own_words and getattr(signal, "keep", None):
+            item = vars(signal).get("evidence_id") or journal_item(person).id
+            if all(each.id != item for each in person.keepsakes.kit):
+                name = f"kept-{person.signals}-{at}"
+                kept = KeepsakeChosen(subject=signal.subject, id=name, item=item, keep=True)
+                super()._take(held, kept, person.clock, person.clock)
+        return effects
+
+
 @contextmanager
 def sharing_the_interpreter() -> Iterator[None]:
     """For as long as a thread of an import is busy in Python."""
@@ -205,7 +220,8 @@ async def merge_into(runtime: Runtime, subject: str, arrivals: Sequence[Arrival]
     setup = Setup.of(None, [machine for machine in own if machine.definition is None])
 
     def work(tx: Transaction) -> int:
-        how: dict[str, Any] = {"kind": runtime.kind, "setup": setup, "now": runtime.now()}
+        kind = replace(runtime.kind, stored_run=f"{__name__}:PageRun")
+        how: dict[str, Any] = {"kind": kind, "setup": setup, "now": runtime.now()}
         if origin_of(tx, subject) is None:  # what fell due before they came is history too
             how["until"] = max([how["now"], *(each.received_at for each in arrivals[-1:])])
         replayed, repeats = replay_into(tx, arrivals, [subject], id, **how)
