@@ -84,7 +84,7 @@ class Ledger:
 
     def load(self, names: Collection[str]) -> None:
         """Locks and fetches subjects. Doing all of a batch at once avoids deadlock."""
-        recent, wanted = self._is_untouched() and self._recent, {}
+        recent, wanted = self._is_untouched() and self._recent, dict[str, None]()
         for name in names:
             if name in self._subjects or name in self._rows:
                 continue
