@@ -12,7 +12,7 @@ from handrail.fsm.loader import Definition, Host, load
 from handrail.fsm.program import Program
 from handrail.fsm.signals import Signal
 from handrail.fsm.subject import Subject
-from handrail.fsm.triggers import Occasion
+from handrail.fsm.triggers import Occasion, Timer
 from handrail.fsm.turn import Turn
 from handrail.fsm.values import Type
 
@@ -122,6 +122,10 @@ def mistakes_in(*sources):
     return refused.value.mistakes
 
 
+def timer_keys(machine):
+    return [on.key for edge in machine.edges for on in edge.on if isinstance(on, Timer)]
+
+
 class Run:
     """One subject of a program."""
 
@@ -136,7 +140,8 @@ class Run:
         turn.signal, turn.trace = signal, []
 
         def tell(key):
-            for machine in self.program.listeners.get(key, ()):
+            timed = [m for m in self.program.machines.values() if key in timer_keys(m)]
+            for machine in self.program.listeners.get(key, timed):
                 step.run(machine, turn, key)
 
         tell(key)

@@ -12,7 +12,7 @@ from datetime import date
 import msgspec
 
 from handrail.fsm.errors import MachineError, MachineFailedError
-from tests.fsm.support import APPROVAL, FLARE, Run, program_of
+from tests.fsm.support import APPROVAL, FLARE, Run, program_of, timer_keys
 
 ROUNDS = int(os.environ.get("HANDRAIL_FUZZ_ROUNDS", "400"))
 TABLES = [tomllib.loads(APPROVAL), tomllib.loads(FLARE)]
@@ -69,7 +69,9 @@ def field_value(rng, found):
 
 def exercise(rng, program):
     run, machines = Run(program), program.machines.values()
-    for key in rng.choices(list(program.listeners), k=12) if program.listeners else ():
+    timers = (key for machine in program.machines.values() for key in timer_keys(machine))
+    keys = sorted({*program.listeners, *timers})
+    for key in rng.choices(keys, k=12) if keys else ():
         with suppress(MachineFailedError):
             if key in program.signals:
                 fields = {k: v for m in machines for k, v in m.signals.get(key, {}).items()}

@@ -77,7 +77,8 @@ def test_logs_and_metrics_hold_nothing_private(guarded):
 def test_a_damaged_subject_fails_alone_and_the_cause_goes_to_the_log(tmp_path):
     with Service(tmp_path) as service:
         (effect,) = service.send("damaged", PULSE)["effects"]
-        change(service, "UPDATE outbox SET body = '\"secret words\"' WHERE id = ?", effect["id"])
+        body = '{"secret": "words"}'
+        change(service, "UPDATE outbox SET body = ? WHERE id = ?", body, effect["id"])
         crashed = service.http.get(path_of("damaged", "/history"))
         assert fault(crashed) == (500, "internal")
         assert service.logged(event="request_failed", request_id=crashed.headers["x-request-id"])
