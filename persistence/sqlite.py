@@ -299,6 +299,8 @@ class SqliteStore(Store):
         return await self._run(self._writer, _empty_log)
 
     def _clear_a_slice(self, erasure: int, connection: sqlite3.Connection) -> bool:
+        if not self._is_set_up:
+            self._set_up(connection)
         if _number(connection, "auto_vacuum") or _number(connection, "page_count") >= MOST_PAGES:
             connection.execute("VACUUM")  # its pages cannot be told apart
             return _empty_log(connection)

@@ -86,7 +86,7 @@ class Files:
 
     def zero_gaps(self, pages: range, page_size: int) -> None:
         try:
-            sqlite_gaps.zero_gaps(self._database, pages, page_size)
+            sqlite_gaps.zero_gaps(self._database, self._opened[self._database], pages, page_size)
         except OSError as error:
             raise StoreError(f"{self._name} could not be scrubbed: {error.strerror}") from None
 

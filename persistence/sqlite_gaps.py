@@ -8,39 +8,50 @@ every writer up for as long as it takes to rewrite the whole file.
 
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import FileIO
-from pathlib import Path
+from threading import Lock
 
 # With fewer pages than this, no page of another kind starts with a byte that marks a b-tree's.
 MOST_PAGES = 1 << 25
 _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
 _CELLS = struct.Struct(">3xHH")  # how many there are, and where the first starts
 
-# Closing a file drops every lock that the process has on it, SQLite's too. So these stay open.
-_OPEN: dict[tuple[int, int], FileIO] = {}
+# On POSIX, closing a file drops every lock that the process has on it, SQLite's too.
+_KEPT_OPEN: list[FileIO] = []
+_IN_USE = Lock()
 
 
-def _opened(path: str) -> FileIO:
-    for key, file in [*_OPEN.items()]:
-        if not os.fstat(file.fileno()).st_nlink:
-            _OPEN.pop(key).close()
-    found = Path(path).stat()
-    if (key := (found.st_dev, found.st_ino)) not in _OPEN:
-        _OPEN[key] = FileIO(path, "r+")
-    return _OPEN[key]
+@contextmanager
+def _opened(path: str, locked: os.stat_result) -> Iterator[FileIO]:
+    with _IN_USE:
+        stats = {file: os.fstat(file.fileno()) for file in _KEPT_OPEN}
+        file = next((each for each in stats if os.path.samestat(stats[each], locked)), None)
+        if file is None:
+            _KEPT_OPEN.append(file := FileIO(path, "r+"))
+        try:
+            if not os.path.samestat(os.fstat(file.fileno()), locked):
+                raise OSError(0, "it was replaced")
+            yield file
+        finally:
+            for each in [*_KEPT_OPEN]:
+                if os.name == "nt" or not os.fstat(each.fileno()).st_nlink:
+                    _KEPT_OPEN.remove(each)
+                    each.close()
 
 
-def zero_gaps(path: str, pages: range, page_size: int) -> None:
-    """The caller holds the write lock, and the log is empty. Pages are counted from 0."""
-    file = _opened(path)
-    for number in pages:
-        file.seek(number * page_size)
-        page = file.read(page_size)
-        if header := _HEADER_BYTES.get(page[0]):
-            cells, end = _CELLS.unpack_from(page)
-            start = header + 2 * cells
-            gap = page[start : end or 65536]
-            if gap != (zeros := bytes(len(gap))):
-                file.seek(number * page_size + start)
-                file.write(zeros)
-    os.fsync(file.fileno())
+def zero_gaps(path: str, locked: os.stat_result, pages: range, page_size: int) -> None:
+    """The caller holds that file's write lock, and its log is empty. Pages are counted from 0."""
+    with _opened(path, locked) as file:
+        for number in pages:
+            file.seek(number * page_size)
+            page = file.read(page_size)
+            if len(page) == page_size and (header := _HEADER_BYTES.get(page[0])):
+                cells, end = _CELLS.unpack_from(page)
+                start = header + 2 * cells
+                gap = page[start : end or 65536]
+                if gap != (zeros := bytes(len(gap))):
+                    file.seek(number * page_size + start)
+                    file.write(zeros)
+        os.fsync(file.fileno())
