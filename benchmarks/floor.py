@@ -16,7 +16,10 @@ def floor(path: Path, stack: ExitStack) -> Callable[[list[CheckIn], int], None]:
     """Gives a function that takes check-ins, and how many of them share a commit."""
     SyncEngine(path).open().close()
     db = stack.enter_context(closing(sqlite3.connect(path, isolation_level=None)))
-    db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
+    db.executescript(
+        "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;"
+        "PRAGMA temp_store = MEMORY;"
+    )
     steps: dict[str, int] = {}
     modes: dict[str, str] = {}
 
@@ -49,6 +52,8 @@ def floor(path: Path, stack: ExitStack) -> Callable[[list[CheckIn], int], None]:
         db.execute("COMMIT")
 
     def run(check_ins: list[CheckIn], together: int) -> None:
+        # As long a log as the engine's, which is 64 MB or 500 commits.
+        db.execute(f"PRAGMA wal_autocheckpoint = {min(3000 * together, 30_000)}")
         for start in range(0, len(check_ins), together):
             commit(check_ins[start : start + together])
 

@@ -62,6 +62,7 @@ class Schema(NamedTuple):
     # Brings the program's own part up from a format. See `migrations.py`.
     upgrade: Callable[[Any, int], None] | None = None
     packer: Callable[[Any], Packer] | None = None
+    page_bytes: int = 2048  # of a new SQLite file; small, since a step rewrites whole pages
 
 
 _TABLES: dict[str, Table] = {
@@ -123,6 +124,7 @@ _TABLES: dict[str, Table] = {
             "result": "blob",
         },
         of_steps=True,
+        has_rowid=True,  # so a commit's rows share a page, and only their keys are scattered
     ),
     # A state now and then, so that the past is decided again from nearby. One that is `upgraded`
     # does not follow from the steps before it: an earlier release left it, or a merge.

@@ -198,6 +198,7 @@ class SqliteStore(Store):
         # Checked before anything is set, so that someone else's database is left untouched.
         self._transact(connection, self._recognise, write=False)
         current = self._transact(connection, is_current, write=False)
+        connection.execute(f"PRAGMA page_size = {self._schema.page_bytes}")
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:

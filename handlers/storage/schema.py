@@ -177,6 +177,8 @@ RECORDS: dict[str, Table] = {
 
 TABLES: dict[str, Table] = {
     **GENERAL.tables,
+    # A person's rows are read together, and their steps gain too little to pay for an index.
+    "journal": GENERAL.tables["journal"]._replace(has_rowid=False),
     "coach_states": Table(("subject",), {"subject": "text", **USER_STATE}, of_steps=True),
     "texts": Table(
         (), {"subject": "text", "id": "int", "body": "text"}, of_steps=True, has_rowid=True
@@ -259,4 +261,6 @@ def _upgrade(tx: Transaction, version: int) -> None:
     resolve_name("handrail.handlers.storage.upgrading:upgrade")(tx, version)
 
 
-SCHEMA = Schema("coach", TABLES, {**GENERAL.indexes, **INDEXES}, _views, _upgrade, Wordings)
+SCHEMA = Schema(
+    "coach", TABLES, {**GENERAL.indexes, **INDEXES}, _views, _upgrade, Wordings, page_bytes=4096
+)
