@@ -183,8 +183,8 @@ class Simulator:
         except StoreError:
             return
         except SignalError as refusal:
-            # The clock may have been put back since the signal was first tried, or the flag closed.
-            if refusal.field in ("at", "flag") and signal["id"] not in self.acknowledged:
+            # The clock may have been put back since it was first tried, or the flag closed or raised.
+            if refusal.field in ("at", "flag", "times") and signal["id"] not in self.acknowledged:
                 return
             raise
         self.note(step.effects)
