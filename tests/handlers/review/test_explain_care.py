@@ -62,7 +62,8 @@ async def test_a_flag_is_shown_until_it_is_closed(coach):
     assert "1 flag is open, and the profile says that nobody watches." in found.summary
     await coach.advance(march(3, 12))
     assert (await coach.explain()).flags[0].state == "overdue"
-    await coach.send({"type": "flag_closed", "flag": flag.flag, "by": "Sam", "outcome": "Spoke."})
+    closing = {"flag": flag.flag, "times": 2, "by": "Sam", "outcome": "Spoke."}
+    await coach.send({"type": "flag_closed", **closing})
     assert (await coach.explain()).flags == []
     assert (await coach.explain(at=march(3, 11))).flags[0].flag == flag.flag
 
