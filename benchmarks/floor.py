@@ -52,8 +52,8 @@ def floor(path: Path, stack: ExitStack) -> Callable[[list[CheckIn], int], None]:
         db.execute("COMMIT")
 
     def run(check_ins: list[CheckIn], together: int) -> None:
-        # As long a log as the engine's, which is 64 MB or 500 commits.
-        db.execute(f"PRAGMA wal_autocheckpoint = {min(3000 * together, 30_000)}")
+        # As long a log as the engine's, which is 64 MB or 2,000 commits.
+        db.execute(f"PRAGMA wal_autocheckpoint = {min(12_000 * together, 30_000)}")
         for start in range(0, len(check_ins), together):
             commit(check_ins[start : start + together])
 

@@ -209,8 +209,9 @@ class Turn(Generic[D, S, P]):
         return f"{subject.origin}-{subject.ids:08x}{mark:08x}"
 
     def add(self, kind: type[E], /, **fields: Any) -> E:
-        effect_id = self.new_id(_spelt(fields.values()))
-        effect = kind(id=effect_id, subject=self.subject.subject, at=utc(self.now), **fields)
+        fields["id"] = self.new_id(_spelt(fields.values()))
+        fields["subject"], fields["at"] = self.subject.subject, utc(self.now)
+        effect: E = kind.__pydantic_validator__.validate_python(fields)
         self.effects.append(effect)
         return effect
 

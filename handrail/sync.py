@@ -42,8 +42,8 @@ _handler_of = import_module("_signal").getsignal
 def _host_may_cut_in() -> bool:
     """A signal handler that sent or closed would wait for ever for the commit it interrupted."""
     return threading.current_thread() is threading.main_thread() and any(
-        callable(handler) and handler is not signals.default_int_handler
-        for handler in map(_handler_of, _HOSTS_SIGNALS)
+        handler is not signals.default_int_handler
+        for handler in filter(callable, map(_handler_of, _HOSTS_SIGNALS))
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,7 +14,10 @@ OLDEST_SQLITE = (3, 35, 0)  # the first with RETURNING
 # A page that several commits change is copied from the log once, so a longer log writes less.
 LONGEST_LOG_BYTES = 64_000_000
 # But syncing a log that grows is slower than syncing one that is written over.
-MOST_COMMITS_IN_LOG = 500
+MOST_COMMITS_IN_LOG = 2000
+# Reading a file's times makes Linux record its next write more finely, which slows that commit by
+# a tenth. So in between, the log is only asked whether it exists.
+LOG_CHECK_SECONDS = 0.02
 # On macOS, only `fullfsync` makes the drive empty its own cache. Elsewhere it does nothing.
 SYNC_PRAGMAS = ("synchronous = FULL", "fullfsync = ON")
 
@@ -44,7 +48,8 @@ class Files:
         self._database = os.path.realpath(path)
         self._log = f"{self._database}-wal"
         self._opened: dict[str, os.stat_result] = {}
-        self.log_bytes = 0  # when they were last checked
+        self.log_bytes = 0  # when it was last checked
+        self._next_log_check = 0.0
 
     def remember(self) -> None:
         """Takes the files that are there now for the ones that are open."""
@@ -52,14 +57,19 @@ class Files:
 
     def are_in_place(self) -> bool:
         for path, opened in self._opened.items():
+            if path == self._log and time.monotonic() < self._next_log_check:
+                return os.access(path, os.F_OK)
             found = _stat(path)
             if found is None or not os.path.samestat(found, opened):
                 return False
             if path == self._log:
-                self.log_bytes = found.st_size
+                self._note_log(found.st_size)
             elif not found.st_size:
                 return False
         return True
+
+    def _note_log(self, size: int) -> None:
+        self.log_bytes, self._next_log_check = size, time.monotonic() + LOG_CHECK_SECONDS
 
     def lost(self) -> StoreError:
         return StoreError(
@@ -80,6 +90,7 @@ class Files:
                     copier.execute(f"PRAGMA {pragma}")
         finally:
             writer.execute("ROLLBACK")
+        self._note_log(0)  # the next commit starts it again
 
     def has_log(self) -> bool:
         return bool((log := _stat(self._log)) and log.st_size)

@@ -5,7 +5,7 @@ import contextlib
 import os
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
 from typing import Any, TypeVar, cast
@@ -40,12 +40,13 @@ LEAP_SECONDS, LEAP_WAIT_SECONDS = HOUR, 5 * MINUTE
 POLL_SECONDS = 0.5
 FIRST_LOOK_SECONDS = 0.02
 
-_Work = tuple[str | None, Callable[[Ledger, float], Any]]  # its subject, and what to do
 
-
-class _Request(Struct):
+class _Work(Struct):
     subject: str | None
-    work: Callable[[Ledger, float], Any]
+    do: Callable[[Ledger, float], Any]
+
+
+class _Request(_Work):
     result: asyncio.Future[Any]
 
 
@@ -196,7 +197,7 @@ class Runtime:
         """
         if self._queue or not (self._committer is None or self._committer.done()):
             return None
-        done = self.store.write_here(lambda tx: self._decide(tx, [(subject, work)]))
+        done = self.store.write_here(lambda tx: self._decide(tx, [_Work(subject, work)]))
         if done is None:
             return None
         (outcome,), writes, self.recent.mark = done
@@ -226,10 +227,9 @@ class Runtime:
         again: list[_Request] = []
         if not batch:
             return again
-        works = [(request.subject, request.work) for request in batch]
         try:
             outcomes, writes, self.recent.mark = await self.store.write(
-                lambda tx: self._decide(tx, works)
+                lambda tx: self._decide(tx, batch)
             )
         except Exception as error:
             # After a StoreError the commit may have landed, so it must not be tried again.
@@ -256,8 +256,8 @@ class Runtime:
                 request.result.set_exception(outcome)
         return again
 
-    def _decide(self, tx: Transaction, works: list[_Work]) -> tuple[list[Any], Writes, object]:
-        subjects = [subject for subject, _ in works if subject is not None]
+    def _decide(self, tx: Transaction, works: Sequence[_Work]) -> tuple[list[Any], Writes, object]:
+        subjects = [work.subject for work in works if work.subject is not None]
         tx.lock_subjects(subjects)  # first, so that the profile cannot change under the ledger
         ledger = self.kind.ledger(
             tx, self.programs, recent=self.recent, most_moments=MOMENTS_IN_A_SLICE
@@ -266,7 +266,7 @@ class Runtime:
         now = self.now()
         if now > self.latest:
             self.latest = now
-        outcomes = [ledger.attempt(subject, work, now) for subject, work in works]
+        outcomes = [ledger.attempt(work.subject, work.do, now) for work in works]
         return outcomes, ledger.writes, ledger.finish()
 
     async def effects_added(self) -> None:

@@ -13,7 +13,7 @@ from datetime import timedelta
 import pytest
 
 from handrail import BusyError, Controller, StoreError, SyncController, VirtualClock
-from handrail.persistence import sqlite
+from handrail.persistence import sqlite, sqlite_file
 from tests.service.running import PULSE, Service
 from tests.support import MONDAY, assert_journal_rebuilds, handrail, sql
 
@@ -106,6 +106,7 @@ async def test_commits_are_flushed_and_the_log_is_copied_only_under_the_write_lo
     path, monkeypatch
 ):
     monkeypatch.setattr(sqlite, "LONGEST_LOG_BYTES", 0)
+    monkeypatch.setattr(sqlite_file, "LOG_CHECK_SECONDS", 0)
     async with Controller(path) as coach:
         pragmas = ("PRAGMA fullfsync", "PRAGMA wal_autocheckpoint")
         assert await coach._runtime.write(lambda tx: [*map(tx.execute, pragmas)]) == [
