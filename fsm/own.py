@@ -22,7 +22,7 @@ from handrail.fsm.fields import MAX_TEXT
 from handrail.fsm.inputs import Elapsed, Received
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import missing
-from handrail.fsm.protocol import Runnable, origin_of
+from handrail.fsm.protocol import Runnable, new_origin
 from handrail.fsm.signals import Signal, parse
 from handrail.fsm.status import EngineStatus
 from handrail.fsm.subject import Subject
@@ -52,7 +52,7 @@ class OwnProgram(Runnable[Subject]):
     decode = staticmethod(decode_subject)
 
     def new_state(self, subject: str, now: float) -> Subject:
-        return Subject(subject, origin_of(subject, now), now)
+        return Subject(subject, new_origin(subject, now), now)
 
     def parse(self, raw: object) -> Signal:
         """As in SCXML, charts may be told any event. It starts them, and then takes no edge."""

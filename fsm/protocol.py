@@ -29,7 +29,7 @@ MOST_AHEAD = 5 * MINUTE  # of a live signal's `at`
 HARMLESS_STEP_BACK = 10 * MINUTE  # of the host's clock
 
 
-def origin_of(subject: str, now: float) -> str:
+def new_origin(subject: str, now: float) -> str:
     return hashlib.blake2b(f"{now:.6f} {subject}".encode(), digest_size=8).hexdigest()
 
 

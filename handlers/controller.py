@@ -93,7 +93,7 @@ class Controller(Engine[Status, Effect]):
                     raise
         # Words take a while to read; the lock keeps the subject's later signals behind them.
         async with self._reading.setdefault(parsed.subject, asyncio.Lock()):
-            await runtime.after_commits_for(parsed.subject)  # one may turn reading off
+            await runtime.commits.wait_for(parsed.subject)  # one may turn reading off
             return await self._read_and_decide(parsed, submit)
 
     async def preview(self, signal: Signal | Mapping[str, Any]) -> Step:

@@ -14,7 +14,7 @@ from handrail.fsm import own
 from handrail.fsm.calendar import DAY, utc
 from handrail.fsm.errors import MachineFailedError, MachineMissingError, SignalError
 from handrail.fsm.inputs import Elapsed, Received
-from handrail.fsm.protocol import HARMLESS_STEP_BACK, MOST_AHEAD, origin_of
+from handrail.fsm.protocol import HARMLESS_STEP_BACK, MOST_AHEAD, new_origin
 from handrail.fsm.signals import Signal
 from handrail.fsm.step import run
 from handrail.fsm.subject import Instance
@@ -55,7 +55,7 @@ class RunnableCoach(CoachProgram):
     next_due = staticmethod(timers.next_due)
 
     def new_state(self, subject: str, now: float) -> Person:
-        return _with_defaults(Person(subject, origin_of(subject, now), now), self.profile)
+        return _with_defaults(Person(subject, new_origin(subject, now), now), self.profile)
 
     def decode(self, stored: bytes) -> Person:
         person = decode_state(stored)
@@ -87,7 +87,7 @@ def _with_defaults(person: Person, profile: Profile) -> Person:
 
 def new_state(subject: str, now: float, profile: Profile) -> Person:
     """Of someone whom the coach has met."""
-    person = Person(subject, origin_of(subject, now), now, version=STATE_VERSION)
+    person = Person(subject, new_origin(subject, now), now, version=STATE_VERSION)
     return _with_defaults(person, profile)
 
 

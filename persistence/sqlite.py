@@ -133,7 +133,7 @@ class SqliteStore(Store):
         self._log_saved = False
         self._erasure = 0  # the latest that a scrub has begun on
         self._slices: dict[int, None] = {}  # the first pages of those that it has yet to clear
-        self._commits = 0
+        self._commits = self._failures = 0
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
 
@@ -269,14 +269,18 @@ class SqliteStore(Store):
     def _transact(
         self, connection: sqlite3.Connection, work: Callable[[Transaction], T], write: bool
     ) -> T:
-        tx = SqliteTransaction(connection, self._schema, write)
+        tx = SqliteTransaction(connection, self._schema, write, self._failures)
         try:
             tx.begin(write=write)
             result = work(tx)
             if write and not self._files.are_in_place():
                 raise self._files.lost()
+            began = time.perf_counter()
             connection.execute("COMMIT")
+            if write:
+                self.commit_seconds += (time.perf_counter() - began - self.commit_seconds) / 8
         except BaseException:
+            self._failures += write
             if connection.in_transaction:
                 connection.execute("ROLLBACK")
             raise

@@ -54,11 +54,14 @@ class SqliteTransaction(Transaction):
         "bool": bool,
     }
 
-    def __init__(self, connection: sqlite3.Connection, schema: Schema, writable: bool) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, schema: Schema, writable: bool, failures: int = 0
+    ) -> None:
         self.schema = schema
         self._connection = connection
         self.writable = writable
         self._others_writes: object = None
+        self._failures = failures  # of the connection's earlier writes
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return self._connection.execute(sql, parameters).fetchall()
@@ -91,7 +94,7 @@ class SqliteTransaction(Transaction):
     def write_mark(self) -> object:
         if self._others_writes is None:  # they cannot write while this transaction lasts
             self._others_writes = self.execute("PRAGMA data_version")
-        return self._others_writes, self._connection.total_changes
+        return self._others_writes, self._connection.total_changes, self._failures
 
     def lock_subjects(self, subjects: Collection[str]) -> None:
         """BEGIN IMMEDIATE has locked them all."""

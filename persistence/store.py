@@ -76,7 +76,7 @@ class Transaction(ABC):
         """Keeps other writers off these subjects, known or new, until the transaction ends."""
 
     def write_mark(self) -> object:
-        """A value that differs once anybody has written anything. None: there is no telling."""
+        """A value that differs once anything is written or undone. None: there is no telling."""
         return None
 
     def try_subjects(self, subjects: Collection[str]) -> Collection[str]:
@@ -142,6 +142,7 @@ class Store(ABC):
     # Set when the database refuses a write for a cause other than a lock. See `health.can_write`.
     writes_failing = False
     is_scrubbing = False
+    commit_seconds = 0.0  # of late, in a store that has a `write_mark`
 
     @abstractmethod
     def stored_kind(self) -> str | None:

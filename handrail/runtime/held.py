@@ -1,9 +1,9 @@
 """A subject while a ledger has it, and between one transaction and the next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Generic
+from typing import Any, Generic
 
 from handrail.fsm.errors import UnknownSubjectError, brief
 from handrail.fsm.protocol import S
@@ -44,15 +44,19 @@ class Recent:
     def __init__(self) -> None:
         self._kept: dict[str, Held] = {}  # the longest unused first
         self._era = 0  # rises whenever someone else may have written
-        self.mark: object = None  # as of the last commit; set only once that has succeeded
+        self.mark: object = None  # as the last ledger left it
 
     def check(self, tx: Transaction, mark: object) -> tuple[str | None, float]:
         """At the start of a transaction. Gives the profile in force, and since when."""
         if mark is None or mark != self.mark:
             self._era += 1
             self._in_force = in_force(tx)
-        self.mark = None
         return self._in_force
+
+    def has_all(self, names: Iterable[Any]) -> bool:
+        """Whether they could be taken with no look at the store, if nobody else has written."""
+        found, era = map(self._kept.get, names), self._era
+        return self.mark is not None and all(held and held.era == era for held in found)
 
     def take_current(self, name: str) -> Held | None:
         """The caller owns the result, and may change it."""

@@ -344,16 +344,13 @@ class Ledger:
                 held.places = places
         writes.subjects.append((name, state.origin, held.revision, held.profile, held.stored, data))
 
-    def finish(self) -> object:
-        """Flushes, and lets go of the subjects. A long import does this often, to stay small.
-
-        Gives the mark that `Recent` is to have once the transaction is committed.
-        """
+    def finish(self) -> None:
+        """Flushes, and lets go of the subjects. A long import does this often, to stay small."""
         only_steps = self._is_untouched()
         self.flush()
         if self._keeps:
             if self._recent:
                 self._recent.give_back(self._subjects)
+                self._recent.mark = self.tx.write_mark() if only_steps else None
             self._rows.clear()
             self._subjects.clear()
-        return self.tx.write_mark() if only_steps else None

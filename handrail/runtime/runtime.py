@@ -1,16 +1,13 @@
-"""A store in use: group commit, the timer loop, and the scrubbing of deleted text."""
+"""A store in use: deciding a batch, the timer loop, and the scrubbing of deleted text."""
 
 import asyncio
 import contextlib
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
 from typing import Any, TypeVar, cast
-
-from msgspec import Struct
 
 from handrail.fsm.calendar import HOUR, MINUTE
 from handrail.fsm.errors import HandrailError, MachineMissingError, SignalError, StoreError
@@ -22,6 +19,7 @@ from handrail.persistence import erasure, timers
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import BREATH_SECONDS, Order, Transaction
 from handrail.runtime.adoption import adopt_in_slices, wanted
+from handrail.runtime.commits import Commits, Decided, Work, finished
 from handrail.runtime.held import Recent
 from handrail.runtime.kind import Kind
 from handrail.runtime.ledger import BehindError, Ledger
@@ -30,7 +28,6 @@ from handrail.runtime.writes import Writes
 
 T = TypeVar("T")
 
-MOST_IN_A_COMMIT = 256
 # Few enough that a live signal never waits long behind a wave of timers.
 TIMERS_IN_A_COMMIT = 32
 MOMENTS_IN_A_SLICE = 64  # of one subject's timers
@@ -39,15 +36,6 @@ LEAP_SECONDS, LEAP_WAIT_SECONDS = HOUR, 5 * MINUTE
 # How soon the work of another process on the same database is noticed.
 POLL_SECONDS = 0.5
 FIRST_LOOK_SECONDS = 0.02
-
-
-class _Work(Struct):
-    subject: str | None
-    do: Callable[[Ledger, float], Any]
-
-
-class _Request(_Work):
-    result: asyncio.Future[Any]
 
 
 class _LeapWatch:
@@ -80,9 +68,7 @@ class Runtime:
         self.minds_leaps = False  # `now` is the system's clock
         self.is_open = False
         self._why_not_open = "use it in `async with`"
-        self._queue: deque[_Request] = deque()
-        self._committing: list[_Request] = []
-        self._committer: asyncio.Task[None] | None = None
+        self.commits = Commits(self)
         self._watcher: asyncio.Task[None] | None = None
         self._effects_added = asyncio.Event()
         self._listeners = 0
@@ -128,8 +114,7 @@ class Runtime:
             if self._watcher:
                 self._watcher.cancel()
                 await asyncio.wait([self._watcher])
-            if self._committer:
-                await asyncio.wait([self._committer])
+            await self.commits.finish()
             while self.scrub_owed:
                 if await self.scrub() or not self.store.is_scrubbing:
                     break
@@ -178,29 +163,19 @@ class Runtime:
         Work whose caller is cancelled is dropped if it has not begun, and else is stored whole.
         """
         self.require_open()
-        if self._committer is None or self._committer.done():
-            self._committer = asyncio.create_task(self._commit_all(), name="handrail-commits")
-        result: asyncio.Future[T] = asyncio.Future(loop=self._committer.get_loop())
-        self._queue.append(_Request(subject, work, result))
-        return result
-
-    async def after_commits_for(self, subject: str) -> None:
-        """Returns once the work that has been submitted for a subject is stored."""
-        waiting = (*self._committing, *self._queue)
-        if theirs := [request.result for request in waiting if request.subject == subject]:
-            await asyncio.wait(theirs)
+        return self.commits.add(subject, work)
 
     def commit_here(self, subject: str, work: Callable[[Ledger, float], T]) -> T | None:
         """Commits on the caller's thread, which is not the loop's, and so saves four hops.
 
         None: other work is waiting to share a commit, so this must be submitted too.
         """
-        if self._queue or not (self._committer is None or self._committer.done()):
+        if self.commits.is_busy:
             return None
-        done = self.store.write_here(lambda tx: self._decide(tx, [_Work(subject, work)]))
+        done = self.store.write_here(lambda tx: finished(self.decide([Work(subject, work)], tx)))
         if done is None:
             return None
-        (outcome,), writes, self.recent.mark = done
+        (outcome,), writes = done
         if writes.needs_scrub:
             asyncio.run_coroutine_threadsafe(self.scrub(), self._loop).result()
         for tell in self.workers if writes.has_effects else ():
@@ -213,50 +188,7 @@ class Runtime:
             raise outcome
         return cast(T, outcome)
 
-    async def _commit_all(self) -> None:
-        queue = self._queue
-        while queue:
-            taken = [queue.popleft() for _ in range(min(len(queue), MOST_IN_A_COMMIT))]
-            self._committing = [request for request in taken if not request.result.cancelled()]
-            # Work that is owed another turn keeps its place ahead of what came later.
-            queue.extendleft(reversed(await self._commit(self._committing)))
-        self._committing = []
-
-    async def _commit(self, batch: list[_Request]) -> list[_Request]:
-        """Returns the work whose subjects have yet to catch up."""
-        again: list[_Request] = []
-        if not batch:
-            return again
-        try:
-            outcomes, writes, self.recent.mark = await self.store.write(
-                lambda tx: self._decide(tx, batch)
-            )
-        except Exception as error:
-            # After a StoreError the commit may have landed, so it must not be tried again.
-            if len(batch) > 1 and not isinstance(error, StoreError):
-                for request in batch:
-                    again += await self._commit([request])
-                return again
-            outcomes = [error] * len(batch)
-        else:
-            if writes.needs_scrub:
-                await self.scrub()
-            if writes.has_effects:
-                self._wake_listeners()
-                for tell in self.workers:
-                    tell(writes)
-        for request, outcome in zip(batch, outcomes, strict=True):
-            if request.result.done():
-                continue
-            if not isinstance(outcome, Exception):
-                request.result.set_result(outcome)
-            elif isinstance(outcome, BehindError):
-                again.append(request)
-            else:
-                request.result.set_exception(outcome)
-        return again
-
-    def _decide(self, tx: Transaction, works: Sequence[_Work]) -> tuple[list[Any], Writes, object]:
+    def decide(self, works: Sequence[Work], tx: Transaction) -> Decided:
         subjects = [work.subject for work in works if work.subject is not None]
         tx.lock_subjects(subjects)  # first, so that the profile cannot change under the ledger
         ledger = self.kind.ledger(
@@ -267,7 +199,15 @@ class Runtime:
         if now > self.latest:
             self.latest = now
         outcomes = [ledger.attempt(work.subject, work.do, now) for work in works]
-        return outcomes, ledger.writes, ledger.finish()
+        return outcomes, ledger
+
+    async def after_commit(self, writes: Writes) -> None:
+        if writes.needs_scrub:
+            await self.scrub()
+        if writes.has_effects:
+            self._wake_listeners()
+            for tell in self.workers:
+                tell(writes)
 
     async def effects_added(self) -> None:
         """Returns when this process has added effects, or another may have."""

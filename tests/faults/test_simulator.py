@@ -8,6 +8,7 @@ import pytest
 from handrail import Controller, Engine, StoreError
 from handrail.delivery import worker
 from handrail.persistence import deliveries
+from handrail.runtime import commits
 from tests.faults.simulator import FaultyStore, Simulator
 from tests.faults.work_simulator import WorkSimulator
 from tests.support import sql
@@ -15,6 +16,11 @@ from tests.support import sql
 SEEDS = range(int(os.environ.get("HANDRAIL_FAULT_SEEDS", "4")))
 if only := os.environ.get("HANDRAIL_FAULT_SEED"):
     SEEDS = [int(only)]
+
+
+@pytest.fixture(autouse=True)
+def _even_two_signals_may_overlap(monkeypatch):
+    monkeypatch.setattr(commits, "FEWEST_TO_OVERLAP", 2)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

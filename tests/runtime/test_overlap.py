@@ -1,0 +1,115 @@
+"""A batch that is decided while the last is synced gives what one after the other would."""
+
+import asyncio
+import random
+from collections import Counter, defaultdict
+from math import inf
+
+import pytest
+
+from handrail import Engine, StoreError, VirtualClock
+from handrail.engine import runtime_of
+from handrail.persistence.early import EarlyTransaction
+from handrail.runtime import commits
+from tests.faults.simulator import FaultyStore
+from tests.support import sql
+
+TILL = """
+name = "till"
+initial = "open"
+data = { count = 0, last = 0 }
+signals.paid = { number = "integer" }
+states.open.on.paid = { set = { count = "count + 1", last = "signal.number" } }
+"""
+SUBJECTS = [f"till-{number}" for number in range(12)]
+
+
+@pytest.fixture
+def early(monkeypatch):
+    """Counts the batches that were decided early: those stored, and those decided again."""
+    monkeypatch.setattr(commits, "FEWEST_TO_OVERLAP", 2)
+    monkeypatch.setattr(commits, "MOST_ON_THE_LOOP", inf)
+    monkeypatch.setattr(commits, "BATCHES_AFTER_A_MISS", 1)
+    counts, become = Counter(), EarlyTransaction.become
+
+    def counted(self, real):
+        counts["tried"] += 1
+        become(self, real)
+        counts["stored"] += 1
+
+    monkeypatch.setattr(EarlyTransaction, "become", counted)
+    return counts
+
+
+@pytest.fixture
+async def engine(tmp_path):
+    (tmp_path / "till.toml").write_text(TILL)
+    made = Engine(tmp_path / "db", machines=[tmp_path / "till.toml"], clock=VirtualClock())
+    runtime = runtime_of(made)
+    runtime.store = FaultyStore(runtime.store, Counter())
+    async with made:
+        yield made
+
+
+def paid(subject, number=0, **more):
+    return {"type": "paid", "subject": subject, "number": number, **more}
+
+
+def count_in(step):
+    return step.status.machines["till"].data["count"]
+
+
+@pytest.mark.parametrize("trouble", ["failed commits", "another writer", "ids"])
+async def test_every_answer_is_of_a_step_that_was_stored(engine, early, tmp_path, trouble):
+    rng, answers, store = random.Random(1), defaultdict(list), runtime_of(engine).store
+
+    async def client(sender, sends, pause=0):
+        for _ in range(sends):
+            signal, is_time = paid(rng.choice(SUBJECTS)), rng.random() < 0.01
+            if is_time and trouble == "failed commits":
+                store.fault = "roll back"
+            if is_time and trouble == "ids":
+                signal["id"] = str(rng.random())
+            try:
+                answers[signal["subject"]].append(count_in(await sender.send(signal)))
+            except StoreError:
+                assert trouble == "failed commits"
+            await asyncio.sleep(pause)
+
+    async with Engine(tmp_path / "db", clock=VirtualClock()) as other:
+        rival = client(other, 30 * (trouble == "another writer"), 0.003)
+        await asyncio.gather(rival, *(client(engine, 150) for _ in range(16)))
+    assert early["stored"] > 10
+    assert trouble != "failed commits" or early["tried"] > early["stored"]
+    for subject, counts in answers.items():
+        assert sorted(counts) == list(range(1, len(counts) + 1))
+        assert (await engine.status(subject)).machines["till"].data["count"] == len(counts)
+    assert sql(tmp_path / "db", "SELECT COUNT(*) FROM journal") == [
+        (sum(map(len, answers.values())),)
+    ]
+
+
+async def test_a_subjects_signals_keep_their_order_when_a_batch_is_decided_again(engine, early):
+    for subject in SUBJECTS:
+        await engine.send(paid(subject))
+    signals = [
+        paid(SUBJECTS[n % 12], n, **({"id": str(n)} if n % 700 == 600 else {})) for n in range(3000)
+    ]
+    steps = await asyncio.gather(*map(engine.send, signals))
+    assert early["stored"] > 2
+    assert [count_in(step) for step in steps] == [n // 12 + 2 for n in range(3000)]
+
+
+async def test_an_erased_subject_is_not_brought_back_by_a_batch_under_way(engine, early):
+    async def client():
+        return [count_in(await engine.send(paid("till-0"))) for _ in range(100)]
+
+    async def erase():
+        while early["stored"] < 5:
+            await asyncio.sleep(0.001)
+        assert await engine.erase("till-0")
+
+    _, *counts = await asyncio.wait_for(asyncio.gather(erase(), *(client() for _ in range(8))), 30)
+    seen, left = Counter(n for each in counts for n in each), len(await engine.export("till-0"))
+    assert seen == Counter(range(1, left + 1)) + Counter(range(1, 800 - left + 1))
+    assert left < 800
