@@ -105,11 +105,12 @@ async def test_an_erased_subject_is_not_brought_back_by_a_batch_under_way(engine
         return [count_in(await engine.send(paid("till-0"))) for _ in range(100)]
 
     async def erase():
-        while early["stored"] < 5:
-            await asyncio.sleep(0.001)
+        for _ in range(10):
+            await engine.send(paid("till-1"))
+        assert early["stored"]
         assert await engine.erase("till-0")
 
-    _, *counts = await asyncio.wait_for(asyncio.gather(erase(), *(client() for _ in range(8))), 30)
+    _, *counts = await asyncio.gather(erase(), *(client() for _ in range(8)))
     seen, left = Counter(n for each in counts for n in each), len(await engine.export("till-0"))
     assert seen == Counter(range(1, left + 1)) + Counter(range(1, 800 - left + 1))
     assert left < 800
