@@ -18,6 +18,7 @@ class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
     paused: dict[str, tuple[float, float | None]] = {}  # by timer, the seconds spent and left
     jobs: dict[str, str] = {}  # by state, the id of the job that it waits for
     worked: dict[str, str] = {}  # by active state, the work that it started, ended or not
+    queued: dict[str, tuple[float, ...]] = {}  # by a delay's timer, when it is due after this time
 
 
 class Subject(Struct, omit_defaults=True, gc=False):

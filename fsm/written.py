@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from handrail.fsm import actions, schema, values
@@ -25,6 +25,7 @@ _VERBS = {
     "raise": "delay",
     **dict.fromkeys(("set", *_NAMED), ""),
 }
+MOST_DELAYED = 1000  # by one action of one instance
 _STORED_AS: dict[Kind | None, Callable[[Any], object]] = {
     "number": float,
     "integer": int,
@@ -181,9 +182,26 @@ class Writing:
         self._delayed_times[signal] += 1
         name = f"{signal}.delay.{self._delayed_times[signal]}"
         timer = Timer(name, label=literally(f"a delay of {part.delay}"))
-        self.delays[timer] = Edge("*", timer, do=actions.raise_(signal), place=part.at())
-        words = f"raise {signal} in {part.delay}"
-        return Action(lambda turn: turn.start_timer(timer, turn.now + seconds), words)
+        raising = actions.raise_(signal)
+
+        def start(turn: Any) -> None:
+            queued = turn.instance.queued.pop(name, ())
+            if turn.machine.name + timer.key not in turn.subject.timers:
+                turn.start_timer(timer, turn.now + seconds)
+            elif len(queued) + 1 < MOST_DELAYED:
+                turn.instance.queued[name] = (*queued, turn.now + seconds)
+            else:
+                raise turn.failure(f"{signal} is already waiting {MOST_DELAYED:,} times")
+
+        def fire(turn: Any) -> None:
+            if queued := turn.instance.queued.pop(name, ()):
+                turn.start_timer(timer, queued[0])
+            if queued[1:]:
+                turn.instance.queued[name] = queued[1:]
+            raising.run(turn)
+
+        self.delays[timer] = Edge("*", timer, do=replace(raising, run=fire), place=part.at())
+        return Action(start, f"raise {signal} in {part.delay}")
 
 
 def _as_json(field: Computed) -> Callable[[Any], object]:
