@@ -110,9 +110,10 @@ class Commits:
         """It costs a second sync, which on a slow disk is more than it hides."""
         if works < FEWEST_TO_OVERLAP or self._batches_to_wait:
             return False
-        half, runtime = _half_of(works), self._runtime
-        fits = runtime.store.commit_seconds / 4 <= half * self._work_seconds <= MOST_ON_THE_LOOP
-        return fits and runtime.recent.has_all(each.subject for each in islice(self._queue, half))
+        half, recent, store = _half_of(works), self._runtime.recent, self._runtime.store
+        fits = store.commit_seconds / 4 <= half * self._work_seconds <= MOST_ON_THE_LOOP
+        subjects = {each.subject for each in islice(self._queue, half)}
+        return fits and recent.mark is not None and recent.current.keys() >= subjects
 
     async def _overlap(self) -> list[_Request]:
         flight, again = self._launch(len(self._queue)), list[_Request]()

@@ -1,9 +1,9 @@
 """A subject while a ledger has it, and between one transaction and the next."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Generic
+from typing import Generic
 
 from handrail.fsm.errors import UnknownSubjectError, brief
 from handrail.fsm.protocol import S
@@ -27,7 +27,6 @@ class Held(Generic[S]):
 
     parked: str | None = None
     failure: Exception | None = None  # why its timers could not fire just now
-    era: int = 0  # see `Recent`
 
 
 def unknown_subject(name: str) -> UnknownSubjectError:
@@ -42,40 +41,36 @@ class Recent:
     """
 
     def __init__(self) -> None:
-        self._kept: dict[str, Held] = {}  # the longest unused first
-        self._era = 0  # rises whenever someone else may have written
+        # In each, the longest unused comes first. Whoever takes a subject out owns it.
+        self.current: dict[str, Held] = {}
+        self._doubted: dict[str, Held] = {}  # someone else may have written them
         self.mark: object = None  # as the last ledger left it
 
     def check(self, tx: Transaction, mark: object) -> tuple[str | None, float]:
         """At the start of a transaction. Gives the profile in force, and since when."""
         if mark is None or mark != self.mark:
-            self._era += 1
+            for name in list(self.current):
+                if held := self.current.pop(name, None):
+                    self._doubted[name] = held
             self._in_force = in_force(tx)
         return self._in_force
 
-    def has_all(self, names: Iterable[Any]) -> bool:
-        """Whether they could be taken with no look at the store, if nobody else has written."""
-        found, era = map(self._kept.get, names), self._era
-        return self.mark is not None and all(held and held.era == era for held in found)
-
-    def take_current(self, name: str) -> Held | None:
-        """The caller owns the result, and may change it."""
-        held = self._kept.get(name)
-        return self._kept.pop(name, None) if held and held.era == self._era else None
-
     def take(self, row: SubjectRow) -> Held | None:
-        held = self._kept.pop(row.subject, None)
+        held = self.current.pop(row.subject, None) or self._doubted.pop(row.subject, None)
         if held is None or held.revision != row.revision or held.stored != row.state:
             return None
         held.profile, held.timer = row.profile, (row.due_at, row.parked)
         return held
 
     def give_back(self, subjects: dict[str, Held]) -> None:
-        kept, era = self._kept, self._era
-        for name, held in subjects.items():
-            kept[name], held.era, held.parked, held.failure = held, era, None, None
-        for name in list(islice(kept, len(kept) - MOST_KEPT)) if len(kept) > MOST_KEPT else ():
-            kept.pop(name, None)
+        for held in subjects.values():
+            held.parked = held.failure = None
+        self.current |= subjects
+        while (spare := len(self.current) + len(self._doubted) - MOST_KEPT) > 0:
+            kept = self._doubted or self.current
+            for name in list(islice(kept, spare)):
+                kept.pop(name, None)
 
     def forget(self, subject: str) -> None:
-        self._kept.pop(subject, None)
+        self.current.pop(subject, None)
+        self._doubted.pop(subject, None)

@@ -84,13 +84,12 @@ class Ledger:
 
     def load(self, names: Collection[str]) -> None:
         """Locks and fetches subjects. Doing all of a batch at once avoids deadlock."""
-        recent, wanted = self._is_untouched() and self._recent, dict[str, None]()
+        current = self._recent.current if self._recent and self._is_untouched() else {}
+        subjects, wanted = self._subjects, dict[str, None]()
         for name in names:
-            if name in self._subjects or name in self._rows:
-                continue
-            if recent and (held := recent.take_current(name)):
-                self._subjects[name] = held
-            else:
+            if held := current.pop(name, None):
+                subjects.setdefault(name, held)
+            elif not (name in subjects or name in self._rows):
                 wanted[name] = None
         if wanted:
             if self.tx.writable:
@@ -140,7 +139,7 @@ class Ledger:
         program, name = self.program, signal.subject
         if type(signal) is not program.signals.get(signal.type):
             signal = program.parse(signal)  # the program has changed since it was checked
-        held = self.subject(name) or self.newcomer(name, now)
+        held = self._subjects.get(name) or self.subject(name) or self.newcomer(name, now)
         if name in self.behind:
             raise BehindError  # or it could overtake an earlier signal
         if signal.id is not None and (entry := self.repeat_of(signal, held)):
