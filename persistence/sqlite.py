@@ -297,7 +297,6 @@ class SqliteStore(Store):
             return self._transact(source, work, False)
 
     async def scrub(self, erasure: int) -> bool:
-        self.is_scrubbing = False
         await self._require_files()
         if erasure and self._path != MEMORY:
             return await self._run(self._writer, partial(self._clear_a_slice, erasure))

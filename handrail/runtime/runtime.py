@@ -288,7 +288,7 @@ class Runtime:
     async def scrub(self) -> bool:
         """Clears deleted text out of the files. If a reader blocks that, it is tried again."""
         async with self._scrub_lock:
-            self.scrub_owed = True
+            self.scrub_owed, self.store.is_scrubbing = True, False  # until a slice says otherwise
             with contextlib.suppress(StoreError):
                 owed = await self.store.read(erasure.scrub_owed)
                 if owed is None:

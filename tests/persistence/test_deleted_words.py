@@ -109,3 +109,14 @@ async def test_frequent_erasures_do_not_keep_the_end_of_the_file_waiting(tmp_pat
             await engine.erase(name)
         stored = bytes_on_disk(path)
     assert [name for name in gone if name[:13].encode() in stored] == []
+
+
+async def test_closing_ends_though_the_file_went_in_the_middle_of_a_scrub(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BYTES_IN_A_SLICE", 4096)
+    lock = Machine("lock", ["a", "b"], [Edge("a", "go", "b")], signals={"go": {}})
+    engine = await Engine(tmp_path / "db", machines=lock).open()
+    await engine.send({"type": "go"})
+    assert await engine.erase("me")
+    (tmp_path / "db").rename(tmp_path / "moved")
+    await asyncio.wait_for(engine.close(), 5)
+    assert sql(tmp_path / "moved", "SELECT deletions, scrubbed FROM handrail_store") == [(1, 0)]
