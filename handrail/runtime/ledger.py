@@ -139,7 +139,7 @@ class Ledger:
         program, name = self.program, signal.subject
         if type(signal) is not program.signals.get(signal.type):
             signal = program.parse(signal)  # the program has changed since it was checked
-        held = self._subjects.get(name) or self.subject(name) or self.newcomer(name, now)
+        held = self.subject(name) or self.newcomer(name, now)
         if name in self.behind:
             raise BehindError  # or it could overtake an earlier signal
         if signal.id is not None and (entry := self.repeat_of(signal, held)):
@@ -313,7 +313,7 @@ class Ledger:
         held.revision += 1
         name = held.state.subject
         self._subjects[name] = self._changed[name] = held
-        if not held.revision % STEPS_BETWEEN and self._keeps:
+        if self._keeps and not held.revision % STEPS_BETWEEN:
             checkpoint = (name, held.revision, held.state.clock, False, held.stored)
             self.writes.checkpoints.append(checkpoint)
         self.writes.add_turn(turn)
