@@ -5,8 +5,9 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema
 from pydantic_core import ErrorDetails
+from pydantic_core.core_schema import no_info_before_validator_function
 
 from handrail.fsm.calendar import zone_name
 from handrail.fsm.errors import InputError
@@ -63,7 +64,10 @@ def _span(value: tuple[str, ...]) -> tuple[str, ...]:
     return value
 
 
-_Numeric = BeforeValidator(_not_boolean)
+# A `BeforeValidator` would read the function's signature for each field, at every start.
+_Numeric = GetPydanticSchema(
+    lambda number, schema_of: no_info_before_validator_function(_not_boolean, schema_of(number))
+)
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME, pattern=_NO_NUL)]
 Label = Annotated[str, Field(max_length=MAX_NAME, pattern=_NO_NUL)]
