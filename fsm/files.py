@@ -6,12 +6,14 @@ import json
 import re
 import tomllib
 from collections.abc import Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from handrail.fsm.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000
+read_as_windows = ContextVar("read_as_windows", default=False)  # any bytes, since it was cleared
 
 
 class Lineage(NamedTuple):
@@ -43,19 +45,18 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: is damaged or cut short") from None
 
 
-def decoded(
-    file: BinaryIO, errors: str = "handrail", newline: str | None = None
-) -> io.TextIOWrapper:
+def decoded(file: BinaryIO, newline: str | None = None) -> io.TextIOWrapper:
     """The one place where a file's bytes become text. The first bytes say which UTF it is."""
     encoding = json.detect_encoding(file.read(4))
     file.seek(0)
-    return io.TextIOWrapper(file, encoding, errors, newline)
+    return io.TextIOWrapper(file, encoding, "handrail", newline)
 
 
 def _as_windows_meant(error: UnicodeError) -> tuple[str, int]:
     """Excel saves CSV as Windows-1252. Libraries that guess misread a short one."""
     if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
         raise error
+    read_as_windows.set(True)
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 

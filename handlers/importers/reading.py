@@ -75,7 +75,6 @@ def _read(report: FileReport, choices: Choices, ledger: Ledger) -> list[LoopHabi
     else:
         reader = daylio.read_daylio if report.format == "daylio" else table.read_table
         reader(sheet, ledger.begin(source.name, report), choices, ledger)
-    report.warnings += source.warnings
     return habits
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from handrail.fsm.errors import InputError, SignalError, brief, nearest
+from handrail.fsm.files import read_as_windows
 from handrail.fsm.signals import Signal
 from handrail.reading import jsonl
 from handrail.reading.cells import column_key, name_key
@@ -46,7 +47,6 @@ def read_signals(
         table = partial(_read_table, mapped=options.columns)
         reader = jsonl.read_json if report.format == "jsonl" else table
         reader(source, ledger.begin(source.name, report), choices, ledger)
-        report.warnings += source.warnings
 
     history = History(ledger, read_each(paths, read), choices, {})
     history.reports[0].warnings += lookalikes(history.subjects)
@@ -56,11 +56,14 @@ def read_signals(
 def read_each(paths: Sequence[Path], read: Callable[[FileReport], None]) -> list[FileReport]:
     reports = [FileReport(Path(path), "jsonl") for path in paths]
     for report in reports:
+        read_as_windows.set(False)
         try:
             read(report)
         except OSError as error:
             cause = (error.strerror or "cannot be read").lower()
             raise InputError(f"{report.path}: {cause}") from None
+        if read_as_windows.get():  # a file from a Polish or a Russian Windows is misread
+            report.warnings.append("the text is not UTF-8, so it was read as Windows-1252")
         if not report.read:
             report.warnings.append("there are no rows")
     return reports

@@ -109,17 +109,6 @@ class Source:
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {cause}")
 
-    @cached_property
-    def warnings(self) -> list[str]:
-        """A file from a Polish or a Russian Windows is misread, so its owner must be told."""
-        try:
-            with decoded(self.open(), "strict") as text:
-                while text.read(MAX_LINE):
-                    pass
-        except UnicodeError:
-            return ["the text is not UTF-8, so it was read as Windows-1252"]
-        return []
-
     @contextmanager
     def _text(self) -> Iterator[io.TextIOWrapper]:
         for mark, cause in _NOT_TEXT.items():
