@@ -137,6 +137,11 @@ class Machine(Generic[T]):
         return frozenset((*(on.key for on in outer), *watched, *self.signals, *self.endings))
 
     @property
+    def nesting(self) -> Mapping[str, Sequence[str]]:
+        """The names in `paths`, for each state that can be active."""
+        return {n: [s.name for s in path] for n, path in self.paths.items() if not path[-1].history}
+
+    @property
     def leaves(self) -> tuple[str, ...]:
         """The states that hold no others, the one that it starts in first."""
         innermost = [n for n, each in self.states.items() if not (each.states or each.history)]

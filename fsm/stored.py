@@ -1,7 +1,7 @@
 """The machines that a database keeps were checked when they came, and are built when needed."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from threading import RLock
 from typing import Any, SupportsIndex, TypeVar
@@ -28,11 +28,11 @@ class OnDemand(dict[str, X]):
         return self.setdefault(key, self._work_out(key))
 
 
-def _states_in(holder: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
+def _states_in(holder: Mapping[str, Any], *above: str) -> Iterator[tuple[list[str], Any]]:
     for name, state in holder.get("states", {}).items():
-        yield name, state
+        yield (path := [*above, name]), state
         if "states" in state:
-            yield from _states_in(state)
+            yield from _states_in(state, *path)
 
 
 class StoredMachine(Machine[Any]):
@@ -54,7 +54,7 @@ class StoredMachine(Machine[Any]):
         self.params = values.check_values(table.get("params", {}), "", found)
         self.signal_classes = {}
         self.signals = values.signal_fields(table.get("signals", {}), "", found, values.check_id)
-        states = dict(_states_in(table))
+        states = {path[-1]: state for path, state in _states_in(table)}
         self.state_labels = tuple(
             name
             for name, state in states.items()
@@ -71,6 +71,11 @@ class StoredMachine(Machine[Any]):
             names = {name for each in (table, *states.values()) for name in each.get("on", ())}
             keys = (occasions[name].key if name in occasions else name for name in names)
             self.heard = frozenset((*keys, *self.signals, *self.endings))
+
+    @property
+    def nesting(self) -> Mapping[str, Sequence[str]]:
+        found = _states_in(self.definition or {})
+        return {path[-1]: path for path, state in found if not state.get("history")}
 
     def __getattr__(self, name: str) -> Any:
         _build(self)

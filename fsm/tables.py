@@ -87,7 +87,7 @@ class Reader(Mistakes):
         if cause := _why_unstorable(value):
             self.reject(place, cause)
             return None
-        return json.loads(json.dumps(value))
+        return value if type(value) is str else json.loads(json.dumps(value))
 
     def _is_key(self, key: object, place: str) -> bool:
         if not isinstance(key, str):

@@ -103,13 +103,15 @@ def _start(
     return since, text
 
 
-def counts(tx: Transaction, machine: Machine[Any], *, parents: bool = False) -> dict[str, int]:
-    """How many instances are in each innermost state that has any, in the file's order."""
-    found = Counter[str]()
+def counts(tx: Transaction, machine: Machine[Any]) -> dict[str, int]:
+    return {state: count for state, count in every_count(tx, machine).items() if count}
+
+
+def every_count(tx: Transaction, machine: Machine[Any], *, parents: bool = False) -> dict[str, int]:
+    """How many instances are in each innermost state, in the file's order."""
+    nesting = machine.nesting
+    left_out = set() if parents else {name for path in nesting.values() for name in path[:-1]}
+    found = Counter(dict.fromkeys(nesting, 0))
     for region, state, count in instances.count_places(tx, machine.name):
-        path = machine.paths.get(state)
-        if parents and path and not region:
-            found.update({each.name: count for each in path})
-        elif parents or not (path and path[-1].children):
-            found[state] += count
-    return {name: found[name] for name in dict.fromkeys((*machine.paths, *found)) if found[name]}
+        found.update(dict.fromkeys([state] if region else nesting.get(state, [state]), count))
+    return {name: count for name, count in found.items() if name not in left_out}

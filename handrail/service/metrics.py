@@ -13,7 +13,7 @@ from handrail.fsm.protocol import Runnable
 from handrail.persistence import holds
 from handrail.persistence.store import Transaction
 from handrail.persistence.timers import earliest_timer, parked_timers
-from handrail.runtime.finding import counts
+from handrail.runtime.finding import every_count
 
 # With this set, each worker keeps its counts in a file there, and any of them can add them up.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -75,7 +75,7 @@ def stored_metrics(tx: Transaction, program: Runnable, now: float) -> list[Metri
         "handrail_instances", "Instances in each innermost state.", labels=["machine", "state"]
     )
     for name, machine in program.own.items():
-        for state, count in (dict.fromkeys(machine.leaves, 0) | counts(tx, machine)).items():
+        for state, count in every_count(tx, machine).items():
             instances.add_metric([name, state], count)
     return [
         instances,

@@ -47,6 +47,7 @@ def test_what_is_known_without_building_is_what_building_gives(files):
             key: part for key, part in vars(machine).items() if key not in ("_load", "is_checked")
         }
         assert known.keys() >= {"signals", "endings", "minds_silence"}
+        assert machine.nesting == whole.own[name].nesting
         if "edges" not in known:
             assert known == {key: getattr(whole.own[name], key) for key in known}
         assert deepcopy(machine).leaves == whole.own[name].leaves
@@ -68,6 +69,7 @@ async def test_only_the_machines_that_take_a_step_are_built(kind, tmp_path, monk
     monkeypatch.setattr(loader, "load", noting)
     async with kind(tmp_path / "db") as engine:
         assert ((await engine.status()).machines["m1"].state, built) == ("b", [])
+        assert (await engine.counts("m1"), built) == ({"b": 1}, [])
         for _ in range(2):
             await engine.send({"type": "flip3", "subject": "other"})
     assert built == ["m3"]

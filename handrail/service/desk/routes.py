@@ -87,10 +87,8 @@ Frame = Annotated[dict[str, Any], Depends(_frame)]
 async def _counts(worker: Worker, program: Runnable, name: str) -> dict[str, int]:
     """Of every state that an instance can be in, parents too."""
     machine = program.own[name]
-    found = await worker.runtime.read(lambda tx: finding.counts(tx, machine, parents=True))
-    return {
-        state: found.get(state, 0) for state in machine.paths if not machine.states[state].history
-    }
+    found = await worker.runtime.read(lambda tx: finding.every_count(tx, machine, parents=True))
+    return {state: found[state] for state in machine.nesting}
 
 
 async def _drawing(
