@@ -68,7 +68,7 @@ class PastEpisode(NamedTuple):
         return self.at - INSTANT <= moment <= (self.resolved_at or moment)
 
 
-class DoneTask(NamedTuple):
+class DoneTask(msgspec.Struct, gc=False):
     at: float
     name: str
     domain: str

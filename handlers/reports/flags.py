@@ -168,7 +168,7 @@ def flags_of(history: History, days: range) -> Iterator[dict[str, Any]]:
                 "dates": [iso_date(day) for day in found[0]],
                 "recent": found[0][-1] > history.last_day - MONTH,
                 "detail": found[1],
-                "replayed": any(history.day_of(at) in days for at in history.replayed(name)),
+                "replayed": any(history.day_of(at) in days for at in history.replayed[name]),
             }
 
 

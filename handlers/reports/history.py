@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
 from math import inf
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from statistics import fmean
 from typing import Any
 
@@ -32,7 +32,6 @@ from handrail.handlers.storage.forgetting import deleted_at
 from handrail.handlers.storage.reporting import (
     events_and_moves,
     messages_between,
-    replayed_event_times,
     retracted_signals,
     signals_before,
 )
@@ -106,11 +105,11 @@ class History:
         rows = signals_before(self._tx, self.subject, self.end, leaving_out=[*unread, "retracted"])
         self.times: defaultdict[str, list[float]] = defaultdict(list)  # by type of signal
         self.moods: list[tuple[float, float]] = []
-        self.tasks: list[DoneTask] = []
+        self._done: list[tuple[float, str, dict[str, str]]] = []  # with the domains of that time
         self.watching: list[tuple[int, tuple[str, ...]]] = []  # (from this day, these domains)
         self.unscored: list[float] = []  # check-ins with no mood
         self.weekend = ChosenWeekends()
-        self._habit_domains: dict[str, str] = {}
+        self.domains = {name: task.domain for name, task in self.profile.catalogue.items()}
         self.too_late = 0
         reach = self.profile.calendar.backfill_days
         rows.sort(key=itemgetter(0))
@@ -125,13 +124,10 @@ class History:
                 else:
                     self.unscored.append(at)
             elif kind == "task_completed":
-                done = facts.decode_task(body)
-                if done.task != MOOD_LOG:
-                    domain = done.domain or self.domain_of(done.task)
-                    self.tasks.append(DoneTask(at, done.task, domain, done.level))
+                self._done.append((at, body, self.domains))
             elif kind == "habit_set":
                 habit = facts.decode_habit(body)
-                self._habit_domains[habit.habit] = habit.domain or habit.habit
+                self.domains = self.domains | {habit.habit: habit.domain or habit.habit}
             elif kind == "settings":
                 chosen = facts.decode_settings(body)
                 if chosen.watched_domains is not None:
@@ -142,9 +138,12 @@ class History:
     def _load_effects(self) -> None:
         self.moves: list[tuple[float, str, str]] = []  # of the mode machine
         self.events: defaultdict[str, list[float]] = defaultdict(list)
-        for at, kind, body in events_and_moves(self._tx, self._origin, "mode", self.end):
+        self.replayed: defaultdict[str, list[float]] = defaultdict(list)  # so nothing was sent
+        for at, kind, body, live in events_and_moves(self._tx, self._origin, "mode", self.end):
             if kind == "event":
-                self.events[facts.decode_event(body).event].append(at)
+                self.events[event := facts.decode_event(body).event].append(at)
+                if not live:
+                    self.replayed[event].append(at)
             elif (move := facts.decode_move(body)).machine == "mode":
                 self.moves.append((at, move.source, move.target))
 
@@ -184,9 +183,13 @@ class History:
             (self.unfounded if is_unfounded else self.episodes).append(episode)
         self.episodes.sort(key=lambda each: each.at)  # an import may have added earlier ones
 
-    def domain_of(self, task: str) -> str:
-        known = self.profile.catalogue.get(task)
-        return self._habit_domains.get(task, known.domain if known else task)
+    @cached_property
+    def tasks(self) -> list[DoneTask]:
+        return [
+            DoneTask(at, done.task, done.domain or domains.get(done.task, done.task), done.level)
+            for at, body, domains in self._done
+            if (done := facts.decode_task(body)).task != MOOD_LOG
+        ]
 
     def day_of(self, at: float) -> int:
         """Stored days come first, since they keep the zone that the person was in."""
@@ -206,20 +209,18 @@ class History:
     def said(self, *keys: str, since: float = 0) -> list[tuple[float, SentMessage]]:
         """Leaves out what an unfounded episode said."""
         wanted = frozenset(keys)
+        found = self._messages_since(since) if since else self.messages
+        found = [each for each in found if not wanted.isdisjoint(each[1].keys)]
+        if not self.unfounded:
+            return found
         return [
             (at, message)
-            for at, message in (self._messages_since(since) if since else self.messages)
-            if not wanted.isdisjoint(message.keys)
-            and not all(self._is_unfounded(key, at) for key in wanted.intersection(message.keys))
+            for at, message in found
+            if not all(self._is_unfounded(key, at) for key in wanted.intersection(message.keys))
         ]
 
     def _is_unfounded(self, key: str, at: float) -> bool:
         return any(e.mode == self.program.lines[key].owner and e.covers(at) for e in self.unfounded)
-
-    def replayed(self, event: str) -> list[float]:
-        """When the event came of a replay, so that the person was sent nothing about it."""
-        times = replayed_event_times(self._tx, self._origin) if self.events[event] else ()
-        return [at for at in self.events[event] if at in times]
 
     def mood_on(self, day: int) -> float | None:
         """The day's mean. The last day has one before it has closed."""
@@ -233,7 +234,7 @@ class History:
     def done_on(self, days: range) -> set[str]:
         """The names of the tasks, the mood log among them."""
         start, stop = self.start_of(days.start), self.start_of(days.stop)
-        first, last = (bisect_left(self.tasks, at, key=itemgetter(0)) for at in (start, stop))
+        first, last = (bisect_left(self.tasks, at, key=attrgetter("at")) for at in (start, stop))
         done, check_ins = {task.name for task in self.tasks[first:last]}, self.times["check_in"]
         checked_in = bisect_left(check_ins, start) < bisect_left(check_ins, stop)
         return done | {MOOD_LOG} if checked_in else done

@@ -105,7 +105,7 @@ def _watches(h: History) -> Iterator[tuple[str, range]]:
 
 
 def _practised(h: History, domain: str) -> list[float]:
-    if domain == h.domain_of(MOOD_LOG):
+    if domain == h.domains.get(MOOD_LOG, MOOD_LOG):
         return h.times["check_in"]
     return [task.at for task in h.tasks if task.domain == domain]
 

@@ -17,27 +17,23 @@ def retracted_signals(tx: Transaction, subject: str) -> list[tuple[float, float]
     return tx.execute(sql, (subject,))
 
 
-def replayed_event_times(tx: Transaction, origin: str) -> set[float]:
-    """When a subject had events that came of a replay, whose messages were never sent."""
-    sql = "SELECT at FROM outbox WHERE id >= ? AND id < ? AND kind = 'event' AND NOT live"
-    return {at for (at,) in tx.execute(sql, id_range(origin))}
-
-
 def signals_before(
     tx: Transaction, subject: str, end: float, *, leaving_out: Sequence[str]
 ) -> list[Row]:
     """(at, received_at, type, body) of a subject's signals, in no order. None was retracted."""
     return tx.execute(
-        "SELECT at, received_at, type, body FROM journal j WHERE subject = ? AND at < ? "
-        f"AND type NOT IN ({marks(len(leaving_out))}) AND {NOT_RETRACTED}",
-        (subject, end, *leaving_out),
+        "SELECT at, received_at, type, body FROM journal WHERE subject = ? AND at < ? "
+        f"AND type NOT IN ({marks(len(leaving_out))}) "
+        # Unlike `NOT_RETRACTED`, this is asked once and not for each row.
+        "AND revision NOT IN (SELECT revision FROM retractions WHERE subject = ?)",
+        (subject, end, *leaving_out, subject),
     )
 
 
 def events_and_moves(tx: Transaction, origin: str, machine: str, before: float) -> list[Row]:
-    """(at, kind, body), oldest first. The transitions are those that mention this machine."""
+    """(at, kind, body, live), oldest first. The transitions are those that name this machine."""
     return tx.execute(
-        f"SELECT at, kind, body {IN_RANGE} AND at < ? "
+        f"SELECT at, kind, body, live {IN_RANGE} AND at < ? "
         "AND (kind = 'event' OR kind = 'transition' AND body LIKE ?) ORDER BY id",
         (*id_range(origin), before, f'%"{machine}"%'),
     )
