@@ -276,11 +276,15 @@ class SqliteStore(Store):
             if write and not self._files.are_in_place():
                 raise self._files.lost()
             began = time.perf_counter()
+            if tx.before_end:
+                tx.before_end(True)
             connection.execute("COMMIT")
             if write:
                 self.commit_seconds += (time.perf_counter() - began - self.commit_seconds) / 8
         except BaseException:
             self._failures += write
+            if tx.before_end:
+                tx.before_end(False)
             if connection.in_transaction:
                 connection.execute("ROLLBACK")
             raise

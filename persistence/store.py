@@ -53,6 +53,8 @@ class Transaction(ABC):
 
     writable: bool
     schema: Schema
+    # Told whether it is about to commit or to roll back, in a store that has a `write_mark`.
+    before_end: Callable[[bool], object] | None = None
 
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import islice
+from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from msgspec import Struct
@@ -25,9 +26,7 @@ if TYPE_CHECKING:
 
 MOST_IN_A_COMMIT = 256
 FEWEST_TO_OVERLAP = 16 if (os.cpu_count() or 1) > 1 else float("inf")
-# Answers wait so long at most for the next batch's statements, which callers would compete with.
-HOLD_SECONDS = 0.003
-MOST_ON_THE_LOOP = 0.01  # seconds of deciding
+MOST_ON_THE_LOOP = 0.01  # seconds of deciding, and again of waiting for the statements
 BATCHES_AFTER_A_MISS = 32  # that are decided within their transactions
 
 Decided = tuple[list[Any], Ledger]  # each work's result or error
@@ -46,7 +45,7 @@ class _Request(Work):
 class _Flight(NamedTuple):
     batch: list[_Request]
     stored: asyncio.Task[Written]
-    may_follow: asyncio.Future[bool]  # it is being synced, and none of it is owed another turn
+    may_be_followed: bool  # it is being synced, and none of it is owed another turn
 
 
 def finished(decided: Decided) -> Written:
@@ -116,41 +115,39 @@ class Commits:
         return fits and recent.mark is not None and recent.current.keys() >= subjects
 
     async def _overlap(self) -> list[_Request]:
-        flight, again = self._launch(len(self._queue)), list[_Request]()
-        while not again and await flight.may_follow:
+        flight, again = await self._launch(len(self._queue)), list[_Request]()
+        while flight.may_be_followed and not again:
             await asyncio.sleep(0)
             works = len(self._queue) + len(flight.batch)
             if not (self._queue and self._pays_to_overlap(works)):
                 break
-            earlier, flight = flight, self._launch(works)
-            await asyncio.wait([flight.may_follow], timeout=HOLD_SECONDS)
+            earlier, flight = flight, await self._launch(works)
             again = await self._answer(earlier.batch, earlier.stored)
         return again + await self._answer(flight.batch, flight.stored)
 
-    def _launch(self, works: int) -> _Flight:
-        batch, may_follow = self._take(_half_of(works)), asyncio.Future[bool]()
-
-        def say(may: bool) -> None:
-            if not may_follow.done():
-                may_follow.set_result(may)
-
-        stored = asyncio.create_task(self._store_early(batch, say))
-        stored.add_done_callback(lambda _: say(False))
-        return _Flight(batch, stored, may_follow)
+    async def _launch(self, works: int) -> _Flight:
+        batch, news = self._take(_half_of(works)), SimpleQueue[bool]()
+        stored = asyncio.create_task(self._store_early(batch, news.put))
+        await asyncio.sleep(0)
+        try:
+            # Each statement gives up the GIL, and a busy loop would keep it for milliseconds.
+            return _Flight(batch, stored, not stored.done() and news.get(timeout=MOST_ON_THE_LOOP))
+        except Empty:
+            return _Flight(batch, stored, False)
 
     async def _store_early(self, batch: list[_Request], say: Callable[[bool], None]) -> Written:
         """Decides on the loop's thread, since the store's is busy."""
-        loop, early = asyncio.get_running_loop(), EarlyTransaction(self._runtime.recent.mark)
+        early = EarlyTransaction(self._runtime.recent.mark)
         try:
             decided = self._decide(batch, cast(Transaction, early))
         except Exception:  # it is met again, and dealt with, within a transaction
             raise TooEarlyError from None
 
         def write(tx: Transaction) -> Written:
+            is_all_done = BehindError not in map(type, decided[0])
+            tx.before_end = lambda commits: say(commits and is_all_done)
             early.become(tx)
-            written = finished(decided)
-            loop.call_soon_threadsafe(say, BehindError not in map(type, written[0]))
-            return written
+            return finished(decided)
 
         return await self._runtime.store.write(write)
 

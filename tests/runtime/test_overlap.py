@@ -3,7 +3,6 @@
 import asyncio
 import random
 from collections import Counter, defaultdict
-from math import inf
 
 import pytest
 
@@ -28,7 +27,7 @@ SUBJECTS = [f"till-{number}" for number in range(12)]
 def early(monkeypatch):
     """Counts the batches that were decided early: those stored, and those decided again."""
     monkeypatch.setattr(commits, "FEWEST_TO_OVERLAP", 2)
-    monkeypatch.setattr(commits, "MOST_ON_THE_LOOP", inf)
+    monkeypatch.setattr(commits, "MOST_ON_THE_LOOP", 1)
     monkeypatch.setattr(commits, "BATCHES_AFTER_A_MISS", 1)
     counts, become = Counter(), EarlyTransaction.become
 
