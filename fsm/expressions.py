@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -81,6 +82,7 @@ class Expression:
     place: str
     term: Term
     reads: Mapping[str, Term]
+    may_fail: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -96,15 +98,16 @@ class Expression:
     def labels(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(c for c in self.term.constants if isinstance(c, str)))
 
-    def evaluate(self, turn: Any) -> Any:
-        """Its value, or None if that is absent."""
+    @cached_property
+    def evaluate(self) -> Read:
+        """Gives its value, or None if that is absent."""
+        return self._calculate if self.may_fail else self.term.read
+
+    def _calculate(self, turn: Any) -> Any:
         try:
             return self.term.read(turn)
         except NoResultError as cause:
             raise turn.failure(f"the expression {self.text!r} {cause}") from None
-
-    def holds(self, turn: Any) -> bool:
-        return bool(self.evaluate(turn))
 
     def sees(self, turn: Any) -> dict[str, object]:
         seen: dict[str, object] = {}
@@ -128,7 +131,7 @@ def compile_expression(
     if term.kind and (exact or any(each.kind == "decimal" for each in compiler.reads.values())):
         compiler.fraction = "decimal"
         term = compiler.whole()
-    return Expression(compiler.text, place, term, compiler.reads)
+    return Expression(compiler.text, place, term, compiler.reads, compiler.calculates)
 
 
 class _Compiler:
@@ -136,6 +139,7 @@ class _Compiler:
         self.text, self.scope, self.place, self.mistakes = text, scope, place, mistakes
         self.reads: dict[str, Term] = {}
         self.depth = 0
+        self.calculates = False
         self.fraction: Kind = "number"
 
     def refuse(self, cause: str) -> Term:
@@ -168,6 +172,7 @@ class _Compiler:
     def term(self, node: ast.expr) -> Term:
         if self.depth > DEEPEST_EXPRESSION:
             return self.refuse(_TOO_DEEP)
+        self.calculates |= isinstance(node, ast.BinOp | ast.Call)
         self.depth += 1
         term = self._term(node)
         self.depth -= 1
@@ -339,7 +344,10 @@ class _Compiler:
             if left.kind and right.kind:
                 self.check_link(test, left, right, *pair)
         links = [(COMPARISONS[type(t)], p.read) for t, p in zip(tests, parts[1:], strict=True)]
-        read = ops.comparison(parts[0].read, links)
+        if len(links) == 1 and parts[1].fixed:
+            read = ops.against(parts[0].read, links[0][0], parts[1].read(None))
+        else:
+            read = ops.comparison(parts[0].read, links)
         sound = all(_comparable(t, *pair) for t, pair in zip(tests, pairwise(parts), strict=True))
         return self.combined(node, read, "bool", parts) if sound else MISTAKEN
 

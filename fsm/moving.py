@@ -16,7 +16,7 @@ import transitions
 
 from handrail.fsm import passages
 from handrail.fsm.actions import Action, given
-from handrail.fsm.effects import Job, JobCancelled, Transition
+from handrail.fsm.effects import Job, JobCancelled
 from handrail.fsm.machine import Edge, Machine, State
 from handrail.fsm.parts import Work
 from handrail.fsm.subject import Instance
@@ -68,14 +68,14 @@ class Crossing(transitions.Transition):
 
     def _change_state(self, event: Occurrence) -> None:  # type: ignore[override]
         turn, plan = event.turn, event.plan
-        instance, (machine, source, target, trigger) = turn.instance, plan.move
+        instance = turn.instance
         if plan.is_plain:
-            instance.state, instance.since = target, turn.now
+            instance.state, instance.since = plan.move.target, turn.now
         else:
             active = {*turn.machine.active(instance)}.difference(plan.left).union(plan.entered)
             place(turn.machine, instance, active, dict.fromkeys(plan.entered, turn.now))
         if not turn.machine.silent:
-            turn.add(Transition, machine=machine, source=source, target=target, trigger=trigger)
+            turn.add_move(plan.move)
         for key in plan.keys:
             if key in turn.program.listeners:
                 turn.entered += (key,)

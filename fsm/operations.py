@@ -118,14 +118,12 @@ def extreme(choose: Callable[[list[Any]], Any], operands: Sequence[Read]) -> Rea
     return read
 
 
+def against(first: Read, test: Operator, value: object) -> Read:
+    return lambda turn: (left := first(turn)) is not None and test(left, value)
+
+
 def comparison(first: Read, links: Sequence[tuple[Operator, Read]]) -> Read:
-    test, second = links[0]
-
-    def read_pair(turn: Any) -> Any:
-        left, right = first(turn), second(turn)
-        return left is not None and right is not None and test(left, right)
-
-    def read_chain(turn: Any) -> bool:
+    def read(turn: Any) -> bool:
         left = first(turn)
         for link, operand in links:
             right = operand(turn)
@@ -134,7 +132,7 @@ def comparison(first: Read, links: Sequence[tuple[Operator, Read]]) -> Read:
             left = right
         return True
 
-    return read_pair if len(links) == 1 else read_chain
+    return read
 
 
 def is_in(item: object, listed: Collection[object]) -> bool:

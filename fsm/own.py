@@ -54,16 +54,19 @@ class OwnProgram(Runnable[Subject]):
     def new_state(self, subject: str, now: float) -> Subject:
         return Subject(subject, new_origin(subject, now), now)
 
-    def parse(self, raw: object) -> Signal:
-        """As in SCXML, charts may be told any event. It starts them, and then takes no edge."""
+    def _parse_as_scxml(self, raw: object) -> Signal | None:
+        """Charts may also be told any event. It starts them, and then takes no edge."""
         try:
-            return super().parse(raw)
+            if signal := super()._parse_as_scxml(raw):
+                return signal
         except SignalError:
-            raw = raw.model_dump(exclude_none=True) if isinstance(raw, _AnyEvent) else raw
-            name = raw.get("type") if isinstance(raw, Mapping) else None
-            if not self._charts or not values.check_id(name, "", Mistakes()):
+            if not self._charts:
                 raise
-            return parse(raw, {str(name): self.signals.get(str(name), _AnyEvent)})
+        raw = raw.model_dump(exclude_none=True) if isinstance(raw, _AnyEvent) else raw
+        name = raw.get("type") if isinstance(raw, Mapping) else None
+        if not self._charts or not values.check_id(name, "", Mistakes()):
+            return None
+        return parse(raw, {str(name): self.signals.get(str(name), _AnyEvent)})
 
     @cached_property
     def _charts(self) -> list[Machine[Any]]:
@@ -87,18 +90,18 @@ class OwnProgram(Runnable[Subject]):
     def decide(
         self, state: Subject, step: Any, trace: list[GuardReading] | None = None
     ) -> Turn[Any]:
-        turn: Turn[Any] = Turn(state, self, max(step.now, state.clock))
+        turn: Turn[Any] = Turn(state, self, state.clock if state.clock > step.now else step.now)
         if trace is not None:
             turn.trace = trace
         if type(step) is Received:
             state.signals += 1
-            turn.signal = step.signal
+            turn.signal = signal = step.signal
             for machine in self.minding_silence:
                 break_silence(machine, turn)
-            if type(step.signal) is _AnyEvent:
+            if type(signal) is _AnyEvent:
                 for machine in self._charts:
                     hear(machine, turn, ALWAYS.key)
-            if not self._announce(turn, step.signal.type):
+            if not self._announce(turn, signal.type):
                 turn.add(Answer, allowed=False, reason=NO_EDGE, code="no_edge")
             if turn.entered:
                 self._settle(turn)

@@ -71,14 +71,19 @@ class Program:
         try:
             return parse(raw, self.signals)
         except SignalError:
-            # In SCXML, "a.b" is also the event "a".
-            name = raw.get("type") if isinstance(raw, Mapping) else None
-            charts = (each for each in self.machines.values() if each.scxml)
-            events = (event for chart in charts for event in chart.signals)
-            matching = [event for event in events if f"{name}.".startswith(f"{event}.")]
-            if not isinstance(raw, Mapping) or not matching:
+            if (signal := self._parse_as_scxml(raw)) is None:
                 raise
-            return parse({**raw, "type": max(matching, key=len)}, self.signals)
+            return signal
+
+    def _parse_as_scxml(self, raw: object) -> Signal | None:
+        """There, "a.b" is also the event "a"."""
+        name = raw.get("type") if isinstance(raw, Mapping) else None
+        charts = (each for each in self.machines.values() if each.scxml)
+        events = (event for chart in charts for event in chart.signals)
+        matching = [event for event in events if f"{name}.".startswith(f"{event}.")]
+        if not isinstance(raw, Mapping) or not matching:
+            return None
+        return parse({**raw, "type": max(matching, key=len)}, self.signals)
 
     def _check_triggers(self, machine: Machine[Any], found: Mistakes) -> None:
         heard = {*self.triggers_named(), *machine.raised()}

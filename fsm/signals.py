@@ -10,6 +10,7 @@ from handrail.fsm import fields as f
 from handrail.fsm.errors import SignalError, brief, nearest
 
 STRICT = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
+FEW_FIELDS = 32
 
 
 class Signal(BaseModel):
@@ -57,19 +58,20 @@ class Signal(BaseModel):
 
 def parse(raw: object, types: Mapping[str, type[Signal]]) -> Signal:
     """A typed signal from a JSON object, or a `SignalError` that names the field and the cause."""
-    if type(raw) is not dict and isinstance(raw, Signal):
-        if isinstance(raw, types.get(raw.type, ())):
-            return raw
-        raw = raw.model_dump(exclude_none=True)  # machines have added fields to its type
-    if not isinstance(raw, (dict, Mapping)):
-        raise SignalError("signal", f"expected a JSON object, not {type(raw).__name__}")
+    if type(raw) is not dict:
+        if isinstance(raw, Signal):
+            if isinstance(raw, types.get(raw.type, ())):
+                return raw
+            raw = raw.model_dump(exclude_none=True)  # machines have added fields to its type
+        if not isinstance(raw, Mapping):
+            raise SignalError("signal", f"expected a JSON object, not {type(raw).__name__}")
     kind = raw.get("type")
     if not isinstance(kind, str):
         raise SignalError("type", 'is required, as text such as "check_in"')
     model = types.get(kind)
     if model is None:
         raise SignalError("type", f"unknown type {brief(kind)}; {nearest(kind, types)}")
-    if len(raw) > len(model.__pydantic_fields__):
+    if len(raw) > FEW_FIELDS and len(raw) > len(model.model_fields):
         # Refused here because pydantic would list every stray field, however many there are.
         raise _unknown_field(model, next(k for k in raw if k not in model.model_fields))
     try:

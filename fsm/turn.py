@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, cast
 from zlib import crc32
 
@@ -10,7 +11,7 @@ import msgspec
 from typing_extensions import TypeVar
 
 from handrail.fsm.calendar import instant_of, utc
-from handrail.fsm.effects import BaseEffect, Event, Protocol, Send, Snapshot
+from handrail.fsm.effects import BaseEffect, Event, Protocol, Send, Snapshot, Transition
 from handrail.fsm.errors import MachineFailedError, Mistakes, brief, nearest
 from handrail.fsm.fields import MAX_NAME, MAX_TEXT
 from handrail.fsm.machine import Machine
@@ -46,6 +47,11 @@ def _spelt(values: Iterable[object]) -> str:
         else:
             parts.append("")
     return " ".join(parts)
+
+
+@lru_cache(maxsize=64)
+def _mark_of(now: float) -> int:
+    return crc32(f"{now:.6f} ".encode())
 
 
 class Move(NamedTuple):
@@ -205,8 +211,8 @@ class Turn(Generic[D, S, P]):
         """
         subject = self.subject
         subject.ids += 1
-        mark = crc32(f"{self.now:.6f} {content}".encode(errors="replace"))
-        return f"{subject.origin}-{subject.ids:08x}{mark:08x}"
+        mark = crc32(content.encode("utf-8", "replace"), _mark_of(self.now))
+        return f"{subject.origin}-{(subject.ids << 32 | mark).to_bytes(8).hex()}"
 
     def add(self, kind: type[E], /, **fields: Any) -> E:
         fields["id"] = self.new_id(_spelt(fields.values()))
@@ -214,6 +220,21 @@ class Turn(Generic[D, S, P]):
         effect: E = kind.__pydantic_validator__.validate_python(fields)
         self.effects.append(effect)
         return effect
+
+    def add_move(self, move: Move) -> None:
+        """The commonest effect, which has nothing to check."""
+        machine, source, target, trigger = move
+        fields = {
+            "kind": "transition",
+            "id": self.new_id(" ".join(move)),
+            "subject": self.subject.subject,
+            "at": utc(self.now),
+            "machine": machine,
+            "source": source,
+            "target": target,
+            "trigger": trigger,
+        }
+        self.effects.append(Transition.unchecked(fields))
 
     def failure(self, cause: str) -> MachineFailedError:
         return MachineFailedError(self.machine.name, cause)

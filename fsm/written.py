@@ -100,7 +100,7 @@ class Writing:
 
     def guard(self, text: str, scope: Scope, place: str) -> WrittenGuard:
         found = self.expression(text, scope, place, "bool")
-        return WrittenGuard(found.holds, literally(found.text), found.sees, expression=found)
+        return WrittenGuard(found.evaluate, literally(found.text), found.sees, expression=found)
 
     def setting(
         self, table: Mapping[str, object], scope: Scope, place: str
@@ -125,9 +125,12 @@ class Writing:
         ]
 
         def run(turn: Any) -> None:
-            for name, value, kept in [(name, read(turn), kept) for name, read, kept in writes]:
-                if value is not None:
-                    setattr(turn.data, name, kept(value))
+            data, found = turn.data, {}  # every side sees the data as it was
+            for name, read, kept in writes:
+                if (value := read(turn)) is not None:
+                    found[name] = kept(value)
+            for name in found:
+                setattr(data, name, found[name])
 
         words = ", ".join(f"{name} = {side.text}" for name, side in sides.items())
         return WrittenAction(run, words, "set", place=place, expressions=sides) if sides else None

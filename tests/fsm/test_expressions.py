@@ -106,8 +106,8 @@ def test_absent_values(text, value):
 
 
 def test_an_absent_condition_does_not_hold():
-    assert compiled("signal.flag").holds(turn()) is False
-    assert compiled("signal.cost > 0").holds(turn(signal=None)) is False
+    assert compiled("signal.flag").evaluate(turn()) is None
+    assert compiled("signal.cost > 0").evaluate(turn(signal=None)) is False
 
 
 def test_params_are_read_at_run_time():
@@ -117,7 +117,7 @@ def test_params_are_read_at_run_time():
 def test_the_status_is_read_only_when_it_is_reached():
     without_status = turn()
     del without_status.status
-    assert compiled("armed or status.streak > 1").holds(without_status)
+    assert compiled("armed or status.streak > 1").evaluate(without_status)
 
 
 @pytest.mark.parametrize(
