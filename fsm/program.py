@@ -229,7 +229,7 @@ def _signal_types(
                     optional = name in given or (field.optional and earlier.optional)
                     known[key] = field._replace(optional=optional)
     models = {
-        name: values.signal_model(name, fields, bases.get(name, Signal))
+        name: values.signal_model(name, bases.get(name, Signal), *fields.items())
         for name, fields in declared.items()
     }
     for name in models.keys() - given.keys():

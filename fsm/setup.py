@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -139,6 +139,15 @@ class Setup:
         return self.build(changes, heirs)
 
     @classmethod
+    def without(cls, program: Runnable, names: Collection[str]) -> Any:
+        """The same program with these machines turned off. Only those that run are built again."""
+        if not {*names} - program.turned_off:
+            return program
+        given = map(_read, program.own.values())
+        checked = [m._replace(is_stored=True) if isinstance(m, Definition) else m for m in given]
+        return cls.build(Changes("the stored profile", turning_off(program, names)), checked)
+
+    @classmethod
     def restore(cls, body: str, python: Mapping[str, Machine[Any]] | None = None) -> Any:
         """A database never causes code to be imported: its Python machines come from `python`."""
         stored = json.loads(body)
@@ -240,6 +249,12 @@ def params_of(
 
 def turned_off(own: Iterable[str], changes: Changes) -> frozenset[str]:
     return frozenset(name for name in own if not changes.table.get(name, {}).get(ENABLED, True))
+
+
+def turning_off(program: Runnable, names: Iterable[str]) -> dict[str, Any]:
+    """Its changes, and those that turn these machines off."""
+    off = {name: {**program.changes.get(name, {}), ENABLED: False} for name in sorted(names)}
+    return {**program.changes, **off}
 
 
 def _with_code(shape: Machine[Any], python: Mapping[str, Machine[Any]]) -> Machine[Any]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
@@ -251,10 +252,11 @@ def visible_fields(model: type[Signal]) -> dict[str, Type]:
     return types_of_model(model, (*Signal.model_fields, model.text_field, *model.private_fields))
 
 
-def signal_model(name: str, fields: Mapping[str, Type], base: type[Signal]) -> type[Signal]:
+@lru_cache(maxsize=2048)  # a change of params or of one machine builds the whole program anew
+def signal_model(name: str, base: type[Signal], *fields: tuple[str, Type]) -> type[Signal]:
     """`base`, with this type and those of the fields that it lacks."""
     declared: dict[str, Any] = {"type": (Literal[name], name)}
-    for key, found in fields.items():
+    for key, found in fields:
         if key not in base.model_fields:
             annotation = Literal[found.labels] if found.labels else _ANNOTATIONS[found.kind]
             declared[key] = (annotation | None, None) if found.optional else (annotation, Field())

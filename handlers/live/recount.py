@@ -15,7 +15,6 @@ from typing import Any
 from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import InputError
 from handrail.fsm.inputs import Elapsed, Received, Reprofiled
-from handrail.fsm.setup import ENABLED, Changes
 from handrail.handlers.joining import has_episodes
 from handrail.handlers.live.archive import ARCHIVE
 from handrail.handlers.live.ledger import CoachLedger
@@ -131,9 +130,8 @@ def _take_flags(
 def _lived_again(ledger: CoachLedger, person: Person) -> Iterator[Any]:
     """Of users' machines, only those that can shelter a day take part."""
     tx, name, program = ledger.tx, person.subject, ledger.program
-    if idle := [n for n, m in program.own.items() if n in program.absent or not has_episodes(m)]:
-        changes = Changes("the profile", {**program.changes, **{n: {ENABLED: False} for n in idle}})
-        program = ledger.programs.kind.setup(changes).program(program)
+    idle = [n for n, m in program.own.items() if n in program.absent or not has_episodes(m)]
+    program = ledger.programs.kind.setup.without(program, idle)
     gone = imported.retracted_revisions(tx, name)
     signals = [e for e in read_entries(tx, name) if e.at is not None and e.type != "retracted"]
     signals.sort(key=lambda entry: entry.received_at)

@@ -93,7 +93,7 @@ def signals_of_either(a: Runnable, b: Runnable) -> dict[str, type[Signal]]:
     for name, fields in (each for machine in a.own.values() for each in machine.signals.items()):
         if name in b.signals:
             optional = {key: each._replace(optional=True) for key, each in fields.items()}
-            signals[name] = signal_model(name, optional, signals[name])
+            signals[name] = signal_model(name, signals[name], *optional.items())
     return signals
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from handrail.checks.edges import move_of
 from handrail.fsm.effects import Transition
 from handrail.fsm.protocol import Runnable
-from handrail.fsm.setup import ENABLED, Changes
 from handrail.fsm.subject import Subject
 from handrail.fsm.turn import GuardReading
 from handrail.persistence.checkpoints import start_for
@@ -55,9 +54,7 @@ class _WithoutAbsent(Programs):
         program = self.latest = self._stored.get(tx, digest)
         if program.absent and digest not in self._runnable:
             self.left_out |= program.absent - program.turned_off
-            off = {name: {ENABLED: False} for name in program.absent}
-            changes = Changes("the stored profile", {**program.changes, **off})
-            self._runnable[digest] = self.kind.setup(changes).program(program)
+            self._runnable[digest] = self.kind.setup.without(program, program.absent)
         return self._runnable.get(digest, program)
 
 

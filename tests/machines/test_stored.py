@@ -6,6 +6,7 @@ from copy import deepcopy
 import pytest
 
 from handrail import Controller, Engine, StoreError
+from handrail.checks.verify import check_machines
 from handrail.cli import main
 from handrail.fsm import loader
 from handrail.handlers.assembly import Setup, load_program
@@ -56,10 +57,9 @@ def test_what_is_known_without_building_is_what_building_gives(files):
     }
 
 
-@pytest.mark.parametrize("kind", [Engine, Controller])
-async def test_only_the_machines_that_take_a_step_are_built(kind, tmp_path, monkeypatch):
-    async with kind(tmp_path / "db", machines=map(switch, range(5))) as engine:
-        await engine.send({"type": "flip1"})
+@pytest.fixture
+def built(monkeypatch):
+    """The name of each machine that is compiled."""
     built, load = [], loader.load
 
     def noting(definitions, *more):
@@ -67,6 +67,22 @@ async def test_only_the_machines_that_take_a_step_are_built(kind, tmp_path, monk
         return load(definitions, *more)
 
     monkeypatch.setattr(loader, "load", noting)
+    return built
+
+
+def test_verify_builds_a_machine_for_its_own_search_only(built):
+    program = load_program(None, map(switch, range(5)))
+    built.clear()
+    _, searches = check_machines(program)
+    assert [each.outcome for each in searches] == ["complete"] * 5
+    assert built == ["m0", "m1", "m2", "m3", "m4"]
+
+
+@pytest.mark.parametrize("kind", [Engine, Controller])
+async def test_only_the_machines_that_take_a_step_are_built(kind, tmp_path, built):
+    async with kind(tmp_path / "db", machines=map(switch, range(5))) as engine:
+        await engine.send({"type": "flip1"})
+    built.clear()
     async with kind(tmp_path / "db") as engine:
         assert ((await engine.status()).machines["m1"].state, built) == ("b", [])
         assert (await engine.counts("m1"), built) == ({"b": 1}, [])

@@ -3,12 +3,13 @@
 import ast
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
 from itertools import combinations
 from typing import Any, NamedTuple
 
 from handrail.checks.verifying import syntax
+from handrail.checks.verifying.clues import parts_of
 from handrail.fsm.expressions import Expression
+from handrail.fsm.machine import Machine
 from handrail.fsm.scope import Term
 from handrail.fsm.values import exactly
 from handrail.fsm.written import Computed, WrittenAction, expressions_of
@@ -100,18 +101,32 @@ class _Assigned(ast.NodeTransformer):
         return syntax.tree_of(self._sides[node.id]) if node.id in self._sides else node
 
 
-def gaps_in(parts: Sequence[object], later: Sequence[object]) -> list[Gap]:
-    """Those that a signal decides now, and those of `later` parts once a `set` has stored it."""
-    trees = [(syntax.tree_of(e), e.reads) for part in parts for e in expressions_of(part)]
+def _reads_the_signal(expression: Expression) -> bool:
+    return any(name.startswith("signal.") for name in expression.reads)
+
+
+def gaps_in(parts: Sequence[object], machine: Machine[Any]) -> list[Gap]:
+    """Those that a signal decides now, and those anywhere else once a `set` has stored it."""
+    now = (each for part in parts for each in expressions_of(part) if _reads_the_signal(each))
+    gaps = _gaps_of((syntax.tree_of(each), each.reads) for each in now)
     for part in parts:
         if isinstance(part, WrittenAction) and part.kind == "set":
-            sides = part.expressions
-            stored = {name: term for side in sides.values() for name, term in side.reads.items()}
-            for each in (e for part in later for e in expressions_of(part)):
-                of_the_next_signal = any(name.startswith("signal.") for name in each.names)
-                if sides.keys() & each.reads.keys() and not of_the_next_signal:
-                    tree = _Assigned(sides).visit(deepcopy(syntax.tree_of(each)))
-                    trees.append((tree, {**each.reads, **stored}))
+            gaps |= {k: v for k, v in _once_stored(part, machine).items() if k not in gaps}
+    return [gap for gap in gaps.values() if gap.term.family == "number"]
+
+
+def _once_stored(setting: WrittenAction, machine: Machine[Any]) -> dict[str, Gap]:
+    sides = setting.expressions
+    if not (fed := {name for name, side in sides.items() if _reads_the_signal(side)}):
+        return {}
+    stored = {name: term for side in sides.values() for name, term in side.reads.items()}
+    every = (each for part in parts_of(machine, machine.edges) for each in expressions_of(part))
+    later = {e.text: e for e in every if fed & e.reads.keys() and not _reads_the_signal(e)}
+    trees = (_Assigned(sides).visit(ast.parse(text, mode="eval").body) for text in later)
+    return _gaps_of(zip(trees, ({**e.reads, **stored} for e in later.values()), strict=True))
+
+
+def _gaps_of(trees: Iterable[tuple[ast.expr, Mapping[str, Term]]]) -> dict[str, Gap]:
     gaps: dict[str, Gap] = {}
     for tree, reads in trees:
         for left, right in _sides_in(tree):
@@ -120,4 +135,4 @@ def gaps_in(parts: Sequence[object], later: Sequence[object]) -> list[Gap]:
             exact = any(reads[n].kind == "decimal" for n in syntax.names_in(node) if n in reads)
             if fields and ast.dump(node) not in gaps:
                 gaps[ast.dump(node)] = Gap(syntax.term_of(node, reads), tuple(fields), exact)
-    return [gap for gap in gaps.values() if gap.term.family == "number"]
+    return gaps

@@ -89,13 +89,6 @@ def needed_to_load(names: Iterable[str], program: Runnable) -> tuple[str, ...]:
     return _closure(names, program, needs)
 
 
-def changes_to_run_only(names: Iterable[str], program: Runnable) -> dict[str, Any]:
-    changes = dict(program.changes)
-    for other in sorted(program.own.keys() - set(names)):
-        changes[other] = {**changes.get(other, {}), "enabled": False}
-    return changes
-
-
 def running_only(names: Iterable[str], program: P) -> P:
-    changes, setup = changes_to_run_only(names, program), extended(Setup, program)
-    return program if changes == program.changes else setup.of(changes).program(program)
+    alone: P = extended(Setup, program).without(program, program.own.keys() - {*names})
+    return alone

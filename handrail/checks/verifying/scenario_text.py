@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from handrail.checks.verifying import casts
 from handrail.checks.verifying.checks import ReportedRun
 from handrail.checks.verifying.world import Move, Wait
 from handrail.fsm import calendar
 from handrail.fsm.own import OwnProgram
 from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import turning_off
 
 LONGEST_ROUND = 16  # lines under a `repeat`
 _BARE = re.compile(r"[A-Za-z0-9_-]+")
@@ -73,7 +73,7 @@ def scenario_of(
     machine: str, run: ReportedRun, program: Runnable, sources: Mapping[str, str]
 ) -> str:
     """`sources` has what follows `machine` for each of those that the scenario needs."""
-    changes = casts.changes_to_run_only(run.machines, program)
+    changes = turning_off(program, program.own.keys() - {*run.machines})
     for other in (each for name, each in program.own.items() if name not in sources):
         changes.pop(other.name, None)
         for part, keys in (("messages", other.messages), ("ramps", other.protocols)):

@@ -116,8 +116,7 @@ class SignalValues:
         params = self._program.params[machine.name]
         edges = [e for s in states for e in machine.edges_from(s) if Heard(self.kind) in e.on]
         edges += [edge for edge in machine.edges if {ALWAYS, DONE}.intersection(edge.on)]
-        parts, whole = parts_of(machine, edges), parts_of(machine, machine.edges)
-        gaps = boundaries.gaps_in(parts, whole)
+        gaps = boundaries.gaps_in(parts := parts_of(machine, edges), machine)
         return _Listener(machine.name, params, parts, Clues.of(parts, params), everywhere, gaps)
 
     def _ends(self, name: str) -> list[float]:
