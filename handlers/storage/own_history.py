@@ -5,7 +5,9 @@ import re
 from collections import Counter
 from typing import Any, NamedTuple
 
+from handrail.fsm.subject import Subject
 from handrail.handlers.storage.schema import NOT_RETRACTED
+from handrail.persistence.outbox import IN_RANGE, STORED, StoredEffect, id_range, number_at, whole
 from handrail.persistence.store import Transaction, marks
 
 # A signal with no id goes by its type, its time and its place among those that share both.
@@ -52,6 +54,16 @@ def revision_named(tx: Transaction, subject: str, name: str) -> int | None:
         (subject, parts[1], float(parts[2]), int(parts[3])),
     )
     return rows[0][0] if rows else None
+
+
+def latest_messages(
+    tx: Transaction, person: Subject, since: float, limit: int
+) -> list[StoredEffect]:
+    """Oldest first. The effects from before `since` are not even looked at."""
+    before = number_at(tx, person.origin, person.ids, since - 1)
+    bounds = f"{person.origin}-{before:08x}", id_range(person.origin)[1]
+    sql = f"{STORED} {IN_RANGE} AND kind = 'message' AND at >= ? ORDER BY id DESC LIMIT ?"
+    return whole(tx, tx.execute(sql, (*bounds, since, limit))[::-1])
 
 
 def first_logged(tx: Transaction, subject: str) -> tuple[float, float]:
