@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -28,19 +29,24 @@ def _moved(
 
 def _active(machine: Machine[Any], instance: Instance) -> list[str]:
     """Its states under this definition. A region that is new is in its initial state."""
-    targets: list[str] = []
     inner_first = dict.fromkeys(reversed([instance.state, *instance.regions]))
-    for name in _moved(machine, instance, inner_first):
+    return [*_entered(machine, *_moved(machine, instance, inner_first))]
+
+
+@lru_cache(maxsize=256)  # most instances are in the same few states
+def _entered(machine: Machine[Any], *names: str) -> tuple[str, ...]:
+    targets: list[str] = []
+    for name in names:
         if all(machine.can_coexist(name, other) for other in targets):
             targets.append(name)
     entered = passages.entry(machine, targets, (), {})[0] if targets else ()
-    return [state.name for state in entered if not state.history]
+    return tuple(state.name for state in entered if not state.history)
 
 
 def _memory(machine: Machine[Any], instance: Instance) -> dict[str, tuple[str, ...]]:
     """A history state that is renamed or new takes over what another remembered of its parent."""
     memory = {}
-    for name, (*above, state) in machine.paths.items():
+    for name, (*above, state) in machine.paths.items() if instance.history else ():
         own = [instance.history[name]] if name in instance.history else []
         gone = [names for key, names in instance.history.items() if key not in machine.paths]
         for names in own + gone if state.history else ():
@@ -58,18 +64,20 @@ def _data(machine: Machine[Any], instance: Instance) -> tuple[dict[str, Any], li
     for version, migrate in sorted(machine.migrate_data.items()):
         if version >= instance.version:
             data = msgspec.to_builtins(dict(migrate(data)))
-    lost = [name for name, value in data.items() if not _fits(machine.data, name, value)]
+    if _fits(machine.data, data):
+        return data, []
+    lost = [name for name, value in data.items() if not _fits(machine.data, {name: value})]
     return {name: value for name, value in data.items() if name not in lost}, lost
 
 
-def _fits(data: type | None, name: str, value: object) -> bool:
+def _fits(data: type | None, given: Mapping[str, object]) -> bool:
     def holds(found: object, part: object) -> bool:
         if isinstance(part, dict) and (is_dataclass(found) or isinstance(found, msgspec.Struct)):
             return all(hasattr(found, k) and holds(getattr(found, k), v) for k, v in part.items())
         return True
 
     try:
-        return data is not None and holds(msgspec.convert({name: value}, data), {name: value})
+        return data is not None and holds(msgspec.convert(given, data), given)
     except msgspec.ValidationError:
         return False
 
@@ -255,7 +263,7 @@ def _refit_timers(turn: Turn[Any], entered: Mapping[str, float]) -> None:
 def _refit_paused(machine: Machine[Any], instance: Instance) -> None:
     """A new timer that resumes has run for as long as the others of its state."""
     before, instance.paused = instance.paused, {}
-    for state in machine.states.values():
+    for state in machine.states.values() if before else ():
         timers = [timer for timer in state.timers if timer.resumes]
         spent = [before[timer.name][0] for timer in timers if timer.name in before]
         for timer in timers:
