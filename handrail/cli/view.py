@@ -65,7 +65,7 @@ class View:
         timezone: str,
         day_notes: Mapping[date, str] = MappingProxyType({}),
     ) -> None:
-        tz = zone(timezone)
+        tz, width = zone(timezone), out.width
         for day, of_day in groupby(effects, key=lambda effect: effect.at.astimezone(tz).date()):
             heading = Text(f"{day:%a} {day.day} {day:%b %Y}", "bold")
             if day in day_notes:
@@ -74,7 +74,7 @@ class View:
             for time, at_once in groupby(of_day, key=lambda e: f"{e.at.astimezone(tz):%H:%M}"):
                 for number, effect in enumerate(at_once):
                     label, text = self.describe(effect)
-                    segments += _row(out, f"{'' if number else time:>7}  {label:10}  ", text)
+                    segments += _row(out, width, f"{'' if number else time:>7}  {label:10}  ", text)
             out.print(heading)
             out.print(Segments(segments), crop=False)
 
@@ -85,14 +85,17 @@ class View:
         out.print(self.status_table(status))
 
 
-def _row(out: Console, margin: str, text: Text) -> Iterator[Segment]:
+def _row(out: Console, width: int, margin: str, text: Text) -> Iterator[Segment]:
     """A row of a table. Rich's own takes too long over a long history."""
-    width = max(10, out.width - len(margin))
+    width = max(10, width - len(margin))
     fits = text.cell_len <= width and text.plain.isprintable()
     for line in [text] if fits else text.wrap(out, width, overflow="fold"):
         line.rstrip()
         yield Segment(margin, _DIM)
-        yield from Segment.apply_style(line.render(out), out.get_style(line.style))
+        if out.color_system:
+            yield from Segment.apply_style(line.render(out), out.get_style(line.style))
+        else:  # no style is shown
+            yield Segment(line.plain)
         yield Segment.line()
         margin = " " * len(margin)
 
