@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -31,7 +32,7 @@ from handrail.service.worker import ThisWorker, Worker
 PAGE = 50
 FAILURES_SHOWN, FAILURES_READ = 10, 1000
 HISTORY_SHOWN = 100
-MOST_DRAWN = 5  # on the page of all machines
+MOST_DRAWN = 5  # on one page
 AGES = {"5m": "5 minutes", "1h": "1 hour", "6h": "6 hours", "1d": "1 day", "7d": "7 days"}
 # None of these holds a person's words.
 _KINDS_SHOWN = ("transition", "event", "job", "job_cancelled", "send")
@@ -94,14 +95,24 @@ async def _counts(worker: Worker, program: Runnable, name: str) -> dict[str, int
 async def _drawing(
     worker: Worker, program: Runnable, name: str, counts: Mapping[str, int], current: list[str]
 ) -> str | None:
-    machine = program.own[name]
-    links = {state: at(_path("machine", name=name, state=state)) for state in machine.paths}
-    occupied = {state: count for state, count in counts.items() if count}
+    links = tuple((s, at(_path("machine", name=name, state=s))) for s in program.own[name].paths)
+    occupied = tuple((state, count) for state, count in counts.items() if count)
+    async with worker.drawing:
+        return await asyncio.to_thread(_drawn, program, name, tuple(current), occupied, links)
+
+
+@lru_cache(maxsize=32)  # a page is fetched again and again, and Graphviz is most of its time
+def _drawn(
+    program: Runnable,
+    name: str,
+    current: tuple[str, ...],
+    counts: tuple[tuple[str, int], ...],
+    links: tuple[tuple[str, str], ...],
+) -> str | None:
     try:
-        async with worker.drawing:
-            return await asyncio.to_thread(
-                machine_svg, machine, program, current=current, counts=occupied, links=links
-            )
+        return machine_svg(
+            program.own[name], program, current=current, counts=dict(counts), links=dict(links)
+        )
     except InputError:
         return None  # it is too large to draw, and its states are listed anyway
 
@@ -196,7 +207,8 @@ async def get_instance(worker: ThisWorker, frame: Frame, name: str, said: str = 
         said=said,
         machines=machines,
         drawings={
-            m.name: await _drawing(worker, program, m.name, {}, m.status.states) for m in machines
+            m.name: await _drawing(worker, program, m.name, {}, m.status.states)
+            for m in machines[:MOST_DRAWN]
         },
         failures=failures,
         more_failures=None,
