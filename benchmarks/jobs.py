@@ -99,5 +99,6 @@ def jobs(folder: Path, scale: float, rounds: int) -> None:
             f"{name}, {clients} at once",
             f"{rate:,.0f} workflows a second, {cost:.2f} ms of CPU each",
         )
-    ratio = median(rates["Handrail", CLIENTS]) / median(rates["DBOS", CLIENTS])
-    show(f"Handrail against DBOS, {CLIENTS} clients", f"{ratio:.1f}x")
+    for clients in (1, CLIENTS):
+        ratio = median(rates["Handrail", clients]) / median(rates["DBOS", clients])
+        show(f"Handrail against DBOS, {clients} at once", f"{ratio:.2f}x")

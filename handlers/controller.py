@@ -82,19 +82,20 @@ class Controller(Engine[Status, Effect]):
         await super().close()
 
     async def send(self, signal: Signal | Mapping[str, Any]) -> Step:
-        parsed, runtime = await self._runtime.parse(signal), self._runtime
-        submit = partial(runtime.submit, parsed.subject)
-        if not parsed.own_words and parsed.subject not in self._reading:
+        runtime = self._runtime
+        parsed = runtime.known_signal(signal) or await runtime.parse(signal)
+        subject = parsed.subject
+        if not (parsed.own_words or subject in self._reading):
             try:
-                return await submit(lambda ledger, now: ledger.send(parsed, now))
+                return await runtime.submit(subject, lambda ledger, now: ledger.send(parsed, now))
             except StoreError:
-                rebuild = partial(mend, programs=runtime.programs, subject=parsed.subject)
+                rebuild = partial(mend, programs=runtime.programs, subject=subject)
                 if not (isinstance(parsed, OperatorSignal) and await runtime.write(rebuild)):
                     raise
         # Words take a while to read; the lock keeps the subject's later signals behind them.
-        async with self._reading.setdefault(parsed.subject, asyncio.Lock()):
-            await runtime.commits.wait_for(parsed.subject)  # one may turn reading off
-            return await self._read_and_decide(parsed, submit)
+        async with self._reading.setdefault(subject, asyncio.Lock()):
+            await runtime.commits.wait_for(subject)  # one may turn reading off
+            return await self._read_and_decide(parsed, partial(runtime.submit, subject))
 
     async def preview(self, signal: Signal | Mapping[str, Any]) -> Step:
         return await self._read_and_decide(await self._runtime.parse(signal), self._rehearse)

@@ -1,6 +1,6 @@
 """Stands in for a transaction that has yet to begin, for work that may need only memory."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from handrail.fsm.errors import StoreError
@@ -12,7 +12,7 @@ class TooEarlyError(StoreError):
 
 
 class EarlyTransaction:
-    """It assumes that the store's `write_mark` will be `mark`."""
+    """It assumes that the store's `write_mark` will be `mark`, and that `finds` will not."""
 
     writable = True
 
@@ -20,6 +20,7 @@ class EarlyTransaction:
         self._mark = mark
         self._real: Transaction | None = None
         self._was_asked = False  # work may swallow the refusal
+        self._taken_for_empty: list[tuple[str, Sequence[Any]]] = []
 
     def write_mark(self) -> object:
         return self._real.write_mark() if self._real else self._mark
@@ -27,8 +28,16 @@ class EarlyTransaction:
     def lock_subjects(self, subjects: Collection[str]) -> None:
         """The mark will show whether anybody else has changed them."""
 
+    def finds(self, sql: str, parameters: Sequence[Any]) -> bool:
+        if self._real:
+            return self._real.finds(sql, parameters)
+        self._taken_for_empty.append((sql, parameters))
+        return False
+
     def become(self, real: Transaction) -> None:
         if self._was_asked or real.write_mark() != self._mark:
+            raise TooEarlyError
+        if any(real.finds(*query) for query in self._taken_for_empty):
             raise TooEarlyError
         self._real = real
 

@@ -29,10 +29,13 @@ class Entry(NamedTuple):
     result: bytes | None = None  # to answer a repeat of `signal_id` with
 
 
+_USUAL = Entry._fields[:8]
+
+
 def add_entries(tx: Transaction, entries: Sequence[Entry]) -> None:
     # Binding a NULL costs SQLite's driver more than any value, and most rows end in five.
     short = [each[:8] for each in entries if each[8:] == _NULLS]
-    tx.insert("journal", Entry._fields[:8], short)
+    tx.insert("journal", _USUAL, short)
     if len(short) < len(entries):
         tx.insert("journal", Entry._fields, [each for each in entries if each[8:] != _NULLS])
 
@@ -45,7 +48,8 @@ def _entries(tx: Transaction, where: str, parameters: tuple[Any, ...]) -> list[E
 
 
 def find_entry(tx: Transaction, subject: str, signal_id: str) -> Entry | None:
-    found = _entries(tx, "WHERE subject = ? AND signal_id = ?", (subject, signal_id))
+    where, key = "WHERE subject = ? AND signal_id = ?", (subject, signal_id)
+    found = tx.finds(f"SELECT 1 FROM journal {where}", key) and _entries(tx, where, key)
     return found[0] if found else None
 
 

@@ -59,6 +59,10 @@ class Transaction(ABC):
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
+    def finds(self, sql: str, parameters: Sequence[Any]) -> bool:
+        """Whether a query has any rows, where it seldom does."""
+        return bool(self.execute(sql, parameters))
+
     @abstractmethod
     def let_go(self) -> None:
         """Rolls back and frees every lock, for long work that will `begin` again."""
@@ -102,11 +106,13 @@ class Transaction(ABC):
     ) -> None:
         """Adds rows of bound values. With `update`, a row that exists has these columns set."""
         # One statement for many rows: each statement gives up the GIL and must wait to get it back.
-        key = self.schema.tables[table].key if update else ()
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            chunk = rows[start : start + ROWS_AT_ONCE]
-            sql = _insertion(self.dialect.insert, table, tuple(columns), len(chunk), key)
-            self.execute(sql, reduce(iadd, chunk, []))
+        if (count := len(rows)) > ROWS_AT_ONCE:
+            for chunk in chunks(rows, ROWS_AT_ONCE):
+                self.insert(table, columns, chunk, update=update)
+        elif count:
+            key = self.schema.tables[table].key if update else ()
+            sql = _insertion(self.dialect.insert, table, tuple(columns), count, key)
+            self.execute(sql, reduce(iadd, rows, []))
 
     def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
         """Readies whole rows before `begin`, so that adding them holds the lock for less time.

@@ -199,4 +199,4 @@ class CoachLedger(Ledger):
         )
         if row != held.own_row:
             held.own_row = row
-            self.writes.coach_states.append(row)
+            self.writes.coach_states[name] = row

@@ -25,7 +25,7 @@ class CoachWrites(Writes):
 
     def _clear(self) -> None:
         super()._clear()
-        self.coach_states: list[Row] = []
+        self.coach_states: dict[str, Row] = {}
         self._texts: dict[tuple[str, int], str] = {}
         self._dropped: dict[str, set[int]] = {}
         self._closed_months: list[tuple[str, str, str, str, float, Mapping[str, int]]] = []
@@ -62,7 +62,7 @@ class CoachWrites(Writes):
     def _write(self, tx: Transaction) -> None:
         super()._write(tx)
         if self.coach_states:
-            save_coach_states(tx, self.coach_states)
+            save_coach_states(tx, [*self.coach_states.values()])
         if self._texts:
             add_texts(tx, self._texts)
         for (table, subject, row), columns in self.records.items():

@@ -71,7 +71,7 @@ class Round:
         tx = ledger.tx
         if ledger.writes.effects and any(route.name == SEND for route in self._routes):
             ledger.flush()  # so that a job or an event is claimed in the commit that causes it
-            ledger.writes.has_errands = False
+            ledger.writes.has_errands, ledger.writes.seen_by = False, self._worker
         self._survey(tx)
         if self._must_join():
             workers.join(tx, self._worker, self.serves)

@@ -78,7 +78,7 @@ class Worker:
         if writes.has_errands:
             self.has_had_work = True
             self._loop.call_soon_threadsafe(self._wake.set)
-        elif self.feeds and not self._is_told:
+        elif self.feeds and not self._is_told and writes.seen_by != self._name:
             self._is_told = True
             self._loop.call_soon_threadsafe(self._loop.call_later, REST_SECONDS, self._wake.set)
 

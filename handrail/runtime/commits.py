@@ -13,12 +13,10 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from msgspec import Struct
-
 from handrail.fsm.errors import StoreError
 from handrail.persistence.early import EarlyTransaction, TooEarlyError
 from handrail.persistence.store import Transaction
-from handrail.runtime.ledger import BehindError, Ledger
+from handrail.runtime.ledger import BehindError, Ledger, Work
 from handrail.runtime.writes import Writes
 
 if TYPE_CHECKING:
@@ -31,11 +29,6 @@ BATCHES_AFTER_A_MISS = 32  # that are decided within their transactions
 
 Decided = tuple[list[Any], Ledger]  # each work's result or error
 Written = tuple[list[Any], Writes]
-
-
-class Work(Struct):
-    subject: str | None
-    do: Callable[[Ledger, float], Any]
 
 
 class _Request(Work):
@@ -180,7 +173,10 @@ class Commits:
                 return again
             outcomes = [error] * len(batch)
         else:
-            await self._runtime.after_commit(writes)
+            if writes.needs_scrub:
+                await self._runtime.scrub()
+            if writes.has_effects:
+                self._runtime.announce(writes)
         for request, outcome in zip(batch, outcomes, strict=True):
             if request.result.done():
                 continue

@@ -74,6 +74,7 @@ class Consumers:
 
         mark: str | None = None  # the id of the effect at `position`
         while holding():
+            announcements = runtime.announcements
             try:
                 page, last = await runtime.read(read_on)
                 for at, effect in page.entries:
@@ -95,7 +96,7 @@ class Consumers:
             if caught_up and not follow:
                 return
             if caught_up:
-                await runtime.effects_added()
+                await runtime.effects_added(announcements)
 
     async def ack(self, name: str, effect_id: str) -> None:
         def work(tx: Transaction) -> None:

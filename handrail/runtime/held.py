@@ -11,12 +11,15 @@ from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Row, Transaction
 from handrail.persistence.subjects import SubjectRow
 
-MOST_KEPT = 2048  # about 25 MB of the largest states
+MOST_KEPT = 8192  # about 30 MB of the coach's states
+# A larger state is kept as bytes. Its objects would be scattered through memory, and reaching them
+# all again takes longer than decoding it afresh.
+LARGE_BYTES = 1024
 
 
 @dataclass(slots=True)
 class Held(Generic[S]):
-    state: S
+    state: S  # a large one has none between its turns
     stored: bytes  # the state after its last good step
     revision: int
     profile: str
@@ -34,7 +37,7 @@ def unknown_subject(name: str) -> UnknownSubjectError:
 
 
 class Recent:
-    """The subjects of the latest commits, which saves decoding them, and often fetching them.
+    """The subjects of the latest commits, which saves fetching or decoding them.
 
     The store stays the truth. A subject is reused if nothing but ledgers with this memory has
     written since it was kept, which `tx.write_mark` tells, or else if its row is still alike.

@@ -4,10 +4,12 @@ Live use, imports, replay and simulation all come through here. A signal goes fr
 `receive`, where the program decides, and `flush` writes what came of it.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from math import inf
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
+
+from msgspec import Struct
 
 from handrail.fsm.calendar import instant_of
 from handrail.fsm.errors import (
@@ -31,11 +33,10 @@ from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
 from handrail.runtime import journal
-from handrail.runtime.held import Held, Recent
+from handrail.runtime.held import LARGE_BYTES, Held, Recent
 from handrail.runtime.programs import Programs
 from handrail.runtime.writes import Writes
 
-T = TypeVar("T")
 _make = tuple.__new__  # a named tuple, without its constructor's frame
 
 
@@ -45,6 +46,11 @@ class AgainError(Exception):
 
 class BehindError(AgainError):
     """Its subject has more timers to catch up on than one transaction takes."""
+
+
+class Work(Struct):
+    subject: str | None
+    do: Callable[["Ledger", float], Any]
 
 
 class Ledger:
@@ -102,6 +108,8 @@ class Ledger:
 
     def subject(self, name: str) -> Held | None:
         if held := self._subjects.get(name):
+            if held.state is None:
+                held.state = self.program.decode(held.stored)
             return held
         if name not in self._rows:
             self.load([name])
@@ -113,26 +121,33 @@ class Ledger:
             places = instances.places_of(state, self.program.own)
             held = Held(state, row.state, row.revision, row.profile, timer, places)
         self._subjects[name] = held
-        return held
+        return self.subject(name)
 
     def newcomer(self, name: str, now: float) -> Held:
         """It is stored with its first step, or not at all."""
         state = self.program.new_state(name, now)
         return Held(state, self.program.encode(state), 0, self.digest)
 
-    def attempt(
-        self, name: str | None, work: Callable[["Ledger", float], T], now: float
-    ) -> T | Exception:
-        """The work's result, or the error that failed it alone. Any other fails the transaction."""
-        try:
-            if name is not None and name not in self._subjects:
-                self.subject(name)
-        except StoreError as damage:
-            return damage
-        try:
-            return work(self, now)
-        except (InputError, AgainError) as refusal:
-            return refusal
+    def attempt(self, works: Iterable[Work], now: float) -> list[Any]:
+        """Each work's result, or the error that failed it alone. Any other fails them all."""
+        outcomes, changed = list[Any](), self._changed
+        for work in works:
+            try:
+                if work.subject is not None:
+                    self.subject(work.subject)
+            except StoreError as damage:
+                outcomes.append(damage)
+                continue
+            try:
+                outcomes.append(work.do(self, now))
+            except (InputError, AgainError) as refusal:
+                outcomes.append(refusal)
+            while changed:  # at once, while their states are still in the processor's cache
+                name, held = changed.popitem()
+                self._save(name, held)
+                if len(held.stored) > LARGE_BYTES:
+                    held.state = None
+        return outcomes
 
     def send(self, signal: Signal, now: float, prepared: Any = None) -> Step:
         """A live signal. `prepared` is what the program found out before the transaction."""
@@ -153,15 +168,16 @@ class Ledger:
         return self._answer(held, signal, now, at, prepared)
 
     def _admit(self, held: Held, signal: Signal, now: float) -> float:
-        at = self.program.time_of(held.state, signal, now)
-        self.program.admit(held.state, signal, at)
+        program, state = self.program, held.state
+        program.admit(state, signal, at := program.time_of(state, signal, now))
         return at
 
     def _cannot_wait(self, held: Held, step: Received) -> bool:
         return False
 
     def _answer(self, held: Held, signal: Signal, now: float, at: float, prepared: Any) -> Step:
-        return self.receive(held, signal, max(now, held.state.clock), at, prepared, answers=True)
+        clock = held.state.clock
+        return self.receive(held, signal, clock if clock > now else now, at, prepared, answers=True)
 
     def prepare(self, signal: Signal, held: Held) -> Any:
         """For a signal from a file, which may wait for the program within the transaction."""
@@ -181,19 +197,16 @@ class Ledger:
 
         The step has a status only if it `answers` someone.
         """
-        ids_before = held.state.ids
+        state, program, digest = held.state, self.program, self.digest
+        ids_before, signal_id, sent_at, result = state.ids, signal.id, None, None
         effects, columns = self._decide_signal(held, signal, now, at, prepared)
-        held.profile, status, result, sent_at = self.digest, None, None, None
-        if answers:
-            status = self.program.status(held.state, now)
-        if signal.id is not None:
+        held.profile, status = digest, program.status(state, now) if answers else None
+        if signal_id is not None:
             sent_at = journal.fingerprint(signal)
             if answers:
-                result = self.archive.result_column(
-                    ids_before, held.state.ids, status, self.program
-                )
-        about = (signal.subject, held.revision, ROW_VERSION, self.digest, signal.type, now, at)
-        self.writes.add_entry(_make(Entry, (*about, *columns, signal.id, sent_at, result)))
+                result = self.archive.result_column(ids_before, state.ids, status, program)
+        about = (state.subject, held.revision, ROW_VERSION, digest, signal.type, now, at)
+        self.writes.add_entry(_make(Entry, about + columns + (signal_id, sent_at, result)))
         return _make(Step, (effects, status))
 
     def _decide_signal(
@@ -335,13 +348,13 @@ class Ledger:
         state, own, writes, data = held.state, self.program.own, self.writes, None
         if (timer := (self.program.next_due(state), held.parked)) != held.timer:
             held.timer = timer
-            writes.timers.append((name, *timer))
+            writes.timers[name] = (name, *timer)
         if own:
             data = instances.data_of(state, own)
             if (places := instances.places_of(state, own)) != held.places:
                 writes.change_places(held.places, places)
                 held.places = places
-        writes.subjects.append((name, state.origin, held.revision, held.profile, held.stored, data))
+        writes.subjects[name] = (name, state.origin, held.revision, held.profile, held.stored, data)
 
     def finish(self) -> None:
         """Flushes, and lets go of the subjects. A long import does this often, to stay small."""

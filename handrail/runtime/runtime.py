@@ -19,10 +19,10 @@ from handrail.persistence import erasure, timers
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import BREATH_SECONDS, Order, Transaction
 from handrail.runtime.adoption import adopt_in_slices, wanted
-from handrail.runtime.commits import Commits, Decided, Work, finished
+from handrail.runtime.commits import Commits, Decided, finished
 from handrail.runtime.held import Recent
 from handrail.runtime.kind import Kind
-from handrail.runtime.ledger import BehindError, Ledger
+from handrail.runtime.ledger import BehindError, Ledger, Work
 from handrail.runtime.programs import Programs
 from handrail.runtime.writes import Writes
 
@@ -71,7 +71,7 @@ class Runtime:
         self.commits = Commits(self)
         self._watcher: asyncio.Task[None] | None = None
         self._effects_added = asyncio.Event()
-        self._listeners = 0
+        self._listeners = self.announcements = 0
         # Each is told of a commit that added effects, perhaps on another thread than the loop's.
         self.workers: list[Callable[[Writes], None]] = []
         self._scrub_lock = asyncio.Lock()
@@ -128,6 +128,13 @@ class Runtime:
         program: Runnable = self.programs.latest or self.kind.setup().program()
         return program
 
+    def known_signal(self, raw: object) -> Signal | None:
+        """None: `parse` may yet accept it, or else says what is wrong."""
+        try:
+            return (self.programs.latest or self.program).parse(raw)
+        except SignalError:
+            return None
+
     async def parse(self, raw: object) -> Signal:
         """A signal that `program` refuses may be one that another process has since defined."""
         known = self.program
@@ -178,10 +185,8 @@ class Runtime:
         (outcome,), writes = done
         if writes.needs_scrub:
             asyncio.run_coroutine_threadsafe(self.scrub(), self._loop).result()
-        for tell in self.workers if writes.has_effects else ():
-            tell(writes)
-        if writes.has_effects and self._listeners:
-            self._loop.call_soon_threadsafe(self._wake_listeners)
+        if writes.has_effects:
+            self.announce(writes)
         if isinstance(outcome, BehindError):
             return None
         if isinstance(outcome, Exception):
@@ -198,23 +203,23 @@ class Runtime:
         now = self.now()
         if now > self.latest:
             self.latest = now
-        outcomes = [ledger.attempt(work.subject, work.do, now) for work in works]
-        return outcomes, ledger
+        return ledger.attempt(works, now), ledger
 
-    async def after_commit(self, writes: Writes) -> None:
-        if writes.needs_scrub:
-            await self.scrub()
-        if writes.has_effects:
-            self._wake_listeners()
-            for tell in self.workers:
-                tell(writes)
+    def announce(self, writes: Writes) -> None:
+        """Of a commit that added effects, from any thread."""
+        self.announcements += 1
+        for tell in self.workers:
+            tell(writes)
+        if self._listeners:
+            self._loop.call_soon_threadsafe(self._wake_listeners)
 
-    async def effects_added(self) -> None:
-        """Returns when this process has added effects, or another may have."""
+    async def effects_added(self, announcements: int) -> None:
+        """Returns when this process has made more than so many, or another may have."""
         self._listeners += 1
         try:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._effects_added.wait(), POLL_SECONDS)
+                if announcements == self.announcements:
+                    await asyncio.wait_for(self._effects_added.wait(), POLL_SECONDS)
         finally:
             self._listeners -= 1
 

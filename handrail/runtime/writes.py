@@ -25,6 +25,7 @@ class Writes:
     def __init__(self, tx: Transaction, *, live: bool, keeps: bool = True) -> None:
         self._tx, self._live, self._keeps = tx, live, keeps
         self.has_effects = self.has_errands = self.needs_scrub = False
+        self.seen_by: str | None = None  # a worker that has looked at all of its effects
         self._clear()
 
     def _clear(self) -> None:
@@ -32,9 +33,9 @@ class Writes:
         self.entries: list[Entry] = []
         self.effects: list[Row] = []
         self.records: RecordChanges = {}
-        self.subjects: list[Row] = []
-        self.timers: list[Row] = []
-        self.places: list[Row] = []
+        self.subjects: dict[str, Row] = {}
+        self.timers: dict[str, Row] = {}
+        self.places: dict[Row, Row] = {}  # by key
         self.places_left: list[Row] = []
         self.checkpoints: list[Row] = []
         self.errands: list[tuple[int, Any]] = []  # jobs and sends, with their places in `effects`
@@ -67,10 +68,11 @@ class Writes:
     def change_places(self, before: Sequence[Row], after: Sequence[Row]) -> None:
         for row in after:
             if row not in before:
-                self.places.append(row)
+                self.places[row[:3]] = row
         for row in before:
             if row[2] and not any(row[:3] == each[:3] for each in after):  # a region was left
                 self.places_left.append(row[:3])
+                self.places.pop(row[:3], None)
 
     def row_of(self, effect: BaseEffect) -> Row:
         """An effect's columns, apart from its position."""
@@ -83,7 +85,7 @@ class Writes:
             # This takes the store's one row, which every writer needs, so it comes last.
             if self.effects:
                 add_effects(self._tx, self.effects)
-                self.has_effects = True
+                self.has_effects, self.seen_by = True, None
             if self.errands:
                 deliveries.add_errands(self._tx, self.errands, len(self.effects))
                 self.has_errands = True
@@ -92,13 +94,13 @@ class Writes:
     def _write(self, tx: Transaction) -> None:
         if self._keeps or "journal" in self.read_back:
             add_entries(tx, self.entries)
-        save_subjects(tx, self.subjects)
+        save_subjects(tx, [*self.subjects.values()])
         if self.timers:
-            timers.save_timers(tx, self.timers)
+            timers.save_timers(tx, [*self.timers.values()])
         if self.places_left:
             instances.remove_places(tx, self.places_left)
         if self.places:
-            instances.save_places(tx, self.places)
+            instances.save_places(tx, [*self.places.values()])
         if self.checkpoints:
             add_checkpoints(tx, self.checkpoints)
         if self.jobs_done or self.endings:

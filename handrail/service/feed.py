@@ -45,13 +45,14 @@ class Feed:
     async def _watch(self) -> None:
         seen = None
         while self._listeners and self._runtime.is_open:
+            announcements = self._runtime.announcements
             try:
                 last, subjects = await self._runtime.read(partial(_news, after=seen))
             except StoreError:
-                await self._runtime.effects_added()
+                await self._runtime.effects_added(announcements)
                 continue
             if last == seen:
-                await self._runtime.effects_added()
+                await self._runtime.effects_added(announcements)
                 continue
             for subject in list(self._listeners) if seen is None else [None, *subjects]:
                 for news in self._listeners.get(subject, ()):

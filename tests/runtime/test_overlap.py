@@ -88,14 +88,36 @@ async def test_every_answer_is_of_a_step_that_was_stored(engine, early, tmp_path
     ]
 
 
+async def test_a_repeat_in_a_batch_decided_early_gets_its_first_answer(engine, early):
+    rng, first = random.Random(2), {}
+
+    async def client(name):
+        for number in range(100):
+            signal = paid(rng.choice(SUBJECTS), id=f"{name}-{number}")
+            first[signal["subject"], signal["id"]] = await engine.send(signal)
+            if rng.random() < 0.03:
+                subject, repeated = rng.choice([*first])
+                assert await engine.send(paid(subject, id=repeated)) == first[subject, repeated]
+
+    await asyncio.gather(*map(client, range(16)))
+    assert early["tried"] > early["stored"] > 10
+    statuses = [await engine.status(subject) for subject in SUBJECTS]
+    assert sum(each.machines["till"].data["count"] for each in statuses) == 1600
+
+
 async def test_a_subjects_signals_keep_their_order_when_a_batch_is_decided_again(engine, early):
     for subject in SUBJECTS:
         await engine.send(paid(subject))
     signals = [
-        paid(SUBJECTS[n % 12], n, **({"id": str(n)} if n % 700 == 600 else {})) for n in range(3000)
+        paid(SUBJECTS[n % 12], n, **({"id": str(n)} if n % 700 == 0 else {})) for n in range(3000)
     ]
+    for number in range(2100, -1, -700):
+        signals.insert(number + 600, signals[number])  # a repeat needs the store
     steps = await asyncio.gather(*map(engine.send, signals))
-    assert early["stored"] > 2
+    steps = [
+        *{signal["number"]: step for signal, step in zip(signals, steps, strict=True)}.values()
+    ]
+    assert early["tried"] > early["stored"] > 2
     assert [count_in(step) for step in steps] == [n // 12 + 2 for n in range(3000)]
 
 
