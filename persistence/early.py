@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from handrail.fsm.errors import StoreError
+from handrail.persistence.schema import Schema
 from handrail.persistence.store import Transaction
 
 
@@ -16,8 +17,8 @@ class EarlyTransaction:
 
     writable = True
 
-    def __init__(self, mark: object) -> None:
-        self._mark = mark
+    def __init__(self, schema: Schema, mark: object) -> None:
+        self.schema, self._mark = schema, mark
         self._real: Transaction | None = None
         self._was_asked = False  # work may swallow the refusal
         self._taken_for_empty: list[tuple[str, Sequence[Any]]] = []

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from handrail.fsm.calendar import utc
 from handrail.fsm.errors import StoreError
 from handrail.persistence.store import Transaction, marks
 
 ROW_VERSION = 2
 _NULLS = (None,) * 5
 _PAGE = 1000
+_AS_STORED = "="  # in place of a fingerprint that only spells out the row's `at`
 # A replayed signal always has an id, and never a result.
 SENT_LIVE = "at IS NOT NULL AND (signal_id IS NULL OR result IS NOT NULL)"
 
@@ -37,14 +39,29 @@ def add_entries(tx: Transaction, entries: Sequence[Entry]) -> None:
     short = [each[:8] for each in entries if each[8:] == _NULLS]
     tx.insert("journal", _USUAL, short)
     if len(short) < len(entries):
-        tx.insert("journal", Entry._fields, [each for each in entries if each[8:] != _NULLS])
+        long = [_shortened(each) for each in entries if each[8:] != _NULLS]
+        tx.insert("journal", Entry._fields, long)
+
+
+def _own_time(entry: Entry) -> str:
+    return f" {utc(entry.at or 0).isoformat()}"
+
+
+def _shortened(entry: Entry) -> Entry:
+    is_own_time = entry.fingerprint and entry.fingerprint.endswith("+00:00")
+    if is_own_time and entry.fingerprint == _own_time(entry):
+        return entry._replace(fingerprint=_AS_STORED)
+    return entry
 
 
 def _entries(tx: Transaction, where: str, parameters: tuple[Any, ...]) -> list[Entry]:
     entries = [Entry._make(row) for row in tx.select("journal", Entry._fields, where, parameters)]
     if any(entry.version > ROW_VERSION for entry in entries):
         raise StoreError("the journal was written by a newer Handrail; upgrade to read it")
-    return entries
+    return [
+        each._replace(fingerprint=_own_time(each)) if each.fingerprint == _AS_STORED else each
+        for each in entries
+    ]
 
 
 def find_entry(tx: Transaction, subject: str, signal_id: str) -> Entry | None:

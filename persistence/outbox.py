@@ -2,8 +2,8 @@
 
 A subject's ids share a prefix, its origin, and rise with time. So a range of ids is its history.
 
-An effect's JSON is stored without the fields that are columns, and a program may pack the bulk of
-it into `sections`. Every function here gives whole effects.
+An effect's JSON is stored without the fields that are columns, and for the commonest kinds without
+names. A program may pack the bulk of it into `sections`. Every function here gives whole effects.
 """
 
 from bisect import bisect
@@ -14,7 +14,7 @@ from msgspec import DecodeError, Raw, json
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import StoreError
-from handrail.persistence.schema import GENERAL
+from handrail.persistence.schema import GENERAL, Schema
 from handrail.persistence.store import Row, Transaction, marks
 from handrail.persistence.subjects import origin_of
 
@@ -24,15 +24,17 @@ PlacedEffect = tuple[int, str, str | None]  # the same, after its position
 _COLUMNS = tuple(GENERAL.tables["outbox"].columns)
 IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
 STORED = "SELECT kind, id, subject, at, body, sections"
-_fields_in = json.Decoder(dict[str, Raw]).decode
+_decode = json.Decoder(dict[str, Raw] | list[Raw]).decode
 
 
-def _with_columns(kind: str, effect_id: str, subject: str, at: float, body: str) -> str:
-    columns = {"kind": kind, "id": effect_id, "subject": subject, "at": utc(at)}
+def with_names(schema: Schema, kind: str, body: str, /, **columns: object) -> str:
+    """A stored body as a JSON object."""
     try:
-        return json.encode(columns | _fields_in(body)).decode()
-    except DecodeError:
+        if isinstance(fields := _decode(body), list):
+            fields = dict(zip(schema.listed[kind], fields, strict=True))
+    except (DecodeError, KeyError, ValueError):
         raise StoreError("the database is damaged: a stored effect is unreadable") from None
+    return json.encode(columns | fields).decode()
 
 
 def whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
@@ -41,12 +43,9 @@ def whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
     for kind, effect_id, subject, at, body, sections, *_ in rows:
         if packer and sections is not None:
             body, sections = packer.unpack(subject, sections)
-        effects.append((_with_columns(kind, effect_id, subject, at, body), sections))
+        columns = {"kind": kind, "id": effect_id, "subject": subject, "at": utc(at)}
+        effects.append((with_names(tx.schema, kind, body, **columns), sections))
     return effects
-
-
-def _bodies(tx: Transaction, where: str, parameters: Sequence[object]) -> list[str]:
-    return [body for body, _ in whole(tx, tx.execute(f"{STORED} {where}", parameters))]
 
 
 def id_range(origin: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 # `time` is a timestamp for people and SQL; `real` times are exact epoch seconds for replay.
 # `id` is text that sorts byte by byte.
@@ -59,6 +59,8 @@ class Schema(NamedTuple):
     tables: Mapping[str, Table]
     indexes: Mapping[str, str]  # by name
     views: Callable[[Dialect], Mapping[str, str]]
+    # By kind of effect: the fields whose values alone are stored, as a list. Never change one.
+    listed: Mapping[str, tuple[str, ...]]
     # Brings the program's own part up from a format. See `migrations.py`.
     upgrade: Callable[[Any, int], None] | None = None
     packer: Callable[[Any], Packer] | None = None
@@ -206,7 +208,14 @@ def _views(dialect: Dialect) -> dict[str, str]:
     }
 
 
-GENERAL = Schema("machines", _TABLES, _INDEXES, _views)
+_LISTED = {
+    "transition": ("machine", "source", "target", "trigger"),
+    "snapshot": ("machine", "context"),
+    "protocol": ("protocol", "phase", "day"),
+    "answer": ("allowed", "reason", "code"),
+}
+
+GENERAL = Schema("machines", _TABLES, _INDEXES, _views, _LISTED)
 
 
 def create_table(name: str, table: Table, dialect: Dialect) -> str:

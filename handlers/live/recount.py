@@ -24,9 +24,11 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.signals import Resume
 from handrail.handlers.storage import imported
 from handrail.handlers.storage.flags import FlagRow, every_flag
+from handrail.handlers.storage.schema import SCHEMA
 from handrail.handlers.vocabulary import DIRECTOR, EVENTS, FAILURE_MODES
 from handrail.persistence.checkpoints import Checkpoint, start_afresh
 from handrail.persistence.journal import read_entries
+from handrail.persistence.outbox import with_names
 from handrail.persistence.records import RecordChanges
 from handrail.runtime.held import Held
 from handrail.runtime.journal import REPROFILED
@@ -47,7 +49,7 @@ def is_recounted(program: CoachProgram, kind: str, body: str) -> bool:
     """Of an effect. Flags and users' machines are never decided again, so theirs are not."""
     if '"flag' in body:
         return False
-    fields = json.loads(body) if program.own and body else {}
+    fields = json.loads(with_names(SCHEMA, kind, body)) if program.own and body else {}
     is_a_users = fields.get("machine") in program.own or kind in ("job_cancelled", "send")
     return not is_a_users and fields.get("event", "risk_language") in EVENTS
 

@@ -53,7 +53,9 @@ class CoachWrites(Writes):
 
     def row_of(self, effect: BaseEffect) -> Row:
         if not isinstance(effect, Message):
-            return super().row_of(effect)
+            row = super().row_of(effect)
+            # An agent's readings are long, and much alike.
+            return (*row[:5], "", (row[2], row[5].encode(), b"")) if row[2] == "identity" else row
         fields = {name: getattr(effect, name) for name in _BESIDE_SECTIONS}
         bulk = " ".join(effect.keys), encode(fields), encode(effect.sections)
         columns = (effect.id, effect.subject, effect.kind, effect.at.timestamp(), self._live)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from handrail.handlers.storage.schema import NOT_RETRACTED
 from handrail.handlers.storage.wordings import Wordings
-from handrail.persistence.outbox import IN_RANGE, id_range
+from handrail.persistence.outbox import IN_RANGE, id_range, with_names
 from handrail.persistence.store import Row, Transaction, marks
 
 
@@ -32,11 +32,12 @@ def signals_before(
 
 def events_and_moves(tx: Transaction, origin: str, machine: str, before: float) -> list[Row]:
     """(at, kind, body, live), oldest first. The transitions are those that name this machine."""
-    return tx.execute(
+    rows = tx.execute(
         f"SELECT at, kind, body, live {IN_RANGE} AND at < ? "
         "AND (kind = 'event' OR kind = 'transition' AND body LIKE ?) ORDER BY id",
         (*id_range(origin), before, f'%"{machine}"%'),
     )
+    return [(at, kind, with_names(tx.schema, kind, body), live) for at, kind, body, live in rows]
 
 
 def messages_between(

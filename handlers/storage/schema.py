@@ -261,6 +261,19 @@ def _upgrade(tx: Transaction, version: int) -> None:
     resolve_name("handrail.handlers.storage.upgrading:upgrade")(tx, version)
 
 
+_LISTED = {
+    **GENERAL.listed,
+    "episode": ("failure_mode", "phase", "level", "resolution"),
+    "withheld": ("keys", "rule"),
+}
+
 SCHEMA = Schema(
-    "coach", TABLES, {**GENERAL.indexes, **INDEXES}, _views, _upgrade, Wordings, page_bytes=4096
+    "coach",
+    TABLES,
+    {**GENERAL.indexes, **INDEXES},
+    _views,
+    _LISTED,
+    _upgrade,
+    Wordings,
+    page_bytes=4096,
 )

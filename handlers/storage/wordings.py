@@ -1,4 +1,4 @@
-"""The `wordings` table, which keeps messages small.
+"""The `wordings` table, which keeps messages and identity readings small.
 
 For each subject and set of message keys, a few of the first messages are kept here as a sample.
 Every message with those keys is compressed against the sample, so only what is new takes room.
@@ -56,8 +56,8 @@ class Wordings:
     def tidy(self, subject: str) -> None:
         """Removes the samples that no message needs any more."""
         tx = self._tx
-        sql = f"SELECT DISTINCT substr(sections, 1, 6) {IN_RANGE} AND kind = ?"
-        starts = tx.execute(sql, (*id_range(origin_of(tx, subject) or ""), "message"))
+        sql = f"SELECT DISTINCT substr(sections, 1, 6) {IN_RANGE} AND sections IS NOT NULL"
+        starts = tx.execute(sql, id_range(origin_of(tx, subject) or ""))
         needed = {start.partition(":")[0] for (start,) in starts}
         for (number,) in tx.execute("SELECT id FROM wordings WHERE subject = ?", (subject,)):
             if str(number) not in needed:

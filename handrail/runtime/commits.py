@@ -130,7 +130,7 @@ class Commits:
 
     async def _store_early(self, batch: list[_Request], say: Callable[[bool], None]) -> Written:
         """Decides on the loop's thread, since the store's is busy."""
-        early = EarlyTransaction(self._runtime.recent.mark)
+        early = EarlyTransaction(self._runtime.kind.schema, self._runtime.recent.mark)
         try:
             decided = self._decide(batch, cast(Transaction, early))
         except Exception:  # it is met again, and dealt with, within a transaction

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from msgspec.json import encode
+
 from handrail.fsm.effects import BaseEffect
 from handrail.fsm.turn import Turn
 from handrail.persistence import deliveries, instances, timers
@@ -76,8 +78,13 @@ class Writes:
 
     def row_of(self, effect: BaseEffect) -> Row:
         """An effect's columns, apart from its position."""
-        body = effect.__pydantic_serializer__.to_json(effect, exclude=IN_COLUMNS).decode()
-        return effect.id, effect.subject, effect.kind, effect.at.timestamp(), self._live, body, None
+        fields = vars(effect)
+        if names := self._tx.schema.listed.get(kind := fields["kind"]):
+            body = encode([*map(fields.__getitem__, names)])
+        else:
+            body = effect.__pydantic_serializer__.to_json(effect, exclude=IN_COLUMNS)
+        at = fields["at"].timestamp()
+        return fields["id"], fields["subject"], kind, at, self._live, body.decode(), None
 
     def flush(self) -> None:
         if self._tx.writable:
