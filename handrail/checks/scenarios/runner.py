@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ from handrail.checks.scenarios.verdicts import Record, matches, shortfall
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, SignalError
+from handrail.fsm.protocol import Runnable
+from handrail.fsm.setup import Setup
 from handrail.persistence.store import Transaction
 from handrail.runtime.kind import MACHINES
 
@@ -57,13 +60,19 @@ async def run_scenario(
         return await run(scenario, db or _MEMORY).play()
 
 
+@lru_cache(maxsize=4)
+def _shared_setup(program: Runnable) -> Setup:
+    """A setup builds its program once, and the scenarios of a file mostly have the same one."""
+    return extended(Setup, program).of(program)
+
+
 class Playthrough:
     kind = MACHINES
 
     def __init__(self, scenario: s.Scenario, db: str | os.PathLike[str]) -> None:
         self._scenario, self._db = scenario, db
         self._clock = VirtualClock(utc(scenario.start))
-        self._engine = self._new_engine()
+        self._engine = self._new_engine(_shared_setup(scenario.program))
         self._promises = PromiseWatch(scenario.program, self.kind.archive)
         self._refused: set[str] = set()  # the ids of sends
         self._saved: dict[str, str] = {}
@@ -73,8 +82,7 @@ class Playthrough:
         self._looked = False  # whether an expectation has seen them
         self._moved = False  # whether there may be more
 
-    def _new_engine(self) -> Any:
-        setup = self.kind.setup.of(self._scenario.program)
+    def _new_engine(self, setup: Setup) -> Any:
         return self.kind.engine(self._db, setup, clock=self._clock)
 
     async def _read(self, work: Callable[[Transaction], T]) -> T:
@@ -129,7 +137,8 @@ class Playthrough:
             case s.Restart(at):
                 await engine.close()
                 self._clock.set(utc(at))
-                self._engine = await self._new_engine().open()
+                afresh = self.kind.setup.of(self._scenario.program)
+                self._engine = await self._new_engine(afresh).open()
                 await self._advance(at)
             case s.SendSignals(signals):
                 sends = [engine.send(each) for each in [await self._signal(one) for one in signals]]
