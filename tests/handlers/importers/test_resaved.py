@@ -10,6 +10,7 @@ from datetime import date, datetime
 import pytest
 
 from handrail.fsm.errors import InputError
+from handrail.handlers.importers import ReadOptions, read_history
 
 
 def rewritten(text, change=lambda rows: rows, **dialect):
@@ -199,3 +200,11 @@ def test_one_accent_is_read_rightly_and_only_a_guess_is_warned_of(read, told, no
     assert told(history, "note") == [("2025-03-01 12:00", note)]
     guessed = ["the text is not UTF-8, so it was read as Windows-1252"]
     assert history.reports[0].warnings == guessed * (encoding == "cp1252")
+
+
+def test_a_guess_is_told_of_its_own_file_however_late_it_comes(tmp_path):
+    rows = "date,mood,note\n" + f"2025-03-01,6,{'walk ' * 100}\n" * 40 + "2025-03-02,6,Größe\n"
+    for encoding in ("cp1252", "utf-8"):
+        (tmp_path / encoding).write_text(rows, encoding)
+    history = read_history([tmp_path / "cp1252", tmp_path / "utf-8"], ReadOptions())
+    assert ["1252" in str(each.warnings) for each in history.reports] == [True, False]
