@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, ClassVar
 
@@ -20,6 +21,7 @@ def connect_in_memory() -> sqlite3.Connection:
     return connection
 
 
+@lru_cache(maxsize=256)  # a commit's rows share their times
 def _timestamp(instant: float) -> str:
     return iso_time(utc(instant), "milliseconds")
 

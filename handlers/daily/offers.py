@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, zip_longest
+from itertools import chain, filterfalse, zip_longest
 
 from handrail.fsm import calendar
 from handrail.handlers.habits import doses, records
@@ -21,21 +21,20 @@ from handrail.handlers.vocabulary import (
 
 
 def task_cap(person: Person, program: CoachProgram) -> int | None:
-    return _cap(person, program.profile, program.limits_of(person)) if person.coached else None
+    return _cap(person, program, program.limits_of(person)) if person.coached else None
 
 
-def _cap(person: Person, profile: Profile, limits: Limits) -> int | None:
+def _cap(person: Person, program: CoachProgram, limits: Limits) -> int | None:
     if limits.uncapped:
         return None
     if ramp := person.ramp:
         return ramp.days[ramp.day - 1].cap
-    streak_day = person.tally.streak + 1
-    cap = None
-    for step in profile.tasks.caps:
-        if step.from_day > streak_day:
-            break
-        cap = step.cap
-    return cap
+    return _cap_on(program, person.tally.streak + 1)
+
+
+@lru_cache(maxsize=1024)
+def _cap_on(program: CoachProgram, streak_day: int) -> int | None:
+    return [step.cap for step in program.profile.tasks.caps if step.from_day <= streak_day][-1]
 
 
 def is_at_cap(person: Person, program: CoachProgram) -> bool:
@@ -50,12 +49,13 @@ def is_day_off(person: Person) -> bool:
 
 def still_open(person: Person, profile: Profile, tasks: Iterable[str]) -> list[str]:
     """Those that were not done, skipped or excused today. No message lists any other."""
-    day, catalogue = person.day, profile.catalogue
     if is_day_off(person):
         return []
-    left = [task for task in tasks if task not in day.tasks and task not in day.skipped]
+    day = person.day
+    left = list(filterfalse({*day.tasks, *day.skipped}.__contains__, tasks))
     if not day.excused_domains:
         return left
+    catalogue = profile.catalogue
     return [
         t for t in left if (catalogue[t].domain if t in catalogue else t) not in day.excused_domains
     ]
@@ -100,10 +100,10 @@ def offered_habits(person: Person, program: CoachProgram, now: float) -> list[st
 
 def _allowed(person: Person, program: CoachProgram, due: list[str]) -> list[str]:
     """Which of the ordinary habits today has room for."""
-    fitting, active = _fitting(person, program, due), person.active_habits
+    fitting = _fitting(person, program, due)
     if (ramp := person.ramp) is None or ramp.name in AFTER_A_LAPSE or person.mode == CARETAKER:
         return fitting
-    begun = person.habits_kept_up
+    begun, active = person.habits_kept_up, person.active_habits
     fitting.sort(key=lambda n: (n not in begun, n not in person.day.tasks, active[n].intensity))
     room = max(1, ramp.days[ramp.day - 1].cap - 1)
     return [name for place, name in enumerate(fitting) if place < room or name in begun]
@@ -166,7 +166,7 @@ def _suggestions(person: Person, program: CoachProgram, limits: Limits, now: flo
     if person.resting or limits.no_tasks or is_day_off(person):
         return []
     done = person.extras(person.day)
-    cap = _cap(person, profile, limits)
+    cap = _cap(person, program, limits)
     room = len(profile.catalogue) if cap is None else cap - len(done)
     if room <= 0:
         return []

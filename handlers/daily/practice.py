@@ -1,6 +1,7 @@
 """Takes in what the person did and felt: check-ins, tasks, sessions and releases."""
 
 from bisect import insort
+from operator import itemgetter
 
 from handrail.fsm.signals import Signal
 from handrail.handlers.daily import dosing, plans, reminders
@@ -61,7 +62,7 @@ def add_check_in(turn: Turn, signal: CheckIn, day: Day) -> None:
         add_task(turn, _MOOD_LOGGED, day)
     count_check_in(turn, signal, day, at)
     if (mood := signal.mood) is not None:
-        insort(person.moods, (at, mood), key=_when)
+        insort(person.moods, (at, mood), key=itemgetter(0))
         del person.moods[:-MOODS_KEPT]
         capsules.note_mood(turn, mood)
     if signal.exec_function and not turn.late and at >= person.today.exec_function_at:
@@ -69,10 +70,6 @@ def add_check_in(turn: Turn, signal: CheckIn, day: Day) -> None:
     if person.aftermath and not person.aftermath.measured:
         _measure_aftermath(turn, person.aftermath, signal)
     evidence.review_candidates(turn)
-
-
-def _when(entry: tuple[float, float]) -> float:
-    return entry[0]
 
 
 def count_task(turn: Turn, signal: TaskCompleted, day: Day) -> str:

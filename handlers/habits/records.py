@@ -83,9 +83,9 @@ def _begins_too_late(terms: Terms, days_left: int) -> bool:
 
 def progress(person: Person, name: str, day: Day) -> HabitProgress:
     habit = person.habits[name]
-    found = _progress(habit.record, habit.now, name, day, person)
+    found = _progress(habit.record, terms := habit.now, name, day, person)
     # Once a limit is logged there is nothing more to do about it, whether it was kept or not.
-    return found._replace(done=name in day.tasks) if habit.now.at_most is not None else found
+    return found._replace(done=name in day.tasks) if terms.at_most is not None else found
 
 
 def due_on(person: Person, day: Day) -> dict[str, HabitProgress]:

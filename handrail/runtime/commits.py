@@ -9,7 +9,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -73,7 +73,7 @@ class Commits:
 
     async def wait_for(self, subject: str) -> None:
         """Returns once the work that has been added for a subject is stored."""
-        waiting = (request for batch in (*self._taken, self._queue) for request in batch)
+        waiting = chain(*self._taken, self._queue)
         if theirs := [request.result for request in waiting if request.subject == subject]:
             await asyncio.wait(theirs)
 
