@@ -22,18 +22,15 @@ from handrail.persistence.sqlite_file import (
     SYNC_PRAGMAS,
     Files,
     require_recent_sqlite,
+    waiting_at_most,
 )
-from handrail.persistence.sqlite_gaps import MOST_PAGES
+from handrail.persistence.sqlite_scrub import Scrub, empty_log, shrink
 from handrail.persistence.sqlite_transaction import SqliteTransaction, connect_in_memory
 from handrail.persistence.store import Store, T, Transaction
 
 MEMORY = ":memory:"
 BUSY_SECONDS = 10.0
 SMALLEST_PAGE = 512
-SCRUB_WAIT_MILLISECONDS = 500
-# Rewriting the file stops every writer, so it is done only while that takes a moment.
-VACUUM_UP_TO_BYTES = 64_000_000
-BYTES_IN_A_SLICE = 16_000_000  # of a scrub
 
 _PRAGMAS = (
     *SYNC_PRAGMAS,
@@ -93,26 +90,6 @@ def _code_of(error: Exception) -> int:
 
 
 @contextmanager
-def _waiting_at_most(connection: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
-    connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
-    try:
-        yield
-    finally:
-        connection.execute(f"PRAGMA busy_timeout = {int(BUSY_SECONDS * 1000)}")
-
-
-def _number(connection: sqlite3.Connection, pragma: str) -> int:
-    return int(connection.execute(f"PRAGMA {pragma}").fetchone()[0])
-
-
-def _empty_log(connection: sqlite3.Connection) -> bool:
-    """False: a reader was in the way."""
-    with _waiting_at_most(connection, SCRUB_WAIT_MILLISECONDS):
-        blocked, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    return not blocked
-
-
-@contextmanager
 def upgraded(connection: sqlite3.Connection, schema: Schema) -> Iterator[sqlite3.Connection]:
     """For a file that must not be written. One of an older format is converted in memory."""
     tx = SqliteTransaction(connection, schema, writable=False)
@@ -131,8 +108,7 @@ class SqliteStore(Store):
         self._schema, self._create = schema, create
         self._is_set_up = False
         self._log_saved = False
-        self._erasure = 0  # the latest that a scrub has begun on
-        self._slices: dict[int, None] = {}  # the first pages of those that it has yet to clear
+        self._scrub = Scrub()
         self._commits = self._failures = 0
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
@@ -262,7 +238,7 @@ class SqliteStore(Store):
         is_time = not self._commits % MOST_COMMITS_IN_LOG and self._path != MEMORY
         if is_time or self._files.log_bytes > LONGEST_LOG_BYTES:
             # The work is stored whatever happens here, and the next commit tries again.
-            with _waiting_at_most(connection, 0), suppress(sqlite3.Error):
+            with waiting_at_most(connection, 0), suppress(sqlite3.Error):
                 self._files.checkpoint(connection)
         return result
 
@@ -304,47 +280,17 @@ class SqliteStore(Store):
         await self._require_files()
         if erasure and self._path != MEMORY:
             return await self._run(self._writer, partial(self._clear_a_slice, erasure))
-        return await self._run(self._writer, _empty_log)
+        return await self._run(self._writer, empty_log)
 
     def _clear_a_slice(self, erasure: int, connection: sqlite3.Connection) -> bool:
         if not self._is_set_up:
             self._set_up(connection)
-        if _number(connection, "auto_vacuum") or _number(connection, "page_count") >= MOST_PAGES:
-            connection.execute("VACUUM")  # its pages cannot be told apart
-            return _empty_log(connection)
-
-        def clear(tx: Transaction) -> None:
-            size, pages = _number(connection, "page_size"), _number(connection, "page_count")
-            in_a_slice = BYTES_IN_A_SLICE // size
-            if erasure != self._erasure:
-                # What was still owed comes first, or frequent erasures would keep it waiting.
-                self._erasure = erasure
-                self._slices |= dict.fromkeys(range(0, pages, in_a_slice))
-            if not self._slices or self._files.has_log():  # another writer came between
-                return
-            start = next(iter(self._slices))
-            self._files.zero_gaps(range(start, min(pages, start + in_a_slice)), size)
-            # No connection may write its cached pages back. Any commit makes the others drop them.
-            tx.execute("PRAGMA shrink_memory")
-            tx.execute(f"PRAGMA user_version = {_number(connection, 'user_version')}")
-            del self._slices[start]
-
-        if not _empty_log(connection):
-            return False
-        try:
-            self._transact(connection, clear, True)
-        except BaseException:
-            self._erasure = 0
-            raise
-        self.is_scrubbing = bool(self._slices)
-        return not self._slices
+        write = partial(self._transact, connection, write=True)
+        is_done = self._scrub.clear_a_slice(erasure, connection, self._files, write)
+        self.is_scrubbing = is_done is False
+        return bool(is_done)
 
     async def shrink(self) -> None:
-        def shrink(connection: sqlite3.Connection) -> None:
-            pages, size = _number(connection, "page_count"), _number(connection, "page_size")
-            if pages * size <= VACUUM_UP_TO_BYTES:
-                connection.execute("VACUUM")
-
         await self._require_files()
         await self._run(self._writer, shrink)
 
@@ -356,7 +302,7 @@ class SqliteStore(Store):
         if not self._log_saved:
             self._log_saved = True
             # A moved file then holds all that was stored, and no stale log spoils its successor.
-            _empty_log(writer)
+            empty_log(writer)
         raise self._files.lost() from None
 
     async def _run(

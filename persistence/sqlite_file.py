@@ -33,6 +33,16 @@ def require_recent_sqlite() -> None:
         )
 
 
+@contextmanager
+def waiting_at_most(connection: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
+    (usual,) = connection.execute("PRAGMA busy_timeout").fetchone()
+    connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {usual}")
+
+
 def _stat(path: str) -> os.stat_result | None:
     try:
         return os.stat(path)  # noqa: PTH116

@@ -11,7 +11,7 @@ from handrail import Controller, Engine, SignalError, VirtualClock
 from handrail.engine import runtime_of
 from handrail.handlers.storage.schema import SCHEMA, TABLES
 from handrail.machines import Edge, Machine
-from handrail.persistence import sqlite
+from handrail.persistence import sqlite_scrub
 from handrail.persistence.erasure import erase_subject
 from handrail.persistence.transfer import move
 from tests.support import MONDAY, bytes_on_disk, sql
@@ -74,11 +74,11 @@ async def test_a_move_leaves_the_hashes_behind(format_1, postgres_url):
         assert "feedface" not in repr(await runtime_of(coach).read(every_row))
 
 
-@pytest.mark.parametrize("bytes_in_a_slice", [sqlite.BYTES_IN_A_SLICE, 200_000])
+@pytest.mark.parametrize("bytes_in_a_slice", [sqlite_scrub.BYTES_IN_A_SLICE, 200_000])
 async def test_erasing_leaves_no_stray_copy_in_a_file_of_any_size(
     tmp_path, monkeypatch, bytes_in_a_slice
 ):
-    monkeypatch.setattr(sqlite, "BYTES_IN_A_SLICE", bytes_in_a_slice)
+    monkeypatch.setattr(sqlite_scrub, "BYTES_IN_A_SLICE", bytes_in_a_slice)
     path, rng = tmp_path / "db", random.Random(1)
     names = [f"name-{rng.getrandbits(32):08x}" + "x" * rng.randrange(200) for _ in range(1500)]
     gone, kept = names[:600], names[600:]
@@ -97,7 +97,7 @@ async def test_erasing_leaves_no_stray_copy_in_a_file_of_any_size(
 
 
 async def test_frequent_erasures_do_not_keep_the_end_of_the_file_waiting(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite, "BYTES_IN_A_SLICE", 200_000)
+    monkeypatch.setattr(sqlite_scrub, "BYTES_IN_A_SLICE", 200_000)
     path, rng = tmp_path / "db", random.Random(1)
     names = [f"name-{rng.getrandbits(32):08x}" + "x" * rng.randrange(200) for _ in range(1500)]
     gone, later = names[:600], names[600:640]
@@ -112,7 +112,7 @@ async def test_frequent_erasures_do_not_keep_the_end_of_the_file_waiting(tmp_pat
 
 
 async def test_closing_ends_though_the_file_went_in_the_middle_of_a_scrub(tmp_path, monkeypatch):
-    monkeypatch.setattr(sqlite, "BYTES_IN_A_SLICE", 4096)
+    monkeypatch.setattr(sqlite_scrub, "BYTES_IN_A_SLICE", 4096)
     lock = Machine("lock", ["a", "b"], [Edge("a", "go", "b")], signals={"go": {}})
     engine = await Engine(tmp_path / "db", machines=lock).open()
     await engine.send({"type": "go"})
