@@ -10,7 +10,6 @@ from operator import itemgetter
 from handrail.fsm.errors import BusyError, brief
 from handrail.persistence.erasure import request_scrub, scrub_owed
 from handrail.persistence.migrations import create
-from handrail.persistence.outbox import reserve_positions
 from handrail.persistence.profiles import in_force
 from handrail.persistence.schema import Schema, create_index
 from handrail.persistence.sqlite_transaction import SqliteTransaction, connect_in_memory
@@ -128,4 +127,4 @@ class Draft:
             request_scrub(tx, thorough=False)
         if effects := self._effects:
             first, last = effects[0][0], effects[-1][0]
-            self._add_effects(reserve_positions(tx, last - first + 1) - first)
+            self._add_effects(tx.reserve_positions(last - first + 1) - first)

@@ -1,11 +1,11 @@
 """Stands in for a transaction that has yet to begin, for work that may need only memory."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 from handrail.fsm.errors import StoreError
 from handrail.persistence.schema import Schema
-from handrail.persistence.store import Transaction
+from handrail.persistence.store import Row, Transaction
 
 
 class TooEarlyError(StoreError):
@@ -21,7 +21,7 @@ class EarlyTransaction:
         self.schema, self._mark = schema, mark
         self._real: Transaction | None = None
         self._was_asked = False  # work may swallow the refusal
-        self._taken_for_empty: list[tuple[str, Sequence[Any]]] = []
+        self._taken_for_empty: list[tuple[str, Row]] = []
 
     def write_mark(self) -> object:
         return self._real.write_mark() if self._real else self._mark
@@ -29,7 +29,7 @@ class EarlyTransaction:
     def lock_subjects(self, subjects: Collection[str]) -> None:
         """The mark will show whether anybody else has changed them."""
 
-    def finds(self, sql: str, parameters: Sequence[Any]) -> bool:
+    def finds(self, sql: str, parameters: Row) -> bool:
         if self._real:
             return self._real.finds(sql, parameters)
         self._taken_for_empty.append((sql, parameters))

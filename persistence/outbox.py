@@ -21,7 +21,7 @@ from handrail.persistence.subjects import origin_of
 StoredEffect = tuple[str, str | None]  # its body, and what else its program packed
 PlacedEffect = tuple[int, str, str | None]  # the same, after its position
 
-_COLUMNS = tuple(GENERAL.tables["outbox"].columns)
+_COLUMNS = tuple(GENERAL.tables["outbox"].columns)[1:]  # after the position
 IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
 STORED = "SELECT kind, id, subject, at, body, sections"
 _decode = json.Decoder(dict[str, Raw] | list[Raw]).decode
@@ -53,26 +53,13 @@ def id_range(origin: str) -> tuple[str, str]:
     return f"{origin}-", f"{origin}."
 
 
-def reserve_positions(tx: Transaction, count: int) -> int:
-    """The first of `count` outbox positions.
-
-    The counter's row stays locked until the commit. Positions therefore become visible in order,
-    which a sequence would not promise, and a consumer can never read past one still to come.
-    """
-    sql = "UPDATE handrail_store SET last_position = last_position + ? RETURNING last_position"
-    last: int = tx.execute(sql, (count,))[0][0]
-    return last - count + 1
-
-
 def add_effects(tx: Transaction, effects: Sequence[Row]) -> None:
     """Takes (id, subject, kind, at, live, body, bulk to pack), and gives each the next position."""
-    rows = effects
     if tx.schema.packer:
-        packer = tx.schema.packer(tx)
-        rows = [(*row, bulk and packer.pack(row[1], bulk)) for *row, bulk in effects]
-    first = reserve_positions(tx, len(rows))
-    width = len(_COLUMNS) - (not tx.schema.packer)  # binding a NULL is slow
-    tx.insert("outbox", _COLUMNS[:width], [(n, *row)[:width] for n, row in enumerate(rows, first)])
+        pack = tx.schema.packer(tx).pack
+        tx.add_to_outbox(_COLUMNS, [(*row, bulk and pack(row[1], bulk)) for *row, bulk in effects])
+    else:  # binding a NULL is slow
+        tx.add_to_outbox(_COLUMNS[:-1], [row[:-1] for row in effects])
 
 
 def last_position(tx: Transaction) -> int:

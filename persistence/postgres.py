@@ -111,7 +111,7 @@ class PostgresStore(Store):
 
         await asyncio.shield(asyncio.to_thread(finish))
 
-    async def write(self, work: Callable[[Transaction], T]) -> T:
+    async def write(self, work: Callable[[Transaction], T], hopeful: bool = False) -> T:
         return await self._run(work, write=True)
 
     async def read(self, work: Callable[[Transaction], T]) -> T:

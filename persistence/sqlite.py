@@ -24,6 +24,7 @@ from handrail.persistence.sqlite_file import (
     require_recent_sqlite,
     waiting_at_most,
 )
+from handrail.persistence.sqlite_gathering import SqliteWrite, Writer
 from handrail.persistence.sqlite_scrub import Scrub, empty_log, shrink
 from handrail.persistence.sqlite_transaction import SqliteTransaction, connect_in_memory
 from handrail.persistence.store import Store, T, Transaction
@@ -109,7 +110,7 @@ class SqliteStore(Store):
         self._is_set_up = False
         self._log_saved = False
         self._scrub = Scrub()
-        self._commits = self._failures = 0
+        self._commits = 0
         self._writer: _Connection | None = None
         self._reader: _Connection | None = None
 
@@ -161,6 +162,7 @@ class SqliteStore(Store):
 
     def _set_up_or_only_read(self, connection: sqlite3.Connection) -> None:
         """What is stored can be read where nothing can be written. Each write tries again."""
+        self._writing = Writer(connection)
         try:
             self._set_up(connection)
         except sqlite3.Error as error:
@@ -213,22 +215,24 @@ class SqliteStore(Store):
         for connection in connections.values():
             await asyncio.shield(connection.close())
 
-    async def write(self, work: Callable[[Transaction], T]) -> T:
-        return await self._run(self._writer, partial(self._write, work))
+    async def write(self, work: Callable[[Transaction], T], hopeful: bool = False) -> T:
+        return await self._run(self._writer, partial(self._write, work, hopeful))
 
     def write_here(self, work: Callable[[Transaction], T]) -> T | None:
         if self._writer is None:
             return None
         try:
-            return self._writer.run_here(partial(self._write, work))
+            return self._writer.run_here(partial(self._write, work, False))
         except sqlite3.Error as error:
             raise self._explained(error) from None
 
-    def _write(self, work: Callable[[Transaction], T], connection: sqlite3.Connection) -> T:
+    def _write(
+        self, work: Callable[[Transaction], T], hopeful: bool, connection: sqlite3.Connection
+    ) -> T:
         try:
             if not self._is_set_up:
                 self._set_up(connection)
-            result = self._transact(connection, work, True)
+            result = self._transact(connection, work, True, hopeful)
         except Exception as error:
             if not self._files.are_in_place():
                 self._give_up_files(connection)
@@ -243,22 +247,30 @@ class SqliteStore(Store):
         return result
 
     def _transact(
-        self, connection: sqlite3.Connection, work: Callable[[Transaction], T], write: bool
+        self,
+        connection: sqlite3.Connection,
+        work: Callable[[Transaction], T],
+        write: bool,
+        hopeful: bool = False,
     ) -> T:
-        tx = SqliteTransaction(connection, self._schema, write, self._failures)
+        tx = (
+            SqliteWrite(self._writing, self._schema, hopeful)
+            if write
+            else SqliteTransaction(connection, self._schema, False)
+        )
         try:
-            tx.begin(write=write)
+            if not hopeful:
+                tx.begin(write=write)
             result = work(tx)
             if write and not self._files.are_in_place():
                 raise self._files.lost()
             began = time.perf_counter()
-            if tx.before_end:
-                tx.before_end(True)
-            connection.execute("COMMIT")
+            tx.commit()
             if write:
                 self.commit_seconds += (time.perf_counter() - began - self.commit_seconds) / 8
         except BaseException:
-            self._failures += write
+            if write:
+                self._writing.turns += 1
             if tx.before_end:
                 tx.before_end(False)
             if connection.in_transaction:

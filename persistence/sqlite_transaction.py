@@ -56,14 +56,10 @@ class SqliteTransaction(Transaction):
         "bool": bool,
     }
 
-    def __init__(
-        self, connection: sqlite3.Connection, schema: Schema, writable: bool, failures: int = 0
-    ) -> None:
+    def __init__(self, connection: sqlite3.Connection, schema: Schema, writable: bool) -> None:
         self.schema = schema
         self._connection = connection
         self.writable = writable
-        self._others_writes: object = None
-        self._failures = failures  # of the connection's earlier writes
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return self._connection.execute(sql, parameters).fetchall()
@@ -73,6 +69,9 @@ class SqliteTransaction(Transaction):
 
     def begin(self, *, write: bool) -> None:
         self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def commit(self) -> None:
+        self._connection.execute("COMMIT")
 
     def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
         """Binding the values is most of the work, and a temporary table needs no lock."""
@@ -92,11 +91,6 @@ class SqliteTransaction(Transaction):
 
     def has_table(self, name: str) -> bool:
         return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
-
-    def write_mark(self) -> object:
-        if self._others_writes is None:  # they cannot write while this transaction lasts
-            self._others_writes = self.execute("PRAGMA data_version")
-        return self._others_writes, self._connection.total_changes, self._failures
 
     def lock_subjects(self, subjects: Collection[str]) -> None:
         """BEGIN IMMEDIATE has locked them all."""

@@ -21,6 +21,7 @@ ROWS_AT_ONCE = 128
 # looks again only this often.
 BREATH_SECONDS, WORK_SECONDS = 0.1, 0.3
 KEYS_AT_ONCE = 500
+RESERVE_POSITIONS = "UPDATE handrail_store SET last_position = last_position + ?"
 
 
 def marks(count: int) -> str:
@@ -32,7 +33,7 @@ def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 @lru_cache(maxsize=1024)
-def _insertion(
+def insertion(
     verb: str, table: str, columns: tuple[str, ...], rows: int, key: tuple[str, ...]
 ) -> str:
     values = ",".join([f"({marks(len(columns))})"] * rows)
@@ -59,7 +60,7 @@ class Transaction(ABC):
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
-    def finds(self, sql: str, parameters: Sequence[Any]) -> bool:
+    def finds(self, sql: str, parameters: Row) -> bool:
         """Whether a query has any rows, where it seldom does."""
         return bool(self.execute(sql, parameters))
 
@@ -111,8 +112,22 @@ class Transaction(ABC):
                 self.insert(table, columns, chunk, update=update)
         elif count:
             key = self.schema.tables[table].key if update else ()
-            sql = _insertion(self.dialect.insert, table, tuple(columns), count, key)
+            sql = insertion(self.dialect.insert, table, tuple(columns), count, key)
             self.execute(sql, reduce(iadd, rows, []))
+
+    def reserve_positions(self, count: int) -> int:
+        """The first of `count` outbox positions.
+
+        The counter's row stays locked until the commit. Positions therefore become visible in
+        order, which a sequence would not promise, and no consumer reads past one still to come.
+        """
+        last: int = self.execute(f"{RESERVE_POSITIONS} RETURNING last_position", (count,))[0][0]
+        return last - count + 1
+
+    def add_to_outbox(self, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
+        """Gives each row the next position."""
+        numbered = enumerate(rows, self.reserve_positions(len(rows)))
+        self.insert("outbox", ("position", *columns), [(n, *row) for n, row in numbered])
 
     def stage(self, table: str, rows: Sequence[Row]) -> Callable[[int], None]:
         """Readies whole rows before `begin`, so that adding them holds the lock for less time.
@@ -165,8 +180,12 @@ class Store(ABC):
         """Lets work that has begun finish first."""
 
     @abstractmethod
-    async def write(self, work: Callable[[Transaction], T]) -> T:
-        """Returns once the work is durable. If it raises, nothing is stored."""
+    async def write(self, work: Callable[[Transaction], T], hopeful: bool = False) -> T:
+        """Returns once the work is durable. If it raises, nothing is stored.
+
+        A `hopeful` one may assume that nobody else has written since the last `write_mark`, and
+        that `finds` will not. It is quicker, but raises `TooEarlyError` if either proves false.
+        """
 
     def write_here(self, work: Callable[[Transaction], T]) -> T | None:
         """`write` on the caller's own thread. None: not now, and the work has not been begun."""

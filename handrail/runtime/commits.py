@@ -142,7 +142,7 @@ class Commits:
             early.become(tx)
             return finished(decided)
 
-        return await self._runtime.store.write(write)
+        return await self._runtime.store.write(write, hopeful=True)
 
     def _decide(self, batch: Sequence[_Request], tx: Transaction) -> Decided:
         began = time.thread_time()

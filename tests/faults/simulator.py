@@ -33,7 +33,7 @@ class FaultyStore(Store):
         self.dead = False
         self.read_only_for = 0  # writes
 
-    async def write(self, work):
+    async def write(self, work, hopeful=False):
         if self.read_only_for:
             self.read_only_for -= 1
             self.injected["read-only"] += 1
@@ -52,7 +52,7 @@ class FaultyStore(Store):
 
         if fault:
             self.injected[fault] += 1
-        result = await self.store.write(faulty)
+        result = await self.store.write(faulty, hopeful)
         if fault == "lose the answer":
             raise StoreError("injected: committed, but the answer was lost")
         return result

@@ -86,7 +86,7 @@ async def test_a_seed_reproduces_its_run_and_the_run_has_every_fault(tmp_path):
 
 
 class AcknowledgesTooSoon(FaultyStore):
-    async def write(self, work):
+    async def write(self, work, hopeful=False):
         results = []
         try:
             return await super().write(lambda tx: results.append(work(tx)) or results[0])
@@ -97,7 +97,7 @@ class AcknowledgesTooSoon(FaultyStore):
 
 
 class LosesTimers(FaultyStore):
-    async def write(self, work):
+    async def write(self, work, hopeful=False):
         lose = "DELETE FROM timers"
         return await super().write(lambda tx: (work(tx), tx.execute(lose))[0])
 

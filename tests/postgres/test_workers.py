@@ -37,11 +37,11 @@ asyncio.run(main(*sys.argv[1:]))
 HOLDER = """
 import asyncio, sys, time
 from handrail.handlers.storage.schema import SCHEMA
-from handrail.persistence import locations, outbox, postgres_transaction
+from handrail.persistence import locations, postgres_transaction
 
 def hold(tx):
     tx.lock_subjects(["p1"])
-    outbox.reserve_positions(tx, 5)
+    tx.reserve_positions(5)
     print("ready", flush=True)
     time.sleep(60)
 

@@ -8,7 +8,6 @@ import pytest
 
 from handrail import Engine, StoreError, VirtualClock
 from handrail.engine import runtime_of
-from handrail.persistence.early import EarlyTransaction
 from handrail.runtime import commits
 from tests.faults.simulator import FaultyStore
 from tests.support import sql
@@ -18,7 +17,9 @@ name = "till"
 initial = "open"
 data = { count = 0, last = 0 }
 signals.paid = { number = "integer" }
-states.open.on.paid = { set = { count = "count + 1", last = "signal.number" } }
+[states.open.on.paid]
+set = { count = "count + 1", last = "signal.number" }
+do = [{ emit = "rung", with = { count = "count" } }]
 """
 SUBJECTS = [f"till-{number}" for number in range(12)]
 
@@ -29,14 +30,15 @@ def early(monkeypatch):
     monkeypatch.setattr(commits, "FEWEST_TO_OVERLAP", 2)
     monkeypatch.setattr(commits, "MOST_ON_THE_LOOP", 1)
     monkeypatch.setattr(commits, "BATCHES_AFTER_A_MISS", 1)
-    counts, become = Counter(), EarlyTransaction.become
+    counts, store_early = Counter(), commits.Commits._store_early
 
-    def counted(self, real):
+    async def counted(*arguments):
         counts["tried"] += 1
-        become(self, real)
+        written = await store_early(*arguments)
         counts["stored"] += 1
+        return written
 
-    monkeypatch.setattr(EarlyTransaction, "become", counted)
+    monkeypatch.setattr(commits.Commits, "_store_early", counted)
     return counts
 
 
@@ -83,9 +85,13 @@ async def test_every_answer_is_of_a_step_that_was_stored(engine, early, tmp_path
     for subject, counts in answers.items():
         assert sorted(counts) == list(range(1, len(counts) + 1))
         assert (await engine.status(subject)).machines["till"].data["count"] == len(counts)
-    assert sql(tmp_path / "db", "SELECT COUNT(*) FROM journal") == [
-        (sum(map(len, answers.values())),)
-    ]
+        assert [each.count for each in await engine.history(subject)] == sorted(counts)
+    steps = sum(map(len, answers.values()))
+    assert sql(tmp_path / "db", "SELECT COUNT(*) FROM journal") == [(steps,)]
+    positions = (
+        "SELECT COUNT(*), MIN(position), MAX(position), last_position FROM outbox, handrail_store"
+    )
+    assert sql(tmp_path / "db", positions) == [(steps, 1, steps, steps)]
 
 
 async def test_a_repeat_in_a_batch_decided_early_gets_its_first_answer(engine, early):
@@ -114,11 +120,8 @@ async def test_a_subjects_signals_keep_their_order_when_a_batch_is_decided_again
     for number in range(2100, -1, -700):
         signals.insert(number + 600, signals[number])  # a repeat needs the store
     steps = await asyncio.gather(*map(engine.send, signals))
-    steps = [
-        *{signal["number"]: step for signal, step in zip(signals, steps, strict=True)}.values()
-    ]
     assert early["tried"] > early["stored"] > 2
-    assert [count_in(step) for step in steps] == [n // 12 + 2 for n in range(3000)]
+    assert [count_in(step) for step in steps] == [each["number"] // 12 + 2 for each in signals]
 
 
 async def test_an_erased_subject_is_not_brought_back_by_a_batch_under_way(engine, early):
