@@ -113,14 +113,20 @@ class OwnProgram(Runnable[Subject]):
         return turn
 
     @cached_property
-    def _hearing(self) -> dict[str, list[Machine[Any]]]:
-        off = self.turned_off
-        return {key: [m for m in ms if m.name not in off] for key, ms in self.listeners.items()}
+    def _hearing(self) -> dict[str, list[Callable[[Turn[Any], str], bool]]]:
+        return {
+            key: [
+                partial(hear if machine.definition is None else step.run, machine)
+                for machine in machines
+                if machine.name not in self.turned_off
+            ]
+            for key, machines in self.listeners.items()
+        }
 
     def _announce(self, turn: Turn[Any], trigger: str) -> bool:
         taken = False
-        for machine in self._hearing.get(trigger, ()):
-            taken |= hear(machine, turn, trigger)
+        for tell in self._hearing.get(trigger, ()):
+            taken |= tell(turn, trigger)
         return taken
 
     def _settle(self, turn: Turn[Any]) -> None:

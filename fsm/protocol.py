@@ -10,15 +10,16 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic
 
+from msgspec import to_builtins
 from typing_extensions import TypeVar
 
-from handrail.fsm.calendar import MINUTE, instant_of
+from handrail.fsm.calendar import MINUTE, instant_of, utc
 from handrail.fsm.errors import SignalError
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import shape_of
 from handrail.fsm.program import Program
 from handrail.fsm.signals import Signal
-from handrail.fsm.status import MachineStatus, machine_status
+from handrail.fsm.status import MachineStatus
 from handrail.fsm.stored import OnDemand
 from handrail.fsm.subject import Subject
 from handrail.fsm.turn import GuardReading, Turn
@@ -90,7 +91,13 @@ class Runnable(Program, ABC, Generic[S]):
         statuses = {}
         for name, machine in self.own.items():
             if instance := state.machines.get(name):
-                statuses[name] = machine_status(machine, instance)
+                fields = {
+                    "state": instance.state,
+                    "states": machine.states_of(instance),
+                    "since": utc(instance.since),
+                    "data": to_builtins(instance.data or {}),
+                }
+                statuses[name] = MachineStatus.unchecked(fields)
         return statuses
 
     @cached_property

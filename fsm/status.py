@@ -3,13 +3,9 @@
 from datetime import datetime
 from typing import Any, Generic, NamedTuple
 
-import msgspec
 from typing_extensions import TypeVar
 
-from handrail.fsm.calendar import utc
 from handrail.fsm.effects import Frozen
-from handrail.fsm.machine import Machine
-from handrail.fsm.subject import Instance
 
 
 class MachineStatus(Frozen):
@@ -22,18 +18,6 @@ class MachineStatus(Frozen):
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
-
-
-def machine_status(machine: Machine[Any], instance: Instance) -> MachineStatus:
-    data = msgspec.to_builtins(instance.data or {})
-    return MachineStatus.unchecked(
-        {
-            "state": instance.state,
-            "states": machine.states_of(instance),
-            "since": utc(instance.since),
-            "data": data,
-        }
-    )
 
 
 class EngineStatus(Frozen):

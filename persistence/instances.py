@@ -10,22 +10,16 @@ from handrail.persistence.store import KEYS_AT_ONCE, Row, Transaction, chunks, m
 _encode = msgspec.json.Encoder().encode
 
 
-def places_of(state: Subject, machines: Collection[str]) -> list[Row]:
-    rows, subject = [], state.subject
-    for name, instance in state.machines.items():
-        if name in machines:
-            rows.append((subject, name, "", instance.state, instance.since))
-            if instance.regions:
-                rows += [(subject, name, each, each, at) for each, at in instance.regions.items()]
-    return rows
-
-
-def data_of(state: Subject, machines: Collection[str]) -> str:
-    data = {}
+def shown(state: Subject, machines: Collection[str]) -> tuple[list[Row], str]:
+    """A subject's rows in this table, and its `data` column."""
+    rows, data, subject = [], {}, state.subject
     for name, instance in state.machines.items():
         if name in machines:
             data[name] = instance.data or {}
-    return _encode(data).decode()
+            rows.append((subject, name, "", instance.state, instance.since))
+            if instance.regions:
+                rows += [(subject, name, each, each, at) for each, at in instance.regions.items()]
+    return rows, _encode(data).decode()
 
 
 def save_places(tx: Transaction, rows: Sequence[Row]) -> None:

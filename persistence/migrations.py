@@ -135,8 +135,9 @@ def _list_instances(tx: Transaction) -> None:
         for row in page:
             with suppress(msgspec.DecodeError):  # its steps are refused anyway
                 states.append(msgspec.msgpack.decode(row.state, type=Subject))
-        rewrite_states(tx, "data", [(instances.data_of(s, names), s.subject) for s in states])
-        instances.save_places(tx, [row for s in states for row in instances.places_of(s, names)])
+        shown = {state.subject: instances.shown(state, names) for state in states}
+        rewrite_states(tx, "data", [(data, name) for name, (_, data) in shown.items()])
+        instances.save_places(tx, [row for places, _ in shown.values() for row in places])
 
 
 def _has_only_machines(tx: Transaction) -> bool:

@@ -49,6 +49,7 @@ class SqliteTransaction(Transaction):
     encoders: ClassVar[dict[Kind, Callable[[Any], Any]]] = {
         "time": _timestamp,
         "json": lambda value: msgspec.json.encode(value).decode(),
+        "bool": int,  # or the driver would seek an adapter for each
     }
     decoders: ClassVar[dict[Kind, Callable[[Any], Any]]] = {
         "time": lambda text: datetime.fromisoformat(text).timestamp(),

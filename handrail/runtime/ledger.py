@@ -118,7 +118,7 @@ class Ledger:
             return None
         if not (held := self._recent.take(row) if self._recent else None):
             state, timer = self.program.decode(row.state), (row.due_at, row.parked)
-            places = instances.places_of(state, self.program.own)
+            places, _ = instances.shown(state, self.program.own)
             held = Held(state, row.state, row.revision, row.profile, timer, places)
         self._subjects[name] = held
         return self.subject(name)
@@ -350,11 +350,12 @@ class Ledger:
             held.timer = timer
             writes.timers[name] = (name, *timer)
         if own:
-            data = instances.data_of(state, own)
-            if (places := instances.places_of(state, own)) != held.places:
+            places, data = instances.shown(state, own)
+            if places != held.places:
                 writes.change_places(held.places, places)
                 held.places = places
-        writes.subjects[name] = (name, state.origin, held.revision, held.profile, held.stored, data)
+        stored = bytearray(held.stored)  # which SQLite's driver binds without seeking an adapter
+        writes.subjects[name] = (name, state.origin, held.revision, held.profile, stored, data)
 
     def finish(self) -> None:
         """Flushes, and lets go of the subjects. A long import does this often, to stay small."""
