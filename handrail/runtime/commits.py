@@ -186,4 +186,7 @@ class Commits:
                 again.append(request)
             else:
                 request.result.set_exception(outcome)
+        # Kept any longer, these would outlive a collection, and be slow to free.
+        batch.clear()
+        outcomes.clear()
         return again
