@@ -224,7 +224,8 @@ class Machine(Generic[T]):
     def data_of(self, instance: Instance) -> Any:
         """An instance's data, as this machine's type. What it lacks takes its initial value."""
         if self.data is not None and type(instance.data) is not self.data:
-            instance.data = msgspec.convert(msgspec.to_builtins(instance.data or {}), self.data)
+            stored = instance.data and msgspec.to_builtins(instance.data)
+            instance.data = msgspec.convert(stored, self.data) if stored else self.data()
         return instance.data
 
     def place(self, *parts: str) -> str:

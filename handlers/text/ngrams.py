@@ -4,9 +4,9 @@ The n-grams are hashed, so ngrams.bin has no one's words: only one signed byte f
 """
 
 from array import array
-from collections.abc import Iterator
 from functools import cache
 from math import ceil, sqrt
+from operator import mul
 from pathlib import Path
 from typing import TypeVar
 from zlib import crc32
@@ -36,8 +36,8 @@ def features(text: str) -> dict[int, float]:
     return {bucket: value / size for bucket, value in found.items()}
 
 
-def _runs(items: S, *sizes: int) -> Iterator[S]:
-    return (items[at : at + size] for size in sizes for at in range(len(items) - size + 1))
+def _runs(items: S, *sizes: int) -> list[S]:
+    return [items[at : at + size] for size in sizes for at in range(len(items) - size + 1)]
 
 
 def score(text: str, weights: "array[int] | None" = None) -> float:
@@ -45,7 +45,8 @@ def score(text: str, weights: "array[int] | None" = None) -> float:
     table = weights or _shipped()
 
     def of(piece: str) -> float:
-        return BYTE_WORTH * sum(table[bucket] * value for bucket, value in features(piece).items())
+        found = features(piece)
+        return BYTE_WORTH * sum(map(mul, map(table.__getitem__, found), found.values()))
 
     passages = windows(text, _PASSAGE_WORDS)
     return max([of(text), *(of(each) - _PASSAGE_DISCOUNT for each in passages if passages[1:])])
