@@ -1,7 +1,7 @@
 """Group commit: work waits in one queue, and a batch of it shares a transaction.
 
-While one batch is synced, Python has nothing to do. So where it pays, the work is split in two
-halves, and each is decided from memory while the other is synced.
+While one batch is stored, Python has nothing to do. So where it pays, the work is split in two
+halves, and each is decided from memory while the other is stored.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 MOST_IN_A_COMMIT = 256
 FEWEST_TO_OVERLAP = 16 if (os.cpu_count() or 1) > 1 else float("inf")
-MOST_ON_THE_LOOP = 0.01  # seconds of deciding, and again of waiting for the statements
+MOST_ON_THE_LOOP = 0.01  # seconds of deciding, and again of handing the batch over
 BATCHES_AFTER_A_MISS = 32  # that are decided within their transactions
 
 Decided = tuple[list[Any], Ledger]  # each work's result or error
@@ -38,7 +38,7 @@ class _Request(Work):
 class _Flight(NamedTuple):
     batch: list[_Request]
     stored: asyncio.Task[Written]
-    may_be_followed: bool  # it is being synced, and none of it is owed another turn
+    may_be_followed: bool  # it is being stored, and none of it is owed another turn
 
 
 def finished(decided: Decided) -> Written:
@@ -123,7 +123,7 @@ class Commits:
         stored = asyncio.create_task(self._store_early(batch, news.put))
         await asyncio.sleep(0)
         try:
-            # Each statement gives up the GIL, and a busy loop would keep it for milliseconds.
+            # The store needs the GIL to begin, and a busy loop would keep it for milliseconds.
             return _Flight(batch, stored, not stored.done() and news.get(timeout=MOST_ON_THE_LOOP))
         except Empty:
             return _Flight(batch, stored, False)

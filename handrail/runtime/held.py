@@ -31,6 +31,10 @@ class Held(Generic[S]):
     parked: str | None = None
     failure: Exception | None = None  # why its timers could not fire just now
 
+    def shed(self) -> None:
+        if len(self.stored) > LARGE_BYTES:
+            self.state = None  # type: ignore[assignment]
+
 
 def unknown_subject(name: str) -> UnknownSubjectError:
     return UnknownSubjectError(f"no subject named {brief(name)} is stored")
@@ -68,6 +72,7 @@ class Recent:
     def give_back(self, subjects: dict[str, Held]) -> None:
         for held in subjects.values():
             held.parked = held.failure = None
+            held.shed()
         self.current |= subjects
         while (spare := len(self.current) + len(self._doubted) - MOST_KEPT) > 0:
             kept = self._doubted or self.current

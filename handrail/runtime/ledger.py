@@ -33,7 +33,7 @@ from handrail.persistence.profiles import in_force
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import SubjectRow, load_subjects
 from handrail.runtime import journal
-from handrail.runtime.held import LARGE_BYTES, Held, Recent
+from handrail.runtime.held import Held, Recent
 from handrail.runtime.programs import Programs
 from handrail.runtime.writes import Writes
 
@@ -145,8 +145,7 @@ class Ledger:
             while changed:  # at once, while their states are still in the processor's cache
                 name, held = changed.popitem()
                 self._save(name, held)
-                if len(held.stored) > LARGE_BYTES:
-                    held.state = None
+                held.shed()
         return outcomes
 
     def send(self, signal: Signal, now: float, prepared: Any = None) -> Step:
