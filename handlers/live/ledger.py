@@ -146,9 +146,7 @@ class CoachLedger(Ledger):
         ]
 
     def is_behind(self, held: Held[Person], now: float) -> bool:
-        if super().is_behind(held, now):
-            return True
-        return held.state.clock > now and self._leap_of(held, now) is not None
+        return super().is_behind(held, now) or self._leap_of(held, now) is not None
 
     def _leap_of(self, held: Held[Person], now: float) -> rewind.Leap | None:
         if not (is_ahead(held.state, now) and self._live) or held.state.bare:

@@ -372,11 +372,11 @@ class Person(Subject, kw_only=True):
 
     @property
     def active_habits(self) -> dict[str, Terms]:
-        return {name: now for name, h in self.habits.items() if not (now := h.terms[-1]).archived}
+        return {name: now for name, h in self.habits.items() if not (now := h.now).archived}
 
     def habit(self, task: str) -> Terms | None:
         found = self.habits.get(task)
-        return None if found is None or (now := found.terms[-1]).archived else now
+        return None if found is None or (now := found.now).archived else now
 
     @property
     def has_essential_reminders(self) -> bool:

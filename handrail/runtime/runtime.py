@@ -131,7 +131,7 @@ class Runtime:
     def known_signal(self, raw: object) -> Signal | None:
         """None: `parse` may yet accept it, or else says what is wrong."""
         try:
-            return (self.programs.latest or self.program).parse(raw)
+            return self.program.parse(raw)
         except SignalError:
             return None
 
@@ -214,7 +214,7 @@ class Runtime:
             self._loop.call_soon_threadsafe(self._wake_listeners)
 
     async def effects_added(self, announcements: int) -> None:
-        """Returns when this process has made more than so many, or another may have."""
+        """Returns once `announcements` is out of date, or another process may have added some."""
         self._listeners += 1
         try:
             with contextlib.suppress(TimeoutError):
