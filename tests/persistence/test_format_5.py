@@ -1,6 +1,11 @@
 """The file of format 5 is never written again. It has each of that format's short forms."""
 
+from typing import get_args
+
 from handrail import Controller, VirtualClock
+from handrail.handlers.model.effects import Effect
+from handrail.handlers.storage.schema import SCHEMA
+from handrail.runtime.writes import IN_COLUMNS
 from tests.support import assert_journal_rebuilds, restored
 
 
@@ -19,3 +24,9 @@ async def test_its_effects_read_whole_and_a_repeat_is_known(tmp_path):
         low = {"type": "check_in", "mood": 2, "energy": 2}
         await coach.send({**low, "id": "day-9", "at": "2025-01-09T08:30Z"})
         assert len(await coach.export()) == 4
+
+
+def test_an_effect_that_is_stored_as_a_list_has_no_field_that_the_list_lacks():
+    fields = {each.model_fields["kind"].default: {*each.model_fields} for each in get_args(Effect)}
+    for kind, names in SCHEMA.listed.items():
+        assert fields[kind] == {*IN_COLUMNS, *names}
