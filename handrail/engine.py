@@ -348,7 +348,7 @@ class Engine(Generic[StatusT, EffectT]):
         """Moves a virtual clock forward. Timers, jobs and handlers each run at their own time."""
         if self._clock is None:
             raise InputError("advance needs a virtual clock: give it clock=VirtualClock()")
-        runtime, now = self._runtime, self._runtime.now()
+        runtime, worker, now = self._runtime, self._worker, self._runtime.now()
         runtime.require_open()
         until = (utc(now) + to).timestamp() if isinstance(to, timedelta) else instant_from(to, "to")
         if isinstance(self._clock, VirtualClock):
@@ -357,15 +357,16 @@ class Engine(Generic[StatusT, EffectT]):
             await runtime.fire_due()  # what fell due while the engine was closed is late
         moment = -inf
         while moment < until:
-            await self._worker.idle()
-            async with self._worker.between_rounds:  # nothing may start before the clock is set
-                moment = min(until, await runtime.read(self._next_stop))
+            await worker.idle()
+            async with worker.between_rounds:  # nothing may start before the clock is set
+                stop = await runtime.read(self._next_stop) if worker.may_have_work else inf
+                moment = min(until, stop)
                 await runtime.fire_due(moment)
                 if isinstance(self._clock, VirtualClock):
                     self._clock.set(utc(moment))
                 else:
                     self._advanced_to = max(self._advanced_to, moment)
-        await self._worker.idle()
+        await worker.idle()
 
     def _next_stop(self, tx: Transaction) -> float:
         """Timers that cannot lead to any work are fired together."""

@@ -71,6 +71,11 @@ class Worker:
     def has_functions(self) -> bool:
         return any(route.is_announced for route in self.routes.values())
 
+    @property
+    def may_have_work(self) -> bool:
+        """Without functions there are only sends, which nothing but a user's machine makes."""
+        return bool(self.has_had_work or self.has_functions or self._runtime.program.own)
+
     def wake(self) -> None:
         self._wake.set()
 
@@ -112,7 +117,7 @@ class Worker:
 
     async def idle(self) -> None:
         """Returns once everything that is due has had an attempt, and none is under way."""
-        while True:
+        while self.may_have_work:
             is_quiet = await self._round(look_first=True)
             if self._taken:
                 await asyncio.wait(self._taken.values(), return_when=asyncio.FIRST_COMPLETED)
@@ -139,7 +144,7 @@ class Worker:
                             await self._wake.wait()
                     self._pause = min(2 * self._pause, POLL_SECONDS)
                 try:
-                    if self._wake.is_set() or self.has_functions or self._runtime.program.own:
+                    if self._wake.is_set() or self.may_have_work:
                         await self._round(look_first=not self._wake.is_set())
                     failing = False
                 except Exception as error:
