@@ -83,7 +83,7 @@ class Controller(Engine[Status, Effect]):
 
     async def send(self, signal: Signal | Mapping[str, Any]) -> Step:
         runtime = self._runtime
-        parsed = runtime.known_signal(signal) or await runtime.parse(signal)
+        parsed = await runtime.parse(signal)
         subject = parsed.subject
         if not (parsed.own_words or subject in self._reading):
             try:

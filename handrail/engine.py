@@ -18,7 +18,7 @@ from handrail.delivery.worker import Worker
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, VirtualClock, instant_from, seconds_from
 from handrail.fsm.effects import EngineEffect
-from handrail.fsm.errors import InputError, MachineError, ProfileError, brief, nearest
+from handrail.fsm.errors import InputError, MachineError, ProfileError, SignalError, brief, nearest
 from handrail.fsm.fields import check_name
 from handrail.fsm.setup import ChangesSource, MachineSource, Setup
 from handrail.fsm.signals import Signal
@@ -113,12 +113,16 @@ class Engine(Generic[StatusT, EffectT]):
     async def send(self, signal: Signal | Mapping[str, Any]) -> Step[StatusT, EffectT]:
         """Decides a signal, and returns once it is committed. A bad one raises `SignalError`."""
         runtime = self._runtime
-        parsed = runtime.known_signal(signal) or await runtime.parse(signal)
+        parsed = await runtime.parse(signal)
         return await runtime.submit(parsed.subject, lambda on, now: on.send(parsed, now))
 
     def _send_here(self, signal: Signal | Mapping[str, Any]) -> Step[StatusT, EffectT] | None:
         """`send` for a blocking caller, on its own thread. None: it takes the usual way."""
-        if not (parsed := self._runtime.known_signal(signal)) or self._needs_the_loop(parsed):
+        try:
+            parsed = self._runtime.program.parse(signal)
+        except SignalError:  # another process may have defined it since
+            return None
+        if self._needs_the_loop(parsed):
             return None
         return self._runtime.commit_here(parsed.subject, lambda on, now: on.send(parsed, now))
 

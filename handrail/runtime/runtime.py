@@ -128,13 +128,6 @@ class Runtime:
         program: Runnable = self.programs.latest or self.kind.setup().program()
         return program
 
-    def known_signal(self, raw: object) -> Signal | None:
-        """None: `parse` may yet accept it, or else says what is wrong."""
-        try:
-            return self.program.parse(raw)
-        except SignalError:
-            return None
-
     async def parse(self, raw: object) -> Signal:
         """A signal that `program` refuses may be one that another process has since defined."""
         known = self.program
