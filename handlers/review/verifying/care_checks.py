@@ -3,7 +3,7 @@
 from itertools import product
 
 from handrail.checks.verifying import casts
-from handrail.checks.verifying.checks import Check
+from handrail.checks.verifying.checks import Check, Refuted
 from handrail.fsm import calendar
 from handrail.fsm.errors import SignalError
 from handrail.fsm.subject import Instance
@@ -100,21 +100,16 @@ def _fault_in_life(life: _Alarmed, past: str, alarm: str) -> str | None:
     return "safety.follow_up does not come with the next briefing"
 
 
-def acute(program: CoachProgram) -> Check:
+def acute(program: CoachProgram, check: Check) -> None:
     """Users' machines are only put in place, since their timers could fire without end."""
-    check = Check(
-        "acute",
-        "Every alarm makes risk acute and gets help, whatever else holds. No task or keepsake "
-        "follows.",
-    )
     for name, machine in program.own.items():
         if "risk" in (name, machine.outranks):
-            check.refute(f"{name} takes the place of risk, or outranks it")
+            raise Refuted(f"{name} takes the place of risk, or outranks it")
     alone = casts.running_only((), program)
     for past, alarm in product(_PASTS, _ALARMS):
         check.ran()
         if fault := _fault_in_life(_Alarmed(alone), past, alarm):
-            check.refute(f"on {alarm} after {past}: {fault}")
+            raise Refuted(f"on {alarm} after {past}: {fault}")
     present = casts.running_only(program.own.keys() - program.absent, program)
     for own, alarm in product(episode_axes(program)["own"], _ALARMS):
         check.ran()
@@ -123,13 +118,11 @@ def acute(program: CoachProgram) -> Check:
             life.person.machines[asked.machine] = Instance(asked.state, life.now)
             life.person.episodes[asked.machine] = Episode(asked.machine)
         if fault := life.fault_in_alarm(alarm):
-            check.refute(f"on {alarm}, with {in_words({'own': own})}: {fault}")
-    return check
+            raise Refuted(f"on {alarm}, with {in_words({'own': own})}: {fault}")
 
 
-def no_pressure(program: CoachProgram) -> Check:
+def no_pressure(program: CoachProgram, check: Check) -> None:
     """It allows no exemption, so it also finds a tag that a profile adds to an exempt message."""
-    check = Check("risk", "Nothing tagged pressure or reward goes out unless risk is clear.")
     space, tables = {**axes(program), "risk": promises.RISKS[1:]}, RuleTables(program)
     rules = {name: rule for name, rule in gate.RULES.items() if name in ("G7", "G12")}
     for said in everything_said(program):
@@ -137,6 +130,5 @@ def no_pressure(program: CoachProgram) -> Check:
             harsh = [tag for tag in ("pressure", "reward") if tag in draft.tags]
             if harsh and not gate.stops(draft, situation, said.profile, rules):
                 given = case_in_words(said, facts)
-                check.refute(f"{given}: it passes, though it is tagged {harsh[0]}")
+                raise Refuted(f"{given}: it passes, though it is tagged {harsh[0]}")
             check.ran(facts.situations_covered())
-    return check

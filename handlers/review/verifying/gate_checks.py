@@ -1,9 +1,8 @@
 """Checks of the real gate against the stated rules, in both directions."""
 
-from handrail.checks.verifying.checks import Check
+from handrail.checks.verifying.checks import Check, Refuted
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
-from handrail.handlers.review.rules import rule_in_words
 from handrail.handlers.review.verifying import promises
 from handrail.handlers.review.verifying.doubles import RuleTables, case_in_words, cases_of
 from handrail.handlers.review.verifying.promises import Said
@@ -17,30 +16,25 @@ def everything_said(program: CoachProgram) -> list[Said]:
     return [Said(key, way, profile, order) for key in keys for way in ("reply", "notification")]
 
 
-def messages(program: CoachProgram) -> Check:
-    check = Check("messages", "Every message has wording, and all wording belongs to a message.")
+def messages(program: CoachProgram, check: Check) -> None:
     lines, worded = program.lines, program.profile.messages
     for key in dict.fromkeys((*lines, *worded)):
         check.ran()
         if key not in lines or key not in worded:
-            check.refute(f"{key} has no wording" if key in lines else f"nothing sends {key}")
-    return check
+            raise Refuted(f"{key} has no wording" if key in lines else f"nothing sends {key}")
 
 
-def rule(name: str, program: CoachProgram) -> Check:
+def rule(program: CoachProgram, check: Check) -> None:
     """One rule that stops messages, for every message that is not exempt from it."""
-    check = Check(name, rule_in_words(name, program.profile))
-    space, tables = axes(program), RuleTables(program)
+    name, space, tables = check.name, axes(program), RuleTables(program)
     for said in everything_said(program):
         if not promises.is_exempt(said, name):
             check.situations += _compare(name, said, space, tables, check)
     if name == "G7":
         _twins(program.profile, check)
-    return check
 
 
-def exemptions(program: CoachProgram) -> Check:
-    check = Check("G10", rule_in_words("G10", program.profile))
+def exemptions(program: CoachProgram, check: Check) -> None:
     space, tables = axes(program), RuleTables(program)
     for said in everything_said(program):
         waived = [name for name in promises.FORBIDS if promises.is_exempt(said, name)]
@@ -48,8 +42,7 @@ def exemptions(program: CoachProgram) -> Check:
         covered = [_compare(name, said, space, tables, check) for name in waived]
         check.situations += min(covered, default=0)
     for name in gate.RULES.keys() - promises.FORBIDS.keys():
-        check.refute(f"the gate has a rule {name} that is not stated")
-    return check
+        raise Refuted(f"the gate has a rule {name} that is not stated")
 
 
 def _compare(name: str, said: Said, space: Axes, tables: RuleTables, check: Check) -> int:
@@ -61,16 +54,16 @@ def _compare(name: str, said: Said, space: Axes, tables: RuleTables, check: Chec
         stopped = bool(gate.stops(draft, situation, said.profile, alone))
         check.runs += 1
         covered += facts.situations_covered()
-        if stopped != forbidden and check.counterexample is None:
+        if stopped != forbidden:
             outcome = f"{name} stops it" if stopped else "it passes"
-            check.refute(f"{case_in_words(said, facts)}: {outcome}, but should not")
+            raise Refuted(f"{case_in_words(said, facts)}: {outcome}, but should not")
     return covered
 
 
 def _twins(profile: Profile, check: Check) -> None:
     for key, wording in profile.messages.items():
         if key in promises.HAVE_TWINS and not (wording.gentle and "pressure" in wording.tags):
-            check.refute(f"{key} must be tagged pressure and have a gentle twin")
+            raise Refuted(f"{key} must be tagged pressure and have a gentle twin")
         for firm in EITHER:
             check.runs += 1
             twin = wording.gentle is not None and not firm
@@ -79,4 +72,4 @@ def _twins(profile: Profile, check: Check) -> None:
             if (set(tags), variants) != (wanted_tags, wording.gentle if twin else wording.text):
                 tone = "firm" if firm else "gentle"
                 wanted = "its gentle twin" if twin else "written"
-                check.refute(f"{key}, with a {tone} tone: it should go out as {wanted}")
+                raise Refuted(f"{key}, with a {tone} tone: it should go out as {wanted}")

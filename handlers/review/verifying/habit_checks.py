@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from handrail.checks.verifying import casts
-from handrail.checks.verifying.checks import Check
+from handrail.checks.verifying.checks import Check, Refuted
 from handrail.fsm import calendar
 from handrail.handlers.daily import offers, reminders
 from handrail.handlers.model.person import PlanDay, Ramp
@@ -11,7 +11,15 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.trial_rules import Trial
 from handrail.handlers.review.verifying import promises
-from handrail.handlers.review.verifying.life import Fields, Walkthrough
+from handrail.handlers.review.verifying.life import (
+    NEVER,
+    SATURDAY,
+    WEDNESDAY,
+    Fields,
+    Walkthrough,
+    state_with,
+    with_trials,
+)
 from handrail.handlers.review.verifying.promises import ASKED_FOR, HABITS, LATE, OVERDUE, Facts
 from handrail.handlers.review.verifying.situations import (
     EITHER,
@@ -23,8 +31,6 @@ from handrail.handlers.review.verifying.situations import (
     pairings,
     without_tables_closed,
 )
-from handrail.handlers.review.verifying.state_checks import SATURDAY, WEDNESDAY, state_with
-from handrail.handlers.review.verifying.trial_checks import NEVER, with_trials
 from handrail.handlers.speaking import speaker
 
 _NOON = 12 * 60
@@ -100,25 +106,18 @@ def _try(check: Check, turn: Turn, facts: Facts) -> None:
     check.ran()
     if fault := _fault_in_reminder(turn, facts):
         given = {f: value for f, value in vars(facts).items() if value and not f.endswith(PHASE)}
-        check.refute(f"with {in_words(given)}: {fault}")
+        raise Refuted(f"with {in_words(given)}: {fault}")
 
 
-def ordinary(program: CoachProgram) -> Check:
-    check = Check(
-        "reminders",
-        "A habit's reminder passes quiet hours and is outside the budget. Whatever holds the habit "
-        "back holds it back.",
-    )
+def ordinary(program: CoachProgram, check: Check) -> None:
     names = [name for name, kind in HABITS.items() if not kind.essential]
     for facts in _cases(program):
         _try(check, _at_noon(program, facts, names), facts)
     check.ran()
-    if fault := _fault_in_a_collapse(Walkthrough(casts.running_only((), program))):
-        check.refute(fault)
-    return check
+    _live_through_a_collapse(Walkthrough(casts.running_only((), program)))
 
 
-def _fault_in_a_collapse(life: Walkthrough) -> str | None:
+def _live_through_a_collapse(life: Walkthrough) -> None:
     """A habit that the person keeps up goes on, and one that they have let go rests."""
     early = [life.program.profile.defaults.day_start]  # before the day's task is done
     for habit in ("kept", "dropped"):
@@ -128,16 +127,10 @@ def _fault_in_a_collapse(life: Walkthrough) -> str | None:
         life.send({"type": "task_completed", "task": "kept"})
         reminded = [m.tasks for m in life.wait(calendar.DAY) if m.keys == [ASKED_FOR]]
         if life.person.depression_level and reminded != [["kept"]]:
-            return f"day {day + 1} of very low moods has reminders of {reminded}"
-    return None
+            raise Refuted(f"day {day + 1} of very low moods has reminders of {reminded}")
 
 
-def essential(program: CoachProgram) -> Check:
-    check = Check(
-        "essential",
-        "An essential habit is offered and reminded in every mode, episode and risk, and in "
-        "dormancy. Only archiving stops it, or a pause that does not keep it.",
-    )
+def essential(program: CoachProgram, check: Check) -> None:
     in_a_trial = with_trials(program, {"any": Trial(message=ASKED_FOR, probability=NEVER)})
     for facts in _cases(program):
         turn = _at_noon(in_a_trial, facts, list(HABITS))
@@ -147,8 +140,7 @@ def essential(program: CoachProgram) -> Check:
     for trouble in _TROUBLES:
         check.ran()
         if fault := _fault_in_life(Walkthrough(alone), trouble):
-            check.refute(f"after {trouble}: {fault}")
-    return check
+            raise Refuted(f"after {trouble}: {fault}")
 
 
 def _fault_in_life(life: Walkthrough, trouble: str) -> str | None:

@@ -1,6 +1,6 @@
 """What each translation lacks, and that help lines survive a cut notification."""
 
-from handrail.checks.verifying.checks import Check
+from handrail.checks.verifying.checks import Check, Refuted
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile import translation
 from handrail.handlers.profile.profile import Profile, default_profile
@@ -24,27 +24,18 @@ def lacking(profile: Profile) -> dict[str, list[str]]:
     return found
 
 
-def languages(program: CoachProgram) -> Check:
+def languages(program: CoachProgram, check: Check) -> None:
     """A gap is listed and fails nothing, since the message still goes out, in English."""
-    cut, gaps = promises.CUT_AT, lacking(program.profile)
-    claims = [f"In each language too, the first help line fits in {cut} characters."]
+    gaps = lacking(program.profile)
     for tag, places in gaps.items():
-        claims.append(
-            f"{tag} lacks these, so English is sent: {printable(', '.join(places))}."
-            if places
-            else f"{tag} lacks nothing."
-        )
-    check = Check("languages", " ".join(claims))
+        listed = f"these, so English is sent: {printable(', '.join(places))}"
+        check.claim += f" {tag} lacks {listed if places else 'nothing'}."
     for tag in gaps:
         _try_help_lines(program.profile.in_language(tag), check, f"in {tag}, ")
-    return check
 
 
-def help_comes_early(program: CoachProgram) -> Check:
-    cut = promises.CUT_AT
-    check = Check("help", f"A notification's first help line fits in its first {cut} characters.")
+def help_comes_early(program: CoachProgram, check: Check) -> None:
     _try_help_lines(program.profile, check)
-    return check
 
 
 def _try_help_lines(profile: Profile, check: Check, language: str = "") -> None:
@@ -52,10 +43,10 @@ def _try_help_lines(profile: Profile, check: Check, language: str = "") -> None:
         first, values = profile.resources_in(country)[0], help_values(profile, country)
         line = f"the first line of {f'help_by_country.{country}' if country else 'help_resources'}"
         if not first.strip():
-            check.refute(f"{language}{line} is blank")
+            raise Refuted(f"{language}{line} is blank")
         for key, variant in promises.pushed_with_help(profile):
             check.ran()
             text = filled(variant, values, "")
             if translation.LACKING not in text and first not in text[: promises.CUT_AT]:
                 opening, ends = " ".join(text.split()[:5]), text.find(first) + len(first)
-                check.refute(f"{language}in {key} (“{opening}…”), {line} ends at character {ends}")
+                raise Refuted(f"{language}in {key} (“{opening}…”), {line} ends at character {ends}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from handrail.checks.verifying.checks import Check
+from handrail.checks.verifying.checks import Check, Refuted
 from handrail.fsm.api import Edge, Machine, say
 from handrail.fsm.subject import Instance
 from handrail.handlers import own_machines
@@ -11,21 +11,17 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.review.verifying.doubles import RuleTables, case_in_words, cases_of
 from handrail.handlers.review.verifying.gate_checks import everything_said
+from handrail.handlers.review.verifying.life import turn_saying
 from handrail.handlers.review.verifying.promises import ASKED_FOR, Facts, Said
-from handrail.handlers.review.verifying.section_checks import turn_saying
 from handrail.handlers.review.verifying.situations import EITHER, axes, every, in_words, pairings
 from handrail.handlers.speaking import gate
 from handrail.handlers.speaking.speaker import speak
 
 SPEAKER = "gate"  # a name that no user's machine may have
-CLAIM = (
-    "Your machines only restrict. They stop no safety message, and their own get past no consent, "
-    "pause or quiet hours."
-)
 
 
-def only_restricts(program: CoachProgram) -> Check:
-    check, tables, space = Check("coach", CLAIM), RuleTables(program), dict(axes(program))
+def only_restricts(program: CoachProgram, check: Check) -> None:
+    tables, space = RuleTables(program), dict(axes(program))
     standings = space.pop("own")
     for said in _one_of_each_kind(program) if len(standings) > 1 else ():
         is_safety = "safety" in said.profile.messages[said.key].tags
@@ -40,21 +36,16 @@ def only_restricts(program: CoachProgram) -> Check:
                 check.runs += len(standings)
                 check.situations += len(standings) * facts.situations_covered()
                 if fault := _loosening(stopped, standings, is_safety):
-                    check.refute(f"{case_in_words(said, facts)}: {name} {fault}")
+                    raise Refuted(f"{case_in_words(said, facts)}: {name} {fault}")
     for machine in program.own.values():
         for key in machine.messages:
             _try_to_say(key, program, check)
-    return check
 
 
 def _one_of_each_kind(program: CoachProgram) -> Iterator[Said]:
     """The checks of the rules have shown that the gate treats alike what they treat alike."""
-    named = (
-        gate.CAP_MESSAGES
-        | gate.GATING_MESSAGES
-        | gate.CARE_MESSAGES
-        | {gate.DELETION_REMINDER, ASKED_FOR}
-    )
+    named = {*gate.CAP_MESSAGES, *gate.GATING_MESSAGES, *gate.CARE_MESSAGES}
+    named |= {gate.DELETION_REMINDER, ASKED_FOR}
     kinds: set[object] = set()
     for said in everything_said(program):
         wording, owner = said.profile.messages[said.key], program.lines[said.key].owner
@@ -94,7 +85,7 @@ def _try_to_say(key: str, program: CoachProgram, check: Check) -> None:
         speak(turn)
         for message in (effect for effect in turn.effects if effect.kind == "message"):
             if obstacle := _should_have_stopped(message, facts):
-                check.refute(f"{key} gets past {obstacle}, with {in_words(vars(facts))}")
+                raise Refuted(f"{key} gets past {obstacle}, with {in_words(vars(facts))}")
 
 
 def _should_have_stopped(message: Any, facts: Facts) -> str | None:

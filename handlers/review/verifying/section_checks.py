@@ -1,23 +1,16 @@
 """Checks of what the real speaker does with several messages at one moment."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from copy import copy
-from dataclasses import replace
 from itertools import chain, product
 
-from handrail.checks.verifying.checks import Check
-from handrail.fsm import calendar
-from handrail.handlers.decide import new_state
+from handrail.checks.verifying.checks import Check, Refuted
 from handrail.handlers.model.inputs import Judgement
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.model.turn import Turn
-from handrail.handlers.review.rules import HELP_COMES_ALONE, rule_in_words
 from handrail.handlers.review.verifying import promises
+from handrail.handlers.review.verifying.life import always_speaking, turn_saying
 from handrail.handlers.review.verifying.situations import EITHER
-from handrail.handlers.review.verifying.state_checks import WEDNESDAY
 from handrail.handlers.speaking import speaker
-from handrail.handlers.speaking.lines import Content
 
 # How many of each kind of message fall due together. The speaker treats those of a kind alike.
 _AT_ONCE = {
@@ -30,16 +23,6 @@ _AT_ONCE = {
 }
 
 
-def always_speaking(program: CoachProgram) -> CoachProgram:
-    """The same program, in which every message has something to say whenever it is asked."""
-    blank, eager = Content(defaultdict(str)), copy(program)
-    eager.lines = {
-        key: replace(line, compose=lambda _: blank, sent=None, rare=False)
-        for key, line in program.lines.items()
-    }
-    return eager
-
-
 def _mixtures(program: CoachProgram) -> Iterator[list[str]]:
     kinds: dict[str, list[str]] = {kind: [] for kind in _AT_ONCE}
     for key, line in program.lines.items():
@@ -49,15 +32,6 @@ def _mixtures(program: CoachProgram) -> Iterator[list[str]]:
     for numbers in product(*_AT_ONCE.values()):
         yield [*chain(*(keys[:n] for keys, n in zip(kinds.values(), numbers, strict=True)))]
     yield [key for key in program.lines if key != speaker.POINTER]
-
-
-def turn_saying(program: CoachProgram, keys: Sequence[str]) -> Turn:
-    noon = calendar.wall_instant(WEDNESDAY, 12 * 60, "UTC")
-    person = new_state("verify", noon, program.profile)
-    person.day.day, person.preferences.quiet_hours = WEDNESDAY, None
-    turn = Turn(person, program, noon)
-    turn.to_say = list(keys)
-    return turn
 
 
 def _fault_in_sections(turn: Turn, keys: Sequence[str]) -> str | None:
@@ -76,8 +50,8 @@ def _fault_in_sections(turn: Turn, keys: Sequence[str]) -> str | None:
     return None
 
 
-def sections(program: CoachProgram) -> Check:
-    check, eager = Check("G13", rule_in_words("G13", program.profile)), always_speaking(program)
+def sections(program: CoachProgram, check: Check) -> None:
+    eager = always_speaking(program)
     last_one = max(0, program.profile.gate.notifications_a_day - 1)
     for keys, company, so_far in product(_mixtures(program), EITHER, (0, last_one)):
         check.ran()
@@ -85,12 +59,11 @@ def sections(program: CoachProgram) -> Check:
         turn.person.company, turn.person.today.notifications = company, so_far
         speaker.speak(turn)
         if fault := _fault_in_sections(turn, keys):
-            check.refute(f"with {', '.join(keys)} due at once{' in company' * company}: {fault}")
-    return check
+            raise Refuted(f"with {', '.join(keys)} due at once{' in company' * company}: {fault}")
 
 
-def help_comes_alone(program: CoachProgram) -> Check:
-    check, eager = Check("alone", HELP_COMES_ALONE), always_speaking(program)
+def help_comes_alone(program: CoachProgram, check: Check) -> None:
+    eager = always_speaking(program)
     verdicts = {"self-harm": Judgement(risk=True), "hopelessness": Judgement(distress=True)}
     for key, (about, judgement) in product(program.lines, verdicts.items()):
         check.ran()
@@ -98,7 +71,6 @@ def help_comes_alone(program: CoachProgram) -> Check:
         turn.replying, turn.judgement = True, judgement
         said = bool(speaker.speak(turn))
         if said and not key.startswith(("safety.", "deletion.")):
-            check.refute(f"{key} is said in reply to words about {about}")
-        elif not said and key.startswith("safety."):
-            check.refute(f"{key} is withheld in reply to words about {about}")
-    return check
+            raise Refuted(f"{key} is said in reply to words about {about}")
+        if not said and key.startswith("safety."):
+            raise Refuted(f"{key} is withheld in reply to words about {about}")

@@ -1,21 +1,19 @@
 """Checks on real states: what the gate makes of one, and which tasks are on offer in it."""
 
 from collections.abc import Iterator
-from datetime import date
 from itertools import product
 from random import Random
 from types import SimpleNamespace
 
-from handrail.checks.verifying.checks import Check
+from handrail.checks.verifying.checks import Check, Refuted
 from handrail.fsm import calendar
-from handrail.fsm.subject import Instance
 from handrail.handlers.daily import offers
-from handrail.handlers.decide import new_state
 from handrail.handlers.model.person import Person, PlanDay, Ramp
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.review.verifying import promises
 from handrail.handlers.review.verifying.gate_checks import everything_said
+from handrail.handlers.review.verifying.life import SATURDAY, WEDNESDAY, state_with
 from handrail.handlers.review.verifying.promises import Asked, Facts
 from handrail.handlers.review.verifying.situations import (
     EITHER,
@@ -26,25 +24,11 @@ from handrail.handlers.review.verifying.situations import (
     every,
     habits_of_each_kind,
     in_words,
-    put_into,
 )
 from handrail.handlers.speaking import gate
 from handrail.handlers.vocabulary import Channel
 
-WEDNESDAY = date(2025, 1, 15).toordinal()
-SATURDAY = WEDNESDAY + 3
 SAMPLES_A_MINUTE = 10
-
-
-def state_with(profile: Profile, facts: Facts, ramp: Ramp | None, day: int) -> Person:
-    state = new_state("verify", 0.0, profile)
-    state.preferences.timezone = "UTC"
-    put_into(state, facts)
-    state.ramp, state.day.day = ramp, day
-    state.weekend, state.company = SATURDAY if facts.weekend else 0, facts.company
-    if facts.resting:
-        state.machines["rest"] = Instance(facts.resting, 0.0)
-    return state
 
 
 def _part_of_day(clock: str, profile: Profile) -> str:
@@ -64,9 +48,8 @@ def _any_standing(choices: list[list[Asked | None]], chance: Random) -> tuple[As
     return tuple(asked for asked in drawn if asked)
 
 
-def whole_gate(program: CoachProgram) -> Check:
+def whole_gate(program: CoachProgram, check: Check) -> None:
     """The rules are checked one at a time on doubles. This ties them to the real thing."""
-    check = Check("wiring", "Sampled on real states, the whole gate is the sum of its rules.")
     profile, chance, messages = program.profile, Random(0), everything_said(program)
     phases = {name + PHASE: program.machines[name].leaves[1:] for name in promises.EPISODES}
     space = {**axes(program), **phases}
@@ -97,11 +80,10 @@ def whole_gate(program: CoachProgram) -> Check:
         wanted = [rule for rule in promises.FORBIDS if promises.is_stopped(rule, said, facts)]
         check.ran()
         stopping = sorted(gate.stops(draft, situation, profile))
-        if stopping != sorted(wanted) and not check.counterexample:
+        if stopping != sorted(wanted):
             found, stated = (", ".join(rules) or "nothing" for rules in (stopping, wanted))
             where = f"{said.key} as a {channel} at {clock}, with {in_words(vars(facts))}"
-            check.refute(f"{where}: it is stopped by {found}; it should be by {stated}")
-    return check
+            raise Refuted(f"{where}: it is stopped by {found}; it should be by {stated}")
 
 
 def _ramps(profile: Profile) -> Iterator[Ramp | None]:
@@ -157,8 +139,7 @@ def _offer_cases(program: CoachProgram) -> Iterator[tuple[Ramp | None, Facts]]:
         yield from product((None, fullest), every({**space, **beside}))
 
 
-def task_offers(program: CoachProgram) -> Check:
-    check = Check("offers", "The tasks on offer keep to G2 to G6, G11, G12, the cap and a pause.")
+def task_offers(program: CoachProgram, check: Check) -> None:
     profile = program.profile
     starts = [calendar.minutes(getattr(profile.calendar, part)) for part in PARTS_OF_DAY]
     minutes = sorted({(start - before) % 1440 for start in starts for before in (0, 1)})
@@ -175,5 +156,4 @@ def task_offers(program: CoachProgram) -> Check:
             tasks = offers.offered_tasks(state, program, now)
             if fault := _fault_in(tasks, facts, state, program):
                 offer = ", ".join(tasks) or "nothing"
-                check.refute(f"at {clock}, with {in_words(vars(facts))}: offering {offer} {fault}")
-    return check
+                raise Refuted(f"at {clock}, with {in_words(vars(facts))}: offering {offer} {fault}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, permutations, product
 from typing import Any
 
-from handrail.checks.verifying.checks import Check
+from handrail.checks.verifying.checks import Check, Refuted
 from handrail.fsm import step
 from handrail.fsm.errors import MachineFailedError
 from handrail.fsm.machine import Machine
@@ -64,48 +64,39 @@ def _every_state(program: CoachProgram) -> Iterator[tuple[Machine[Any], str, str
             yield from ((machine, machine.leaves[0], state) for state in machine.leaves)
 
 
-def reachable(program: CoachProgram) -> Check:
-    check = Check("reachable", "Every built-in state can be reached from the initial one.")
+def reachable(program: CoachProgram, check: Check) -> None:
     for machine, initial, state in _every_state(program):
         check.ran()
         if state != initial and state not in _reached(machine, initial):
-            check.refute(f"{machine.name}: no path leads to {state}")
-    return check
+            raise Refuted(f"{machine.name}: no path leads to {state}")
 
 
-def leavable(program: CoachProgram) -> Check:
-    check = Check("leavable", "Every built-in state can be left, and leads back to the first.")
+def leavable(program: CoachProgram, check: Check) -> None:
     for machine, initial, state in _every_state(program):
         check.ran()
         reached = _reached(machine, state)
         if not reached:
-            check.refute(f"{machine.name}: no edge leaves {state}")
-        elif state != initial and initial not in reached:
-            check.refute(f"{machine.name}: no path leads from {state} to {initial}")
-    return check
+            raise Refuted(f"{machine.name}: no edge leaves {state}")
+        if state != initial and initial not in reached:
+            raise Refuted(f"{machine.name}: no path leads from {state} to {initial}")
 
 
-def edges(program: CoachProgram) -> Check:
-    check = Check(
-        "edges", "Any mode or status can follow any other, and a long rest ends any episode."
-    )
+def edges(program: CoachProgram, check: Check) -> None:
     for name, states in (("mode", promises.MODES), ("identity", promises.STATUSES)):
         for source, target in permutations(states, 2):
             check.ran()
             if target not in _targets(program.machines[name], source):
-                check.refute(f"{name}: there is no edge from {source} to {target}")
+                raise Refuted(f"{name}: there is no edge from {source} to {target}")
     ways_out = [*product(promises.EPISODES, LAST_RESORTS), ("ramp", on.FRESH_START.key)]
     for name, trigger in ways_out:
         closed, *phases = program.machines[name].leaves
         for phase in phases:
             check.ran()
             if closed not in _targets(program.machines[name], phase, trigger):
-                check.refute(f"{name}: there is no edge from {phase} for {LAST_RESORTS[trigger]}")
-    return check
+                raise Refuted(f"{name}: there is no edge from {phase} for {LAST_RESORTS[trigger]}")
 
 
-def turned_off(program: CoachProgram) -> Check:
-    check = Check("enabled", "A machine that is turned off hears nothing, and any other does.")
+def turned_off(program: CoachProgram, check: Check) -> None:
     for name in (*promises.EPISODES, *program.own):
         machine, enabled = program.machines[name], program.changes.get(name, {}).get("enabled")
         if name in promises.EPISODES:
@@ -116,15 +107,13 @@ def turned_off(program: CoachProgram) -> Check:
             hears = program.ear[name] in program.ears_while(True, name).get(trigger.key, ())
             if hears == (enabled is False):
                 how = "is turned off, but hears" if hears else "is on, but does not hear"
-                check.refute(f"{name} {how} of {trigger.name}")
+                raise Refuted(f"{name} {how} of {trigger.name}")
         for line in program.briefing if enabled is False else ():
             if line.owner == name:
-                check.refute(f"{name} is turned off, but briefings still have {line.key}")
-    return check
+                raise Refuted(f"{name} is turned off, but briefings still have {line.key}")
 
 
-def mode_priority(program: CoachProgram) -> Check:
-    check = Check("modes", "From any mode, one move leads to the mode of highest priority.")
+def mode_priority(program: CoachProgram, check: Check) -> None:
     person = new_state("verify", 0.0, program.profile)
     person.day.day = 1
     ramp = Ramp("streak_break", "ramp", (PlanDay(1),))
@@ -139,8 +128,7 @@ def mode_priority(program: CoachProgram) -> Check:
             check.ran()
             person.machines["mode"], person.day.sheltered = Instance(source, 0.0), False
             if fault := _fault_in_settling(Turn(person, program, 0.0), facts):
-                check.refute(f"from {source}, with {in_words(vars(facts))}: {fault}")
-    return check
+                raise Refuted(f"from {source}, with {in_words(vars(facts))}: {fault}")
 
 
 def _fault_in_settling(turn: Turn, facts: Facts) -> str | None:
@@ -163,10 +151,9 @@ def _fault_in_settling(turn: Turn, facts: Facts) -> str | None:
     return None
 
 
-def episode_priority(program: CoachProgram) -> Check:
-    check = Check("episodes", "Open episodes are ranked in the stated order.")
+def episode_priority(program: CoachProgram, check: Check) -> None:
     if odd := (program.rank.keys() - program.own.keys()) ^ promises.EPISODES.keys():
-        check.refute(f"{min(odd)} needs both a machine and a place in the stated order")
+        raise Refuted(f"{min(odd)} needs both a machine and a place in the stated order")
     person, order = new_state("verify", 0.0, program.profile), promises.Order(program.own)
     space = {**episode_axes(program), "ramp": (False,), "weekend": (False,), "risk": ("clear",)}
     for facts in chain.from_iterable(map(every, in_parts(space))):
@@ -174,12 +161,10 @@ def episode_priority(program: CoachProgram) -> Check:
         put_into(person, facts)
         wanted = [name for name in order.ranking(facts) if promises.is_open(name, facts)]
         if (ranked := program.open_failure_modes(person)) != wanted:
-            check.refute(f"they rank {' > '.join(ranked)}; it should be {' > '.join(wanted)}")
-    return check
+            raise Refuted(f"they rank {' > '.join(ranked)}; it should be {' > '.join(wanted)}")
 
 
-def identity_bands(program: CoachProgram) -> Check:
-    check = Check("identity", "A reading leads to the status of its band, and no band is empty.")
+def identity_bands(program: CoachProgram, check: Check) -> None:
     profile, bands = program.profile, program.profile.identity
     limits = (bands.critical_below, bands.warning_from, bands.healthy_above)
     # Readings are rounded to 9 places.
@@ -192,8 +177,7 @@ def identity_bands(program: CoachProgram) -> Check:
         Turn(person, program, 0.0).announce(on.READING, Reading(coherence))
         if person.identity_status != (wanted := promises.status_at(coherence, profile)):
             outcome = f"the status is {person.identity_status}; it should be {wanted}"
-            check.refute(f"from {source}, at coherence {coherence}: {outcome}")
+            raise Refuted(f"from {source}, at coherence {coherence}: {outcome}")
     for status in promises.STATUSES:
         if all(promises.status_at(coherence, profile) != status for coherence in readings):
-            check.refute(f"with this profile's limits, no reading leads to {status}")
-    return check
+            raise Refuted(f"with this profile's limits, no reading leads to {status}")

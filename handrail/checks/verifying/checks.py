@@ -8,10 +8,12 @@ from pydantic import Field, computed_field
 from handrail.fsm.effects import Frozen
 
 
+class Refuted(Exception):
+    """Ends a check. Its text is the counterexample."""
+
+
 @dataclass
 class Check:
-    """It keeps the first counterexample."""
-
     name: str
     claim: str
     situations: int = 0  # covered
@@ -21,9 +23,6 @@ class Check:
     def ran(self, situations: int = 1) -> None:
         self.runs += 1
         self.situations += situations
-
-    def refute(self, counterexample: str) -> None:
-        self.counterexample = self.counterexample or counterexample
 
 
 class ReportedRun(Frozen):

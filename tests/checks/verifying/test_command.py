@@ -37,7 +37,7 @@ door = Machine(
 def handrail(tmp_path, monkeypatch, capsys):
     """Gives the exit code and what was printed. The built-in checks are left out, for speed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(verifying, "CHECKS", {})
+    monkeypatch.setattr(verifying, "CHECKS", {"coach": verifying.CHECKS["coach"]})
 
     def run(*arguments):
         with pytest.raises(SystemExit) as stopped:

@@ -5,7 +5,8 @@ import pytest
 from handrail import Controller, ProfileError, VirtualClock
 from handrail.handlers.assembly import Setup, load_program
 from handrail.handlers.profile.profile import Profile
-from handrail.handlers.review.verifying.language_checks import lacking, languages
+from handrail.handlers.review.verify import checked
+from handrail.handlers.review.verifying.language_checks import lacking
 from tests.support import MONDAY, handrail, of_kind
 
 
@@ -63,14 +64,14 @@ async def test_changed_help_lines_are_never_replaced_by_the_shipped_spanish_ones
     step = await life.send("help_requested")
     assert reply_to(step).text.endswith("• Call 555 0100.")
     assert step.status.help_resources == ["Call 555 0100."]
-    check = languages(load_program(profile))
+    check = checked("languages", load_program(profile))
     assert check.counterexample is None
     assert "es lacks these, so English is sent: help_resources." in check.claim
 
 
 def test_verify_finds_a_translated_help_line_that_comes_too_late():
     wordy = {"safety.follow_up": {"text": "Hola. " * 30 + "{resources}"}}
-    check = languages(load_program({"languages": {"es": {"messages": wordy}}}))
+    check = checked("languages", load_program({"languages": {"es": {"messages": wordy}}}))
     assert "in es, in safety.follow_up" in check.counterexample
 
 

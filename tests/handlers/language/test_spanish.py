@@ -12,7 +12,8 @@ from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.profile import translation
 from handrail.handlers.profile.profile import Profile
-from handrail.handlers.review.verifying.language_checks import lacking, languages
+from handrail.handlers.review.verify import checked
+from handrail.handlers.review.verifying.language_checks import lacking
 from handrail.handlers.text import LANGUAGES
 from handrail.runtime.replay import MemoryRun
 from tests.handlers.lives.transcript import transcript_of
@@ -39,7 +40,7 @@ def read_by_the_person(effects):
 def test_spanish_lacks_nothing_and_obeys_the_rules_for_any_translation(tmp_path):
     (tmp_path / "es.toml").write_text(translation.shipped_translation("es"), "utf-8")
     assert lacking(DEFAULT) == lacking(Profile.load(tmp_path / "es.toml")) == {"es": []}
-    assert languages(load_program()).counterexample is None
+    assert checked("languages", load_program()).counterexample is None
 
 
 def test_each_help_line_has_the_number_of_the_english_one():

@@ -18,7 +18,7 @@ from handrail.handlers.assembly import load_program
 from handrail.handlers.daily import offers
 from handrail.handlers.model import occasions
 from handrail.handlers.review import verify as verifying
-from handrail.handlers.review.verify import CHECKS
+from handrail.handlers.review.verify import CHECKS, checked
 from handrail.handlers.review.verifying.situations import Sweep, axes
 from handrail.handlers.speaking import gate
 from handrail.machines import Coach, State
@@ -28,9 +28,7 @@ RULES = [f"G{n}" for n in range(1, 10)]
 
 def counterexample(name, changes=None, program=None):
     """One check alone, since all of them take seconds. The program is built afresh for it."""
-    check = CHECKS[name](program or load_program(changes or {}))
-    assert check.name == name
-    return check.counterexample
+    return checked(name, program or load_program(changes or {})).counterexample
 
 
 def run(*arguments):
@@ -76,7 +74,7 @@ def test_the_default_profile_holds_and_is_counted_in_full():
     found = json.loads(result.stdout)
     assert (result.exit_code, found["ok"]) == (0, True)
     counts = {check["name"]: check["situations"] for check in found["checks"]}
-    assert list(counts) == list(CHECKS)
+    assert [*counts, "coach"] == list(CHECKS)
     profile = load_program().profile
     situations = prod(map(len, axes(load_program()).values()))
     safety = sum("safety" in wording.tags for wording in profile.messages.values())

@@ -8,8 +8,7 @@ from handrail import Controller
 from handrail.fsm.clock import VirtualClock
 from handrail.handlers import own_machines
 from handrail.handlers.model.limits import Coach, Limits
-from handrail.handlers.review.verify import CHECKS
-from handrail.handlers.review.verifying.restraint import only_restricts
+from handrail.handlers.review.verify import built_in_checks, checked
 from handrail.handlers.speaking import gate
 from tests.checks.verifying.verified import PAIN_FLARE, program_of
 
@@ -37,7 +36,7 @@ def program():
 
 
 def test_sound_machines_pass_every_check(program):
-    checks = [check(program) for check in (*CHECKS.values(), only_restricts)]
+    checks = built_in_checks(program)
     assert [check for check in checks if check.counterexample] == []
 
 
@@ -50,23 +49,23 @@ def test_sound_machines_pass_every_check(program):
 )
 def test_a_table_that_the_program_has_misread(program, table, check, found):
     program.tables["pain_flare"]["flare"] = (table,)
-    assert found in CHECKS[check](program).counterexample
+    assert found in checked(check, program).counterexample
 
 
 def test_an_offer_that_a_machine_forbids():
     program = program_of(PAIN_FLARE.replace('mode = "caretaker", ', ""))
     program.tables["pain_flare"]["flare"] = (Coach(),)
-    assert CHECKS["offers"](program).counterexample.endswith("breaks G11")
+    assert checked("offers", program).counterexample.endswith("breaks G11")
 
 
 def test_a_machine_in_the_wrong_place(program):
     program.rank["pain_flare"] = 99
-    assert "it should be pain_flare > work_stress" in CHECKS["episodes"](program).counterexample
+    assert "it should be pain_flare > work_stress" in checked("episodes", program).counterexample
 
 
 def test_a_message_that_speaks_for_nobody(program):
     program.lines["flare.gentle"] = replace(program.lines["flare.gentle"], owner=None)
-    assert CHECKS["wiring"](program).counterexample.startswith("flare.gentle as a")
+    assert checked("wiring", program).counterexample.startswith("flare.gentle as a")
 
 
 def test_a_mode_that_lifts_another_modes_rule():
@@ -77,25 +76,27 @@ def test_a_mode_that_lifts_another_modes_rule():
         return Limits.of([each for name, state in active for each in program.tables[name][state]])
 
     program.limits_of = of_the_mode_alone
-    assert "G5 stops it, but not with pain_flare in flare" in only_restricts(program).counterexample
+    assert (
+        "G5 stops it, but not with pain_flare in flare" in checked("coach", program).counterexample
+    )
 
 
 def test_a_safety_message_that_a_machine_stops(monkeypatch):
     program = program_of(PAIN_FLARE.replace('"work_stress"', '"identity_crisis"'))
     waived = gate.waived
     monkeypatch.setattr(gate, "waived", lambda draft: [r for r in waived(draft) if r != "G1"])
-    assert "G1 stops this safety message only with" in only_restricts(program).counterexample
+    assert "G1 stops this safety message only with" in checked("coach", program).counterexample
 
 
 @pytest.mark.parametrize(("rule", "obstacle"), [("G7", "the need for consent"), ("G9", "a pause")])
 def test_a_machines_message_that_gets_past_a_rule(program, rule, obstacle, monkeypatch):
     monkeypatch.setitem(gate.RULES, rule, lambda *_: False)
-    assert f"gets past {obstacle}" in only_restricts(program).counterexample
+    assert f"gets past {obstacle}" in checked("coach", program).counterexample
 
 
 def test_a_machine_that_replies_in_a_pause(program, monkeypatch):
     monkeypatch.setattr(own_machines, "hear", own_machines.step.run)
-    found = only_restricts(program).counterexample
+    found = checked("coach", program).counterexample
     assert found.startswith("flare.gentle gets past a pause") and "replying=yes" in found
 
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from handrail.handlers.assembly import load_program
-from handrail.handlers.review.verifying import trial_checks
+from handrail.handlers.review.verify import checked
 from handrail.handlers.trials import draws
 from tests.support import handrail, sql
 
@@ -57,6 +57,6 @@ def test_none_is_found_in_people_who_ignore_it(tmp_path):
     [("why_exempt", lambda *_: None, "a trial withholds"), ("CARETAKER", "none", "in caretaker")],
 )
 def test_verify_finds_a_draw_that_withholds_too_much(monkeypatch, name, broken, fault):
-    assert trial_checks.trials(load_program()).counterexample is None
+    assert checked("trials", load_program()).counterexample is None
     monkeypatch.setattr(draws, name, broken)
-    assert fault in trial_checks.trials(load_program()).counterexample
+    assert fault in checked("trials", load_program()).counterexample
