@@ -242,7 +242,7 @@ class Machine(Generic[T]):
         for name, state in self.states.items():
             yield from ((self.place_of(name), each) for each in (*state.enter, *state.exit))
         for edge in self.edges:
-            yield from ((self.place_of(edge), each) for each in edge.do)
+            yield from ((self.place_of(edge), each) for each in (edge.set, *edge.do) if each)
 
     def raised(self) -> set[str]:
         """What it may tell itself within a step."""

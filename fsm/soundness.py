@@ -62,8 +62,7 @@ def _check_migrations(machine: "Machine[Any]", found: Mistakes) -> None:
 def _functions(machine: "Machine[Any]") -> Iterator[tuple[str, object]]:
     yield from machine.actions()
     yield from ((machine.place("promises"), each) for each in machine.promises)
-    for edge in machine.edges:
-        yield from ((machine.place_of(edge), each) for each in (edge.guard, edge.set) if each)
+    yield from ((machine.place_of(edge), edge.guard) for edge in machine.edges if edge.guard)
 
 
 def _check_targets(

@@ -1,6 +1,5 @@
 """One condition on one field, such as `tags lacks pressure`: reading it, and testing it."""
 
-import math
 import operator
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -8,7 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from handrail.checks.scenarios.lines import Saved, Tokens, Word, listed
+from handrail.checks.scenarios.lines import Saved, Tokens, Value, Word, listed
 from handrail.checks.scenarios.timeline import StoryClock
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief, nearest
@@ -21,10 +20,11 @@ _ORDER: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
 }
 _MEMBERSHIP = ("has", "has any", "lacks", "within")
-_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,20})?(e[-+]?[0-9]{1,2})?")
+_NUMBER = re.compile(r"-?[0-9]{1,28}(\.[0-9]{1,40})?(e[-+]?[0-9]{1,2})?")
 _POSITION = re.compile(r"[1-9][0-9]{0,5}")
 _ISO_TIME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(Z|[+-][0-9:]+)")
 _UNTYPED = ("json", "any")
+_LEEWAY = Decimal("0.000001")
 _FLAGS = {"true": True, "false": False}
 
 
@@ -53,12 +53,11 @@ class FieldTest(NamedTuple):
             return _same(actual, wanted) == (self.test == "=")
         if self.test in _ORDER:
             timed = isinstance(actual, datetime) and isinstance(wanted, datetime)
-            numeric = _is_number(actual) and _is_number(wanted)
-            wanted = exactly(wanted) if numeric and isinstance(actual, Decimal) else wanted
-            return (timed or numeric) and _ORDER[self.test](actual, wanted)
+            if _is_number(actual) and _is_number(wanted):
+                return _ORDER[self.test](exactly(actual), wanted)
+            return timed and _ORDER[self.test](actual, wanted)
         if self.test == "within":
-            members = actual if isinstance(actual, list) else [actual]
-            return all(_contains(wanted, member) for member in members)
+            return all(_contains(wanted, member) for member in members(actual))
         found = [_contains(actual, member) for member in wanted]
         return all(found) if self.test == "has" else any(found) == (self.test == "has any")
 
@@ -109,9 +108,8 @@ def _same(actual: Any, wanted: Any) -> bool:
         return len(actual) == len(wanted) and all(map(_same, actual, wanted))
     if _is_number(actual) or _is_number(wanted):
         both = _is_number(actual) and _is_number(wanted)
-        if both and isinstance(actual, Decimal):
-            return bool(actual == exactly(wanted))
-        return both and math.isclose(actual, wanted, rel_tol=0, abs_tol=1e-6)
+        leeway = 0 if isinstance(actual, Decimal) else _LEEWAY
+        return both and abs(exactly(actual) - wanted) <= leeway
     return bool(_as_time(actual) == _as_time(wanted))
 
 
@@ -125,68 +123,57 @@ def _contains(whole: Any, part: Any) -> bool:
     return isinstance(whole, list | Mapping) and any(_same(each, part) for each in whole)
 
 
+def members(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def read_condition(words: Tokens, record: Shape, timeline: StoryClock) -> FieldTest:
     name = words.word("a condition, as in FIELD=VALUE")
     path = tuple(name.split("."))
-    shape = _shape_at(record, path)
+    shape, undeclared = _shape_at(record, path)
     try:
         test = _read_test(words, shape)
-        given = words.value()
-        if test in _MEMBERSHIP:
-            members = [_literal(each, shape, timeline) for each in listed(given)]
-            if not members or "" in members or "*" in members:
-                raise InputError(f"`{test}` needs something to look for")
-            return _condition(record, path, test, members)
-        if isinstance(given, list) != shape.many and shape.kind not in _UNTYPED:
-            raise InputError(
-                "is a list: use `has`, or give all of it, as in =[a, b]"
-                if shape.many
-                else "holds one value: use `within` for a choice of several"
-            )
-        values = [_literal(each, shape, timeline) for each in listed(given)]
-        value = values if isinstance(given, list) else values[0]
-        if test in _ORDER and not (_is_number(value) or isinstance(value, datetime)):
-            raise InputError(f"{test} needs a number or a time")
+        value = _wanted(words.value(), test, shape, timeline)
     except InputError as error:
         raise InputError(f"{name[:60]}: {error}") from None
-    return _condition(record, path, test, value)
-
-
-def _condition(record: Shape, path: tuple[str, ...], test: str, value: Any) -> FieldTest:
-    shape = _shape_at(record, path)
-    undeclared = _undeclared_field(record, path)
     if shape.is_open:
-        given = value if isinstance(value, list) else [value]
-        undeclared += [n for n in given if isinstance(n, str) and n not in (shape.names or ())]
+        undeclared += [n for n in members(value) if type(n) is str and n not in (shape.names or ())]
     return FieldTest(path, test, value, shape.kind == "json", tuple(undeclared))
 
 
-def _undeclared_field(shape: Shape, path: tuple[str, ...]) -> list[str]:
-    for name in path:
-        if name not in shape.fields and shape.kind == "record" and shape.is_open:
-            return [name]
-        shape = shape.fields.get(name, shape)
-    return []
+def _wanted(given: Value, test: str, shape: Shape, timeline: StoryClock) -> Any:
+    is_list = isinstance(given, list)
+    if test not in _MEMBERSHIP and is_list != shape.many and shape.kind not in _UNTYPED:
+        raise InputError(
+            "is a list: use `has`, or give all of it, as in =[a, b]"
+            if shape.many
+            else "holds one value: use `within` for a choice of several"
+        )
+    values = [_literal(each, shape, timeline) for each in listed(given)]
+    if test in _MEMBERSHIP and (not values or "" in values or "*" in values):
+        raise InputError(f"`{test}` needs something to look for")
+    if test in _ORDER and (is_list or not isinstance(values[0], Decimal | datetime)):
+        raise InputError(f"{test} needs a number or a time")
+    return values if is_list or test in _MEMBERSHIP else values[0]
 
 
-def _shape_at(shape: Shape, path: tuple[str, ...]) -> Shape:
+def _shape_at(shape: Shape, path: tuple[str, ...]) -> tuple[Shape, list[str]]:
+    """Also gives the name on the way, if any, that only Python code could give."""
+    undeclared = []
     for name in path:
-        if name and shape.kind in _UNTYPED:
+        if (name and shape.kind in _UNTYPED) or (shape.many and _POSITION.fullmatch(name)):
             shape = shape._replace(many=False)
-            continue
-        if shape.many and name == "count":
+        elif shape.many and name == "count":
             shape = Shape("number")
-        elif shape.many and _POSITION.fullmatch(name):
-            shape = shape._replace(many=False)
         elif name in shape.fields:
             inner = shape.fields[name]
             shape = inner._replace(many=inner.many or shape.many)
         elif name and shape.is_open and shape.kind == "record":
-            shape = Shape("any", many=shape.many)
+            shape, undeclared = Shape("any", many=shape.many), [name]
         else:
             known = [*shape.fields, *["count"] * shape.many]
             raise InputError(f"unknown field {brief(name)}; {nearest(name, known)}")
-    return shape
+    return shape, undeclared
 
 
 def _read_test(words: Tokens, shape: Shape) -> str:
@@ -212,7 +199,7 @@ def _literal(word: Word | Saved, shape: Shape, timeline: StoryClock) -> Any:
         return _FLAGS[bare]
     number = word.text if shape.kind == "number" else bare  # a decimal may be in quotes
     if shape.kind in ("number", *_UNTYPED) and _NUMBER.fullmatch(number.lower()):
-        return float(number)
+        return Decimal(number)
     if shape.kind == "time":
         return utc(timeline.moment_in(word.text))
     if shape.kind not in ("text", *_UNTYPED):

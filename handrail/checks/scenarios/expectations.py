@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from handrail.checks.scenarios.conditions import read_condition
+from handrail.checks.scenarios.conditions import members, read_condition
 from handrail.checks.scenarios.lines import Tokens
 from handrail.checks.scenarios.steps import Expect, Pattern
 from handrail.checks.scenarios.timeline import StoryClock, whole_number
@@ -75,14 +75,10 @@ def free_form_names(expect: Expect) -> Iterator[tuple[str, str, bool]]:
         absent = test == "lacks" or (test in ("=", "!=") and (value is None) == (test == "="))
         present = expect.least > 0 and not absent
         for name in condition.undeclared:
-            excluded = test == "!=" and name in _members(value)
+            excluded = test == "!=" and name in members(value)
             yield name, "what Python code emits", present and not excluded
         if not condition.free_form:
             continue
         names = [name for name in condition.path[1:] if not name.isdigit() and name != "count"]
-        names += [each for each in _members(value) if isinstance(each, str)]
+        names += [each for each in members(value) if isinstance(each, str)]
         yield from ((name, "a JSON column", present) for name in names)
-
-
-def _members(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]

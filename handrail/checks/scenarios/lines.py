@@ -33,6 +33,7 @@ class ScenarioError(InputError):
 
 @dataclass
 class StoryLine:
+    source: str
     number: int
     text: str
     body: list["StoryLine"] = field(default_factory=list)
@@ -41,16 +42,16 @@ class StoryLine:
     def keyword(self) -> str:
         return self.text.split(maxsplit=1)[0].lower()
 
+    def fault(self, cause: object) -> ScenarioError:
+        return ScenarioError(f"{self.source}:{self.number}: {cause}")
 
-@contextmanager
-def placed(source: str, line: StoryLine) -> Iterator[None]:
-    """Gives any refusal its file and line."""
-    try:
-        yield
-    except ScenarioError:
-        raise
-    except InputError as error:
-        raise ScenarioError(f"{source}:{line.number}: {error}") from None
+    @contextmanager
+    def at_fault(self) -> Iterator[None]:
+        """Gives this place to any refusal that has none."""
+        try:
+            yield
+        except InputError as error:
+            raise error if isinstance(error, ScenarioError) else self.fault(error) from None
 
 
 def nested_lines(text: str, source: str) -> list[StoryLine]:
@@ -64,16 +65,14 @@ def nested_lines(text: str, source: str) -> list[StoryLine]:
         content = raw.strip()
         if not content or content.startswith("#"):
             continue
-        line, place = StoryLine(number, content), f"{source}:{number}"
+        line = StoryLine(source, number, content)
         if UNSTORABLE.search(content):
-            raise ScenarioError(f"{place}: holds a NUL character or is not valid Unicode")
-        continues = last is not None and line.keyword in _CONTINUES
-        if last is not None and continues:
-            line = last
-            line.text += f"\n{content}"
-        if len(line.text) > MOST_IN_A_LINE:
-            raise ScenarioError(f"{place}: is over {MOST_IN_A_LINE:,} characters long")
-        if continues:
+            raise line.fault("holds a NUL character or is not valid Unicode")
+        whole = last if last and line.keyword in _CONTINUES else line
+        whole.text += "" if whole is line else f"\n{content}"
+        if len(whole.text) > MOST_IN_A_LINE:
+            raise line.fault(f"is over {MOST_IN_A_LINE:,} characters long")
+        if whole is not line:
             continue
         indent = len(raw[: len(raw) - len(raw.lstrip())].expandtabs(4))
         if last is None:
@@ -83,9 +82,9 @@ def nested_lines(text: str, source: str) -> list[StoryLine]:
         while len(levels) > 1 and indent < levels[-1][0]:
             levels.pop()
         if indent != levels[-1][0]:
-            raise ScenarioError(f"{place}: its indentation matches no line above it")
+            raise line.fault("its indentation matches no line above it")
         if len(levels) > MOST_DEPTH:
-            raise ScenarioError(f"{place}: blocks are nested more than {MOST_DEPTH - 1} deep")
+            raise line.fault(f"blocks are nested more than {MOST_DEPTH - 1} deep")
         levels[-1][1].append(line)
         last = line
     return top
@@ -109,7 +108,7 @@ class Tokens:
     """Reads through one line."""
 
     def __init__(self, text: str, variables: Mapping[str, Value]) -> None:
-        self._variables = variables
+        self.variables = variables
         self._tokens: list[tuple[str, str]] = []
         self._position = 0
         for match in _TOKEN.finditer(text.strip()):
@@ -125,9 +124,6 @@ class Tokens:
 
     def __bool__(self) -> bool:
         return self._position < len(self._tokens)
-
-    def use(self, variables: Mapping[str, Value]) -> None:
-        self._variables = variables
 
     def peek(self, ahead: int = 0) -> str:
         """A coming word or mark in lower case; nothing for quoted text or the end of the line."""
@@ -183,9 +179,9 @@ class Tokens:
             raise InputError(f"expected the end of the line, but found {self._next_in_words()}")
 
     def _variable(self, name: str) -> Value:
-        if name not in self._variables:
-            raise InputError(f"unknown name {brief('$' + name)}; {nearest(name, self._variables)}")
-        return self._variables[name]
+        if name not in self.variables:
+            raise InputError(f"unknown name {brief('$' + name)}; {nearest(name, self.variables)}")
+        return self.variables[name]
 
     def _within_a_word(self, match: re.Match[str]) -> str:
         value = self._variable(match[1])

@@ -2,10 +2,11 @@
 
 import os
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from handrail.checks import extended
-from handrail.checks.scenarios.lines import ScenarioError, StoryLine, nested_lines, placed
+from handrail.checks.scenarios.lines import ScenarioError, StoryLine, nested_lines
 from handrail.checks.scenarios.programs import FilePath, ScenarioPrograms
 from handrail.checks.scenarios.steps import Scenario
 from handrail.checks.scenarios.story import HEADINGS, Budget, Story
@@ -44,28 +45,23 @@ def parse_scenarios(text: str, given: Setup, source: str = "scenario") -> list[S
 
     The path in a `machine` line starts from the folder of `source`.
     """
-    programs = ScenarioPrograms(source, given)
+    programs = ScenarioPrograms(given)
     budget, scenarios, stories = Budget(), [], []
     for heading, lines in _split(nested_lines(text.removeprefix("\ufeff"), source), source):
-        named = _HEADING.fullmatch(heading.text)
-        with placed(source, heading):
-            if named is None:
-                raise InputError("expected a heading such as `scenario low.1: A hard week`")
-        opening = next(
-            (n for n, line in enumerate(lines) if line.keyword not in HEADINGS),
-            len(lines),
-        )
-        own = programs.of(lines[:opening])
-        story = extended(Story, own)(source, own, budget)
-        story.open(lines[:opening])
-        story.read(lines[opening:])
+        if not (named := _HEADING.fullmatch(heading.text)):
+            raise heading.fault("expected a heading such as `scenario low.1: A hard week`")
+        opening = [*takewhile(lambda line: line.keyword in HEADINGS, lines)]
+        own = programs.of(opening)
+        story = extended(Story, own)(own, budget)
+        story.open(opening)
+        story.read(lines[len(opening) :])
         told = story.subject, story.timeline.start, story.steps
         scenario = Scenario(named[1], named[2], source, heading.number, own, *told)
         if not scenario.expectations:
-            raise ScenarioError(f"{source}:{heading.number}: the scenario expects nothing")
+            raise heading.fault("the scenario expects nothing")
         scenarios.append(scenario)
         stories.append(story)
-    _refuse_unproven_names(stories, source)
+    _refuse_unproven_names(stories)
     return scenarios
 
 
@@ -84,7 +80,7 @@ def _split(lines: list[StoryLine], source: str) -> list[tuple[StoryLine, list[St
     return parts
 
 
-def _refuse_unproven_names(stories: list[Story], source: str) -> None:
+def _refuse_unproven_names(stories: list[Story]) -> None:
     """Nothing declares the names inside JSON, or the events that a Python function emits.
 
     Such a name is proved by being expected somewhere.
@@ -94,8 +90,7 @@ def _refuse_unproven_names(stories: list[Story], source: str) -> None:
         for name, (line, where) in story.expected_absent.items():
             if name not in found:
                 hint = f", or {nearest(name, found)}" if found else ""
-                raise ScenarioError(
-                    f"{source}:{line.number}: {brief(name)} is only ever expected to be absent "
-                    f"from {where}, as a misspelling would be; expect it somewhere in this "
-                    f"file{hint}"
+                raise line.fault(
+                    f"{brief(name)} is only ever expected to be absent from {where}, as a "
+                    f"misspelling would be; expect it somewhere in this file{hint}"
                 )

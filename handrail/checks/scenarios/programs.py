@@ -5,11 +5,12 @@ import re
 import sys
 import tomllib
 from collections.abc import Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from handrail.checks import extended
-from handrail.checks.scenarios.lines import ScenarioError, StoryLine, Tokens, Word, placed
+from handrail.checks.scenarios.lines import StoryLine, Tokens, Word
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.machine import Machine
 from handrail.fsm.protocol import Runnable
@@ -26,8 +27,8 @@ FilePath = str | os.PathLike[str]
 class ScenarioPrograms:
     """Builds those of one file. Scenarios that name the same machines share one."""
 
-    def __init__(self, source: str, given: Setup) -> None:
-        self._source, self._given = source, given
+    def __init__(self, given: Setup) -> None:
+        self._given = given
         self._built: dict[tuple[object, ...], Runnable] = {}
 
     def of(self, opening: list[StoryLine]) -> Runnable:
@@ -38,20 +39,19 @@ class ScenarioPrograms:
         key = (setup, *(line.text for line in machines))
         if key not in self._built:
             self._built[key] = setup(self._given.changes, self._machines(machines)).program()
-        return self._changed(self._built[key], changes) if changes else self._built[key]
+        return _changed(self._built[key], changes) if changes else self._built[key]
 
     def _lines(self, opening: list[StoryLine], keyword: str, most: int) -> list[StoryLine]:
         lines = [line for line in opening if line.keyword == keyword]
         if len(lines) > most:
-            with placed(self._source, lines[most]):
-                raise InputError(f"a scenario has at most {most} `{keyword}` lines")
+            raise lines[most].fault(f"a scenario has at most {most} `{keyword}` lines")
         return lines
 
     def _machines(self, lines: list[StoryLine]) -> tuple[Given, ...]:
         """A given machine replaces the line's of that name, so that a new version can be tried."""
         machines, others = [], list(self._given.machines)
         for line in lines:
-            with placed(self._source, line):
+            with line.at_fault():
                 (named,) = Setup.of(None, [self._named_by(line)]).machines
             same = [n for n, each in enumerate(others) if name_of(each) == name_of(named)]
             machines.append(others.pop(same[0]) if same else named)
@@ -63,7 +63,7 @@ class ScenarioPrograms:
         value = words.value() if words else None
         if words or not isinstance(value, Word):
             raise InputError("expected one file, as in `machine approval.toml`; quote any spaces")
-        path = Path(self._source).parent / value.text
+        path = Path(line.source).parent / value.text
         if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
             return path
         if not (code := _NAMES_CODE.fullmatch(value.text)):
@@ -74,34 +74,24 @@ class ScenarioPrograms:
             return found
         raise InputError(f"a scenario never imports code; add --machine {value.text[:200]}")
 
-    def _changed(self, base: Runnable, lines: list[StoryLine]) -> Runnable:
-        layers = [base.changes]
-        for line in lines:
-            with placed(self._source, line):
-                layers.append(overlaid(layers[-1], _toml(line.text[len("profile") :].strip())))
+
+def _changed(base: Runnable, lines: list[StoryLine]) -> Runnable:
+    def built(changes: Mapping[str, Any]) -> Runnable | str:
         try:
-            return _with_profile(base, layers[-1])
+            return extended(Setup, base).of(changes, base.own.values()).program()  # type: ignore[no-any-return]
         except InputError as error:
-            fault = str(error)
-        # Lines may be valid only together, so the one at fault is the first to give this error.
-        pairs = zip(lines, layers[1:], strict=True)
-        culprit = next(line for line, layer in pairs if _fault_of(base, layer) == fault)
-        raise ScenarioError(f"{self._source}:{culprit.number}: {fault}")
+            return str(error)
+
+    layers = [*accumulate(map(_toml, lines), overlaid, initial=base.changes)][1:]
+    if not isinstance(outcome := built(layers[-1]), str):
+        return outcome
+    # Lines may be valid only together, so the one at fault is the first to give this error.
+    pairs = zip(lines, layers, strict=True)
+    raise next(line for line, layer in pairs if built(layer) == outcome).fault(outcome)
 
 
-def _with_profile(base: Runnable, changes: Mapping[str, Any]) -> Runnable:
-    return extended(Setup, base).of(changes, base.own.values()).program()  # type: ignore[no-any-return]
-
-
-def _fault_of(base: Runnable, changes: Mapping[str, Any]) -> str | None:
-    try:
-        _with_profile(base, changes)
-    except InputError as error:
-        return str(error)
-    return None
-
-
-def _toml(text: str) -> dict[str, Any]:
+def _toml(line: StoryLine) -> dict[str, Any]:
+    text = line.text[len("profile") :].strip()
     # Counting the dots bounds how deep the tables go, which merging them recurses through.
     if text.partition("=")[0].count(".") < 10 and text.count("{") < 100:
         for attempt in (text, text.translate(_STRAIGHT_QUOTES)):
@@ -110,4 +100,4 @@ def _toml(text: str) -> dict[str, Any]:
                     return changes
             except (ValueError, RecursionError):
                 continue
-    raise InputError("expected a line of TOML, as in `profile gate.notifications_a_day = 2`")
+    raise line.fault("expected a line of TOML, as in `profile gate.notifications_a_day = 2`")

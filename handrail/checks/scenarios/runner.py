@@ -1,14 +1,11 @@
 """Plays a scenario against an engine on a virtual clock."""
 
 import asyncio
-import os
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from handrail.checks import extended
@@ -19,15 +16,13 @@ from handrail.checks.scenarios.promises import PromiseWatch, stuck_timer
 from handrail.checks.scenarios.verdicts import Record, matches, shortfall
 from handrail.fsm.calendar import utc, zone
 from handrail.fsm.clock import VirtualClock
-from handrail.fsm.errors import InputError, SignalError
+from handrail.fsm.errors import SignalError
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.setup import Setup
 from handrail.persistence.store import Transaction
 from handrail.runtime.kind import MACHINES
 
 T = TypeVar("T")
-
-_MEMORY = ":memory:"
 
 
 @dataclass(frozen=True)
@@ -40,24 +35,13 @@ class Failure:
     actual: list[str]
 
 
-async def run_scenario(
-    scenario: s.Scenario, db: str | os.PathLike[str] | None = None
-) -> list[Failure]:
-    """Runs a scenario and returns its failures: none if it passed.
-
-    It runs in a throwaway database. To try another store, give as `db` a path or a
-    postgresql:// URL that holds no subject yet.
-    """
+async def run_scenario(scenario: s.Scenario, db: str | None = None) -> list[Failure]:
+    """Its failures: none if it passed. It runs in a throwaway database, or in an empty `db`."""
     run = extended(Playthrough, scenario.program)
-    with ExitStack() as stack:
-        if db is not None and db != _MEMORY:
-            async with run.kind.engine(db, run_timers=False) as existing:
-                if await existing.subjects():
-                    raise InputError("a scenario needs an empty database, and this one is in use")
-        restarts = any(isinstance(step.action, s.Restart) for step in scenario.steps)
-        if restarts and db in (None, _MEMORY):
-            db = Path(stack.enter_context(tempfile.TemporaryDirectory()), "scenario.db")
-        return await run(scenario, db or _MEMORY).play()
+    if db or not any(isinstance(step.action, s.Restart) for step in scenario.steps):
+        return await run(scenario, db or ":memory:").play()
+    with tempfile.TemporaryDirectory() as folder:
+        return await run(scenario, f"{folder}/scenario.db").play()
 
 
 @lru_cache(maxsize=4)
@@ -69,7 +53,7 @@ def _shared_setup(program: Runnable) -> Setup:
 class Playthrough:
     kind = MACHINES
 
-    def __init__(self, scenario: s.Scenario, db: str | os.PathLike[str]) -> None:
+    def __init__(self, scenario: s.Scenario, db: str) -> None:
         self._scenario, self._db = scenario, db
         self._clock = VirtualClock(utc(scenario.start))
         self._engine = self._new_engine(_shared_setup(scenario.program))

@@ -1,5 +1,6 @@
 """Turns the lines of one scenario into steps."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ from handrail.checks import extended
 from handrail.checks.scenarios import steps as s
 from handrail.checks.scenarios.conditions import filled_in
 from handrail.checks.scenarios.expectations import free_form_names, read_expectation
-from handrail.checks.scenarios.lines import Saved, StoryLine, Tokens, Value, Word, placed
+from handrail.checks.scenarios.lines import Saved, StoryLine, Tokens, Value, Word
 from handrail.checks.scenarios.timeline import OPENING_WORDS, StoryClock, whole_number
 from handrail.checks.scenarios.vocabulary import Vocabulary
 from handrail.fsm import calendar
@@ -44,13 +45,13 @@ class Story:
     verbs: tuple[str, ...] = ("expect", "wait", "repeat", "together", "restart", "down", "from")
     sending: tuple[str, ...] = ("send",)
 
-    def __init__(self, source: str, program: Runnable, budget: Budget) -> None:
+    def __init__(self, program: Runnable, budget: Budget) -> None:
         self.timeline, self.subject = StoryClock.of(program), "me"
         self.steps: list[s.StoryStep] = []
         # Names that nothing declares: those expected to be there, and where the others stand.
         self.expected_present: set[str] = set()
         self.expected_absent: dict[str, tuple[StoryLine, str]] = {}
-        self._source, self._program, self._budget = source, program, budget
+        self._program, self._budget = program, budget
         self._known = extended(Vocabulary, program)(program)
         self._variables = self._known.variables()
         self._concurrent: list[dict[str, Any]] | None = None
@@ -59,7 +60,7 @@ class Story:
         """Reads those of the lines at the top that do not make the program."""
         seen = set()
         for line in sorted(lines, key=lambda line: line.keyword == "start"):
-            with placed(self._source, line):
+            with line.at_fault():
                 if line.body:
                     raise InputError(f"`{line.keyword}` has no lines indented under it")
                 if line.keyword in ("profile", "machine"):
@@ -74,6 +75,8 @@ class Story:
                     words.one_of(("coach",), "word")
                 elif isinstance(name := words.value(), Word):
                     self.subject = name.text
+                else:
+                    raise InputError("expected one name, as in `subject order-1`")
                 words.finish()
 
     def _start(self, line: StoryLine, words: Tokens) -> None:
@@ -94,7 +97,7 @@ class Story:
 
     def read(self, lines: list[StoryLine]) -> None:
         for line in lines:
-            with placed(self._source, line):
+            with line.at_fault():
                 self._budget.spend(1, len(line.text))
                 self._read(line, Tokens(line.text, self._variables | self.timeline.variables()))
 
@@ -106,7 +109,7 @@ class Story:
         if words.peek() in (*OPENING_WORDS, "after"):
             to = timeline.after(words) if words.skip("after") else timeline.moment(words)
             self._advance(line, to)
-            words.use(self._variables | timeline.variables())
+            words.variables = self._variables | timeline.variables()
             words.skip(",")
             if not words and not line.body:
                 return
@@ -167,35 +170,29 @@ class Story:
             self._variables["n"] = Word(str(done + 1))
             self.read(line.body)
         del self._variables["n"]
-        if outer is not None:
-            self._variables["n"] = outer
+        self._variables |= {"n": outer} if outer else {}
 
     def _together_line(self, line: StoryLine, _words: Tokens) -> None:
-        signals: list[dict[str, Any]] = []
-        self._concurrent = signals
+        self._concurrent = []
         self.read(line.body)
+        self._add(line, s.SendSignals(self._concurrent))
         self._concurrent = None
-        self._add(line, s.SendSignals(signals))
 
     def _send_line(self, line: StoryLine, words: Tokens) -> None:
         self._send(line, [self._read_signal(words)])
 
     def _send(self, line: StoryLine, signals: list[dict[str, Any]]) -> None:
         for given in signals:
-            fields = {name: filled_in(value, _AnyId()) for name, value in given.items()}
+            any_id = defaultdict[str, str](lambda: "id")  # for those that `as` will keep
+            fields = {name: filled_in(value, any_id) for name, value in given.items()}
             if any(given["type"] in machine.endings for machine in self._program.own.values()):
                 fields.setdefault("job", "id")
             signal = self._program.parse(fields)
             meant = [each for each in self._program.own.values() if signal.type in each.signals]
-            if (
-                signal.subject == "me"
-                and not signal.from_person
-                and meant
-                and not any(each.is_for("me") for each in meant)
-            ):
-                raise InputError(
-                    f"{meant[0].name} is not for the subject 'me'; add a line `subject NAME`"
-                )
+            is_unnamed = signal.subject == "me" and not signal.from_person
+            if is_unnamed and meant and not any(each.is_for("me") for each in meant):
+                cure = "add a line `subject NAME`"
+                raise InputError(f"{meant[0].name} is not for the subject 'me'; {cure}")
             self._known.subjects.add(signal.subject)
             if len(self._known.subjects) > MOST_SUBJECTS:
                 raise InputError(f"a scenario has at most {MOST_SUBJECTS} subjects")
@@ -282,13 +279,6 @@ class Story:
     def _require_subject(self, subject: str) -> None:
         if subject not in self._known.subjects and not self._known.sends:
             raise InputError(f"the subject {brief(subject)} has sent nothing yet")
-
-
-class _AnyId(dict[str, str]):
-    """Stands in for the ids that `as` will keep, while signals are checked."""
-
-    def __missing__(self, name: str) -> str:
-        return "id"
 
 
 def plain(value: Value | list[Word | Saved]) -> Any:

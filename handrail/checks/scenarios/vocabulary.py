@@ -47,9 +47,9 @@ class Vocabulary:
     def __init__(self, program: Runnable) -> None:
         self.program = program
         self.subjects: set[str] = set()  # those that the story has named so far
-        actions = (each for machine in program.own.values() for each in _actions_of(machine))
-        # Machines that send may bring in subjects of their own.
-        self.sends = any(getattr(each, "kind", "other") in ("send", "other") for each in actions)
+        actions = (each for machine in program.own.values() for _, each in machine.actions())
+        self._deeds = {each.kind if isinstance(each, Action) else "other" for each in actions}
+        self.sends = bool(self._deeds & {"send", "other"})  # and so may bring in new subjects
 
     def variables(self) -> dict[str, Value]:
         return {}
@@ -70,32 +70,27 @@ class Vocabulary:
     def _pattern(self, thing: str, words: Tokens) -> Pattern:
         if thing == "promises":
             raise InputError("promises have one form: `expect promises kept`")
+        if thing == "status":
+            return Pattern("status", thing, [], "the subject", "is unknown")
         if thing != "machine":
-            return Pattern(
-                "status" if thing == "status" else "effect", thing, [], "the subject", "is unknown"
-            )
+            return Pattern("effect", thing, [])
         if not self.program.own:
             raise InputError("the scenario has no machine; add a `machine` line, or --machine")
         name = words.one_of(self.program.own, "machine")
         return Pattern("named", thing, [], name, "has not started")
 
     def _fields(self) -> dict[str, Fields]:
-        return {"status": fields_of(self.status)} | {
-            k: fields_of(m) for k, m in self._kinds.items()
-        }
+        return {k: fields_of(model) for k, model in {"status": self.status, **self._kinds}.items()}
 
     def _names(self) -> dict[str, Collection[str]]:
         """By the names of fields, all that they can hold."""
+        own = self.program.own.values()
         machines = [machine for machine in self.program.machines.values() if not machine.silent]
         return {
             **({} if self.sends else {"subject": self.subjects}),
             "machine": [*(machine.name for machine in machines), *self.program.own],
-            "source target": {
-                n for machine in machines for n in _innermost_state(machine).names or ()
-            },
-            "work": {
-                s.run.name for m in self.program.own.values() for s in m.states.values() if s.run
-            },
+            "source target": {n for each in machines for n in _innermost_state(each).names or ()},
+            "work": {name.partition(".")[0] for each in own for name in each.endings},
             "signal": self.program.signals,
             "trigger": {name for machine in machines for name in _triggers(machine)},
         }
@@ -133,7 +128,7 @@ class Vocabulary:
         for machine in self.program.own.values():
             for event, declared in _events_of(machine):
                 events[event] = _joined(events.get(event, {}), declared)
-        is_open = any(map(_has_functions, self.program.own.values()))
+        is_open = "other" in self._deeds  # a function may emit events that nothing declares
         named = {"event": Shape("text", names=[*built_in, *events], is_open=is_open)}
         return {
             "event": record(reduce(_joined, events.values(), fields) | named, is_open),
@@ -199,21 +194,9 @@ def _shape_like(value: object) -> Shape:
     return _KINDS.get(type(value), _ANY)
 
 
-def _actions_of(machine: Machine[Any]) -> Iterator[object]:
-    yield from (action for _, action in machine.actions())
-    yield from (edge.set for edge in machine.edges if edge.set)
-
-
-def _has_functions(machine: Machine[Any]) -> bool:
-    """Whether it may emit events that nothing declares."""
-    return any(
-        not isinstance(each, Action) or each.kind == "other" for each in _actions_of(machine)
-    )
-
-
 def _events_of(machine: Machine[Any]) -> Iterator[tuple[str, dict[str, Shape]]]:
     """Each event that it declares, with its fields; once for each action that emits it."""
-    for action in _actions_of(machine):
+    for _, action in machine.actions():
         if isinstance(action, WrittenAction) and action.kind == "emit":
             written = action.expressions.items()
             yield action.target, {name: _shape_of(each.term) for name, each in written}

@@ -21,8 +21,7 @@ class TableSurvey:
         self._conditions: dict[str, Conditions] = {}
         self._verdicts: dict[tuple[object, ...], str | None] = {}
         # A function may stop a timer or start it again, and then no order of timers is certain.
-        actions = [part for _, part in machine.actions()] + [e.set for e in machine.edges if e.set]
-        self._timers_are_plain = not any(map(is_function, actions))
+        self._timers_are_plain = not any(is_function(each) for _, each in machine.actions())
         self._open: dict[str, list[Route]] = {}  # by innermost state, the routes that can be taken
         # By edge and trigger, why it is never taken from each state. None where it can be.
         self._hidden: dict[tuple[Edge[Any], Trigger], list[str | None]] = {}

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from handrail import Controller
 from handrail.fsm.errors import InputError
 from tests.checks.playing import parse_scenarios, run_scenario
 
@@ -161,17 +160,6 @@ async def test_quoted_text_is_only_text():
     story = f"send capsule_written text={text} # a comment\nexpect row in time_capsules content=x"
     (failure,) = await failures(OPENING + story)
     assert failure.actual[1].strip() == f"content={text}"
-
-
-async def test_a_database_that_is_in_use_is_refused_and_left_alone(tmp_path):
-    db = tmp_path / "real.db"
-    async with Controller(db) as coach:
-        await coach.send({"type": "pulse", "entropy": 0.5, "coherence": 0.5})
-    before = db.read_bytes()
-    text = "scenario t: A test\nprofile defaults.dial = 1\ndone hum\nexpect no episode"
-    with pytest.raises(InputError, match="empty database"):
-        await run_scenario(parse_scenarios(text)[0], db)
-    assert db.read_bytes() == before
 
 
 @pytest.mark.parametrize(
