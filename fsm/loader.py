@@ -7,7 +7,7 @@ its names refer to, as they do for a machine written in Python.
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from handrail.fsm import schema, values
 from handrail.fsm.data_migration import WrittenMigration
@@ -15,6 +15,7 @@ from handrail.fsm.errors import Mistakes
 from handrail.fsm.files import Definition
 from handrail.fsm.machine import MOST_LEVELS, Machine
 from handrail.fsm.parts import ANYWHERE, Edge, State, Work
+from handrail.fsm.program import Host
 from handrail.fsm.scope import (
     RESERVED,
     Scope,
@@ -24,23 +25,13 @@ from handrail.fsm.scope import (
     with_any_signal,
     with_signal,
 )
-from handrail.fsm.signals import Signal
 from handrail.fsm.soundness import MOST_STATES, TOO_LARGE
-from handrail.fsm.tables import Reader, excess_of, within
+from handrail.fsm.tables import Layout, Reader, excess_of, within
 from handrail.fsm.triggers import ALWAYS, DONE, Occasion, Timer, Trigger, literally, trigger_of
-from handrail.fsm.values import Type
 from handrail.fsm.written import Computed, Writing
 
 _VERSION = re.compile(r"0|[1-9][0-9]{0,6}")
 _MEANT_AS_DURATION = re.compile(r"[0-9.]+ ?[A-Za-z]+")
-
-
-class Host(NamedTuple):
-    """What the program that will run the machines offers them."""
-
-    signals: Mapping[str, type[Signal]]  # all that no machine declares
-    occasions: Mapping[str, Occasion]
-    status: Mapping[str, Type]
 
 
 def load(
@@ -62,7 +53,7 @@ def load(
     declared: list[SignalFields] = [built_in, *(m.signals | m.endings for m in others)]
     signals = merged_signals(declared + [draft.fields for draft in drafts])
     states = {machine.name: machine.state_labels for machine in others}
-    states |= {draft.name: tuple(draft.resting) for draft in drafts}
+    states |= {draft.name: draft.layout.resting for draft in drafts}
     return [draft.build(signals, states) for draft in drafts]
 
 
@@ -82,21 +73,18 @@ class _Draft:
         self.writing = Writing(reader, file.data)
         self.edges: list[Edge[Any]] = []
         self.placed: dict[str, schema.State] = {}  # each state that `Machine` will accept
-        self.every = list(self.survey(file, 1))
-        if len(self.every) > MOST_STATES:
+        self.place_states(file, 1)
+        self.layout = Layout(self.table)  # from which `schema.read` has taken what is mistaken
+        if len(self.layout.states) > MOST_STATES:
             reader.add(self.name, TOO_LARGE)
             reader.refuse()
-        self.resting = [n for n, s in self.every if s.parallel or not (s.states or s.history)]
         self.check_variables()
         self.fields = self.read_signals()
 
-    def survey(self, holder: schema.Holder, level: int) -> Iterator[tuple[str, schema.State]]:
-        for name, state in holder.states.items():
-            fits = name not in self.placed and level <= MOST_LEVELS
-            if fits:
-                self.placed[name] = state
-            yield name, state
-            yield from self.survey(state, level + 1 if fits else MOST_LEVELS + 1)
+    def place_states(self, holder: schema.Holder, level: int) -> None:
+        for name, state in holder.states.items() if level <= MOST_LEVELS else ():
+            if self.placed.setdefault(name, state) is state:
+                self.place_states(state, level + 1)
 
     def check_variables(self) -> None:
         for part, declared in (("params", self.file.params), ("data", self.file.data)):
@@ -114,12 +102,8 @@ class _Draft:
             cause = f"{name!r} is an occasion, which no signal may be named after"
             self.reader.add(within(self.file.at("signals"), name), cause)
             del declared[name]
-        for run in (state.run for _, state in self.every if state.run):
-            endings: dict[str, Any] = {
-                f"{run.work}.done": run.returns,
-                f"{run.work}.failed": {"error": "label"},
-            }
-            declared = declared | {k: v | {"job": "label"} for k, v in endings.items()}
+        for work in self.layout.works:
+            declared = declared | work.endings
         return {
             name: {key: values.type_of_spec(spec, "", Mistakes()) for key, spec in fields.items()}
             for name, fields in declared.items()
@@ -128,10 +112,11 @@ class _Draft:
     def build(self, signals: SignalFields, machines: Mapping[str, Sequence[str]]) -> Machine[Any]:
         file, host, writing = self.file, self.host, self.writing
         self.known_signals = signals
-        parents = [name for name, _ in self.every if name not in self.resting]
-        scope = machine_scope(file.data, file.params, self.resting, parents, host.status)
+        resting = self.layout.resting
+        parents = [name for name in self.layout.names if name not in resting]
+        scope = machine_scope(file.data, file.params, resting, parents, host.status)
         self.scope = scope._replace(machines=machines)
-        heard = [*self.fields, *file.on, *(name for _, state in self.every for name in state.on)]
+        heard = [*self.fields, *self.layout.awaited]
         self.wide_scope = with_any_signal(
             self.scope, {name: signals.get(name) for name in heard if self.is_signal(name)}
         )
@@ -153,15 +138,15 @@ class _Draft:
             promises=list(self.promises()),
             migrate=self.by_version("migrate", file.migrate),
             migrate_data={
-                version: WrittenMigration(part, file, self.scope, self.reader)
-                for version, part in self.by_version("migrate_data", file.migrate_data).items()
+                version: WrittenMigration(version, file, self.scope, self.reader)
+                for version in self.by_version("migrate_data", file.migrate_data)
             },
             timers=[*writing.delays],
             scxml=file.scxml,
             mistakes=self.reader,
         )
         machine.definition, machine.watched = self.table, writing.watched
-        machine.lineage, machine.state_labels = self.lineage, tuple(self.resting)
+        machine.lineage, machine.state_labels = self.lineage, resting
         return machine
 
     def is_signal(self, name: str) -> bool:
@@ -169,7 +154,7 @@ class _Draft:
 
     def named(self, states: Sequence[str]) -> list[str]:
         """Without those that were refused, of which no more is to be said."""
-        return [n for n in states if n in self.placed or n not in dict(self.every)]
+        return [n for n in states if n in self.placed or n not in self.layout.names]
 
     def promises(self) -> Iterator[Any]:
         if promises := self.file.promises:

@@ -300,14 +300,14 @@ class Machine(Generic[T]):
         self, works: Iterable[tuple[str, Work]], found: Mistakes
     ) -> dict[str, dict[str, Type]]:
         endings: dict[str, dict[str, Type]] = {}
-        job, label = {"job": Type("label")}, Type("label")
         for place, work in works:
-            returns = values.signal_fields({"returns": work.returns}, place, found)["returns"]
-            if "job" in returns:
+            if "job" in work.returns:
                 found.add(f"{place}.returns.job", "this field holds the job's id; choose another")
-            if endings.setdefault(work.done, returns | job) != returns | job:
-                found.add(f"{place}.returns", f"another state has {work.name} return other fields")
-            endings[work.failed] = job | {"error": label}
+            for name, specs in work.endings.items():
+                fields = values.signal_fields({"returns": specs}, place, found)["returns"]
+                if endings.setdefault(name, fields) != fields:
+                    cause = f"another state has {work.name} return other fields"
+                    found.add(f"{place}.returns", cause)
         return endings
 
     def _bound(self, edge: Edge[T]) -> Edge[T]:

@@ -50,6 +50,12 @@ class Work:
     def failed(self) -> str:
         return f"{self.name}.failed"
 
+    @property
+    def endings(self) -> dict[str, dict[str, FieldSpec]]:
+        """The two signals, with their fields."""
+        job: dict[str, FieldSpec] = {"job": "label"}
+        return {self.done: {**self.returns, **job}, self.failed: {**job, "error": "label"}}
+
 
 class State(Generic[T]):
     """A state. One with `states` of its own is entered at `initial`, or else at their first.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from handrail.fsm import values
 from handrail.fsm.actions import Action
@@ -11,8 +11,16 @@ from handrail.fsm.effects import Event
 from handrail.fsm.errors import InputError, Mistakes, SignalError, brief, nearest
 from handrail.fsm.machine import Machine
 from handrail.fsm.signals import Signal, parse
-from handrail.fsm.triggers import DURATION_RULE, Entered, Heard, seconds_in
+from handrail.fsm.triggers import DURATION_RULE, Entered, Heard, Occasion, seconds_in
 from handrail.fsm.values import Type
+
+
+class Host(NamedTuple):
+    """What the program that will run the machines offers them."""
+
+    signals: Mapping[str, type[Signal]]  # all that no machine declares
+    occasions: Mapping[str, Occasion]
+    status: Mapping[str, Type]
 
 
 class Program:

@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic_core import to_jsonable_python
 
@@ -19,12 +19,10 @@ from handrail.fsm.identity import inherited_names
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import shape_of, stand_in
 from handrail.fsm.own import OwnProgram
+from handrail.fsm.program import Host
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.stored import StoredMachine
 from handrail.fsm.triggers import Occasion
-
-if TYPE_CHECKING:
-    from handrail.fsm.loader import Host
 
 MOST_MACHINES = 50
 ENABLED = "enabled"
@@ -75,7 +73,7 @@ class Setup:
     restored: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     _over: dict[Runnable, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
 
-    occasions: ClassVar[Mapping[str, Occasion]] = {}
+    host: ClassVar[Host] = Host({}, {}, {})
 
     @classmethod
     def of(
@@ -157,8 +155,8 @@ class Setup:
             if "table" in each:
                 given.append(Definition("a stored machine", each["table"], lineage, True))
             else:
-                given.append(_with_code(stand_in(each["outline"], cls.occasions), python or {}))
-                given[-1] = _with_lineage(given[-1], lineage)
+                shape = stand_in(each["outline"], cls.host.occasions)
+                given.append(_with_lineage(_with_code(shape, python or {}), lineage))
         return cls.build(Changes("the stored profile", stored["profile"]), given)
 
     @classmethod
@@ -166,7 +164,7 @@ class Setup:
         found, wrong = Mistakes(), list[str]()
         # Every database of format 2 was a coach's, so its machines have yet to be checked alone.
         given = [_with_lineage(m, m.lineage) if m.lineage.is_format_2 else m for m in given]
-        machines = load(given, _bare_host, cls.occasions, found)
+        machines = load(given, cls.host, found)
         own = {machine.name: machine for machine in machines}
         for machine in (each for each in machines if not each.is_checked):
             if part := joining_part(machine):
@@ -183,12 +181,6 @@ class Setup:
         return program
 
 
-def _bare_host() -> "Host":
-    from handrail.fsm.loader import Host
-
-    return Host({}, {}, {})
-
-
 def joining_part(machine: Machine[Any]) -> str | None:
     parts: dict[str, object]
     parts = {"messages": machine.messages, "ramps": machine.protocols, "outranks": machine.outranks}
@@ -198,12 +190,7 @@ def joining_part(machine: Machine[Any]) -> str | None:
     return next((name for name, used in parts.items() if used), None)
 
 
-def load(
-    given: Sequence[Given],
-    host: Callable[[], "Host"],
-    occasions: Mapping[str, Occasion],
-    found: Mistakes,
-) -> list[Machine[Any]]:
+def load(given: Sequence[Given], host: Host, found: Mistakes) -> list[Machine[Any]]:
     if len(given) > MOST_MACHINES:
         raise MachineError([f"machines: a program may have {MOST_MACHINES} at most"])
     machines = [each for each in given if isinstance(each, Machine)]
@@ -216,10 +203,10 @@ def load(
     def built(definitions: list[Definition], mistakes: Mistakes) -> list[Machine[Any]]:
         from handrail.fsm import loader  # late, so that a program that builds none starts sooner
 
-        return loader.load(definitions, machines, host(), mistakes)
+        return loader.load(definitions, machines, host, mistakes)
 
     if all(each.is_stored for each in files):
-        machines += [StoredMachine(each, occasions, built) for each in files]
+        machines += [StoredMachine(each, host.occasions, built) for each in files]
     else:
         machines += built(files, found)
     names = [name_of(each) for each in given]

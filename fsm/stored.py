@@ -1,7 +1,7 @@
 """The machines that a database keeps were checked when they came, and are built when needed."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from threading import RLock
 from typing import Any, SupportsIndex, TypeVar
@@ -10,7 +10,8 @@ from handrail.fsm import values
 from handrail.fsm.errors import MachineError, Mistakes, StoreError
 from handrail.fsm.files import Definition
 from handrail.fsm.machine import Machine
-from handrail.fsm.parts import Work, several
+from handrail.fsm.parts import several
+from handrail.fsm.tables import Layout
 from handrail.fsm.triggers import Occasion
 
 X = TypeVar("X")
@@ -26,13 +27,6 @@ class OnDemand(dict[str, X]):
 
     def __missing__(self, key: str) -> X:
         return self.setdefault(key, self._work_out(key))
-
-
-def _states_in(holder: Mapping[str, Any], *above: str) -> Iterator[tuple[list[str], Any]]:
-    for name, state in holder.get("states", {}).items():
-        yield (path := [*above, name]), state
-        if "states" in state:
-            yield from _states_in(state, *path)
 
 
 class StoredMachine(Machine[Any]):
@@ -54,28 +48,20 @@ class StoredMachine(Machine[Any]):
         self.params = values.check_values(table.get("params", {}), "", found)
         self.signal_classes = {}
         self.signals = values.signal_fields(table.get("signals", {}), "", found, values.check_id)
-        states = {path[-1]: state for path, state in _states_in(table)}
-        self.state_labels = tuple(
-            name
-            for name, state in states.items()
-            if state.get("parallel") or not (state.get("states") or state.get("history"))
-        )
-        runs = (state["run"] for state in states.values() if "run" in state)
-        works = (("", Work(run["work"], returns=run.get("returns", {}))) for run in runs)
-        self.endings = self._endings(works, found)
-        self.restricts = any("coach" in state for state in states.values())
-        timed = (each for state in states.values() for each in several(state.get("after")))
-        self.minds_silence = any("silence" in each for each in timed)
+        layout = self._layout = Layout(table)
+        states = [state for _, state in layout.states]
+        self.state_labels = layout.resting
+        self.endings = self._endings((("", work) for work in layout.works), found)
+        self.restricts = any("coach" in state for state in states)
+        self.minds_silence = any("silence" in t for s in states for t in several(s.get("after")))
         # Only its compiled expressions can say which machines an `always` edge watches.
-        if not (any("always" in s for s in states.values()) and "machines" in json.dumps(table)):
-            names = {name for each in (table, *states.values()) for name in each.get("on", ())}
-            keys = (occasions[name].key if name in occasions else name for name in names)
+        if not (any("always" in state for state in states) and "machines" in json.dumps(table)):
+            keys = (occasions[n].key if n in occasions else n for n in layout.awaited)
             self.heard = frozenset((*keys, *self.signals, *self.endings))
 
     @property
     def nesting(self) -> Mapping[str, Sequence[str]]:
-        found = _states_in(self.definition or {})
-        return {path[-1]: path for path, state in found if not state.get("history")}
+        return {path[-1]: path for path, state in self._layout.states if not state.get("history")}
 
     def __getattr__(self, name: str) -> Any:
         _build(self)
@@ -95,5 +81,5 @@ def _build(machine: StoredMachine) -> None:
             found.refuse()
         except MachineError:
             raise StoreError(f"the database is damaged: {machine.name} is unreadable") from None
-        vars(machine).update(vars(whole), is_checked=True, _load=None)
+        vars(machine).update(vars(whole), is_checked=True, _load=None, _layout=None)
         machine.__class__ = Machine  # type: ignore[assignment]

@@ -1,14 +1,15 @@
-"""The limits on a table that a person wrote, and the places of its parts."""
+"""A table that a person wrote: its limits, the places of its parts, and how it is laid out."""
 
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, time
 from typing import Any
 
 from handrail.fsm.errors import Mistakes, brief
 from handrail.fsm.fields import MAX_INTEGER, MAX_NAME, UNSTORABLE
+from handrail.fsm.parts import Work
 
 DEEPEST_TABLE = 32  # tables and lists within one another
 MOST_VALUES = 50_000
@@ -43,6 +44,30 @@ def excess_of(table: object) -> str | None:
     if characters > MOST_CHARACTERS:
         return f"a definition may hold {MOST_CHARACTERS:,} characters at most"
     return None
+
+
+class Layout:
+    """What must be known of a machine's table before any machine's expressions are compiled."""
+
+    def __init__(self, table: Mapping[str, Any]) -> None:
+        self.states = list(_states_in(table))  # each one's path, and its own table
+        self.names = {path[-1]: None for path, _ in self.states}
+        self.resting = tuple(  # those that an instance's `state` can be
+            path[-1]
+            for path, state in self.states
+            if state.get("parallel") or not (state.get("states") or state.get("history"))
+        )
+        tables = [table, *(state for _, state in self.states)]
+        self.awaited = [name for each in tables for name in each.get("on", ())]
+        runs = (each["run"] for each in tables if "work" in each.get("run", ()))
+        self.works = [Work(run["work"], returns=run.get("returns", {})) for run in runs]
+
+
+def _states_in(holder: Mapping[str, Any], *above: str) -> Iterator[tuple[list[str], Any]]:
+    for name, state in holder.get("states", {}).items():
+        yield (path := [*above, name]), state
+        if "states" in state:
+            yield from _states_in(state, *path)
 
 
 class Placed(dict[str, Any]):

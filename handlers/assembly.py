@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from handrail.fsm import setup, step, values
 from handrail.fsm.errors import Mistakes
 from handrail.fsm.machine import Machine
+from handrail.fsm.program import Host
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.setup import NO_CHANGES, Changes, Given, MachineSource
 from handrail.fsm.stored import OnDemand
@@ -38,9 +39,6 @@ from handrail.handlers.speaking.lines import Line
 from handrail.handlers.speaking.speaker import POINTER
 from handrail.handlers.vocabulary import FAILURE_MODES, MODES
 
-if TYPE_CHECKING:
-    from handrail.fsm.loader import Host
-
 CORE: tuple[Machine[Any], ...] = (
     MODE,
     *agents.MACHINES,
@@ -51,6 +49,7 @@ CORE: tuple[Machine[Any], ...] = (
     DOSE,
     deletion_hold.DELETION_HOLD,
 )
+_MODE = {"mode": values.Type("label", labels=MODES)}
 
 
 def failure_modes() -> list[FailureMode]:
@@ -62,7 +61,7 @@ def failure_modes() -> list[FailureMode]:
 class Setup(setup.Setup):
     """The same for the coach, whose changes are to a profile."""
 
-    occasions = occasions.PUBLIC
+    host = Host(SIGNAL_TYPES, occasions.PUBLIC, values.types_of_model(Status, ["subject"]) | _MODE)
 
     def program(self, stored: Runnable | None = None) -> CoachProgram:
         program: CoachProgram = super().program(stored)
@@ -94,17 +93,9 @@ def default_program() -> CoachProgram:
     return _build(NO_CHANGES, ())
 
 
-def _host() -> "Host":
-    from handrail.fsm.loader import Host
-
-    status = values.types_of_model(Status, without=["subject"])
-    status["mode"] = values.Type("label", labels=MODES)
-    return Host(SIGNAL_TYPES, occasions.PUBLIC, status)
-
-
 def _build(changes: Changes, given: Sequence[Given]) -> CoachProgram:
     found, built_in = Mistakes(), [*failure_modes(), *CORE]
-    users = setup.load(given, _host, occasions.PUBLIC, found)
+    users = setup.load(given, Setup.host, found)
     own = {machine.name: machine for machine in users}
     joining.check(own, changes, found)
     tables = OnDemand(lambda name: joining.tables_of(own[name], found))

@@ -8,8 +8,8 @@ import pytest
 
 from handrail.fsm import step
 from handrail.fsm.errors import MachineError, Mistakes
-from handrail.fsm.loader import Definition, Host, load
-from handrail.fsm.program import Program
+from handrail.fsm.loader import Definition, load
+from handrail.fsm.program import Host, Program
 from handrail.fsm.signals import Signal
 from handrail.fsm.subject import Subject
 from handrail.fsm.triggers import Occasion, Timer
