@@ -1,6 +1,7 @@
 """A file's `migrate_data.N`, as a function from one version's data to the next one's."""
 
 from collections.abc import Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,13 +16,11 @@ from handrail.fsm.written import Writing, WrittenAction
 class WrittenMigration:
     """The file does not declare the old data, so its types are learnt from each instance."""
 
-    def __init__(
-        self, part: schema.DataMigration, file: schema.File, scope: Scope, reader: Reader
-    ) -> None:
-        self._part, self._file, self._scope = part, file, scope
+    def __init__(self, version: int, file: schema.File, scope: Scope, reader: Reader) -> None:
+        self._version, self._file, self._scope = version, file, scope
+        self._part = part = file.migrate_data[str(version)]
         self.names = {*part.set, *part.drop}
         self._compiled: dict[object, WrittenAction | None] = {}
-        self._params = SimpleNamespace(**{k: values.native(v) for k, v in file.params.items()})
         for name in part.set:
             self._compile(name, None, reader)
 
@@ -29,9 +28,7 @@ class WrittenMigration:
         self, name: str, old: Mapping[str, Any] | None, reader: Reader
     ) -> WrittenAction | None:
         """A name that the file lacks may be one that a later migration reads."""
-        known = {
-            key: each for key, each in self._scope.variables.items() if key in self._file.params
-        }
+        known = {key: self._scope.variables[key] for key in self._file.params}
         terms = {key: term_like(_old(key), value) for key, value in (old or {}).items()}
         scope = Scope(known, {}, old=terms, old_unknown=old is None)
         writing, place = Writing(reader, {name: None}), self._part.at("set")
@@ -43,28 +40,24 @@ class WrittenMigration:
         scope = scope._replace(variables=known | {name: datum})
         return writing.setting({name: self._part.set[name]}, scope, place)
 
-    @property
-    def _version(self) -> int:
-        return next(int(n) for n, part in self._file.migrate_data.items() if part is self._part)
-
-    def __call__(self, old: dict[str, Any]) -> dict[str, Any]:
+    def __call__(self, old: dict[str, Any], params: object) -> dict[str, Any]:
         new = SimpleNamespace(**{k: v for k, v in old.items() if k not in self._part.drop})
+        turn = partial(SimpleNamespace, data=new, params=params, failure=self._failure)
         for name in self._part.set:
             try:
-                self._set(name, old, new)
+                self._set(name, turn(old=old))
             except MachineError:  # decimals and times are stored as texts
-                self._set(name, {key: values.unspelt(value) for key, value in old.items()}, new)
+                self._set(name, turn(old={k: values.unspelt(v) for k, v in old.items()}))
         return vars(new)
 
-    def _set(self, name: str, old: Mapping[str, Any], new: SimpleNamespace) -> None:
-        key = name, *zip(old, map(type, old.values()), strict=True)
+    def _set(self, name: str, turn: SimpleNamespace) -> None:
+        key = name, *((datum, type(value)) for datum, value in turn.old.items())
         if key not in self._compiled:
-            found = Mistakes()
-            action = self._compile(name, old, Reader(found))
+            action = self._compile(name, turn.old, Reader(found := Mistakes()))
             found.refuse()
             self._compiled[key] = action
         if action := self._compiled[key]:
-            action(SimpleNamespace(old=old, data=new, params=self._params, failure=self._failure))
+            action(turn)
 
     def _failure(self, cause: str) -> MachineFailedError:
         return MachineFailedError(self._part.at(), cause)

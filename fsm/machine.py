@@ -23,7 +23,7 @@ __all__ = ["Edge", "Machine", "State"]
 
 MOST_LEVELS = 8
 
-DataMigration = Callable[[dict[str, Any]], Mapping[str, Any]]
+DataMigration = Callable[..., Mapping[str, Any]]
 
 
 class Machine(Generic[T]):

@@ -58,12 +58,15 @@ def _memory(machine: Machine[Any], instance: Instance) -> dict[str, tuple[str, .
     return memory
 
 
-def _data(machine: Machine[Any], instance: Instance) -> tuple[dict[str, Any], list[str]]:
+def _data(
+    machine: Machine[Any], instance: Instance, params: object
+) -> tuple[dict[str, Any], list[str]]:
     """Its data under this definition, and the names of the values that would not be kept whole."""
     data = msgspec.to_builtins(instance.data or {})
     for version, migrate in sorted(machine.migrate_data.items()):
         if version >= instance.version:
-            data = msgspec.to_builtins(dict(migrate(data)))
+            given = (data, params) if machine.definition else (data,)  # a file's may read params
+            data = msgspec.to_builtins(dict(migrate(*given)))
     if _fits(machine.data, data):
         return data, []
     lost = [name for name, value in data.items() if not _fits(machine.data, {name: value})]
@@ -83,13 +86,13 @@ def _fits(data: type | None, given: Mapping[str, object]) -> bool:
 
 
 class Change:
-    """From one definition to the next."""
+    """From one definition to the next, which will have these `params`."""
 
-    def __init__(self, old: Machine[Any], new: Machine[Any]) -> None:
+    def __init__(self, old: Machine[Any], new: Machine[Any], params: object) -> None:
         # A Python machine's code is today's, so only its outline says what it was.
         old = stand_in(old.outline, {}) if old.outline else old
         self.old, self.new, self._doubts = old, new, Doubts(old, new)
-        self._retyped = list(_retyped(old, new))
+        self._params, self._retyped = params, list(_retyped(old, new))
 
     def obstacle(self, instance: Instance, pending: Iterable[str]) -> str | None:
         """Why an instance would lose or repeat something, in words that follow "3 instances are".
@@ -115,7 +118,7 @@ class Change:
                 remedy = f"give it a version above {version} to have them run {run.name} as well"
                 return f"in {state}, where they have started {work}; {remedy}"
         try:
-            lost = _data(new, instance)[1] + self._retyped if not new.is_stand_in else []
+            lost = [] if new.is_stand_in else _data(new, instance, self._params)[1] + self._retyped
         except Exception as error:  # a migration in Python can raise anything
             cause = error if isinstance(error, InputError) else f"it raised {type(error).__name__}"
             return f"holding data that migrate_data cannot take: {cause}"
@@ -141,9 +144,7 @@ class Change:
         new, paused = self.new, instance.paused
         fired = [name for name in instance.started if f"{new.name}:{name}" not in pending]
         fired += [name for name, (_, left) in paused.items() if left is None]
-        resumable = [name for names in _memory(new, instance).values() for name in names] * bool(
-            paused
-        )
+        resumable = [n for names in _memory(new, instance).values() for n in names if paused]
         coming = {timer.name for name in active for timer in new.states[name].timers}
         coming |= {t.name for name in resumable for t in new.timers_in(name) if t.resumes}
         if timer := self._doubts.about([*instance.started, *paused], fired, coming):
@@ -200,7 +201,7 @@ def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
     instance.regions, instance.history = {}, _memory(machine, instance)
     jobs, worked = instance.jobs, instance.worked
     if not machine.is_stand_in:
-        kept = _data(machine, instance)[0]
+        kept = _data(machine, instance, turn.program.params[machine.name])[0]
         instance.data = msgspec.to_builtins(machine.data()) | kept if machine.data else None
         machine.data_of(instance)
     moving.place(machine, instance, active, times)
@@ -210,9 +211,8 @@ def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
     with turn.within(machine):
         instance.jobs, instance.worked = {}, {}
         for state, work in worked.items():
-            _carry_work(
-                turn, active, machine.successor_of(state, instance.version), work, jobs.get(state)
-            )
+            successor = machine.successor_of(state, instance.version)
+            _carry_work(turn, active, successor, work, jobs.get(state))
         instance.version = machine.version
         _refit_timers(turn, times)
         _refit_paused(machine, instance)

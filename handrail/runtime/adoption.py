@@ -105,7 +105,7 @@ class _Adoption:
         """Raises what stands in the way. Overdue timers fire under the old definitions first."""
         stored = self._programs.current(tx)
         changes = {
-            name: Change(machine, program.own[name])
+            name: Change(machine, program.own[name], program.params[name])
             for name, machine in stored.own.items()
             if _as_used(stored, name)[0] != _as_used(program, name)[0]
         }

@@ -223,6 +223,15 @@ async def test_data_becomes_what_the_migration_says(edits, old, new, data):
     assert (await edits(holding(old), new))[1] == data
 
 
+async def test_a_migration_reads_the_params_in_force(database, clock):
+    async with Engine(database, machines=holding({"euros": 2}), clock=clock) as engine:
+        await engine.send({"type": "taken"})
+    new = holding({"coins": 0}, 2, set={"coins": "old.euros * rate"}, drop="euros")
+    new["params"], params = {"rate": 100}, {"hire": {"rate": 7}}
+    async with Engine(database, machines=new, params=params, clock=clock) as engine:
+        assert (await engine.status()).machines["hire"].data == {"coins": 14}
+
+
 async def test_a_paused_subscription_resumes_under_its_second_version(database, clock):
     async with Engine(database, machines=[EXAMPLES / "subscription.toml"], clock=clock) as engine:
         for subject, signals in {
