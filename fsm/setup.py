@@ -26,6 +26,7 @@ from handrail.fsm.triggers import Occasion
 
 MOST_MACHINES = 50
 ENABLED = "enabled"
+CHARTS = (".scxml", ".xml")  # any other file is TOML
 
 MachineSource = Machine[Any] | Mapping[str, Any] | str | os.PathLike[str]
 ChangesSource = Mapping[str, Any] | str | os.PathLike[str]
@@ -269,7 +270,7 @@ def _read(source: MachineSource) -> Given:
         kind = type(source).__name__
         raise MachineError([f"machines: expected a Machine, a mapping or a path, not {kind}"])
     try:
-        if Path(source).suffix.lower() in (".scxml", ".xml"):
+        if Path(source).suffix.lower() in CHARTS:
             from handrail.fsm.scxml import read_scxml
 
             return read_scxml(Path(source))

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -25,10 +25,7 @@ T = TypeVar("T")
 
 
 class _Undone(Exception):
-    """Rolls a transaction back, and carries out what it would have given."""
-
-    def __init__(self, step: Step) -> None:
-        self.step = step
+    """Rolls a transaction back."""
 
 
 class Database:
@@ -68,9 +65,8 @@ class Database:
         return asyncio.run(self._transact(work, write=False))
 
     async def _transact(self, work: Callable[[Transaction], T], *, write: bool) -> T:
-        store = store_at(
-            ":memory:" if self.is_new else self.location, self.kind.schema, create=False
-        )
+        location = ":memory:" if self.is_new else self.location
+        store = store_at(location, self.kind.schema, create=False)
         await store.open()
         try:
             return await (store.write if write else store.read)(work)
@@ -102,17 +98,16 @@ class Database:
 
     def rehearse_signal(self, signal: Signal) -> Step:
         """Takes up the program and decides the signal, in a transaction that is rolled back."""
+        steps: list[Step] = []
 
         def work(tx: Transaction) -> NoReturn:
             programs, now = Programs(self.kind, self.setup), time.time()
             adopt(tx, programs, self.setup, now)
             ledger = self.kind.ledger(tx, programs)
             held = ledger.subject(signal.subject) or ledger.newcomer(signal.subject, now)
-            raise _Undone(ledger.send(signal, now, ledger.prepare(signal, held)))
+            steps.append(ledger.send(signal, now, ledger.prepare(signal, held)))
+            raise _Undone
 
-        try:
-            with logs.silenced() if self.program.own else nullcontext():
-                asyncio.run(self._transact(work, write=True))
-        except _Undone as undone:
-            return undone.step
-        raise AssertionError("the rehearsal was committed")
+        with logs.silenced() if self.program.own else nullcontext(), suppress(_Undone):
+            asyncio.run(self._transact(work, write=True))
+        return steps[-1]

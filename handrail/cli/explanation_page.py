@@ -25,7 +25,8 @@ class ExplanationPage:
     """A program that explains more has a subclass."""
 
     def __init__(self, found: EngineExplanation, view: View) -> None:
-        self._found, self._view, self._standings = found, view, found.machines
+        self._found, self._view = found, view
+        self._background: list[MachineStanding] = getattr(found, "background", [])
         self._own = {each.machine for each in found.machines if each.own}
 
     def parts(self) -> Iterator[RenderableType]:
@@ -61,7 +62,7 @@ class ExplanationPage:
         return f"{parents * standing.own} since {self._wall(standing.since)}"
 
     def _where(self) -> Rows:
-        for standing in self._standings:
+        for standing in (*self._found.machines, *self._background):
             lines = [self._since(standing), one_line(standing.reason)]
             if standing.states != [standing.state]:
                 lines.insert(1, f"Active: {', '.join(standing.states)}")
@@ -78,12 +79,10 @@ class ExplanationPage:
             yield Text(standing.machine, "bold"), state + Text("\n".join(lines))
 
     def _steps(self) -> Rows:
-        standings = (*self._standings[len(self._found.machines) :], *reversed(self._found.machines))
+        standings = (*self._background, *reversed(self._found.machines))
         steps = [step for standing in standings for step in standing.taken]
         for step in sorted(steps, key=lambda step: step.at):
-            move = Text.assemble(
-                f"{step.machine}: {step.source} → ", self._view.state_name(step.target)
-            )
+            move = Text(f"{step.machine}: {step.source} → ") + self._view.state_name(step.target)
             move.append(f"\nGuard: {one_line(step.guard)}")
             if step.values:
                 move.append(f"\nIt saw {_pairs(step.values, step.machine in self._own)}", "dim")
@@ -95,15 +94,11 @@ class ExplanationPage:
         """Guards of one machine that look at the same values show them once, after the last."""
         guards, own = self._found.guards, self._own
         # The other built-in guards have words that stand alone.
-        need_occasions = own | {
-            each.machine for each in self._standings[len(self._found.machines) :]
-        }
+        need_occasions = own | {each.machine for each in self._background}
         for before, guard, after in zip([None, *guards], guards, [*guards[1:], None], strict=False):
             words = _with_occasions(guard) if guard.machine in need_occasions else guard.guard
             line = (
-                Text("stays")
-                if guard.stays
-                else Text.assemble("→ ", self._view.state_name(guard.target))
+                Text("stays") if guard.stays else Text("→ ") + self._view.state_name(guard.target)
             )
             line.append(f": {one_line(words)}")
             if guard.does:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from handrail.cli.database import Database
     from handrail.fsm.setup import MachineSource
 
-
 DEFAULT_DB = "handrail.db"
 
 _DB_HELP = "A database file, or a postgresql:// URL."
@@ -52,42 +51,16 @@ Output = Annotated[
 Report = Annotated[
     Path | None, Option("--report", metavar="FILE", help="Also write the dashboard, as HTML.")
 ]
-
-
-def _reading(flag: str, metavar: str, text: str) -> object:
-    return Option(flag, metavar=metavar, help=text, rich_help_panel="Reading files")
-
-
-Format = Annotated[
-    str | None, _reading("--format", "NAME", "jsonl, table, daylio or loop. Default: by content.")
+Destinations = Annotated[
+    Path | None, Option(metavar="TOML", help="A file of webhooks and phones to deliver to.")
 ]
-RowSubject = Annotated[
-    str | None, _reading("--subject", "NAME", "The subject of rows that name none.")
+Until = Annotated[
+    str | None, Option(metavar="TIME", help="Run through this time, not the last signal's.")
 ]
-Timezone = Annotated[
-    str | None, _reading("--timezone", "ZONE", "The time zone that new subjects start in.")
-]
-Columns = Annotated[
-    list[str] | None,
-    _reading("--column", "FIELD=COLUMN", "Take a field from a column, as in mood=Q6."),
-]
-Scales = Annotated[
-    list[str] | None, _reading("--scale", "FIELD=A:B", "Map A to 1 and B to 10, as in mood=5:1.")
-]
-Moods = Annotated[
-    list[str] | None, _reading("--mood", "NAME=SCORE", "Score a mood's name, as in 'worn out=3'.")
-]
-Watch = Annotated[
-    list[str] | None, _reading("--watch", "HABIT", "Notice when this habit keeps being skipped.")
-]
-DateOrder = Annotated[
-    str | None, _reading("--date-order", "ORDER", "dmy, mdy or ymd, if dates could be either.")
-]
+READING = "Reading files"
 SkipBad = Annotated[
     bool,
-    Option(
-        "--skip-bad", help="Leave bad rows out, and use the rest.", rich_help_panel="Reading files"
-    ),
+    Option("--skip-bad", help="Leave bad rows out, and use the rest.", rich_help_panel=READING),
 ]
 
 

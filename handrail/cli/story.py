@@ -60,7 +60,7 @@ class ReplayStory:
         out.rule(title, style="dim", align="left")
         if len(story) == MOST_LINES:
             out.print(
-                f"Only the last {MOST_LINES:,} entries are shown; --json has all.", style="dim"
+                Text(f"Only the last {MOST_LINES:,} entries are shown; --json has all.", "dim")
             )
         elif not story:
             out.print("Nothing out of the ordinary happened.", style="dim")
@@ -91,12 +91,8 @@ class ReplayStory:
             table = listing(f"Time in each state of {machine}", *numbers, header="bold")
             days = totals.days_in_state.get(machine, {})
             for state, spent in days.items():
-                cells = (
-                    state,
-                    length_in_words(days=spent),
-                    f"{spent / (sum(days.values()) or 1):.0%}",
-                )
-                table.add_row(*cells, f"{ended_in[machine, state]:,}")
+                share, ended = spent / (sum(days.values()) or 1), ended_in[machine, state]
+                table.add_row(state, length_in_words(days=spent), f"{share:.0%}", f"{ended:,}")
             yield table
         if events := Counter(totals.events).most_common():
             yield Text.assemble(("Events: ", "bold"), ", ".join(f"{e} {n:,}" for e, n in events))

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,39 +9,29 @@ from typer import Argument, Option
 from handrail.checks.comparison import compare, signals_of_either
 from handrail.cli import options as o
 from handrail.cli.comparison_page import CAVEAT, page
+from handrail.cli.histories import end_of, reading_files, warn_of_left_out
 from handrail.cli.terminal import console, progress, warn, write_output
 from handrail.cli.view import view_of
-from handrail.fsm.calendar import zone_name
-from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, MachineError
 from handrail.fsm.files import read_toml
-from handrail.fsm.setup import MachineSource, Setup
+from handrail.fsm.setup import CHARTS, MachineSource, Setup
 from handrail.kinds import kind_of
 from handrail.reading.options import ReadOptions
 
 PANEL = "Review"
 
 
+@reading_files
 def command(
+    options: ReadOptions,
     files: Annotated[list[Path], Argument(help="A history, as replay reads it.")],
     a: Annotated[str, Argument(metavar="A.toml", help="A machine, a profile, or `default`.")],
     b: Annotated[str, Argument(metavar="B.toml", help="The one to set beside it.")],
     machines: Annotated[
         list[str] | None, Option("--machine", metavar="FILE", help="One that both sides have.")
     ] = None,
-    until: Annotated[
-        str | None, Option(metavar="TIME", help="Run through this time, not the last signal's.")
-    ] = None,
+    until: o.Until = None,
     as_json: o.Json = False,
-    file_format: o.Format = None,
-    subject: o.RowSubject = None,
-    timezone: o.Timezone = None,
-    columns: o.Columns = None,
-    scales: o.Scales = None,
-    moods: o.Moods = None,
-    watch: o.Watch = None,
-    date_order: o.DateOrder = None,
-    skip_bad: o.SkipBad = False,
     no_coach: o.NoCoach = False,
 ) -> None:
     """Show what a change of profile, or of a machine, would have done to the same history.
@@ -50,33 +41,19 @@ def command(
     kind, common = kind_of(no_coach=no_coach), o.machines_of(machines)
     first, second = (_program(each, common, kind.setup) for each in (a, b))
     home = (view := view_of(kind)).default_zone(first)
-    options = ReadOptions(
-        format=file_format,
-        subject=subject,
-        timezone=timezone,
-        columns=columns or (),
-        scales=scales or (),
-        moods=moods or (),
-        watch=watch or (),
-        date_order=date_order,
-        skip_bad=skip_bad,
-        default_timezone=home,
-    )
+    options = replace(options, default_timezone=home)
     history = view.read_files(files, options, signals_of_either(first, second))
-    if timezone is None and view.default_zone(second) != home:
+    if options.timezone is None and view.default_zone(second) != home:
         warn(f"warning: the default zones differ; times that name none were read as {home}")
-    end = None if until is None else instant_from(until, "--until", zone_name(timezone or home))
+    end = end_of(until, options)
     with progress("Comparing", len(history)) as show_done:
         done = count(1)
         result = compare(
             history, first, second, kind, until=end, on_arrival=lambda _: show_done(next(done))
         )
-    if left_out := len(history) - result.signals:
-        warn(f"{left_out:,} signals come after --until and were left out")
-    for (side, name), number in result.unheard.items():
-        warn(
-            f"warning: {side} does not define {name}, so it went without {number:,} of the signals"
-        )
+    warn_of_left_out(len(history) - result.signals)
+    for (side, name), lost in result.unheard.items():
+        warn(f"warning: {side} does not define {name}, so it went without {lost:,} of the signals")
     if as_json:
         document = {"note": CAVEAT, "profiles": {"a": a, "b": b}, **result.to_dict()}
         write_output(json.dumps(document, indent=2) + "\n", None)
@@ -91,7 +68,7 @@ def _program(name: str, common: list[MachineSource], setup: type[Setup]) -> Any:
         )
     if name == "default":
         return setup.of(None, common).program()
-    is_toml = not (o.names_code(name) or name.lower().endswith(".scxml"))
+    is_toml = not (o.names_code(name) or name.lower().endswith(CHARTS))
     if is_toml and read_toml(Path(name)).keys().isdisjoint(("states", "initial")):
         return setup.of(name, common).program()
     machine = o.machine_of(name)

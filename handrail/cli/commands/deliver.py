@@ -3,8 +3,7 @@ import contextlib
 import json
 import signal
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
@@ -13,6 +12,7 @@ from handrail.cli.database import Database
 from handrail.cli.terminal import console, listing, print_json, warn
 from handrail.delivery import delivery_counts, undelivered
 from handrail.delivery.destinations import Destination, load_destinations
+from handrail.delivery.dispatcher import Dispatcher, discard
 from handrail.engine import Engine, delivery_of, runtime_of
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, brief
@@ -21,20 +21,12 @@ from handrail.kinds import kind_of
 from handrail.persistence import deliveries, holds
 from handrail.printable import printable
 
-if TYPE_CHECKING:
-    from handrail.delivery.dispatcher import Dispatcher
-
 PANEL = "Service"
 _MOST_SHOWN = 1000
 
 
 def command(
-    destinations: Annotated[
-        Path | None,
-        Option(
-            "--destinations", metavar="TOML", help="A file of webhooks and phones to deliver to."
-        ),
-    ] = None,
+    destinations: o.Destinations = None,
     db: o.Db = o.DEFAULT_DB,
     profile: o.ProfileFile = None,
     machines: o.MachineFiles = None,
@@ -80,8 +72,6 @@ async def _retry(engine: Engine) -> int:
 
 
 async def _discard(engine: Engine, name: str) -> int:
-    from handrail.delivery.dispatcher import discard
-
     check_name("--discard", name)
     if (count := await runtime_of(engine).write(lambda tx: discard(tx, name))) is None:
         raise InputError(f"no destination named {brief(name)} has been used with this database")
@@ -119,14 +109,12 @@ async def _note_holds(engine: Engine) -> set[str]:
     return {name for name, hold in held.items() if hold.until is None}
 
 
-def _note_new(dispatcher: "Dispatcher") -> None:
+def _note_new(dispatcher: Dispatcher) -> None:
     for name in dispatcher.new_destinations:
         warn(f"{name} is new: it gets what happens from now on")
 
 
 async def _once(engine: Engine, targets: list[Destination], as_json: bool) -> bool:
-    from handrail.delivery.dispatcher import Dispatcher
-
     runtime = runtime_of(engine)
     async with Dispatcher(runtime, targets) as dispatcher:
         _note_new(dispatcher)
@@ -142,8 +130,6 @@ async def _once(engine: Engine, targets: list[Destination], as_json: bool) -> bo
 
 
 async def _until_stopped(engine: Engine, targets: list[Destination]) -> None:
-    from handrail.delivery.dispatcher import Dispatcher
-
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         with contextlib.suppress(NotImplementedError):  # on Windows, Ctrl-C cancels the wait

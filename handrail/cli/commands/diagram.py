@@ -9,11 +9,10 @@ from handrail.checks.drawing import Whereabouts, comparison_of, picture_in, wher
 from handrail.cli import options as o
 from handrail.cli.terminal import warn, write_output
 from handrail.diagrams import dot, mermaid, svg
-from handrail.diagrams.svg import TooLargeError
 from handrail.fsm.errors import InputError, brief, writing
 from handrail.fsm.fields import check_name
 from handrail.fsm.protocol import Runnable
-from handrail.fsm.setup import Setup, name_of
+from handrail.fsm.setup import CHARTS, Setup, name_of
 from handrail.kinds import kind_of
 from handrail.persistence.locations import database_exists
 from handrail.runtime.held import unknown_subject
@@ -63,10 +62,8 @@ def command(
     if subject is not None and where is None:
         raise InputError(f"--subject needs --db, as there is no {o.DEFAULT_DB} here")
     o.refuse_overwriting(where, output)
-    sources = o.machines_of(machines)
-    setups = [
-        kind_of(where, no_coach=no_coach).setup.of(each, sources) for each in paths or (None,)
-    ]
+    sources, kind = o.machines_of(machines), kind_of(where, no_coach=no_coach)
+    setups = [kind.setup.of(each, sources) for each in paths or (None,)]
     stored, standing = None, None
     if where is not None:
         stored, standing = _look(where, setups[0], subject, no_coach, or_me=db is not None)
@@ -81,7 +78,7 @@ def command(
         picture = picture_in(program, name, standing, comparison)
         try:
             drawn.append((RENDERERS[file_format](picture), path))
-        except TooLargeError as refusal:
+        except svg.TooLargeError as refusal:
             if machine != "all":
                 raise
             warn(f"Left out {path}: {refusal}.")
@@ -106,7 +103,7 @@ def _names(a: Path, b: Path) -> tuple[str, str]:
 
 def _chosen(name: str | None, setup: Setup, program: Runnable) -> str:
     if name is not None:
-        if name not in program.machines and (name.endswith((".toml", ".scxml")) or ":" in name):
+        if name not in program.machines and (name.endswith((".toml", *CHARTS)) or ":" in name):
             raise InputError(f"{brief(name)} is not a machine's name; give it with --machine")
         return program.machine(name).name
     given = [str(name_of(each)) for each in setup.machines]

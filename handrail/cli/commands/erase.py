@@ -27,13 +27,9 @@ def command(
 
     Example: handrail erase --subject p1
     """
-
-    async def is_stored(engine: Engine) -> bool:
-        return await runtime_of(engine).read(lambda tx: has_anything_of(tx, subject))
-
     check_name("subject", subject)
     database = o.existing(db, no_coach=no_coach)
-    if not database.run(is_stored):
+    if not database.read(lambda tx: has_anything_of(tx, subject)):
         raise unknown_subject(subject)
     if not yes:
         typer.confirm(printable(f"Erase everything about {brief(subject)}?"), abort=True, err=True)

@@ -22,10 +22,9 @@ def command(
 
     Example: handrail move coach.db postgresql://handrail@localhost/coach
     """
+    schema = kind_of(source, no_coach=no_coach).schema
     with progress("Moving rows", None) as advance:
-        counts = asyncio.run(
-            move(source, target, advance, kind_of(source, no_coach=no_coach).schema)
-        )
+        counts = asyncio.run(move(source, target, advance, schema))
     summary = f"Moved {sum(counts.values()):,} rows; subjects: {counts['subjects']:,}."
     print(json.dumps(counts) if as_json else summary)
     warn(f"{source} is unchanged. Erasing a subject will not reach it, so delete it when you can.")

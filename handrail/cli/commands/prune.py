@@ -47,8 +47,14 @@ def command(
     """
     if days is None and finished_days is None:
         raise InputError("give --keep-days, --finished-days, or both")
-    verb, totals = "Would remove" if dry_run else "Removed", dict[str, object]()
-    say: Callable[[str], object] = len if as_json else print
+    totals: dict[str, object] = {}
+
+    def tell(what: str, before: float, removed: int, awaited: int) -> None:
+        if not as_json:
+            verb = "Would remove" if dry_run else "Removed"
+            print(f"{verb} {removed:,} of the {what} before {utc(before):%Y-%m-%d %H:%M} UTC.")
+        if awaited:
+            warn(f"Kept {awaited:,} that a consumer or a destination has yet to take.")
 
     async def prune(engine: Engine) -> None:
         runtime = runtime_of(engine)
@@ -57,14 +63,12 @@ def command(
             before = runtime.now() - finished_days * DAY
             removed, awaited = await pruner.finished(await engine.subjects(), before)
             totals.update(subjects_removed=removed, subjects_awaited=awaited)
-            say(f"{verb} {removed:,} of the subjects, which finished before {_minute(before)}.")
-            _warn_of(awaited)
+            tell("subjects, which finished", before, removed, awaited)
         if days is not None:
             before = runtime.now() - days * DAY
             removed, awaited = await pruner.effects(await engine.subjects(), before)
             totals.update(before=iso_time(utc(before), "seconds"), removed=removed, awaited=awaited)
-            say(f"{verb} {removed:,} of the effects from before {_minute(before)}.")
-            _warn_of(awaited)
+            tell("effects from", before, removed, awaited)
         if pruner.has_written:
             await runtime.write(partial(request_scrub, thorough=True))
             await runtime.store.shrink()
@@ -75,18 +79,9 @@ def command(
         print(json.dumps({**totals, "dry_run": dry_run}))
 
 
-def _minute(moment: float) -> str:
-    return f"{utc(moment):%Y-%m-%d %H:%M} UTC"
-
-
 def _last_move(state: Subject) -> float:
     moves = (at for each in state.machines.values() for at in (each.since, *each.regions.values()))
     return max(moves, default=math.inf)
-
-
-def _warn_of(awaited: int) -> None:
-    if awaited:
-        warn(f"Kept {awaited:,} that a consumer or a destination has yet to take.")
 
 
 class _Pruner:

@@ -1,6 +1,5 @@
 import os
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -24,9 +23,7 @@ def command(
         int, Option(min=0, max=65535, help="The port to listen on. 0 takes a free one.")
     ] = 8000,
     workers: Annotated[int, Option(min=1, max=64, help="Processes that share the port.")] = 1,
-    destinations: Annotated[
-        Path | None, Option(metavar="TOML", help="A file of webhooks and phones to deliver to.")
-    ] = None,
+    destinations: o.Destinations = None,
 ) -> None:
     """Run the HTTP service and its pages. With HANDRAIL_TOKEN set, callers need a token.
 

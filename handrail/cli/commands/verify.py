@@ -49,9 +49,8 @@ def _print(found: Verification) -> None:
         example = printable(check.counterexample or "").replace("\n", "\n  ")
         out.print(Text.assemble(heading, f": {example}"), soft_wrap=True)
     total = len(found.checks)
-    out.print(
-        f"\n{len(failed)} of {total} checks fail." if failed else f"\nAll {total} checks hold."
-    )
+    verdict = f"{len(failed)} of {total} checks fail" if failed else f"All {total} checks hold"
+    out.print(f"\n{verdict}.")
 
 
 def _print_search(out: Console, found: Searched) -> None:
@@ -139,11 +138,9 @@ def command(
         database = o.existing(db, profile, machines, no_coach)
         setup, program = database.setup, database.program
     names = [str(name_of(each)) for each in setup.machines]
-    found = verify(
-        program, names, everything=bool(profile and program.changes.keys() - program.own)
-    )
     if not program.machines:
         raise InputError("there is nothing to verify; name a machine with --machine, or use --db")
+    found = verify(program, names, bool(profile and program.changes.keys() - program.own))
     if as_json:
         write_output(found.model_dump_json() + "\n", None)
     else:
