@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from string import Formatter
 from typing import Any
 
@@ -36,6 +37,7 @@ def picture_of(
     *,
     current: str | Collection[str] | None = None,
     counts: Mapping[str, int] | None = None,
+    links: Mapping[str, str] | None = None,
     traffic: Traffic | None = None,
     notes: Sequence[str] = (),
     comparison: ProfilePair | None = None,
@@ -51,25 +53,17 @@ def picture_of(
     places = {each.name: each for each in _places(machine, machine.root, edges, wording)}
     notes = [*map(wording.promise, machine.promises), *[STAND_IN] * machine.is_stand_in, *notes]
     notes += [f"It is for subjects named {either(machine.subjects)}."] if machine.subjects else []
-    notes += (
-        [f"It starts in {' and '.join(starts)}."] if (starts := machine.root.initials)[1:] else []
-    )
+    if (starts := machine.root.initials)[1:]:
+        notes.append(f"It starts in {' and '.join(starts)}.")
     if traffic is not None and not machine.silent:
         cards, left_over = counted(machine, edges, traffic)
         notes += left_over
     if comparison is not None:
         notes += notes_on(comparison, machine.name, wording.contrasted)
     rules = [ORDERED] * any(card.order for card in cards) + [SETTLES] * machine.settles
-    return Picture(
-        machine.name,
-        places,
-        machine.initial,
-        (*cards, *defaults),
-        active,
-        tuple(rules),
-        tuple(notes),
-        counts or {},
-    )
+    cards += defaults
+    marks = active, counts or {}, links or {}
+    return Picture(machine.name, places, machine.initial, cards, rules, notes, *marks)
 
 
 def _places(
@@ -131,15 +125,10 @@ def _orders(machine: Machine[Any], cards: Sequence[tuple[Edge[Any], EdgeCard]]) 
     numbers: list[int] = []
     rivalled = set()
     for index, (edge, card) in enumerate(cards):
-        always_acts = machine.settles and edge.to is None
-        leaves = (
-            []
-            if always_acts
-            else [leaf for each in card.sources or edge.sources for leaf in within[each]]
-        )
-        keys = [
-            (leaf, on.key + str(card.sources) * (on is DONE)) for leaf in leaves for on in edge.on
-        ]
+        rivalling = () if machine.settles and edge.to is None else edge.on  # or else it always acts
+        leaves = [leaf for each in card.sources or edge.sources for leaf in within[each]]
+        triggers = [on.key + str(card.sources) * (on is DONE) for on in rivalling]
+        keys = [*product(leaves, triggers)]
         if rivals := {latest[key] for key in keys if key in latest}:
             rivalled |= {index, *rivals}
         numbers.append(1 + max((numbers[rival] for rival in rivals), default=0))
@@ -157,9 +146,8 @@ class RowWriter:
 
     def edge(self, edge: Edge[Any]) -> tuple[str, tuple[Row, ...]]:
         """Its title and its rows. With no name of its own, it goes by what it waits for."""
-        rows = self._quoting(
-            "on", [on.name if isinstance(on, Inner) else on.words for on in edge.on]
-        )
+        awaited = [on.name if isinstance(on, Inner) else on.words for on in edge.on]
+        rows = self._quoting("on", awaited)
         title = edge.name or either(on.name for on in edge.on)
         if len(rows) == 1 and not _has_a_name(edge):
             title = rows.pop().text
@@ -200,10 +188,8 @@ class RowWriter:
 
     def _values(self, parts: Iterable[object]) -> list[Row]:
         """Those of the params that these guards and actions name in their expressions."""
-        rows = []
-        for name in dict.fromkeys(
-            n for part in parts for e in expressions_of(part) for n in e.names
-        ):
+        rows, names = [], (n for part in parts for e in expressions_of(part) for n in e.names)
+        for name in dict.fromkeys(names):
             if name in self._machine.params:
                 a, b = (f"{name} = {value_words(getattr(each, name))}" for each in self._params)
                 rows += _rows("where", a, b)

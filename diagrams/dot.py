@@ -52,10 +52,8 @@ def _states(picture: Picture, holder: str | None) -> Iterator[str]:
 def _node(picture: Picture, place: DrawnState) -> str:
     colour = palette.colour_of(picture, place.name)
     title = picture.title(place.name, start=True)
-    settings = f'color="{colour}", fillcolor="{palette.tint(colour)}"'
-    settings += (
-        f", label={_label([title, *_wrapped(place.rows)]) if place.rows else _identifier(title)}"
-    )
+    label = _label([title, *_wrapped(place.rows)]) if place.rows else _identifier(title)
+    settings = f'color="{colour}", fillcolor="{palette.tint(colour)}", label={label}'
     if place.is_box:
         settings += ", shape=tab, style=filled"
     if place.history:

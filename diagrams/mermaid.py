@@ -86,10 +86,8 @@ def _arrows(picture: Picture, names: Mapping[str, str]) -> Iterator[str]:
     for index, (card, target) in enumerate(picture.moves):
         if _needs_a_card(picture, card, target):
             name = f"card__{index}"
-            anywhere = [f"from {ANY_STATE}"] * (not card.sources)
-            yield from _described(
-                name, card.heading_from(ANY_STATE), [*anywhere, *map(str, card.rows)]
-            )
+            rows = [f"from {ANY_STATE}"] * (not card.sources) + [*map(str, card.rows)]
+            yield from _described(name, card.heading_from(ANY_STATE), rows)
             yield f"style {name} fill:{palette.PAPER},stroke:{palette.GREY},color:{palette.INK}"
             for source in card.sources:
                 count = f": {times(card.taken[source])}" if source in card.taken else ""
@@ -162,5 +160,4 @@ def _identifier(name: str, index: int) -> str:
     plain = re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*", name)
     # Mermaid calls the dots in a box "<box>_start" and "<box>_end".
     taken = name.lower() in _RESERVED or name.lower().endswith(("direction", "_start", "_end"))
-    allowed = plain and not taken
-    return name if allowed else f"s__{index}"
+    return name if plain and not taken else f"s__{index}"

@@ -6,14 +6,8 @@ INK, MUTED, RULE, PAPER = "#1f2328", "#59636e", "#d1d9e0", "#ffffff"
 WASHES = ("#f6f8fa", "#e9edf2")  # for boxes, and in turn for the boxes in them
 MARKER = "#fcf9c6"  # behind what differs
 GREY = "#6e7781"
-GREEN, PURPLE, ORANGE, SKY, BLUE, RED = (
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#0072b2",
-    "#d55e00",
-)
+GREEN, PURPLE, ORANGE = "#009e73", "#cc79a7", "#e69f00"
+SKY, BLUE, RED = "#56b4e9", "#0072b2", "#d55e00"
 
 _BY_NAME = {
     "director": GREEN,

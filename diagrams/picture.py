@@ -1,6 +1,6 @@
 """What a diagram says, whatever its format: states, a card for each edge, and notes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -76,12 +76,12 @@ class Picture:
     name: str
     places: Mapping[str, DrawnState]  # each box before what it holds, and initial states first
     start: str
-    cards: tuple[EdgeCard, ...]
+    cards: Sequence[EdgeCard]
+    rules: Sequence[str]  # how the machine chooses among its edges
+    notes: Sequence[str]
     current: frozenset[str]
-    rules: tuple[str, ...]  # how the machine chooses among its edges
-    notes: tuple[str, ...]
     counts: Mapping[str, int]  # of the instances in each state
-    links: Mapping[str, str] = field(default_factory=dict)  # the address that each state leads to
+    links: Mapping[str, str]  # the address that each state leads to
 
     @property
     def moves(self) -> list[tuple[EdgeCard, str]]:

@@ -2,8 +2,7 @@
 
 import os
 import threading
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,22 +26,9 @@ NAMESPACE = "http://www.w3.org/2000/svg"
 _GRAPHVIZ = threading.Lock()  # it keeps global state
 
 
-def machine_svg(
-    machine: Machine[Any],
-    program: Program,
-    *,
-    current: str | Collection[str] | None = None,
-    traffic: Mapping[tuple[str, str], int] | None = None,
-    counts: Mapping[str, int] | None = None,
-    links: Mapping[str, str] | None = None,
-) -> str:
-    """An `<svg>` element to inline in HTML.
-
-    `traffic` counts moves by (source, target). `counts` has the instances in each state, and
-    `links` the address that each state leads to.
-    """
-    picture = picture_of(machine, program, current=current, traffic=traffic, counts=counts)
-    return to_svg(replace(picture, links=links or {}))
+def machine_svg(machine: Machine[Any], program: Program, **marks: Any) -> str:
+    """An `<svg>` element to inline in HTML. The `marks` are those of `picture_of`."""
+    return to_svg(picture_of(machine, program, **marks))
 
 
 class TooLargeError(InputError):
@@ -119,10 +105,8 @@ def _sheet(picture: Picture, key: Sequence[str], parts: Sequence[Element]) -> El
     )
     paper = SubElement(sheet, "rect", x="0.5", y="0.5", rx="12", fill=palette.PAPER)
     y = _write(sheet, [heading], MARGIN, {"font-size": "20", "font-weight": "bold"}) + 4
-    y = (
-        _write(sheet, [" ".join(key)] * bool(key) + [*picture.rules], y, {"fill": palette.MUTED})
-        + GAP
-    )
+    legend = [" ".join(key)] * bool(key) + [*picture.rules]
+    y = _write(sheet, legend, y, {"fill": palette.MUTED}) + GAP
     _place(sheet, parts[0], (inner - main_width) / 2, y)
     y += main_height
     feet = [y + GAP] * min(len(sizes), int(inner / column + 0.001))

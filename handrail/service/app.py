@@ -16,7 +16,6 @@ from handrail.service import desk, effects, machines, openapi, operations, subje
 from handrail.service.gateway import Gateway
 from handrail.service.pages import entrance
 from handrail.service.pages.errors import answer_to
-from handrail.service.pages.visitors import Door
 from handrail.service.refusals import Refusal, invalid, refusal_for, wrong_method
 from handrail.service.shapes import json_response
 from handrail.service.site import Site
@@ -43,35 +42,21 @@ def create_app(engine: Engine[Any, Any], *, token: str | None = None) -> Gateway
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.worker = worker
-    door = app.state.door = Door(worker)
-    for router in (
-        subjects.router,
-        effects.router,
-        machines.router,
-        *site.routes,
-        operations.router,
-    ):
+    api = (subjects.router, effects.router, machines.router, *site.routes, operations.router)
+    for router in api:
         app.include_router(router)
     for router in (entrance.router, *site.pages, desk.router):
         app.include_router(router, include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, Refusal, HandrailError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Exception, _leave_to_gateway)
-    describe = lru_cache(1)(
-        partial(
-            openapi.document,
-            app,
-            site=site,
-            effect_type=worker.runtime.kind.archive.effect_type,
-            needs_token=worker.keys is not None,
-        )
-    )
+    describe = lru_cache(1)(partial(openapi.document, app, worker, site))
 
     @app.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)
     async def get_openapi() -> Response:
         return json_response(describe(await worker.program()))
 
-    return Gateway(worker, door, site, app)
+    return Gateway(worker, site, app)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

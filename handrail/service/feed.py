@@ -46,11 +46,9 @@ class Feed:
         seen = None
         while self._listeners and self._runtime.is_open:
             announcements = self._runtime.announcements
-            try:
+            last = seen
+            with contextlib.suppress(StoreError):
                 last, subjects = await self._runtime.read(partial(_news, after=seen))
-            except StoreError:
-                await self._runtime.effects_added(announcements)
-                continue
             if last == seen:
                 await self._runtime.effects_added(announcements)
                 continue

@@ -48,8 +48,8 @@ class _Reply:
 
 
 class Gateway:
-    def __init__(self, worker: Worker, door: Door, site: Site, routes: FastAPI) -> None:
-        self.worker, self.routes, self._door = worker, routes, door
+    def __init__(self, worker: Worker, site: Site, routes: FastAPI) -> None:
+        self.worker, self.routes, self._door = worker, routes, Door(worker)
         self._mount = Mount(site, "")
         self.log: RequestLog | None = None  # a host has its own
         self._local_only = LocalOnly()
@@ -61,10 +61,8 @@ class Gateway:
             return
         began, worker = perf_counter(), self.worker
         headers: Headers = dict(scope["headers"])
-        given = headers.get(b"x-request-id")
-        request_id = (
-            given.decode() if given and _REQUEST_ID.fullmatch(given) else f"{getrandbits(64):016x}"
-        )
+        is_given = (given := headers.get(b"x-request-id", b"")) and _REQUEST_ID.fullmatch(given)
+        request_id = given.decode() if is_given else f"{getrandbits(64):016x}"
         # Routes see the path still encoded, so that a slash in a name stays in the name.
         path = raw.decode("latin-1") if (raw := scope.get("raw_path")) else quote(scope["path"])
         mount = self._mount
@@ -88,7 +86,8 @@ class Gateway:
                 # The only routes where the cookie counts.
                 if method not in ("GET", "HEAD"):
                     require_same_origin(headers)
-                visitor = scope["handrail.visitor"] = await self._door.visitor(headers)
+                door = scope["handrail.door"] = self._door
+                visitor = scope["handrail.visitor"] = await door.visitor(headers)
                 claim = scope["handrail.claim"] = Claim(self._held, visitor.subject)
                 claim.take(limits.REQUESTS if visitor.caller else limits.SIGN_INS)
                 await self.routes(scope, receive, reply)

@@ -1,7 +1,8 @@
 """Prometheus metrics. No label holds a subject's name, or anything else that a client chose."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable
+from types import SimpleNamespace
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -9,24 +10,16 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from handrail.delivery import delivery_counts
-from handrail.fsm.protocol import Runnable
 from handrail.persistence import holds
 from handrail.persistence.store import Transaction
 from handrail.persistence.timers import earliest_timer, parked_timers
 from handrail.runtime.finding import every_count
+from handrail.runtime.runtime import Runtime
 
 # With this set, each worker keeps its counts in a file there, and any of them can add them up.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
-
-
-class _Gathered(Collector):
-    def __init__(self, metrics: list[Metric]) -> None:
-        self._metrics = metrics
-
-    def collect(self) -> Iterable[Metric]:
-        return self._metrics
 
 
 class Metrics:
@@ -56,7 +49,8 @@ class Metrics:
         if SHARED_FOLDER in os.environ:
             counted = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
         up = GaugeMetricFamily("handrail_database_up", "Whether it works.", int(bool(stored)))
-        return generate_latest(_Gathered([*counted.collect(), up, *stored]))
+        gathered = SimpleNamespace(collect=lambda: [*counted.collect(), up, *stored])
+        return generate_latest(gathered)
 
 
 def gauge_by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Metric:
@@ -66,9 +60,12 @@ def gauge_by(label: str, name: str, meaning: str, counts: dict[str, int]) -> Met
     return family
 
 
-def stored_metrics(tx: Transaction, program: Runnable, now: float) -> list[Metric]:
-    """What the database says, which is the same on every worker."""
-    parked, due = len(parked_timers(tx)), earliest_timer(tx)
+def stored_metrics(
+    runtime: Runtime, own: Callable[[Transaction], list[Metric]], tx: Transaction
+) -> list[Metric]:
+    """What the database says, which is the same on every worker. `own` gives the program's."""
+    program, now = runtime.programs.current(tx), runtime.now()
+    parked, due, waiting = len(parked_timers(tx)), earliest_timer(tx), delivery_counts(tx)
     lag = 0.0 if due is None else max(0.0, now - due)
     stopped = sum(hold.until is None for hold in holds.held(tx, now).values())
     instances = GaugeMetricFamily(
@@ -78,10 +75,9 @@ def stored_metrics(tx: Transaction, program: Runnable, now: float) -> list[Metri
         for state, count in every_count(tx, machine).items():
             instances.add_metric([name, state], count)
     return [
+        *own(tx),
         instances,
-        gauge_by(
-            "state", "handrail_undelivered", "Effects not yet delivered.", delivery_counts(tx)
-        ),
+        gauge_by("state", "handrail_undelivered", "Effects not yet delivered.", waiting),
         GaugeMetricFamily("handrail_destinations_stopped", "Those that answered 410.", stopped),
         GaugeMetricFamily("handrail_timers_parked", "Timers set aside after an error.", parked),
         GaugeMetricFamily("handrail_timer_lag_seconds", "How overdue the oldest timer is.", lag),

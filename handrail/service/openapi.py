@@ -10,6 +10,7 @@ from handrail.fsm.protocol import Runnable
 from handrail.service import effects, limits, signals, subjects
 from handrail.service.shapes import Refused, TokenRequest
 from handrail.service.site import Site
+from handrail.service.worker import Worker
 
 Schema = dict[str, Any]
 
@@ -85,14 +86,13 @@ def _send_signals() -> Schema:
     }
 
 
-def document(
-    app: FastAPI, program: Runnable, site: Site, *, effect_type: Any, needs_token: bool
-) -> Schema:
+def document(app: FastAPI, worker: Worker, site: Site, program: Runnable) -> Schema:
     result = get_openapi(
         title=app.title, version=app.version, summary=app.summary, routes=app.routes
     )
-    _add_schemas(result["components"]["schemas"], site, effect_type)
-    _add_signals(result["components"]["schemas"], program, site)
+    schemas = result["components"]["schemas"]
+    _add_schemas(schemas, site, worker.runtime.kind.archive.effect_type)
+    _add_signals(schemas, program, site)
     paths = result["paths"] = {signals.PATH: {"post": _send_signals()}, **result["paths"]}
     paths["/v1/tokens"]["post"]["requestBody"] = {"required": True, **_json(_ref("TokenRequest"))}
     for path, schema in {
@@ -115,9 +115,9 @@ def document(
             responses["422"] = {"description": "A field is invalid.", **_json(_ref("Refused"))}
             responses["default"] = {"description": "Any other error.", **_json(_ref("Refused"))}
     for unused in ("HTTPValidationError", "ValidationError"):
-        result["components"]["schemas"].pop(unused, None)
+        schemas.pop(unused, None)
     result["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     result["servers"] = [{"url": "."}]  # under any prefix
-    result["security"] = [{"token": []}] if needs_token else [{}, {"token": []}]
+    result["security"] = [{"token": []}] if worker.keys else [{}, {"token": []}]
     paths["/healthz"]["get"]["security"] = []
     return result

@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -21,7 +22,7 @@ from handrail.service.bodies import JSON, parse_json, read_body
 from handrail.service.metrics import stored_metrics
 from handrail.service.refusals import Refusal, invalid
 from handrail.service.shapes import Token, TokenRequest, page_response
-from handrail.service.site import MOUNT
+from handrail.service.site import this_site
 from handrail.service.worker import Asking, Room, ThisWorker
 
 HEALTH_SECONDS = 2
@@ -45,7 +46,7 @@ async def mint_token(request: Request, worker: ThisWorker, caller: Asking, room:
     known = (await worker.program()).signals if wanted.signals else {}
     for kind in (kind for kind in wanted.signals or () if kind not in known):
         raise invalid("signals", f"unknown type {brief(kind)}; {nearest(kind, known)}")
-    for kind in sorted(set(wanted.signals or ()).intersection(MOUNT.get().site.operators_signals)):
+    for kind in sorted(set(wanted.signals or ()).intersection(this_site().operators_signals)):
         raise invalid("signals", f"only the operator can send {kind}")
     subject, now = wanted.subject, time.time()
     until = math.ceil(now) + wanted.expires_in
@@ -89,10 +90,6 @@ async def get_metrics(worker: ThisWorker, caller: Asking) -> Response:
     # The counts of failing requests matter most while the database is away.
     with suppress(StoreError):
         if await worker.database_works(HEALTH_SECONDS):
-            stored = await worker.read_at_length(
-                lambda tx: [
-                    *MOUNT.get().site.metrics(tx),
-                    *stored_metrics(tx, worker.runtime.programs.current(tx), worker.runtime.now()),
-                ]
-            )
+            gather = partial(stored_metrics, worker.runtime, this_site().metrics)
+            stored = await worker.read_at_length(gather)
     return Response(worker.metrics.text(stored), media_type=CONTENT_TYPE_LATEST)

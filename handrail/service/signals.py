@@ -10,7 +10,7 @@ from handrail.service.access import Caller
 from handrail.service.bodies import parse_json
 from handrail.service.limits import Claim
 from handrail.service.refusals import Refusal, refusal_for
-from handrail.service.site import MOUNT
+from handrail.service.site import this_site
 from handrail.service.worker import Worker
 
 PATH = "/v1/signals"
@@ -31,7 +31,7 @@ async def answer(
 
 def _may_send(caller: Caller, kind: str) -> bool:
     """A machine's signals may approve or release, so a subject has only those it was given."""
-    site = MOUNT.get().site
+    site = this_site()
     allowed = site.built_in_signals if caller.signals is None else caller.signals
     return kind in allowed and kind not in site.operators_signals
 

@@ -45,6 +45,10 @@ class Mount(NamedTuple):
 MOUNT: ContextVar[Mount] = ContextVar("mount", default=Mount(SITE, ""))  # noqa: B039
 
 
+def this_site() -> Site:
+    return MOUNT.get().site
+
+
 def at(path: str) -> str:
     """One of the service's paths, as the browser must ask for it."""
     return MOUNT.get().root + path

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextvars import copy_context
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
@@ -42,11 +43,7 @@ class Worker:
 
     async def read_at_length(self, work: Callable[[Transaction], T]) -> T:
         """On an SQLite connection of its own, so that status reads don't wait behind it."""
-        context = copy_context()  # links are made there too
-
-        def mounted(tx: Transaction) -> T:
-            return context.run(work, tx)
-
+        mounted = partial(copy_context().run, work)  # links are made there too
         if (path := self.runtime.db) == ":memory:" or is_postgres(path):
             return await self.runtime.read(mounted)
         await self.runtime.read(in_force)  # refuses if the path now names another file
@@ -77,16 +74,15 @@ async def worker_of(request: Request) -> Worker:
     return worker
 
 
-async def _caller(request: Request) -> Caller:
-    caller: Caller = request.scope["handrail.caller"]
-    return caller
+def from_scope(key: str) -> Any:
+    """A dependency on what the gateway has noted about the request."""
 
+    async def noted(request: Request) -> Any:
+        return request.scope[f"handrail.{key}"]
 
-async def _claim(request: Request) -> Claim:
-    claim: Claim = request.scope["handrail.claim"]
-    return claim
+    return Depends(noted)
 
 
 ThisWorker = Annotated[Worker, Depends(worker_of)]
-Asking = Annotated[Caller, Depends(_caller)]
-Room = Annotated[Claim, Depends(_claim)]
+Asking = Annotated[Caller, from_scope("caller")]
+Room = Annotated[Claim, from_scope("claim")]

@@ -13,7 +13,7 @@ from handrail.fsm.subject import Subject
 from handrail.fsm.triggers import Timer
 from handrail.fsm.values import Type, visible_fields
 from handrail.persistence.journal import Entry
-from handrail.service.site import MOUNT
+from handrail.service.site import this_site
 
 
 class Seen(NamedTuple):
@@ -54,7 +54,7 @@ def _seen(machine: Machine[Any], status: MachineStatus, state: Subject, program:
 
 def signals_for(state: Subject, program: Runnable) -> dict[str, dict[str, Type]]:
     """Those that a started machine has an edge for, with their fields. Jobs send their own ends."""
-    built_in = MOUNT.get().site.built_in_signals
+    built_in = this_site().built_in_signals
     return {
         kind: visible_fields(model)
         for kind, model in program.signals.items()

@@ -26,7 +26,7 @@ from handrail.service.machines import page_of
 from handrail.service.pages import Form, Operator, Pages, Visiting, at, see_other
 from handrail.service.pages.forms import id_of, require_current, revision_of
 from handrail.service.refusals import Refusal
-from handrail.service.site import MOUNT
+from handrail.service.site import this_site
 from handrail.service.worker import ThisWorker, Worker
 
 PAGE = 50
@@ -42,6 +42,8 @@ _TASKS = {
     "send": "A signal to another subject",
     "push": "A notification",
 }
+
+Pairs = tuple[tuple[str, int], ...]
 
 router = APIRouter(prefix="/desk")
 pages = Pages(__package__)
@@ -62,11 +64,8 @@ def _shown(value: object) -> str:
 
 def _task(failure: Undelivered) -> str:
     kind, colon, name = failure.destination.partition(":")
-    return (
-        _TASKS[kind].format(name)
-        if colon and kind in _TASKS
-        else f"Delivery to {failure.destination}"
-    )
+    is_task = colon and kind in _TASKS
+    return _TASKS[kind].format(name) if is_task else f"Delivery to {failure.destination}"
 
 
 def _attempt(failure: Undelivered) -> str:
@@ -93,26 +92,20 @@ async def _counts(worker: Worker, program: Runnable, name: str) -> dict[str, int
 
 
 async def _drawing(
-    worker: Worker, program: Runnable, name: str, counts: Mapping[str, int], current: list[str]
+    worker: Worker, program: Runnable, name: str, counts: Mapping[str, int], *current: str
 ) -> str | None:
-    links = tuple((s, at(_path("machine", name=name, state=s))) for s in program.own[name].paths)
-    occupied = tuple((state, count) for state, count in counts.items() if count)
     async with worker.drawing:
-        return await asyncio.to_thread(_drawn, program, name, tuple(current), occupied, links)
+        return await asyncio.to_thread(_drawn, program, name, at(""), (*counts.items(),), current)
 
 
 @lru_cache(maxsize=32)  # a page is fetched again and again, and Graphviz is most of its time
 def _drawn(
-    program: Runnable,
-    name: str,
-    current: tuple[str, ...],
-    counts: tuple[tuple[str, int], ...],
-    links: tuple[tuple[str, str], ...],
+    program: Runnable, name: str, root: str, counts: Pairs, current: tuple[str, ...]
 ) -> str | None:
+    machine = program.own[name]
+    links = {state: root + _path("machine", name=name, state=state) for state in machine.paths}
     try:
-        return machine_svg(
-            program.own[name], program, current=current, counts=dict(counts), links=dict(links)
-        )
+        return machine_svg(machine, program, current=current, counts=dict(counts), links=links)
     except InputError:
         return None  # it is too large to draw, and its states are listed anyway
 
@@ -130,11 +123,7 @@ async def get_machines(
     program, machines = await worker.program(), list[dict[str, Any]]()
     for name in program.own:
         counts = await _counts(worker, program, name)
-        svg = (
-            await _drawing(worker, program, name, counts, [])
-            if len(machines) < MOST_DRAWN
-            else None
-        )
+        svg = len(machines) < MOST_DRAWN and await _drawing(worker, program, name, counts)
         machines.append({"name": name, "counts": counts, "svg": svg})
     failures = await worker.engine.failures(limit=FAILURES_SHOWN + 1, after=after or None)
     more = failures[FAILURES_SHOWN - 1].cursor if failures[FAILURES_SHOWN:] else None
@@ -170,7 +159,7 @@ async def get_machine(
         failing={each.subject for each in await worker.engine.failures(limit=FAILURES_READ)}
         | {row[0] for row in await worker.runtime.read(parked_timers)},
         counts=counts,
-        svg=await _drawing(worker, program, name, counts, []),
+        svg=await _drawing(worker, program, name, counts),
     )
 
 
@@ -193,7 +182,7 @@ async def get_instance(worker: ThisWorker, frame: Frame, name: str, said: str = 
 
     def read(tx: Transaction) -> tuple[Subject, Runnable, list[Any]]:
         state, program = _state_of(worker, tx, name)
-        own = program.signals.keys() - set(MOUNT.get().site.built_in_signals)
+        own = program.signals.keys() - set(this_site().built_in_signals)
         return state, program, latest_entries(tx, name, own, HISTORY_SHOWN)
 
     state, program, entries = await worker.read_at_length(read)
@@ -207,7 +196,7 @@ async def get_instance(worker: ThisWorker, frame: Frame, name: str, said: str = 
         said=said,
         machines=machines,
         drawings={
-            m.name: await _drawing(worker, program, m.name, {}, m.status.states)
+            m.name: await _drawing(worker, program, m.name, {}, *m.status.states)
             for m in machines[:MOST_DRAWN]
         },
         failures=failures,
@@ -255,6 +244,4 @@ async def retry(
     if any(f.effect_id == effect and _attempt(f) == form.get("revision") for f in failures):
         await worker.engine.retry(effect)
         said = "retried"
-    return see_other(
-        _path("machines", said=said) if back else _path("instance", name=name, said=said)
-    )
+    return see_other(_path("machines" if back else "instance", name=not back and name, said=said))

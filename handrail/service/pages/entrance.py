@@ -10,7 +10,7 @@ from handrail.service import limits
 from handrail.service.pages.errors import notice, sign_in_page
 from handrail.service.pages.rendering import SHARED, Form, see_other
 from handrail.service.pages.visitors import COOKIE, ThisDoor, Visiting, Visitor
-from handrail.service.site import MOUNT, at
+from handrail.service.site import at, this_site
 from handrail.service.worker import ThisWorker
 
 _OWN_PATH = re.compile(r"/[a-z]+(?:[/?][!-~]*)?")
@@ -21,7 +21,7 @@ SHARED.serve_files(router, "/files")
 
 @router.api_route("/", methods=["GET", "HEAD"])
 async def get_home(visitor: Visiting) -> Response:
-    own, limited = MOUNT.get().site.homes
+    own, limited = this_site().homes
     return see_other("/desk" if visitor.subject is None else own if visitor.person else limited)
 
 
@@ -64,7 +64,7 @@ async def sign_in(
     given = Pass(kind, caller.subject, min(caller.expires_at, time.time() + limits.SESSION_SECONDS))
     await end_session(worker, door, visitor)
     secret = await worker.runtime.write(lambda tx: door.sessions.begin(tx, given))
-    homes = MOUNT.get().site.homes
+    homes = this_site().homes
     is_theirs = wanted.startswith(("/desk", homes[1]) if caller.subject is None else homes[1])
     allowed = is_theirs and _OWN_PATH.fullmatch(wanted)
     return enter(request, wanted if allowed else "/", secret)

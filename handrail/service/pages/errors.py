@@ -9,13 +9,8 @@ from handrail.service.refusals import Refusal
 from handrail.service.site import at
 
 ALONE = "handrail.alone"  # in the scope of `handrail app`, where there is nobody to ask for a link
-_BY_STATUS = {
-    403: "forbidden",
-    404: "unknown_route",
-    405: "unknown_route",
-    429: "busy",
-    503: "busy",
-}
+_BY_STATUS = {403: "forbidden", 404: "unknown_route", 405: "unknown_route"}
+_BY_STATUS |= {429: "busy", 503: "busy"}
 _HEADERS_KEPT = ("allow", "connection", "retry-after", "www-authenticate")
 
 

@@ -12,15 +12,14 @@ from fastapi import APIRouter, Depends, Request, Response
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from jinja2.ext import Extension
 from markupsafe import Markup
-from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, RedirectResponse
 
 from handrail.service import limits
 from handrail.service.bodies import read_body
-from handrail.service.pages.forms import revision_of, stamp
+from handrail.service.pages.forms import Fields, revision_of, stamp
 from handrail.service.refusals import Refusal
-from handrail.service.site import MOUNT, at
+from handrail.service.site import at, this_site
 from handrail.service.worker import Room
 
 # The one script that is inline.
@@ -62,9 +61,7 @@ class Pages:
             extensions=[_UnderPrefix],
         )
         self.environment.globals.update(stamp=stamp, revision_of=revision_of, NOTICES=NOTICES)
-        self.environment.globals.update(
-            HOLDING=Markup(_HOLDING), at=at, site=lambda: MOUNT.get().site
-        )
+        self.environment.globals.update(HOLDING=Markup(_HOLDING), at=at, site=this_site)
 
     def render(self, template: str, status_code: int = 200, /, **values: Any) -> Response:
         page = self.environment.get_template(template).render(values)
@@ -99,19 +96,15 @@ def language_of(request: Request) -> str:
     return next((code for each in listed if (code := each.strip()[:2]) in ("en", "es")), "en")
 
 
-async def _read_form(request: Request, room: Room, most: int) -> ImmutableMultiDict[str, str]:
+async def _form(request: Request, room: Room) -> Fields:
+    most = limits.BODY_BYTES if request.scope["handrail.visitor"].caller else limits.FORM_BYTES
     body = await read_body(dict(request.scope["headers"]), request.receive, room, _FORM, most)
     try:
         text = body.decode(errors="replace")
         fields = parse_qsl(text, keep_blank_values=True, max_num_fields=_MOST_FIELDS)
     except ValueError:
         raise Refusal(413, "too_large", f"a form may have {_MOST_FIELDS} fields") from None
-    return ImmutableMultiDict(fields)
+    return Fields(fields)
 
 
-async def _form(request: Request, room: Room) -> ImmutableMultiDict[str, str]:
-    signed_in = request.scope["handrail.visitor"].caller is not None
-    return await _read_form(request, room, limits.BODY_BYTES if signed_in else limits.FORM_BYTES)
-
-
-Form = Annotated[ImmutableMultiDict[str, str], Depends(_form)]
+Form = Annotated[Fields, Depends(_form)]

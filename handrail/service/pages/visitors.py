@@ -4,13 +4,13 @@ import re
 import time
 from typing import Annotated, NamedTuple
 
-from fastapi import Depends, Request
+from fastapi import Depends
 
 from handrail.service.access import OPERATOR, Caller, Headers
 from handrail.service.passes import DAY, PERSON_SECONDS, Sessions
 from handrail.service.refusals import Refusal
-from handrail.service.site import MOUNT
-from handrail.service.worker import Worker
+from handrail.service.site import this_site
+from handrail.service.worker import Worker, from_scope
 
 COOKIE = "handrail_session"
 
@@ -20,7 +20,7 @@ _SECRET = re.compile(rb"(?:^|;) *" + COOKIE.encode() + rb"=([\w-]{43}) *(?:;|$)"
 
 def is_page(path: str) -> bool:
     first = path[1:].partition("/")[0]
-    return first in _PAGES or first in MOUNT.get().site.page_names
+    return first in _PAGES or first in this_site().page_names
 
 
 class Visitor(NamedTuple):
@@ -63,18 +63,8 @@ class Door:
         return Visitor(Caller(found.subject, found.expires_at), person, secret)
 
 
-async def _door(request: Request) -> Door:
-    door: Door = request.app.state.door
-    return door
-
-
-async def _visitor(request: Request) -> Visitor:
-    visitor: Visitor = request.scope["handrail.visitor"]
-    return visitor
-
-
-ThisDoor = Annotated[Door, Depends(_door)]
-Visiting = Annotated[Visitor, Depends(_visitor)]
+ThisDoor = Annotated[Door, from_scope("door")]
+Visiting = Annotated[Visitor, from_scope("visitor")]
 
 
 async def _reader(visitor: Visiting) -> Caller:
