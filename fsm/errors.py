@@ -107,9 +107,8 @@ def nearest(word: object, known: Iterable[str]) -> str:
         return f"did you mean {spelling[matches[0]]!r}?"
     if len(spelling) > MOST_CHOICES:
         return "none is spelt like that"
-    return (
-        f"the choices are {', '.join(spelling.values())}" if spelling else "none is expected here"
-    )
+    choices = ", ".join(spelling.values())
+    return f"the choices are {choices}" if choices else "none is expected here"
 
 
 def is_near(word: object, known: Iterable[str]) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Generic, Self
 
 import msgspec
+from msgspec import Struct
 
 from handrail.fsm import soundness, values
 from handrail.fsm.actions import Action, Guard, guard_of
@@ -16,7 +17,7 @@ from handrail.fsm.files import Lineage
 from handrail.fsm.parts import Edge, Names, State, T, Work, several
 from handrail.fsm.signals import Signal
 from handrail.fsm.subject import Instance
-from handrail.fsm.triggers import ALWAYS, DONE, Entered, Heard, Inner, Timer
+from handrail.fsm.triggers import ALWAYS, DONE, Entered, Heard, Inner, Timer, Trigger
 from handrail.fsm.values import FieldSpec, Type
 
 __all__ = ["Edge", "Machine", "State"]
@@ -132,9 +133,14 @@ class Machine(Generic[T]):
     @cached_property
     def heard(self) -> frozenset[str]:
         """The keys of the triggers from outside that it has an edge on, or that it declares."""
-        outer = (on for edge in self.edges for on in edge.on if not isinstance(on, Inner | Timer))
+        outer = (on for on in self.triggers if not isinstance(on, Inner | Timer))
         watched = (f"{name}." for name in self.watched if self.has_always)
         return frozenset((*(on.key for on in outer), *watched, *self.signals, *self.endings))
+
+    @property
+    def triggers(self) -> list[Trigger]:
+        """What its edges wait for, each once."""
+        return [*dict.fromkeys(on for edge in self.edges for on in edge.on)]
 
     @property
     def nesting(self) -> Mapping[str, Sequence[str]]:
@@ -269,11 +275,12 @@ class Machine(Generic[T]):
         place = self.place("data")
         if isinstance(data, Mapping):
             return values.struct_of("Data", values.check_values(data, place, found))
+        if data is None:
+            return None
         try:
-            if data is not None and not values.is_data_class(data):
+            if not (isinstance(data, type) and (is_dataclass(data) or issubclass(data, Struct))):
                 raise TypeError("it must be a dataclass or a mapping of initial values")
-            if data is not None:
-                msgspec.convert(msgspec.to_builtins(data()), data)
+            msgspec.convert(msgspec.to_builtins(data()), data)
         except (TypeError, msgspec.ValidationError) as error:
             found.add(place, f"every field needs a default that can be stored: {error}")
         return data

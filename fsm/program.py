@@ -127,15 +127,11 @@ class Program:
                     found.add(place, f"{brief(duration)} is not a duration {DURATION_RULE}")
 
     def _check_words(self, machine: Machine[Any], found: Mistakes) -> None:
-        worded = [(machine.place_of(edge), edge.guard) for edge in machine.edges if edge.guard]
-        worded += [(machine.place("promises"), promise) for promise in machine.promises]
-        labels = [
-            (machine.place_of(name), timer.label)
-            for name, state in machine.states.items()
-            for timer in state.timers
-            if timer.label and not machine.is_stand_in
-        ]
-        for place, words in [*((place, guard.words) for place, guard in worded), *labels]:
+        worded = [(machine.place_of(e), e.guard.words) for e in machine.edges if e.guard]
+        worded += [(machine.place("promises"), promise.words) for promise in machine.promises]
+        for name, state in () if machine.is_stand_in else machine.states.items():
+            worded += [(machine.place_of(name), each.label) for each in state.timers if each.label]
+        for place, words in worded:
             try:
                 words.format(p=self.params[machine.name])
             except (AttributeError, LookupError, ValueError) as error:
@@ -161,12 +157,7 @@ class Program:
             elif action.kind == "send":
                 self._check_send(action, place, found)
             elif action.kind == "raise" and not machine.scxml and not machine.is_stand_in:
-                heard = {
-                    on.key: None
-                    for edge in machine.edges
-                    for on in edge.on
-                    if isinstance(on, Heard)
-                }
+                heard = [on.key for on in machine.triggers if isinstance(on, Heard)]
                 if action.target not in heard:
                     found.unknown(place, "edge's signal", action.target, heard)
 

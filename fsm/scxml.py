@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 from xml.parsers import expat
 
-from handrail.fsm.errors import MachineError, brief
+from handrail.fsm.errors import InputError, brief
 from handrail.fsm.fields import MAX_NAME
 from handrail.fsm.files import Definition, read_text
 from handrail.fsm.soundness import MOST_EDGES, MOST_STATES, TOO_LARGE
@@ -53,7 +53,7 @@ class _Element:
     children: list["_Element"] = field(default_factory=list)
 
     def refuse(self, cause: str) -> NoReturn:
-        raise MachineError([f"{self.place}: {cause}"])
+        raise InputError(f"{self.place}: {cause}")
 
     def __getitem__(self, name: str) -> str:
         return self.attributes.get(name) or self.refuse(f"needs the attribute {name}")
@@ -82,7 +82,7 @@ def _parse(path: Path) -> _Element:
     count = 0
 
     def refuse(cause: str) -> NoReturn:
-        raise MachineError([f"{path}: line {parser.CurrentLineNumber}: {cause}"])
+        raise InputError(f"{path}: line {parser.CurrentLineNumber}: {cause}")
 
     def start(name: str, attributes: dict[str, str]) -> None:
         nonlocal count
@@ -115,7 +115,7 @@ def _parse(path: Path) -> _Element:
         parser.Parse(read_text(path), True)
     except expat.ExpatError as error:
         cause = f"not valid XML: {expat.ErrorString(error.code)}"
-        raise MachineError([f"{path}: line {error.lineno}: {cause}"]) from None
+        raise InputError(f"{path}: line {error.lineno}: {cause}") from None
     return document.children[0]
 
 

@@ -186,8 +186,7 @@ def joining_part(machine: Machine[Any]) -> str | None:
     parts: dict[str, object]
     parts = {"messages": machine.messages, "ramps": machine.protocols, "outranks": machine.outranks}
     parts |= {f"states.{n}.coach": s.restricts is not None for n, s in machine.states.items()}
-    triggers = (on for edge in machine.edges for on in edge.on)
-    parts |= {f"on.{on.name}": True for on in triggers if isinstance(on, Occasion)}
+    parts |= {f"on.{on.name}": True for on in machine.triggers if isinstance(on, Occasion)}
     return next((name for name, used in parts.items() if used), None)
 
 
@@ -275,8 +274,6 @@ def _read(source: MachineSource) -> Given:
 
             return read_scxml(Path(source))
         return Definition(str(source), read_toml(Path(source)))
-    except MachineError:
-        raise
     except InputError as error:
         raise MachineError([str(error)]) from None
 

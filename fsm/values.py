@@ -1,6 +1,5 @@
 """The values that a machine declares: its params, its data, and its signals' fields."""
 
-import dataclasses
 import keyword
 import math
 import re
@@ -14,6 +13,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import msgspec
 import msgspec.inspect
+from msgspec.inspect import AnyType
 from pydantic import AwareDatetime, BaseModel, Field, create_model
 
 from handrail.fsm import fields as f
@@ -93,10 +93,8 @@ def native(value: Any) -> Any:
     """A declared value as a machine holds it. A file writes `{ decimal = "0" }`, and so a time."""
     if isinstance(value, Mapping) and len(value) == 1:
         [(kind, text)] = value.items()
-        if (
-            isinstance(text, str | int | float)
-            and _KINDS.get(type(found := unspelt(str(text)))) == kind != "label"
-        ):
+        found = unspelt(str(text)) if isinstance(text, str | int | float) else None
+        if kind in ("decimal", "time") and _KINDS.get(type(found)) == kind:
             return found
     if isinstance(value, datetime):
         return f.in_utc(value)
@@ -193,18 +191,10 @@ def untyped_fields(data: type) -> list[str]:
             return False
         if hasattr(part, "fields"):
             seen.add(id(part))
-        return isinstance(part, msgspec.inspect.AnyType) or is_untyped(
-            msgspec.structs.astuple(part)
-        )
+        return isinstance(part, AnyType) or is_untyped(msgspec.structs.astuple(part))
 
     fields = getattr(msgspec.inspect.type_info(data), "fields", ())
     return [field.name for field in fields if is_untyped(field)]
-
-
-def is_data_class(data: object) -> bool:
-    return isinstance(data, type) and (
-        dataclasses.is_dataclass(data) or issubclass(data, msgspec.Struct)
-    )
 
 
 def type_of_spec(spec: object, place: str, mistakes: Mistakes) -> Type | None:
@@ -290,9 +280,8 @@ def signal_fields(
 def class_fields(model: type[Signal], place: str, mistakes: Mistakes) -> dict[str, Type]:
     fields = {key: found for key, found in visible_fields(model).items() if found.kind != "list"}
     for key in model.model_fields.keys() - Signal.model_fields.keys() - fields.keys():
-        mistakes.add(
-            f"{place}.{key}", "must be a float, int, Decimal, datetime, bool, str or Literal"
-        )
+        cause = "must be a float, int, Decimal, datetime, bool, str or Literal"
+        mistakes.add(f"{place}.{key}", cause)
     return {
         key: found._replace(optional=not model.model_fields[key].is_required())
         for key, found in fields.items()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from pydantic import TypeAdapter, ValidationError
@@ -22,15 +22,10 @@ from handrail.handlers.profile.messages import Wording, placeholders
 from handrail.handlers.profile.profile import RampDay, RampDays, shipped
 from handrail.handlers.vocabulary import FAILURE_MODES
 
-X = TypeVar("X")
-
 ABOVE_ALL = "risk"
 _KEPT_PREFIXES = ("safety.", "deletion.", "reply.")
 
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter = cache(TypeAdapter[Any])
 
 
 def _validated(kind: Any, keys: type[Any], raw: object, place: str, found: Mistakes) -> Any:
@@ -77,13 +72,11 @@ def check(own: Mapping[str, Machine[Any]], changes: Changes, found: Mistakes) ->
         _check_messages(machine, found)
         _check_ramps(machine, changes, found)
         for edge in machine.edges:
-            for name in (on.name for on in edge.on if isinstance(on, Heard)):
-                if name in occasions.PUBLIC:
-                    found.add(machine.place_of(edge), f"it is no signal; write {name.upper()}")
-            if any(
-                isinstance(on, Occasion) and on not in occasions.PUBLIC.values() for on in edge.on
-            ):
-                found.add(machine.place_of(edge), "the occasions are DAY_CLOSED and BRIEFING")
+            for on in edge.on:
+                if isinstance(on, Heard) and on.name in occasions.PUBLIC:
+                    found.add(machine.place_of(edge), f"it is no signal; write {on.name.upper()}")
+                elif isinstance(on, Occasion) and on not in occasions.PUBLIC.values():
+                    found.add(machine.place_of(edge), "the occasions are DAY_CLOSED and BRIEFING")
         for where, action in machine.actions():
             if not isinstance(action, Action):
                 continue

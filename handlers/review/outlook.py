@@ -4,13 +4,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from handrail.checks.edges import (
-    condition_of,
-    occasion_in_words,
-    occasions_of,
-    possible,
-    running_timers,
-)
+from handrail.checks import edges
+from handrail.checks.edges import condition_of, running_timers
 from handrail.checks.explain import Explainer
 from handrail.checks.explanation import Possible
 from handrail.fsm import step
@@ -48,14 +43,10 @@ class Outlook:
         state, program = self._state, self._program = why.state, why.program
         self._profile = program.profile
         running = [program.machines[n] for n in program.rank if n not in program.turned_off]
-        self._unstarted = [
-            each for each in running if each.name in program.own.keys() - state.machines.keys()
-        ]
-        self._ranked = [
-            each
-            for each in running
-            if (each not in self._unstarted if each.name in program.own else state.coached)
-        ]
+        unstarted = program.own.keys() - state.machines.keys()
+        self._unstarted = [each for each in running if each.name in unstarted]
+        started = (each for each in running if each.name not in unstarted)
+        self._ranked = [each for each in started if state.coached or each.name in program.own]
 
     def guards(self) -> list[Possible]:
         state = self._state
@@ -73,7 +64,9 @@ class Outlook:
         fallbacks = {
             on for edge in moving if edge.guard is None and machine.silent for on in edge.on
         }
-        return (each for e, each in possible(turn) if e in moving or fallbacks.intersection(e.on))
+        return (
+            each for e, each in edges.possible(turn) if e in moving or fallbacks.intersection(e.on)
+        )
 
     def would_change(self) -> list[str]:
         state = self._state
@@ -98,13 +91,11 @@ class Outlook:
     def _endings(self, machine: Machine[Any]) -> str:
         """What takes a silent machine back to its initial state."""
         due = running_timers(self._state, machine)
-        triggers = [
-            each
-            for edge in ways_out(machine, self._state.machines[machine.name].state)
-            if edge.to == machine.initial
-            for each in edge.on
-        ]
-        words = (occasion_in_words(t, self._profile) for t in triggers if not isinstance(t, Timer))
+        leaving = ways_out(machine, self._state.machines[machine.name].state)
+        triggers = [each for edge in leaving if edge.to == machine.initial for each in edge.on]
+        words = (
+            edges.occasion_in_words(t, self._profile) for t in triggers if not isinstance(t, Timer)
+        )
         times = "".join(f", or on {self._wall(at)}" for t, at in due.items() if t in triggers)
         return f"with {' or '.join(words)}{times}"
 
@@ -198,7 +189,7 @@ class Outlook:
                 is_open, mode = self._after(machine, edge)
                 given = condition_of(edge, self._program.params[name])
                 if own and edge.guard:
-                    occasions = occasions_of(edge, self._program.params[name])
+                    occasions = edges.occasions_of(edge, self._program.params[name])
                     given = f"{' or '.join(occasions)}, if {given}"
                 then = "" if mode == self._state.mode else f" The mode would then be {mode}."
                 if was_open and not is_open:

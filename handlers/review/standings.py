@@ -1,7 +1,8 @@
 """Where each of the coach's machines stands, why, and by which edges it came there."""
 
 import math
-from datetime import date, datetime
+from collections.abc import Callable
+from datetime import date
 from typing import Any
 
 from handrail.checks import edges
@@ -52,9 +53,11 @@ class Standings:
 
     def machines(self) -> list[MachineStanding]:
         state, own = self._state, self._program.own
-        found = [self._mode()] if state.coached else []
+        found = (
+            [self._after(MODE, self._why_mode(), self._seen_by_the_mode)] if state.coached else []
+        )
         if state.coached or state.identity.coherence is not None:
-            found.append(self._identity())
+            found.append(self._after(IDENTITY, self._why_identity(), self._seen_by_identity))
         names = dict.fromkeys((*self._open, *(name for name in own if name in state.machines)))
         return found + [
             self._why.own_standing(own[n]) if n in own else self._episode(n) for n in names
@@ -82,13 +85,14 @@ class Standings:
             timers=self._why.timers_of(machine),
         )
 
-    def _since(self, move: Transition | None) -> datetime:
-        return move.at if move else utc(self._past.first_seen())
-
-    def _mode(self) -> MachineStanding:
-        move = self._past.last_move(MODE.name, self._state)
-        taken = [edges.taken(move, self._program, self._seen_by_the_mode(move))] if move else []
-        return self._why.standing(MODE, self._since(move), self._why_mode(), taken)
+    def _after(
+        self, machine: Machine[Any], reason: str, saw: Callable[[Transition], dict[str, Any] | None]
+    ) -> MachineStanding:
+        """Of one that every subject has been in from the start."""
+        if move := self._past.last_move(machine.name, self._state):
+            taken = edges.taken(move, self._program, saw(move))
+            return self._why.standing(machine, move.at, reason, [taken])
+        return self._why.standing(machine, utc(self._past.first_seen()), reason, [])
 
     def _seen_by_the_mode(self, move: Transition) -> dict[str, Any] | None:
         """From the snapshot that follows its move."""
@@ -142,21 +146,16 @@ class Standings:
         has_any = any(terms.essential for terms in self._state.active_habits.values())
         return f", apart from {exception}" if has_any and not self._state.paused else ""
 
-    def _identity(self) -> MachineStanding:
-        status, coherence = self._state.identity_status, self._state.identity.coherence
-        if coherence is None:
-            move, reason = None, f"There has been no reading, and every subject starts {status}."
-        else:
-            move = self._past.last_move(IDENTITY.name, self._state)
-            edge = next(edge for edge in IDENTITY.edges if edge.to == status)
-            band = condition_of(edge, self._program.profile)
-            # Rounded down, so that it never seems to reach the band above.
-            shown = math.floor(round(coherence * 1000, 6)) / 1000
-            reason = f"The latest reading was {shown:g}, and {status} means {band}."
-            if cause := self._state.identity.cause:
-                reason += f" It fell because of {cause}."
-        taken = [edges.taken(move, self._program, self._seen_by_identity(move))] if move else []
-        return self._why.standing(IDENTITY, self._since(move), reason, taken)
+    def _why_identity(self) -> str:
+        status, identity = self._state.identity_status, self._state.identity
+        if identity.coherence is None:
+            return f"There has been no reading, and every subject starts {status}."
+        edge = next(edge for edge in IDENTITY.edges if edge.to == status)
+        band = condition_of(edge, self._program.profile)
+        # Rounded down, so that it never seems to reach the band above.
+        shown = math.floor(round(identity.coherence * 1000, 6)) / 1000
+        fell = f" It fell because of {identity.cause}." if identity.cause else ""
+        return f"The latest reading was {shown:g}, and {status} means {band}.{fell}"
 
     def _episode(self, name: str) -> MachineStanding:
         episode = self._state.episodes[name]

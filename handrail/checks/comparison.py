@@ -249,9 +249,5 @@ def compare(
         for title, (one, other) in sides.items()
         if one != other or (one and title not in tally.only_if_apart)
     }
-    partings = [
-        each
-        for each in pair.partings.values()
-        if each.moments or each.at_the_end or each.machine_periods
-    ]
+    partings = [p for p in pair.partings.values() if p.moments or p.at_the_end or p.machine_periods]
     return Comparison(totals[0], totals[1], partings, replayed.signals, shown, pair.unheard)

@@ -59,11 +59,8 @@ def move_of(effect: Transition) -> Move:
 
 def taken(move: Transition, program: Runnable, saw: Mapping[str, Any] | None = None) -> Taken:
     """A stored move names no edge, so each is given that could have made it."""
-    machine, params, made = (
-        program.machines[move.machine],
-        program.params[move.machine],
-        move_of(move),
-    )
+    machine, params = program.machines[move.machine], program.params[move.machine]
+    made = move_of(move)
     edges = [
         e for e in machine.edges if any(could_make(machine, e, s, made[1:]) for s in e.sources)
     ]
@@ -106,18 +103,15 @@ def possible(turn: Turn[Any]) -> Iterator[tuple[Edge[Any], Possible]]:
             way = passage(machine, active, source, edge, instance.history) if edge.to else None
             entered = [each.name for each in way.entered if not each.history] if way else []
             values = plain_values(edge.guard.values_in(turn)) if edge.guard else {}
-            yield (
-                edge,
-                Possible(
-                    machine=machine.name,
-                    source=state,
-                    target=machine.holder_of(entered) if entered else state,
-                    trigger=edge.name or edge.on[0].name,
-                    guard=OTHERWISE if is_fallback else condition_of(edge, params),
-                    values=values
-                    and {k: v for k, v in values.items() if not k.startswith("signal.")},
-                    asked_on=occasions_of(edge, params),
-                    stays=edge.to is None,
-                    does=[words_of(each) for each in (edge.set, *edge.do) if each and own],
-                ),
+            found = Possible(
+                machine=machine.name,
+                source=state,
+                target=machine.holder_of(entered) if entered else state,
+                trigger=edge.name or edge.on[0].name,
+                guard=OTHERWISE if is_fallback else condition_of(edge, params),
+                values=values and {k: v for k, v in values.items() if not k.startswith("signal.")},
+                asked_on=occasions_of(edge, params),
+                stays=edge.to is None,
+                does=[words_of(each) for each in (edge.set, *edge.do) if each and own],
             )
+            yield edge, found

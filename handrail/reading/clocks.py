@@ -56,11 +56,8 @@ class Instants:
         clocks = self._clocks(entries, known, first_zone)
         for entry in entries:
             if walls := ledger.flags[entry] & _BOTH_WALLS:
-                clock, at, arrival = (
-                    clocks[ledger.subject[entry]],
-                    self.at[entry],
-                    self.arrival[entry],
-                )
+                clock = clocks[ledger.subject[entry]]
+                at, arrival = self.at[entry], self.arrival[entry]
                 self.at[entry] = self.arrival[entry] = clock.instant(at, walls & WALL_AT)
                 if arrival != at or walls != _BOTH_WALLS:
                     self.arrival[entry] = clock.instant(arrival, walls & WALL_ARRIVAL)

@@ -29,13 +29,9 @@ def read_signals(
 
     `progress` is given the number of rows read so far. The path "-" is standard input.
     """
-    for flag, given in (
-        ("scale", options.scales),
-        ("mood", options.moods),
-        ("watch", options.watch),
-    ):
-        if given:
-            raise InputError(f"--{flag} is for the coach, and there is no coach here")
+    unusable = {"scale": options.scales, "mood": options.moods, "watch": options.watch}
+    for flag in filter(unusable.get, unusable):
+        raise InputError(f"--{flag} is for the coach, and there is no coach here")
     choices = Choices(options, signals)
     ledger = Ledger(choices, progress)
 

@@ -10,13 +10,8 @@ from handrail.fsm.signals import Signal, parse
 from handrail.reading.cells import column_key
 from handrail.reading.declared import declared_fields
 
-_FORMAT_ALIASES = {
-    "json": "jsonl",
-    "ndjson": "jsonl",
-    "transcript": "jsonl",
-    "csv": "table",
-    "tsv": "table",
-}
+_FORMAT_ALIASES = dict.fromkeys(("json", "ndjson", "transcript"), "jsonl")
+_FORMAT_ALIASES |= dict.fromkeys(("csv", "tsv"), "table")
 
 
 @dataclass(frozen=True)

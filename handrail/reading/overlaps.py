@@ -24,14 +24,8 @@ def superseded(ledger: Ledger, reports: Sequence[FileReport]) -> set[int]:
 
 
 def _changed(ledger: Ledger, earlier: FileReport, later: FileReport, covered: Coverage) -> set[int]:
-    old, new = (
-        [
-            e
-            for e in range(len(ledger))
-            if ledger.report(e) is report and not ledger.flags[e] & NO_ROW
-        ]
-        for report in (earlier, later)
-    )
+    rows = [entry for entry in range(len(ledger)) if not ledger.flags[entry] & NO_ROW]
+    old, new = ([e for e in rows if ledger.report(e) is report] for report in (earlier, later))
     if {ledger.written_at[e] for e in old}.isdisjoint(ledger.written_at[e] for e in new):
         return set()  # nothing shows them to be one diary
     kept = set(map(ledger.content, new))

@@ -7,13 +7,7 @@ from typing import NamedTuple
 
 from handrail.fsm.plurals import counted
 
-_TITLES = {
-    "jsonl": "JSON",
-    "table": "table",
-    "daylio": "Daylio",
-    "loop": "Loop",
-    "transcript": "transcript",
-}
+_TITLES = {"jsonl": "JSON", "daylio": "Daylio", "loop": "Loop"}
 
 
 class Coverage(NamedTuple):
@@ -47,9 +41,10 @@ class FileReport:
     def summary(self) -> str:
         name = "standard input" if str(self.path) == "-" else self.path.name or self.path
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(self.skipped.items()))
+        title = _TITLES.get(self.format, self.format)
         read = counted(self.read, "run" if self.format == "transcript" else "row")
         return (
-            f"{name} ({_TITLES[self.format]}): read {read}, used {self.used:,}, "
+            f"{name} ({title}): read {read}, used {self.used:,}, "
             f"skipped {self.skipped.total():,}" + (f" ({reasons})" if reasons else "")
         )
 

@@ -3,19 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import get_args
 
-from handrail.checks.scenarios.conditions import FieldTest, Shape
+from handrail.checks.scenarios.conditions import FLAG, NUMBER, TEXT, TIME, FieldTest, Shape
 from handrail.checks.scenarios.lines import Tokens, Value, Word
 from handrail.checks.scenarios.steps import Pattern
-from handrail.checks.scenarios.vocabulary import (
-    FLAG,
-    NUMBER,
-    TEXT,
-    TIME,
-    Fields,
-    Vocabulary,
-    fields_of,
-    record,
-)
+from handrail.checks.scenarios.vocabulary import Fields, Vocabulary, fields_of, record
 from handrail.fsm.actions import words_of
 from handrail.fsm.errors import InputError
 from handrail.handlers.model.crisis import IdentityCrisisEvent
@@ -78,11 +69,8 @@ class CoachVocabulary(Vocabulary):
     def __init__(self, program: CoachProgram) -> None:
         super().__init__(program)
         # These grow as the story is read.
-        self.tasks, self.evidence, self.habits = (
-            set(program.profile.catalogue),
-            set[str](),
-            set[str](),
-        )
+        self.tasks = set(program.profile.catalogue)
+        self.evidence, self.habits = set[str](), set[str]()
 
     def variables(self) -> dict[str, Value]:
         profile = self.program.profile
@@ -115,18 +103,13 @@ class CoachVocabulary(Vocabulary):
     def _names(self) -> dict[str, Collection[str]]:
         program = self.program
         edges = [edge for machine in program.machines.values() for edge in machine.edges]
-        callbacks = {
-            words_of(action).partition("resolve as ") for edge in edges for action in edge.do
-        }
-        with_episodes = [name for name in program.own if any(program.tables[name].values())]
-        endings = {state for name in with_episodes for state in program.own[name].leaves}
+        callbacks = {words_of(each).partition("resolve as ") for edge in edges for each in edge.do}
+        joined = [name for name in program.own if any(program.tables[name].values())]
+        endings = {state for name in joined for state in program.own[name].leaves}
         return super()._names() | {
             "mode handler_mode handler_mode_at_detection": MODES,
             "identity_status": [status.value for status in IdentityStatus],
-            "failure_mode open_failure_modes current_failure_mode": [
-                *FAILURE_MODES,
-                *with_episodes,
-            ],
+            "failure_mode open_failure_modes current_failure_mode": [*FAILURE_MODES, *joined],
             "protocol protocol_type": [*sorted(program.protocols), "post_crisis"],
             "resolution resolution_signal": endings | {how for _, ends, how in callbacks if ends},
             "rule": [f"G{number}" for number in range(1, 14)],

@@ -71,9 +71,8 @@ class _Alarmed(Walkthrough):
         if self.person.risk != "acute":
             return None
         if message.tasks or message.items:
-            return (
-                f"{message.keys[0]} {'lists a task' if message.tasks else 'hands back a keepsake'}"
-            )
+            deed = "lists a task" if message.tasks else "hands back a keepsake"
+            return f"{message.keys[0]} {deed}"
         others = [key for key in message.keys if not promises.is_care(key, self.program.profile)]
         return f"{others[0]} is said" if others else None
 

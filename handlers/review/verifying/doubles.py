@@ -7,15 +7,8 @@ from typing import Any, NamedTuple
 from handrail.handlers.decide import new_state
 from handrail.handlers.model.limits import Coach
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.review.verifying.promises import (
-    EPISODES,
-    OVERDUE,
-    PAST_ITS_LAST_STEP,
-    Facts,
-    Said,
-    is_firm,
-    is_open,
-)
+from handrail.handlers.review.verifying import promises
+from handrail.handlers.review.verifying.promises import Facts, Said
 from handrail.handlers.review.verifying.situations import (
     EITHER,
     Axes,
@@ -79,11 +72,11 @@ class _OpenEpisodes(Set[str]):
         self._facts = facts
 
     def __contains__(self, name: object) -> bool:
-        return is_open(str(name), self._facts)
+        return promises.is_open(str(name), self._facts)
 
     def __iter__(self) -> Iterator[str]:
         facts = self._facts
-        built_in = [name for name in EPISODES if getattr(facts, name)]
+        built_in = [name for name in promises.EPISODES if getattr(facts, name)]
         return iter(built_in + [asked.machine for asked in facts.own])
 
     def __len__(self) -> int:
@@ -116,7 +109,7 @@ class SituationOf:
 
     @property
     def yielded(self) -> frozenset[str]:
-        past_it = self._facts.voice_avoidance == PAST_ITS_LAST_STEP
+        past_it = self._facts.voice_avoidance == promises.PAST_ITS_LAST_STEP
         return frozenset({"voice_avoidance"} if past_it else ())
 
     @property
@@ -125,11 +118,11 @@ class SituationOf:
 
     @property
     def firm(self) -> bool:
-        return is_firm(self._facts)
+        return promises.is_firm(self._facts)
 
     @property
     def overdue(self) -> bool:
-        return bool(self._facts.stale == OVERDUE)
+        return bool(self._facts.stale == promises.OVERDUE)
 
     @property
     def paused(self) -> bool:
@@ -152,7 +145,9 @@ class DraftOf:
     @property
     def tags(self) -> tuple[str, ...]:
         return (
-            self._gentle if self._gentle == self._firm or not is_firm(self._facts) else self._firm
+            self._firm
+            if self._gentle != self._firm and promises.is_firm(self._facts)
+            else self._gentle
         )
 
     @property

@@ -52,10 +52,9 @@ def _task_lists(profile: Profile) -> list[tuple[str, ...]]:
 
 def _counts_around_limits(profile: Profile) -> list[int]:
     numbers = profile.gate
-    limits = numbers.notifications_a_day, numbers.notifications_at_weekend
-    near = {
-        n + d for n in (*limits, *numbers.notifications_by_depression_level) for d in (-1, 0, 1)
-    }
+    limits = [numbers.notifications_a_day, numbers.notifications_at_weekend]
+    limits += numbers.notifications_by_depression_level
+    near = {limit + step for limit in limits for step in (-1, 0, 1)}
     return sorted((near | {0}) - {-1})
 
 

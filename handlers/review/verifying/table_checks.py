@@ -101,8 +101,8 @@ def turned_off(program: CoachProgram, check: Check) -> None:
         machine, enabled = program.machines[name], program.changes.get(name, {}).get("enabled")
         if name in promises.EPISODES:
             enabled = getattr(program.profile, name).enabled
-        triggers = (on for edge in machine.edges for on in edge.on if on.key in machine.heard)
-        for trigger in dict.fromkeys(triggers):  # a timer goes straight to its own machine
+        # A timer goes straight to its own machine.
+        for trigger in (each for each in machine.triggers if each.key in machine.heard):
             check.ran()
             hears = program.ear[name] in program.ears_while(True, name).get(trigger.key, ())
             if hears == (enabled is False):

@@ -40,7 +40,7 @@ class CoachSearchSpace(SearchSpace):
         self._status = [f for f in Status.model_fields for c in readers if c.mention(f"status.{f}")]
         awaited = {name for machine in self.machines for name in casts.awaited_by(machine)}
         self._watched = {*self._status, *(awaited - self.program.own.keys())}
-        keys = {on.key for machine in self.machines for edge in machine.edges for on in edge.on}
+        keys = {on.key for machine in self.machines for on in machine.triggers}
         self.by_day = bool(self._watched or keys & {o.key for o in occasions.PUBLIC.values()})
         self._briefed = bool(self._watched) or occasions.BRIEFING.key in keys
         self._stirring: dict[int, list[Probe]] = {}

@@ -39,6 +39,9 @@ class Shape(NamedTuple):
     parents: Collection[str] = ()  # for an innermost state, those that it never is
 
 
+TEXT, NUMBER, FLAG, TIME = Shape("text"), Shape("number"), Shape("flag"), Shape("time")
+
+
 class FieldTest(NamedTuple):
     path: tuple[str, ...]
     test: str
@@ -164,7 +167,7 @@ def _shape_at(shape: Shape, path: tuple[str, ...]) -> tuple[Shape, list[str]]:
         if (name and shape.kind in _UNTYPED) or (shape.many and _POSITION.fullmatch(name)):
             shape = shape._replace(many=False)
         elif shape.many and name == "count":
-            shape = Shape("number")
+            shape = NUMBER
         elif name in shape.fields:
             inner = shape.fields[name]
             shape = inner._replace(many=inner.many or shape.many)

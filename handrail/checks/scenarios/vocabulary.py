@@ -14,7 +14,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 
 from handrail.checks.promises import data_of
-from handrail.checks.scenarios.conditions import Shape
+from handrail.checks.scenarios.conditions import FLAG, NUMBER, TEXT, TIME, Shape
 from handrail.checks.scenarios.lines import Tokens, Value
 from handrail.checks.scenarios.steps import Pattern
 from handrail.fsm.actions import Action
@@ -28,8 +28,7 @@ from handrail.fsm.written import WrittenAction
 
 Fields = dict[str, Shape]
 
-TEXT, NUMBER, FLAG = Shape("text"), Shape("number"), Shape("flag")
-TIME, _ANY = Shape("time"), Shape("any")
+_ANY = Shape("any")
 _KINDS: dict[object, Shape] = {
     **dict.fromkeys(("number", "integer", "decimal", int, float, Decimal), NUMBER),
     **dict.fromkeys(("bool", bool), FLAG),

@@ -24,12 +24,11 @@ def clues_of(machine: Own, program: Runnable) -> Clues:
 
 
 def awaited_by(machine: Own) -> set[str]:
-    entries = (on for edge in machine.edges for on in edge.on if isinstance(on, Entered))
-    return {*machine.watched, *(on.machine for on in entries)}
+    return {*machine.watched, *(on.machine for on in machine.triggers if isinstance(on, Entered))}
 
 
 def signals_of(machine: Own) -> list[str]:
-    heard = [on.name for edge in machine.edges for on in edge.on if isinstance(on, Heard)]
+    heard = [on.name for on in machine.triggers if isinstance(on, Heard)]
     return list(dict.fromkeys([*heard, *machine.signals]))
 
 

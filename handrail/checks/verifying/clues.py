@@ -15,6 +15,7 @@ from handrail.fsm.machine import Edge, Machine
 from handrail.fsm.written import Computed, WrittenAction, WrittenGuard, expressions_of
 
 MOST_OBJECTS = 500  # looked at, behind one machine's functions
+_OPAQUE = ("set", "send", "other")
 
 
 def parts_of(machine: Machine[Any], edges: Iterable[Edge[Any]]) -> list[object]:
@@ -31,9 +32,7 @@ def is_function(part: object) -> bool:
     """Whether nobody can tell what it reads or does without running it."""
     if isinstance(part, WrittenGuard | WrittenAction | Computed):
         return False
-    return (
-        not isinstance(part, Action) or part.kind in ("set", "send", "other") or bool(part.fields)
-    )
+    return not isinstance(part, Action) or part.kind in _OPAQUE or bool(part.fields)
 
 
 @dataclass

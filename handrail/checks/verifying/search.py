@@ -76,12 +76,8 @@ class Search:
         if self._queue:
             self._followed_in_full = self._queue[0].depth
             self._dive()
-        sizes = (
-            _size(v) or 0
-            for n in self.nodes.values()
-            for k, v in n.measures.items()
-            if ":" not in k
-        )
+        data = (v for n in self.nodes.values() for k, v in n.measures.items() if ":" not in k)
+        sizes = (_size(value) or 0 for value in data)
         if not self.world.bounds and max(map(abs, sizes), default=0) < self._far:  # it may yet end
             self._breadth_first(budget)
 
@@ -152,13 +148,8 @@ class Search:
                 dive.offer(node, outline, counters)
 
     def _dives(self) -> deque[_Dive]:
-        far = self._far
-        names = {
-            name: None
-            for node in self.nodes.values()
-            for name, value in node.measures.items()
-            if _size(value) is not None
-        }
+        measures = (pair for node in self.nodes.values() for pair in node.measures.items())
+        far, names = self._far, {name: None for name, value in measures if _size(value) is not None}
 
         def along(name: str, sign: int) -> Callable[[Node], float | None]:
             def score(node: Node) -> float | None:

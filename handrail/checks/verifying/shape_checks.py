@@ -86,21 +86,16 @@ class TableSurvey:
         if key not in self._conditions:
             fields = self._program.signals[key].model_fields if key in self._program.signals else {}
             required = [name for name, field in fields.items() if field.is_required()]
-            self._conditions[key] = Conditions(
-                self._params,
-                () if key in self._machine.raised() else required,
-                not self._machine.is_stand_in,
-            )
+            always = () if key in self._machine.raised() else required
+            self._conditions[key] = Conditions(self._params, always, not self._machine.is_stand_in)
         can_hold = self._conditions[key].can_hold
         if edge.guard and not can_hold(edge.guard):
             return f"`{edge.guard.describe(self._params)}` can never hold"
         for distance, other in zip(range(len(earlier), 0, -1), earlier, strict=True):
             if other.guard is None:
                 return f"{self._named(other)} is asked first, and has no guard"
-            is_worth_it = distance <= NEAREST or (
-                edge.guard and edge.guard.words == other.guard.words
-            )
-            if is_worth_it and not can_hold(edge.guard, [other.guard]):
+            is_twin = edge.guard and edge.guard.words == other.guard.words
+            if (distance <= NEAREST or is_twin) and not can_hold(edge.guard, [other.guard]):
                 words = other.guard.describe(self._params)
                 return f"{self._named(other)} is asked first, and `{words}` holds whenever it would"
         if len(earlier) > 1 and not can_hold(edge.guard, [other.guard for other in earlier]):
