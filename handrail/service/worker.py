@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextvars import copy_context
-from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
@@ -43,7 +42,11 @@ class Worker:
 
     async def read_at_length(self, work: Callable[[Transaction], T]) -> T:
         """On an SQLite connection of its own, so that status reads don't wait behind it."""
-        mounted = partial(copy_context().run, work)  # links are made there too
+        context = copy_context()  # links are made there too
+
+        def mounted(tx: Transaction) -> T:
+            return context.run(work, tx)
+
         if (path := self.runtime.db) == ":memory:" or is_postgres(path):
             return await self.runtime.read(mounted)
         await self.runtime.read(in_force)  # refuses if the path now names another file
