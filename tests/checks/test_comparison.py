@@ -3,8 +3,8 @@
 import json
 
 from handrail import SyncEngine, VirtualClock
+from tests.cli.in_process import handrail
 from tests.diagrams.conftest import FULFILMENT
-from tests.support import handrail
 
 
 def test_each_side_takes_a_result_for_its_own_job(tmp_path):

@@ -8,8 +8,8 @@ from handrail import Controller, Engine, InputError, VirtualClock
 from handrail.checks import past
 from handrail.machines import Edge, Machine, State, Timer
 from handrail.persistence.checkpoints import STEPS_BETWEEN
+from tests.cli.in_process import handrail
 from tests.diagrams.conftest import FULFILMENT
-from tests.support import handrail
 
 START = "2025-03-03T09:00Z"
 DOOR = {

@@ -8,7 +8,7 @@ import pytest
 
 from handrail import SyncController, VirtualClock
 from handrail.cli import commands
-from tests.support import bytes_on_disk, handrail, sql
+from tests.support import bytes_on_disk, sql
 
 WEEK = [
     {"type": "check_in", "mood": mood, "at": f"2025-01-{day:02}T09:00"}
@@ -176,11 +176,10 @@ def test_a_closed_pipe_is_no_error(tmp_path):
     assert done.stderr == "demo.jsonl (JSON): read 48 rows, used 48, skipped 0\n"
 
 
-def test_the_fried_study_replays(real_data):
-    done = handrail("replay", real_data / "fried2021_ema.csv", *FRIED.split(), "--json")
-    statuses = [line for line in lines(done.stdout) if line["kind"] == "status"]
-    assert len(statuses) == 79
-    assert "read 4,372 rows, used 3,946" in done.stderr
+def test_the_fried_study_replays(run, real_data):
+    _, output, errors = run("replay", real_data / "fried2021_ema.csv", *FRIED.split(), "--json")
+    assert sum(line["kind"] == "status" for line in lines(output)) == 79
+    assert "read 4,372 rows, used 3,946" in errors
 
 
 def test_every_daylio_and_loop_sample_replays(run, real_data):
@@ -217,11 +216,11 @@ def test_a_replay_keeps_other_words_of_the_same_moment_and_stays_out_of_the_futu
     assert [signal["text"] for signal in lines(run("export")[1])] == ["One", "Two"]
 
 
-def test_somebody_who_was_only_invited_can_be_erased(tmp_path):
+def test_somebody_who_was_only_invited_can_be_erased(run, tmp_path):
     db = tmp_path / "coach.db"
     with SyncController(db) as coach:
         coach.send({"type": "app_opened"})
-    assert handrail("invite", "marguerite", "--db", db).returncode == 0
+    assert run("invite", "marguerite", "--db", db)[0] == 0
     assert b"marguerite" in bytes_on_disk(db)
-    assert handrail("erase", "--subject", "marguerite", "--yes", "--db", db).returncode == 0
+    assert run("erase", "--subject", "marguerite", "--yes", "--db", db)[0] == 0
     assert b"marguerite" not in bytes_on_disk(db)

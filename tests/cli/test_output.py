@@ -34,9 +34,9 @@ def test_no_text_on_a_console_can_steer_the_terminal(capsys):
     assert shown.replace("\n", "").isprintable()
 
 
-def test_piped_output_is_utf_8_under_any_code_page(tmp_path):
+def test_piped_output_is_utf_8_under_any_code_page(run, tmp_path):
     windows = {"env": {**os.environ, "PYTHONIOENCODING": "cp1252"}, "encoding": "utf-8"}
-    handrail("send", "check_in", "-s", "Zoë 李", "--db", tmp_path / "coach.db")
+    run("send", "check_in", "-s", "Zoë 李", "--db", tmp_path / "coach.db")
     shown = handrail("explain", "-s", "Zoë 李", "--db", tmp_path / "coach.db", **windows)
     assert "Zoë 李" in shown.stdout
 

@@ -79,13 +79,14 @@ def test_a_machines_own_text_stays_text(diagram, tmp_path, text, file_format):
         name = "walk"
         initial = "here"
         data.word = ""
+        signals.go = {{}}
         promises.never = {expression}
-        states.here.on.tick = {{ if = {expression}, to = "there" }}
+        states.here.on.go = {{ if = {expression}, to = "there" }}
         states.there.enter = {{ snapshot = {quoted} }}
         """,
         encoding="utf-8",
     )
-    drawn = diagram("--machine", "walk.toml", "--format", file_format)
+    drawn = diagram("--no-coach", "--machine", "walk.toml", "--format", file_format)
     seen = words(drawn, file_format)
     assert seen.count(f"word == {text!r}") == 2
     assert f"snapshot {text}" in seen
@@ -93,7 +94,7 @@ def test_a_machines_own_text_stays_text(diagram, tmp_path, text, file_format):
         assert {element.tag for element in fromstring(drawn).iter()} <= SHAPES
     else:
         edges = dot_edges(drawn) if file_format == "dot" else mermaid_edges(drawn)
-        assert edges == [("here", "there", "tick")]
+        assert edges == [("here", "there", "go")]
 
 
 def test_states_may_be_named_after_keywords(diagram, tmp_path):

@@ -19,11 +19,6 @@ def test_a_body_of_unknown_length_is_cut_off(local):
     assert fault(local.http.post("/v1/signals", content=chunks, headers=headers))[0] == 413
 
 
-def test_a_body_that_never_arrives_gives_up_its_place(local):
-    with local.begun(10) as connection:
-        assert connection.recv(4096).startswith(b"HTTP/1.1 408")
-
-
 def test_a_list_that_is_too_long_stores_nothing(local, name):
     response = local.http.post("/v1/signals", json=[{"type": "tick", "subject": name}] * 1001)
     assert fault(response) == (413, "too_large")

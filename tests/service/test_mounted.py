@@ -15,6 +15,7 @@ from fastapi import FastAPI
 
 import handrail.service
 from handrail import Controller, Engine, InputError, SyncEngine, VirtualClock
+from handrail.service import limits
 from tests.machines.definitions import APPROVAL, door
 from tests.service.running import TOKEN, bearer, fault
 
@@ -86,6 +87,18 @@ async def test_an_engine_that_cannot_serve_says_so():
     async with hosting(engine := Engine(":memory:", machines=[APPROVAL])) as http:
         await engine.close()
         assert fault(await http.post("/v1/signals", json=CALLED)) == (503, "unavailable")
+
+
+async def test_a_body_that_never_arrives_gives_up_its_place(monkeypatch):
+    async def stalled():
+        yield b"{"
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(limits, "BODY_SECONDS", 0)
+    async with hosting(Engine(":memory:")) as http:
+        as_json = {"Content-Type": "application/json"}
+        refused = await http.post("/v1/signals", content=stalled(), headers=as_json)
+    assert (*fault(refused), refused.headers["connection"]) == (408, "too_slow", "close")
 
 
 async def test_a_stream_ends_when_the_host_closes_the_engine(capsys):

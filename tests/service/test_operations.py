@@ -3,7 +3,6 @@ import json
 import signal
 import socket
 import sqlite3
-import subprocess
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -15,7 +14,6 @@ from handrail import Controller, SyncController
 from handrail.cli import main
 from handrail.service.worker import Worker
 from tests.service.running import (
-    HANDRAIL,
     PULSE,
     TOKEN,
     Service,
@@ -213,8 +211,10 @@ def test_bad_settings_are_refused_before_anything_starts(nothing_binds, capsys, 
     assert cause in refusal(capsys, *arguments)
 
 
-def test_a_port_in_use_is_a_plain_error(local, tmp_path):
-    command = [*HANDRAIL, "serve", "--port", str(local.port)]
-    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
-    assert (ran.returncode, list(tmp_path.iterdir())) == (2, [])
-    assert ran.stderr.startswith(f"error: cannot listen on '127.0.0.1', port {local.port}")
+def test_a_port_in_use_is_a_plain_error(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        said = refusal(capsys, "--port", str(port))
+    assert said.startswith(f"error: cannot listen on '127.0.0.1', port {port}")
+    assert list(tmp_path.iterdir()) == []

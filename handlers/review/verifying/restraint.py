@@ -21,6 +21,9 @@ SPEAKER = "gate"  # a name that no user's machine may have
 
 
 def only_restricts(program: CoachProgram, check: Check) -> None:
+    for machine in program.own.values():
+        for key in machine.messages:
+            _try_to_say(key, program, check)
     tables, space = RuleTables(program), dict(axes(program))
     standings = space.pop("own")
     for said in _one_of_each_kind(program) if len(standings) > 1 else ():
@@ -37,9 +40,6 @@ def only_restricts(program: CoachProgram, check: Check) -> None:
                 check.situations += len(standings) * facts.situations_covered()
                 if fault := _loosening(stopped, standings, is_safety):
                     raise Refuted(f"{case_in_words(said, facts)}: {name} {fault}")
-    for machine in program.own.values():
-        for key in machine.messages:
-            _try_to_say(key, program, check)
 
 
 def _one_of_each_kind(program: CoachProgram) -> Iterator[Said]:

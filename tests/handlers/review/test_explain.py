@@ -8,8 +8,8 @@ from handrail.checks import explain as explaining
 from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import InputError, UnknownSubjectError
 from handrail.runtime import journal
+from tests.cli.in_process import handrail
 from tests.handlers.gate.lives import OWN_WORDS, live, open_controller
-from tests.support import handrail
 
 
 def march(day, hour=0):

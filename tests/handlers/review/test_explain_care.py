@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from handrail import Controller, VirtualClock
+from tests.cli.in_process import handrail
 from tests.handlers.review.test_explain import march, standing
-from tests.support import handrail
 
 
 @pytest.fixture

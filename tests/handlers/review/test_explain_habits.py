@@ -3,8 +3,8 @@
 import pytest
 
 from handrail import Controller, VirtualClock
+from tests.cli.in_process import handrail
 from tests.handlers.review.test_explain import march
-from tests.support import handrail
 
 GYM = {"type": "habit_set", "habit": "gym", "title": "Lift with Robin", "intensity": 4}
 TABLETS = {"type": "habit_set", "habit": "tablets", "essential": True, "remind_at": ["07:00"]}

@@ -10,8 +10,8 @@ import pytest
 from handrail import Controller, VirtualClock
 from handrail.machines import Coach, Edge, Machine, State, Timer, guard
 from handrail.runtime import journal
+from tests.cli.in_process import handrail
 from tests.handlers.review.test_explain import march, standing
-from tests.support import handrail
 
 APPROVAL = """
 name = "approval"

@@ -273,18 +273,3 @@ def test_a_private_task_on_offer_in_company(monkeypatch):
 def test_a_profile_that_leaves_a_status_no_readings():
     found = counterexample("identity", {"identity": {"critical_below": 0.7}})
     assert found == "with this profile's limits, no reading leads to Degraded"
-
-
-def test_an_unusual_profile_holds():
-    changes = {
-        "defaults": {"day_start": "06:00", "quiet_hours": []},
-        "identity_crisis": {"enabled": False},
-        "calendar": {"morning": "04:30", "evening": "16:00"},
-        "tasks": {"minimum": ["mood_log", "hum"]},
-        "gate": {"notifications_a_day": 0, "notifications_at_weekend": 9},
-        "messages": {"cap.reached": {"tags": ["pressure", "commitment", "feelings"]}},
-    }
-    failed = [
-        check for check in verifying.built_in_checks(load_program(changes)) if check.counterexample
-    ]
-    assert failed == []

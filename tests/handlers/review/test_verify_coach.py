@@ -35,8 +35,16 @@ def program():
     return program_of(PAIN_FLARE, EXAMS)
 
 
-def test_sound_machines_pass_every_check(program):
-    checks = built_in_checks(program)
+def test_sound_machines_and_an_unusual_profile_pass_every_check():
+    changes = {
+        "defaults": {"day_start": "06:00", "quiet_hours": []},
+        "identity_crisis": {"enabled": False},
+        "calendar": {"morning": "04:30", "evening": "16:00"},
+        "tasks": {"minimum": ["mood_log", "hum"]},
+        "gate": {"notifications_a_day": 0, "notifications_at_weekend": 9},
+        "messages": {"cap.reached": {"tags": ["pressure", "commitment", "feelings"]}},
+    }
+    checks = built_in_checks(program_of(PAIN_FLARE, EXAMS, profile=changes))
     assert [check for check in checks if check.counterexample] == []
 
 
