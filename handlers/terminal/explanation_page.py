@@ -5,16 +5,11 @@ from rich.text import Text
 from handrail.checks.explanation import MachineStanding
 from handrail.cli.describe import one_line
 from handrail.cli.explanation_page import ExplanationPage, Rows
-from handrail.cli.view import View
 from handrail.handlers.review.explanation import Explanation
 
 
 class CoachExplanationPage(ExplanationPage):
     _found: Explanation
-
-    def __init__(self, found: Explanation, view: View) -> None:
-        super().__init__(found, view)
-        self._standings = [*found.machines, *found.background]
 
     def _sections(self) -> dict[str, Rows]:
         where, steps, *outlook = super()._sections().items()
