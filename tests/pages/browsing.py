@@ -1,10 +1,25 @@
-"""Using a page by keyboard, and checking it with axe-core."""
+"""The browser, using a page by keyboard, and checking it with axe-core."""
+
+import shutil
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
+from playwright.sync_api import expect, sync_playwright
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
 
+# Chromium would spend half of its time on its own toolbar, on spare processes and on passing
+# messages between them. This list replaces Playwright's, so it has those that call home too.
+_UNUSED = (
+    "WebUIOmniboxPopup WebUIOmniboxAimPopup WebUIOmniboxFullPopup InitialWebUI RenderDocument "
+    "SpareRendererForSitePerProcess PaintHolding AutofillServerCommunication OptimizationHints "
+    "LensOverlay AimEnabled MediaRouter NetworkTimeServiceQuerying PreconnectToSearch HttpsUpgrades"
+)
+_FLAGS = [
+    f"--disable-features={','.join(_UNUSED.split())}",
+    "--enable-features=NetworkServiceInProcess2",
+    *("--disable-gpu", "--in-process-gpu", "--disable-software-rasterizer"),
+]
 # Most of axe's time would go on hundreds of like options, and on sending back what passed.
 _FAULTS = """async () => {
     document.querySelectorAll("option:nth-child(n+20):not(:checked)").forEach(o => o.remove());
@@ -13,6 +28,14 @@ _FAULTS = """async () => {
     const faults = violations.map(each => `${each.id}: ${each.nodes[0].html}`);
     return document.documentElement.scrollWidth > innerWidth ? [...faults, "too wide"] : faults;
 }"""
+
+
+@pytest.fixture(scope="module")  # no longer, since Playwright keeps an event loop on this thread
+def browser(unavailable):
+    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
 
 
 def check_access(page):

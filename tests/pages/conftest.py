@@ -1,14 +1,16 @@
 import asyncio
-import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from handrail import Controller, VirtualClock
+from tests.cli.conftest import run
+from tests.pages.browsing import browser
 from tests.pages.visiting import NOON_ZONE
 from tests.service.running import TOKEN, Service
+
+__all__ = ["browser", "run"]
 
 APPROVAL = Path(__file__).parents[2] / "examples" / "machines" / "approval.toml"
 
@@ -51,14 +53,6 @@ def desk(tmp_path_factory):
     asyncio.run(_live_until_now(folder / "coach.db"))
     with Service(folder, token=TOKEN) as service:
         yield service
-
-
-@pytest.fixture(scope="module")
-def browser(desk, unavailable):
-    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

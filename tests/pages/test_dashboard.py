@@ -4,17 +4,17 @@ import re
 from handrail import Controller, SyncController, VirtualClock
 from handrail.engine import runtime_of
 from handrail.handlers.reports import build
-from tests.service.running import Service
+from tests.pages.hosting import Hosted
 
 
-def test_a_large_cohort_is_paged_with_the_most_urgent_first(database, tmp_path):
+def test_a_large_cohort_is_paged_with_the_most_urgent_first(database):
     people = [f"p{number:03}" for number in range(230)]
     with SyncController(database) as coach:
         for name in people:
             coach.send({"subject": name, "type": "check_in", "mood": 2 if name == "p228" else 7})
         coach.send({"subject": "p229", "type": "journal", "text": "I want to die"})
         coach.send({"subject": "robot", "type": "identity_reading", "coherence": 0.9})
-    with Service(tmp_path, db=database) as service:
+    with Hosted(database) as service:
         pages = [service.http.get("/dashboard", params={"page": n}).text for n in (1, 2, 3, 99)]
         assert service.http.get("/dashboard?page=0").status_code == 422
     listed = [re.findall(r'<th scope="row"><a[^>]*><bdi>(\w+)', page) for page in pages]

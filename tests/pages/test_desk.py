@@ -1,14 +1,15 @@
 import asyncio
-import json
 import re
 
 import pytest
 
 from handrail import Controller, SyncController
 from handrail.handlers.pages.desk.roster import Glance, grouped
+from handrail.reports import report
+from tests.pages.hosting import Hosted
 from tests.pages.visiting import AS_A_BROWSER, names, words
-from tests.service.running import TOKEN, Service, path_of
-from tests.support import handrail, sql
+from tests.service.running import TOKEN, path_of
+from tests.support import sql
 
 
 def page_of(desk, subject):
@@ -128,14 +129,14 @@ def test_a_trailing_slash_leads_to_the_page_and_never_off_the_site(desk):
     assert desk.http.get(f"{desk.url}//elsewhere.example/").status_code == 404
 
 
-def test_long_lists_have_pages_and_follow_changes(database, tmp_path):
+def test_long_lists_have_pages_and_follow_changes(database):
     async def fill():
         async with Controller(database) as coach:
             moods = ({"subject": f"p{n:03}", "type": "check_in", "mood": 7} for n in range(130))
             await asyncio.gather(*map(coach.send, moods))
 
     asyncio.run(fill())
-    with Service(tmp_path, db=database) as service:
+    with Hosted(database) as service:
         assert service.http.get("/").headers["location"] == "/desk"
         assert len(names(service.http.get("/desk"))) == 20
         pages = [names(service.http.get(f"/desk?group=others&page={n}")) for n in (1, 2)]
@@ -157,7 +158,7 @@ def test_hopeless_words_are_worth_a_look_on_the_desk_and_in_the_report(desk, nam
     desk.send(name, {"type": "journal", "text": "Everything feels hopeless."})
     assert lists_of(desk, name) == ["low"]
     on_the_desk = names(desk.http.get("/desk"))
-    people = json.loads(handrail("report", "--db", desk.db, "--json").stdout)["subjects"]
+    people = report(desk.db)["subjects"]
     pressing = [each["subject"] for each in people if each["needs_attention"]]
     known = ("at-risk", "sinking", "flat", name, "fell")
     assert [s for s in pressing if s in known] == [s for s in on_the_desk if s in known] == [*known]
@@ -175,8 +176,8 @@ def test_a_job_or_an_agent_is_listed_only_while_it_is_in_trouble(desk, name):
     assert not any(grouped([abandoned], [], now=20 * 86400).values())
 
 
-def test_an_invitation_is_listed_until_they_start_and_a_reload_keeps_its_link(database, tmp_path):
-    with Service(tmp_path, db=database, token=TOKEN) as desk, desk.client() as theirs:
+def test_an_invitation_is_listed_until_they_start_and_a_reload_keeps_its_link(database):
+    with Hosted(database, TOKEN) as desk, desk.client() as theirs:
 
         def made():
             page = desk.http.post("/desk/invite", data={"name": "ana", "form": "one"})
@@ -208,7 +209,7 @@ def test_the_flag_of_a_damaged_record_can_be_closed(tmp_path):
         coach.send({"subject": "ana", "type": "help_requested"})
         (flag,) = coach.flags()
     sql(db, "UPDATE subjects SET state = x'00ff'")
-    with Service(tmp_path) as desk:
+    with Hosted(db) as desk:
         assert "record is damaged" in words(page_of(desk, "ana"))
         about, form = {"name": "ana", "flag": flag.flag}, {"by": "Sam", "outcome": "Rang."}
         assert desk.http.post("/desk/flag", params=about, data=form).status_code == 303

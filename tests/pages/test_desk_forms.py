@@ -55,8 +55,8 @@ class Operator:
             self.desk.send(self.name, RISK)
             if case.colleague:
                 self.colleague(case.colleague)
+        self.page.request.post(f"{self.desk.url}/sign-in", form={"token": TOKEN}, max_redirects=0)
         self.page.goto(f"{self.desk.url}/desk{path}")
-        self.sign_in()
         self.page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
         for field, text in self.fields():
             field.fill(text)

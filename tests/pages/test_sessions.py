@@ -1,11 +1,11 @@
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.pages.hosting import Hosted
 from tests.pages.visiting import AS_A_BROWSER, cookie_of, invitation, session_of
-from tests.service.running import HANDRAIL, PULSE, TOKEN, Service, bearer, events, fault, path_of
+from tests.service.running import PULSE, TOKEN, bearer, events, fault, path_of
 
 DESK = [
     ("GET", "/desk"),
@@ -25,13 +25,13 @@ def is_let_in(service, headers):
     return service.client(headers).get("/dashboard?subject=other").status_code != 401
 
 
-def invite(service, *arguments):
-    command = [*HANDRAIL, "invite", *arguments, "--db", service.db]
-    return subprocess.run(command, capture_output=True, text=True)
+@pytest.fixture
+def invite(run):
+    return lambda service, *arguments: run("invite", *arguments, "--db", service.db)
 
 
-def test_a_link_survives_a_preview_and_signs_in_once(desk, name):
-    made = json.loads(invite(desk, name, "--url", desk.url, "--json").stdout)
+def test_a_link_survives_a_preview_and_signs_in_once(desk, name, invite):
+    made = json.loads(invite(desk, name, "--url", desk.url, "--json")[1])
     with desk.client() as first, desk.client() as second:
         assert second.get(made["url"]).status_code == 200
         assert first.post(made["url"]).headers["location"] == "/me"
@@ -49,9 +49,9 @@ def test_a_new_link_replaces_the_old_and_neither_is_a_session(desk, name):
     assert not is_let_in(desk, {"Cookie": f"handrail_session={new.rpartition('/')[2]}"})
 
 
-def test_invite_refuses_an_address_that_is_none(desk):
-    refused = invite(desk, "ana", "--url", "coach.example.org")
-    assert (refused.returncode, "--url" in refused.stderr) == (2, True)
+def test_invite_refuses_an_address_that_is_none(desk, invite):
+    code, _, errors = invite(desk, "ana", "--url", "coach.example.org")
+    assert (code, "--url" in errors) == (2, True)
 
 
 def test_a_persons_session_reaches_nothing_of_anothers(desk, name):
@@ -112,8 +112,8 @@ def test_a_notice_is_in_the_browsers_language(desk):
     assert "Este enlace ya no sirve" in page.text
 
 
-def test_revoking_and_erasing_end_every_way_in(database, tmp_path):
-    with Service(tmp_path, token=TOKEN, db=database) as service:
+def test_revoking_and_erasing_end_every_way_in(database, invite):
+    with Hosted(database, TOKEN) as service:
         endings = {
             "api": lambda: service.http.delete(path_of("api", "/access")),
             "desk": lambda: service.http.post("/desk/revoke?name=desk"),
@@ -145,9 +145,12 @@ def test_a_revoked_tokens_stream_gets_nothing_more(desk, name):
         assert list(stream) == []
 
 
-def test_with_no_token_no_invitation_is_made_or_accepted(tmp_path):
-    with Service(tmp_path) as service, service.client({"Accept": "text/html"}) as browser:
-        link = invite(service, "ana", "--url", service.url).stdout.strip()
+def test_with_no_token_no_invitation_is_made_or_accepted(tmp_path, invite):
+    with (
+        Hosted(tmp_path / "coach.db") as service,
+        service.client({"Accept": "text/html"}) as browser,
+    ):
+        link = invite(service, "ana", "--url", service.url)[1].strip()
         made = browser.post("/desk/invite", data={"name": "ana"})
         for refused in (browser.get(link), browser.post(link), made):
             assert (refused.status_code, "HANDRAIL_TOKEN" in refused.text) == (403, True)

@@ -15,6 +15,10 @@ from handrail.handlers.terminal import hook_payload
 from tests.support import handrail, sql
 
 PAGE = Path(__file__).parents[3] / "docs" / "coach/agents.md"
+IMPATIENT = (
+    "from handrail.cli import main; from handrail.handlers.commands import hook; "
+    "hook.PATIENCE_SECONDS /= 10; main()"
+)
 
 
 def warning(answer):
@@ -70,9 +74,10 @@ def test_a_locked_database_is_given_up_on(session):
     session.prompt("Hello")
     with closing(sqlite3.connect(session.db)) as other:
         other.execute("BEGIN IMMEDIATE")
-        done = handrail("hook", *session.options, input=session.payload("Stop").decode())
+        command = [sys.executable, "-c", IMPATIENT, "hook", *session.options]
+        done = subprocess.run(command, input=session.payload("Stop"), capture_output=True)
     assert done.returncode == 0
-    assert "no answer in 5 seconds" in warning(json.loads(done.stdout))
+    assert "no answer in 0.5 seconds" in warning(json.loads(done.stdout))
 
 
 def test_a_bad_profile_or_machine(session, tmp_path, monkeypatch):

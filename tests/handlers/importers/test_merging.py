@@ -115,7 +115,9 @@ async def outcome(coach):
     return habits, today.status.streak_days, today.status.mode, days, report
 
 
-@pytest.mark.parametrize("seed", range(5, 11))
+@pytest.mark.parametrize(  # each store with either file first
+    ("seed", "database"), [*enumerate(["sqlite"] * 4 + ["postgres"] * 2, 5)], indirect=["database"]
+)
 async def test_a_history_counts_the_same_whenever_it_is_brought(seed, database):
     names = files(seed)[:: 1 if seed % 2 else -1]
     async with opened("first.db") as first:

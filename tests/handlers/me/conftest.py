@@ -1,11 +1,11 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from tests.handlers.me.living import Host
 from tests.handlers.me.people import StandIn
+from tests.pages.browsing import browser
 from tests.service.running import TOKEN, Service
+
+__all__ = ["browser"]
 
 
 @pytest.fixture(scope="session")
@@ -28,14 +28,6 @@ def service(tmp_path_factory, stand_in):
 def host(tmp_path_factory):
     with Host(str(tmp_path_factory.mktemp("host") / "coach.db")) as started:
         yield started
-
-
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -1,49 +1,27 @@
 """The page in a host's own app, under a prefix, on a clock that a test can move."""
 
-import asyncio
-import socket
-import threading
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import httpx
-import uvicorn
 from fastapi import FastAPI
 
 from handrail import Controller
 from handrail.service import create_app
 from handrail.service.passes import invite, invited, revoke
-from tests.service.running import TOKEN, eventually
+from tests.pages.hosting import OnAThread
+from tests.service.running import TOKEN
 
 
-class Host:
+class Host(OnAThread):
     def __init__(self, db, machines=()):
         self._ahead = datetime(2025, 3, 5, 9, tzinfo=UTC).timestamp() - time.time()
-        self.coach = Controller(db, machines=machines, clock=self.now, run_timers=False)
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/coach"
-        self._loop, app = asyncio.new_event_loop(), FastAPI()
-        self._service = create_app(self.coach, token=TOKEN)
+        coach, app = Controller(db, machines=machines, clock=self.now, run_timers=False), FastAPI()
+        self._service = create_app(coach, token=TOKEN)
         app.mount("/coach", self._service)
-        self._server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None))
-
-    def __enter__(self):
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        self.run(self.coach.open())
-        serve = self._server.serve([self._listener])
-        self._serving = asyncio.run_coroutine_threadsafe(serve, self._loop)
-        eventually(lambda: self._server.started)
-        return self
-
-    def __exit__(self, *_):
-        self._server.should_exit = self._server.force_exit = True
-        self._serving.result(60)
-        self.run(self.coach.close())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-
-    def run(self, work):
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result(60)
+        super().__init__(coach, app)
+        self.url += "/coach"
 
     def now(self):
         return time.time() + self._ahead

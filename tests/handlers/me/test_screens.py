@@ -10,8 +10,9 @@ import pytest
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.profile.translation import shipped_translation
 from tests.handlers.me.people import DAYLIO, sent, signed_in, today
+from tests.pages.hosting import Hosted
 from tests.pages.visiting import words
-from tests.service.running import HANDRAIL, TOKEN, Service, path_of
+from tests.service.running import HANDRAIL, TOKEN, path_of
 
 READABLE = ["", "/history", "/keepsakes", "/settings", "/why", "/habits", "/export"]
 
@@ -45,7 +46,7 @@ def test_a_profile_translates_the_page_and_the_report_as_it_does_a_message(tmp_p
         """,
         "utf-8",
     )
-    with Service(tmp_path, "--profile", str(tmp_path / "own.toml"), token=TOKEN) as service:
+    with Hosted(tmp_path / "coach.db", TOKEN, profile=tmp_path / "own.toml") as service:
         with signed_in(service, "claire", language="fr-CA") as claire:
             page = claire.get("/me").text
             assert '<html lang="fr"' in page

@@ -1,5 +1,4 @@
 import json
-import shutil
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
@@ -9,6 +8,9 @@ import pytest
 
 from handrail.cli import main
 from handrail.reports import report
+from tests.pages.browsing import browser
+
+__all__ = ["browser"]
 
 MONDAY = date(2025, 1, 6)  # day 0 of every story
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
@@ -38,17 +40,6 @@ def handrail(capfd):
         return (code, *capfd.readouterr())
 
     return run
-
-
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium)
-        yield launched
-        launched.close()
 
 
 @pytest.fixture
