@@ -1,11 +1,13 @@
 """The way in for a Python program."""
 
+import asyncio
 import os
 import re
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from math import inf
 from typing import Any, ClassVar, Generic, Self
+from weakref import WeakValueDictionary
 
 from typing_extensions import TypeVar
 
@@ -18,7 +20,15 @@ from handrail.delivery.worker import Worker
 from handrail.fsm.calendar import utc
 from handrail.fsm.clock import Clock, VirtualClock, instant_from, seconds_from
 from handrail.fsm.effects import EngineEffect
-from handrail.fsm.errors import InputError, MachineError, ProfileError, SignalError, brief, nearest
+from handrail.fsm.errors import (
+    HandrailError,
+    InputError,
+    MachineError,
+    ProfileError,
+    SignalError,
+    brief,
+    nearest,
+)
 from handrail.fsm.fields import check_name
 from handrail.fsm.setup import ChangesSource, MachineSource, Setup
 from handrail.fsm.signals import Signal
@@ -81,25 +91,46 @@ class Engine(Generic[StatusT, EffectT]):
         self._worker = Worker(self._runtime, own_clock=clock is not None)
         self._worker.add(Signals())
         self._run_timers = run_timers and not isinstance(clock, VirtualClock)
+        # A lock lasts only while it is in use, since it belongs to one event loop.
+        self._locks = WeakValueDictionary[str, asyncio.Lock]()
+
+    def _alone(self, purpose: str) -> asyncio.Lock:
+        return self._locks.setdefault(purpose, asyncio.Lock())
+
+    def _refuse_own_function(self, method: str) -> None:
+        if self._worker.is_caller:
+            raise HandrailError(f"{method} waits for jobs and handlers, so they cannot call it")
 
     async def open(self) -> Self:
-        if not self._runtime.is_open:
-            await self._runtime.open(self._setup, run_timers=self._run_timers)
-            try:
-                await self._start()
-            except BaseException:
-                await self._runtime.close()
-                raise
+        if self._worker.is_caller:  # it is open, though a `close` may be waiting for this caller
+            return self
+        async with self._alone("opening or closing"):
+            if not self._runtime.is_open:
+                await self._runtime.open(self._setup, run_timers=self._run_timers)
+                try:
+                    await self._start()
+                except BaseException:
+                    await self._runtime.close()
+                    raise
         return self
 
     async def _start(self) -> None:
         self._worker.start()
 
     async def _finish_work(self) -> None:
+        self._refuse_own_function("close")
         await self._worker.stop(draining=0.8 * CLOSING_SECONDS, grace=0.2 * CLOSING_SECONDS)
 
     async def close(self) -> None:
         """Finishes accepted signals and the work that is due, and ends every `effects` loop."""
+        self._refuse_own_function("close")
+        await (lock := self._alone("opening or closing")).acquire()
+        # If the caller is cancelled it goes on, or the store would be left half closed.
+        self._closing = asyncio.create_task(self._close(), name="handrail-closing")
+        self._closing.add_done_callback(lambda _: lock.release())
+        await asyncio.shield(self._closing)
+
+    async def _close(self) -> None:
         await self._finish_work()
         await self._consumers.close()
         await self._runtime.close()
@@ -352,6 +383,11 @@ class Engine(Generic[StatusT, EffectT]):
         """Moves a virtual clock forward. Timers, jobs and handlers each run at their own time."""
         if self._clock is None:
             raise InputError("advance needs a virtual clock: give it clock=VirtualClock()")
+        self._refuse_own_function("advance")
+        async with self._alone("advancing"):
+            await self._advance(to)
+
+    async def _advance(self, to: datetime | str | timedelta) -> None:
         runtime, worker, now = self._runtime, self._worker, self._runtime.now()
         runtime.require_open()
         until = (utc(now) + to).timestamp() if isinstance(to, timedelta) else instant_from(to, "to")

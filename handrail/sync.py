@@ -47,8 +47,9 @@ def _host_may_cut_in() -> bool:
     )
 
 
-def _closed() -> HandrailError:
-    return HandrailError("the engine is closed")
+class ClosedError(HandrailError):
+    def __init__(self, message: str = "the engine is closed") -> None:
+        super().__init__(message)
 
 
 class _Running:
@@ -66,7 +67,7 @@ class _Running:
         with self._door:  # work that reached a loop that has stopped would never be answered
             if self._stopped:
                 work.close()
-                raise _closed()
+                raise ClosedError
             answer = asyncio.run_coroutine_threadsafe(work, self._loop)
         return answer.result()
 
@@ -141,7 +142,7 @@ class SyncEngine(Generic[StatusT, EffectT]):
         with self._lock:
             running = self._running
             if self._closed:
-                raise _closed()
+                raise ClosedError
             if running is None:
                 engine = self._make()
                 for register in self._registered:
@@ -169,7 +170,7 @@ class SyncEngine(Generic[StatusT, EffectT]):
     def close(self) -> None:
         self._refuse_own_loop()
         if (running := self._running) and running.process == os.getpid():
-            with suppress(HandrailError):  # first, since the last jobs may call this engine
+            with suppress(ClosedError):  # first, since the last jobs may call this engine
                 running.wait_for(running.engine._finish_work())
         with self._lock:
             running, self._running, self._closed = self._running, None, True

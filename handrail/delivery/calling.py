@@ -15,6 +15,8 @@ from handrail.fsm.errors import GiveUp, InputError
 
 MOST_AT_ONCE = 1000
 
+_CALLED_BY = contextvars.ContextVar[asyncio.Task[Any] | None]("called_by", default=None)
+
 
 @cache
 def _threads(_process: int) -> ThreadPoolExecutor:
@@ -37,6 +39,7 @@ async def call(function: Callable[[Any], Any], given: Any, seconds: float | None
             if inspect.iscoroutinefunction(function):
                 return await function(given)
             context = contextvars.copy_context()
+            context.run(_CALLED_BY.set, asyncio.current_task())
             thread = _threads(os.getpid()).submit(_blocking, context, function, given)
             result = await asyncio.wrap_future(thread)
             return await result if inspect.isawaitable(result) else result
@@ -44,6 +47,11 @@ async def call(function: Callable[[Any], Any], given: Any, seconds: float | None
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         return _refusal(error)
+
+
+def waiting_task() -> asyncio.Task[Any] | None:
+    """The present one, or the one that called the blocking function which is waiting for it."""
+    return _CALLED_BY.get() or asyncio.current_task()
 
 
 def _blocking(context: contextvars.Context, function: Callable[[Any], Any], given: Any) -> Any:

@@ -9,6 +9,7 @@ from functools import partial
 from math import inf
 from typing import Any
 
+from handrail.delivery.calling import waiting_task
 from handrail.delivery.rounds import Claim, Lane, Round
 from handrail.delivery.route import LONGEST_WAIT_SECONDS, Refusal, Route, cause_of
 from handrail.fsm.errors import BusyError, StoreError
@@ -43,6 +44,7 @@ class Worker:
         self.outcomes: Counter[str] = Counter()  # delivered and refused
         self.has_had_work = False
         self._task: asyncio.Task[None] | None = None
+        self._taken: dict[Key, asyncio.Task[None]] = {}
 
     def add(self, route: Route) -> None:
         self.routes[route.name] = route
@@ -52,7 +54,7 @@ class Worker:
     def start(self) -> None:
         self._name, self._loop = uuid.uuid4().hex, asyncio.get_running_loop()
         self._wake, self.between_rounds = asyncio.Event(), asyncio.Lock()
-        self._taken: dict[Key, asyncio.Task[None]] = {}
+        self._taken = {}
         self._attempting: Counter[Lane] = Counter()
         self._joined: set[str] = set()
         self._early: list[Delivery] = []  # whose waits are to be ended
@@ -75,6 +77,11 @@ class Worker:
     def may_have_work(self) -> bool:
         """Without functions there are only sends, which nothing but a user's machine makes."""
         return bool(self.has_had_work or self.has_functions or self._runtime.program.own)
+
+    @property
+    def is_caller(self) -> bool:
+        """Whether the code that asks is run by one of its functions."""
+        return waiting_task() in self._taken.values()
 
     def wake(self) -> None:
         self._wake.set()

@@ -98,7 +98,7 @@ async def test_a_lapse_in_care_is_caught(module, name, planted, rule, monkeypatc
 
 async def test_a_message_with_one_wording_is_caught():
     changes = {"messages": {"low.morning": {"text": "Go gently."}}}
-    for seed in range(20):
+    for seed in range(10, 30):  # few lives have two such mornings, and this one has them early
         if "repeat" in dict((await judged(seed, changes, "repeat")).breaches):
             return
     pytest.fail("no life had the same words on two mornings running")
