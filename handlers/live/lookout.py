@@ -9,7 +9,6 @@ from handrail.fsm.errors import BusyError, StoreError
 from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.handlers.decide import is_ahead
 from handrail.handlers.live.archive import ARCHIVE
-from handrail.handlers.model.effects import Message
 from handrail.handlers.storage import rewinding
 from handrail.log import logger
 from handrail.runtime.ledger import Ledger
@@ -73,10 +72,6 @@ def _bring_back(name: str, ledger: Ledger, now: float) -> bool:
         return False
     since = now + HARMLESS_STEP_BACK
     ahead = ARCHIVE.history(ledger.tx, subject.state.origin, kinds=["message"], since=since)
-    ordinary = [each.id for each in ahead if isinstance(each, Message) and not _is_safety(each)]
+    ordinary = [each.id for each in ahead if "safety" not in each.tags]
     rewinding.withhold(ledger.tx, ordinary)
     return True
-
-
-def _is_safety(message: Message) -> bool:
-    return any("safety" in section.tags for section in message.sections)
