@@ -1,10 +1,11 @@
 import asyncio
+from contextlib import aclosing
 from datetime import timedelta
 
 import pytest
 
 from handrail import BusyError, Controller, InputError, VirtualClock
-from tests.support import MONDAY, keys
+from tests.support import MONDAY, keys, runtime_of
 
 HOUR = timedelta(hours=1)
 PULSE = {"type": "pulse", "entropy": 0.5, "coherence": 0.5}
@@ -56,6 +57,20 @@ async def test_a_following_consumer_gets_new_effects_and_ends_when_the_controlle
         await coach.close()
         await consumer
     assert got == sent
+
+
+async def test_a_commit_between_a_consumers_read_and_its_wait_wakes_it(coach, monkeypatch):
+    monkeypatch.setattr("handrail.runtime.runtime.POLL_SECONDS", None)  # so no poll makes up for it
+    runtime, sent = runtime_of(coach), []
+    wait = runtime.effects_added
+
+    async def overtaken(*arguments):
+        sent.extend((await coach.send(PULSE)).effects)
+        await wait(*arguments)
+
+    monkeypatch.setattr(runtime, "effects_added", overtaken)
+    async with asyncio.timeout(30), aclosing(coach.effects("pusher")) as effects:
+        assert [await anext(effects)] == sent
 
 
 async def test_an_expired_message_is_not_delivered(coach):
