@@ -46,12 +46,6 @@ _SWITCH_SECONDS = 0.0005
 _usual_switches: list[float] = []
 
 
-class _CountMends(Signal):
-    """Never journalled. It has the signals counted that were sent to mend a day long past."""
-
-    type: str = "_count_mends"
-
-
 class CoachRun(StoredRun):
     ledger: CoachLedger
 
@@ -109,7 +103,7 @@ class CoachRun(StoredRun):
             is_first = not person.coached or day_at(person, at) < (*person.days, person.day)[0].day
             if not (is_old or is_first):
                 return super()._take(held, signal, now, at)  # a late signal like any other
-            self._begin_merging(held, signal, now)
+            self._begin_merging(held, now, getattr(signal, "timezone", None))
         # A recent one is decided at once too, if someone must hear of it or it may call for help.
         is_filed = is_old or (signal.type in _OF_DAYS and not self.program.own)
         judgement = ledger.prepare(signal, held).judgement if is_filed else UNJUDGED
@@ -124,11 +118,11 @@ class CoachRun(StoredRun):
         ledger.writes.entries[-1] = ledger.writes.entries[-1]._replace(received_at=now)
         return []
 
-    def _begin_merging(self, held: Held[Person], first: Signal, now: float) -> None:
+    def _begin_merging(self, held: Held[Person], now: float, given_zone: str | None = None) -> None:
         """Days from before the first signal are in the zone in which the file was read."""
         name, chosen = held.state.subject, held.state.preferences
         self._merging[name] = self.program.decode(held.stored)
-        needs_zone = "timezone" in chosen.chosen_at and not getattr(first, "timezone", None)
+        needs_zone = "timezone" in chosen.chosen_at and not given_zone
         if needs_zone and now < first_logged(self.ledger.tx, name)[1]:
             zone = Settings(subject=name, id=f"zone-{now}", at=utc(now), timezone=chosen.timezone)
             self._file(held, zone, now, now, UNJUDGED)
@@ -174,17 +168,20 @@ class CoachRun(StoredRun):
             imported.drop_replayed(tx, origin, began, partial(is_recounted, self.program))
 
 
-class PageRun(CoachRun):
-    """What the person does on their own page."""
+class MendRun(CoachRun):
+    """It is given no signal, and counts those that were sent to mend a day long past."""
 
-    def receive(self, signal: Signal, now: float, at: float) -> list[Any]:
-        if not isinstance(signal, _CountMends):
-            return super().receive(signal, now, at)
-        tx, held = self.ledger.tx, self.ledger.subject(signal.subject)
-        if held and (first := imported.first_mend(tx, signal.subject)):
-            self._begin_merging(held, signal, first)
-            imported.backdate_mends(tx, signal.subject)
-        return []
+    def __init__(self, tx: Transaction, programs: Programs, subjects: Sequence[str]) -> None:
+        super().__init__(tx, programs, subjects)
+        for name in subjects:
+            if (held := self.ledger.subject(name)) and (first := imported.first_mend(tx, name)):
+                self._begin_merging(held, first)
+                imported.backdate_mends(tx, name)
+                self._count_again(name)
+
+
+class PageRun(CoachRun):
+    """What the person imports on their own page."""
 
     def _take(self, held: Held[Person], signal: Signal, now: float, at: float) -> list[Any]:
         """In a download each entry says whether it is still kept, but an old one comes too late."""
@@ -210,17 +207,19 @@ def sharing_the_interpreter() -> Iterator[None]:
 
 
 async def count_mends(runtime: Runtime, subject: str) -> None:
-    await merge_into(runtime, subject, [Arrival(0, 0, _CountMends(subject=subject), "History")])
+    await merge_into(runtime, subject, [], MendRun)
 
 
-async def merge_into(runtime: Runtime, subject: str, arrivals: Sequence[Arrival]) -> int:
+async def merge_into(
+    runtime: Runtime, subject: str, arrivals: Sequence[Arrival], run: type[CoachRun] = PageRun
+) -> int:
     """Says how many were new. It has a connection of its own, so that nobody waits for it."""
     program = runtime.program
     own = (program.machines[name] for name in program.own if name not in program.absent)
     setup = Setup.of(None, [machine for machine in own if machine.definition is None])
 
     def work(tx: Transaction) -> int:
-        kind = replace(runtime.kind, stored_run=f"{__name__}:PageRun")
+        kind = replace(runtime.kind, stored_run=f"{__name__}:{run.__name__}")
         how: dict[str, Any] = {"kind": kind, "setup": setup, "now": runtime.now()}
         if origin_of(tx, subject) is None:  # what fell due before they came is history too
             how["until"] = max([how["now"], *(each.received_at for each in arrivals[-1:])])
