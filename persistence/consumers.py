@@ -2,20 +2,20 @@
 
 from collections.abc import Collection
 
-from handrail.persistence.store import Transaction, marks
+from handrail.persistence.queries import for_keys, value
+from handrail.persistence.store import Transaction
 
 
 def lease(tx: Transaction, name: str, reader: str, now: float, until: float) -> int | None:
     """Takes or renews a name, and returns its position. None: another reader has it."""
-    rows = tx.execute(
+    sql = (
         "INSERT INTO consumers (name, position, reader, lease_until) VALUES (?, 0, ?, ?) "
         "ON CONFLICT (name) DO UPDATE "
         "SET reader = excluded.reader, lease_until = excluded.lease_until "
         "WHERE consumers.reader IS NULL OR consumers.reader = excluded.reader "
-        "OR consumers.lease_until < ? RETURNING position",
-        (name, reader, until, now),
+        "OR consumers.lease_until < ? RETURNING position"
     )
-    return rows[0][0] if rows else None
+    return value(tx, sql, name, reader, until, now)
 
 
 def drop_lease(tx: Transaction, name: str, reader: str) -> None:
@@ -51,5 +51,5 @@ def skip_to_end(tx: Transaction, name: str) -> bool:
 
 def advance(tx: Transaction, names: Collection[str], after: int, through: int) -> set[str]:
     """Moves those of these consumers that are still at `after`, and gives them."""
-    sql = f"UPDATE consumers SET position = ? WHERE position = ? AND name IN ({marks(len(names))})"
-    return {name for (name,) in tx.execute(f"{sql} RETURNING name", (through, after, *names))}
+    sql = "UPDATE consumers SET position = ? WHERE position = ? AND name IN {} RETURNING name"
+    return {name for (name,) in for_keys(tx, sql, names, through, after)}

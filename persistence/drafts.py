@@ -11,9 +11,10 @@ from handrail.fsm.errors import BusyError, brief
 from handrail.persistence.erasure import request_scrub, scrub_owed
 from handrail.persistence.migrations import create
 from handrail.persistence.profiles import in_force
+from handrail.persistence.queries import for_keys
 from handrail.persistence.schema import Schema, create_index
 from handrail.persistence.sqlite_transaction import SqliteTransaction, connect_in_memory
-from handrail.persistence.store import KEYS_AT_ONCE, Row, Transaction, chunks, marks
+from handrail.persistence.store import Row, Transaction
 
 _SHARED = ("handrail_store", "profiles")
 _AGAIN = "while the import ran, so nothing was stored; run it again"
@@ -32,18 +33,9 @@ def scratch(schema: Schema, *, unique_ids: bool = True) -> Transaction:
 
 def _of_subjects(tx: Transaction, table: str, subjects: Collection[str]) -> list[Row]:
     kinds = tx.schema.tables[table].columns
-    sql = f"SELECT {','.join(kinds)} FROM {table} WHERE subject IN"
-    rows = [
-        row
-        for chunk in chunks(list(subjects), KEYS_AT_ONCE)
-        for row in tx.execute(f"{sql} ({marks(len(chunk))})", chunk)
-    ]
-    return _with_bools(rows, [n for n, kind in enumerate(kinds.values()) if kind == "bool"])
-
-
-def _with_bools(rows: list[Row], places: list[int]) -> list[Row]:
-    """SQLite gives them as numbers, which PostgreSQL would refuse."""
-    for n in places:
+    rows = for_keys(tx, f"SELECT {','.join(kinds)} FROM {table} WHERE subject IN {{}}", subjects)
+    # SQLite gives these as numbers, which PostgreSQL would refuse.
+    for n in (n for n, kind in enumerate(kinds.values()) if kind == "bool"):
         rows = [row if row[n] is None else (*row[:n], bool(row[n]), *row[n + 1 :]) for row in rows]
     return rows
 

@@ -82,12 +82,17 @@ def read_entries(tx: Transaction, subject: str, after: int = 0) -> Iterator[Entr
         after = page[-1].revision
 
 
-def entries_since(tx: Transaction, subject: str, since: float) -> list[Entry]:
-    """The steps taken from a time on. Only signals are out of order, if an import merged them."""
-    sql = "SELECT revision FROM journal WHERE subject = ? AND at IS NULL AND received_at < ?"
+def revision_before(tx: Transaction, subject: str, since: float) -> int:
+    """All steps up to it came before a time, since no timers are dated before an earlier step."""
+    sql = "SELECT revision FROM journal WHERE subject = ? AND received_at < ? "
+    sql += "AND type IN ('_timers', '_late_timers')"
     ((after,),) = tx.execute(f"{sql} ORDER BY revision DESC LIMIT 1", (subject, since)) or [(0,)]
+    return int(after)
+
+
+def entries_since(tx: Transaction, subject: str, since: float) -> list[Entry]:
     where = "WHERE subject = ? AND revision > ? AND received_at >= ? ORDER BY revision"
-    return _entries(tx, where, (subject, after, since))
+    return _entries(tx, where, (subject, revision_before(tx, subject, since), since))
 
 
 def latest_entries(tx: Transaction, subject: str, types: Collection[str], most: int) -> list[Entry]:

@@ -7,13 +7,14 @@ names. A program may pack the bulk of it into `sections`. Every function here gi
 """
 
 from bisect import bisect
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from math import inf
 
 from msgspec import DecodeError, Raw, json
 
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import StoreError
+from handrail.persistence.queries import for_keys, value
 from handrail.persistence.schema import GENERAL, Schema
 from handrail.persistence.store import Row, Transaction, marks
 from handrail.persistence.subjects import origin_of
@@ -23,7 +24,7 @@ PlacedEffect = tuple[int, str, str | None]  # the same, after its position
 
 _COLUMNS = tuple(GENERAL.tables["outbox"].columns)[1:]  # after the position
 IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
-STORED = "SELECT kind, id, subject, at, body, sections"
+_STORED = "SELECT kind, id, subject, at, body, sections"
 _decode = json.Decoder(dict[str, Raw] | list[Raw]).decode
 
 
@@ -37,8 +38,8 @@ def with_names(schema: Schema, kind: str, body: str, /, **columns: object) -> st
     return json.encode(columns | fields).decode()
 
 
-def whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
-    """Takes rows that start with the columns of `STORED`."""
+def _whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
+    """Takes rows that start with the columns of `_STORED`."""
     packer, effects = tx.schema.packer and tx.schema.packer(tx), []
     for kind, effect_id, subject, at, body, sections, *_ in rows:
         if packer and sections is not None:
@@ -63,24 +64,20 @@ def add_effects(tx: Transaction, effects: Sequence[Row]) -> None:
 
 
 def last_position(tx: Transaction) -> int:
-    last: int = tx.execute("SELECT last_position FROM handrail_store")[0][0]
-    return last
+    return value(tx, "SELECT last_position FROM handrail_store") or 0
 
 
 def position_of(tx: Transaction, effect_id: str) -> int | None:
-    rows = tx.execute("SELECT position FROM outbox WHERE id = ?", (effect_id,))
-    return rows[0][0] if rows else None
+    return value(tx, "SELECT position FROM outbox WHERE id = ?", effect_id)
 
 
 def id_at(tx: Transaction, position: int) -> str | None:
-    rows = tx.execute("SELECT id FROM outbox WHERE position = ?", (position,))
-    return rows[0][0] if rows else None
+    return value(tx, "SELECT id FROM outbox WHERE position = ?", position)
 
 
 def own_position_of(tx: Transaction, origin: str, effect_id: str) -> int | None:
     """None, too, if the effect is another subject's."""
-    rows = tx.execute(f"SELECT position {IN_RANGE} AND id = ?", (*id_range(origin), effect_id))
-    return rows[0][0] if rows else None
+    return position_of(tx, effect_id) if effect_id.startswith(f"{origin}-") else None
 
 
 def latest_position_and_id(tx: Transaction, origin: str) -> tuple[int, str] | None:
@@ -90,8 +87,12 @@ def latest_position_and_id(tx: Transaction, origin: str) -> tuple[int, str] | No
 
 
 def positions_still_held(tx: Transaction, positions: Sequence[int]) -> set[int]:
-    sql = f"SELECT position FROM outbox WHERE position IN ({marks(len(positions))})"
-    return {position for (position,) in tx.execute(sql, positions)}
+    sql = "SELECT position FROM outbox WHERE position IN {}"
+    return {position for (position,) in for_keys(tx, sql, positions)}
+
+
+def remove(tx: Transaction, positions: Iterable[int]) -> None:
+    for_keys(tx, "DELETE FROM outbox WHERE position IN {}", positions)
 
 
 def subjects_with_effects(tx: Transaction, after: int, through: int) -> list[str]:
@@ -100,9 +101,8 @@ def subjects_with_effects(tx: Transaction, after: int, through: int) -> list[str
 
 
 def effects_at(tx: Transaction, positions: Sequence[int]) -> dict[int, StoredEffect]:
-    where = f"WHERE position IN ({marks(len(positions)) or 'NULL'})"
-    rows = tx.execute(f"{STORED}, position FROM outbox {where}", positions)
-    return {row[-1]: effect for row, effect in zip(rows, whole(tx, rows), strict=True)}
+    rows = for_keys(tx, f"{_STORED}, position FROM outbox WHERE position IN {{}}", positions)
+    return {row[-1]: effect for row, effect in zip(rows, _whole(tx, rows), strict=True)}
 
 
 def live_effects(
@@ -114,9 +114,9 @@ def live_effects(
         # "+ 0" keeps the planner on the subject's range of ids, off everybody's positions.
         where = "id > ? AND id < ? AND position + 0 > ? AND position + 0 <= ? ORDER BY id"
         bounds += id_range(origin_of(tx, subject) or "")
-    sql = f"{STORED}, position FROM outbox WHERE live AND {where} LIMIT {int(limit)}"
+    sql = f"{_STORED}, position FROM outbox WHERE live AND {where} LIMIT {int(limit)}"
     rows = tx.execute(sql, (*bounds, after, through))
-    return [(row[-1], *effect) for row, effect in zip(rows, whole(tx, rows), strict=True)]
+    return [(row[-1], *effect) for row, effect in zip(rows, _whole(tx, rows), strict=True)]
 
 
 def effects_numbered(
@@ -124,8 +124,8 @@ def effects_numbered(
 ) -> list[StoredEffect]:
     """A subject's effects whose ids have a number in this span."""
     bounds = (f"{origin}-{after + 1:08x}", f"{origin}-{through + 1:08x}")
-    sql = f"{STORED} FROM outbox WHERE id >= ? AND id < ? AND kind = coalesce(?, kind) ORDER BY id"
-    return whole(tx, tx.execute(sql, (*bounds, kind)))
+    sql = f"{_STORED} FROM outbox WHERE id >= ? AND id < ? AND kind = coalesce(?, kind) ORDER BY id"
+    return _whole(tx, tx.execute(sql, (*bounds, kind)))
 
 
 def newest_effects(
@@ -136,28 +136,45 @@ def newest_effects(
     since: float | None,
     limit: int | None,
     after: str | None = None,
+    in_order: bool = True,
 ) -> list[StoredEffect]:
-    """A subject's effects, newest first. With `after`, they are the ones that follow that id."""
+    """A subject's effects, newest first. With `after`, they are the ones that follow that id.
+
+    Unless some may have outlived a leap of the clock, they are `in_order` of time, and those from
+    before `since` are not even looked at.
+    """
     first, last = id_range(origin)
-    sql, parameters = f"{STORED} {IN_RANGE}", []
+    start = after if after and after.startswith(first) else first
+    sql, parameters = f"{_STORED} {IN_RANGE}", []
     if kinds is not None:
         sql += f" AND kind IN ({marks(len(kinds)) or 'NULL'})"
     if since is not None:
         sql += " AND at >= ?"
         parameters.append(since)
+        start = max(start, _id_before(tx, origin, since - 1)) if in_order else start
     sql += f" ORDER BY id {'' if after else 'DESC'}"
     sql += "" if limit is None else f" LIMIT {int(limit)}"
-    start = after if after and after.startswith(first) else first
     rows = tx.execute(sql, (start, last, *(kinds or ()), *parameters))
-    return whole(tx, rows[::-1] if after else rows)
+    return _whole(tx, rows[::-1] if after else rows)
 
 
-def number_at(tx: Transaction, origin: str, most: int, moment: float) -> int:
-    """Up to which number a subject's effects came by a moment. Ids rise with time."""
+def _id_before(tx: Transaction, origin: str, moment: float) -> str:
+    """Those that a merge wrote all have the number 0, and an order of their own after it."""
+    for prefix in (f"{origin}-{0:08x}", f"{origin}-"):
+        sql = f"SELECT id, at {IN_RANGE} ORDER BY id DESC LIMIT 1"
+        for latest, at in tx.execute(sql, (prefix, f"{prefix}g")):
+            if at > moment:
+                most = int(latest.removeprefix(prefix)[:8], 16)
+                return f"{prefix}{number_at(tx, prefix, most, moment):08x}"
+    return id_range(origin)[1]
+
+
+def number_at(tx: Transaction, prefix: str, most: int, moment: float) -> int:
+    """Up to which number, after a prefix of their ids, effects came by a moment."""
     sql = "SELECT at FROM outbox WHERE id >= ? AND id < ? ORDER BY id LIMIT 1"
 
     def time_of(number: int) -> float:
-        rows = tx.execute(sql, (f"{origin}-{number:08x}", id_range(origin)[1]))
+        rows = tx.execute(sql, (f"{prefix}{number:08x}", f"{prefix}g"))
         return rows[0][0] if rows else inf
 
     return bisect(range(1, most + 1), moment, key=time_of)

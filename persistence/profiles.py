@@ -1,11 +1,11 @@
 """The `profiles` table, and which of its rows is in force."""
 
+from handrail.persistence.queries import value
 from handrail.persistence.store import Transaction
 
 
 def profile_json(tx: Transaction, digest: str) -> str | None:
-    rows = tx.execute("SELECT body FROM profiles WHERE digest = ?", (digest,))
-    return rows[0][0] if rows else None
+    return value(tx, "SELECT body FROM profiles WHERE digest = ?", digest)
 
 
 def every_profile(tx: Transaction) -> list[str]:

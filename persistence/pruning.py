@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from handrail.persistence.outbox import id_range
-from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
+from handrail.persistence.outbox import id_range, remove
+from handrail.persistence.queries import for_keys, value
+from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
 
 EFFECTS_AT_ONCE = 2000
@@ -20,7 +21,7 @@ class Stretch(NamedTuple):
 def old_effects(tx: Transaction, subject: str, before: float, after: str) -> Stretch:
     """Transitions and events are never among them: explanations and reports rest on those."""
     first, last = id_range(origin_of(tx, subject) or "")
-    slowest = tx.execute("SELECT MIN(position) FROM consumers")[0][0]
+    slowest = value(tx, "SELECT MIN(position) FROM consumers")
     sql = "SELECT position FROM deliveries WHERE subject = ? AND state <> 'expired'"
     undelivered = {position for (position,) in tx.execute(sql, (subject,))}
     rows = tx.execute(
@@ -50,9 +51,7 @@ def is_awaited(tx: Transaction, subject: str) -> bool:
 
 def remove_effects(tx: Transaction, subject: str, positions: list[int]) -> None:
     tx.lock_subjects([subject])
-    for chunk in chunks(positions, KEYS_AT_ONCE):
-        where = f"WHERE position IN ({marks(len(chunk))})"
-        tx.execute(f"DELETE FROM outbox {where}", chunk)
-        tx.execute(f"DELETE FROM deliveries {where} AND subject = ?", (*chunk, subject))
+    remove(tx, positions)
+    for_keys(tx, "DELETE FROM deliveries WHERE subject = ? AND position IN {}", positions, subject)
     if tx.schema.packer:
         tx.schema.packer(tx).tidy(subject)

@@ -20,6 +20,7 @@ from handrail.handlers.model.stored import decode_state
 from handrail.handlers.speaking.messages import deliverable, joined, texts_wanted, with_words
 from handrail.handlers.storage.forgetting import without_trigger
 from handrail.handlers.storage.own_history import revision_named
+from handrail.handlers.storage.rewinding import may_have_spared
 from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.vocabulary import DELETED
 from handrail.persistence.journal import Entry, entries_since, find_entry, read_entries
@@ -155,9 +156,15 @@ class CoachArchive(Archive):
         return effect
 
     def _shown(self, tx: Transaction, effect: Effect) -> Effect:
-        if isinstance(effect, Message) and (wanted := texts_wanted(effect)):
-            return with_words(effect, load_texts(tx, effect.subject, wanted))
-        return effect
+        """A message's sections have then served, and would be most of a history's objects."""
+        if not isinstance(effect, Message):
+            return effect
+        if wanted := texts_wanted(effect):
+            effect = with_words(effect, load_texts(tx, effect.subject, wanted))
+        return Message.unchecked({**vars(effect), "sections": ()})
+
+    def _is_in_order(self, tx: Transaction, origin: str) -> bool:
+        return not may_have_spared(tx, origin)
 
     def has_expired(self, effect: Effect, now: float) -> bool:
         return isinstance(effect, Message) and now >= effect.expires_at.timestamp()

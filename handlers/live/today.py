@@ -6,10 +6,10 @@ from handrail.handlers.model.effects import Message
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking.messages import deliverable, texts_wanted, with_words
-from handrail.handlers.storage.own_history import latest_messages
 from handrail.handlers.storage.texts import load_texts
 from handrail.handlers.today import Today, titles_wanted, today_of
 from handrail.handlers.vocabulary import REMINDER
+from handrail.persistence.outbox import newest_effects
 from handrail.persistence.store import Transaction
 
 MOST_MESSAGES = 20
@@ -18,7 +18,8 @@ MOST_MESSAGES = 20
 def read(tx: Transaction, person: Person, program: CoachProgram, now: float) -> Today:
     rules = program.profile.gate
     since = now - max(rules.safety_lifetime_hours, rules.message_lifetime_hours) * HOUR
-    recent = (ARCHIVE.effect(*row) for row in latest_messages(tx, person, since, MOST_MESSAGES))
+    rows = newest_effects(tx, person.origin, kinds=["message"], since=since, limit=MOST_MESSAGES)
+    recent = (ARCHIVE.effect(*row) for row in reversed(rows))
     stored = [each for each in recent if isinstance(each, Message)]
     wanted = {*titles_wanted(person), *(text for each in stored for text in texts_wanted(each))}
     texts = load_texts(tx, person.subject, wanted)

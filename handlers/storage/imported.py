@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Collection
 from functools import partial
 
-from handrail.handlers.storage.schema import NOT_RETRACTED
+from handrail.handlers.storage.schema import not_retracted
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.journal import SENT_LIVE
-from handrail.persistence.outbox import IN_RANGE, id_range
-from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
+from handrail.persistence.outbox import IN_RANGE, id_range, remove
+from handrail.persistence.queries import value
+from handrail.persistence.store import Transaction, marks
 
 OF_DAYS = ("failure_mode_events", "days", "recovery_protocols", "weekend_plans", "monthly_analyses")
 CONVERTED = "-" + "0" * 16  # starts the digest in an id that once told of a row's words
@@ -27,7 +28,7 @@ def diary_counts(tx: Transaction, subject: str | None) -> dict[str, tuple[int, i
     whose = "" if subject is None else "AND subject = ?"
     rows = tx.execute(
         "SELECT subject, SUM(CASE WHEN body LIKE ? THEN 0 ELSE 1 END), COUNT(*) FROM journal j "
-        f"WHERE type = 'check_in' AND signal_id LIKE ? {whose} AND {NOT_RETRACTED} "
+        f"WHERE type = 'check_in' AND signal_id LIKE ? {whose} AND {not_retracted('j.subject')} "
         "GROUP BY subject",
         ('%"mood"%', "daylio-%", *([] if subject is None else [subject])),
     )
@@ -38,13 +39,12 @@ def live_since(tx: Transaction, subject: str) -> float:
     """When the first step was taken that came of no replay."""
     live = f"({SENT_LIVE}) OR type = '_late_timers'"
     sql = f"SELECT MIN(received_at) FROM journal WHERE subject = ? AND ({live})"
-    return float(tx.execute(sql, (subject,))[0][0] or 1e12)
+    return float(value(tx, sql, subject) or 1e12)
 
 
 def first_mend(tx: Transaction, subject: str) -> float | None:
     """The time of the earliest that has yet to be backdated."""
-    at: float | None = tx.execute(f"SELECT MIN(at) FROM journal {_LATE_MENDS}", (subject,))[0][0]
-    return at
+    return value(tx, f"SELECT MIN(at) FROM journal {_LATE_MENDS}", subject)
 
 
 def backdate_mends(tx: Transaction, subject: str) -> None:
@@ -73,9 +73,7 @@ def drop_replayed(
     replayed, span = f"{IN_RANGE} AND at < ? AND NOT live", (*id_range(origin), before)
     tx.execute(f"DELETE {replayed} AND kind = 'message'", span)
     rows = tx.execute(f"SELECT position, kind, body {replayed}", span)
-    found = [position for position, kind, body in rows if goes(kind, body)]
-    for chunk in chunks(found, KEYS_AT_ONCE):
-        tx.execute(f"DELETE FROM outbox WHERE position IN ({marks(len(chunk))})", chunk)
+    remove(tx, (position for position, kind, body in rows if goes(kind, body)))
 
 
 def forget_words_in_ids(tx: Transaction) -> None:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from handrail.persistence.queries import value
 from handrail.persistence.store import Transaction
 
 MOST_DEVICES = 10  # for one subject
@@ -16,8 +17,7 @@ class Device(NamedTuple):
 
 
 def signing_key(tx: Transaction) -> str | None:
-    rows = tx.execute("SELECT private_key FROM push_key")
-    return rows[0][0] if rows else None
+    return value(tx, "SELECT private_key FROM push_key")
 
 
 def offer_signing_key(tx: Transaction, key: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from handrail.handlers.storage.schema import NOT_RETRACTED
+from handrail.handlers.storage.schema import not_retracted
 from handrail.handlers.storage.wordings import Wordings
 from handrail.persistence.outbox import IN_RANGE, id_range, with_names
 from handrail.persistence.store import Row, Transaction, marks
@@ -13,8 +13,8 @@ def retracted_signals(tx: Transaction, subject: str) -> list[tuple[float, float]
     any_at_all = "SELECT 1 FROM retractions WHERE subject = ? LIMIT 1"
     if not tx.execute(any_at_all, (subject,)):
         return []
-    sql = f"SELECT at, received_at FROM journal j WHERE subject = ? AND NOT ({NOT_RETRACTED})"
-    return tx.execute(sql, (subject,))
+    sql = f"SELECT at, received_at FROM journal j WHERE subject = ? AND NOT ({not_retracted()})"
+    return tx.execute(sql, (subject, subject))
 
 
 def signals_before(
@@ -22,10 +22,8 @@ def signals_before(
 ) -> list[Row]:
     """(at, received_at, type, body) of a subject's signals, in no order. None was retracted."""
     return tx.execute(
-        "SELECT at, received_at, type, body FROM journal WHERE subject = ? AND at < ? "
-        f"AND type NOT IN ({marks(len(leaving_out))}) "
-        # Unlike `NOT_RETRACTED`, this is asked once and not for each row.
-        "AND revision NOT IN (SELECT revision FROM retractions WHERE subject = ?)",
+        "SELECT at, received_at, type, body FROM journal j WHERE subject = ? AND at < ? "
+        f"AND type NOT IN ({marks(len(leaving_out))}) AND {not_retracted()}",
         (subject, end, *leaving_out, subject),
     )
 

@@ -4,14 +4,15 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from handrail.handlers.storage.schema import RECORDS
-from handrail.persistence import deliveries
-from handrail.persistence.outbox import id_range
+from handrail.persistence import deliveries, outbox
+from handrail.persistence.outbox import IN_RANGE, id_range
+from handrail.persistence.queries import for_keys, value
 from handrail.persistence.records import RecordChanges, write_records
-from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
+from handrail.persistence.store import Transaction
 
 # These are cut back and not written again: people hold flags' ids, and no step makes an analysis.
 CUT_BACK = ("flags", "monthly_analyses")
-_AFTER = "FROM outbox WHERE id > ? AND id < ? AND at > ?"
+_AFTER = f"{IN_RANGE} AND at > ?"
 _LATEST = "SELECT received_at FROM journal j WHERE j.subject = s.subject ORDER BY revision DESC"
 
 
@@ -35,12 +36,12 @@ def steps_around(tx: Transaction, subject: str, moment: float) -> tuple[int, flo
     sql = "SELECT revision, received_at FROM journal WHERE subject = ? AND received_at > ?"
     revision, leapt_to = tx.execute(f"{sql} ORDER BY revision LIMIT 1", (subject, moment))[0]
     sql = "SELECT MAX(received_at) FROM journal WHERE subject = ? AND revision < ?"
-    return revision - 1, tx.execute(sql, (subject, revision))[0][0], leapt_to
+    return revision - 1, value(tx, sql, subject, revision), leapt_to
 
 
 def handed_over(tx: Transaction, subject: str, origin: str, after: float) -> set[str]:
     """The ids of the effects after a moment that no consumer or destination is still owed."""
-    slowest = tx.execute("SELECT MIN(position) FROM consumers")[0][0] or 0
+    slowest = value(tx, "SELECT MIN(position) FROM consumers") or 0
     rows = tx.execute(
         f"SELECT id {_AFTER} AND (NOT live OR position <= ?) AND position NOT IN "
         "(SELECT position FROM deliveries WHERE subject = ? AND state <> 'expired')",
@@ -51,9 +52,7 @@ def handed_over(tx: Transaction, subject: str, origin: str, after: float) -> set
 
 def withhold(tx: Transaction, effect_ids: Sequence[str]) -> None:
     """Makes effects history, which no consumer is given."""
-    for chunk in chunks(effect_ids, KEYS_AT_ONCE):
-        where = f"WHERE id IN ({marks(len(chunk))})"
-        tx.execute(f"UPDATE outbox SET live = ? {where} AND live", (False, *chunk))
+    for_keys(tx, "UPDATE outbox SET live = false WHERE id IN {} AND live", effect_ids)
 
 
 def cut_journal(tx: Transaction, subject: str, kept: int) -> None:
@@ -69,8 +68,13 @@ def cut_effects(
     for row in deliveries.rows_where(tx, "subject = ?", (subject,)):
         if row.position in cut:
             deliveries.remove(tx, row)
-    for chunk in chunks(sorted(cut), KEYS_AT_ONCE):
-        tx.execute(f"DELETE FROM outbox WHERE position IN ({marks(len(chunk))})", chunk)
+    outbox.remove(tx, sorted(cut))
+
+
+def may_have_spared(tx: Transaction, origin: str) -> bool:
+    """Only what a user's machine did is spared, and it keeps its date in the false future."""
+    sql = f"SELECT 1 FROM places WHERE subject = (SELECT subject {IN_RANGE} ORDER BY id LIMIT 1)"
+    return bool(tx.execute(sql, id_range(origin)))
 
 
 def stored_records(tx: Transaction, subject: str) -> dict[tuple[str, str, str], dict[str, Any]]:

@@ -2,17 +2,15 @@
 
 from collections.abc import Collection, Mapping
 
-from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks, marks
+from handrail.persistence.queries import for_keys
+from handrail.persistence.store import Transaction
 
 
 def load_texts(tx: Transaction, subject: str, ids: Collection[int] | None) -> dict[int, str]:
     sql = "SELECT id, body FROM texts WHERE subject = ?"
     if ids is None:
         return dict(tx.execute(sql, (subject,)))
-    texts: dict[int, str] = {}
-    for chunk in chunks(list(ids), KEYS_AT_ONCE):
-        texts.update(tx.execute(f"{sql} AND id IN ({marks(len(chunk))})", (subject, *chunk)))
-    return texts
+    return dict(for_keys(tx, f"{sql} AND id IN {{}}", ids, subject)) if ids else {}
 
 
 def add_texts(tx: Transaction, texts: Mapping[tuple[str, int], str]) -> None:

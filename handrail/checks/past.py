@@ -97,7 +97,8 @@ class Past:
         return max(steps * STEP_COSTS, ids)
 
     def _number_at(self, moment: float) -> int:
-        return number_at(self.tx, self._present.origin, self._present.ids, min(moment, self._until))
+        present = self._present
+        return number_at(self.tx, f"{present.origin}-", present.ids, min(moment, self._until))
 
     def _bodies(self, after: int, through: int, kind: str) -> list[str]:
         rows = effects_numbered(self.tx, self._present.origin, max(0, after), through, kind)

@@ -70,10 +70,15 @@ class Archive:
 
     def effect(self, body: str, packed: str | None = None) -> Any:
         """As it is stored. Takes what the functions of `persistence/outbox.py` give."""
-        return self._adapter.validate_json(body)
+        found = self._adapter.validate_json(body)
+        # A validated model has a set of its own, for the collector to visit in a long history.
+        return found if found.model_extra else found.unchecked(vars(found))
 
     def _shown(self, tx: Transaction, effect: Any) -> Any:
         return effect
+
+    def _is_in_order(self, tx: Transaction, origin: str) -> bool:
+        return True
 
     def has_expired(self, effect: Any, now: float) -> bool:
         return False
@@ -98,7 +103,10 @@ class Archive:
         after: str | None = None,
     ) -> list[Any]:
         """A subject's effects, oldest first; the latest `limit`, or the first `after` an id."""
-        rows = outbox.newest_effects(tx, origin, kinds=kinds, since=since, limit=limit, after=after)
+        in_order = since is None or self._is_in_order(tx, origin)
+        rows = outbox.newest_effects(
+            tx, origin, kinds=kinds, since=since, limit=limit, after=after, in_order=in_order
+        )
         return [self._shown(tx, self.effect(*row)) for row in reversed(rows)]
 
 
