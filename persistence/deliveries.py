@@ -14,7 +14,8 @@ from typing import Any, Literal, NamedTuple
 from handrail.persistence.holds import lift_all
 from handrail.persistence.journal import Entry
 from handrail.persistence.outbox import last_position
-from handrail.persistence.store import KEYS_AT_ONCE, Row, Transaction, chunks, marks
+from handrail.persistence.queries import for_keys, for_rows, value
+from handrail.persistence.store import Row, Transaction, marks
 from handrail.persistence.workers import alive_span
 
 State = Literal["waiting", "retrying", "failed", "expired"]
@@ -26,7 +27,6 @@ JOB, SEND, ON = "job:", "send:", "on:"
 AT_ONCE = 0.0  # as a `next_attempt_at`, it is due whatever the clock says
 
 _ROW = "WHERE destination = ? AND position = ?"
-_IN_LINE = "subject = ? AND destination = ? AND COALESCE(line, '') = ?"
 _FREE = (
     "(worker IS NULL OR worker NOT IN "
     "(SELECT name FROM workers WHERE name <> ? AND alive_until BETWEEN ? AND ?))"
@@ -88,16 +88,29 @@ def add_errands(tx: Transaction, errands: Iterable[tuple[int, Any]], among: int)
         _cancel(tx, subject, job)
 
 
+def _firsts(tx: Transaction, rows: Iterable[Delivery]) -> list[Key]:
+    """Of each of these rows' queues."""
+    sql = (
+        f"SELECT column2, (SELECT position FROM deliveries {_by_subject(tx)} "
+        "WHERE subject = column1 AND destination = column2 AND COALESCE(line, '') = column3 "
+        "AND state IN ('waiting', 'retrying') ORDER BY position LIMIT 1) FROM {}"
+    )
+    queues = {row.queue for row in rows if not row.is_alone}
+    return [(name, first) for name, first in for_rows(tx, sql, queues) if first]
+
+
 def _start(tx: Transaction, rows: Iterable[Delivery]) -> None:
     """Makes the first of these rows' queues due, unless it has a time already."""
-    for queue in {row.queue for row in rows if not row.is_alone}:
-        tx.execute(
-            "UPDATE deliveries SET next_attempt_at = ? WHERE destination = ? AND position = ("
-            f"SELECT position FROM deliveries {_by_subject(tx)} WHERE {_IN_LINE} "
-            "AND state IN ('waiting', 'retrying') ORDER BY position LIMIT 1"
-            ") AND next_attempt_at IS NULL",
-            (AT_ONCE, queue[1], *queue),
-        )
+    sql = "UPDATE deliveries SET next_attempt_at = ? WHERE {} AND next_attempt_at IS NULL"
+    _for_keys(tx, _firsts(tx, rows), sql, AT_ONCE)
+
+
+def with_any_due(tx: Transaction, destinations: Iterable[str], now: float) -> set[str]:
+    sql = (
+        "SELECT column1 FROM {} WHERE (SELECT MIN(next_attempt_at) FROM deliveries "
+        "WHERE destination = column1 AND next_attempt_at IS NOT NULL) <= ?"
+    )
+    return {name for (name,) in for_rows(tx, sql, zip(destinations), now)}
 
 
 def due(
@@ -143,39 +156,30 @@ def backing_off(tx: Transaction, destination: str, refused_after: float) -> list
 def hasten(tx: Transaction, rows: Collection[Delivery]) -> None:
     """Ends their waits, unless they have been tried again since."""
     tx.lock_subjects({row.subject for row in rows})
-    for row in rows:
-        sql = f"UPDATE deliveries SET next_attempt_at = next_attempt_at * 0 {_ROW} AND attempts = ?"
-        tx.execute(sql, (*row.key, row.attempts))
+    sql = "UPDATE deliveries SET next_attempt_at = next_attempt_at * 0 WHERE attempts = ? AND {}"
+    for attempts in {row.attempts for row in rows}:
+        _for_keys(tx, (row.key for row in rows if row.attempts == attempts), sql, attempts)
 
 
 def next_due(tx: Transaction, destination: str, after: float, most_attempts: int) -> float | None:
     sql = "SELECT next_attempt_at FROM deliveries WHERE destination = ? AND next_attempt_at > ?"
-    rows = tx.execute(
-        f"{sql} AND attempts < ? ORDER BY next_attempt_at LIMIT 1",
-        (destination, after, most_attempts),
-    )
-    return rows[0][0] if rows else None
+    sql += " AND attempts < ? ORDER BY next_attempt_at LIMIT 1"
+    return value(tx, sql, destination, after, most_attempts)
 
 
-def _for_keys(
-    tx: Transaction, keys: Iterable[Key], sql: str, first: Sequence[Any] = ()
-) -> Iterable[Row]:
+def _for_keys(tx: Transaction, keys: Iterable[Key], sql: str, *earlier: Any) -> list[Row]:
     """Runs a statement, which has {} for the rows, once for each destination."""
-    positions, found = defaultdict(list), []
+    positions, sql = defaultdict(list), sql.format("destination = ? AND position IN {}")
     for destination, position in keys:
         positions[destination].append(position)
-    for destination, theirs in positions.items():
-        for chunk in chunks(theirs, KEYS_AT_ONCE):
-            rows = f"destination = ? AND position IN ({marks(len(chunk))})"
-            found += tx.execute(sql.format(rows), (*first, destination, *chunk))
-    return found
+    return [r for name, its in positions.items() for r in for_keys(tx, sql, its, *earlier, name)]
 
 
 def claim(tx: Transaction, rows: Collection[Delivery], worker: str, now: float) -> set[Row]:
     """The key and the attempts of each that nobody has taken or settled since it was read."""
     sql = f"UPDATE deliveries SET worker = ? WHERE next_attempt_at + 0 <= ? AND {_FREE} AND {{}}"
     sql += " RETURNING destination, position, attempts"
-    return {*_for_keys(tx, (row.key for row in rows), sql, (worker, now, worker, *alive_span()))}
+    return {*_for_keys(tx, (row.key for row in rows), sql, worker, now, worker, *alive_span())}
 
 
 def is_pending(tx: Transaction, row: Delivery) -> bool:
@@ -240,9 +244,7 @@ def retry(tx: Transaction, effect_id: str | None = None) -> int:
         named += [effect_id] * 2
     rows = rows_where(tx, where, named)
     tx.lock_subjects({row.subject for row in rows})
-    for queue in {row.queue for row in rows if not row.is_alone}:
-        sql = f"UPDATE deliveries {_by_subject(tx)} SET next_attempt_at = NULL WHERE {_IN_LINE}"
-        tx.execute(sql, queue)
+    _for_keys(tx, _firsts(tx, rows), "UPDATE deliveries SET next_attempt_at = NULL WHERE {}")
     # A function is told its attempt's number, so that goes on rising.
     again = (
         "UPDATE deliveries SET state = 'waiting', next_attempt_at = CASE WHEN line = effect_id "
@@ -263,13 +265,14 @@ def listing(
     limit: int,
 ) -> list[Row]:
     """What failed, what is being retried, what waits its turn, and last what expired."""
-    where = {"jobs": "kind = 'job' AND destination LIKE '%:%'", "failures": _REFUSED, None: "true"}
-    whose = "" if subject is None else "AND d.subject = ?"
-    return tx.execute(
+    jobs = f"(destination LIKE '{JOB}%' OR destination = '{SEND}' AND kept IS NOT NULL)"
+    where = {"jobs": jobs, "failures": _REFUSED, None: "true"}[only]
+    whose, order = "" if subject is None else "AND subject = ?", f"{_RANK}, position, destination"
+    return tx.execute(  # the page is chosen first, so that only its effects are looked up
         "SELECT destination, d.subject, effect_id, kind, at, state, attempts, next_attempt_at, "
-        f"error, worker, {_RANK}, d.position FROM deliveries d JOIN outbox o USING (position) "
-        f"WHERE {where[only]} {whose} AND ({_RANK}, d.position, destination) > (?, ?, ?) "
-        f"ORDER BY {_RANK}, d.position, destination LIMIT ?",
+        f"error, worker, {_RANK}, position FROM (SELECT * FROM deliveries WHERE {where} {whose} "
+        f"AND ({order}) > (?, ?, ?) ORDER BY {order} LIMIT ?) d JOIN outbox o USING (position) "
+        f"ORDER BY {order}",
         (*([] if subject is None else [subject]), *after, limit),
     )
 

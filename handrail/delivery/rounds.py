@@ -109,7 +109,7 @@ class Round:
         through = min([*ends, page[-1][0] if len(page) == PAGE else through])
         self.has_more |= through < last
         # A subject may have been erased, or a consumer moved, since they were read.
-        present = outbox.positions_still_held(tx, [row.position for row in rows]) if rows else ()
+        present = outbox.positions_still_held(tx, [row.position for row in rows])
         moved = consumers.advance(tx, [route.consumer or "" for route in routes], after, through)
         self._positions.update(dict.fromkeys(moved, through))
         names = {route.name for route in routes if route.consumer in moved}
@@ -119,9 +119,10 @@ class Round:
     def _due(self, tx: Transaction, now: float, signals_by: float) -> Iterator[Claim]:
         held = holds.held(tx, now) if self._fed else {}
         taken = Counter(name for name, _ in self._taken)
-        for route in self._routes:
-            if (name := route.name) in held or (route.consumer and route not in self._fed):
-                continue
+        routes = {route.name: route for route in self._routes if not route.consumer}
+        routes |= {route.name: route for route in self._fed if route.name not in held}
+        for name in sorted(deliveries.with_any_due(tx, routes, now)):
+            route = routes[name]
             # A subject's events keep their order across names, and so across processes.
             handlers = [c for c in self._positions if c.startswith(ON) and name.startswith(ON)]
             read = [
