@@ -118,6 +118,8 @@ class Courier(Route):
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._contact = runtime, _contact()
         self._tokens: dict[str, tuple[float, dict[str, str]]] = {}  # by service, with their times
+        self._key: Any = None
+        self._session: Any = None  # shared, or each push would pay for a TLS handshake
 
     def wants(self, ledger: Ledger, effect: Effect, now: float) -> bool:
         is_due = is_notification(effect) and not ledger.archive.has_expired(effect, now)
@@ -154,10 +156,10 @@ class Courier(Route):
     async def _token_for(self, device: Device) -> dict[str, str]:
         """Push services ask that one is used again, and not signed for each push."""
         service = "/".join(device.endpoint.split("/")[:3])
-        key, now = await signer(self._runtime), time.time()
+        self._key, now = self._key or await signer(self._runtime), time.time()
         if not 0 <= now - self._tokens.get(service, (0.0,))[0] < TOKEN_SECONDS / 2:
             claims = {"sub": self._contact, "aud": service, "exp": int(now + TOKEN_SECONDS)}
-            self._tokens[service] = now, key.sign(claims)
+            self._tokens[service] = now, self._key.sign(claims)
         return self._tokens[service][1]
 
     async def _post(
@@ -169,21 +171,26 @@ class Courier(Route):
         async def stay_there(request: Any, handler: Any) -> Any:
             response = await handler(request)
             if 300 <= response.status < 400:  # a redirect could lead anywhere
+                response.close()
                 raise WebPushException("redirected", response)
             return response
 
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[stay_there],
+        )
         keys: dict[str, str | bytes] = {"p256dh": device.p256dh, "auth": device.auth}
         try:
-            async with aiohttp.ClientSession(middlewares=[stay_there]) as session:
-                await webpush_async(
-                    {"endpoint": device.endpoint, "keys": keys},
-                    _payload(message),
-                    timeout=10,
-                    # With 0, a device that is asleep would never get it.
-                    ttl=max(1, int(message.expires_at.timestamp() - self._runtime.now())),
-                    headers={"Urgency": "high" if "safety" in message.tags else "normal", **token},
-                    aiohttp_session=session,
-                )
+            await webpush_async(
+                {"endpoint": device.endpoint, "keys": keys},
+                _payload(message),
+                timeout=10,
+                # With 0, a device that is asleep would never get it.
+                ttl=max(1, int(message.expires_at.timestamp() - self._runtime.now())),
+                headers={"Urgency": "high" if "safety" in message.tags else "normal", **token},
+                aiohttp_session=self._session,
+            )
         except (aiohttp.ClientError, TimeoutError):
             return Refusal("could not connect")
         except WebPushException as error:
@@ -194,3 +201,8 @@ class Courier(Route):
             gone = partial(push.remove_device, subject=message.subject, endpoint=device.endpoint)
             await self._runtime.write(gone)
         return None
+
+    async def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()

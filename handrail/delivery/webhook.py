@@ -40,18 +40,21 @@ class WebhookSender:
         self._timeout = timeout
         self._signers = [standardwebhooks.Webhook(secret) for secret in secrets]
         # A bare transport follows no redirect, and unlike httpx's client it does not log the URL.
-        self._transport = httpx.AsyncHTTPTransport(verify=_trusted())
+        # Each has one connection, since a pool would poll all of its own at every request.
+        self._idle: list[httpx.AsyncHTTPTransport] = []
 
     async def send(self, effect: BaseEffect) -> Refusal | None:
+        transport = self._idle.pop() if self._idle else httpx.AsyncHTTPTransport(verify=_trusted())
         response = None
         try:
             async with asyncio.timeout(self._timeout):
-                response = await self._transport.handle_async_request(self._request(effect))
+                response = await transport.handle_async_request(self._request(effect))
                 await _skip_body(response)
         except (TimeoutError, httpx.HTTPError, OSError) as error:
             if response is None:
                 return Refusal(self._cause(error))
         finally:
+            self._idle.append(transport)
             if response is not None:
                 await response.aclose()
         if response.is_success:
@@ -88,7 +91,8 @@ class WebhookSender:
         return f"the connection broke ({type(error).__name__})"
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        while self._idle:
+            await self._idle.pop().aclose()
 
 
 async def _skip_body(response: httpx.Response) -> None:

@@ -36,7 +36,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.address = f"127.0.0.1:{self.server_port}"
-        self.requests, self.accepted = [], []
+        self.requests, self.accepted, self.clients = [], [], set()
         self.answer = lambda request: 200
         self.released = threading.Event()
 
@@ -62,6 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
         self.server.requests.append(request)
+        self.server.clients.add(self.client_address)
         answer = self.server.answer(request)
         status, headers = answer if isinstance(answer, tuple) else (answer, {})
         if status == 200:

@@ -64,6 +64,14 @@ async def test_a_push_outlasts_a_restart_and_waits_as_long_as_it_is_asked(servin
     assert payload["actions"] == [action.label for action in message.actions] != []
 
 
+async def test_a_connection_to_a_service_is_used_again(serving, receiver):
+    receiver.answer = lambda request: 503
+    async with serving() as coach:
+        await remind(coach, receiver, "/phone")
+        await coach.advance(timedelta(seconds=10))
+    assert (len(receiver.requests), len(receiver.clients)) == (3, 1)
+
+
 async def test_a_push_in_its_last_second_may_still_be_kept(serving, receiver, clock):
     receiver.answer = lambda request: 503
     async with serving() as coach:
