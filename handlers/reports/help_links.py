@@ -1,18 +1,20 @@
-"""Help lines whose numbers can be called with a tap."""
+"""Help lines whose numbers can be called with a tap. No link is better than one to a part."""
 
 import re
 
-from markupsafe import Markup, escape
+from jinja2.utils import urlize
+from markupsafe import Markup
 
-_REACHABLE = re.compile(r"(?P<site>\b[a-z0-9-]+\.(?:com|org)\b)|(?P<number>\b\d(?: ?\d){2,}\b)")
+# With hyphens it takes seven digits, so that "9-17" stays opening hours.
+_DIGITS = r"(?:\+\d+\s)?\(\d+\)\s?\d(?:[\s-]?\d){4,}|\+?\d(?:[\s-]?\d){6,}|\d(?:\s?\d){2,}"
+_NUMBER = re.compile(rf"(?<![\w./@=-])({_DIGITS})(?![\w@]|[-.:/]\w)")
 
 
 def with_links(resource: str) -> Markup:
     """Only for the profile's own text."""
-    parts, place = [], 0
-    for found in _REACHABLE.finditer(resource):
-        address = f"https://{found[0]}" if found["site"] else f"tel:{found[0].replace(' ', '')}"
-        parts.append(escape(resource[place : found.start()]))
-        parts.append(Markup('<a href="{}">{}</a>').format(address, found[0]))
-        place = found.end()
-    return Markup().join([*parts, escape(resource[place:])])
+    parts = _NUMBER.split(resource)  # every second one is a number
+    return Markup().join(_call(p) if n % 2 else Markup(urlize(p)) for n, p in enumerate(parts))
+
+
+def _call(number: str) -> Markup:
+    return Markup('<a href="tel:{}">{}</a>').format(re.sub(r"\(0\)|[^+\d]", "", number), number)

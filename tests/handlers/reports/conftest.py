@@ -122,8 +122,10 @@ class Story:
             (files("handrail.handlers.profile") / "default_profile.toml").read_text("utf-8")
         )
         gone = set(default["catalogue"]) - {"mood_log", "skincare", "posture", "warm_drink"}
-        path = self.folder / "small.toml"
-        path.write_text("[catalogue]\n" + "".join(f"{name} = false\n" for name in gone))
+        self.profile("[catalogue]\n" + "".join(f"{name} = false\n" for name in gone))
+
+    def profile(self, text):
+        (path := self.folder / "profile.toml").write_text(text)
         self._options = ["--profile", path]
 
     def machines(self, *definitions):

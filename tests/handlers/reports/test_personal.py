@@ -1,6 +1,8 @@
 """One person's own history, and diaries with moods that have no score."""
 
 import csv
+import html
+import json
 import re
 from datetime import date, timedelta
 
@@ -179,3 +181,25 @@ def test_unscored_moods_are_noted_and_over_a_fifth_is_warned_of(
     for text in (own, page, summary, episode):
         assert ("have a mood with no score" in text) == warned
     assert ("may be missed" in page.partition('id="failure-modes"')[2]) == warned
+
+
+def test_a_help_line_is_linked_whole_or_not_at_all(story, handrail):
+    lines = {
+        "Call 988 24/7, or 112.": ["tel:988", "tel:112"],
+        "Call 1-800-273-8255, 9-17 on weekdays.": ["tel:18002738255"],
+        "Call (02) 9262 1130 or +44 (0)20 7946 0000.": ["tel:0292621130", "tel:+442079460000"],
+        "Call +91 9820466726, or 116 123 (24 hours).": ["tel:+919820466726", "tel:116123"],
+        "Call 1-800-273-TALK, 01.45.39.40.00 or see lifeline.org.au": [],
+        "See www.mind.org.uk/help, or findahelpline.com.": [
+            "https://www.mind.org.uk/help",
+            "https://findahelpline.com",
+        ],
+        "Write to jo@samaritans.org <now>": ["mailto:jo@samaritans.org"],
+    }
+    story.profile(f"help_resources = {json.dumps([*lines])}")
+    story.mood(0, 6)
+    items = re.search('<ul class="help">(.*?)</ul>', own_page(story, handrail, 0))[1].split("<li>")
+    shown = {
+        html.unescape(re.sub("<.*?>", "", i)): re.findall('href="(.*?)"', i) for i in items[1:]
+    }
+    assert shown == lines
