@@ -72,6 +72,7 @@ def _environment() -> "Environment":
         named=wording.title,
         number=wording.number,
         mood_line=charts.line,
+        why_no_score=wording.why_no_score,
     )
     environment.tests.update(pressing=is_pressing)
     environment.globals.update(

@@ -15,6 +15,7 @@ from handrail.handlers.reports.history import History
 from handrail.handlers.reports.moods import FRESH_DAYS, WEEK, fell_from, is_fresh
 from handrail.handlers.reports.need import FlagRank, Need
 from handrail.handlers.reports.totals import health, troubled_days
+from handrail.handlers.reports.wording import why_no_score
 from handrail.handlers.vocabulary import CARETAKER
 
 RANK = {name: place for place, name in enumerate(FLAGS)}
@@ -47,10 +48,7 @@ def line_on(
     setbacks = [each for each in h.episodes if each.mode != PREVENTIVE]
     still_open = (each.mode for each in setbacks if each.resolved_at is None)
     open_flags = [each["reason"] for each in attention.in_order(stored) if each["open"]]
-    # Someone who has just fallen, or who wrote of suicide and vanished, has had no episode.
-    score_misleads = bool(open_flags) or need.is_low or need.is_distressed
-    score = health(sum(day.day not in troubled for day in closed), len(closed))
-    return {
+    line = {
         "subject": h.subject,
         "needs_attention": need.is_pressing,
         "red_flags": [flag["flag"] for flag in red_flags],
@@ -60,17 +58,19 @@ def line_on(
         "last_engaged": iso_date(h.day_of(h.engagements[-1])) if h.engagements else None,
         "days": len(closed),
         "episodes": sum(each.day in days for each in setbacks),
-        "health": None if score_misleads else score,
+        "health": health(sum(day.day not in troubled for day in closed), len(closed)),
         "latest_mood": latest.mood,
         "latest_mood_on": latest.on,
         "fell_from": latest.fell_from,
         "low_mood": need.is_low,
+        "distressed": need.is_distressed,
         "mean_mood": round(fmean(known), 3) if known else None,
         "latest_moods": [mood and round(mood, 1) for mood in moods],
         "unscored_moods": sum(h.day_of(at) in days for at in h.unscored),
         "warning": h.warning,
         "signals_too_late": h.too_late,
     }
+    return line | {"health": None} if why_no_score(line) else line
 
 
 def need_of(h: History, red_flags: list[Line], stored: list[Line]) -> Need:

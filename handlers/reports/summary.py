@@ -18,6 +18,7 @@ from handrail.handlers.reports.wording import (
     long_date,
     month_name,
     mood_of,
+    why_no_score,
 )
 
 MOST_LISTED = 8
@@ -79,6 +80,7 @@ def _print_flags(console: Console, report: Report) -> None:
         console.print(UNANSWERED)
     people = report["subjects"]
     low = [f"{p['subject']} ({mood_of(p)})" for p in people if p["low_mood"]]
+    _print_some(console, "Words of distress", [p["subject"] for p in people if p["distressed"]])
     _print_some(console, "Low or falling mood", low)
     _print_some(console, "In caretaker", [p["subject"] for p in people if p["mode"] == "caretaker"])
 
@@ -101,10 +103,8 @@ def _print_episodes(console: Console, report: Report) -> None:
     score = TOO_LITTLE if overview["health"] is None else amount(overview["health"], "share")
     clear = f"{overview['clear_days']:,} of {counted(overview['days'], 'day')} had no episode"
     flagged = sum(bool(person["open_flags"]) for person in report["subjects"])
-    if flagged and report["subject"] is not None:
-        score = "none while a flag is open"
-    elif report["subject"] is not None and report["subjects"][0]["low_mood"]:
-        score = "none while mood is low or falling"
+    if report["subject"] is not None and (why := why_no_score(report["subjects"][0])):
+        score = f"none {why}"
     elif flagged:
         clear += (
             f", but {counted(flagged, 'subject')} {'has' if flagged == 1 else 'have'} a flag open"

@@ -25,7 +25,7 @@ COLUMNS = {
         "red_flags": "subject flag title date recent detail open closed_by replayed",
         "flags": "subject flag reason urgency open opened latest taken_by closed closed_by",
         "subjects": "subject needs_attention mode last_engaged days episodes health latest_mood "
-        "latest_mood_on fell_from low_mood mean_mood unscored_moods warning",
+        "latest_mood_on fell_from low_mood mean_mood unscored_moods warning distressed",
         "episodes": "subject failure_mode date detected_at resolved_at level intervention "
         "resolution engaged_at effectiveness warning",
         "days": "subject date mode mood check_ins tasks task_cap streak_days survival excused "

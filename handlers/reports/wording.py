@@ -28,6 +28,11 @@ MODES = {
 }
 _OWN = "Your own machine. Each stay in its states with a coach table is an unscored episode."
 
+_NO_SCORE = {
+    "open_flags": "while a flag is open",
+    "low_mood": "while mood is low or falling",
+    "distressed": "just after words of distress",
+}
 _SUFFIXES = {"minutes": " min", "hours": " h", "to 1": ":1", "level": ""}
 _SINGULARS = {"days": "day", "points": "point", "tasks": "task"}
 
@@ -85,6 +90,11 @@ def amount(value: float | str | None, unit: str) -> str:
 def mood_of(person: dict[str, Any]) -> str:
     fall = f", down from {number(person['fell_from'])}" if person["fell_from"] else ""
     return number(person["latest_mood"]) + fall
+
+
+def why_no_score(person: dict[str, Any]) -> str | None:
+    """Someone who has just fallen, or who wrote of suicide and vanished, has had no episode."""
+    return next((why for key, why in _NO_SCORE.items() if person[key]), None)
 
 
 def duration(hours: float | None) -> str:

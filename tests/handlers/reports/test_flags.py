@@ -168,3 +168,20 @@ def test_silent_days_are_not_passed_off_as_reported(story, low, flag, detail):
     story.mood(low, 3)
     story.end(25)
     assert {name: each["detail"] for name, each in story.flags.items()} == {flag: detail}
+
+
+def test_hopeless_words_are_shown_in_place_of_a_health_score(story, handrail):
+    for story.subject in ("calm", "hopeless"):
+        story.mood(range(10), 7)
+    story.send(9, "12:00", "journal", text="I feel so hopeless.")
+    first, second = story.end(9)["subjects"]
+    assert (first["subject"], first["distressed"], first["health"]) == ("hopeless", True, None)
+    assert (second["distressed"], second["health"]) == (False, 1)
+
+    def shown(*options):
+        return handrail("report", "--db", story.db, *options)[1]
+
+    assert "Words of distress: hopeless\n" in shown()
+    assert shown("-o", "-").count(">Words of distress<") == 1
+    assert "Health score: none just after words of distress" in shown("-s", "hopeless")
+    assert "no score just after words of distress" in shown("-s", "hopeless", "-o", "-")
