@@ -3,7 +3,6 @@
 import asyncio
 import gzip
 import tempfile
-import time
 import zlib
 from collections.abc import AsyncGenerator
 from io import BytesIO
@@ -140,7 +139,7 @@ async def post_import(visit: ThisVisit, room: Room) -> Response:
     added, undone, latest = await _store(visit, history)
     if today is None and not report.coverage:  # a download brings settings of its own
         await set_up(visit, form)
-    month = time.strftime("%Y-%m", time.gmtime(latest))
+    month = await visit.past(lambda past: f"{past.date_of(latest):%Y-%m}")
     return visit.show("imported", report=report, added=added, undone=undone, month=month)
 
 

@@ -115,3 +115,9 @@ def test_a_second_answer_about_moods_says_what_it_replaced(host):
         for packed, refusal in ((b"{" * 17_000_000, "too large"), (b"", "could not be read")):
             assert refusal in bring(ana, gzip.compress(packed)).text
         assert "could not be read" in bring(ana, gzip.compress(diary.encode())[:-9]).text
+
+
+def test_an_import_leads_to_the_month_of_its_last_entry_on_the_persons_clock(host):
+    diary = "full_date,time,mood,activities,note\n2025-01-31,21:00,good,,"
+    with closing(host.client("ana")) as ana:
+        assert "history?month=2025-01" in bring(ana, diary, timezone="America/Chicago").text
