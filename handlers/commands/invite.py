@@ -18,7 +18,7 @@ from handrail.printable import printable
 from handrail.service import passes as access
 
 PANEL = "Service"
-_ADDRESS = re.compile(r"https?://[\w.:\[\]-]+")
+_ADDRESS = re.compile(r"https?://[\w.:\[\]-]+(/[\w.~%-]+)*")  # with the prefix of a mount
 
 
 def command(
@@ -43,7 +43,7 @@ def command(
     check_name("subject", subject)
     if not _ADDRESS.fullmatch(url := url.rstrip("/")):
         raise InputError(
-            f"--url: {brief(url)} must be a scheme and a host, like https://coach.example.org"
+            f"--url: {brief(url)} must be the service's address, like https://coach.example.org"
         )
 
     async def work(controller: Controller) -> tuple[bool, str | None]:

@@ -49,9 +49,12 @@ def test_a_new_link_replaces_the_old_and_neither_is_a_session(desk, name):
     assert not is_let_in(desk, {"Cookie": f"handrail_session={new.rpartition('/')[2]}"})
 
 
-def test_invite_refuses_an_address_that_is_none(desk, invite):
-    code, _, errors = invite(desk, "ana", "--url", "coach.example.org")
-    assert (code, "--url" in errors) == (2, True)
+def test_invite_takes_a_mounted_services_address_and_refuses_what_is_none(desk, name, invite):
+    link = invite(desk, name, "--url", "https://example.org/apps/coach/")[1]
+    assert link.startswith("https://example.org/apps/coach/invite/")
+    for wrong in ("coach.example.org", "https://example.org/?page=1"):
+        code, _, errors = invite(desk, name, "--url", wrong)
+        assert (code, "--url" in errors) == (2, True)
 
 
 def test_a_persons_session_reaches_nothing_of_anothers(desk, name):
