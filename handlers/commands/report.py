@@ -57,8 +57,6 @@ def command(
     if as_page:
         from handrail.handlers.reports import dashboard
 
-        dashboard.template()
-
     def as_text(report: dict[str, Any]) -> str:
         return json.dumps(report, ensure_ascii=False) + "\n"
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Annotated, Any
@@ -85,9 +86,7 @@ def command(
     if plot:
         picture.check_drawable(plot)
     if report:
-        from handrail.handlers.reports.dashboard import template
-
-        template()  # names a missing extra before the run
+        import_module("handrail.handlers.reports.dashboard")  # names a missing extra before the run
     cast = personas.load_personas(assumptions, persona or ())
     rules = Database(db, profile, o.machines_of(machines)).program
     keeps_signals = bool(signals or db or report)

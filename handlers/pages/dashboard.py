@@ -5,14 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from starlette.responses import HTMLResponse
 
-from handrail.fsm.fields import check_name
 from handrail.handlers.live import flags
 from handrail.handlers.pages.desk.frame import link
 from handrail.handlers.pages.desk.roster import Roster, grouped, roster_of
 from handrail.handlers.reports.audience import Audience
 from handrail.persistence.store import Transaction
-from handrail.persistence.subjects import origin_of
-from handrail.runtime.held import unknown_subject
 from handrail.service import limits
 from handrail.service.pages import Reader, Visiting, at
 from handrail.service.pages.visitors import Visitor
@@ -40,26 +37,21 @@ async def get_dashboard(
     page: Annotated[int, Query(ge=1, description="Of a large cohort, this hundred.")] = 1,
 ) -> Response:
     """The dashboard as it stands now. A subject's token gets that subject's alone."""
-    if (subject := caller.narrow(subject)) is not None:
-        check_name("subject", subject)
+    subject = caller.narrow(subject)
 
     def draw(tx: Transaction) -> str:
         # Slow to load, so not on the loop.
-        from handrail.handlers.reports.build import SAMPLE, Page
-        from handrail.handlers.reports.dashboard import Site, dashboard_html
+        from handrail.handlers.reports.build import SAMPLE, Page, build
+        from handrail.handlers.reports.dashboard import Site, render
 
-        if subject and origin_of(tx, subject) is None:
-            raise unknown_subject(subject)
+        now = worker.runtime.now()
         page_of = _at_the_desk if visitor.subject is None else None
-        everyone = [] if subject else _by_urgency(tx, roster_of(request), worker.runtime.now())
-        return dashboard_html(
-            tx,
-            now=worker.runtime.now(),
-            subject=subject,
-            audience=Audience.PERSON if visitor.subject and visitor.person else Audience.OPERATOR,
-            site=Site(_way_back(visitor, subject), bool(visitor.secret), page_of),
-            page=Page.of(tx, everyone, page) if len(everyone) > SAMPLE else None,
-        )
+        everyone = [] if subject is not None else _by_urgency(tx, roster_of(request), now)
+        audience = Audience.PERSON if visitor.subject and visitor.person else Audience.OPERATOR
+        site = Site(_way_back(visitor, subject), bool(visitor.secret), page_of)
+        part = Page.of(tx, everyone, page) if len(everyone) > SAMPLE else None
+        report = build(tx, now=now, subject=subject, page=part)
+        return render(tx, report, audience, site=site, page=part)
 
     room.take(limits.DASHBOARDS)
     async with worker.drawing:

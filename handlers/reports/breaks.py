@@ -1,6 +1,7 @@
 """What broken streaks have in common, and so which protocol to strengthen."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
@@ -8,33 +9,24 @@ from handrail.handlers.live.monthly import PREVENTIVE
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.targets import LEAST
 
+BREAK = "streak_catastrophize"
 
-class BreakClusters:
-    def __init__(self) -> None:
-        self._total = self._after_release = self._at_weekend = 0
-        self._on_workdays: Counter[str] = Counter()
 
-    def add(self, h: History, days: range) -> None:
-        for signals in (each.signals for each in h.of("streak_catastrophize") if each.day in days):
-            self._total += 1
-            self._after_release += "after_release" in signals
-            if date.fromisoformat(signals["missed_day"]).toordinal() in h.weekend:
-                self._at_weekend += 1
-            else:
-                self._on_workdays[signals["weekday"]] += 1
+def circumstances(h: History, days: range) -> Iterator[tuple[str, str]]:
+    """When each break came, and the failure mode whose protocol is for such times."""
+    for signals in (each.signals for each in h.of(BREAK) if each.day in days):
+        if "after_release" in signals:
+            yield "after a release", "post_release_crash"
+        if date.fromisoformat(signals["missed_day"]).toordinal() in h.weekend:
+            yield "at the weekend", PREVENTIVE
+        else:
+            yield f"on a {signals['weekday'].capitalize()}", "work_stress"
 
-    def clusters(self) -> list[dict[str, Any]]:
-        """Where half or more of the breaks, and at least 3, have something in common."""
-        found = [
-            ("after a release", "post_release_crash", self._after_release),
-            ("at the weekend", PREVENTIVE, self._at_weekend),
-        ]
-        found += [
-            (f"on a {day.capitalize()}", "work_stress", count)
-            for day, count in sorted(self._on_workdays.items())
-        ]
-        return [
-            {"when": when, "breaks": count, "of": self._total, "failure_mode": failure_mode}
-            for when, failure_mode, count in found
-            if count >= max(LEAST, self._total / 2)
-        ]
+
+def clusters(found: Counter[tuple[str, str]], total: int) -> list[dict[str, Any]]:
+    """Where half or more of the breaks, and at least 3, have something in common."""
+    return [
+        {"when": when, "breaks": count, "of": total, "failure_mode": failure_mode}
+        for (when, failure_mode), count in sorted(found.items())
+        if count >= max(LEAST, total / 2)
+    ]

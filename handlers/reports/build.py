@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import day_of, iso_date, iso_time, utc
 from handrail.fsm.errors import InputError, brief
+from handrail.fsm.fields import check_name
 from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.reports import attention
@@ -17,13 +18,13 @@ from handrail.handlers.reports.cases import Case
 from handrail.handlers.reports.flags import flags_of
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics import Scorecard, cases_of
-from handrail.handlers.reports.people import RANK, line_on, need_of
+from handrail.handlers.reports.people import RANK, line_on
 from handrail.handlers.reports.totals import ReportTotals
 from handrail.handlers.reports.trials import Trials
 from handrail.handlers.storage.reporting import steps_of
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction, chunks
-from handrail.persistence.subjects import load_subjects, subject_names
+from handrail.persistence.subjects import load_subjects, origin_of, subject_names
 from handrail.runtime.held import unknown_subject
 from handrail.runtime.programs import Programs
 
@@ -95,10 +96,11 @@ def build(
     first, last = day_named(since, "since"), day_named(until, "until")
     if first and last and first > last:
         raise InputError(f"since ({iso_date(first)}) is after until ({iso_date(last)})")
-    names = subject_names(tx)
-    if subject is not None and subject not in names:
-        raise unknown_subject(subject)
-    names = names if subject is None else [subject]
+    if subject is not None:
+        check_name("subject", subject)
+        if origin_of(tx, subject) is None:
+            raise unknown_subject(subject)
+    names = subject_names(tx) if subject is None else [subject]
     listed, measured = (set(page.listed), set(page.sample)) if page else (set(names), set(names))
     names = [name for name in names if name in listed or name in measured]
     latest = latest_step_at(tx, subject) or now
@@ -126,9 +128,8 @@ def build(
         raised = [attention.with_standing(each, stored) for each in flags_of(history, days)]
         red_flags += raised
         flags += stored
-        need = need_of(history, raised, stored)
-        people.append((need.rank, line_on(history, days, raised, stored, need)))
-    people.sort(key=lambda entry: entry[0])
+        people.append(line_on(history, days, raised, stored))
+    people.sort(key=lambda entry: entry[0].rank)
     red_flags.sort(key=lambda flag: flag["date"], reverse=True)
     red_flags.sort(key=lambda flag: (not is_pressing(flag), RANK[flag["flag"]]))
     added = totals.result()

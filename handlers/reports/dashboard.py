@@ -1,13 +1,14 @@
-"""The report as one HTML page with no script, for the operator or for the person."""
+"""The report as one HTML page with no script, for the operator or for the person.
+
+Importing this needs the `report` extra, so a command does that before its work and not after.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import date
-from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from handrail.diagrams.svg import machine_svg
 from handrail.fsm.errors import InputError, extra
@@ -20,18 +21,50 @@ from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.reports import charts, trials, wording
 from handrail.handlers.reports.attention import is_pressing
 from handrail.handlers.reports.audience import Audience
-from handrail.handlers.reports.build import Page, Report, build, day_named
+from handrail.handlers.reports.build import Page, Report, day_named
 from handrail.handlers.reports.flags import FLAGS, UNANSWERED
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics import METRICS
 from handrail.handlers.reports.personal import story_of
 from handrail.persistence.journal import latest_step_at
 from handrail.persistence.store import Transaction
-from handrail.persistence.subjects import origin_of
 from handrail.runtime.programs import Programs
 
-if TYPE_CHECKING:
-    from jinja2 import Environment, Template
+with extra("report", "the dashboard"):
+    import jinja2
+
+    from handrail.handlers.reports.help_links import with_links
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__, "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    amount=wording.amount,
+    counted=counted,
+    date=wording.long_date,
+    described=wording.description,
+    duration=wording.duration,
+    mood=wording.mood_of,
+    month=wording.month_name,
+    named=wording.title,
+    number=wording.number,
+    mood_line=charts.line,
+    why_no_score=wording.why_no_score,
+)
+_TEMPLATES.tests.update(pressing=is_pressing)
+_TEMPLATES.globals.update(
+    TITLES=TITLES,
+    FLAGS=FLAGS,
+    UNANSWERED=UNANSWERED,
+    DEFINITIONS={metric.id: metric.definition for metric in METRICS},
+    findings=wording.findings,
+    with_links=with_links,
+    interval=trials.interval,
+)
 
 
 class Site(NamedTuple):
@@ -40,51 +73,6 @@ class Site(NamedTuple):
     back: str | None  # the path of the visitor's own page
     signed_in: bool
     page_of: Callable[[str], str] | None = None  # a subject's path, if the visitor may go there
-
-
-def template(name: str = "dashboard.html") -> "Template":
-    return _environment().get_template(name)
-
-
-@cache
-def _environment() -> "Environment":
-    with extra("report", "the dashboard"):
-        import jinja2
-
-        from handrail.handlers.reports.help_links import with_links
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(
-            lambda name: (files("handrail.handlers.reports") / name).read_text("utf-8")
-        ),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        amount=wording.amount,
-        counted=counted,
-        date=wording.long_date,
-        described=wording.description,
-        duration=wording.duration,
-        mood=wording.mood_of,
-        month=wording.month_name,
-        named=wording.title,
-        number=wording.number,
-        mood_line=charts.line,
-        why_no_score=wording.why_no_score,
-    )
-    environment.tests.update(pressing=is_pressing)
-    environment.globals.update(
-        TITLES=TITLES,
-        FLAGS=FLAGS,
-        UNANSWERED=UNANSWERED,
-        DEFINITIONS={metric.id: metric.definition for metric in METRICS},
-        findings=wording.findings,
-        with_links=with_links,
-        interval=trials.interval,
-    )
-    return environment
 
 
 def render(
@@ -100,15 +88,14 @@ def render(
     alone = report["subject"] is not None
     if audience == Audience.PERSON and not alone and report["subjects"]:
         raise InputError("a page for the person is about one subject; add --subject NAME")
-    is_own = audience == Audience.PERSON and alone and origin_of(tx, report["subject"]) is not None
-    if is_own:
+    if audience == Audience.PERSON and alone:
         name, values = "personal.html", _for_the_person(tx, report)
     else:
         name, values = "dashboard.html", _for_the_operator(report, Programs(COACH).current(tx))
     flagged = [day for flag in report["red_flags"] for day in flag["dates"]] if alone else []
     names = [each["failure_mode"] for each in report["failure_modes"]]
     rows, language = report["timeline"], values["w"].locale_tag
-    return template(name).render(
+    return _TEMPLATES.get_template(name).render(
         values,
         r=report,
         site=site,
@@ -159,18 +146,3 @@ def _db_option(db: str | None) -> str | None:
         return None
     # A URL may hold a password, and the page gets passed around.
     return "--db " + ("<this database's URL>" if "://" in db else quote(str(Path(db).resolve())))
-
-
-def dashboard_html(
-    tx: Transaction,
-    *,
-    now: float,
-    subject: str | None = None,
-    audience: Audience = Audience.OPERATOR,
-    site: Site | None = None,
-    page: Page | None = None,
-) -> str:
-    template()  # a missing extra is reported before the work, not after it
-    return render(
-        tx, build(tx, now=now, subject=subject, page=page), audience, site=site, page=page
-    )

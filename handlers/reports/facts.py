@@ -75,10 +75,6 @@ class DoneTask(msgspec.Struct, gc=False):
     level: float | None
 
 
-# A user's machine may give an event or a signal a field of any name and type, so each kind is
-# read for its own fields alone.
-
-
 class SentMessage(msgspec.Struct, gc=False):
     """The fields that hold no wording."""
 
@@ -88,40 +84,4 @@ class SentMessage(msgspec.Struct, gc=False):
     items: tuple[str, ...] = ()
 
 
-class StoredMove(msgspec.Struct, gc=False):
-    machine: str
-    source: str
-    target: str
-
-
-class StoredEvent(msgspec.Struct, gc=False):
-    event: str
-
-
-class _CheckIn(msgspec.Struct, gc=False):
-    mood: float | None = None
-
-
-class _TaskCompleted(msgspec.Struct, gc=False):
-    task: str = ""
-    domain: str | None = None
-    level: float | None = None
-
-
-class _Settings(msgspec.Struct, gc=False):
-    watched_domains: tuple[str, ...] | None = None
-    weekend_days: tuple[str, ...] | None = None
-
-
-class _HabitSet(msgspec.Struct, gc=False):
-    habit: str = ""
-    domain: str | None = None
-
-
 decode_message = msgspec.json.Decoder(SentMessage).decode
-decode_move = msgspec.json.Decoder(StoredMove).decode
-decode_event = msgspec.json.Decoder(StoredEvent).decode
-decode_check_in = msgspec.json.Decoder(_CheckIn).decode
-decode_task = msgspec.json.Decoder(_TaskCompleted).decode
-decode_settings = msgspec.json.Decoder(_Settings).decode
-decode_habit = msgspec.json.Decoder(_HabitSet).decode

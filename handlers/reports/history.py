@@ -10,12 +10,13 @@ from operator import attrgetter, itemgetter
 from statistics import fmean
 from typing import Any
 
+from msgspec.json import decode
+
 from handrail.fsm import calendar
 from handrail.fsm.calendar import DAY
 from handrail.handlers.live.imported import diary_caveats
 from handrail.handlers.live.monthly import Occurrence
 from handrail.handlers.model.stored import decode_state
-from handrail.handlers.reports import facts
 from handrail.handlers.reports.facts import (
     ENGAGEMENT,
     INSTANT,
@@ -23,6 +24,7 @@ from handrail.handlers.reports.facts import (
     DoneTask,
     PastEpisode,
     SentMessage,
+    decode_message,
 )
 from handrail.handlers.reports.retractions import take_back
 from handrail.handlers.reports.weekends import ChosenWeekends
@@ -106,7 +108,7 @@ class History:
         self.times: defaultdict[str, list[float]] = defaultdict(list)  # by type of signal
         self.moods: list[tuple[float, float]] = []
         self._done: list[tuple[float, str, dict[str, str]]] = []  # with the domains of that time
-        self.watching: list[tuple[int, tuple[str, ...]]] = []  # (from this day, these domains)
+        self.watching: list[tuple[int, list[str]]] = []  # (from this day, these domains)
         self.unscored: list[float] = []  # check-ins with no mood
         self.weekend = ChosenWeekends()
         self.domains = {name: task.domain for name, task in self.profile.catalogue.items()}
@@ -119,21 +121,20 @@ class History:
                 continue
             self.times[kind].append(at)
             if kind == "check_in":
-                if (mood := facts.decode_check_in(body).mood) is not None:
+                if (mood := decode(body).get("mood")) is not None:
                     self.moods.append((at, mood))
                 else:
                     self.unscored.append(at)
             elif kind == "task_completed":
                 self._done.append((at, body, self.domains))
             elif kind == "habit_set":
-                habit = facts.decode_habit(body)
-                self.domains = self.domains | {habit.habit: habit.domain or habit.habit}
+                name = (habit := decode(body))["habit"]
+                self.domains = self.domains | {name: habit.get("domain") or name}
             elif kind == "settings":
-                chosen = facts.decode_settings(body)
-                if chosen.watched_domains is not None:
-                    self.watching.append((self.day_of(at), chosen.watched_domains))
-                if chosen.weekend_days is not None:
-                    self.weekend.choose(self.day_of(at), chosen.weekend_days)
+                if "watched_domains" in (chosen := decode(body)):
+                    self.watching.append((self.day_of(at), chosen["watched_domains"]))
+                if "weekend_days" in chosen:
+                    self.weekend.choose(self.day_of(at), chosen["weekend_days"])
 
     def _load_effects(self) -> None:
         self.moves: list[tuple[float, str, str]] = []  # of the mode machine
@@ -141,15 +142,15 @@ class History:
         self.replayed: defaultdict[str, list[float]] = defaultdict(list)  # so nothing was sent
         for at, kind, body, live in events_and_moves(self._tx, self._origin, "mode", self.end):
             if kind == "event":
-                self.events[event := facts.decode_event(body).event].append(at)
+                self.events[event := decode(body)["event"]].append(at)
                 if not live:
                     self.replayed[event].append(at)
-            elif (move := facts.decode_move(body)).machine == "mode":
-                self.moves.append((at, move.source, move.target))
+            elif (move := decode(body))["machine"] == "mode":
+                self.moves.append((at, move["source"], move["target"]))
 
     def _messages_since(self, start: float) -> list[tuple[float, SentMessage]]:
         rows = messages_between(self._tx, self.subject, self._origin, start, self.end)
-        return [(at, facts.decode_message(fields)) for at, fields in rows]
+        return [(at, decode_message(fields)) for at, fields in rows]
 
     @cached_property
     def messages(self) -> list[tuple[float, SentMessage]]:
@@ -186,9 +187,9 @@ class History:
     @cached_property
     def tasks(self) -> list[DoneTask]:
         return [
-            DoneTask(at, done.task, done.domain or domains.get(done.task, done.task), done.level)
+            DoneTask(at, name, done.get("domain") or domains.get(name, name), done.get("level"))
             for at, body, domains in self._done
-            if (done := facts.decode_task(body)).task != MOOD_LOG
+            if (name := (done := decode(body))["task"]) != MOOD_LOG
         ]
 
     def day_of(self, at: float) -> int:

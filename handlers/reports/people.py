@@ -2,7 +2,6 @@
 
 from math import inf
 from statistics import fmean
-from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY, iso_date
 from handrail.handlers.care.safety import DISTRESS
@@ -12,8 +11,7 @@ from handrail.handlers.reports.attention import Line, is_pressing
 from handrail.handlers.reports.cases import MONTH
 from handrail.handlers.reports.flags import FLAGS
 from handrail.handlers.reports.history import History
-from handrail.handlers.reports.moods import FRESH_DAYS, WEEK, fell_from, is_fresh
-from handrail.handlers.reports.need import FlagRank, Need
+from handrail.handlers.reports.need import FRESH_DAYS, WEEK, Need, fell_from, flag_rank, is_fresh
 from handrail.handlers.reports.totals import health, troubled_days
 from handrail.handlers.reports.wording import why_no_score
 from handrail.handlers.vocabulary import CARETAKER
@@ -21,27 +19,11 @@ from handrail.handlers.vocabulary import CARETAKER
 RANK = {name: place for place, name in enumerate(FLAGS)}
 
 
-class Latest(NamedTuple):
-    """The latest check-in that had a mood."""
-
-    mood: float | None = None
-    on: str | None = None
-    fell_from: float | None = None
-
-
-def _latest(h: History) -> Latest:
-    if not h.moods:
-        return Latest()
-    at, mood = h.moods[-1]
-    day = h.day_of(at)
-    before = fell_from(h.moods, list(filter(None, map(h.mood_on, range(day - WEEK, day)))))
-    return Latest(mood, iso_date(day), before)
-
-
 def line_on(
-    h: History, days: range, red_flags: list[Line], stored: list[Line], need: Need
-) -> dict[str, Any]:
-    troubled, latest = troubled_days(h), _latest(h)
+    h: History, days: range, red_flags: list[Line], stored: list[Line]
+) -> tuple[Need, Line]:
+    need, troubled = _need_of(h, red_flags, stored), troubled_days(h)
+    mood_at, mood = h.moods[-1] if h.moods else (0, None)
     closed = [day for day in h.present if day.day in days]
     moods = [h.mood_on(day) for day in range(h.last_day - MONTH + 1, h.last_day + 1)]
     known = list(filter(None, moods))
@@ -59,36 +41,38 @@ def line_on(
         "days": len(closed),
         "episodes": sum(each.day in days for each in setbacks),
         "health": health(sum(day.day not in troubled for day in closed), len(closed)),
-        "latest_mood": latest.mood,
-        "latest_mood_on": latest.on,
-        "fell_from": latest.fell_from,
+        "latest_mood": mood,
+        "latest_mood_on": mood and iso_date(h.day_of(mood_at)),
+        "fell_from": need.fell_from,
         "low_mood": need.is_low,
         "distressed": need.is_distressed,
         "mean_mood": round(fmean(known), 3) if known else None,
-        "latest_moods": [mood and round(mood, 1) for mood in moods],
+        "latest_moods": [each and round(each, 1) for each in moods],
         "unscored_moods": sum(h.day_of(at) in days for at in h.unscored),
         "warning": h.warning,
         "signals_too_late": h.too_late,
     }
-    return line | {"health": None} if why_no_score(line) else line
+    return need, line | {"health": None} if why_no_score(line) else line
 
 
-def need_of(h: History, red_flags: list[Line], stored: list[Line]) -> Need:
-    latest, raised_at = _latest(h), {row["id"]: row["raised_at"] for row in h.flags}
+def _need_of(h: History, red_flags: list[Line], stored: list[Line]) -> Need:
+    mood_at, mood = h.moods[-1] if h.moods else (0, None)
+    week = map(h.mood_on, range((day := h.day_of(mood_at)) - WEEK, day))
+    raised_at = {row["id"]: row["raised_at"] for row in h.flags}
     recent, older = (
         min((RANK[f["flag"]] for f in red_flags if is_pressing(f) is wanted), default=inf)
         for wanted in (True, False)
     )
     flags = [
-        FlagRank(each["urgency"], bool(each["taken_by"]), raised_at.get(each["flag"], 0))
+        flag_rank(each["urgency"], bool(each["taken_by"]), raised_at.get(each["flag"], 0))
         for each in stored
         if each["open"]
     ]
     return Need(
         h.subject,
         flags,
-        latest.mood if h.moods and is_fresh(h.moods[-1][0], h.end) else None,
-        latest.fell_from,
+        mood if is_fresh(mood_at, h.end) else None,
+        mood and fell_from(h.moods, list(filter(None, week))),
         is_acute=h.is_acute,
         is_distressed=bool(h.said(DISTRESS, since=h.end - FRESH_DAYS * DAY)),
         is_sheltered=h.mode == CARETAKER and not h.is_resting,

@@ -11,7 +11,7 @@ from handrail.handlers.profile.words import PageWords
 from handrail.handlers.reports.build import Report
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics_lows import COLLAPSE
-from handrail.handlers.reports.moods import WEEK
+from handrail.handlers.reports.need import WEEK
 from handrail.handlers.reports.targets import LEAST, MET
 from handrail.handlers.reports.wording import plain
 

@@ -15,7 +15,7 @@ from handrail.handlers.live.monthly import (
     setbacks_in,
 )
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.reports.breaks import BreakClusters
+from handrail.handlers.reports.breaks import BREAK, circumstances, clusters
 from handrail.handlers.reports.cases import MONTH
 from handrail.handlers.reports.facts import PastEpisode
 from handrail.handlers.reports.flags import periods
@@ -117,7 +117,7 @@ class ReportTotals:
         self._coached_days = 0
         self._follows: Counter[tuple[str, str]] = Counter()
         self._traffic: Counter[tuple[str, str]] = Counter()
-        self._breaks = BreakClusters()
+        self._breaks: Counter[tuple[str, str]] = Counter()
         self._analyses = {self._month: Analysis(program.rank)}
         if last_day - self._month.start < LEAST_DAYS:  # so early, last month may say more
             self._analyses[days_of_month(self._month.start - 1)] = Analysis(program.rank)
@@ -126,7 +126,7 @@ class ReportTotals:
         self._coached_days += sum(day in days for day in h.coached)
         self._add_days(h, days)
         self._add_episodes(h, days)
-        self._breaks.add(h, days)
+        self._breaks.update(circumstances(h, days))
         latest, before = periods(h, MONTH)
         if min(len(latest), len(before)) >= LEAST_DAYS:
             for name, totals in self._modes.items():
@@ -197,7 +197,7 @@ class ReportTotals:
                 "month": iso_date(analysed.start)[:7],
                 **self._analyses[analysed].result(),
             },
-            "strengthen": self._breaks.clusters(),
+            "strengthen": clusters(self._breaks, modes[BREAK].episodes),
             "months": self._months(shown),
             "follows": [
                 {"first": first, "then": then, "count": count, "of": modes[first].episodes}

@@ -12,7 +12,7 @@ from handrail.handlers.assembly import Setup
 from handrail.handlers.importers import Arrival
 from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.reports.dashboard import dashboard_html
+from handrail.handlers.reports.build import build
 from handrail.handlers.reports.files import replacing
 from handrail.handlers.reports.reading import read
 from handrail.handlers.simulation.running import Plan
@@ -77,7 +77,9 @@ async def store_cohort(
 
 
 def write_report(db: str, plan: Plan, path: Path) -> None:
-    page = read(db, lambda tx: dashboard_html(tx, now=plan.dates.ends_at))
+    from handrail.handlers.reports.dashboard import render  # it needs an extra
+
+    page = read(db, lambda tx: render(tx, build(tx, now=plan.dates.ends_at)))
     # The page gets passed around, and must not be taken for real people's results.
     with replacing(path) as file:
         file.write(page.replace("</header>", f"<p><strong>{CAVEAT}</strong></p></header>", 1))

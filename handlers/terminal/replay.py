@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from handrail.cli.histories import Arrivals, Replay
@@ -25,9 +26,7 @@ class CoachReplay(Replay):
         if request.audience not in (None, *Audience):
             raise InputError(f"--for: {brief(request.audience)} is not operator or person")
         if request.report is not None:
-            from handrail.handlers.reports.dashboard import template
-
-            template()  # a missing extra is reported before anything is stored
+            import_module("handrail.handlers.reports.dashboard")  # names a missing extra in time
         zones = {} if database.is_new else database.read(stored_zones)
         history = database.view.read_files(
             request.files, self.options, program.signals, known_zones=zones

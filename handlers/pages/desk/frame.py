@@ -9,7 +9,7 @@ from handrail.fsm.calendar import ago, utc
 from handrail.fsm.plurals import counted
 from handrail.handlers.live.flags import TITLES
 from handrail.handlers.pages.worker import ThisWorker
-from handrail.handlers.reports import moods, wording
+from handrail.handlers.reports import need, wording
 from handrail.service.pages import Operator, Pages, Visiting, at
 
 NAME_COOKIE = "handrail_operator"
@@ -25,7 +25,7 @@ pages.environment.globals.update(
     link=lambda *path, **query: at(link(*path, **query)),
     TITLES=TITLES,
     MODES=wording.MODES,
-    rules=moods,
+    rules=need,
     utc=utc,
 )
 pages.environment.filters.update(

@@ -13,8 +13,7 @@ from handrail.handlers.live.flags import Flag
 from handrail.handlers.machines.agent_run import AGENT_RUN, IDLE
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.stored import decode_state
-from handrail.handlers.reports import moods
-from handrail.handlers.reports.need import FlagRank, Need
+from handrail.handlers.reports.need import WEEK, Need, fell_from, flag_rank, is_fresh
 from handrail.handlers.storage.desk import versions
 from handrail.handlers.vocabulary import ACUTE, CARETAKER, CLEAR, IdentityStatus
 from handrail.persistence.store import KEYS_AT_ONCE, Transaction, chunks
@@ -57,18 +56,18 @@ class Glance(NamedTuple):
         return self.fell_from - self.mood if self.fell_from and self.mood else 0
 
     def is_fresh(self, now: float) -> bool:
-        return self.mood is not None and moods.is_fresh(self.mood_at, now)
+        return self.mood is not None and is_fresh(self.mood_at, now)
 
     def is_distressed(self, now: float) -> bool:
-        return bool(self.distressed_at) and moods.is_fresh(self.distressed_at, now)
+        return bool(self.distressed_at) and is_fresh(self.distressed_at, now)
 
     def troubles_at(self, now: float) -> tuple[str, ...]:
-        return self.troubles if moods.is_fresh(self.read_at, now) else ()
+        return self.troubles if is_fresh(self.read_at, now) else ()
 
     def need(self, flags: Sequence[Flag], now: float) -> Need:
         return Need(
             self.subject,
-            [FlagRank(f.urgency, bool(f.taken_by), f.raised_at.timestamp()) for f in flags],
+            [flag_rank(f.urgency, bool(f.taken_by), f.raised_at.timestamp()) for f in flags],
             self.mood if self.is_fresh(now) else None,
             self.fell_from,
             is_acute=self.risk == ACUTE,
@@ -90,7 +89,7 @@ def glance_at(subject: str, state: bytes) -> Glance:
         person.mode if person.coached else None,
         mood,
         mood_at,
-        moods.fell_from(person.moods, _week_before(person, mood_at)) if mood else None,
+        fell_from(person.moods, _week_before(person, mood_at)) if mood else None,
         person.last_heard_at,
         person.risk,
         person.state_in("rest") if person.resting else None,
@@ -101,7 +100,7 @@ def glance_at(subject: str, state: bytes) -> Glance:
 
 
 def _week_before(person: Person, at: float) -> list[float]:
-    start = at - (moods.WEEK + 1) * DAY
+    start = at - (WEEK + 1) * DAY
     days = [day for day in (*person.days, person.day) if start <= day.started_at <= at]
     return [day.mood for day in days[:-1] if day.mood]
 

@@ -5,10 +5,6 @@ import sys
 
 import pytest
 
-from handrail.fsm.errors import UnknownSubjectError
-from handrail.handlers.reports.dashboard import dashboard_html
-from handrail.handlers.reports.reading import read
-
 FORMULAS = ["=1+1", "+1", "-1+2", "@SUM(A1)", "a;=1+1", "＝1"]
 
 
@@ -148,13 +144,6 @@ def test_only_the_page_needs_the_extra(story):
     refused = run("-o", "r.html")
     assert refused.returncode == 2
     assert 'pip install ".[report]"' in refused.stderr
-
-
-def test_the_page_of_an_unknown_subject(story):
-    story.mood(0, 6)
-    story.end(0)
-    with pytest.raises(UnknownSubjectError):
-        read(story.db, lambda tx: dashboard_html(tx, now=0, subject="nobody"))
 
 
 @pytest.mark.parametrize("until", [-5, 0, 1, 12, 30, 85, 200])
