@@ -21,21 +21,11 @@ def read_sample(
     """`columns` names the column of each role that is not called by that role's own name."""
     names = {role: role for role in ROLES} | dict(columns)
     try:
-        known = {column_key(name) for name in (*names.values(), *covariates)}
-        return _read(Sheet(Source.of_path(path), known), names, columns, covariates, trial)
+        sheet = Sheet(Source.of_path(path), {*map(column_key, (*names.values(), *covariates))})
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-
-
-def _read(
-    sheet: Sheet,
-    names: dict[str, str],
-    given: Mapping[str, str],
-    covariates: Sequence[str],
-    trial: str | None,
-) -> TrialSample:
     constants: dict[str, float | None] = {}
-    if "available" not in given and _find(sheet, "available") is None:
+    if "available" not in columns and _find(sheet, "available") is None:
         _check_none_is_like_available(sheet)
         constants["available"] = 1.0
     if names["available"] == "1":
