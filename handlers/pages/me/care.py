@@ -13,14 +13,13 @@ from handrail.handlers.pages.me.visit import (
     Visit,
     home,
     offers_help,
-    refusal_in,
     screens,
     typed,
+    was_refused,
 )
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.today import Today
 from handrail.service.pages import Form, Visiting
-from handrail.service.pages.forms import require_current, revision_of
 
 router = screens()
 
@@ -65,7 +64,7 @@ async def post_help(
 
 @router.post("/safe")
 async def post_safe(visit: ThisVisit, form: Form) -> Response:
-    if (await visit.worker.controller.status(visit.subject)).risk == "acute":
+    if (await visit.controller.status(visit.subject)).risk == "acute":
         await visit.send_once(form, "all_right")
     return home()
 
@@ -111,14 +110,12 @@ async def get_keepsakes(visit: ThisVisit, today: ThisDay) -> Response:
 
 @router.post("/keepsakes")
 async def post_keepsake(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
-    if not (text := typed(form.get("text"))):
-        raise visit.problem("blank")
-    step = None
+    text, step = visit.text_in(form), None
     if all(text != each.words for each in (await visit.own(today)).keepsakes):
         step = await visit.send_once(form, "journal", text=text, keep=True)
     if offers_help(step):
         return home(said="written")
-    return home("/keepsakes", said="not_kept" if refusal_in(step) else "saved")
+    return home("/keepsakes", said="not_kept" if was_refused(step) else "saved")
 
 
 @router.post("/keepsakes/out")
@@ -133,14 +130,13 @@ async def post_taking_out(visit: ThisVisit, today: ThisDay, form: Form) -> Respo
 @router.post("/keepsakes/undo")
 async def post_putting_back(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
     step = await visit.send_once(form, "keepsake_chosen", item=form.get("undo", ""), keep=True)
-    return home("/keepsakes", said="not_undone" if refusal_in(step) else "undone")
+    return home("/keepsakes", said="not_undone" if was_refused(step) else "undone")
 
 
 @router.post("/plan")
 async def post_plan(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
     text, plan = typed(form.get("text")), (await visit.own(today)).safety_plan
     if text != plan:
-        changed = visit.words["problems"]["words_changed"].format(words=plan)
-        require_current(form, revision_of(plan), changed)
+        visit.require_same_words(form, plan)
         await visit.send_once(form, "safety_plan", text=text)
     return home("/keepsakes", said="plan_saved")

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import AsyncGenerator
 from io import BytesIO
 from pathlib import Path
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
@@ -19,7 +20,6 @@ from handrail.handlers.importers.downloads import own_download
 from handrail.handlers.importers.revisions import Revision
 from handrail.handlers.live.imported import stored_for
 from handrail.handlers.live.merging import merge_into, sharing_the_interpreter
-from handrail.handlers.pages.me.moods import ask_about_moods, mood_scores
 from handrail.handlers.pages.me.settings import set_up
 from handrail.handlers.pages.me.visit import ThisVisit, Visit, home, pages
 from handrail.handlers.pages.worker import ThisWorker
@@ -34,6 +34,8 @@ router = APIRouter(prefix="/me")
 MOST_BYTES = limits.BUFFERED.share
 MOST_UNPACKED = 4 * MOST_BYTES
 MOST_SIGNALS = 50_000  # decades of one diary
+MOST_MOODS_ASKED = 40
+_MOOD, _SCORES = "mood:", ("1", "3", "5", "8", "10")  # those of Daylio's own five
 
 
 async def _upload(visit: Visit, room: Room) -> tuple[FormData, bytes]:
@@ -84,7 +86,7 @@ def _read(visit: Visit, content: bytes, options: ReadOptions) -> History:
         path.parent.mkdir()
         path.write_bytes(_unpacked(visit, content) if content[:2] == b"\x1f\x8b" else content)
         try:
-            signals = visit.worker.runtime.program.signals
+            signals = visit.runtime.program.signals
             history = read_history([path], options, signals=signals, progress=check_size)
         except InputError as error:
             problem = "future" if "is in the future" in str(error) else "unreadable"
@@ -97,7 +99,7 @@ def _read(visit: Visit, content: bytes, options: ReadOptions) -> History:
 
 async def _store(visit: Visit, history: History) -> tuple[int, int, float]:
     """Returns how many entries were new, how many were taken back, and the time of the latest."""
-    runtime, name = visit.worker.runtime, visit.subject
+    runtime, name = visit.runtime, visit.subject
     stored = await visit.worker.read_at_length(lambda tx: stored_for(tx, name))
 
     def compared() -> list[Arrival]:
@@ -123,11 +125,12 @@ async def post_import(visit: ThisVisit, room: Room) -> Response:
         visit.words = visit.profile.page_words(str(form.get("language", "")))
     zone = today.settings["timezone"] if today else str(form.get("timezone", "UTC"))
     try:
-        await visit.worker.runtime.parse({"type": "settings", "timezone": zone})
+        await visit.runtime.parse({"type": "settings", "timezone": zone})
     except InputError:
         raise visit.problem("timezone") from None
-    moods = [f"{name}={score}" for name, score in mood_scores(form).items()]
-    now = visit.worker.runtime.now()
+    answers = ((key, score) for key, score in form.items() if key.startswith(_MOOD))
+    moods = [f"{unquote(key.removeprefix(_MOOD))}={n}" for key, n in answers if n in _SCORES]
+    now = visit.runtime.now()
     options = ReadOptions(subject=visit.subject, default_timezone=zone, moods=moods, now=now)
     with sharing_the_interpreter():
         history = await asyncio.to_thread(_read, visit, content, options)
@@ -135,7 +138,9 @@ async def post_import(visit: ThisVisit, room: Room) -> Response:
     if today is None and report.coverage:
         await set_up(visit, form)
     if report.unscored and "asked" not in form:
-        return ask_about_moods(visit, dict(report.unscored.most_common()))
+        names = [name for name, _ in report.unscored.most_common(MOST_MOODS_ASKED)]
+        # With 422, so that the browser keeps the file to send it again.
+        return visit.show("moods", 422, names=names, field=_MOOD, scores=_SCORES)
     added, undone, latest = await _store(visit, history)
     if today is None and not report.coverage:  # a download brings settings of its own
         await set_up(visit, form)
@@ -145,7 +150,7 @@ async def post_import(visit: ThisVisit, room: Room) -> Response:
 
 @router.get("/export")
 async def get_export(visit: ThisVisit) -> Response:
-    signals = await visit.worker.controller.export(visit.subject)
+    signals = await visit.controller.export(visit.subject)
     return Response(
         b"".join(to_json(signal) + b"\n" for signal in signals),
         media_type="application/x-ndjson",
@@ -163,7 +168,7 @@ async def post_erase(visit: ThisVisit, form: Form) -> Response:
     await visit.today()
     if "sure" not in form:
         return see_other("/me/erase")
-    await visit.worker.controller.erase(visit.subject)
+    await visit.controller.erase(visit.subject)
     return see_other(f"/me/erased?language={visit.words.language}")
 
 

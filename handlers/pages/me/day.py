@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, timedelta
 from secrets import token_hex
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Response
 
@@ -11,26 +11,25 @@ from handrail.handlers.habits import doses
 from handrail.handlers.keepsakes.evidence import OWN_IDS
 from handrail.handlers.live.merging import count_mends
 from handrail.handlers.model.effects import Step
-from handrail.handlers.pages.me.faces import face_of
 from handrail.handlers.pages.me.own import state_of
 from handrail.handlers.pages.me.past import Entry, LivedDay
 from handrail.handlers.pages.me.rest import earliest_counted
-from handrail.handlers.pages.me.today import face_in, tick_of
+from handrail.handlers.pages.me.today import tick_of
 from handrail.handlers.pages.me.visit import (
     ThisDay,
     ThisVisit,
     Visit,
+    face_of,
     home,
     offers_help,
     screens,
-    typed,
 )
 from handrail.handlers.storage.imported import MENDED
 from handrail.handlers.storage.own_history import Logged
 from handrail.handlers.today import DoseToday, HabitToday, Today
 from handrail.handlers.vocabulary import MISSED, MOOD_LOG, SKIPPED, TAKEN
 from handrail.service.pages import Form
-from handrail.service.pages.forms import id_of, require_current, revision_of
+from handrail.service.pages.forms import id_of
 from handrail.service.refusals import Refusal
 
 router = screens("/day/{day}")
@@ -57,7 +56,7 @@ class Opened(NamedTuple):
 
     async def again(self, said: str = "", step: Step | None = None) -> Response:
         if not self.counts:
-            await count_mends(self.visit.worker.runtime, self.visit.subject)
+            await count_mends(self.visit.runtime, self.visit.subject)
         return home("" if offers_help(step) else f"/day/{self.lived.date}", said=said)
 
 
@@ -71,7 +70,7 @@ async def _opened(visit: ThisVisit, today: ThisDay, day: date) -> Opened:
     (lived,), middle = await visit.past(lambda past: (past.days(day, day), past.middle_of(day)))
     while any(int(each.signal.at) == middle.timestamp() for each in lived.entries):
         middle += timedelta(seconds=1)  # so that each has a key of its own
-    at = None if day == today.date else min(middle, utc(visit.worker.runtime.now()))
+    at = None if day == today.date else min(middle, utc(visit.runtime.now()))
     return Opened(visit, today, lived, at, day >= earliest_counted(visit, today))
 
 
@@ -81,7 +80,7 @@ ThisOne = Annotated[Opened, Depends(_opened)]
 async def _habits(opened: Opened) -> list[HabitToday]:
     """Their present habits, as that day had them."""
     visit, today, lived, _, counts = opened
-    runtime = visit.worker.runtime
+    runtime = visit.runtime
     person, now = await runtime.read(lambda tx: state_of(tx, visit.subject)), runtime.now()
 
     def on_that_day(habit: HabitToday) -> HabitToday:
@@ -145,11 +144,11 @@ async def post_tick(opened: ThisOne, form: Form) -> Response:
     return await opened.again()
 
 
-async def _replace(opened: Opened, form: Form, old: Entry, **changes: Any) -> Step | None:
+async def _replace(opened: Opened, form: Form, old: Entry, words: str, **more: int) -> Step | None:
     """The new one goes first, so that nothing is lost if the second step fails."""
     visit, signal, today = opened.visit, old.signal, opened.today
-    fields = {**signal.fields, "note" if signal.type == "check_in" else "text": old.words or None}
-    fields |= {"at": utc(signal.at + _A_MOMENT), "keep": None, **changes}
+    fields = {**signal.fields, "note" if signal.type == "check_in" else "text": words or None}
+    fields |= {"at": utc(signal.at + _A_MOMENT), "keep": None, **more}
     if fields.get("context") == "crisis":  # mending an entry is no call for help
         del fields["context"]
     kept = {each.text_id for each in (await visit.own(today)).keepsakes if each.text_id}
@@ -166,31 +165,28 @@ async def _replace(opened: Opened, form: Form, old: Entry, **changes: Any) -> St
 @router.post("/mood")
 async def post_mood(opened: ThisOne, form: Form) -> Response:
     visit, entry, step = opened.visit, opened.entry(form), None
-    mood = face_in(visit, form)
+    mood = visit.face_in(form)
     if entry is None:  # another tab may have added one since
         entry = next((e for e in opened.lived.entries if e.signal.type == "check_in"), None)
     if entry is None:
         step = await visit.send_once(form, "check_in", id=_id_of(form), at=opened.at, mood=mood)
     elif entry.mood is None or face_of(entry.mood) != face_of(mood):
-        require_current(form, revision_of(entry.mood), visit.words["problems"]["changed"])
-        step = await _replace(opened, form, entry, mood=mood)
+        visit.require_current(form, entry.mood)
+        step = await _replace(opened, form, entry, entry.words, mood=mood)
     return await opened.again("saved", step)
 
 
 @router.post("/note")
 async def post_note(opened: ThisOne, form: Form) -> Response:
     visit, entry, step = opened.visit, opened.entry(form), None
-    if not (text := typed(form.get("text"))):
-        raise visit.problem("blank")
+    text = visit.text_in(form)
     if await visit.sent(_id_of(form)):
         return await opened.again("written")
     if entry is None:  # if it was deleted meanwhile, these words are saved all the same
         step = await visit.send_once(form, "journal", id=_id_of(form), at=opened.at, text=text)
     elif text != entry.words:
-        changed = visit.words["problems"]["words_changed"].format(words=entry.words)
-        require_current(form, revision_of(entry.words), changed)
-        field = "note" if entry.signal.type == "check_in" else "text"
-        step = await _replace(opened, form, entry, **{field: text})
+        visit.require_same_words(form, entry.words)
+        step = await _replace(opened, form, entry, text)
     return await opened.again("written", step)
 
 
@@ -198,9 +194,9 @@ async def post_note(opened: ThisOne, form: Form) -> Response:
 async def post_deletion(opened: ThisOne, form: Form) -> Response:
     visit, entry, only_words = opened.visit, opened.entry(form), "only" in form
     if entry and (entry.words or not only_words) and not await visit.sent(_id_of(form)):
-        require_current(form, revision_of(entry.words), visit.words["problems"]["changed"])
+        visit.require_current(form, entry.words)
         if only_words and entry.signal.type == "check_in" and entry.signal.fields:
-            await _replace(opened, form, entry, note=None)
+            await _replace(opened, form, entry, "")
         else:
             await opened.take_back(entry.signal)
     return await opened.again("deleted" if only_words else "gone")

@@ -7,7 +7,7 @@ from fastapi import Response
 from handrail.handlers.pages.me.visit import ThisDay, ThisVisit, home, pages, screens, typed
 from handrail.handlers.today import HabitToday, Today
 from handrail.service.pages import Form
-from handrail.service.pages.forms import id_of, require_current, revision_of
+from handrail.service.pages.forms import id_of, revision_of
 
 router = screens("/habits")
 
@@ -70,8 +70,7 @@ async def post_habit(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
     if await visit.sent(signal_id):
         return home("/habits", said="saved")
     if found and form.get("habit"):
-        changed = visit.words["problems"]["changed"]
-        require_current(form, revision_of(found.title, found.terms), changed)
+        visit.require_current(form, found.title, found.terms)
     if times and terms["essential"] and len(terms["remind_at"]) not in (0, times):
         raise visit.problem("times", n=times)
     if not found and any(habit.title.casefold() == title.casefold() for habit in today.habits):

@@ -19,7 +19,7 @@ router = APIRouter(prefix="/me/push")
 
 @router.get("")
 async def get_public_key(visit: ThisVisit) -> Response:
-    return json_response({"key": courier.public_key(await courier.signer(visit.worker.runtime))})
+    return json_response({"key": courier.public_key(await courier.signer(visit.runtime))})
 
 
 @router.post("")
@@ -29,7 +29,7 @@ async def post_device(visit: ThisVisit, door: ThisDoor, form: Form) -> Response:
         raise invalid("endpoint", "is not at a known push service")
     if not courier.has_sound_keys(device):
         raise invalid("p256dh", "is not a browser's key, or auth is not its secret")
-    await visit.worker.controller.status(visit.subject)  # or erasing would not find the device
+    await visit.controller.status(visit.subject)  # or erasing would not find the device
     session = visit.session and door.sessions.digest(visit.session)
 
     def add(tx: Transaction) -> None:
@@ -37,12 +37,12 @@ async def post_device(visit: ThisVisit, door: ThisDoor, form: Form) -> Response:
             consumers.skip_to_end(tx, courier.CONSUMER)
         push.add_device(tx, visit.subject, device, session, time.time())
 
-    await visit.worker.runtime.write(add)
+    await visit.runtime.write(add)
     return Response(status_code=204)
 
 
 @router.post("/off")
 async def post_off(visit: ThisVisit, form: Form) -> Response:
     endpoint = form.get("endpoint", "").replace("\0", "")
-    await visit.worker.runtime.write(lambda tx: push.remove_device(tx, visit.subject, endpoint))
+    await visit.runtime.write(lambda tx: push.remove_device(tx, visit.subject, endpoint))
     return Response(status_code=204)

@@ -13,8 +13,8 @@ from handrail.handlers.pages.me.visit import (
     date_at,
     home,
     instant_on,
-    refusal_in,
     screens,
+    was_refused,
 )
 from handrail.handlers.today import Today
 from handrail.service.pages import Form
@@ -70,6 +70,6 @@ async def post_back(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
             if off.first <= (yesterday := today.date - timedelta(1)):
                 span = {"from": str(off.first), "until": str(yesterday)}
                 await visit.send("day_excused", **span)
-            if refusal_in(await visit.send_once(form, "retracted", signal=off.signal_id)):
+            if was_refused(await visit.send_once(form, "retracted", signal=off.signal_id)):
                 return home(said="stays_rest")
     return home(said="back")

@@ -13,7 +13,6 @@ from handrail.fsm.errors import SignalError
 from handrail.handlers.pages.me.habits import new_habit
 from handrail.handlers.pages.me.visit import SET_UP, ThisDay, ThisVisit, Visit, home, screens, typed
 from handrail.service.pages import Form
-from handrail.service.pages.forms import require_current, revision_of
 
 router = screens()
 
@@ -58,7 +57,7 @@ async def set_up(visit: Visit, form: ImmutableMultiDict[str, Any]) -> None:
     ]
     try:
         for habit in habits:
-            await visit.worker.runtime.parse(habit)
+            await visit.runtime.parse(habit)
     except SignalError as error:
         raise visit.problem(error.field) from None
     if today is None:
@@ -89,6 +88,6 @@ async def post_settings(visit: ThisVisit, today: ThisDay, form: Form) -> Respons
     given["quiet_hours"] = list(filter(None, form.getlist("quiet_hours")))
     # What the person left alone goes on following the profile.
     if changed := {name: value for name, value in given.items() if value != today.settings[name]}:
-        require_current(form, revision_of(today.settings), visit.words["problems"]["changed"])
+        visit.require_current(form, today.settings)
         await visit.send_once(form, "settings", **changed)
     return home("/settings", said="saved")

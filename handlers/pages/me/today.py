@@ -7,7 +7,6 @@ from fastapi import Response
 
 from handrail.fsm import calendar
 from handrail.handlers.model.effects import Message, MessageAction
-from handrail.handlers.pages.me.faces import FACES
 from handrail.handlers.pages.me.settings import welcome
 from handrail.handlers.pages.me.visit import (
     ThisDay,
@@ -16,9 +15,8 @@ from handrail.handlers.pages.me.visit import (
     date_at,
     home,
     instant_on,
-    refusal_in,
     screens,
-    typed,
+    was_refused,
 )
 from handrail.handlers.storage.own_history import logged
 from handrail.handlers.today import Today
@@ -95,15 +93,9 @@ async def get_today(visit: ThisVisit) -> Response:
     )
 
 
-def face_in(visit: Visit, form: Form) -> int:
-    if form.get("mood", "") not in map(str, FACES):
-        raise visit.problem("other")
-    return int(form["mood"])
-
-
 @router.post("/mood")
 async def post_mood(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
-    undo, mood, runtime = id_of(form), face_in(visit, form), visit.worker.runtime
+    undo, mood, runtime = id_of(form), visit.face_in(form), visit.runtime
     made = visit.made_at(form) or calendar.utc(runtime.now())
     at, day = made.timestamp(), date_at(today, made).toordinal()
     since = max(at - CORRECTS_WITHIN, instant_on(today, day))
@@ -145,18 +137,16 @@ async def post_tick(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
         require_current(form, day, visit.words["problems"]["new_day"])
     if day != today.date or (kind, fields["task"], fields.get("dose")) not in _pressed(today, form):
         step = await visit.send_once(form, kind, id=signal_id, **fields)
-        if kind != "retracted" and refusal_in(step):
+        if kind != "retracted" and was_refused(step):
             raise visit.problem("not_counted")
     return home(said="saved", undo=signal_id) if fields["amount"] else home()
 
 
 @router.post("/write")
 async def post_writing(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
-    if not (text := typed(form.get("text"))):
-        raise visit.problem("blank")
-    undo, keep = id_of(form), "keep" in form or None
+    text, undo, keep = visit.text_in(form), id_of(form), "keep" in form or None
     step = await visit.send_once(form, "journal", id=undo, text=text, keep=keep)
-    return home(said="not_kept" if refusal_in(step) else "written", undo=undo)
+    return home(said="not_kept" if was_refused(step) else "written", undo=undo)
 
 
 @router.post("/undo")
@@ -164,19 +154,19 @@ async def post_undo(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
     signal_id = form.get("undo", "")
     step = await visit.send_once(form, "retracted", id=f"undo-{signal_id}", signal=signal_id)
     screen = "/habits" if form.get("screen") == "habits" else ""
-    return home(screen, said="not_undone" if refusal_in(step) else "undone")
+    return home(screen, said="not_undone" if was_refused(step) else "undone")
 
 
 @router.post("/answer")
 async def post_answer(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
     """Only a button of one of the person's own messages. A dose's outlive their message."""
     press, current = form.get("press", ""), {message.id for message in today.messages}
-    history = visit.worker.controller.history
-    for message in await history(visit.subject, kinds=["message"], limit=MESSAGES_SEARCHED):
+    sent = await visit.controller.history(visit.subject, kinds=["message"], limit=MESSAGES_SEARCHED)
+    for message in sent:
         if isinstance(message, Message) and (action := _presses(message).get(press)):
             kind = action.signal["type"]
             if message.id in current or "dose" in action.signal or await visit.sent(press):
                 step = await visit.send_once(form, kind, **{**action.signal, "id": press})
-                if not refusal_in(step):
+                if not was_refused(step):
                     return home(said="rest_day" if kind == "day_excused" else "answered")
     raise Refusal(409, "stale", visit.words["problems"]["old_message"])

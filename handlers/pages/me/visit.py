@@ -14,9 +14,8 @@ from fastapi.routing import APIRoute
 
 from handrail.fsm import calendar
 from handrail.fsm.errors import SignalError, UnknownSubjectError
-from handrail.handlers.model.effects import Answer, Step
+from handrail.handlers.model.effects import Step
 from handrail.handlers.pages.invitations import PERSONS_COOKIE_SECONDS as LASTS
-from handrail.handlers.pages.me.faces import FACES, face_of
 from handrail.handlers.pages.me.own import Own, own_of
 from handrail.handlers.pages.me.past import Past
 from handrail.handlers.pages.worker import ThisWorker
@@ -26,7 +25,7 @@ from handrail.handlers.storage.own_history import signal_ids_with
 from handrail.handlers.today import Today
 from handrail.service.pages import Form, Pages, Person, Visiting, language_of, see_other
 from handrail.service.pages.entrance import set_cookie
-from handrail.service.pages.forms import id_of
+from handrail.service.pages.forms import id_of, require_current, revision_of
 from handrail.service.pages.rendering import LANGUAGE_COOKIE
 from handrail.service.pages.visitors import COOKIE
 from handrail.service.refusals import Refusal
@@ -36,12 +35,17 @@ T = TypeVar("T")
 # The ids of two `settings` signals. Somebody who has only the first has yet to be welcomed.
 BEFORE_SET_UP, SET_UP = "before-set-up", "set-up"
 
+FACES = (2, 4, 6, 8, 10)
+
+
+def face_of(score: float) -> int:
+    """The nearest of the five faces. Halves go up, so Daylio's 1, 3, 5, 8 and 10 get one each."""
+    return 1 + sum(score >= limit for limit in (3, 5, 7, 9))
+
+
 pages = Pages("handrail.handlers.pages.me")
 pages.environment.globals.update(
-    FACES=FACES,
-    face_of=face_of,
-    with_links=with_links,
-    weekdays=calendar.WEEKDAYS,
+    FACES=FACES, face_of=face_of, with_links=with_links, weekdays=calendar.WEEKDAYS
 )
 
 
@@ -50,6 +54,7 @@ class Visit:
         self, request: Request, worker: ThisWorker, subject: Person, visitor: Visiting
     ) -> None:
         self.request, self.worker, self.subject = request, worker, subject
+        self.runtime, self.controller = worker.runtime, worker.controller
         self.session, self.words = visitor.secret, self.profile.page_words(language_of(request))
         self.found: Today | None = None
         # Tells a browser's drafts and waiting taps from those of whoever used it before.
@@ -63,7 +68,7 @@ class Visit:
     async def today(self) -> Today | None:
         """None until the person has been welcomed. From then on `words` are in their language."""
         try:
-            self.found = await self.worker.controller.today(self.subject)
+            self.found = await self.controller.today(self.subject)
         except UnknownSubjectError:
             return None
         if await self.sent(BEFORE_SET_UP, SET_UP) == {BEFORE_SET_UP}:
@@ -72,20 +77,18 @@ class Visit:
         return self.found
 
     async def sent(self, *ids: str) -> set[str]:
-        return await self.worker.runtime.read(lambda tx: signal_ids_with(tx, self.subject, [*ids]))
+        return await self.runtime.read(lambda tx: signal_ids_with(tx, self.subject, [*ids]))
 
     async def own(self, today: Today) -> Own:
-        return await self.worker.runtime.read(lambda tx: own_of(tx, self.subject, today.date))
+        return await self.runtime.read(lambda tx: own_of(tx, self.subject, today.date))
 
     async def past(self, read: Callable[[Past], T]) -> T:
-        return await self.worker.runtime.read(lambda tx: read(Past(tx, self.subject, self.profile)))
+        return await self.runtime.read(lambda tx: read(Past(tx, self.subject, self.profile)))
 
     async def send(self, kind: str, /, **fields: Any) -> Step:
         given = {name: value for name, value in fields.items() if value is not None}
         try:
-            return await self.worker.controller.send(
-                given | {"type": kind, "subject": self.subject}
-            )
+            return await self.controller.send(given | {"type": kind, "subject": self.subject})
         except SignalError as error:
             raise self.problem(error.field) from None
 
@@ -102,11 +105,28 @@ class Visit:
 
     def made_at(self, form: Form) -> datetime | None:
         try:  # a phone's clock may be fast
-            return min(datetime.fromisoformat(form["at"]), calendar.utc(self.worker.runtime.now()))
+            return min(datetime.fromisoformat(form["at"]), calendar.utc(self.runtime.now()))
         except KeyError:
             return None
         except (ValueError, TypeError):
             raise self.problem("at") from None
+
+    def text_in(self, form: Form) -> str:
+        if not (text := typed(form.get("text"))):
+            raise self.problem("blank")
+        return text
+
+    def face_in(self, form: Form) -> int:
+        if form.get("mood", "") not in map(str, FACES):
+            raise self.problem("other")
+        return int(form["mood"])
+
+    def require_current(self, form: Form, *shown: object) -> None:
+        require_current(form, revision_of(*shown), self.words["problems"]["changed"])
+
+    def require_same_words(self, form: Form, words: str) -> None:
+        changed = self.words["problems"]["words_changed"].format(words=words)
+        require_current(form, revision_of(words), changed)
 
     def problem(self, name: str, **values: object) -> Refusal:
         problems = self.words["problems"]
@@ -122,13 +142,12 @@ class Visit:
             "clock": partial(self.words.clock, found.settings["country"] if found else ""),
             "screen": screen,
             "owner": self.owner,
-            "now": round(self.worker.runtime.now()),
+            "now": round(self.runtime.now()),
             "day_ends": instant_on(found, found.date.toordinal() + 1) if found else "",
             "has_session": self.session is not None,
             "has_begun": found is not None,
             "notice": self.words["notices"].get(query.get("said")),
             "undo": query.get("undo"),
-            "problem": None,
         }
         return pages.render(f"{screen}.html", status_code, **{**shared, **values})
 
@@ -206,9 +225,8 @@ def typed(text: str | None) -> str:
     return (text or "").replace("\r\n", "\n").strip()
 
 
-def refusal_in(step: Step | None) -> str | None:
-    answers = (effect for effect in step.effects if isinstance(effect, Answer)) if step else ()
-    return next((answer.code for answer in answers if not answer.allowed), None)
+def was_refused(step: Step | None) -> bool:
+    return bool(step and any(e.kind == "answer" and not e.allowed for e in step.effects))
 
 
 def offers_help(step: Step | None) -> bool:
