@@ -25,7 +25,7 @@ from handrail.fsm.outline import missing
 from handrail.fsm.protocol import Runnable, new_origin
 from handrail.fsm.signals import Signal, parse
 from handrail.fsm.status import EngineStatus
-from handrail.fsm.subject import Subject
+from handrail.fsm.subject import Subject, plain_data
 from handrail.fsm.triggers import ALWAYS
 from handrail.fsm.turn import GuardReading, Turn
 
@@ -182,11 +182,10 @@ def _run_functions(machine: Machine[Any], turn: Turn[Any], run: Callable[[], boo
         instance = turn.subject.machines.get(machine.name)
         if machine.data and instance:
             _check_fields(machine, instance.data)
-            stored = msgspec.msgpack.encode(instance.data)
-            if len(stored) > MAX_TEXT:
+            if len(msgspec.msgpack.encode(instance.data)) > MAX_TEXT:
                 raise MachineFailedError(machine.name, f"its data is over {MAX_TEXT:,} bytes")
-            instance.data = msgspec.to_builtins(instance.data)
-            machine.data_of(instance)
+            checked = msgspec.convert(msgspec.to_builtins(instance.data), machine.data)
+            instance.data = plain_data(checked)  # or storing a time would drop its offset
     except MachineFailedError:
         raise
     except msgspec.ValidationError as error:

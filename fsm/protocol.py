@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic
 
-from msgspec import to_builtins
 from typing_extensions import TypeVar
 
 from handrail.fsm.calendar import MINUTE, instant_of, utc
@@ -21,7 +20,7 @@ from handrail.fsm.program import Program
 from handrail.fsm.signals import Signal
 from handrail.fsm.status import MachineStatus
 from handrail.fsm.stored import OnDemand
-from handrail.fsm.subject import Subject
+from handrail.fsm.subject import Subject, plain_data
 from handrail.fsm.turn import GuardReading, Turn
 
 S = TypeVar("S", bound=Subject, default=Any)
@@ -95,7 +94,7 @@ class Runnable(Program, ABC, Generic[S]):
                     "state": instance.state,
                     "states": machine.states_of(instance),
                     "since": utc(instance.since),
-                    "data": to_builtins(instance.data or {}),
+                    "data": plain_data(instance.data),
                 }
                 statuses[name] = MachineStatus.unchecked(fields)
         return statuses

@@ -2,7 +2,12 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, msgpack, to_builtins
+
+
+def plain_data(data: Any) -> Any:
+    """A copy that is the same whether the data has just been set or has been read back."""
+    return msgpack.decode(msgpack.encode(to_builtins(data or {})))
 
 
 class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -10,7 +15,7 @@ class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
 
     state: str  # the innermost that holds all the active ones
     since: float
-    data: Any = None  # plain values when it has just been read; the machine's own type once it runs
+    data: Any = None  # plain values at rest; the machine's own type once it runs
     version: int = 1
     started: dict[str, float] = {}  # when each timer of the active states began to count
     regions: dict[str, float] = {}  # the active states below `state`, and when each was entered
