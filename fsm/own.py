@@ -184,7 +184,7 @@ def _run_functions(machine: Machine[Any], turn: Turn[Any], run: Callable[[], boo
             _check_fields(machine, instance.data)
             if len(msgspec.msgpack.encode(instance.data)) > MAX_TEXT:
                 raise MachineFailedError(machine.name, f"its data is over {MAX_TEXT:,} bytes")
-            checked = msgspec.convert(msgspec.to_builtins(instance.data), machine.data)
+            checked: Any = msgspec.convert(msgspec.to_builtins(instance.data), machine.data)
             instance.data = plain_data(checked)  # or storing a time would drop its offset
     except MachineFailedError:
         raise

@@ -10,7 +10,7 @@ from handrail.fsm.actions import Action
 from handrail.fsm.effects import Event
 from handrail.fsm.errors import InputError, Mistakes, SignalError, brief, nearest
 from handrail.fsm.machine import Machine
-from handrail.fsm.signals import Signal, parse
+from handrail.fsm.signals import Signal, parse, replayable
 from handrail.fsm.triggers import DURATION_RULE, Entered, Heard, Occasion, seconds_in
 from handrail.fsm.values import Type
 
@@ -216,7 +216,7 @@ def _signal_types(
             if name in machine.signal_classes and name in given:
                 found.add(machine.place("signals", name), "add fields to it with a mapping")
             elif name in machine.signal_classes:
-                bases.setdefault(name, machine.signal_classes[name])
+                bases.setdefault(name, replayable(machine.signal_classes[name]))
             known = declared.setdefault(name, {})
             for key, field in fields.items():
                 place, earlier = machine.place("signals", name, key), known.get(key, field)

@@ -1,10 +1,11 @@
 """What every signal has, and how one is checked."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any, ClassVar, Self, get_args
 
 from msgspec.json import decode, encode
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from handrail.fsm import fields as f
 from handrail.fsm.errors import SignalError, brief, nearest
@@ -24,6 +25,7 @@ class Signal(BaseModel):
     private_fields: ClassVar[tuple[str, ...]] = ()
     own_labels: ClassVar[tuple[str, ...]] = ()  # stored with the rest, until it is retracted
     from_person: ClassVar[bool] = True
+    stored_if_none: ClassVar[Collection[str]] = ()  # since None is not their default
 
     type: str
     subject: f.Name = "me"
@@ -62,7 +64,9 @@ def parse(raw: object, types: Mapping[str, type[Signal]]) -> Signal:
         if isinstance(raw, Signal):
             if isinstance(raw, types.get(raw.type, ())):
                 return raw
-            raw = raw.model_dump(exclude_none=True)  # machines have added fields to its type
+            # The program has a class of its own for this type, which may have further fields.
+            given = raw.model_fields_set
+            raw = {name: v for name, v in vars(raw).items() if v is not None or name in given}
         if not isinstance(raw, Mapping):
             raise SignalError("signal", f"expected a JSON object, not {type(raw).__name__}")
     kind = raw.get("type")
@@ -78,6 +82,31 @@ def parse(raw: object, types: Mapping[str, type[Signal]]) -> Signal:
         return model.__pydantic_validator__.validate_python(raw)  # type: ignore[no-any-return]
     except ValidationError as invalid:
         raise first_fault(model, invalid) from None
+
+
+@lru_cache(maxsize=2048)
+def replayable(declared: type[Signal]) -> type[Signal]:
+    """A user's class, made to refuse a signal that the journal could not give back as it is."""
+    fields = declared.model_fields
+
+    class Replayable(declared):  # type: ignore[valid-type, misc]
+        model_config = ConfigDict(validate_by_name=True, allow_inf_nan=False)
+        stored_if_none = frozenset(n for n, each in fields.items() if each.default is not None)
+
+        @model_validator(mode="after")
+        def _reads_back(self) -> Self:
+            given = {name: getattr(self, name) for name in fields}
+            for name, value in given.items():
+                if isinstance(value, str) and f.UNSTORABLE.search(value):
+                    raise SignalError(name, "holds a NUL character or is not valid Unicode")
+            again = declared.model_validate(decode(encode(given)), by_name=True)
+            for name, value in given.items():
+                if encode(getattr(again, name)) != encode(value):
+                    raise SignalError(name, "changes if it is validated again, as a replay does")
+            return self._within_size()  # type: ignore[no-any-return]
+
+    Replayable.__name__, Replayable.__doc__ = declared.__name__, declared.__doc__
+    return Replayable
 
 
 def _unknown_field(model: type[BaseModel], name: object, within: str = "") -> SignalError:

@@ -21,8 +21,9 @@ encode_json = msgspec.json.Encoder(enc_hook=lambda part: part.model_dump(exclude
 
 
 def body_of(signal: Signal, leaving_out: Collection[str] = ENVELOPE) -> str:
-    fields = {k: v for k, v in vars(signal).items() if v is not None and k not in leaving_out}
-    return encode_json(fields).decode()
+    nulls, fields = type(signal).stored_if_none, vars(signal).items()
+    kept = {k: v for k, v in fields if k not in leaving_out and (v is not None or k in nulls)}
+    return encode_json(kept).decode()
 
 
 def fingerprint(signal: Signal) -> str:
