@@ -186,11 +186,11 @@ def _run_functions(machine: Machine[Any], turn: Turn[Any], run: Callable[[], boo
                 raise MachineFailedError(machine.name, f"its data is over {MAX_TEXT:,} bytes")
             checked: Any = msgspec.convert(msgspec.to_builtins(instance.data), machine.data)
             instance.data = plain_data(checked)  # or storing a time would drop its offset
-    except MachineFailedError:
+    except (MachineFailedError, KeyboardInterrupt, SystemExit):
         raise
     except msgspec.ValidationError as error:
         raise MachineFailedError(machine.name, f"its data has the wrong type: {error}") from error
-    except Exception as error:
+    except BaseException as error:  # a stray `CancelledError` would end the whole commit
         # Only the type is named: the message could quote a signal.
         cause = f"a guard or an action raised {type(error).__name__}"
         raise MachineFailedError(machine.name, cause) from error

@@ -23,6 +23,13 @@ class Host(NamedTuple):
     status: Mapping[str, Type]
 
 
+class Params(SimpleNamespace):
+    """Every subject shares them, and a change would be lost at a restart."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"the param {name!r} cannot be changed; keep it in the data")
+
+
 class Program:
     """Machines hear of a trigger in the order in which they are given.
 
@@ -49,7 +56,7 @@ class Program:
             if self.machines.setdefault(machine.name, machine) is not machine:
                 shared.add(machine.name)
                 found.add(machine.place("name"), "another machine has this name")
-        declared = {name: SimpleNamespace(**each.params) for name, each in self.machines.items()}
+        declared = {name: Params(**each.params) for name, each in self.machines.items()}
         self.params: dict[str, Any] = {**declared, **(params or {})}
         self.messages = _gathered(messages, machines, "messages", found)
         self.protocols = _gathered(protocols, machines, "protocols", found)

@@ -7,7 +7,6 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic_core import to_jsonable_python
@@ -19,7 +18,7 @@ from handrail.fsm.identity import inherited_names
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import shape_of, stand_in
 from handrail.fsm.own import OwnProgram
-from handrail.fsm.program import Host
+from handrail.fsm.program import Host, Params
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.stored import StoredMachine
 from handrail.fsm.triggers import Occasion
@@ -213,9 +212,7 @@ def load(given: Sequence[Given], host: Host, found: Mistakes) -> list[Machine[An
     return sorted(machines, key=lambda each: names.index(each.name) if each.name in names else 0)
 
 
-def params_of(
-    machine: Machine[Any], changes: Changes, wrong: list[str], found: Mistakes
-) -> SimpleNamespace:
+def params_of(machine: Machine[Any], changes: Changes, wrong: list[str], found: Mistakes) -> Params:
     """Its params, with what the changes' table of the same name says in their place."""
     params, given = dict(machine.params), changes.table.get(machine.name, {})
     if ENABLED in params:
@@ -231,7 +228,7 @@ def params_of(
             wrong.append(f"{place}: must be of the same type as {params.get(key, True)!r}")
         elif key != ENABLED:
             params[key] = fitting
-    return SimpleNamespace(**params)
+    return Params(**params)
 
 
 def turned_off(own: Iterable[str], changes: Changes) -> frozenset[str]:

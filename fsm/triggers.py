@@ -20,7 +20,7 @@ _DURATION = re.compile(r"([0-9]{1,10}(?:\.[0-9]{1,6})?) ?([smhd])")
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 
 # Like "10m", or a param's name. A function gives seconds, or None to leave the timer off.
-Duration: TypeAlias = str | timedelta | Callable[[Any], float | None]
+Duration: TypeAlias = str | timedelta | Callable[[Any], float | timedelta | None]
 
 
 def seconds_in(duration: object, shortest: float = 1) -> float | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, cast
 from zlib import crc32
@@ -28,6 +28,8 @@ E = TypeVar("E", bound=BaseEffect)
 
 # (table, id) -> the columns to set, or None to remove the row. Times are epoch seconds.
 Records = dict[tuple[str, str], dict[str, Any] | None]
+
+NEVER = datetime(9999, 1, 1, tzinfo=UTC).timestamp()  # a later time may be no date at all
 
 _NO_MACHINE: Machine[Any] = Machine("none", ["none"], [])
 
@@ -166,7 +168,7 @@ class Turn(Generic[D, S, P]):
             due_at = due_at if due_at > self.now else self.now + self.trigger.startswith(":")
         elif due_at is None and (seconds := self.seconds_of(timer)) is not None:
             due_at = self.now + seconds
-        if due_at is not None:
+        if due_at is not None and due_at < NEVER:
             self.instance.started[timer.name] = self.now
             self.subject.timers[self.machine.name + timer.key] = due_at
 
@@ -200,7 +202,9 @@ class Turn(Generic[D, S, P]):
         duration = timer.duration
         if not callable(duration):
             return seconds_in(getattr(self.params, timer.param) if timer.param else duration)
-        if (seconds := duration(self)) is not None and not seconds > 0:
+        if isinstance(seconds := duration(self), timedelta):
+            seconds = seconds.total_seconds()
+        if seconds is not None and not seconds > 0:
             raise self.failure(f"the timer {timer.name!r} must wait for more than 0 seconds")
         return seconds
 

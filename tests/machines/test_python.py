@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 import pytest
 
-from handrail import Controller, MachineError, SignalError
+from handrail import Controller, Engine, MachineError, SignalError, VirtualClock
 from handrail.machines import Edge, Machine, State, Timer, activate, emit, guard, say
 from tests.machines.definitions import Knocked, count, door, told
 from tests.support import assert_journal_rebuilds
@@ -149,3 +149,42 @@ async def test_a_function_never_sees_a_persons_words(in_memory):
 def test_a_mistyped_name_fails_before_anything_runs(states, edge, error):
     with pytest.raises(MachineError, match=error):
         Controller(":memory:", machines=[Machine("mine", states, [edge])])
+
+
+def cancelled(_turn):
+    raise asyncio.CancelledError
+
+
+def changes_a_param(turn):
+    turn.params.tries -= 1
+
+
+@pytest.mark.parametrize("action", [cancelled, changes_a_param])
+async def test_an_action_that_goes_wrong_fails_its_own_step_alone(action):
+    signals, edges = {"tried": {}, "asked": {}}, [Edge("open", "tried", do=action)]
+    machine = Machine("door", ["open"], edges, signals=signals, params={"tries": 3})
+    async with Engine(":memory:", machines=[machine]) as engine, asyncio.timeout(60):
+        sending = [engine.send({"type": kind}) for kind in signals]
+        refusal, step = await asyncio.gather(*sending, return_exceptions=True)
+    assert isinstance(refusal, SignalError)
+    assert step.status.machines["door"].state == "open"
+
+
+@pytest.mark.parametrize(
+    ("when", "ends_in"),
+    [
+        ({"wait": lambda _: timedelta(hours=1)}, "shut"),
+        ({"wait": lambda _: float("inf")}, "open"),
+        ({"wait": lambda _: timedelta.max}, "open"),
+        ({"at": lambda _: datetime.max}, "open"),
+    ],
+)
+async def test_a_computed_timer_may_be_a_timedelta_or_never(when, ends_in):
+    timer = Timer("closing", **when)
+    states, edges = [State("open", timers=timer), "shut"], [Edge("open", timer, to="shut")]
+    machine = Machine("door", states, edges, signals={"opened": {}})
+    async with Engine(":memory:", machines=[machine], clock=VirtualClock()) as engine:
+        await engine.send({"type": "opened"})
+        await engine.advance(timedelta(hours=1))
+        status = await engine.status()
+    assert (status.machines["door"].state, status.next_timer) == (ends_in, None)
