@@ -230,7 +230,7 @@ async def test_several_workers_deliver_each_effect_once(
 async def test_another_worker_takes_over_from_one_that_died(
     coach, receiver, destinations, monkeypatch
 ):
-    monkeypatch.setattr(workers, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(workers, "LEASE_SECONDS", 0.4)
     await runtime_of(coach).write(lambda tx: workers.join(tx, "the dead", ["app"]))
     async with dispatching(coach, destinations(webhook())):
         sent = await ask(coach)

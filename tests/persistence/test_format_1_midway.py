@@ -20,7 +20,6 @@ may write any of the three files.
 """
 
 import asyncio
-import gzip
 import json
 import os
 import re
@@ -41,9 +40,11 @@ from tests.recorded.lines import (
     summary_of,
     write,
 )
+from tests.support import restored
 
 HERE = Path(__file__).parent
 WRITTEN_AT = datetime(2025, 3, 17, 9, 30, tzinfo=UTC)  # a Monday, but still Sunday in Honolulu
+CHANGES = ("episode", "protocol")
 ADVICE = """
 To see the difference, run this test with HANDRAIL_RECORD=NEW here and with HANDRAIL_RECORD=OLD in a
 checkout where it passes, then `diff -r OLD NEW`."""
@@ -118,12 +119,7 @@ SEQUELS = {
 
 @pytest.fixture
 def store(database):
-    if not database.startswith("postgres"):
-        Path(database).write_bytes(gzip.decompress((HERE / "format_1_midway.db.gz").read_bytes()))
-        return database
-    with connect(database) as connection:
-        connection.execute(gzip.decompress((HERE / "format_1_midway.sql.gz").read_bytes()))
-    return database
+    return restored("format_1_midway", database)
 
 
 def connect(store):
@@ -175,16 +171,16 @@ async def as_left(coach):
 
 async def continued(coach, sequel):
     subjects = await coach.subjects()
-    before = {subject: len(await coach.history(subject)) for subject in subjects}
+    before = {s: each.id for s in subjects for each in await coach.history(s, limit=1)}
     recordings = {subject: [] for subject in subjects}
     for arrival, signal in sequel:
         await coach.advance(arrival)
         steps = await asyncio.gather(*(coach.send({"subject": s, **signal}) for s in subjects))
         for subject, step in zip(subjects, steps, strict=True):
-            status = status_line(step.status.model_dump(mode="json"))
-            recordings[subject].append({**status, "after": [each.id for each in step.effects]})
+            recordings[subject].append(status_line(step.status.model_dump(mode="json")))
     for subject in subjects:
-        recordings[subject] += effect_lines((await coach.history(subject))[before[subject] :])
+        changes = await coach.history(subject, kinds=CHANGES, after=before.get(subject))
+        recordings[subject] += effect_lines(changes)
     return recordings
 
 
@@ -199,15 +195,14 @@ def without_additions(lines):
 
 
 def course(lines):
-    changes = ("status", "episode", "protocol")
-    wanted = [line for line in without_additions(lines) if line["kind"] in changes]
-    return [without(line, "id", "after", "offered_tasks") for line in wanted]
+    return [without(line, "id", "offered_tasks") for line in without_additions(lines)]
 
 
 async def record(store, name):
     async with Controller(store, clock=VirtualClock(WRITTEN_AT)) as coach:
         recordings = await (continued(coach, SEQUELS[name]) if name in SEQUELS else as_left(coach))
-    add_rows(store, recordings)
+    if name not in SEQUELS:
+        add_rows(store, recordings)
     kept = course if name in SEQUELS else without_additions
     return {f"{name}/{subject}": kept(lines) for subject, lines in recordings.items()}
 

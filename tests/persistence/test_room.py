@@ -4,11 +4,14 @@ import asyncio
 import json
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from benchmarks.workload import store_history
 from handrail import Engine, SyncController, VirtualClock
+from handrail.cli import main
 from handrail.machines import Machine
 from handrail.persistence.pruning import EFFECTS_AT_ONCE
-from tests.support import handrail, of_kind, sql
+from tests.support import of_kind, sql
 
 
 async def test_a_year_of_one_person_fits_in_800_kilobytes(tmp_path):
@@ -19,11 +22,17 @@ async def test_a_year_of_one_person_fits_in_800_kilobytes(tmp_path):
     assert (tmp_path / "year.db").stat().st_size <= 800_000
 
 
-def test_prune_removes_old_effects_that_nobody_waits_for(database):
-    def prune(*flags):
-        done = handrail("prune", "--keep-days", 10, "--db", database, "--json", *flags)
-        return json.loads(done.stdout)
+@pytest.fixture
+def prune(database, capsys):
+    def run(*flags, days=10):
+        with pytest.raises(SystemExit, match="0"):
+            main(["prune", "--keep-days", str(days), "--db", database, "--json", *flags])
+        return json.loads(capsys.readouterr().out)
 
+    return run
+
+
+def test_prune_removes_old_effects_that_nobody_waits_for(database, prune):
     start = datetime.now(UTC) - timedelta(days=20, hours=12)
     clock = VirtualClock(start)
     with SyncController(database, clock=clock) as coach:
@@ -46,11 +55,10 @@ def test_prune_removes_old_effects_that_nobody_waits_for(database):
         assert coach.explain(at=start + timedelta(days=5, hours=1)).mode == "caretaker"
 
 
-async def test_prune_takes_many_subjects_at_once_and_a_long_history_in_stretches(database):
+async def test_prune_takes_many_subjects_at_once_and_a_long_history_in_stretches(database, prune):
     lock = Machine("lock", ["a"], [], signals={"go": {}})
     subjects = ["long"] * (EFFECTS_AT_ONCE + 5) + [f"s{number}" for number in range(250)]
     async with Engine(database, machines=lock, clock=VirtualClock("2020-01-01T00:00Z")) as engine:
         await asyncio.gather(*(engine.send({"type": "go", "subject": name}) for name in subjects))
     for left in (len(subjects), 0):
-        done = handrail("prune", "--keep-days", 1, "--db", database, "--json")
-        assert json.loads(done.stdout)["removed"] == left
+        assert (await asyncio.to_thread(prune, days=1))["removed"] == left

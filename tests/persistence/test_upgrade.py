@@ -1,10 +1,12 @@
 """From an older format. What could be done with a database that cannot be written still can."""
 
-import gzip
 import json
 import os
+import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
@@ -16,11 +18,22 @@ from handrail.persistence import sqlite
 from handrail.persistence.locations import store_at
 from handrail.persistence.schema import FORMAT_VERSION
 from handrail.persistence.transfer import move
-from tests.support import handrail, sql
+from tests.support import restored, sql
 
 WRITTEN_AT = "2025-02-02T09:00Z"
 VERSION = "SELECT format_version FROM handrail_store"
 TICK = {"type": "tick", "subject": "person"}
+IN_ONE_PROCESS = """
+import sys
+from handrail.cli import main
+
+for command in sys.argv[2:]:
+    try:
+        main([*command.split(), "--db", sys.argv[1]])
+    except SystemExit as ending:
+        for stream in (sys.stdout, sys.stderr):
+            print(f"<exit {ending.code}>", file=stream, flush=True)
+"""
 
 
 @pytest.fixture
@@ -54,17 +67,8 @@ def shape_of(tx):
     ]
 
 
-def restore_format_1(url):
-    import psycopg
-
-    dump = gzip.decompress(Path(__file__).with_name("format_1_midway.sql.gz").read_bytes())
-    with psycopg.connect(url) as connection:
-        connection.execute(dump)
-    return url
-
-
 async def test_an_old_store_gains_the_shape_of_a_new_one(database, path):
-    old = restore_format_1(database) if database.startswith("postgres") else path
+    old = restored("format_1_midway", database) if database.startswith("postgres") else path
     async with opened(old) as upgraded, opened(":memory:") as new:
         assert await upgraded.read(shape_of) == await new.read(shape_of)
 
@@ -76,15 +80,21 @@ def test_a_read_only_file_is_read_as_it_is_and_refuses_signals(path, unavailable
             unavailable("running as root, with no setpriv")
         prefix = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
     path.chmod(0o400)
-    before, where = path.read_bytes(), ("--subject", "person", "--db", path)
-    exported = handrail("export", *where, prefix=prefix)
-    assert len([json.loads(line) for line in exported.stdout.splitlines()]) == 25
-    assert handrail("report", "--json", "--db", path, prefix=prefix).returncode == 0
-    assert handrail("deliver", "--failed", "--db", path, prefix=prefix).returncode == 0
-    unlisted = handrail("flags", "--db", path, prefix=prefix)
-    assert (unlisted.returncode, "before there were flags" in unlisted.stderr) == (2, True)
-    refused = handrail("send", "tick", *where, prefix=prefix)
-    assert (refused.returncode, "is read-only" in refused.stderr) == (2, True)
+    before = path.read_bytes()
+    commands = (
+        "export -s person",
+        "report --json",
+        "deliver --failed",
+        "flags",
+        "send tick -s person",
+    )
+    command = [*prefix, sys.executable, "-c", IN_ONE_PROCESS, path, *commands]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+    assert re.findall(r"<exit (\d)>", done.stdout) == ["0", "0", "0", "2", "2"]
+    outputs, errors = (text.split("<exit") for text in (done.stdout, done.stderr))
+    assert len([json.loads(line) for line in outputs[0].splitlines()]) == 25
+    assert "before there were flags" in errors[3]
+    assert "is read-only" in errors[4]
     assert path.read_bytes() == before
 
 
@@ -101,7 +111,7 @@ async def test_a_locked_file_is_refused_untouched_and_opens_later(path, monkeypa
 
 
 async def test_a_replica_of_an_older_format_names_the_cure(postgres_url):
-    replica = f"{restore_format_1(postgres_url)}%20-cdefault_transaction_read_only%3Don"
+    replica = f"{restored('format_1_midway', postgres_url)}%20-cdefault_transaction_read_only%3Don"
     with pytest.raises(StoreError, match=r"is read-only.*open it once on the primary"):
         await coach_at(replica).open()
 
