@@ -104,6 +104,7 @@ class Engine(Generic[StatusT, EffectT]):
     async def open(self) -> Self:
         if self._worker.is_caller:  # it is open, though a `close` may be waiting for this caller
             return self
+        self._runtime.require_own_loop()
         async with self._alone("opening or closing"):
             if not self._runtime.is_open:
                 await self._runtime.open(self._setup, run_timers=self._run_timers)
@@ -124,6 +125,7 @@ class Engine(Generic[StatusT, EffectT]):
     async def close(self) -> None:
         """Finishes accepted signals and the work that is due, and ends every `effects` loop."""
         self._refuse_own_function("close")
+        self._runtime.require_own_loop()
         await (lock := self._alone("opening or closing")).acquire()
         # If the caller is cancelled it goes on, or the store would be left half closed.
         self._closing = asyncio.create_task(self._close(), name="handrail-closing")

@@ -276,11 +276,14 @@ class SyncEngine(Generic[StatusT, EffectT]):
 
     def effects(self, consumer: str, *, follow: bool = True) -> Iterator[EffectT]:
         running = self._started()
-        stream = cast(AsyncGenerator[EffectT], running.engine.effects(consumer, follow=follow))
+
+        async def begin() -> AsyncGenerator[EffectT]:
+            return cast(AsyncGenerator[EffectT], running.engine.effects(consumer, follow=follow))
 
         async def next_effect() -> EffectT | None:
             return await anext(stream, None)
 
+        stream = running.wait_for(begin())
         try:
             while self._running is running and (effect := running.wait_for(next_effect())):
                 yield effect

@@ -144,6 +144,13 @@ class Runtime:
     def require_open(self) -> None:
         if not self.is_open:
             raise HandrailError(f"the engine is not open: {self._why_not_open}")
+        self.require_own_loop()
+
+    def require_own_loop(self) -> None:
+        """Its timers and its work run on the one that it was opened on."""
+        if self.is_open and asyncio.get_running_loop() is not self._loop:
+            cure = "keep to one `asyncio.run`, or use `SyncEngine` or `SyncController`"
+            raise HandrailError(f"the engine was opened on another event loop; {cure}")
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
         self.require_open()

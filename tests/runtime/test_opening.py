@@ -70,6 +70,15 @@ def test_an_engine_can_go_from_one_event_loop_to_another(tmp_path):
     assert [asyncio.run(use(subject)) for subject in "ab"] == [["a"], ["a", "b"]]
 
 
+@either
+async def test_an_open_one_refuses_another_event_loop(kind, tmp_path):
+    async with kind(tmp_path / "shop.db", machines=[ORDER]) as engine:
+        for call in (engine.send(PLACED), engine.subjects(), engine.close()):
+            with pytest.raises(HandrailError, match="opened on another event loop"):
+                await asyncio.to_thread(asyncio.run, call)
+        assert await engine.subjects() == []
+
+
 async def test_two_advances_at_once_add_up_and_keep_each_time(database):
     engine = Engine(database, machines=[ORDER], clock=(clock := VirtualClock()))
     began = clock.now()
