@@ -133,6 +133,10 @@ class PageWords:
     def number(self, value: float, pattern: str | None = None) -> str:
         return _decimal_in(round(value, 1), pattern, self.locale_tag)
 
+    def amount(self, value: float) -> str:
+        """As the person gave it: a quarter of a tablet is not a fifth."""
+        return _decimal_in(value, "#,##0.######", self.locale_tag)
+
     def count(self, forms: dict[str, str], n: float, **others: str) -> str:
         return _form_for(round(n, 1), forms, self.locale_tag).format(n=self.number(n), **others)
 

@@ -73,7 +73,8 @@ async def post_habit(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
         visit.require_current(form, found.title, found.terms)
     if times and terms["essential"] and len(terms["remind_at"]) not in (0, times):
         raise visit.problem("times", n=times)
-    if not found and any(habit.title.casefold() == title.casefold() for habit in today.habits):
+    is_new = not found or found.title.casefold() != title.casefold()
+    if is_new and any(habit.title.casefold() == title.casefold() for habit in today.habits):
         raise visit.problem("same_title")
     await visit.send("habit_set", id=signal_id, habit=name, title=title, **terms)
     return home("/habits", said="saved")
