@@ -29,7 +29,7 @@ class Keepsake(NamedTuple):
 class TimeOff(NamedTuple):
     first: date
     last: date
-    signal_id: str | None
+    signal: own_history.Logged | None  # that asked for it
 
 
 class Own(NamedTuple):
@@ -55,9 +55,9 @@ def own_of(tx: Transaction, subject: str, today: date) -> Own:
     keepsakes = [Keepsake(c.id, "capsule", texts.get(c.text, "")) for c in capsules]
     keepsakes += [Keepsake(k.id, k.type, texts.get(k.text or 0, ""), k.streak, k.text) for k in kit]
 
-    def signal_at(at: float) -> str | None:
+    def signal_at(at: float) -> own_history.Logged | None:
         found = own_history.logged(tx, subject, ("day_excused",), at, at + 1e-4)
-        return found[-1].name if found else None
+        return found[-1] if found else None
 
     return Own(
         next((mood for at, mood in reversed(person.moods) if day_at(person, at) == day), None),

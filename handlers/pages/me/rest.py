@@ -6,27 +6,21 @@ from typing import Literal
 from fastapi import Response
 
 from handrail.fsm.calendar import utc
+from handrail.handlers.pages.me.mending import A_MOMENT, Mend, earliest_counted, mend_id
 from handrail.handlers.pages.me.visit import (
     ThisDay,
     ThisVisit,
-    Visit,
     date_at,
     home,
     instant_on,
     screens,
-    was_refused,
 )
-from handrail.handlers.today import Today
 from handrail.service.pages import Form
 
 router = screens()
 
 LONGEST = timedelta(365)
 Rest = Literal["ill", "away", "pause"]
-
-
-def earliest_counted(visit: Visit, today: Today) -> date:
-    return today.date - timedelta(visit.profile.calendar.backfill_days)
 
 
 @router.get("/rest/{kind}")
@@ -66,10 +60,13 @@ async def post_resume(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
 async def post_back(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
     """Ends time off early. The days that it has already covered stay covered."""
     for off in (await visit.own(today)).time_off:
-        if off.signal_id and off.signal_id == form.get("signal"):
+        if (old := off.signal) and old.name == form.get("signal"):
+            mend = Mend(visit, today, date_at(today, utc(old.at)))
             if off.first <= (yesterday := today.date - timedelta(1)):
-                span = {"from": str(off.first), "until": str(yesterday)}
-                await visit.send("day_excused", **span)
-            if was_refused(await visit.send_once(form, "retracted", signal=off.signal_id)):
+                span = {**old.fields, "from": str(off.first), "until": str(yesterday)}
+                await visit.send("day_excused", id=mend_id(form), at=utc(old.at + A_MOMENT), **span)
+            await mend.take_back(old)
+            await mend.finish()
+            if (off.first, off.last) in [each[:2] for each in (await visit.own(today)).time_off]:
                 return home(said="stays_rest")
     return home(said="back")

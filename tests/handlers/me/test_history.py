@@ -149,3 +149,29 @@ def test_two_tabs_that_send_the_same_thing_at_once_do_it_once(host, me, path, fo
     with ThreadPoolExecutor(3) as tabs:
         list(tabs.map(lambda tab: me.post(path, data={**form, "form": tab}), "abc"))
     assert len(host.sent("ana", kind)) == before + 1
+
+
+@pytest.mark.parametrize(("starts", "later"), [(-2, 3), (-2, 14), (-2, 20), (25, 20)])
+def test_time_off_can_be_ended_however_long_ago_it_was_asked_for(host, me, starts, later):
+    for days in (-3, 0):
+        host.send("ana", "task_completed", task="walk", at=f"{host.date(days)}T08:00Z")
+    me.post("/me/rest/away", data={"from": str(host.date(starts)), "until": str(host.date(40))})
+    host.wait(days=later)
+    page = me.get("/me")
+    before, signal = host.today("ana"), re.search(r'name="signal" value="(.+?)"', page.text)[1]
+    assert 'action="/coach/me/back"' not in submit(me, page, "back-1", signal=signal).text
+    after = host.today("ana")
+    assert (after.days[:-1], after.habits[0].streak) == (before.days[:-1], before.habits[0].streak)
+    assert (after.days[-1].protected, after.habits[0].offered) == (False, True)
+
+
+def test_an_amount_is_shown_as_it_was_given(host, me):
+    me.post("/me/habits/edit", data={"title": "Drops", "bound": "at_most", "amount": 0.25})
+    page = me.post("/me/tick", data={"task": host.today("ana").habits[-1].habit, "amount": 0.04})
+    assert "Drops At most 0.25 0.04 so far" in words(page)
+
+
+def test_a_habit_cannot_be_given_the_title_of_another(host, me):
+    refused = me.post("/me/habits/edit", data={"habit": "read", "title": "walk"})
+    assert "already have a habit" in refused.text
+    me.post("/me/habits/edit", data={"habit": "read", "title": "READ"}).raise_for_status()
