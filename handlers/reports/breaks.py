@@ -7,9 +7,8 @@ from typing import Any
 
 from handrail.handlers.live.monthly import PREVENTIVE
 from handrail.handlers.reports.history import History
+from handrail.handlers.reports.metrics_routine import BREAK
 from handrail.handlers.reports.targets import LEAST
-
-BREAK = "streak_catastrophize"
 
 
 def circumstances(h: History, days: range) -> Iterator[tuple[str, str]]:

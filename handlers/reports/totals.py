@@ -15,11 +15,12 @@ from handrail.handlers.live.monthly import (
     setbacks_in,
 )
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.reports.breaks import BREAK, circumstances, clusters
+from handrail.handlers.reports.breaks import circumstances, clusters
 from handrail.handlers.reports.cases import MONTH
 from handrail.handlers.reports.facts import PastEpisode
 from handrail.handlers.reports.flags import periods
 from handrail.handlers.reports.history import History
+from handrail.handlers.reports.metrics_routine import BREAK
 from handrail.handlers.reports.targets import LEAST, TOO_LITTLE
 from handrail.handlers.reports.wording import in_report_order
 from handrail.handlers.vocabulary import MODES

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from handrail.fsm.errors import InputError, brief, nearest
-from handrail.handlers.research.sample import ROLES, TrialSample
+from handrail.handlers.research.sample import TrialSample
 from handrail.handlers.storage.schema import RECORDS
 from handrail.persistence.records import all_records
 from handrail.persistence.store import Transaction
@@ -64,6 +64,5 @@ def sample_of(rows: Iterable[Row], covariates: Sequence[str] = ()) -> TrialSampl
             raise InputError(f"unknown column {brief(name)}; use one of {', '.join(CONTEXT)}")
     sample = TrialSample(covariates)
     for row in rows:
-        roles = {role: row[role] for role in ROLES[1:]}
-        sample.add(row["subject"], roles, [row[name] for name in covariates])
+        sample.add(row["subject"], row, [row[name] for name in covariates])
     return sample
