@@ -155,6 +155,11 @@ def stand_in(outline: Mapping[str, Any], occasions: Mapping[str, Occasion]) -> M
         }
         return State(**{**kept, **parts})
 
+    states = [*map(state, outline["states"])]
+    awaited = dict.fromkeys(key for each in outline["edges"] for key in each["on"])
+    of_no_state = [Timer(key[1:]) for key in awaited if key[0] == ":" and key not in triggers]
+    triggers |= {timer.key: timer for timer in of_no_state}
+
     def edge(kept: Mapping[str, Any]) -> Edge[Any]:
         parts = {
             "on": [triggers.get(key, key) for key in kept["on"]],
@@ -165,7 +170,8 @@ def stand_in(outline: Mapping[str, Any], occasions: Mapping[str, Occasion]) -> M
         return Edge(**{**kept, **parts})
 
     parts = {
-        "states": [*map(state, outline["states"])],
+        "states": states,
+        "timers": of_no_state,
         "edges": [*map(edge, outline["edges"])],
         "migrate": {int(version): moves for version, moves in outline["migrate"].items()},
         "promises": [Guard(_unavailable, words) for words in outline["promises"]],

@@ -38,7 +38,7 @@ _ANNOTATIONS: dict[str, Any] = {
 }
 _KINDS: dict[Any, Kind] = {float: "number", int: "integer", bool: "bool", str: "label"}
 _KINDS |= {Decimal: "decimal", datetime: "time", AwareDatetime: "time"}
-_DECIMAL = re.compile(r"[+-]?[0-9]{1,18}(\.[0-9]{1,10})?")
+_DECIMAL = re.compile(r"[+-]?[0-9]{1,28}(\.[0-9]{1,34})?([eE][+-][0-9]{1,2})?")
 NO_TIME = {"time": ""}
 
 
@@ -125,7 +125,8 @@ def type_of_value(value: object) -> Type | None:
     if isinstance(value := native(value), datetime) or value == NO_TIME:
         return Type("time")
     if isinstance(value, Decimal):
-        return Type("decimal") if value.is_finite() else None
+        fits = value.is_finite() and len(value.as_tuple().digits) <= 28 and value.adjusted() < 28
+        return Type("decimal") if fits else None
     if isinstance(value, list | tuple):
         if len(value) > MOST_LISTED or any(isinstance(item, list | tuple) for item in value):
             return None

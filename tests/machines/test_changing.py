@@ -211,6 +211,7 @@ async def test_an_edit_that_could_lose_something_is_refused(edits, definitions, 
         ({"n": 2}, holding({"n": ""}, 2, drop="n"), {"n": ""}),
         ({"euros": 2}, holding({"cents": 0}, 2, set={"cents": "old.euros * 100"}, drop="euros"), {"cents": 200}),
         ({"n": 0.1}, holding({"n": {"decimal": "0"}}, 2, set={"n": "old.n * 3"}), {"n": "0.3"}),
+        ({"n": {"decimal": f"0.{'3' * 28}"}}, holding({"n": {"decimal": "0"}}, 2, set={"n": "old.n * 2"}), {"n": f"0.{'6' * 28}"}),
         ({"a": 1, "b": 2}, holding({"a": 0, "b": 0}, 2, set={"a": "old.b", "b": "old.a"}), {"a": 2, "b": 1}),
         ({"a": 1}, hire(data={"c": 0}, version=3, migrate_data={
             "1": {"set": {"b": "old.a + 1"}, "drop": "a"}, "2": {"set": {"c": "old.b * 5"}, "drop": "b"},

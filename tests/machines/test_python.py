@@ -188,3 +188,20 @@ async def test_a_computed_timer_may_be_a_timedelta_or_never(when, ends_in):
         await engine.advance(timedelta(hours=1))
         status = await engine.status()
     assert (status.machines["door"].state, status.next_timer) == (ends_in, None)
+
+
+async def test_a_timer_of_no_state_outlives_a_restart(tmp_path, clock):
+    rung = Timer("rung", wait="1m")
+    edges = [Edge("set", "go", do=lambda turn: turn.start_timer(rung)), Edge("set", rung, "off")]
+    bell = Machine("bell", ["set", "off"], edges, signals={"go": {}}, timers=[rung])
+    async with Engine(tmp_path / "db", machines=bell, clock=clock) as engine:
+        await engine.send({"type": "go"})
+    async with Engine(tmp_path / "db", machines=bell, clock=clock) as engine:
+        await engine.advance(timedelta(minutes=1))
+        assert (await engine.status()).machines["bell"].state == "off"
+
+
+def test_an_action_that_is_given_as_set_is_checked_too():
+    edge = Edge("a", "go", set=emit("not a name"))
+    with pytest.raises(MachineError, match="cannot be a name"):
+        Engine(":memory:", machines=Machine("m", ["a"], [edge], signals={"go": {}}))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from handrail.checks.scenarios import steps as s
-from handrail.checks.scenarios.lines import StoryLine, Tokens, Value, listed
+from handrail.checks.scenarios.lines import StoryLine, Tokens, Value, Word, listed
 from handrail.checks.scenarios.story import Story, plain
 from handrail.fsm.errors import InputError
 from handrail.fsm.signals import Signal
@@ -59,8 +59,10 @@ class CoachStory(Story):
 
     def _value_of(self, kind: str, name: str, value: Value) -> Any:
         if kind in SIGNAL_TYPES and name in SIGNAL_TYPES[kind].model_fields:
-            if name == "until" and kind != "day_excused":
-                return self._time_in(value)
             if name in _LISTS:
                 return plain(listed(value))
+            if isinstance(value, Word) and value.text[:4].isdigit():
+                return value.text  # the coach reads a time on each person's own clock
+            if isinstance(value, Word) and name == "until" and kind != "day_excused":
+                return self._time_in(value.text)
         return super()._value_of(kind, name, value)

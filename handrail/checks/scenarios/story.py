@@ -1,6 +1,7 @@
 """Turns the lines of one scenario into steps."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from handrail.checks.scenarios.lines import Saved, StoryLine, Tokens, Value, Wor
 from handrail.checks.scenarios.timeline import OPENING_WORDS, StoryClock, whole_number
 from handrail.checks.scenarios.vocabulary import Vocabulary
 from handrail.fsm import calendar
+from handrail.fsm.clock import instant_from
 from handrail.fsm.errors import InputError, brief
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.signals import Signal
@@ -224,13 +226,17 @@ class Story:
 
     def _value_of(self, kind: str, name: str, value: Value) -> Any:
         found = visible_fields(self._program.signals[kind]).get(name)
-        is_time = name == "at" or (found and found.kind == "time")
-        return self._time_in(value) if is_time else plain(value)
-
-    def _time_in(self, value: Value) -> Any:
-        if isinstance(value, Word) and not value.text[:4].isdigit():
-            return calendar.utc(self.timeline.moment_in(value.text)).isoformat()
+        if isinstance(value, Word) and (name == "at" or (found and found.kind == "time")):
+            return self._time_in(value.text)
         return plain(value)
+
+    def _time_in(self, text: str) -> str:
+        """On the story's clock, where a machine would take UTC."""
+        if not text[:4].isdigit():
+            return calendar.utc(self.timeline.moment_in(text)).isoformat()
+        with suppress(InputError):  # the signal refuses it by its field's name
+            text = calendar.utc(instant_from(text, "", self.timeline.timezone)).isoformat()
+        return text
 
     def _expect_line(self, line: StoryLine, words: Tokens) -> None:
         if words.skip("refused"):

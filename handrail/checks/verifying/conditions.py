@@ -6,7 +6,7 @@ always true, though some guards that never hold are missed.
 """
 
 import ast
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain, pairwise, product
 from math import prod
@@ -14,7 +14,8 @@ from typing import Any
 
 from handrail.checks.verifying.syntax import fixed_value, links_of, names_in, tree_of
 from handrail.fsm.actions import Guard
-from handrail.fsm.expressions import COMPARISONS, Expression
+from handrail.fsm.expressions import COMPARISONS
+from handrail.fsm.scope import Term
 from handrail.fsm.written import WrittenGuard
 
 MOST_TESTS = 5000  # for one question
@@ -32,7 +33,9 @@ class Conditions:
         self._has_code = has_code  # a stand-in's guards all share one function
         self._read: dict[int, tuple[Test, Points]] = {}
         self._may_be_absent: set[Hashable] = set()
-        self._points: Points = {}  # of the guard that is being read
+        # Of the guard that is being read.
+        self._points: Points = {}
+        self._reads: Mapping[str, Term] = {}
 
     def can_hold(self, guard: Guard[Any] | None, unless: Sequence[Guard[Any] | None] = ()) -> bool:
         """Also true if there are too many cases to tell. No guard is one that always holds."""
@@ -54,7 +57,8 @@ class Conditions:
         if id(guard) not in self._read:
             self._points = {}
             if isinstance(guard, WrittenGuard):
-                test = self._formula(tree_of(guard.expression), guard.expression)
+                self._reads = guard.expression.reads
+                test = self._formula(tree_of(guard.expression))
             else:
                 test = self._either(id(guard.holds if self._has_code else guard))
             self._read[id(guard)] = test, self._points
@@ -73,33 +77,38 @@ class Conditions:
 
     def _unknown(self, key: Hashable, points: Collection[Any], *sides: ast.expr) -> None:
         self._points.setdefault(key, []).extend(points)
-        names = [name for side in sides for name in names_in(side)]
-        if any("." in n and n.removeprefix("signal.") not in self._required for n in names):
+        if any(self._is_optional(name) for side in sides for name in names_in(side)):
             self._may_be_absent.add(key)
+
+    def _is_optional(self, name: str) -> bool:
+        """Of a machine's own values, only a time can be absent."""
+        if "." in name:
+            return name.removeprefix("signal.") not in self._required
+        return name != "now" and self._reads[name].kind == "time"
 
     def _either(self, key: Hashable, *sides: ast.expr) -> Test:
         self._unknown(key, [True], *sides)
         return lambda case: bool(case[key])
 
-    def _formula(self, node: ast.expr, whole: Expression) -> Test:
+    def _formula(self, node: ast.expr) -> Test:
         if not names_in(node):
-            truth = bool(fixed_value(node, whole.reads, self._params))
+            truth = bool(fixed_value(node, self._reads, self._params))
             return lambda _: truth
         match node:
             case ast.UnaryOp(ast.Not(), operand):
-                negated = self._formula(operand, whole)
+                negated = self._formula(operand)
                 return lambda case: not negated(case)
             case ast.BoolOp(op, operands):
-                parts = [self._formula(operand, whole) for operand in operands]
+                parts = [self._formula(operand) for operand in operands]
                 join = any if isinstance(op, ast.Or) else all
             case ast.Compare():
-                parts, join = [self._link(*link, whole) for link in links_of(node)], all
+                parts, join = [self._link(*link) for link in links_of(node)], all
             case _:
                 return self._either(ast.dump(node), node)
         return lambda case: join(part(case) for part in parts)
 
-    def _link(self, left: ast.expr, op: ast.cmpop, right: ast.expr, whole: Expression) -> Test:
-        first, second = (fixed_value(side, whole.reads, self._params) for side in (left, right))
+    def _link(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Test:
+        first, second = (fixed_value(side, self._reads, self._params) for side in (left, right))
         test, texts = COMPARISONS[type(op)], (ast.dump(left), ast.dump(right))
         looks_in_the_unknown = isinstance(op, ast.In | ast.NotIn) and second is None
         # A comparison of params alone is a switch, which another profile may set the other way.

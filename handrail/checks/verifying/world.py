@@ -24,6 +24,7 @@ from handrail.fsm.turn import Turn
 from handrail.fsm.written import expressions_of
 
 LONGEST_RUN = 3650 * calendar.DAY  # a scenario lasts little longer
+MOST_QUEUED = 3  # of one delayed signal; longer queues are taken to be alike
 
 
 class Wait(NamedTuple):
@@ -240,7 +241,10 @@ class SearchSpace:
                 states[name] = tuple(machine.states_of(instance))
                 self.entered.update((name, each) for each in states[name])
                 paused = instance.paused if self._racing else [*instance.paused]
-                kept += [instance.history, paused, [*instance.jobs]]
+                queued = {k: min(len(each), MOST_QUEUED) for k, each in instance.queued.items()}
+                kept += [instance.history, paused, [*instance.jobs], queued]
+                if queued:
+                    self.bounds["a delayed signal was raised again in only some ways"] = None
                 for field, value in data_of(machine, instance.data).items():
                     measures[f"{name}.{field}"] = value
         for name in self._timers:

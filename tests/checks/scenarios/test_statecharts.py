@@ -1,5 +1,7 @@
 """Scenarios with no coach, for regions, history, work and money."""
 
+import tomllib
+
 import pytest
 
 from handrail import InputError
@@ -96,3 +98,37 @@ expect refused go n=0 naming send
 def test_a_mistake_is_refused(lines, cause):
     with pytest.raises(InputError, match=cause):
         parse_scenarios(OPENING + lines, machines=[FULFILMENT])
+
+
+SHARES = tomllib.loads("""
+name = "m"
+initial = "a"
+data = { due = { time = "" }, share = { decimal = "0" } }
+signals = { put.due = "time", split.sum = "decimal" }
+states.a.on.put.set.due = "signal.due"
+states.a.on.split = { set.share = "signal.sum / 3", do = { emit = "shared", with.share = "share" } }
+""")
+
+
+@pytest.mark.parametrize("time", ["2025-03-04 12:00", "2025-03-04T11:00Z", "2025-03-04", "tomorrow 12:00"])  # fmt: skip
+async def test_a_signals_time_is_read_on_the_storys_clock(time):
+    story = f"""start 2025-03-03 09:00 in Europe/Berlin
+send put due="{time}" at="2025-03-03 09:00"
+expect machine m due="2025-03-04 12:00"
+expect refused put due=2025-13-01 naming due"""
+    assert await failures(story, machines=[SHARES]) == []
+
+
+@pytest.mark.parametrize(
+    ("total", "holds", "fails"),
+    [
+        ("10", "share>3", "share>4"),
+        ("10", f"share=3.{'3' * 27}", f"share=3.{'3' * 26}4"),
+        ("0.0000003", "share=0.0000001", "share=0"),
+        ("370370367037035.03", "share=123456789012345.01", "share=123456789012345.02"),
+    ],
+)
+@pytest.mark.parametrize("thing", ["machine m", "event event=shared"])
+async def test_a_decimal_is_compared_in_all_its_digits(thing, total, holds, fails):
+    story = f"send split sum={total}\nexpect {thing} {holds}\nexpect {thing} {fails}"
+    assert [each.line for each in await failures(story, machines=[SHARES])] == [6]

@@ -133,6 +133,19 @@ async def test_whatever_an_edge_waits_for_is_made_to_happen(edge):
     assert (await broken(machine(body, "state == 'z'"))).values.startswith("state=z")
 
 
+async def test_a_delayed_signal_that_is_raised_again_while_it_waits():
+    body = """
+    data.n = 0
+    signals.ping = {}
+    states.a.on.ping.do = { raise = "pong", delay = "10m" }
+    states.a.on.pong = { to = "b", set.n = "1" }
+    states.b.on.pong.set.n = "2"
+    """
+    run = await broken(machine(body, "n > 1"))
+    assert run.steps == ["send ping", "send ping", "wait 10 minutes"]
+    assert searched(machine(body)).outcome == "bounded"
+
+
 async def test_another_machines_entry():
     body = 'states.a.on."retry.gave_up" = { to = "z" }\nstates.z.final = true'
     run = await broken(machine(body, "state == 'z'"), RETRY, PAIN_FLARE)

@@ -10,7 +10,7 @@ TOP = """
 name = "m"
 initial = "a"
 params = { low = 5, high = 10, strict = true, short = "1h" }
-data = { n = 0 }
+data = { n = 0, due = { time = "" } }
 signals.go = { x = "number", maybe = "number?", who = "label", flag = "bool?" }
 signals.stop = {}
 """
@@ -24,6 +24,10 @@ def hidden(states):
 def edges(*guards):
     listed = ", ".join(f'{{ if = "{guard}" }}' if guard else "{}" for guard in guards)
     return hidden(f"states.a.on.go = [{listed}]")
+
+
+def test_a_time_that_is_absent_leaves_a_case():
+    assert edges("due < now", "due >= now", None) == []
 
 
 @pytest.mark.parametrize(
