@@ -17,8 +17,10 @@ def data_of(machine: Machine[Any], stored: object) -> dict[str, Any]:
     """Decimals and times keep their types, so that they compare as such. None is the initial."""
     if machine.data and type(stored) is not machine.data:
         stored = msgspec.convert(stored, machine.data) if stored else machine.data()
-    kept = (Decimal, datetime)
-    return msgspec.to_builtins(stored or {}, builtin_types=kept, order="deterministic")  # type: ignore[no-any-return]
+    plain: dict[str, Any] = msgspec.to_builtins(
+        stored or {}, builtin_types=(Decimal, datetime), str_keys=True, order="deterministic"
+    )
+    return plain
 
 
 def broken_promises(

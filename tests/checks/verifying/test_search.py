@@ -1,6 +1,6 @@
 """The search of users' machines. Each run that it finds is played again on a real controller."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pytest
 
@@ -235,3 +235,22 @@ async def test_a_python_machine_is_searched_around_the_numbers_in_its_code():
 async def test_a_python_guard_that_trips_over_an_absent_field():
     run = await broken(budget(lambda turn: turn.signal.tip > -5))
     assert (run.fault, run.steps) == ("a guard or an action raised TypeError", ["send call cost=1"])
+
+
+async def test_data_whose_keys_are_not_texts():
+    @dataclass
+    class Seats:
+        taken: dict[int, str] = field(default_factory=dict)
+
+    def book(turn):
+        turn.data.taken[len(turn.data.taken) + 9] = "someone"
+
+    hall = Machine(
+        "hall",
+        ["open"],
+        [Edge("open", "book", do=book)],
+        data=Seats,
+        signals={"book": {}},
+        promises=[lambda turn: len(turn.data.taken) > 1],
+    )
+    assert (await broken(hall)).steps == ["send book"] * 2
