@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from handrail.checks import extended
@@ -19,6 +20,7 @@ from handrail.fsm.clock import VirtualClock
 from handrail.fsm.errors import SignalError
 from handrail.fsm.protocol import Runnable
 from handrail.fsm.setup import Setup
+from handrail.persistence.outbox import position_of
 from handrail.persistence.store import Transaction
 from handrail.runtime.kind import MACHINES
 
@@ -176,8 +178,7 @@ class Playthrough:
         if first.sort != "effect":
             records = await self._records(first, first.subject(self._scenario.subject))
         elif expect.overall:  # read again, since words that it quoted may have been deleted
-            told = [await self._engine.history(each) for each in await self._engine.subjects()]
-            records = sorted((e.model_dump() for h in told for e in h), key=lambda e: e["at"])
+            records = await self._effects_after({})
         else:
             await self._gather_effects()
             records, self._looked = self._recent, True
@@ -203,13 +204,20 @@ class Playthrough:
         data = data_of(machine, found.data)
         return [data | dict(found) | {"data": data, "states": [*active], "subject": subject}]
 
+    async def _effects_after(self, last_read: Mapping[str, str]) -> list[Record]:
+        """Of every subject, as they happened."""
+        subjects = await self._engine.subjects()
+        told = [await self._engine.history(each, after=last_read.get(each)) for each in subjects]
+        effects = [effect.model_dump() for history in told for effect in history]
+        if subjects[1:]:
+            await self._read(lambda tx: effects.sort(key=lambda e: position_of(tx, e["id"]) or 0))
+        return sorted(effects, key=itemgetter("at"))
+
     async def _gather_effects(self) -> None:
-        new: list[Record] = []
-        for subject in await self._engine.subjects() if self._moved else ():
-            for effect in await self._engine.history(subject, after=self._last_read.get(subject)):
-                new.append(effect.model_dump())
-                self._last_read[subject] = effect.id
-        new.sort(key=lambda effect: effect["at"])
+        new = await self._effects_after(self._last_read) if self._moved else []
+        self._last_read |= {
+            each["subject"]: each["id"] for each in sorted(new, key=itemgetter("id"))
+        }
         self._effects += new
         self._recent += new
         self._moved = False

@@ -132,3 +132,18 @@ expect refused put due=2025-13-01 naming due"""
 async def test_a_decimal_is_compared_in_all_its_digits(thing, total, holds, fails):
     story = f"send split sum={total}\nexpect {thing} {holds}\nexpect {thing} {fails}"
     assert [each.line for each in await failures(story, machines=[SHARES])] == [6]
+
+
+@pytest.mark.parametrize("scope", ["", "overall"])
+async def test_what_happens_to_two_subjects_in_one_instant_keeps_its_order(scope):
+    told = {
+        "on": {"tell": {"do": {"send": "hear", "to": "'a'"}}, "hear": {"do": {"emit": "heard"}}}
+    }
+    relay = {
+        "name": "m",
+        "initial": "on",
+        "signals": {"tell": {}, "hear": {}},
+        "states": {"on": told},
+    }
+    story = f"send tell\nexpect {scope} send then event\nexpect {scope} event then send"
+    assert [each.line for each in await failures(story, machines=[relay])] == [6]
