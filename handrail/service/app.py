@@ -12,7 +12,8 @@ from starlette.exceptions import HTTPException
 from handrail.engine import Engine, runtime_of
 from handrail.fsm.errors import HandrailError, InputError
 from handrail.fsm.fields import cause_of
-from handrail.service import desk, effects, machines, openapi, operations, subjects
+from handrail.service import effects, machines, openapi, operations, subjects
+from handrail.service.desk import routes as desk
 from handrail.service.gateway import Gateway
 from handrail.service.pages import entrance
 from handrail.service.pages.errors import answer_to

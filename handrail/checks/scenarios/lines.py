@@ -195,6 +195,13 @@ class Tokens:
         return brief(self.peek()) if self.peek() else "quoted text"
 
 
+def as_word(text: str) -> str:
+    """As a line must have it, to be read back the same."""
+    if re.fullmatch(r"[\w./:-]+", text):
+        return text
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
 def listed(value: Value) -> list[Word | Saved]:
     """One value, or the members of a list and of the lists in it."""
     return [each for item in value for each in listed(item)] if isinstance(value, list) else [value]

@@ -1,12 +1,11 @@
 """Whether an expectation is met, and what to show beside it when it is not."""
 
-import json
-import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from handrail.checks.scenarios.conditions import value_at
+from handrail.checks.scenarios.lines import as_word
 from handrail.checks.scenarios.steps import Expect, Pattern
 from handrail.fsm.calendar import zone
 
@@ -14,8 +13,6 @@ Record = dict[str, Any]
 
 MOST_SHOWN = 6
 MOST_CHARACTERS_SHOWN = 400
-
-_PLAIN = re.compile(r"[\w.:-]+")
 # What tells one effect from another of its kind, shown whether or not it was asked about.
 _TELLING = ("machine", "source", "target", "event", "failure_mode", "protocol", "phase", "channel")
 _TELLING_LAST = ("keys", "rule", "allowed", "action")
@@ -124,5 +121,4 @@ def _written(value: Any, timezone: str) -> str:
         case dict():
             pairs = (f"{name}={_written(each, timezone)}" for name, each in value.items())
             return f"{{{', '.join(pairs)}}}"
-    text = str(value)
-    return text if _PLAIN.fullmatch(text) else json.dumps(text, ensure_ascii=False)
+    return as_word(str(value))

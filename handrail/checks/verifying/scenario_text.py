@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from handrail.checks.scenarios.lines import as_word
 from handrail.checks.verifying.checks import ReportedRun
 from handrail.checks.verifying.world import Move, Wait
 from handrail.fsm import calendar
@@ -44,12 +45,6 @@ def _value(value: Any) -> str:
     if isinstance(value, str):
         return as_word(value)
     return json.dumps(value).removesuffix(".0")
-
-
-def as_word(text: str) -> str:
-    if re.fullmatch(r"[\w./-]+", text):
-        return text
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
 def folded(lines: Sequence[str]) -> Iterator[str]:

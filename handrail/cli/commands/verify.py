@@ -9,10 +9,11 @@ from rich.table import Column
 from rich.text import Text
 from typer import Exit, Option
 
+from handrail.checks.scenarios.lines import as_word
 from handrail.checks.verify import verify
 from handrail.checks.verifying.casts import needed_to_load
 from handrail.checks.verifying.checks import Searched, Verification
-from handrail.checks.verifying.scenario_text import as_word, scenario_of, toml_of
+from handrail.checks.verifying.scenario_text import scenario_of, toml_of
 from handrail.cli import options as o
 from handrail.cli.terminal import console, listing, warn, write_output
 from handrail.fsm.errors import InputError, MachineError

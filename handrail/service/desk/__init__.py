@@ -1,5 +1,1 @@
 """The desk's view of machines: where their instances are, and what one of them is waiting for."""
-
-from handrail.service.desk.routes import router
-
-__all__ = ["router"]
