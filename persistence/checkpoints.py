@@ -31,21 +31,18 @@ def start_for(tx: Transaction, subject: str, until: float | None) -> Checkpoint 
 
     With None, only one that an upgrade or a merge left. No step before it is decided again.
     """
-    where, parameters = "upgraded", [subject]
-    if until is not None:
-        where, parameters = "at <= ?", [subject, until]  # type: ignore[list-item]
-    where = f"WHERE subject = ? AND {where} ORDER BY revision DESC LIMIT 2"
-    rows = tx.select("checkpoints", Checkpoint._fields, where, parameters)
-    found = (
-        Checkpoint(revision, at, upgraded, zlib.decompress(state))
-        for revision, at, upgraded, state in rows
-    )
+    where, bounds = ("upgraded", []) if until is None else ("at <= ?", [until])
+    found = _where(tx, f"{where} ORDER BY revision DESC LIMIT 2", subject, *bounds)
     return next((each for n, each in enumerate(found) if n or each.upgraded), None)
 
 
 def lasting(tx: Transaction, subject: str) -> list[Checkpoint]:
     """Those that an upgrade or a merge left, which cannot be made again."""
-    rows = tx.select("checkpoints", Checkpoint._fields, "WHERE subject = ? AND upgraded", [subject])
+    return _where(tx, "upgraded", subject)
+
+
+def _where(tx: Transaction, where: str, *values: object) -> list[Checkpoint]:
+    rows = tx.select("checkpoints", Checkpoint._fields, f"WHERE subject = ? AND {where}", values)
     return [Checkpoint._make((*row, zlib.decompress(state))) for *row, state in rows]
 
 

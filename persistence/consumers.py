@@ -1,12 +1,14 @@
 """The `consumers` table: how far each named reader of the outbox is, and who holds the name."""
 
+import time
 from collections.abc import Collection
 
 from handrail.persistence.queries import for_keys, value
 from handrail.persistence.store import Transaction
+from handrail.persistence.workers import LEASE_SECONDS
 
 
-def lease(tx: Transaction, name: str, reader: str, now: float, until: float) -> int | None:
+def lease(tx: Transaction, name: str, reader: str) -> int | None:
     """Takes or renews a name, and returns its position. None: another reader has it."""
     sql = (
         "INSERT INTO consumers (name, position, reader, lease_until) VALUES (?, 0, ?, ?) "
@@ -15,7 +17,7 @@ def lease(tx: Transaction, name: str, reader: str, now: float, until: float) -> 
         "WHERE consumers.reader IS NULL OR consumers.reader = excluded.reader "
         "OR consumers.lease_until < ? RETURNING position"
     )
-    return value(tx, sql, name, reader, until, now)
+    return value(tx, sql, name, reader, time.time() + LEASE_SECONDS, time.time())
 
 
 def drop_lease(tx: Transaction, name: str, reader: str) -> None:

@@ -9,7 +9,7 @@ rows holds its lock.
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from handrail.persistence.holds import lift_all
 from handrail.persistence.journal import Entry
@@ -25,6 +25,7 @@ ERRANDS = frozenset(("job", "job_cancelled", "send"))  # the effects that the en
 # The engine's own destinations have a colon, which an operator's cannot.
 JOB, SEND, ON = "job:", "send:", "on:"
 AT_ONCE = 0.0  # as a `next_attempt_at`, it is due whatever the clock says
+UNDELIVERED = "SELECT position FROM deliveries WHERE subject = ? AND state <> 'expired'"
 
 _ROW = "WHERE destination = ? AND position = ?"
 _FREE = (
@@ -277,5 +278,6 @@ def listing(
     )
 
 
-def count_by_state(tx: Transaction) -> dict[str, int]:
-    return dict(tx.execute("SELECT state, COUNT(*) FROM deliveries GROUP BY state"))
+def delivery_counts(tx: Transaction) -> dict[str, int]:
+    counts = tx.execute("SELECT state, COUNT(*) FROM deliveries GROUP BY state")
+    return dict.fromkeys(get_args(State), 0) | dict(counts)

@@ -5,14 +5,16 @@ indexes a database lacks are added from the schema, so only the moving of data i
 """
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
 from handrail.fsm.errors import StoreError
 from handrail.fsm.subject import Subject
 from handrail.persistence import instances
-from handrail.persistence.profiles import in_force, profile_json
+from handrail.persistence.profiles import every_profile, in_force, profile_json, save_profile
 from handrail.persistence.schema import FORMAT_VERSION, create_index, create_table
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import rewrite_states, subject_pages
@@ -124,8 +126,11 @@ def _drop_spare_columns(tx: Transaction, table: str) -> None:
 
 def machine_names(tx: Transaction) -> set[str]:
     """Those of the users, read without building them."""
-    stored = json.loads(profile_json(tx, in_force(tx)[0] or "") or "{}")
-    return {each["name"] for kept in stored.get("machines", ()) for each in kept.values()}
+    return {each["name"] for each in _machines_in(profile_json(tx, in_force(tx)[0] or "") or "{}")}
+
+
+def _machines_in(profile: str) -> Iterator[dict[str, Any]]:
+    return (each for kept in json.loads(profile).get("machines", ()) for each in kept.values())
 
 
 def _list_instances(tx: Transaction) -> None:
@@ -152,13 +157,8 @@ def _has_only_machines(tx: Transaction) -> bool:
                 return False
     except (msgspec.DecodeError, LookupError, TypeError):
         return False
-    declared = {
-        name
-        for (body,) in tx.execute("SELECT body FROM profiles")
-        for kept in json.loads(body).get("machines", ())
-        for machine in kept.values()
-        for name in machine.get("signals", ())
-    }
+    machines = (each for body in every_profile(tx) for each in _machines_in(body))
+    declared = {name for machine in machines for name in machine.get("signals", ())}
     sent = tx.execute("SELECT DISTINCT type FROM journal WHERE at IS NOT NULL AND type <> 'tick'")
     return all(name in declared for (name,) in sent)
 
@@ -174,12 +174,10 @@ def _leave_the_coach(tx: Transaction) -> None:
         "UPDATE journal SET type = '_late_timers', at = NULL, body = NULL WHERE type = 'tick'"
     )
     for digest, body in tx.execute("SELECT digest, body FROM profiles"):
-        stored = json.loads(body)
-        machines = stored.get("machines", [])
-        names = {each["name"] for kept in machines for each in kept.values()}
+        stored, names = json.loads(body), {each["name"] for each in _machines_in(body)}
         params = {name: table for name, table in stored.get("profile", {}).items() if name in names}
-        body = json.dumps({"profile": params, "machines": machines})
-        tx.execute("UPDATE profiles SET body = ? WHERE digest = ?", (body, digest))
+        alone = {"profile": params, "machines": stored.get("machines", [])}
+        save_profile(tx, digest, json.dumps(alone))
     # The answer to a repeated signal held the coach's status, whose fields went by position.
     sql = "SELECT subject, revision, result FROM journal WHERE result IS NOT NULL"
     for subject, revision, result in tx.execute(sql):

@@ -20,11 +20,10 @@ from handrail.persistence.store import Row, Transaction, marks
 from handrail.persistence.subjects import origin_of
 
 StoredEffect = tuple[str, str | None]  # its body, and what else its program packed
-PlacedEffect = tuple[int, str, str | None]  # the same, after its position
 
 _COLUMNS = tuple(GENERAL.tables["outbox"].columns)[1:]  # after the position
 IN_RANGE = "FROM outbox WHERE id > ? AND id < ?"
-_STORED = "SELECT kind, id, subject, at, body, sections"
+_STORED = "SELECT position, kind, id, subject, at, body, sections"
 _decode = json.Decoder(dict[str, Raw] | list[Raw]).decode
 
 
@@ -38,14 +37,14 @@ def with_names(schema: Schema, kind: str, body: str, /, **columns: object) -> st
     return json.encode(columns | fields).decode()
 
 
-def _whole(tx: Transaction, rows: Sequence[Row]) -> list[StoredEffect]:
-    """Takes rows that start with the columns of `_STORED`."""
-    packer, effects = tx.schema.packer and tx.schema.packer(tx), []
-    for kind, effect_id, subject, at, body, sections, *_ in rows:
+def _whole(tx: Transaction, rows: Sequence[Row]) -> dict[int, StoredEffect]:
+    """Takes the rows of `_STORED`, and gives them by position."""
+    packer, effects = tx.schema.packer and tx.schema.packer(tx), {}
+    for position, kind, effect_id, subject, at, body, sections in rows:
         if packer and sections is not None:
             body, sections = packer.unpack(subject, sections)
         columns = {"kind": kind, "id": effect_id, "subject": subject, "at": utc(at)}
-        effects.append((with_names(tx.schema, kind, body, **columns), sections))
+        effects[position] = with_names(tx.schema, kind, body, **columns), sections
     return effects
 
 
@@ -101,22 +100,20 @@ def subjects_with_effects(tx: Transaction, after: int, through: int) -> list[str
 
 
 def effects_at(tx: Transaction, positions: Sequence[int]) -> dict[int, StoredEffect]:
-    rows = for_keys(tx, f"{_STORED}, position FROM outbox WHERE position IN {{}}", positions)
-    return {row[-1]: effect for row, effect in zip(rows, _whole(tx, rows), strict=True)}
+    return _whole(tx, for_keys(tx, f"{_STORED} FROM outbox WHERE position IN {{}}", positions))
 
 
 def live_effects(
     tx: Transaction, after: int, through: int, limit: int, subject: str | None = None
-) -> list[PlacedEffect]:
+) -> dict[int, StoredEffect]:
     """The first in a span of positions, leaving out imported history."""
     where, bounds = "position > ? AND position <= ? ORDER BY position", list[str]()
     if subject is not None:
         # "+ 0" keeps the planner on the subject's range of ids, off everybody's positions.
         where = "id > ? AND id < ? AND position + 0 > ? AND position + 0 <= ? ORDER BY id"
         bounds += id_range(origin_of(tx, subject) or "")
-    sql = f"{_STORED}, position FROM outbox WHERE live AND {where} LIMIT {int(limit)}"
-    rows = tx.execute(sql, (*bounds, after, through))
-    return [(row[-1], *effect) for row, effect in zip(rows, _whole(tx, rows), strict=True)]
+    sql = f"{_STORED} FROM outbox WHERE live AND {where} LIMIT {int(limit)}"
+    return _whole(tx, tx.execute(sql, (*bounds, after, through)))
 
 
 def effects_numbered(
@@ -125,7 +122,7 @@ def effects_numbered(
     """A subject's effects whose ids have a number in this span."""
     bounds = (f"{origin}-{after + 1:08x}", f"{origin}-{through + 1:08x}")
     sql = f"{_STORED} FROM outbox WHERE id >= ? AND id < ? AND kind = coalesce(?, kind) ORDER BY id"
-    return _whole(tx, tx.execute(sql, (*bounds, kind)))
+    return [*_whole(tx, tx.execute(sql, (*bounds, kind))).values()]
 
 
 def newest_effects(
@@ -155,7 +152,7 @@ def newest_effects(
     sql += f" ORDER BY id {'' if after else 'DESC'}"
     sql += "" if limit is None else f" LIMIT {int(limit)}"
     rows = tx.execute(sql, (start, last, *(kinds or ()), *parameters))
-    return _whole(tx, rows[::-1] if after else rows)
+    return [*_whole(tx, rows[::-1] if after else rows).values()]
 
 
 def _id_before(tx: Transaction, origin: str, moment: float) -> str:

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
-from handrail.persistence.outbox import id_range, remove
+from handrail.persistence.deliveries import UNDELIVERED
+from handrail.persistence.outbox import IN_RANGE, id_range, remove
 from handrail.persistence.queries import for_keys, value
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
 
 EFFECTS_AT_ONCE = 2000
+_UNREAD = "live AND position + 0 > (SELECT MIN(position) FROM consumers)"
 
 
 class Stretch(NamedTuple):
@@ -21,32 +23,20 @@ class Stretch(NamedTuple):
 def old_effects(tx: Transaction, subject: str, before: float, after: str) -> Stretch:
     """Transitions and events are never among them: explanations and reports rest on those."""
     first, last = id_range(origin_of(tx, subject) or "")
-    slowest = value(tx, "SELECT MIN(position) FROM consumers")
-    sql = "SELECT position FROM deliveries WHERE subject = ? AND state <> 'expired'"
-    undelivered = {position for (position,) in tx.execute(sql, (subject,))}
     rows = tx.execute(
-        "SELECT id, position, live FROM outbox WHERE id > ? AND id < ? AND at < ? "
+        f"SELECT id, position, {_UNREAD} OR position IN ({UNDELIVERED}) {IN_RANGE} AND at < ? "
         f"AND kind NOT IN ('transition', 'event') ORDER BY id LIMIT {EFFECTS_AT_ONCE}",
-        (after or first, last, before),
+        (subject, after or first, last, before),
     )
-    unwanted = [
-        position
-        for _, position, live in rows
-        if position not in undelivered and (not live or slowest is None or position <= slowest)
-    ]
+    unwanted = [position for _, position, is_awaited in rows if not is_awaited]
     last_id = rows[-1][0] if len(rows) == EFFECTS_AT_ONCE else None
     return Stretch(unwanted, len(rows) - len(unwanted), last_id)
 
 
 def is_awaited(tx: Transaction, subject: str) -> bool:
     """Whether a consumer or a destination has yet to take one of the subject's effects."""
-    unread = (
-        "SELECT 1 FROM outbox WHERE id > ? AND id < ? AND live "
-        "AND position + 0 > (SELECT MIN(position) FROM consumers) LIMIT 1"
-    )
-    undelivered = "SELECT 1 FROM deliveries WHERE subject = ? AND state <> 'expired' LIMIT 1"
-    ids = id_range(origin_of(tx, subject) or "")
-    return bool(tx.execute(unread, ids) or tx.execute(undelivered, (subject,)))
+    sql = f"SELECT EXISTS (SELECT 1 {IN_RANGE} AND {_UNREAD}) OR EXISTS ({UNDELIVERED})"
+    return bool(value(tx, sql, *id_range(origin_of(tx, subject) or ""), subject))
 
 
 def remove_effects(tx: Transaction, subject: str, positions: list[int]) -> None:

@@ -9,7 +9,7 @@ from handrail.handlers.model.effects import id_number
 from handrail.handlers.model.stored import decode_state, encode_state
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.storage.flags import open_flags
-from handrail.persistence.outbox import newest_effects
+from handrail.persistence.outbox import latest_position_and_id
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import load_subjects, origin_of, rewrite_states
 from handrail.runtime import journal
@@ -28,8 +28,7 @@ def mend(tx: Transaction, programs: Programs, subject: str) -> bool:
             raise
     turn, origin = cast(Turn, last[0]), origin_of(tx, subject) or ""
     # Today's rules may decide the past otherwise, but what others have seen must stand.
-    newest = newest_effects(tx, origin, kinds=None, since=None, limit=1)
-    ids = max((id_number(programs.kind.archive.effect(*each).id) for each in newest), default=0)
+    ids = id_number(newest[1]) if (newest := latest_position_and_id(tx, origin)) else 0
     flags = {row["reason"]: row["id"] for row in open_flags(tx, subject)}
     carry_on(turn.person, turn.program, origin, ids, flags)
     rewrite_states(tx, "state", [(encode_state(turn.person), subject)])

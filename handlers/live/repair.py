@@ -66,10 +66,8 @@ def _dated(entries: Sequence[Entry], earliest: float | None, now: float) -> list
         arrived = at = entry.at
         if following.type == BEHIND:
             arrived, at = json.loads(following.body or "")
-        if arrived > now + HARMLESS_STEP_BACK:
-            unknown.append(entry)
-            continue
-        if unknown and arrived < (earliest or 0.0):  # a late signal says nothing of when it came
+        is_late = unknown and arrived < (earliest or 0.0)  # which says nothing of when it came
+        if is_late or arrived > now + HARMLESS_STEP_BACK:
             unknown.append(entry)
             continue
         arrived = max(min(arrived, now), earliest or 0.0)

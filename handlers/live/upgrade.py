@@ -32,7 +32,7 @@ class EarlierFlags:
     async def start(self) -> None:
         """A database that cannot be written can still be read, all but its flags."""
         self._lock = asyncio.Lock()
-        self._owed = await self._runtime.read(flags.any_owed)
+        self._owed = bool(await self._runtime.read(lambda tx: flags.owed(tx, "", 1)))
         try:
             await self._open_all()
         except StoreError as error:

@@ -42,10 +42,6 @@ def is_known_service(endpoint: str) -> bool:
     return found is not None and any(fnmatchcase(found[1], origin) for origin in known)
 
 
-def _encoded(data: bytes) -> str:
-    return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
-
-
 def has_sound_keys(device: Device) -> bool:
     from cryptography.hazmat.primitives.asymmetric import ec
 
@@ -74,7 +70,8 @@ async def signer(runtime: Runtime) -> Any:
 def public_key(key: Any) -> str:
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-    return _encoded(key.public_key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint))
+    point = key.public_key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
+    return base64.urlsafe_b64encode(point).rstrip(b"=").decode()
 
 
 def _contact() -> str:

@@ -1,12 +1,11 @@
 """Sends a text, whole, to one of the services that Apprise knows."""
 
-import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from apprise import Apprise, AppriseAsset, NotifyFormat, OverflowMode
 from apprise.logger import quiet_logs
 
+from handrail.delivery.calling import call
 from handrail.delivery.route import Refusal
 from handrail.handlers.model.effects import Effect
 
@@ -43,22 +42,18 @@ class NotificationSender:
         self._text_of = text_of
 
     async def send(self, effect: Effect) -> Refusal | None:
-        # A thread of its own, so that a service that hangs keeps no other waiting.
-        thread = ThreadPoolExecutor(1, "handrail-notify")
-        try:
-            sent = await asyncio.wrap_future(thread.submit(self._notify, self._text_of(effect)))
-        finally:
-            thread.shutdown(wait=False)
-        return None if sent else Refusal("the service refused it, or could not be reached")
+        refusal: Refusal | None = await call(self._notify, self._text_of(effect))
+        return refusal
 
-    def _notify(self, text: str) -> bool:
+    def _notify(self, text: str) -> Refusal | None:
         service = self._service[0]
         if limit := service.body_max_line_count:
             title_takes_a_line = bool(self._title) and service.title_maxlen <= 0
             text = _within(text, limit - title_takes_a_line)
         with quiet_logs():
             # Declared as text, it is escaped for a service that takes HTML or Markdown.
-            return bool(self._service.notify(text, self._title, body_format=NotifyFormat.TEXT))
+            sent = self._service.notify(text, self._title, body_format=NotifyFormat.TEXT)
+        return None if sent else Refusal("the service refused it, or could not be reached")
 
     async def close(self) -> None:
         """Apprise keeps no connection."""

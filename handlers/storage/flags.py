@@ -60,13 +60,8 @@ def owe_everyone(tx: Transaction) -> None:
     tx.execute(sql, (latest_step_at(tx, None),))
 
 
-def any_owed(tx: Transaction) -> bool:
-    return bool(owed(tx, "", 1))
-
-
 def is_owed(tx: Transaction, subject: str) -> bool:
-    sql = "SELECT 1 FROM flags_owed WHERE subject = ?"
-    return bool(tx.execute(sql, (subject,)))
+    return bool(tx.execute("SELECT 1 FROM flags_owed WHERE subject = ?", (subject,)))
 
 
 def owed(tx: Transaction, after: str, limit: int) -> list[tuple[str, float]]:

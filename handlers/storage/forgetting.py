@@ -8,7 +8,7 @@ from handrail.fsm.calendar import DAY
 from handrail.fsm.errors import StoreError
 from handrail.handlers.failure_modes.identity_crisis import forget_the_trigger, keep_only_triggers
 from handrail.handlers.model.stored import decode_state, encode_state
-from handrail.handlers.storage.schema import not_retracted
+from handrail.handlers.storage.schema import retracted
 from handrail.handlers.vocabulary import DELETED
 from handrail.persistence import checkpoints
 from handrail.persistence.checkpoints import Checkpoint
@@ -29,19 +29,18 @@ def without_trigger(body: str) -> str:
     return json.dumps(fields, separators=(",", ":"), ensure_ascii=False)
 
 
-def _writing(tx: Transaction, subject: str, condition: str) -> list[tuple[int, float, str]]:
-    """The revision, time and body of each signal that may have a label of the person's."""
+def _writing(tx: Transaction, subject: str, among: str) -> list[tuple[int, float, str]]:
+    """The revision, time and body of signals that may have a label, `among` the retracted."""
     sql = (
-        "SELECT revision, at, received_at, body FROM journal j WHERE subject = ? AND type IN "
-        f"('check_in', 'journal') AND body IS NOT NULL AND {condition} ORDER BY revision"
+        "SELECT revision, at, received_at, body FROM journal WHERE subject = ? AND type IN "
+        f"('check_in', 'journal') AND body <> '' AND revision {among} {retracted()} ORDER BY 1"
     )
     return [(n, min(times), body) for n, *times, body in tx.execute(sql, (subject, subject))]
 
 
 def forget_triggers(tx: Transaction, subject: str) -> bool:
     """Those of retracted signals. Says whether there were any."""
-    retracted = _writing(tx, subject, f"NOT ({not_retracted()})")
-    found = [row for row in retracted if without_trigger(row[2]) != row[2]]
+    found = [row for row in _writing(tx, subject, "IN") if without_trigger(row[2]) != row[2]]
     for revision, at, body in found:
         change = without_trigger(body), subject, revision
         tx.execute(f"UPDATE journal SET body = ? {_OF_A_ROW}", change)
@@ -84,7 +83,7 @@ def trace_triggers(tx: Transaction) -> None:
     sql = "SELECT DISTINCT subject FROM checkpoints c WHERE upgraded AND EXISTS "
     sql += "(SELECT 1 FROM journal j WHERE j.subject = c.subject AND body LIKE ?)"
     for (subject,) in tx.execute(sql, ('%"trigger":%',)):
-        bodies = _writing(tx, subject, not_retracted())
+        bodies = _writing(tx, subject, "NOT IN")
         standing = [(at, json.loads(body).get("trigger")) for _, at, body in bodies]
         counted = [each for each in standing if _crises_after(tx, subject, *each)]
         (row,) = load_subjects(tx, [subject])

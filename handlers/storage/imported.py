@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from functools import partial
 
-from handrail.handlers.storage.schema import not_retracted
+from handrail.handlers.storage.schema import retracted
 from handrail.persistence.erasure import request_scrub
 from handrail.persistence.journal import SENT_LIVE
 from handrail.persistence.outbox import IN_RANGE, id_range, remove
@@ -28,8 +28,8 @@ def diary_counts(tx: Transaction, subject: str | None) -> dict[str, tuple[int, i
     whose = "" if subject is None else "AND subject = ?"
     rows = tx.execute(
         "SELECT subject, SUM(CASE WHEN body LIKE ? THEN 0 ELSE 1 END), COUNT(*) FROM journal j "
-        f"WHERE type = 'check_in' AND signal_id LIKE ? {whose} AND {not_retracted('j.subject')} "
-        "GROUP BY subject",
+        f"WHERE type = 'check_in' AND signal_id LIKE ? {whose} "
+        f"AND j.revision NOT IN {retracted('j.subject')} GROUP BY subject",
         ('%"mood"%', "daylio-%", *([] if subject is None else [subject])),
     )
     return {name: (int(unscored), int(total)) for name, unscored, total in rows}

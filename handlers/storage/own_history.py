@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY
-from handrail.handlers.storage.schema import not_retracted
+from handrail.handlers.storage.schema import retracted
 from handrail.persistence.journal import revision_before
 from handrail.persistence.queries import for_keys, value
 from handrail.persistence.store import Transaction, marks
@@ -31,9 +31,9 @@ def logged(
     """The signals that still stand, in order of time. Those too late to be coached on are here."""
     after = revision_before(tx, subject, start - DAY) if start else 0  # none came a day early
     rows = tx.execute(
-        f"SELECT j.type, j.at, j.received_at, j.signal_id, j.text_id, j.body, {not_retracted()} "
-        f"FROM journal j WHERE j.subject = ? AND j.type IN ({marks(len(types))}) "
-        "AND j.revision > ? AND j.at >= ? AND j.at < ? ORDER BY j.at, j.revision",
+        f"SELECT type, at, received_at, signal_id, text_id, body, revision NOT IN {retracted()} "
+        f"FROM journal WHERE subject = ? AND type IN ({marks(len(types))}) "
+        "AND revision > ? AND at >= ? AND at < ? ORDER BY at, revision",
         (subject, subject, *types, after, float(start), end),
     )
     found, earlier = [], Counter[str]()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from handrail.handlers.storage.schema import not_retracted
+from handrail.handlers.storage.schema import retracted
 from handrail.handlers.storage.wordings import Wordings
 from handrail.persistence.outbox import IN_RANGE, id_range, with_names
 from handrail.persistence.store import Row, Transaction, marks
@@ -10,10 +10,7 @@ from handrail.persistence.store import Row, Transaction, marks
 
 def retracted_signals(tx: Transaction, subject: str) -> list[tuple[float, float]]:
     """(at, received_at) of each signal that the subject took back."""
-    any_at_all = "SELECT 1 FROM retractions WHERE subject = ? LIMIT 1"
-    if not tx.execute(any_at_all, (subject,)):
-        return []
-    sql = f"SELECT at, received_at FROM journal j WHERE subject = ? AND NOT ({not_retracted()})"
+    sql = f"SELECT at, received_at FROM journal j WHERE subject = ? AND j.revision IN {retracted()}"
     return tx.execute(sql, (subject, subject))
 
 
@@ -23,7 +20,7 @@ def signals_before(
     """(at, received_at, type, body) of a subject's signals, in no order. None was retracted."""
     return tx.execute(
         "SELECT at, received_at, type, body FROM journal j WHERE subject = ? AND at < ? "
-        f"AND type NOT IN ({marks(len(leaving_out))}) AND {not_retracted()}",
+        f"AND type NOT IN ({marks(len(leaving_out))}) AND j.revision NOT IN {retracted()}",
         (subject, end, *leaving_out, subject),
     )
 

@@ -41,13 +41,9 @@ def steps_around(tx: Transaction, subject: str, moment: float) -> tuple[int, flo
 
 def handed_over(tx: Transaction, subject: str, origin: str, after: float) -> set[str]:
     """The ids of the effects after a moment that no consumer or destination is still owed."""
-    slowest = value(tx, "SELECT MIN(position) FROM consumers") or 0
-    rows = tx.execute(
-        f"SELECT id {_AFTER} AND (NOT live OR position <= ?) AND position NOT IN "
-        "(SELECT position FROM deliveries WHERE subject = ? AND state <> 'expired')",
-        (*id_range(origin), after, slowest, subject),
-    )
-    return {effect_id for (effect_id,) in rows}
+    read = "NOT live OR position + 0 <= (SELECT MIN(position) FROM consumers)"
+    sql = f"SELECT id {_AFTER} AND ({read}) AND position NOT IN ({deliveries.UNDELIVERED})"
+    return {effect_id for (effect_id,) in tx.execute(sql, (*id_range(origin), after, subject))}
 
 
 def withhold(tx: Transaction, effect_ids: Sequence[str]) -> None:

@@ -208,9 +208,9 @@ TABLES: dict[str, Table] = {
 }
 
 
-def not_retracted(subject: str = "?") -> str:
-    """Of the journal's row `j`. With the subject bound, it is asked once and not for each row."""
-    return f"j.revision NOT IN (SELECT r.revision FROM retractions r WHERE r.subject = {subject})"
+def retracted(subject: str = "?") -> str:
+    """A subject's revisions. With the subject bound, it is asked once and not for each row."""
+    return f"(SELECT r.revision FROM retractions r WHERE r.subject = {subject})"
 
 
 INDEXES = {
@@ -237,7 +237,7 @@ def _views(dialect: Dialect) -> dict[str, str]:
             SELECT s.id || '-s' || j.revision AS id, j.subject,
                 {dialect.timestamp.format("j.at")} AS at, {", ".join(check_in)}
             FROM journal j JOIN subjects s ON s.subject = j.subject
-            WHERE j.type = 'check_in' AND {not_retracted("j.subject")}""",
+            WHERE j.type = 'check_in' AND j.revision NOT IN {retracted("j.subject")}""",
         "sessions": """
             SELECT id, subject, ended_at, post_session_mood, post_session_identity_score,
                 time_capsule_delivered

@@ -4,6 +4,7 @@ Each is a `Route`, whose rows in the `deliveries` table a `Worker` claims, attem
 See docs/engine/work.md and docs/service/delivery.md.
 """
 
-from handrail.delivery.backlog import Undelivered, delivery_counts, undelivered
+from handrail.delivery.backlog import Undelivered, undelivered
+from handrail.persistence.deliveries import delivery_counts
 
 __all__ = ["Undelivered", "delivery_counts", "undelivered"]

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -63,9 +63,3 @@ def undelivered(
         }
         listed.append(Undelivered(**row))
     return listed
-
-
-def delivery_counts(tx: Transaction) -> dict[str, int]:
-    """How many effects are `waiting`, `retrying`, `failed` and `expired`."""
-    counts = deliveries.count_by_state(tx)
-    return {state: counts.get(state, 0) for state in get_args(State)}

@@ -26,6 +26,7 @@ from handrail.delivery.route import Refusal
 from handrail.fsm.errors import InputError, brief, nearest
 from handrail.fsm.fields import Name, Positive, cause_of
 from handrail.fsm.files import read_toml
+from handrail.fsm.parts import several
 from handrail.persistence.store import Transaction
 from handrail.runtime.kind import Kind
 
@@ -43,10 +44,6 @@ def _from_environment(value: Any) -> str:
     if not (found := os.environ.get(name, "").strip()):
         raise ValueError(f"the environment variable {name} is not set")
     return found
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
 
 
 def _signing_secret(secret: SecretStr) -> SecretStr:
@@ -77,7 +74,7 @@ def _kind(kind: str, info: ValidationInfo) -> str:
 
 
 Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
-_OneOrMore = (Field(min_length=1), BeforeValidator(_listed))
+_OneOrMore = (Field(min_length=1), BeforeValidator(several))
 
 
 class Sender(Protocol):

@@ -94,11 +94,11 @@ class Round:
 
     def _feed(self, ledger: Ledger, routes: list[Route], after: int, now: float) -> None:
         tx = ledger.tx
-        if (through := (last := outbox.last_position(tx))) <= after:
+        if (last := outbox.last_position(tx)) <= after:
             return
-        page, rows = outbox.live_effects(tx, after, through, PAGE), []
-        for position, body, packed in page:
-            effect = ledger.archive.effect(body, packed)
+        page, rows = outbox.live_effects(tx, after, last, PAGE), []
+        for position, stored in page.items():
+            effect = ledger.archive.effect(*stored)
             rows += [
                 Delivery(route.name, position, effect.subject, effect.id, route.line_of(effect))
                 for route in routes
@@ -106,7 +106,7 @@ class Round:
             ]
         locked = self._lock(tx, rows)
         ends = [row.position - 1 for row in rows if row.subject not in locked]
-        through = min([*ends, page[-1][0] if len(page) == PAGE else through])
+        through = min([*ends, max(page) if len(page) == PAGE else last])
         self.has_more |= through < last
         # A subject may have been erased, or a consumer moved, since they were read.
         present = outbox.positions_still_held(tx, [row.position for row in rows])
@@ -121,7 +121,7 @@ class Round:
         taken = Counter(name for name, _ in self._taken)
         routes = {route.name: route for route in self._routes if not route.consumer}
         routes |= {route.name: route for route in self._fed if route.name not in held}
-        for name in sorted(deliveries.with_any_due(tx, routes, now)):
+        for name in sorted(deliveries.with_any_due(tx, routes, now)) if len(routes) > 1 else routes:
             route = routes[name]
             # A subject's events keep their order across names, and so across processes.
             handlers = [c for c in self._positions if c.startswith(ON) and name.startswith(ON)]

@@ -141,13 +141,7 @@ def read_page(
     rows = outbox.live_effects(tx, after, through, limit, subject)
     entries = [
         (position, effect)
-        for position, *stored in rows
-        if (effect := archive.deliverable(tx, programs, now, archive.effect(*stored)))  # type: ignore[arg-type]
+        for position, stored in rows.items()
+        if (effect := archive.deliverable(tx, programs, now, archive.effect(*stored)))
     ]
-    return Page(entries, rows[-1][0] if len(rows) == limit else max(after, through))
-
-
-def read_one(tx: Transaction, programs: Programs, now: float, position: int) -> Any:
-    """The effect at a position, if it may still be delivered."""
-    archive, stored = programs.kind.archive, outbox.effects_at(tx, [position]).get(position)
-    return archive.deliverable(tx, programs, now, archive.effect(*stored)) if stored else None
+    return Page(entries, max(rows) if rows and len(rows) == limit else max(after, through))

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator
 from functools import partial
@@ -10,18 +9,11 @@ from typing import Any
 
 from handrail.fsm.errors import BusyError, StoreError
 from handrail.persistence import consumers
-from handrail.persistence.consumers import acknowledge
-from handrail.persistence.outbox import id_at, last_position, position_of
+from handrail.persistence.outbox import effects_at, id_at, last_position, position_of
 from handrail.persistence.store import Transaction
 from handrail.persistence.workers import LEASE_SECONDS
-from handrail.runtime import archive
+from handrail.runtime.archive import Page, read_page
 from handrail.runtime.runtime import POLL_SECONDS, Runtime
-
-
-def take_lease(tx: Transaction, name: str, reader: str) -> int | None:
-    """Takes or renews a name, and returns its position. None: another reader has it."""
-    now = time.time()
-    return consumers.lease(tx, name, reader, now, until=now + LEASE_SECONDS)
 
 
 class Consumers:
@@ -35,7 +27,7 @@ class Consumers:
         runtime = self._runtime
         while runtime.is_open:
             await runtime.before_timers()  # so that nothing from a false future goes out
-            position = await runtime.write(partial(take_lease, name=name, reader=self._reader))
+            position = await runtime.write(partial(consumers.lease, name=name, reader=self._reader))
             if position is None and not follow:
                 raise BusyError(f"the consumer {name!r} already has a reader")
             if position is None:
@@ -61,7 +53,7 @@ class Consumers:
         def holding() -> bool:
             return runtime.is_open and not (lease.done() or lease.cancelling())
 
-        def read_on(tx: Transaction) -> tuple[archive.Page, str | None]:
+        def read_on(tx: Transaction) -> tuple[Page, str | None]:
             # A database that was restored gives the same positions out again.
             there = id_at(tx, position)
             if position > last_position(tx) or (there and mark and there != mark):
@@ -69,7 +61,7 @@ class Consumers:
                     "the consumer's position is from a future that the database has lost, as when "
                     "it is restored from a backup; start the loop again, and skip the ids you know"
                 )
-            page = archive.read_page(tx, runtime.programs, runtime.now(), position)
+            page = read_page(tx, runtime.programs, runtime.now(), position)
             return page, id_at(tx, page.through)
 
         mark: str | None = None  # the id of the effect at `position`
@@ -80,7 +72,8 @@ class Consumers:
                 for at, effect in page.entries:
                     # The person may have paused while the consumer was busy with earlier ones.
                     may_be_stale = effect.kind in runtime.kind.archive.perishable
-                    fresh = await self.one(at) if may_be_stale and holding() else effect
+                    again = partial(self._still_deliverable, at)
+                    fresh = await runtime.read(again) if may_be_stale and holding() else effect
                     if not holding():
                         return
                     if fresh is not None:
@@ -102,22 +95,21 @@ class Consumers:
         def work(tx: Transaction) -> None:
             # It is gone if its subject was erased after it was delivered.
             if (position := position_of(tx, effect_id)) is not None:
-                acknowledge(tx, name, position)
+                consumers.acknowledge(tx, name, position)
 
         await self._runtime.write(work)
 
-    async def one(self, position: int) -> Any:
-        runtime = self._runtime
-        return await runtime.read(
-            lambda tx: archive.read_one(tx, runtime.programs, runtime.now(), position)
-        )
+    def _still_deliverable(self, position: int, tx: Transaction) -> Any:
+        runtime, stored = self._runtime, effects_at(tx, [position]).get(position)
+        archive, now = runtime.kind.archive, runtime.now()
+        return stored and archive.deliverable(tx, runtime.programs, now, archive.effect(*stored))
 
     async def _renew(self, name: str) -> None:
         """Ends if another reader has taken the name."""
         while True:
             await asyncio.sleep(LEASE_SECONDS / 3)
             with contextlib.suppress(StoreError):
-                take = partial(take_lease, name=name, reader=self._reader)
+                take = partial(consumers.lease, name=name, reader=self._reader)
                 if await self._runtime.store.write(take) is None:
                     return
 

@@ -203,20 +203,18 @@ def replay_into(
     kind: Kind,
     setup: Setup,
     now: float,
-    until: float | None = None,
-    on_arrival: Callable[[Arrival], object] | None = None,
-    on_step: Callable[[Any, list[Any]], object] | None = None,
+    **how: Any,
 ) -> tuple[Replayed, int]:
     """Also says how many of the signals were there already. `now` dates a change of program.
 
-    `tx` must have written nothing yet. Its locks are given up while the history is decided, and
-    `BusyError` says that another writer changed one of the subjects meanwhile.
+    `how` is for `replay`. `tx` must have written nothing yet. Its locks are given up while the
+    history is decided, and `BusyError` says that another writer changed a subject meanwhile.
     """
     names = list(subjects)
 
     def run_in(target: Transaction, programs: Programs) -> tuple[Replayed, StoredRun]:
         run = resolve_name(kind.stored_run)(target, programs, names)
-        done = replay(arrivals, run, on_effect, until=until, on_arrival=on_arrival, on_step=on_step)
+        done = replay(arrivals, run, on_effect, **how)
         run.ledger.flush()
         return done, run
 
