@@ -53,7 +53,7 @@ def load(
     declared: list[SignalFields] = [built_in, *(m.signals | m.endings for m in others)]
     signals = merged_signals(declared + [draft.fields for draft in drafts])
     states = {machine.name: machine.state_labels for machine in others}
-    states |= {draft.name: draft.layout.resting for draft in drafts}
+    states |= {draft.name: tuple(draft.layout.resting) for draft in drafts}
     return [draft.build(signals, states) for draft in drafts]
 
 
@@ -78,6 +78,7 @@ class _Draft:
         if len(self.layout.states) > MOST_STATES:
             reader.add(self.name, TOO_LARGE)
             reader.refuse()
+        self.names = {path[-1]: None for path in self.layout.paths}
         self.check_variables()
         self.fields = self.read_signals()
 
@@ -112,8 +113,8 @@ class _Draft:
     def build(self, signals: SignalFields, machines: Mapping[str, Sequence[str]]) -> Machine[Any]:
         file, host, writing = self.file, self.host, self.writing
         self.known_signals = signals
-        resting = self.layout.resting
-        parents = [name for name in self.layout.names if name not in resting]
+        resting = tuple(self.layout.resting)
+        parents = [name for name in self.names if name not in resting]
         scope = machine_scope(file.data, file.params, resting, parents, host.status)
         self.scope = scope._replace(machines=machines)
         heard = [*self.fields, *self.layout.awaited]
@@ -154,7 +155,7 @@ class _Draft:
 
     def named(self, states: Sequence[str]) -> list[str]:
         """Without those that were refused, of which no more is to be said."""
-        return [n for n in states if n in self.placed or n not in self.layout.names]
+        return [n for n in states if n in self.placed or n not in self.names]
 
     def promises(self) -> Iterator[Any]:
         if promises := self.file.promises:

@@ -48,12 +48,12 @@ class StoredMachine(Machine[Any]):
         self.params = values.check_values(table.get("params", {}), "", found)
         self.signal_classes = {}
         self.signals = values.signal_fields(table.get("signals", {}), "", found, values.check_id)
-        layout = self._layout = Layout(table)
-        states = [state for _, state in layout.states]
-        self.state_labels = layout.resting
+        layout = Layout(table)
+        states, self.state_labels = layout.states, tuple(layout.resting)
         self.endings = self._endings((("", work) for work in layout.works), found)
         self.restricts = any("coach" in state for state in states)
-        self.minds_silence = any("silence" in t for s in states for t in several(s.get("after")))
+        timed = (each for state in states if "after" in state for each in several(state["after"]))
+        self.minds_silence = any("silence" in each for each in timed)
         # Only its compiled expressions can say which machines an `always` edge watches.
         if not (any("always" in state for state in states) and "machines" in json.dumps(table)):
             keys = (occasions[n].key if n in occasions else n for n in layout.awaited)
@@ -61,7 +61,9 @@ class StoredMachine(Machine[Any]):
 
     @property
     def nesting(self) -> Mapping[str, Sequence[str]]:
-        return {path[-1]: path for path, state in self._layout.states if not state.get("history")}
+        layout = Layout(self.definition or {})
+        found = zip(layout.paths, layout.states, strict=True)
+        return {path[-1]: path for path, state in found if not state.get("history")}
 
     def __getattr__(self, name: str) -> Any:
         _build(self)
@@ -81,5 +83,5 @@ def _build(machine: StoredMachine) -> None:
             found.refuse()
         except MachineError:
             raise StoreError(f"the database is damaged: {machine.name} is unreadable") from None
-        vars(machine).update(vars(whole), is_checked=True, _load=None, _layout=None)
+        vars(machine).update(vars(whole), is_checked=True, _load=None)
         machine.__class__ = Machine  # type: ignore[assignment]

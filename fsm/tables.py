@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import date, time
 from typing import Any
 
@@ -50,24 +50,22 @@ class Layout:
     """What must be known of a machine's table before any machine's expressions are compiled."""
 
     def __init__(self, table: Mapping[str, Any]) -> None:
-        self.states = list(_states_in(table))  # each one's path, and its own table
-        self.names = {path[-1]: None for path, _ in self.states}
-        self.resting = tuple(  # those that an instance's `state` can be
-            path[-1]
-            for path, state in self.states
-            if state.get("parallel") or not (state.get("states") or state.get("history"))
-        )
-        tables = [table, *(state for _, state in self.states)]
-        self.awaited = [name for each in tables for name in each.get("on", ())]
-        runs = (each["run"] for each in tables if "work" in each.get("run", ()))
+        self.paths: list[list[str]] = []  # to each state
+        self.states: list[Mapping[str, Any]] = []  # their own tables
+        self.resting: list[str] = []  # those that an instance's `state` can be
+        self._add(table, [])
+        self.awaited = {name: None for each in (table, *self.states) for name in each.get("on", ())}
+        runs = (each["run"] for each in self.states if "run" in each and "work" in each["run"])
         self.works = [Work(run["work"], returns=run.get("returns", {})) for run in runs]
 
-
-def _states_in(holder: Mapping[str, Any], *above: str) -> Iterator[tuple[list[str], Any]]:
-    for name, state in holder.get("states", {}).items():
-        yield (path := [*above, name]), state
-        if "states" in state:
-            yield from _states_in(state, *path)
+    def _add(self, holder: Mapping[str, Any], above: list[str]) -> None:
+        for name, state in holder.get("states", {}).items():
+            self.paths.append(path := [*above, name])
+            self.states.append(state)
+            if state.get("parallel") or not (state.get("states") or state.get("history")):
+                self.resting.append(name)
+            if "states" in state:
+                self._add(state, path)
 
 
 class Placed(dict[str, Any]):

@@ -44,7 +44,7 @@ def test_what_is_known_without_building_is_what_building_gives(files):
     stored = Setup.restore(whole.as_json)
     assert stored.digest == whole.digest
     for name, machine in stored.own.items():
-        known = {k: v for k, v in vars(machine).items() if k[0] != "_" and k != "is_checked"}
+        known = {k: v for k, v in vars(machine).items() if k not in ("_load", "is_checked")}
         assert known.keys() >= {"signals", "endings", "minds_silence"}
         assert machine.nesting == whole.own[name].nesting
         if "edges" not in known:
