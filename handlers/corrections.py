@@ -91,6 +91,8 @@ def find(signal: Retracted, person: Person, at: float, past: Sequence[Past]) -> 
     if not targets or targets[0].type in _FINAL or targets[0].type not in _FROM_THE_PERSON:
         return Correction((), tuple(targets))
     others = [each for each in past if each not in targets]
+    if targets[0].type == "pause" and _is_one_of_several(targets[0], person, others):
+        return Correction((), tuple(targets))
     moods = [each for each in others if each.type == "check_in" and "mood" in _fields(each)]
     latest = sorted(moods, key=lambda each: each.at)[-practice.MOODS_KEPT :]
     kind, near = targets[0].type, targets[0].at
@@ -99,9 +101,15 @@ def find(signal: Retracted, person: Person, at: float, past: Sequence[Past]) -> 
         for each in others
         if (each.type in _COUNTED and abs(each.at - near) < 2 * DAY)
         or each in latest
-        or (each.type == kind and kind in ("pause", "company"))
+        or each.type == kind == "pause"
     ]
     return Correction(tuple(targets), tuple(standing))
+
+
+def _is_one_of_several(pause: Past, person: Person, others: Sequence[Past]) -> bool:
+    """The present pause has had other terms, which taking this one back could not restore."""
+    has_later = any(each.type == "pause" and each.at >= pause.at for each in others)
+    return person.paused and (has_later or person.resting_since < pause.at)
 
 
 def evidence_wanted(person: Person, correction: Correction) -> EvidenceQuery | None:
@@ -241,11 +249,10 @@ def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
             reminders.schedule(turn)
         case "activity" if fields["activity"] == "building":
             building.take_back(fields["minutes"], day, target.at)
-        case "dial_changed" if person.earlier_dials and person.earlier_dials[-1][0] == target.at:
-            person.dial = person.earlier_dials.pop()[1]
-        case "company" if person.preferences.chosen_at.get("company") == target.at:
-            earlier = sorted((p for p in standing if p.type == "company"), key=lambda p: p.at)
-            person.company = _fields(earlier[-1])["present"] if earlier else not fields["present"]
+        case "dial_changed":
+            _undo_change(person, "dial", person.earlier_dials, target.at)
+        case "company":
+            _undo_change(person, "company", person.earlier_company, target.at)
         case "snoozed" if fields.get("task") in person.habits:
             person.habits[fields["task"]].snoozed_until = 0.0
             dosing.unsnooze(turn, person.habits[fields["task"]], target.at, fields["minutes"])
@@ -253,19 +260,30 @@ def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
         case "snoozed" if "task" not in fields:
             person.timers.pop(briefing.SNOOZE, None)
         case "pause":
-            _unpause(turn, day, target.at, [each.at for each in standing if each.type == "pause"])
+            _unpause(turn, day, any(each.type == "pause" for each in standing))
 
 
-def _unpause(turn: Turn, first: Day, at: float, other_pauses: Sequence[float]) -> None:
-    person = turn.person
-    began_this_rest = person.paused and person.resting_since >= at
-    if other_pauses and not (began_this_rest and max(other_pauses) < at):
+def _undo_change(person: Person, choice: str, earlier: list[tuple[float, Any]], at: float) -> None:
+    """`earlier` has the time of each change of a choice, and its value before that."""
+    if (place := max((n for n, each in enumerate(earlier) if each[0] == at), default=-1)) < 0:
         return
+    _, before = earlier.pop(place)
+    if earlier[place:]:
+        earlier[place] = earlier[place][0], before
+    else:
+        setattr(person, choice, before)
+        person.preferences.chosen_at[choice] = earlier[-1][0] if earlier else 0.0
+
+
+def _unpause(turn: Turn, first: Day, has_others: bool) -> None:
+    person = turn.person
     if person.paused:
         turn.tell(REST, "resume")
+    elif has_others:
+        return
     for day in (*person.days, person.day):
         # An earlier pause may have covered part of the first day.
-        if day.day >= first.day + bool(other_pauses):
+        if day.day >= first.day + has_others:
             day.paused = day.away = False
 
 

@@ -39,7 +39,7 @@ from handrail.handlers.speaking.speaker import APP, recall, speak
 from handrail.handlers.trials import draws
 from handrail.handlers.vocabulary import CARETAKER
 
-DIALS_KEPT = 16
+CHANGES_KEPT = 16  # of the dial, and of company
 _ANSWERED_LAST = ("check_in", "journal", "evidence_added", "capsule_written")
 _MAY_NEED_HELP = ("check_in", "journal", "help_requested")
 _WRITING = (s.CheckIn, s.Journal)
@@ -60,7 +60,7 @@ def receive(turn: Turn, signal: Signal) -> None:
         too_late = False
         _retract(turn, signal)
     elif too_late := days.is_too_late(turn, turn.at):
-        if withdrawal := _withdrawal_in(signal):
+        if withdrawal := _withdrawal_in(turn, signal):
             turn.signal = withdrawal
             _hear(turn, withdrawal, too_late=True)
         else:
@@ -89,11 +89,15 @@ def receive(turn: Turn, signal: Signal) -> None:
         timers.fire_due(turn, punctual=True)  # travel east can end the day at once
 
 
-def _withdrawal_in(signal: Signal) -> Signal | None:
+def _withdrawal_in(turn: Turn, signal: Signal) -> Signal | None:
     """What takes effect however old its date is."""
     if isinstance(signal, s.Settings):
         return preferences.withdrawals(signal)
+    if signal.type == "resume":  # or an old pause would outlast the resume that came with it
+        person = turn.person
+        return signal if person.paused and person.preferences.accepts("pause", turn.at) else None
     lets_go = isinstance(signal, s.KeepsakeChosen) and not signal.keep
+    lets_go = lets_go or (isinstance(signal, s.SafetyPlan) and not signal.text.strip())
     return signal if lets_go or signal.type in _WITHDRAWING else None
 
 
@@ -235,13 +239,15 @@ def _rate(turn: Turn, signal: s.Rating, _day: Day) -> None:
 def _turn_dial(turn: Turn, signal: s.DialChanged, _day: Day) -> None:
     person = turn.person
     if person.preferences.accepts("dial", turn.at):
-        person.earlier_dials = [*person.earlier_dials, (turn.at, person.dial)][-DIALS_KEPT:]
+        person.earlier_dials = [*person.earlier_dials, (turn.at, person.dial)][-CHANGES_KEPT:]
         person.dial = signal.level
 
 
 def _set_company(turn: Turn, signal: s.Company, _day: Day) -> None:
-    if turn.person.preferences.accepts("company", turn.at):
-        turn.person.company = signal.present
+    person = turn.person
+    if person.preferences.accepts("company", turn.at):
+        earlier = [*person.earlier_company, (turn.at, person.company)]
+        person.earlier_company, person.company = earlier[-CHANGES_KEPT:], signal.present
 
 
 def _excuse(turn: Turn, signal: DayExcused, day: Day) -> None:
@@ -255,6 +261,12 @@ def _excuse(turn: Turn, signal: DayExcused, day: Day) -> None:
 
 def _tell_the_hold(turn: Turn, signal: Signal) -> None:
     turn.tell(DELETION_HOLD, signal.type)
+
+
+def _answer_the_hold(turn: Turn, signal: Signal) -> None:
+    """One that a phone sends late is no answer to requests that were all made after it."""
+    if turn.at >= min((hold.asked_at or 0 for hold in turn.person.holds), default=0):
+        _tell_the_hold(turn, signal)
 
 
 def _choose(turn: Turn, signal: s.Settings, day: Day) -> None:
@@ -311,6 +323,6 @@ _RESPOND: dict[str, Callable[[Turn, Any], None]] = {
     "task_requested": practice.answer_request,
     "reward_requested": lambda turn, _: turn.say("avoid.gated"),
     "deletion_requested": _tell_the_hold,
-    "deletion_confirmed": _tell_the_hold,
-    "deletion_withdrawn": _tell_the_hold,
+    "deletion_confirmed": _answer_the_hold,
+    "deletion_withdrawn": _answer_the_hold,
 }

@@ -58,6 +58,8 @@ def call_for_help(turn: Turn) -> None:
         turn.say(HELP)
     elif turn.judgement.distress:
         turn.say(DISTRESS)
+    if turn.judgement.risk or asked or turn.judgement.distress:
+        turn.person.troubled_at = max(turn.person.troubled_at, turn.at)
 
 
 def _while_acute(turn: Turn) -> str | None:
@@ -72,8 +74,9 @@ def _while_acute(turn: Turn) -> str | None:
 
 
 def take_all_right(turn: Turn, signal: AllRight, _day: Day) -> None:
-    turn.person.safe_at_id = turn.person.ids
-    turn.tell(RISK, signal.type)
+    if turn.at >= turn.person.troubled_at:
+        turn.person.safe_at_id = turn.person.ids
+        turn.tell(RISK, signal.type)
 
 
 def note_support(turn: Turn, *_: object) -> None:

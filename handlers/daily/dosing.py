@@ -47,7 +47,11 @@ def keep_up(turn: Turn) -> None:
     for name, habit in person.habits.items():
         if habit.doses or habit.now.has_doses:
             _lay_out(turn, name, *range(today - (not habit.doses), today + 2))
-            habit.doses = [dose for dose in habit.doses if dose.ticks or dose.wall >= yesterday]
+            habit.doses = [
+                dose
+                for dose in habit.doses
+                if dose.ticks or dose.wall >= yesterday or dose.until > turn.now - calendar.DAY
+            ]
             if habit.snoozed_until >= turn.now and habit.now.has_doses:  # before it had doses
                 for dose in [d for d in habit.doses if doses.time_of(person, d) <= turn.now][-1:]:
                     if dose.is_open:

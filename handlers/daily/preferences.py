@@ -20,6 +20,7 @@ _TAKEN_AS_GIVEN = (
     "name",
 )
 _NO_CONSENT = {"tone": "gentle", "reward_gating": False, "read_journal": False, "research": False}
+_NO_CONSENT |= dict.fromkeys(("watched_domains", "private_hours", "old_self_terms"), ())
 
 
 def _span(times: tuple[str, ...]) -> tuple[int, int] | None:
@@ -108,6 +109,8 @@ def _correct_the_date(turn: Turn) -> None:
     person.today.ends_at = days.day_starts_at(person, today + 1)
     for episode in person.episodes.values():
         episode.opened_day = today
+    for terms in (terms for habit in person.habits.values() for terms in habit.terms):
+        terms.from_day = today
     if person.weekend and not days.is_weekend(turn):
         person.weekend = 0
         turn.announce(on.WEEKEND_ENDED)

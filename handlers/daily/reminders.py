@@ -115,9 +115,9 @@ def end_snooze(turn: Turn, task: str, day: Day) -> None:
 
 def _must_go_unnamed(turn: Turn, task: str) -> bool:
     person = turn.person
-    if not (person.dormant and person.habits[task].now.private):
+    if not (person.resting and person.habits[task].now.private):
         return is_private_now(task, person)
-    # The weekend window stands still in dormancy, so the calendar is asked.
+    # The weekend window stands still in a rest, so the calendar is asked.
     today, chosen = records.present_day(person, turn.now).day, person.preferences
     evening = calendar.minutes(turn.profile.calendar.weekend_starts)
     opens = calendar.instant_in_day(today, evening, chosen.timezone, chosen.day_start)

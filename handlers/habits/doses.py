@@ -25,9 +25,13 @@ def time_of(person: Person, dose: Dose) -> float:
 
 
 def ends_at(person: Person, habit: Habit, dose: Dose) -> float:
-    """When the next dose takes its place."""
+    """When the next dose takes its place. If tomorrow has none, it can be put off for longer."""
     at, zone = time_of(person, dose), person.preferences.timezone
-    return min((calendar.next_instant(at, each, zone) for each in habit.now.remind_at), default=at)
+    usual = min((calendar.next_instant(at, each, zone) for each in habit.now.remind_at), default=at)
+    if dose.until + REMINDED_FOR <= usual:
+        return usual
+    later = (time_of(person, each) for each in habit.doses if each.wall > dose.wall)
+    return max(usual, min([dose.until + REMINDED_FOR, *later]))
 
 
 def reminder_at(person: Person, dose: Dose) -> float | None:
@@ -55,7 +59,7 @@ def of_day(person: Person, name: str, day: int, now: float) -> list[Dose]:
         return _as_logged(person, name, terms, day, fresh)
     gone = [dose for dose in stored if dose.wall not in walls]
     kept = [dose for dose in stored if dose.wall in walls]
-    return sorted([*kept, *_moved(person, gone, fresh, now)], key=lambda dose: dose.wall)
+    return sorted([*kept, *_moved(person, habit, gone, fresh, now)], key=lambda dose: dose.wall)
 
 
 def _has_doses(person: Person, name: str, terms: Terms, day: int, now: float) -> bool:
@@ -66,7 +70,9 @@ def _has_doses(person: Person, name: str, terms: Terms, day: int, now: float) ->
     return bool(terms.weekdays >> calendar.weekday(day) & 1)
 
 
-def _moved(person: Person, gone: list[Dose], fresh: list[Dose], now: float) -> Iterable[Dose]:
+def _moved(
+    person: Person, habit: Habit, gone: list[Dose], fresh: list[Dose], now: float
+) -> Iterable[Dose]:
     """Gives each new time the dose that it stands in for. One that was settled is never lost."""
     pairs = zip(gone, fresh, strict=True) if len(gone) == len(fresh) else product(gone, fresh)
     for old, new in sorted(pairs, key=lambda p: (not p[0].ticks, abs(p[0].wall - p[1].wall))):
@@ -76,11 +82,17 @@ def _moved(person: Person, gone: list[Dose], fresh: list[Dose], now: float) -> I
             was = (*old.was, old.wall)[-4:]
             if old.ticks:
                 yield replace(old, wall=new.wall, was=was)
-            elif time_of(person, new) > now:
+            elif time_of(person, new) > now or _would_crowd(person, habit, old, new):
                 yield replace(new, was=was)
             else:  # its new time has gone by, so today's reminder keeps the old one
                 yield replace(old, wall=new.wall, was=was, until=reminder_at(person, old) or 0.0)
     yield from (*fresh, *(dose for dose in gone if dose.ticks))
+
+
+def _would_crowd(person: Person, habit: Habit, old: Dose, new: Dose) -> bool:
+    """Whether its old time is so near the next dose's that two reminders would invite two."""
+    following = ends_at(person, habit, new)
+    return following - time_of(person, old) < (following - time_of(person, new)) / 4
 
 
 def _as_logged(person: Person, name: str, terms: Terms, number: int, new: list[Dose]) -> list[Dose]:

@@ -11,6 +11,7 @@ from handrail.handlers.speaking.lines import QUOTED, Content, Line, answer
 from handrail.handlers.vocabulary import CARETAKER
 
 WEEK = 7 * DAY
+LET_GO_KEPT = 32
 
 
 def _waiting(turn: Turn) -> KitItem | None:
@@ -65,7 +66,11 @@ def choose(turn: Turn, signal: KeepsakeChosen, _day: Day) -> None:
     if not signal.keep:
         evidence.withdraw(turn, {signal.item})
         person.safety_plan, keepsakes.withdrawn_at_id = plan, person.ids
+        at = max(turn.at, keepsakes.let_go_at.pop(signal.item, 0.0))
+        keepsakes.let_go_at = dict([*keepsakes.let_go_at.items(), (signal.item, at)][-LET_GO_KEPT:])
         turn.say("reply.let_go")
+        return
+    if turn.at < keepsakes.let_go_at.get(signal.item, 0.0):
         return
     rows = [
         row for row in turn.judgement.evidence if row.item_type not in ("capsule", "safety_plan")

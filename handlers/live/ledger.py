@@ -109,7 +109,7 @@ class CoachLedger(Ledger):
         self, judgement: Judgement, person: Person, signal: Signal, now: float, at: float
     ) -> Judgement:
         """Earlier signals and stored evidence, of which the state cannot hold all."""
-        query = evidence_wanted(person, signal)
+        query = evidence_wanted(person, signal, at)
         if isinstance(signal, Retracted):
             self.writes.flush()
             since = corrections.earliest(self.program.profile, now)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from handrail.fsm.api import Edge, Machine, State, Timer, guard, say
 from handrail.fsm.calendar import HOUR
 from handrail.fsm.errors import SignalError
+from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.fsm.signals import Signal
 from handrail.handlers.keepsakes import capsules, evidence
 from handrail.handlers.model.inputs import EvidenceQuery, composed_id
@@ -29,13 +30,15 @@ _NAMING_EVIDENCE = ("evidence_added", "keepsake_chosen", "deletion_requested", "
 
 def _covering(holds: Iterable[Hold]) -> EvidenceQuery:
     holds = list(holds)
+    of_all = [hold for hold in holds if hold.ids is None]
     return EvidenceQuery(
         frozenset(item for hold in holds for item in hold.ids or ()),
-        max((hold.through for hold in holds if hold.ids is None), default=0),
+        max((hold.through for hold in of_all), default=0),
+        max((hold.asked_at or math.inf for hold in of_all), default=0) + HARMLESS_STEP_BACK,
     )
 
 
-def evidence_wanted(person: Person, signal: Signal) -> EvidenceQuery | None:
+def evidence_wanted(person: Person, signal: Signal, at: float) -> EvidenceQuery | None:
     """The stored evidence that must be looked up before this signal is decided."""
     if signal.type not in _NAMING_EVIDENCE:
         return None
@@ -44,7 +47,7 @@ def evidence_wanted(person: Person, signal: Signal) -> EvidenceQuery | None:
     if isinstance(signal, EvidenceAdded):
         return EvidenceQuery(frozenset({signal.evidence_id}))
     if isinstance(signal, DeletionRequested):
-        return _covering([Hold(signal.evidence_ids, person.signals, 0.0)])
+        return _covering([Hold(signal.evidence_ids, person.signals, 0.0, asked_at=at)])
     if isinstance(signal, DeletionConfirmed) and person.holds:
         return _covering(hold for hold in person.holds if hold.ripe)
     return None
@@ -102,7 +105,8 @@ def more_are_waiting(turn: Turn) -> bool:
 
 def hold_the_request(turn: Turn) -> None:
     due_at = turn.now + turn.profile.identity_crisis.hold_hours * HOUR
-    turn.person.holds.append(Hold(turn.signal.evidence_ids, turn.person.signals, due_at))
+    hold = Hold(turn.signal.evidence_ids, turn.person.signals, due_at, asked_at=turn.at)
+    turn.person.holds.append(hold)
     _await_the_next(turn)
 
 

@@ -43,6 +43,7 @@ class Terms(Struct, array_like=True, gc=False):
     minutes: float | None = None
     intensity: int = 1
     private: bool = False
+    inherits: int = 0  # a bit for each field, by position, that was left as the terms before had it
 
     @property
     def weekly(self) -> bool:

@@ -1,5 +1,6 @@
 """What the coach adds to the inputs of a step. All of it is journalled."""
 
+from math import inf
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -18,16 +19,19 @@ class EvidenceRow(Struct, frozen=True, array_like=True):
     text_id: int | None
     counted: bool
     is_evidence: bool
+    added_at: float = 0.0
 
 
 class EvidenceQuery(NamedTuple):
-    """The rows with these ids, and all evidence up to the signal numbered `through`."""
+    """The rows with these ids, and all evidence up to the signal `through` and a time."""
 
     ids: frozenset[str]
     through: int = 0
+    added_by: float = inf
 
     def matches(self, row: EvidenceRow) -> bool:
-        return row.evidence_id in self.ids or (row.is_evidence and row.signal <= self.through)
+        was_there = row.signal <= self.through and row.added_at <= self.added_by
+        return row.evidence_id in self.ids or (row.is_evidence and was_there)
 
 
 class StepScore(Struct, frozen=True, array_like=True):

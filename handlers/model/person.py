@@ -264,6 +264,7 @@ class Keepsakes(Stored):
     asked_at: tuple[float, ...] = ()  # the latest questions about keeping an entry
     troubled: tuple[int, ...] = ()  # the latest texts that must never be handed back
     withdrawn_at_id: int = 0  # messages up to this id may show something that was taken out
+    let_go_at: dict[str, float] = {}  # by item, the latest of the person's choices not to keep one
 
 
 class Hold(Stored):
@@ -273,6 +274,7 @@ class Hold(Stored):
     through: int
     due_at: float
     ripe: bool = False
+    asked_at: float | None = None  # a request that came late covers nothing that was added since
 
 
 class Pending(Stored):
@@ -355,6 +357,8 @@ class Person(Subject, kw_only=True):
     doubted: tuple[float, int] = (0.0, 0)  # the latest entry with doubt: (at, its signal's number)
     support_at: float = 0.0  # the latest `support_contacted`
     safe_at_id: int = 0  # help that was offered up to this id has been answered
+    troubled_at: float = 0.0  # an `all_right` that is dated before this does not answer it
+    earlier_company: list[tuple[float, bool]] = []  # like `earlier_dials`
 
     @property
     def days(self) -> list[Day]:

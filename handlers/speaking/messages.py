@@ -134,6 +134,8 @@ def deliverable(
         return None
     number = id_number(message.id)
     profile, situation = program.profile, gate.situation_of(person, program, now)
+    is_corrected = number <= person.corrected_at_id
+    is_low = person.depression_level or (person.last_mood or 10) <= profile.replies.low_mood
     rules = {name: gate.RULES[name] for name in _RULES_AT_DELIVERY}
     # An ordinary section does not get the longer life of a safety section beside it.
     outlived = now - message.at.timestamp() >= profile.gate.message_lifetime_hours * HOUR or (
@@ -143,7 +145,7 @@ def deliverable(
     def still_fits(section: Section) -> bool:
         if section.key in _OFFERS_OF_HELP and number <= person.safe_at_id:
             return False
-        if section.key == HELP_LINE and number <= person.corrected_at_id:
+        if section.key in (HELP_LINE, "reply.low") and is_corrected and not is_low:
             return False
         if "safety" in section.tags and message.channel == "reply":
             return section.key != "safety.paused" or person.wants_no_reminders
@@ -153,12 +155,9 @@ def deliverable(
         if "safety" in section.tags:
             return not person.paused
         about_the_break = section.owner == "streak_catastrophize" or section.key == "briefing.plan"
-        may_be_untrue = about_the_break or section.key == "reply.low"
         draft = gate.Draft(section.key, section.owner, message.channel, section.tags, section.tasks)
         goes_on = person.keeps_essential and gate.is_essential_reminder(draft, situation)
-        if (number <= person.paused_at_id and not goes_on) or (
-            may_be_untrue and number <= person.corrected_at_id
-        ):
+        if (number <= person.paused_at_id and not goes_on) or (about_the_break and is_corrected):
             return False
         if section.items and number <= person.keepsakes.withdrawn_at_id:
             return False
