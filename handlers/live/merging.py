@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain, count
 from typing import Any
 
-from handrail.fsm.calendar import utc
+from handrail.fsm.calendar import day_of, utc, wall_instant
 from handrail.fsm.errors import BusyError
 from handrail.fsm.inputs import Received
 from handrail.fsm.signals import Signal
@@ -27,7 +27,13 @@ from handrail.handlers.model.signals import SIGNAL_TYPES, KeepsakeChosen, Settin
 from handrail.handlers.storage import imported
 from handrail.handlers.storage.own_history import first_logged
 from handrail.handlers.storage.texts import load_texts
-from handrail.persistence.journal import ROW_VERSION, Entry, find_entry, read_entries
+from handrail.persistence.journal import (
+    ROW_VERSION,
+    Entry,
+    find_entry,
+    latest_entries,
+    read_entries,
+)
 from handrail.persistence.locations import store_at
 from handrail.persistence.store import Transaction
 from handrail.persistence.subjects import origin_of
@@ -122,10 +128,18 @@ class CoachRun(StoredRun):
         """Days from before the first signal are in the zone in which the file was read."""
         name, chosen = held.state.subject, held.state.preferences
         self._merging[name] = self.program.decode(held.stored)
-        needs_zone = "timezone" in chosen.chosen_at and not given_zone
-        if needs_zone and now < first_logged(self.ledger.tx, name)[1]:
-            zone = Settings(subject=name, id=f"zone-{now}", at=utc(now), timezone=chosen.timezone)
-            self._file(held, zone, now, now, UNJUDGED)
+        tx, usual = self.ledger.tx, self.program.profile.defaults.timezone
+        if "timezone" not in chosen.chosen_at or now >= (began := first_logged(tx, name)[1]):
+            return
+        zones = {} if given_zone else {now: chosen.timezone}
+        settings = latest_entries(tx, name, ["settings"], sys.maxsize)
+        times = [each.received_at for each in settings if '"timezone":' in (each.body or "")]
+        if day_of(min(times, default=began), usual) > (first_day := day_of(began, usual)):
+            # They lived some days in the usual zone before they chose one.
+            zones[max(now, wall_instant(first_day, 0, usual))] = usual
+        for at, timezone in zones.items():
+            zone = Settings(subject=name, id=f"zone-{at}", at=utc(at), timezone=timezone)
+            self._file(held, zone, at, at, UNJUDGED)
 
     def _file(
         self, held: Held[Person], signal: Signal, now: float, at: float, read: Judgement

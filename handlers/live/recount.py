@@ -27,7 +27,7 @@ from handrail.handlers.storage.flags import FlagRow, every_flag
 from handrail.handlers.storage.schema import SCHEMA
 from handrail.handlers.vocabulary import DIRECTOR, EVENTS, FAILURE_MODES
 from handrail.persistence.checkpoints import Checkpoint, start_afresh
-from handrail.persistence.journal import read_entries
+from handrail.persistence.journal import Entry, read_entries
 from handrail.persistence.outbox import with_names
 from handrail.persistence.records import RecordChanges
 from handrail.runtime.held import Held
@@ -37,6 +37,7 @@ _EPISODES, _RECORDED = "failure_mode_events", ("flags", *imported.OF_DAYS)
 # A crisis rests on what the person said, and not on their days.
 _FAILURE_MODES = frozenset(FAILURE_MODES) - {"identity_crisis"}
 _REPLIES, _SHOWN_ON_THE_DESK = ("reply.", "low.thanks", "safety.line"), 15 * DAY
+_OF_HABITS = ("habit_set", "habit_archived")
 _FROM_THE_DAYS = (
     *("version", "day", "closed", "base", "base_through", "tally", "weekend", "silent_days"),
     *("older_days_without", "habits", "time_off", "last_opened", "ramp", "plans", "moods"),
@@ -135,7 +136,7 @@ def _lived_again(ledger: CoachLedger, person: Person) -> Iterator[Any]:
     idle = [n for n, m in program.own.items() if n in program.absent or not has_episodes(m)]
     program = ledger.programs.kind.setup.without(program, idle)
     gone = imported.retracted_revisions(tx, name)
-    signals = [e for e in read_entries(tx, name) if e.at is not None and e.type != "retracted"]
+    signals = [e for e in read_entries(tx, name) if e.at is not None]
     signals.sort(key=lambda entry: entry.received_at)
     other = program.new_state(name, signals[0].received_at)
     other.origin = person.origin
@@ -144,7 +145,14 @@ def _lived_again(ledger: CoachLedger, person: Person) -> Iterator[Any]:
         while (due := program.next_due(other)) is not None and due <= moment:
             yield program.decide(other, Elapsed(max(due, other.clock), True), None)
 
-    for entry in (each for each in signals if each.revision not in gone):
+    def stands(entry: Entry) -> bool:
+        """A habit's change is lived and taken back again, since later ones may have built on it."""
+        if entry.type != "retracted":
+            return entry.revision not in gone or entry.type in _OF_HABITS
+        correction = ARCHIVE.received(entry, program).judgement.correction
+        return bool(correction) and any(each.type in _OF_HABITS for each in correction.targets)
+
+    for entry in filter(stands, signals):
         yield from wait_until(entry.received_at)
         if entry.text_id:
             other.signals = entry.text_id // 2 - 1  # so that it finds the words where they are

@@ -298,3 +298,35 @@ async def test_an_id_says_nothing_of_words_and_a_row_is_still_known(header, conv
         notes = [each["note"] for each in await coach.export() if "note" in each]
     assert notes[1:] == ["the sea", "wind"]
     assert not any(word in bytes_on_disk(Path("a.db")) for word in (b"my cat", b'"vet"'))
+
+
+def bring_an_old_mood(coach):
+    Path("old.csv").write_text("full_date,time,mood\n2024-06-04,12:00,good")
+    return bring(coach, "old.csv")
+
+
+async def test_days_that_were_lived_before_a_zone_was_chosen_keep_their_dates():
+    async with opened(":memory:") as coach:
+        for day, hour in enumerate((19, 10, 10, 20, 10), 5):
+            await coach.advance(f"2025-03-{day:02}T{hour}:00Z")
+            await coach.send({"type": "check_in", "mood": 7})
+        await coach.send({"type": "settings", "timezone": "Asia/Tokyo"})
+        before = await coach.today()
+        assert await bring_an_old_mood(coach)
+        after = await coach.today()
+    assert after.days[-5:] == before.days[-5:]
+    assert (after.status.streak_days, after.status.timezone) == (5, "Asia/Tokyo")
+
+
+@pytest.mark.parametrize("days_later", [1, 20])
+async def test_a_medicine_whose_first_name_was_taken_back_keeps_its_reminders(days_later):
+    pills = {"type": "habit_set", "habit": "pills"}
+    async with opened(":memory:") as coach:
+        first = {"title": "Lithium", "essential": True, "remind_at": ["08:00"], "id": "first"}
+        await coach.send(pills | first)
+        await coach.advance(timedelta(days_later))
+        await coach.send(pills | {"title": "Pills"})
+        await coach.send({"type": "retracted", "signal": "first"})
+        assert await bring_an_old_mood(coach)
+        (habit,) = (await coach.today()).habits
+    assert (habit.title, habit.terms["essential"], len(habit.doses)) == ("Pills", True, 1)
