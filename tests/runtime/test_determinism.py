@@ -9,8 +9,10 @@ from handrail.handlers.importers import read_history
 from handrail.handlers.live.kind import COACH
 from handrail.handlers.model.signals import parse_signal
 from handrail.handlers.model.stored import encode_state
+from handrail.persistence.outbox import newest_effects
+from handrail.persistence.subjects import origin_of
 from handrail.runtime.replay import MemoryRun, replay
-from tests.support import MONDAY, assert_journal_rebuilds, random_history
+from tests.support import MONDAY, assert_journal_rebuilds, random_history, runtime_of
 
 
 async def run(db, history, *, reopen):
@@ -24,7 +26,22 @@ async def run(db, history, *, reopen):
                 coach = await Controller(db, clock=clock).open()
     async with coach:
         await assert_journal_rebuilds(coach)
-        return results, await coach.history(), await coach.status()
+        return results, await with_sections(coach), await coach.status()
+
+
+async def with_sections(coach):
+    """The history, with the sections that are stored for its messages."""
+
+    def read(tx):
+        rows = newest_effects(tx, origin_of(tx, "me"), kinds=None, since=None, limit=None)
+        return [COACH.archive.effect(*row) for row in reversed(rows)]
+
+    return [
+        shown.model_copy(update={"sections": stored.sections}) if shown.kind == "message" else shown
+        for shown, stored in zip(
+            await coach.history(), await runtime_of(coach).read(read), strict=True
+        )
+    ]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -59,7 +76,7 @@ async def test_an_export_replays_to_the_same_effects(seed, tmp_path):
         for now, signal in random_history(seed, 200):
             await coach.advance(now)
             await coach.send(signal)
-        exported, lived = await coach.export(), await coach.history()
+        exported, lived = await coach.export(), await with_sections(coach)
     path = tmp_path / "me.jsonl"
     path.write_text("\n".join(map(json.dumps, exported)))
     replayed = []
