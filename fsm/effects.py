@@ -98,7 +98,7 @@ class Job(BaseEffect):
     retries: int
     backoff: float
     timeout: float | None
-    # Where a Python machine's arguments hold a "decimal" or a "time" as text: that, then the keys.
+    # Where its arguments hold a "decimal" or a "time" as text: that, then the keys.
     types: list[list[str | int]] = Field([], exclude_if=lambda types: not types)
 
 

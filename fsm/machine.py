@@ -200,10 +200,9 @@ class Machine(Generic[T]):
 
     def successor_of(self, state: str, version: int) -> str | None:
         """What a state of an older version has become. None if it is gone."""
-        state = self.migrate.get(version, {}).get(state, state)
-        for later in sorted(self.migrate):
-            if later > version and state not in self.paths:
-                state = self.migrate[later].get(state, state)
+        for each in sorted(self.migrate):
+            if each >= version:
+                state = self.migrate[each].get(state, state)
         return state if state in self.paths else None
 
     def is_for(self, subject: str) -> bool:

@@ -1,4 +1,4 @@
-"""Fitting an instance to a new definition of its machine. No guard or action runs."""
+"""Fitting an instance to a new definition of its machine. No guard or action runs here."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ from handrail.fsm.identity import Doubts
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import missing, shape_of, stand_in
 from handrail.fsm.subject import Instance
-from handrail.fsm.triggers import Timer
+from handrail.fsm.triggers import DELAY, Timer
 from handrail.fsm.turn import Turn
 
 
@@ -142,6 +142,7 @@ class Change:
 
     def _doubt(self, instance: Instance, pending: set[str], active: list[str]) -> str | None:
         new, paused = self.new, instance.paused
+        pending |= {f"{new.name}:{name}" for name in instance.queued}
         fired = [name for name in instance.started if f"{new.name}:{name}" not in pending]
         fired += [name for name, (_, left) in paused.items() if left is None]
         resumable = [n for names in _memory(new, instance).values() for n in names if paused]
@@ -194,7 +195,7 @@ def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
     if not (active := _active(machine, instance)):
         return
     source, since = instance.state, instance.since
-    known = _moved(machine, instance, {source: since} | instance.regions)
+    known = _moved(machine, instance, (instance.above or {}) | {source: since} | instance.regions)
     # What takes the place of a state counts as entered when that was. A new region starts now.
     times = {name: _entered_at(machine, name, known, turn.now) for name in active}
     before = machine.states_of(instance)
@@ -205,6 +206,7 @@ def refit(machine: Machine[Any], turn: Turn[Any]) -> None:
         instance.data = msgspec.to_builtins(machine.data()) | kept if machine.data else None
         machine.data_of(instance)
     moving.place(machine, instance, active, times)
+    instance.above = {n: at for n, at in times.items() if machine.states[n].children} or None
     if machine.states_of(instance) != before:
         move = {"source": source, "target": instance.state, "trigger": "migrate"}
         turn.add(Transition, machine=machine.name, **move)
@@ -245,13 +247,20 @@ def _carry_work(
 
 def _refit_timers(turn: Turn[Any], entered: Mapping[str, float]) -> None:
     machine, instance = turn.machine, turn.instance
-    started, pending = {**instance.started}, stop_timers(machine, turn)
+    started, pending = instance.started, stop_timers(machine, turn)
     instance.started = {}
+    # Delayed raises are numbered by their place in the file, so they are known by their signal.
+    for timer in (each for each in machine.root.timers if DELAY in each.name):
+        stem = timer.name.rpartition(DELAY)[0] + DELAY
+        names = [name for name in pending if name.startswith(stem)]
+        turn.queue_timer(timer, [due for name in names for due in pending.pop(name)])
     for state in (machine.root, *(machine.states[name] for name in entered)):
-        for timer in state.timers:
+        for timer in (each for each in state.timers if DELAY not in each.name):
             alike = (t.name for t in state.timers if t.wait and t.resumes == timer.resumes)
             entry = next((started[n] for n in alike if n in started), entered.get(state.name))
-            began, due = started.get(timer.name, entry or turn.now), pending.get(timer.name)
+            # Nothing says when the latest signal was, so a new silence counts from now.
+            began = started.get(timer.name, entry if entry and not timer.silence else turn.now)
+            due = min(pending.get(timer.name, ()), default=None)
             if timer.name not in started or (due is not None and timer.is_fixed):
                 _start_late(turn, timer, began)
             elif due is not None:
@@ -278,11 +287,11 @@ def _start_late(turn: Turn[Any], timer: Timer, began: float) -> None:
         turn.start_timer(timer, max(turn.now, began + seconds))
 
 
-def stop_timers(machine: Machine[Any], turn: Turn[Any]) -> dict[str, float]:
-    """Ends a machine's pending timers, and returns when each was due. Fired ones stay fired."""
-    timers, started = turn.subject.timers, turn.subject.machines[machine.name].started
-    prefix = f"{machine.name}:"
-    pending = {k.removeprefix(prefix): timers.pop(k) for k in list(timers) if k.startswith(prefix)}
-    for name in pending:
-        started.pop(name, None)
+def stop_timers(machine: Machine[Any], turn: Turn[Any]) -> dict[str, tuple[float, ...]]:
+    """Takes out a machine's pending timers, and gives the times at which each is due."""
+    timers, instance = turn.subject.timers, turn.subject.machines[machine.name]
+    pending, instance.queued = instance.queued, {}
+    for key in [key for key in timers if key.startswith(f"{machine.name}:")]:
+        name = key.partition(":")[2]
+        pending[name] = (timers.pop(key), *pending.get(name, ()))
     return pending

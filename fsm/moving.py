@@ -41,6 +41,7 @@ class Plan:
         self.remembered = way.remembered
         self.left = [state.name for state in way.left]
         self.entered = [state.name for state in way.entered if not state.history]
+        self.holders = [name for name in self.entered if machine.states[name].children]
         self.exits = [runner.states[n] for n in self.left if runner.states[n].on_exit]
         entering = (runner.states[state.name] for state in way.entered)
         self.entries = [state for state in entering if state.on_enter]
@@ -74,6 +75,8 @@ class Crossing(transitions.Transition):
         else:
             active = {*turn.machine.active(instance)}.difference(plan.left).union(plan.entered)
             place(turn.machine, instance, active, dict.fromkeys(plan.entered, turn.now))
+        if plan.holders or instance.above:
+            note_holders(turn, plan.holders, plan.left)
         if not turn.machine.silent:
             turn.add_move(plan.move)
         for key in plan.keys:
@@ -142,6 +145,13 @@ def place(
     instance.since = times.get(instance.state, instance.since)
     below = names[names.index(instance.state) + 1 :]
     instance.regions = {name: times.get(name, instance.since) for name in below}
+
+
+def note_holders(turn: Turn[Any], entered: Iterable[str], left: Sequence[str] = ()) -> None:
+    """An edit of a user's machine may give one of them a timer, which counts from then."""
+    if turn.machine.name in turn.program.own:
+        staying = {name: at for name, at in (turn.instance.above or {}).items() if name not in left}
+        turn.instance.above = staying | dict.fromkeys(entered, turn.now) or None
 
 
 def bare(callbacks: Iterable[Callback]) -> list[Any]:
@@ -213,7 +223,7 @@ def start_job(turn: Turn[Any], state: str, work: Work) -> None:
         retries=work.retries,
         backoff=seconds_in(work.backoff),
         timeout=seconds_in(work.timeout),
-        types=[] if turn.machine.definition else [*types_within(arguments)],
+        types=[*types_within(arguments)],
     ).id
 
 

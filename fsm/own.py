@@ -26,7 +26,7 @@ from handrail.fsm.protocol import Runnable, new_origin
 from handrail.fsm.signals import Signal, parse
 from handrail.fsm.status import EngineStatus
 from handrail.fsm.subject import Subject, plain_data
-from handrail.fsm.triggers import ALWAYS
+from handrail.fsm.triggers import ALWAYS, DONE
 from handrail.fsm.turn import GuardReading, Turn
 
 NO_EDGE = "No machine has an edge for it just now, so it was stored and took none."
@@ -109,6 +109,7 @@ class OwnProgram(Runnable[Subject]):
             self._fire_due(turn, step)
         else:
             refit(turn)
+            self._settle(turn)
         state.clock = turn.now
         return turn
 
@@ -166,13 +167,24 @@ def break_silence(machine: Machine[Any], turn: Turn[Any]) -> None:
 
 
 def refit(turn: Turn[Any]) -> None:
-    """Takes up new definitions. A machine that is turned off keeps its state, with no timers."""
+    """Takes up new definitions. A machine that is off keeps its state, and its timers wait."""
     program, started = turn.program, turn.subject.machines
     for name, machine in program.own.items():
-        if name in started:
+        if instance := started.get(name):
+            before = machine.states_of(instance)
             migration.refit(machine, turn)
-        if name in started and name in program.turned_off:
-            migration.stop_timers(machine, turn)
+            if name in program.turned_off:
+                instance.queued = migration.stop_timers(machine, turn)
+            elif machine.states_of(instance) != before:
+                _take_done(machine, turn)
+
+
+def _take_done(machine: Machine[Any], turn: Turn[Any]) -> None:
+    """Nothing else would lead on from a state that a migration has completed."""
+    instance = turn.subject.machines[machine.name]
+    for name in reversed(machine.active(instance)):
+        if name in (active := machine.active(instance)) and machine.states[name].is_done(active):
+            hear(machine, turn, DONE.key_in(name))
 
 
 def _run_functions(machine: Machine[Any], turn: Turn[Any], run: Callable[[], bool | None]) -> bool:

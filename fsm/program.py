@@ -39,6 +39,8 @@ class Program:
         mistakes: What was found wrong so far. Everything is raised together.
     """
 
+    own: Mapping[str, Machine[Any]] = {}  # the users' machines
+
     def __init__(
         self,
         machines: Sequence[Machine[Any]],

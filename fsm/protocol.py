@@ -13,7 +13,7 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from handrail.fsm.calendar import MINUTE, instant_of, utc
-from handrail.fsm.errors import SignalError
+from handrail.fsm.errors import MachineFailedError, SignalError
 from handrail.fsm.machine import Machine
 from handrail.fsm.outline import shape_of
 from handrail.fsm.program import Program
@@ -34,7 +34,6 @@ def new_origin(subject: str, now: float) -> str:
 
 
 class Runnable(Program, ABC, Generic[S]):
-    own: Mapping[str, Machine[Any]]  # the users' machines
     changes: Mapping[str, Any]  # what the host laid over their params, by machine, and the like
     turned_off: frozenset[str]
     review: str | None = None  # the module that says how it extends `handrail.checks`
@@ -67,6 +66,9 @@ class Runnable(Program, ABC, Generic[S]):
 
     def admit(self, state: S, signal: Signal, at: float) -> None:
         """Refuses a signal that is sound by itself, but does not fit this subject."""
+        awaiting = self.turned_off and state.machine_awaiting(vars(signal).get("job"))
+        if awaiting and awaiting in self.turned_off:
+            raise MachineFailedError(awaiting, "is turned off, so its job cannot end yet")
 
     def follows_changes(self, state: S) -> bool:
         """Whether a change of definitions could mean anything to this subject."""

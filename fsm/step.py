@@ -6,7 +6,7 @@ from typing import Any
 from handrail.fsm import passages
 from handrail.fsm.errors import MachineFailedError
 from handrail.fsm.machine import Edge, Machine, State
-from handrail.fsm.moving import Plan, bare, place, runner_of
+from handrail.fsm.moving import Plan, bare, note_holders, place, runner_of
 from handrail.fsm.subject import Instance, Subject
 from handrail.fsm.triggers import ALWAYS, DONE, Trigger
 from handrail.fsm.turn import GuardReading, Move, Turn
@@ -191,7 +191,10 @@ def _follow_on(turn: Turn[Any]) -> bool:
 
 
 def _end_job(turn: Turn[Any]) -> bool:
-    """An ending counts once, and only while its job is awaited."""
+    """An ending counts once, and only while its job is awaited.
+
+    A failure that takes no edge leaves the job awaited, so that it can be tried again.
+    """
     machine, jobs = turn.machine, turn.instance.jobs
     owner = next((state for state, job in jobs.items() if job == turn.signal.job), None)
     work = machine.states[owner].run if owner else None
@@ -203,7 +206,9 @@ def _end_job(turn: Turn[Any]) -> bool:
         running = [s.name for s in machine.paths[source] if s.run and s.run.name == work.name]
         return running[-1:] not in ([], [owner])
 
-    return _take_edges(turn, is_for_another_job)
+    if not (taken := _take_edges(turn, is_for_another_job)) and turn.trigger == work.failed:
+        jobs[owner] = turn.signal.job
+    return taken
 
 
 def new_instance(machine: Machine[Any], now: float) -> Instance:
@@ -227,6 +232,7 @@ def _start(machine: Machine[Any], turn: Turn[Any], trigger: str) -> Instance | N
         return None
     instance = turn.subject.machines[machine.name] = new_instance(machine, turn.now)
     with turn.within(machine):
+        note_holders(turn, (state.name for state in _starting(machine) if state.children))
         runner_of(machine).begin(_starting(machine), turn)
         if machine.has_always or turn.raised:
             _follow_on(turn)

@@ -23,7 +23,10 @@ class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
     paused: dict[str, tuple[float, float | None]] = {}  # by timer, the seconds spent and left
     jobs: dict[str, str] = {}  # by state, the id of the job that it waits for
     worked: dict[str, str] = {}  # by active state, the work that it started, ended or not
-    queued: dict[str, tuple[float, ...]] = {}  # by a delay's timer, when it is due after this time
+    # By timer, the times that are not in `Subject.timers`: a delay's later ones, and all of them
+    # while the machine is turned off.
+    queued: dict[str, tuple[float, ...]] = {}
+    above: dict[str, float] | None = None  # when each state that holds `state` was entered
 
 
 class Subject(Struct, omit_defaults=True, gc=False):
@@ -36,3 +39,6 @@ class Subject(Struct, omit_defaults=True, gc=False):
     signals: int = 0
     machines: dict[str, Instance] = {}  # those that have started
     timers: dict[str, float] = {}  # when each is due; a machine's is named "machine:timer"
+
+    def machine_awaiting(self, job: object) -> str | None:
+        return next((name for name, it in self.machines.items() if job in it.jobs.values()), None)

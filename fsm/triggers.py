@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 from handrail.fsm.calendar import DAY, HOUR, MINUTE
 from handrail.fsm.signals import Signal
 
+DELAY = ".delay."  # in the name of a delayed raise's timer, between its signal and its number
 LONGEST_WAIT = 3660 * DAY
 DURATION_RULE = 'like "90s", "10m", "2h" or "3d", from a second to ten years'
 _DURATION = re.compile(r"([0-9]{1,10}(?:\.[0-9]{1,6})?) ?([smhd])")

@@ -178,6 +178,13 @@ class Turn(Generic[D, S, P]):
 
     # The rest is for the engine and for the program that it runs.
 
+    def queue_timer(self, timer: Timer, times: Iterable[float]) -> None:
+        """Starts a timer for the first of these times, and keeps the others for when it fires."""
+        if in_order := sorted(times):
+            self.start_timer(timer, in_order[0])
+        if in_order[1:]:
+            self.instance.queued[timer.name] = tuple(in_order[1:])
+
     @contextmanager
     def within(self, machine: Machine[Any]) -> Iterator[None]:
         """Makes a machine the running one, for work on its instance that takes no edge."""

@@ -15,7 +15,7 @@ from handrail.fsm.fields import MAX_NAME
 from handrail.fsm.parts import Edge
 from handrail.fsm.scope import Scope, Term, fixed_term
 from handrail.fsm.tables import Reader, within
-from handrail.fsm.triggers import DURATION_RULE, LONGEST_WAIT, Timer, literally, seconds_in
+from handrail.fsm.triggers import DELAY, DURATION_RULE, LONGEST_WAIT, Timer, literally, seconds_in
 from handrail.fsm.values import MOST_LISTED, Kind
 
 _NAMED = {"snapshot": actions.snapshot, "activate": actions.activate, "say": actions.say}
@@ -183,24 +183,20 @@ class Writing:
         if not (seconds := seconds_in(part.delay, shortest=0.001)):
             self.reader.add(part.at("delay"), f"must be a duration {DURATION_RULE}")
         self._delayed_times[signal] += 1
-        name = f"{signal}.delay.{self._delayed_times[signal]}"
+        name = f"{signal}{DELAY}{self._delayed_times[signal]}"
         timer = Timer(name, label=literally(f"a delay of {part.delay}"))
         raising = actions.raise_(signal)
 
         def start(turn: Any) -> None:
+            due = turn.subject.timers.get(turn.machine.name + timer.key)
             queued = turn.instance.queued.pop(name, ())
-            if turn.machine.name + timer.key not in turn.subject.timers:
-                turn.start_timer(timer, turn.now + seconds)
-            elif len(queued) + 1 < MOST_DELAYED:
-                turn.instance.queued[name] = (*queued, turn.now + seconds)
-            else:
+            waiting = () if due is None else (due, *queued)
+            if len(waiting) >= MOST_DELAYED:
                 raise turn.failure(f"{signal} is already waiting {MOST_DELAYED:,} times")
+            turn.queue_timer(timer, (*waiting, turn.now + seconds))
 
         def fire(turn: Any) -> None:
-            if queued := turn.instance.queued.pop(name, ()):
-                turn.start_timer(timer, queued[0])
-            if queued[1:]:
-                turn.instance.queued[name] = queued[1:]
+            turn.queue_timer(timer, turn.instance.queued.pop(name, ()))
             raising.run(turn)
 
         self.delays[timer] = Edge("*", timer, do=replace(raising, run=fire), place=part.at())

@@ -68,6 +68,8 @@ class RunnableCoach(CoachProgram):
         return status_of(state, self, now)
 
     def admit(self, state: Person, signal: Signal, at: float) -> None:
+        if self.turned_off:
+            super().admit(state, signal, at)
         check(state, signal, at)
 
     def follows_changes(self, state: Person) -> bool:
@@ -246,6 +248,8 @@ def _follow_program(turn: Turn) -> None:
     preferences.take_defaults(person.preferences, turn.profile)
     person.pending = {key: each for key, each in person.pending.items() if key in program.lines}
     own.refit(turn)
+    if turn.entered:
+        turn.settle()
     own_machines.follow_episodes(turn)
     for name in [name for name in person.episodes if name in program.turned_off]:
         run(program.machines[name], turn, TURNED_OFF.key)

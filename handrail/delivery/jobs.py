@@ -51,7 +51,7 @@ class Jobs(Route):
 
         if not (instance := _awaiting(ledger, effect, now)):
             return None
-        # Money and times were stored as text. A file's expressions say which they are.
+        # Money and times are stored as text. For a job stored without types, its file says which.
         machine = ledger.program.own.get(effect.machine)
         owner = next(name for name, job in instance.jobs.items() if job == effect.id)
         state = machine and machine.states.get(owner)
@@ -90,16 +90,22 @@ class Jobs(Route):
             # If nothing would hear of the failure, the job stays for the operator to retry.
             if not (is_last and machine and has_edge(machine, instance, failed)):
                 return self.refused(tx, row, effect, ending, now)
-            self.log(row, ending, gave_up=True)
-            ending = {
+            signal = {
                 "type": failed,
                 "subject": row.subject,
                 "job": effect.id,
                 "error": ending.cause,
             }
+        else:
+            signal = ending
+        must_wait = tell(ledger, signal, now)
+        if isinstance(ending, Refusal):
+            if not must_wait and _awaiting(ledger, effect, now):  # no guard held
+                return self.refused(tx, row, effect, ending, now)
+            self.log(row, ending, gave_up=True)
         ledger.writes.jobs_done[effect.id] = row.key
-        if tell(ledger, ending, now):  # it waits among the signals, so that the work is not redone
-            kept = ledger.program.parse(ending).model_dump_json(exclude_none=True)
+        if must_wait:  # among the signals, so that the work is not redone
+            kept = ledger.program.parse(signal).model_dump_json(exclude_none=True)
             waiting = row._replace(destination=SEND, attempts=0, kept=kept)
             deliveries.remove(tx, waiting)
             deliveries.add(tx, [waiting])

@@ -205,7 +205,10 @@ class Ledger:
             if answers:
                 result = self.archive.result_column(ids_before, state.ids, status, program)
         about = (state.subject, held.revision, ROW_VERSION, digest, signal.type, now, at)
-        self.writes.add_entry(_make(Entry, about + columns + (signal_id, sent_at, result)))
+        self.writes.add_entry(entry := _make(Entry, about + columns + (signal_id, sent_at, result)))
+        is_ending = signal.type.endswith((".done", ".failed")) and self._keeps
+        if is_ending and not state.machine_awaiting(vars(signal).get("job")):
+            self.writes.endings.append(entry)
         return _make(Step, (effects, status))
 
     def _decide_signal(

@@ -46,8 +46,6 @@ class Writes:
 
     def add_entry(self, entry: Entry) -> None:
         self.entries.append(entry)
-        if entry.type.endswith((".done", ".failed")) and self._keeps:
-            self.endings.append(entry)
         if entry.signal_id is not None:
             self.by_signal_id[entry.subject, entry.signal_id] = entry
 

@@ -1,9 +1,9 @@
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
+from tests.pages.browsing import browser
 from tests.service.running import TOKEN, Service
+
+__all__ = ["browser"]
 
 
 @pytest.fixture(scope="session")
@@ -24,10 +24,3 @@ def guarded(tmp_path_factory):
 def name(request):
     """A subject that no other test has."""
     return request.node.name[:200].replace("/", "_")
-
-
-@pytest.fixture(scope="module")
-def browser(unavailable):
-    chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
