@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -126,6 +127,17 @@ def _without_old_plan(section: Section, texts: Mapping[int, str]) -> Section:
     return section._replace(wording=re.sub(f"\n.*{QUOTE}.*", "", section.wording), quotes=())
 
 
+def _discreet(section: Section, person: Person) -> Section:
+    """Company or the weekend may have come since a reminder named a private medicine."""
+    habits = [task for task in section.tasks if section.key == REMINDER and task in person.habits]
+    if not (private := [task for task in habits if gate.is_private_now(task, person)]):
+        return section
+    ids = (rf"(?<!\w){re.escape(task.replace('_', ' '))}(?!\w)" for task in private)
+    hidden = partial(re.compile("|".join([_MARK.pattern, *ids])).sub, _NO_TITLE)
+    actions = tuple((hidden(label), signal) for label, signal in section.actions)
+    return section._replace(wording=hidden(section.wording), actions=actions)
+
+
 def deliverable(
     message: Message, person: Person, program: CoachProgram, now: float, texts: Mapping[int, str]
 ) -> Message | None:
@@ -170,7 +182,10 @@ def deliverable(
                 return False
         return not gate.stops(draft, situation, profile, rules)
 
-    fitting = [_without_old_plan(each, texts) for each in message.sections if still_fits(each)]
+    fitting = [
+        _discreet(_without_old_plan(each, texts), person)
+        for each in filter(still_fits, message.sections)
+    ]
     if fitting == list(message.sections):
         return message
     return message.model_copy(update=joined(fitting)) if fitting else None

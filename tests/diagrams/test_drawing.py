@@ -1,5 +1,4 @@
 import random
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree.ElementTree import fromstring
 
@@ -21,6 +20,7 @@ from tests.diagrams.reading import (
     unnumbered,
     words,
 )
+from tests.pages.browsing import launched
 
 DEFAULT = load_program()
 MACHINES = DEFAULT.machines
@@ -146,10 +146,6 @@ FAULTS = """() => [...document.querySelectorAll("svg")].flatMap(svg => {
 
 
 def test_in_a_browser_no_label_overlaps_or_is_clipped(diagram, profiles, unavailable):
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        unavailable("no chromium")
     changes = profiles("identity.warning_from = 0.6\ncalendar.weekend_starts = '17:00'")
     plain = [machine_svg(machine, DEFAULT) for machine in MACHINES.values()]
     marked = [diagram(name, "--format", "svg", *changes) for name in MACHINES]
@@ -158,8 +154,8 @@ def test_in_a_browser_no_label_overlaps_or_is_clipped(diagram, profiles, unavail
         marked.append(machine_svg(machine, DEFAULT, current=machine.initial, traffic=busy))
     for own in (load_program(machines=each) for each in (APPROVAL, FULFILMENT, ORDER, PAIN_FLARE)):
         plain += [machine_svg(machine, own) for machine in own.own.values()]
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with launched(unavailable) as browser:
+        page = browser.new_page()
         page.set_content("".join(plain + marked))
         assert page.locator("svg").count() == 3 * len(MACHINES) + 4
         assert page.evaluate(FAULTS) == []

@@ -1,6 +1,7 @@
 """The browser, using a page by keyboard, and checking it with axe-core."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
@@ -30,12 +31,18 @@ _FAULTS = """async () => {
 }"""
 
 
-@pytest.fixture(scope="module")  # no longer, since Playwright keeps an event loop on this thread
-def browser(unavailable):
+@contextmanager
+def launched(unavailable):
     chromium = shutil.which("chromium") or unavailable("no chromium on PATH")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
+
+
+@pytest.fixture(scope="module")  # no longer, since Playwright keeps an event loop on this thread
+def browser(unavailable):
+    with launched(unavailable) as chromium:
+        yield chromium
 
 
 def check_access(page):

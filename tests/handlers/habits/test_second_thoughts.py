@@ -95,6 +95,17 @@ async def test_a_private_reminder_follows_the_weekend_through_a_pause(life, paus
     assert [named[day] for day in (8, 9, 10)] == [False, False, True]
 
 
+@pytest.mark.parametrize("title", [None, "Lithium pills"])
+async def test_company_that_comes_before_a_reminder_is_delivered_hides_its_name(life, title):
+    await pills(life, "11:00", title=title, private=True)
+    await life.at(1, 11.1)
+    await life.send("company", present=True)
+    effects = [each async for each in life.coach.effects("phone", follow=False)]
+    (reminder,) = (each for each in of_kind(effects, "message") if "habit.reminder" in each.keys)
+    shown = [reminder.text, *(action.label for action in reminder.actions)]
+    assert (len(shown), "(11:00)" in reminder.text, "pills" in str(shown)) == (4, True, False)
+
+
 @pytest.mark.parametrize("days_between", [0, 20])
 async def test_a_pause_that_changed_another_is_not_taken_back(life, days_between):
     await life.send("check_in", mood=6)
