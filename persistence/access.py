@@ -8,7 +8,8 @@ from handrail.persistence.store import Transaction
 # invitation: to be traded, once, for a session of the kind `person`
 # token: a session that was opened with a token; report: the same, but it may only read the report
 # grant: a subject's tokens name it, and work only while it is there. It opens nothing by itself.
-PassKind = Literal["invitation", "person", "token", "report", "grant"]
+# turn: a worker is answering one of a person's forms. It opens nothing either.
+PassKind = Literal["invitation", "person", "token", "report", "grant", "turn"]
 
 
 class Pass(NamedTuple):
