@@ -133,6 +133,12 @@ class Revision:
                 self._settle(arrival)
             else:
                 new.append(arrival)
+        for arrival in [*new]:  # an entry that the person took back here, edited there
+            waiting = unmatched[_slot(arrival.signal)]
+            if gone := next((o for o in waiting if o.retracted and o.type == "check_in"), None):
+                waiting.remove(gone)
+                new.remove(arrival)
+                self._settle(arrival)
         return new, [old for each in unmatched.values() for old in each if not old.retracted]
 
     def _compare_habits(self, terms: Sequence[Arrival], is_current: bool) -> None:

@@ -121,3 +121,13 @@ def test_an_import_leads_to_the_month_of_its_last_entry_on_the_persons_clock(hos
     diary = "full_date,time,mood,activities,note\n2025-01-31,21:00,good,,"
     with closing(host.client("ana")) as ana:
         assert "history?month=2025-01" in bring(ana, diary, timezone="America/Chicago").text
+
+
+def test_an_entry_that_was_deleted_here_does_not_return_when_the_diary_changes_its_mood(host):
+    diary = "full_date,time,mood,activities,note\n2025-03-01,20:00,{},,Regretted"
+    with closing(host.client("ana")) as ana:
+        bring(ana, diary.format("good"), **WELCOME)
+        entry = re.search(r'id="entry-(.+?)"', ana.get("/me/day/2025-03-01").text)[1]
+        ana.post("/me/day/2025-03-01/delete", data={"entry": entry})
+        assert "here already" in bring(ana, diary.format("bad")).text
+        assert "Regretted" not in ana.get("/me/export").text
