@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from handrail.fsm.calendar import DAY
 from handrail.handlers.storage.schema import retracted
-from handrail.persistence.journal import revision_before
+from handrail.persistence.journal import find_entry, revision_before
 from handrail.persistence.queries import for_keys, value
 from handrail.persistence.store import Transaction, marks
 
@@ -44,6 +44,16 @@ def logged(
             found.append(Logged(kind, at, received_at, name, text_id, json.loads(body or "{}")))
         earlier[moment] += 1
     return found
+
+
+def named_by(tx: Transaction, subject: str, retraction_id: str) -> Logged | None:
+    """The signal that a retraction took back by its id."""
+    retraction = find_entry(tx, subject, retraction_id)
+    name = json.loads(retraction.body or "{}").get("signal", "") if retraction else ""
+    if (old := find_entry(tx, subject, name)) is None:
+        return None
+    fields = json.loads(old.body or "{}")
+    return Logged(old.type, old.at or old.received_at, old.received_at, name, old.text_id, fields)
 
 
 def revision_named(tx: Transaction, subject: str, name: str) -> int | None:

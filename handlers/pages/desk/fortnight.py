@@ -55,7 +55,7 @@ class Fortnight(NamedTuple):
 
 
 def fortnight_of(tx: Transaction, person: Person, program: CoachProgram, now: float) -> Fortnight:
-    today = day_at(person, max(now, person.clock))
+    today = max(day_at(person, max(now, person.clock)), person.day.day)  # after a move west
     began = min([first_step_at(tx, person.subject), *(day.started_at for day in person.days[:1])])
     first = min(today, max(today - DAYS + 1, day_at(person, began)))
     start = day_starts_at(person, first)

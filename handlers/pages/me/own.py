@@ -4,7 +4,7 @@ from datetime import date
 from typing import NamedTuple
 
 from handrail.fsm.errors import UnknownSubjectError
-from handrail.handlers.daily.days import day_at
+from handrail.handlers.daily.days import day_at, day_starts_at
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.stored import decode_state
 from handrail.handlers.storage import own_history
@@ -55,12 +55,14 @@ def own_of(tx: Transaction, subject: str, today: date) -> Own:
     keepsakes = [Keepsake(c.id, "capsule", texts.get(c.text, "")) for c in capsules]
     keepsakes += [Keepsake(k.id, k.type, texts.get(k.text or 0, ""), k.streak, k.text) for k in kit]
 
+    began = person.day.started_at if person.day.day == day else day_starts_at(person, day)
+
     def signal_at(at: float) -> own_history.Logged | None:
         found = own_history.logged(tx, subject, ("day_excused",), at, at + 1e-4)
         return found[-1] if found else None
 
     return Own(
-        next((mood for at, mood in reversed(person.moods) if day_at(person, at) == day), None),
+        next((mood for at, mood in reversed(person.moods) if at >= began), None),
         [
             TimeOff(date.fromordinal(off.first), date.fromordinal(off.last), signal_at(off.set_at))
             for off in person.time_off

@@ -66,21 +66,24 @@ class Past:
         self._began, arrived = own_history.first_logged(tx, subject)
         zone, start = profile.defaults.timezone, profile.defaults.day_start
         self._since, self._clocks = [0.0], [(zone, calendar.minutes(start))]
-        has_chosen = False
+        self._reached, has_chosen = [0], False  # a clock that is set back opens no day again
         for each in logged(tx, subject, ("settings",)):
             zone, start = each.fields.get("timezone", zone), each.fields.get("day_start", start)
+            self._reached.append(self.date_of(each.at).toordinal())
             self._since.append(each.at)
             self._clocks.append((zone, calendar.minutes(start)))
             # A zone that is first given on the first day is not travel, and holds for imports too.
             if "timezone" in each.fields and not has_chosen and each.received_at < arrived + DAY:
                 self._clocks = [self._clocks[-1]] * len(self._clocks)
+                self._reached = [0] * len(self._clocks)
             has_chosen |= "timezone" in each.fields
 
     def _clock_at(self, at: float) -> tuple[str, int]:
         return self._clocks[bisect_right(self._since, at) - 1]
 
     def date_of(self, at: float) -> date:
-        return date.fromordinal(calendar.day_of(at, *self._clock_at(at)))
+        reached = self._reached[bisect_right(self._since, at) - 1]
+        return date.fromordinal(max(reached, calendar.day_of(at, *self._clock_at(at))))
 
     @property
     def began(self) -> date:
@@ -121,8 +124,8 @@ class Past:
     def _day_of(self, tick: Logged) -> date:
         """A dose counts for its own day, whenever it was ticked."""
         if dose := tick.fields.get("dose"):
-            zone = self._clock_at(tick.at)[0]
-            return self.date_of(calendar.instant_of(datetime.fromisoformat(dose), zone))
+            wall = calendar.instant_of(datetime.fromisoformat(dose), "UTC")
+            return date.fromordinal(calendar.day_of(wall, "UTC", self._clock_at(tick.at)[1]))
         return self.date_of(tick.at)
 
     def search(self, words: str) -> list[Entry]:

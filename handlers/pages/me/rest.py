@@ -1,20 +1,15 @@
 """Being ill, being away and pausing, and coming back from each."""
 
 from datetime import date, timedelta
+from functools import partial
 from typing import Literal
 
 from fastapi import Response
 
 from handrail.fsm.calendar import utc
 from handrail.handlers.pages.me.mending import A_MOMENT, Mend, earliest_counted, mend_id
-from handrail.handlers.pages.me.visit import (
-    ThisDay,
-    ThisVisit,
-    date_at,
-    home,
-    instant_on,
-    screens,
-)
+from handrail.handlers.pages.me.past import Past
+from handrail.handlers.pages.me.visit import ThisDay, ThisVisit, home, instant_on, screens
 from handrail.service.pages import Form
 
 router = screens()
@@ -32,7 +27,7 @@ async def get_rest(visit: ThisVisit, today: ThisDay, kind: Rest) -> Response:
 @router.post("/rest/{kind}")
 async def post_rest(visit: ThisVisit, today: ThisDay, kind: Rest, form: Form) -> Response:
     try:
-        first = date.fromisoformat(form.get("from") or str(date_at(today, visit.made_at(form))))
+        first = date.fromisoformat(form.get("from") or str(await visit.day_made(form, today)))
         last = date.fromisoformat(form.get("until") or str(first))
         if not first <= last <= min(today.date, first) + LONGEST:
             raise ValueError
@@ -61,7 +56,7 @@ async def post_back(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
     """Ends time off early. The days that it has already covered stay covered."""
     for off in (await visit.own(today)).time_off:
         if (old := off.signal) and old.name == form.get("signal"):
-            mend = Mend(visit, today, date_at(today, utc(old.at)))
+            mend = Mend(visit, today, await visit.past(partial(Past.date_of, at=old.at)))
             if off.first <= (yesterday := today.date - timedelta(1)):
                 span = {**old.fields, "from": str(off.first), "until": str(yesterday)}
                 await visit.send("day_excused", id=mend_id(form), at=utc(old.at + A_MOMENT), **span)

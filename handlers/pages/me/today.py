@@ -7,18 +7,18 @@ from fastapi import Response
 
 from handrail.fsm import calendar
 from handrail.handlers.model.effects import Message, MessageAction
+from handrail.handlers.pages.me.mending import A_MOMENT
 from handrail.handlers.pages.me.settings import welcome
 from handrail.handlers.pages.me.visit import (
     ThisDay,
     ThisVisit,
     Visit,
-    date_at,
     home,
     instant_on,
     screens,
     was_refused,
 )
-from handrail.handlers.storage.own_history import logged
+from handrail.handlers.storage.own_history import named_by
 from handrail.handlers.today import Today
 from handrail.handlers.vocabulary import MOOD_LOG, REMINDER, SKIPPED, TAKEN
 from handrail.service.pages import Form
@@ -29,6 +29,7 @@ router = screens()
 
 CORRECTS_WITHIN = 10 * calendar.MINUTE  # a second mood as soon as this replaces the first
 MESSAGES_SEARCHED = 100  # for a notification's button
+_REPLACED_BY = "replaced-by-"  # begins the id of that retraction
 _PRESSES = {"yes": "task_completed", "skip": "task_skipped", "no": "retracted"}
 
 
@@ -95,15 +96,16 @@ async def get_today(visit: ThisVisit) -> Response:
 
 @router.post("/mood")
 async def post_mood(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
-    undo, mood, runtime = id_of(form), visit.face_in(form), visit.runtime
-    made = visit.made_at(form) or calendar.utc(runtime.now())
-    at, day = made.timestamp(), date_at(today, made).toordinal()
-    since = max(at - CORRECTS_WITHIN, instant_on(today, day))
-    recent = await runtime.read(lambda tx: logged(tx, visit.subject, ("check_in",), since, at + 1))
+    undo, mood, day = id_of(form), visit.face_in(form), await visit.day_made(form, today)
+    at = (visit.made_at(form) or calendar.utc(visit.runtime.now())).timestamp()
+    (lived,) = await visit.past(lambda past: past.days(day, day))
+    moods = (each.signal for each in lived.entries if each.signal.type == "check_in")
+    recent = [each for each in moods if at - CORRECTS_WITHIN <= each.at < at + 1]
     if not await visit.sent(undo):
         for slip in recent[-1:]:
             if slip.fields.keys() == {"mood"} and not slip.text_id:
-                await visit.send("retracted", signal=slip.name)
+                name = _REPLACED_BY + undo
+                await visit.send_once(form, "retracted", id=name, at=None, signal=slip.name)
         await visit.send_once(form, "check_in", id=undo, mood=mood)
     return home(said="mood", undo=undo)
 
@@ -131,7 +133,7 @@ def _pressed(today: Today, form: Form) -> set[tuple[str, str, str | None]]:
 
 @router.post("/tick")
 async def post_tick(visit: ThisVisit, today: ThisDay, form: Form) -> Response:
-    day, signal_id = date_at(today, visit.made_at(form)), id_of(form)
+    day, signal_id = await visit.day_made(form, today), id_of(form)
     kind, fields = tick_of(visit, today, day, form)
     if not await visit.sent(signal_id):
         require_current(form, day, visit.words["problems"]["new_day"])
@@ -153,6 +155,12 @@ async def post_writing(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
 async def post_undo(visit: ThisVisit, _: ThisDay, form: Form) -> Response:
     signal_id = form.get("undo", "")
     step = await visit.send_once(form, "retracted", id=f"undo-{signal_id}", signal=signal_id)
+    slip = await visit.runtime.read(
+        lambda tx: named_by(tx, visit.subject, _REPLACED_BY + signal_id)
+    )
+    if slip and not was_refused(step):  # the mood that this one replaced comes back
+        at = calendar.utc(slip.at + A_MOMENT)
+        await visit.send_once(form, "check_in", id=f"before-{signal_id}", at=at, **slip.fields)
     screen = "/habits" if form.get("screen") == "habits" else ""
     return home(screen, said="not_undone" if was_refused(step) else "undone")
 

@@ -1,13 +1,12 @@
 """One request by a signed-in person: reading their day, sending for them, and showing a screen."""
 
-import asyncio
 import hashlib
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from datetime import date, datetime
 from functools import partial
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
-from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
@@ -18,6 +17,7 @@ from handrail.handlers.model.effects import Step
 from handrail.handlers.pages.invitations import PERSONS_COOKIE_SECONDS as LASTS
 from handrail.handlers.pages.me.own import Own, own_of
 from handrail.handlers.pages.me.past import Past
+from handrail.handlers.pages.me.turns import turn_of
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.profile.profile import Profile
 from handrail.handlers.reports.help_links import with_links
@@ -111,6 +111,10 @@ class Visit:
         except (ValueError, TypeError):
             raise self.problem("at") from None
 
+    async def day_made(self, form: Form, today: Today) -> date:
+        made = self.made_at(form)
+        return await self.past(lambda past: past.date_of(made.timestamp())) if made else today.date
+
     def text_in(self, form: Form) -> str:
         if not (text := typed(form.get("text"))):
             raise self.problem("blank")
@@ -152,8 +156,7 @@ class Visit:
         return pages.render(f"{screen}.html", status_code, **{**shared, **values})
 
 
-# One post of a person's at a time, so that a second tab finds what the first has done.
-_TURNS = WeakValueDictionary[str, asyncio.Lock]()
+_WAIT_FOR_NOTHING = ("/me/help", "/me/history/search")
 
 
 class _NotWelcomedError(Exception):
@@ -165,11 +168,13 @@ class _Screen(APIRoute):
         handle = super().get_route_handler()
 
         async def answer(request: Request) -> Response:
-            subject, turn = request.scope["handrail.visitor"].person, asyncio.Lock()
-            if subject and request.method == "POST" and self.path != "/me/help":
-                turn = _TURNS.setdefault(subject, turn)
+            subject, door = request.scope["handrail.visitor"].person, request.scope["handrail.door"]
+            waits = subject and request.method == "POST" and self.path not in _WAIT_FOR_NOTHING
+            key = door.sessions.digest(f"turn {subject}")  # no session's secret has a space
             try:
-                async with turn:
+                async with (
+                    turn_of(request.app.state.worker.runtime, key) if waits else nullcontext()
+                ):
                     response = await handle(request)
             except _NotWelcomedError:
                 return home()
@@ -211,13 +216,6 @@ def instant_on(today: Today, day: int, clock_time: str = "", zone: str = "") -> 
     start = calendar.minutes(today.settings["day_start"])
     minute = calendar.minutes(clock_time) if clock_time else start
     return calendar.instant_in_day(day, minute, zone or today.settings["timezone"], start)
-
-
-def date_at(today: Today, moment: datetime | None) -> date:
-    if moment is None:
-        return today.date
-    zone, start = today.settings["timezone"], calendar.minutes(today.settings["day_start"])
-    return date.fromordinal(calendar.day_of(moment.timestamp(), zone, start))
 
 
 def typed(text: str | None) -> str:

@@ -94,6 +94,30 @@ def test_notes_stay_on_their_dates_after_a_move(host, me):
     assert "08:00 Early in Tokyo" in words(me.get("/me/day/2025-03-07"))
 
 
+@pytest.mark.parametrize("change", [{"timezone": "Pacific/Honolulu"}, {"day_start": "11:00"}])
+def test_a_clock_that_is_set_back_to_yesterday_leaves_today_whole(host, me, change):
+    host.send("ana", "settings", **change)
+    host.wait(minutes=5)
+    waited = {"at": f"{host.date()}T09:04Z", "revision": str(host.date())}
+    me.post("/me/tick", data={"task": "walk", **waited}).raise_for_status()
+    me.post("/me/mood", data={"mood": 2})
+    assert pressed(me.post("/me/mood", data={"mood": 8})) == ["Good", "Walk"]
+    assert pressed(me.get("/me/day/2025-03-05")) == ["Good", "Walk"]
+    assert pressed(me.get("/me/day/2025-03-04")) == []
+    assert host.today("ana").days[-1].mood == 8
+    with closing(host.client(None)) as operator:
+        assert "5 Mar" in words(operator.get("/desk/subject?name=ana"))
+
+
+def test_undoing_a_mood_brings_back_the_one_that_it_replaced(host, me):
+    me.post("/me/mood", data={"mood": 8})
+    page = me.post("/me/mood", data={"mood": 4})
+    for _ in range(2):
+        assert pressed(submit(me, page, "undo", **page.url.params)) == ["Good"]
+    assert host.today("ana").days[-1].mood == 8
+    assert me.get("/me/day/2025-03-05").text.count('id="entry-') == 1
+
+
 def test_a_month_is_picked_and_words_are_found(host, me):
     for day, mood in enumerate((1, 3, 5, 8, 10), 1):
         host.send("ana", "check_in", mood=mood, note=f"Café <i>{day}", at=f"2024-01-0{day}")
@@ -144,10 +168,12 @@ def test_a_habit_that_was_put_away_comes_back(host, me):
         ("/me/tick", {"task": "pills", "dose": "08:00"}, "task_completed"),
     ],
 )
-def test_two_tabs_that_send_the_same_thing_at_once_do_it_once(host, me, path, form, kind):
+def test_two_tabs_that_send_the_same_thing_at_once_do_it_once(database, host, me, path, form, kind):
     before = len(host.sent("ana", kind))
-    with ThreadPoolExecutor(3) as tabs:
-        list(tabs.map(lambda tab: me.post(path, data={**form, "form": tab}), "abc"))
+    with Host(database) as other, ThreadPoolExecutor(4) as tabs:  # a second worker
+        urls = [worker.url + path for worker in (host, other) * 2]
+        answers = tabs.map(lambda url, tab: me.post(url, data={**form, "form": tab}), urls, "abcd")
+        assert {each.status_code for each in answers} <= {200, 422}
     assert len(host.sent("ana", kind)) == before + 1
 
 
