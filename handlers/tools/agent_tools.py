@@ -11,6 +11,7 @@ from handrail.fsm import fields as f
 from handrail.fsm.calendar import utc
 from handrail.fsm.errors import InputError, SignalError, UnknownSubjectError
 from handrail.fsm.signals import first_fault
+from handrail.handlers.agents.texts import digest
 from handrail.handlers.controller import Controller
 from handrail.handlers.model.effects import IdentityResult, Status, Step, Suggestion
 from handrail.handlers.review.explanation import Explanation
@@ -118,7 +119,8 @@ class Agent(NamedTuple):
         if step.done:
             if step.text or step.action or step.result:
                 await self.send("agent_step", fields)
-            return advice.at_the_end((await self.send("run_ended", {})).status)
+            once = {"id": f"done-{digest(step.id)}"} if step.id else {}  # a retry ends no later run
+            return advice.at_the_end((await self.send("run_ended", once)).status)
         _, status = await self.send("agent_step", fields)
         return await runtime_of(self.controller).read(lambda tx: advice.on_a_step(tx, status))
 

@@ -91,8 +91,12 @@ async def test_a_model_is_told_what_to_do_at_each_step(database):
         assert (await verdicts(client, [("make clean", "")]))[0] == ["carry_on"]
 
         assert (await call(client, "get_status"))["next_timer"]
-        assert (await call(client, "report_step", text="Built.", done=True))["verdict"] == "done"
+        last = {"text": "Built.", "done": True, "id": "last"}
+        assert (await call(client, "report_step", **last))["verdict"] == "done"
         assert (await call(client, "get_status"))["next_timer"] is None  # no silence is awaited
+        await call(client, "set_goal", goal="Now package it")
+        await call(client, "report_step", **last)  # a retry, which must not end this run
+        assert (await call(client, "get_status"))["next_timer"]
 
 
 async def test_tools_are_described_and_bad_input_names_the_field(tmp_path):
