@@ -72,7 +72,7 @@ class Revision:
 
     def _compare(self, report: FileReport, arrivals: list[Arrival], coverage: Coverage) -> None:
         names = self._same.ids_for(arrivals)
-        arrivals = [self._same.renamed(each, names) for each in arrivals]
+        arrivals = [self._same.travels.as_lived(self._same.renamed(a, names)) for a in arrivals]
         coverage = coverage._replace(habits=frozenset(names.get(n, n) for n in coverage.habits))
         marks = [each for each in arrivals if each.signal.type not in TERMS]
         slots = {_slot(each.signal) for each in marks}

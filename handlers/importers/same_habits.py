@@ -1,12 +1,14 @@
 """Joins a file's habits to those of the same name that a person has already."""
 
 import json
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from math import inf
 from typing import Any, NamedTuple
 
-from handrail.handlers.daily.days import day_at
+from handrail.fsm.calendar import day_of, instant_of
 from handrail.handlers.model.habit_signals import HabitSet
 from handrail.handlers.model.person import Person
 from handrail.reading.cells import name_key
@@ -35,9 +37,32 @@ class Stored(NamedTuple):
         return self.type, self.written_at, self.fields.get("domain")
 
 
+class Travels:
+    """The zones in which a person has lived. Before the first, the present one holds."""
+
+    def __init__(self, stored: Sequence[Stored], state: Person) -> None:
+        settings = (old for old in stored if old.type == "settings")
+        moves = [(old.at, old.fields["timezone"]) for old in settings if "timezone" in old.fields]
+        self._moves = [(-inf, state.preferences.timezone), *sorted(moves)]
+        self._day_start = state.preferences.day_start
+
+    def day_at(self, at: float) -> int:
+        _, zone = self._moves[bisect_right(self._moves, at, key=lambda move: move[0]) - 1]
+        return day_of(at, zone, self._day_start)
+
+    def as_lived(self, row: Arrival) -> Arrival:
+        """A diary's times are on the clock of the place where each was written."""
+        if (wall := row.signal.at) and not wall.tzinfo:
+            for (began, zone), (ended, _) in pairwise(self._moves[1:]):
+                if began <= (at := instant_of(wall, zone)) < ended:
+                    return row._replace(at=at, received_at=at)
+        return row
+
+
 class SameHabits:
     def __init__(self, stored: Sequence[Stored], state: Person, now: float) -> None:
-        self._state, self._today = state, day_at(state, now)
+        self.travels = Travels(stored, state)
+        self._state, self._today = state, self.travels.day_at(now)
         self._by_id = {old.id: old for old in stored}
         self._sets: dict[str, list[Stored]] = defaultdict(list)  # those that are not Loop's
         self.their_own: set[str] = set()  # set before Loop had any say in them
@@ -51,7 +76,7 @@ class SameHabits:
                     self.their_own |= {name} - titles.keys()
                 titles[name] = old.words or titles.get(name, name)
             elif old.type == "task_completed" and not old.id.startswith(("loop-", UNMARKED)):
-                self._ticks.add((old.fields["task"], day_at(state, old.at)))
+                self._ticks.add((old.fields["task"], self.travels.day_at(old.at)))
         active_last = sorted(titles, key=state.active_habits.__contains__)
         self._by_title = {name_key(titles[name]): name for name in active_last}
         self._known = titles.keys()
@@ -83,6 +108,6 @@ class SameHabits:
 
     def has_logged(self, mark: Arrival) -> bool:
         """Here too. Nor can a mark say which of today's doses it is for."""
-        task, day = vars(mark.signal).get("task", ""), day_at(self._state, mark.at)
+        task, day = vars(mark.signal).get("task", ""), self.travels.day_at(mark.at)
         terms = self._state.habit(task)
         return (task, day) in self._ticks or bool(terms and terms.has_doses and day >= self._today)

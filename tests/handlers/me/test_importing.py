@@ -131,3 +131,21 @@ def test_an_entry_that_was_deleted_here_does_not_return_when_the_diary_changes_i
         ana.post("/me/day/2025-03-01/delete", data={"entry": entry})
         assert "here already" in bring(ana, diary.format("bad")).text
         assert "Regretted" not in ana.get("/me/export").text
+
+
+@pytest.mark.parametrize(("zone", "time"), [("Asia/Tokyo", "07:00"), ("America/Denver", "20:00")])
+def test_what_is_imported_after_a_move_keeps_its_dates(host, zone, time):
+    with closing(host.client("ana")) as ana:
+        ana.post("/me/start", data=WELCOME)
+        host.wait(days=2)
+        walk = host.today("ana").habits[0].habit
+        host.send("ana", "task_completed", task=walk, at="2025-03-06T20:00Z")
+        host.wait(days=2)
+        host.send("ana", "settings", timezone=zone)
+        host.wait(days=1)
+        bring(ana, f"full_date,time,mood,activities,note\n2025-03-07,{time},good,,Packing")
+        bring(ana, "Date,Walk,\n2025-03-07,2,\n2025-03-06,2,\n")
+        assert "Packing" in ana.get("/me/day/2025-03-07").text
+    days = [(day.mood, walk in day.tasks) for day in host.today("ana").days]
+    assert days[:4] == [(None, False), (None, True), (8, True), (None, False)]
+    assert len(host.sent("ana", "task_completed")) == 2
