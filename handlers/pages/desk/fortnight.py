@@ -13,7 +13,7 @@ from handrail.handlers.machines.mode import MODE
 from handrail.handlers.model.effects import Effect
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
-from handrail.handlers.pages.desk.said import as_said, in_outline
+from handrail.handlers.pages.desk.said import as_said, habit_ids, in_outline
 from handrail.handlers.reports import wording
 from handrail.handlers.review.concern import low_days
 from handrail.handlers.review.rules import why_stopped
@@ -67,10 +67,11 @@ def fortnight_of(tx: Transaction, person: Person, program: CoachProgram, now: fl
         first = min(today, max(first, day_at(person, effects[-1].at.timestamp())))
     days = {n: DaySeen(date.fromordinal(n)) for n in range(today, first - 1, -1)}
     _add_figures(days, person, program)
+    habits = habit_ids(tx, person)
     for effect in reversed(effects):
         day = days[min(today, max(first, day_at(person, effect.at.timestamp())))]
         at = effect.at.astimezone(zone(person.preferences.timezone))
-        day.entries += _entries(effect, at, person, program)
+        day.entries += _entries(effect, at, person, program, habits)
         day.is_replayed |= effect.id in replayed
     if person.coached:
         _add_modes(days, person, effects)
@@ -109,11 +110,11 @@ def _add_figures(days: dict[int, DaySeen], person: Person, program: CoachProgram
 
 
 def _entries(
-    effect: Effect, at: datetime, person: Person, program: CoachProgram
+    effect: Effect, at: datetime, person: Person, program: CoachProgram, habits: dict[str, str]
 ) -> Iterator[Entry]:
     if effect.kind == "message":
         for section in effect.sections:
-            text, note = as_said(section.masked or section.wording, person), ""
+            text, note = as_said(section.masked or section.wording, habits), ""
             if section.masked is None:
                 text, note = in_outline(section.key, program), _IN_OUTLINE
             yield Entry(at, "said", effect.channel.capitalize(), text, note)

@@ -8,6 +8,8 @@ from markupsafe import Markup, escape
 from handrail.handlers.model.person import Person
 from handrail.handlers.model.program import CoachProgram
 from handrail.handlers.speaking.masking import MARK
+from handrail.handlers.storage.own_history import logged
+from handrail.persistence.store import Transaction
 
 _STAND_INS = {
     None: "their own words",
@@ -26,10 +28,14 @@ def _left_out(name: str | None) -> Markup:
     return Markup('<span class="left-out">[{}]</span>').format(stand_in)
 
 
-def as_said(masked: str, person: Person) -> Markup:
-    """A habit is named by its id, since its title is the person's own words."""
-    habits = {str(habit.now.title): name for name, habit in person.habits.items()}
+def habit_ids(tx: Transaction, person: Person) -> dict[str, str]:
+    """By their titles' marks. A title is the person's own words, and so is an id from Loop."""
+    sets = logged(tx, person.subject, ("habit_set",))
+    from_loop = {each.fields["habit"] for each in sets if each.name.startswith("loop-")}
+    return {str(h.now.title): name for name, h in person.habits.items() if name not in from_loop}
 
+
+def as_said(masked: str, habits: dict[str, str]) -> Markup:
     def shown(mark: re.Match[str]) -> Markup:
         return escape(habits[mark[1]]) if mark[1] in habits else _left_out(mark[1])
 

@@ -149,3 +149,13 @@ def test_what_is_imported_after_a_move_keeps_its_dates(host, zone, time):
     days = [(day.mood, walk in day.tasks) for day in host.today("ana").days]
     assert days[:4] == [(None, False), (None, True), (8, True), (None, False)]
     assert len(host.sent("ana", "task_completed")) == 2
+
+
+def test_the_desk_does_not_show_a_habits_name_from_loop(host):
+    with closing(host.client("ana")) as ana, closing(host.client(None)) as operator:
+        bring(ana, "Date,Lithium,\n2025-03-04,2,\n", **WELCOME)
+        host.send("ana", "habit_set", habit="Lithium", remind_at=["10:00"], essential=True)
+        host.wait(minutes=61)
+        assert "Lithium (10:00)" in words(ana.get("/me"))
+        page = operator.get("/desk/subject?name=ana")
+    assert ("[a habit] (10:00)" in words(page), "Lithium" in page.text) == (True, False)
