@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from handrail.fsm.calendar import WEEKDAYS, iso_date
 from handrail.handlers.profile.words import PageWords
 from handrail.handlers.reports.build import Report
+from handrail.handlers.reports.facts import ENGAGEMENT
 from handrail.handlers.reports.history import History
 from handrail.handlers.reports.metrics_lows import COLLAPSE
 from handrail.handlers.reports.need import WEEK
@@ -115,7 +116,8 @@ def _without_deleted(risk: dict[str, Any] | None, h: History) -> dict[str, Any] 
 
 def story_of(h: History, days: range, report: Report, w: PageWords) -> dict[str, Any]:
     (person,), flags = report["subjects"], {flag["flag"]: flag for flag in report["red_flags"]}
-    entries = {day for at in h.engagements if (day := h.day_of(at)) in days}
+    logged = (at for kind in ENGAGEMENT if kind != "app_opened" for at in h.times[kind])
+    entries = {day for at in logged if (day := h.day_of(at)) in days}
     moods = {day: mood for day in sorted(entries) if (mood := h.mood_on(day))}
     done = Counter(day for task in h.tasks if (day := h.day_of(task.at)) in days)
     stretches = list(_stretches(h, days, moods))

@@ -118,6 +118,13 @@ def test_undoing_a_mood_brings_back_the_one_that_it_replaced(host, me):
     assert me.get("/me/day/2025-03-05").text.count('id="entry-') == 1
 
 
+def test_a_day_on_which_the_page_was_only_opened_is_not_a_day_logged(host, me):
+    me.post("/me/mood", data={"mood": 8})
+    host.wait(days=1)
+    me.get("/me")
+    assert "Days logged 1 " in words(me.get("/dashboard"))
+
+
 def test_a_month_is_picked_and_words_are_found(host, me):
     for day, mood in enumerate((1, 3, 5, 8, 10), 1):
         host.send("ana", "check_in", mood=mood, note=f"Café <i>{day}", at=f"2024-01-0{day}")
