@@ -50,7 +50,8 @@ class Revision:
 
     def __init__(self, history: History, stored: Sequence[Stored], state: Person, now: float):
         self.warnings: list[str] = []
-        self._state, self._ids = state, {each.id for each in stored}
+        known = {each.id for each in stored}
+        self._state, self._ids = state, {*known}
         self._stored = [each for each in stored if TAKEN_BACK + each.id not in self._ids]
         self._same = SameHabits(self._stored, state, now)
         self._arrivals = [*history.apart_from_exports()]
@@ -58,7 +59,8 @@ class Revision:
             if report.coverage:
                 self._compare(report, [*history.of_export(report)], report.coverage)
         self._arrivals.sort(key=_order)
-        if past := sum(a.received_at < state.clock for a in self._arrivals if not a.is_stored):
+        new = (a for a in self._arrivals if not (a.is_stored or a.signal.id in known))
+        if past := sum(a.received_at < state.clock for a in new):
             self.warnings.append(
                 f"merged into the past: {counted(past, 'signal')}. "
                 "What follows from those may not be told here, but is in `handrail report`"

@@ -330,3 +330,16 @@ async def test_a_medicine_whose_first_name_was_taken_back_keeps_its_reminders(da
         assert await bring_an_old_mood(coach)
         (habit,) = (await coach.today()).habits
     assert (habit.title, habit.terms["essential"], len(habit.doses)) == ("Pills", True, 1)
+
+
+async def test_an_option_that_is_given_again_is_not_said_to_be_merged():
+    async with opened(":memory:") as coach:
+        await start(coach)
+        runtime, said = runtime_of(coach), []
+        history = read_history([Path(files(0)[1])], ReadOptions(watch=["Run"], now=runtime.now()))
+        for _ in range(2):
+            stored = await runtime.read(lambda tx: stored_for(tx, "me"))
+            revision = Revision(history, *stored, runtime.now())
+            await merge_into(runtime, "me", [each for each in revision if not each.is_stored])
+            said.append(any("merged into the past" in each for each in revision.warnings))
+    assert said == [True, False]
