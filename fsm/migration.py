@@ -93,6 +93,9 @@ class Change:
         old = stand_in(old.outline, {}) if old.outline else old
         self.old, self.new, self._doubts = old, new, Doubts(old, new)
         self._params, self._retyped = params, list(_retyped(old, new))
+        # The timers of delayed signals that are still heard, but that nothing would raise.
+        heard = {on.key for on in new.triggers} - {*_delays(new).values()}
+        self._orphaned = {key: signal for key, signal in _delays(old).items() if signal in heard}
 
     def obstacle(self, instance: Instance, pending: Iterable[str]) -> str | None:
         """Why an instance would lose or repeat something, in words that follow "3 instances are".
@@ -117,6 +120,10 @@ class Change:
             if run and run.name != work and new.version == version:
                 remedy = f"give it a version above {version} to have them run {run.name} as well"
                 return f"in {state}, where they have started {work}; {remedy}"
+        pending = {*pending, *(f"{new.name}:{name}" for name in instance.queued)}
+        if new.version == version and (orphaned := sorted(pending & self._orphaned.keys())):
+            remedy = f"keep a delayed raise of it, or to drop it, give it a version above {version}"
+            return f"waiting for a delayed {self._orphaned[orphaned[0]]}; {remedy}"
         try:
             lost = [] if new.is_stand_in else _data(new, instance, self._params)[1] + self._retyped
         except Exception as error:  # a migration in Python can raise anything
@@ -125,7 +132,7 @@ class Change:
         if lost:
             remedy = f"{higher}what becomes of it under [migrate_data.{version}], with set or drop"
             return f"holding {lost[0]}, which is gone or of another type; {remedy}"
-        return self._doubt(instance, {*pending}, active)
+        return self._doubt(instance, pending, active)
 
     def _needed(self, instance: Instance) -> list[tuple[str, str]]:
         old, needed = self.old, [(state, "waiting in") for state in self.old.states_of(instance)]
@@ -142,7 +149,6 @@ class Change:
 
     def _doubt(self, instance: Instance, pending: set[str], active: list[str]) -> str | None:
         new, paused = self.new, instance.paused
-        pending |= {f"{new.name}:{name}" for name in instance.queued}
         fired = [name for name in instance.started if f"{new.name}:{name}" not in pending]
         fired += [name for name, (_, left) in paused.items() if left is None]
         resumable = [n for names in _memory(new, instance).values() for n in names if paused]
@@ -170,6 +176,11 @@ def why_stale(change: Change, programs: Iterable[str]) -> str | None:
     if new.version == old.version and json.dumps(shape) in map(json.dumps, stored):
         return f"{new.name}: this definition has been replaced by another; {cure}"
     return None
+
+
+def _delays(machine: Machine[Any]) -> dict[str, str]:
+    delays = (timer for timer in machine.root.timers if DELAY in timer.name)
+    return {machine.name + timer.key: timer.name.rpartition(DELAY)[0] for timer in delays}
 
 
 def _retyped(old: Machine[Any], new: Machine[Any]) -> Iterable[str]:
@@ -256,6 +267,8 @@ def _refit_timers(turn: Turn[Any], entered: Mapping[str, float]) -> None:
         turn.queue_timer(timer, [due for name in names for due in pending.pop(name)])
     for state in (machine.root, *(machine.states[name] for name in entered)):
         for timer in (each for each in state.timers if DELAY not in each.name):
+            if state is machine.root and timer.name not in started:
+                continue  # only an action starts it
             alike = (t.name for t in state.timers if t.wait and t.resumes == timer.resumes)
             entry = next((started[n] for n in alike if n in started), entered.get(state.name))
             # Nothing says when the latest signal was, so a new silence counts from now.

@@ -167,7 +167,7 @@ def _entering(machine: Machine[Any], state: State[Any]) -> list[Any]:
     if state.run:
         callbacks.append(partial(start_job, state=state.name, work=state.run))
     if state.final and state in machine.top:
-        callbacks += [partial(Turn.stop_timer, timer=timer) for timer in machine.root.timers]
+        callbacks += [partial(_end, timer=timer) for timer in machine.root.timers]
     elif state.final:
         callbacks.append(partial(_announce_done, holders=machine.paths[state.name][-2::-1]))
     return callbacks
@@ -175,7 +175,7 @@ def _entering(machine: Machine[Any], state: State[Any]) -> list[Any]:
 
 def _leaving(state: State[Any]) -> list[Any]:
     callbacks = bare(state.exit)
-    callbacks += [partial(_pause if t.resumes else Turn.stop_timer, timer=t) for t in state.timers]
+    callbacks += [partial(_pause if t.resumes else _end, timer=t) for t in state.timers]
     return [*callbacks, partial(cancel_job, state=state.name)] if state.run else callbacks
 
 
@@ -189,6 +189,11 @@ def _announce_done(turn: Turn[Any], holders: Sequence[State[Any]]) -> None:
         turn.raised = (*(each for each in turn.raised if each != key), key)
 
 
+def _end(turn: Turn[Any], timer: Timer) -> None:
+    turn.instance.started.pop(timer.name, None)
+    turn.stop_timer(timer)
+
+
 def _pause(turn: Turn[Any], timer: Timer) -> None:
     """One that has fired stays so, unless it is what ends the state: that one starts again."""
     instance, due = turn.instance, turn.subject.timers.get(turn.machine.name + timer.key)
@@ -197,7 +202,7 @@ def _pause(turn: Turn[Any], timer: Timer) -> None:
         instance.paused[timer.name] = turn.now - instance.started[timer.name], left
     elif timer.is_fixed:
         instance.paused[timer.name] = 0, turn.seconds_of(timer)
-    turn.stop_timer(timer)
+    _end(turn, timer)
 
 
 def _resume(turn: Turn[Any], timer: Timer) -> None:

@@ -160,7 +160,11 @@ def hear(machine: Machine[Any], turn: Turn[Any], trigger: str, detail: Any = Non
 
 
 def break_silence(machine: Machine[Any], turn: Turn[Any]) -> None:
-    if machine.definition is not None:
+    if machine.name in turn.program.turned_off:  # `refit` counts from `started` once it is on
+        if instance := turn.subject.machines.get(machine.name):
+            waiting = (t for t in machine.timers_of(instance) if t.name in instance.queued)
+            instance.started |= {timer.name: turn.now for timer in waiting if timer.silence}
+    elif machine.definition is not None:
         step.break_silence(machine, turn)
     else:
         _run_functions(machine, turn, partial(step.break_silence, machine, turn))
@@ -171,11 +175,13 @@ def refit(turn: Turn[Any]) -> None:
     program, started = turn.program, turn.subject.machines
     for name, machine in program.own.items():
         if instance := started.get(name):
-            before = machine.states_of(instance)
+            before, is_put_off = machine.states_of(instance), DONE.key in instance.queued
             migration.refit(machine, turn)
+            has_moved = is_put_off or machine.states_of(instance) != before
             if name in program.turned_off:
-                instance.queued = migration.stop_timers(machine, turn)
-            elif machine.states_of(instance) != before:
+                put_off: dict[str, tuple[float, ...]] = {DONE.key: ()} if has_moved else {}
+                instance.queued = migration.stop_timers(machine, turn) | put_off
+            elif has_moved:
                 _take_done(machine, turn)
 
 

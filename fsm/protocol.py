@@ -139,6 +139,4 @@ class Runnable(Program, ABC, Generic[S]):
 
     @cached_property
     def minding_silence(self) -> Sequence[Machine[Any]]:
-        return [
-            m for name, m in self.own.items() if m.minds_silence and name not in self.turned_off
-        ]
+        return [machine for machine in self.own.values() if machine.minds_silence]

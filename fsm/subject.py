@@ -24,7 +24,7 @@ class Instance(Struct, array_like=True, omit_defaults=True, gc=False):
     jobs: dict[str, str] = {}  # by state, the id of the job that it waits for
     worked: dict[str, str] = {}  # by active state, the work that it started, ended or not
     # By timer, the times that are not in `Subject.timers`: a delay's later ones, and all of them
-    # while the machine is turned off.
+    # while the machine is turned off. `DONE.key` marks a migration that moved it meanwhile.
     queued: dict[str, tuple[float, ...]] = {}
     above: dict[str, float] | None = None  # when each state that holds `state` was entered
 

@@ -171,9 +171,11 @@ class Turn(Generic[D, S, P]):
         if due_at is not None and due_at < NEVER:
             self.instance.started[timer.name] = self.now
             self.subject.timers[self.machine.name + timer.key] = due_at
+        elif not timer.is_fixed and self.machine.name in self.program.own:
+            self.instance.started.setdefault(timer.name, self.now)  # so an edit leaves it off
 
     def stop_timer(self, timer: Timer) -> None:
-        self.instance.started.pop(timer.name, None)
+        """It then counts as fired, so an edit does not start it again."""
         self.subject.timers.pop(self.machine.name + timer.key, None)
 
     # The rest is for the engine and for the program that it runs.

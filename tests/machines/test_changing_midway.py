@@ -6,10 +6,11 @@ from decimal import Decimal
 import pytest
 
 from handrail import Engine, SignalError, VirtualClock
+from handrail.machines import Edge, Machine, State, Timer, emit
 from tests.machines.definitions import toml
 from tests.support import assert_journal_rebuilds
 
-HEAD = 'name = "m"\ninitial = "a"\nsignals = { go = {}, hold = {}, back = {} }\n'
+HEAD = 'name = "m"\ninitial = "a"\nsignals = { go = {}, hold = {}, back = {}, later = {} }\n'
 OFF, ON = ({"params": {"m": {"enabled": enabled}}} for enabled in (False, True))
 
 
@@ -91,6 +92,46 @@ async def test_a_delayed_raise_keeps_its_time_through_an_edit(story, steps):
     assert await story(HEARS + steps[0], *steps[1:]) == ["ring 01", "ring 09"]
 
 
+@pytest.mark.parametrize("edited", [SOON.replace(', delay = "1h"', ""), "states.a.on.go = {}\n"])
+async def test_an_edit_that_would_lose_a_delayed_raise_is_refused(story, edited):
+    with pytest.raises(ValueError, match="1 instance is waiting for a delayed later"):
+        await story(HEARS + SOON, "go", edit(HEARS + edited))
+    assert await story(HEARS + SOON) == ["ring 01"]
+
+
+async def test_a_new_version_may_drop_a_delayed_raise(story):
+    assert await story(HEARS + SOON, "go", edit(f"version = 2\n{HEARS}states.a = {{}}")) == []
+
+
+async def test_a_signal_breaks_the_silence_of_a_machine_that_is_off(story):
+    assert await story(SILENT, "go", OFF, 3, "go", 3, "go", ON) == ["ring 11"]
+
+
+async def test_a_timer_with_no_time_stays_off_when_the_machine_is_turned_on(story):
+    planning = 'data.due = { time = "" }\nstates.a.on.go = { set = { due = "now + 3600" } }\n'
+    assert await story(f'{planning}states.a.after = {{ at = "due", {RING} }}', "go", OFF, ON) == []
+
+
+@pytest.mark.parametrize("is_of_a_state", [True, False])
+async def test_an_edit_starts_no_timer_that_python_has_left_off(story, is_of_a_state):
+    timer = Timer("deadline", wait="2h")
+    machine = Machine(
+        "n",
+        [State("a", timers=[timer] if is_of_a_state else [])],
+        [
+            Edge("a", "waive", do=lambda turn: turn.stop_timer(timer)),
+            Edge("a", timer, do=emit("fee")),
+        ],
+        signals={"waive": {}},
+        params={"unused": 1},
+        timers=[] if is_of_a_state else [timer],
+    )
+    given = {"machines": [machine]}
+    assert (
+        await story("states.a = {}", given, "waive", given | {"params": {"n": {"unused": 2}}}) == []
+    )
+
+
 @pytest.mark.parametrize(("timer", "hour"), [('wait = "7h"', "07"), ('silence = "2h"', "07")])
 async def test_a_parents_new_timer_does_not_count_from_its_childs_move(story, timer, hour):
     timed = edit(f"{NESTED}states.a.after = {{ {timer}, {RING} }}")
@@ -112,6 +153,11 @@ states.a.states.stock.states = { wanted.on.hold = { to = "held" }, held.final = 
 async def test_a_state_that_a_migration_completes_is_done(story, goal, regions):
     migrated = edit(f'version = 2\nmigrate.1 = {{ wanted = "{goal}" }}\n{regions}')
     assert await story(PAYING + STOCK, "go", 3, migrated) == ["ring 03"]
+
+
+async def test_a_state_that_a_migration_completes_while_it_is_off_is_done_once_it_is_on(story):
+    migrated = edit(f'version = 2\nmigrate.1 = {{ wanted = "held" }}\n{PAYING}{STOCK}')
+    assert await story(PAYING + STOCK, "go", migrated | OFF, 3, ON, 1, OFF, ON) == ["ring 03"]
 
 
 async def test_a_version_that_is_skipped_still_migrates(story):
