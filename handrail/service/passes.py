@@ -27,14 +27,17 @@ def invite(tx: Transaction, subject: str, days: int = INVITATION_DAYS, seed: str
     The same secret `seed` gives the same link, until that has been used or revoked.
     """
     check_name("subject", subject)
-    code, now = secrets.token_urlsafe(24), time.time()
-    until = now + days * DAY
+    key, now = seed.encode() or secrets.token_bytes(), time.time()
+
+    def code_of(invitation: Pass) -> str:
+        return _digest(ascii(invitation), key)[:32]
+
     tx.lock_subjects([subject])
-    access.remove_invitations(tx, subject)
-    if seed:
-        since = len(access.passes_of(tx, subject, now)), access.grant(tx, subject, until, now)
-        code = _digest(ascii((subject, since)), seed.encode())[:32]
-    access.add_pass(tx, _digest(code), Pass("invitation", subject, until), now)
+    codes = map(code_of, access.passes_of(tx, subject, now))
+    if not (code := next((each for each in codes if invited(tx, each)), None)):
+        code = code_of(invitation := Pass("invitation", subject, now + days * DAY))
+        access.remove_invitations(tx, subject)
+        access.add_pass(tx, _digest(code), invitation, now)
     return f"{INVITATION_PATH}/{code}"
 
 

@@ -1,5 +1,7 @@
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import pytest
 
@@ -192,6 +194,8 @@ def test_an_invitation_is_listed_until_they_start_and_a_reload_keeps_its_link(da
         desk.send("ana", {"type": "check_in", "mood": 7})
         assert lists_of(desk, "ana") == ["others"]
         assert made() not in (leaked, used)
+        assert theirs.post("/sign-out?own=1").status_code < 400
+        assert (made() != used, theirs.post(used).status_code) == (True, 410)
 
 
 def test_a_spanish_message_is_shown_as_it_was_said_without_their_name(desk, name):
@@ -216,3 +220,22 @@ def test_the_flag_of_a_damaged_record_can_be_closed(tmp_path):
         assert flags_of(desk, "ana") == []
         desk.send("ana", {"type": "help_requested"})
         assert [each["times"] for each in flags_of(desk, "ana")] == [1]
+
+
+def test_of_two_who_approve_at_once_the_second_is_told_that_it_has_moved_on(desk, name):
+    where = {"name": name, "signal": "approved"}
+
+    def approve(form):
+        with desk.client({**desk.http.headers, "origin": desk.url}) as http:
+            http.get("/desk/machines")  # so that both are connected beforehand
+            together.wait()
+            return http.post("/desk/instance", params=where, data=form).status_code
+
+    together = Barrier(2)
+    for cost in range(100, 600, 100):
+        desk.send(name, {"type": "tool_called", "cost": cost})
+        pages = [desk.http.get("/desk/instance", params={"name": name}).text for _ in "ab"]
+        hidden = [re.findall(r'name="(form|revision)" value="(\w+)"', page)[:2] for page in pages]
+        with ThreadPoolExecutor() as pool:
+            answers = pool.map(approve, [dict(each) | {"field.by": "Sam"} for each in hidden])
+        assert sorted(answers) == [303, 409]

@@ -214,3 +214,11 @@ def test_an_open_desk_shows_a_new_urgent_flag(sam):
     expect(sam.page.locator("#flagged")).to_contain_text(sam.name)
     expect(sam.page.get_by_label("Name or id")).to_have_value("half a na")
     check_access(sam.page)
+
+
+def test_an_open_page_stops_showing_someone_who_is_erased(sam):
+    sam.page.clock.install()
+    sam.open(FORMS["close"])
+    sam.desk.http.delete(path_of(sam.name)).raise_for_status()
+    sam.page.clock.fast_forward(16_000)
+    expect(sam.button).to_have_count(0)

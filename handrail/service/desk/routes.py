@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Mapping
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -15,12 +15,14 @@ from handrail.diagrams.svg import machine_svg
 from handrail.fsm.calendar import ago, iso_time, utc
 from handrail.fsm.errors import InputError
 from handrail.fsm.protocol import Runnable
+from handrail.fsm.signals import Signal
 from handrail.fsm.subject import Subject
 from handrail.persistence.journal import find_entry, latest_entries
 from handrail.persistence.store import Transaction
 from handrail.persistence.timers import parked_timers
 from handrail.runtime import finding
 from handrail.runtime.held import unknown_subject
+from handrail.runtime.ledger import Ledger
 from handrail.service.desk.instances import interleaved, seen_in, signals_for
 from handrail.service.machines import page_of
 from handrail.service.pages import Form, Operator, Pages, Visiting, at, see_other
@@ -227,11 +229,23 @@ async def send_signal(
             raise Refusal(409, "stale", moved)
         return [*signals[signal]]
 
-    if (fields := await worker.runtime.read(fields_unless_stored)) is not None:
+    def send_unless_moved(parsed: Signal, ledger: Ledger, now: float) -> Any:
+        held = ledger.subject(name)
+        is_current = held and form.get("revision", "") in (
+            "",
+            _revision(held.state, ledger.program),
+        )
+        return ledger.send(parsed, now) if is_current else None
+
+    # A colleague may get in between the look and the commit. The next look then says so.
+    while (fields := await worker.runtime.read(fields_unless_stored)) is not None:
         given = {key: text for key in fields if (text := form.get(f"field.{key}", "").strip())}
-        step = await worker.engine.send({**given, "type": signal, "subject": name, "id": signal_id})
-        if any(effect.kind == "answer" and not effect.allowed for effect in step.effects):
-            said = "unmoved"
+        raw = {**given, "type": signal, "subject": name, "id": signal_id}
+        send = partial(send_unless_moved, await worker.runtime.parse(raw))
+        if step := await worker.runtime.submit(name, send):
+            if any(effect.kind == "answer" and not effect.allowed for effect in step.effects):
+                said = "unmoved"
+            break
     return see_other(_path("instance", name=name, said=said))
 
 

@@ -97,6 +97,7 @@ export async function refresh(unasked = false) {
   const [before, url] = [posts, location.href.split("#")[0]];
   const options = { headers: unasked ? { "X-Unasked": "1" } : {}, signal: AbortSignal.timeout(PATIENCE) };
   const response = await fetch(url, options).catch(() => {});
+  if (response?.status === 404) return location.reload(); // what the page shows has been erased
   const html = response?.ok && (await response.text().catch(() => {}));
   if (busy.size || posts !== before) return; // what that post brings back is newer
   remarks.delete(WHOLE_PAGE);
