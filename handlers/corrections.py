@@ -9,6 +9,7 @@ from handrail.fsm.calendar import DAY, MINUTE, day_of
 from handrail.handlers.daily import briefing, building, days, dosing, practice, reminders, time_off
 from handrail.handlers.daily.tally import add_day, level_due
 from handrail.handlers.failure_modes.identity_crisis import forget_the_trigger
+from handrail.handlers.failure_modes.post_release_crash import forget_the_morning
 from handrail.handlers.habits import changes, doses
 from handrail.handlers.keepsakes import capsules
 from handrail.handlers.keepsakes.evidence import OWN_IDS
@@ -131,10 +132,11 @@ def take_back(turn: Turn) -> None:
         return
     _delete_words(turn, correction.targets)
     first = correction.targets[0]
-    if days.is_too_late(turn, first.at) or not turn.person.coached:
+    if turn.person.coached and not days.is_too_late(turn, first.at):
+        _correct(turn, correction, days.day_of_signal(turn.person, first.at))
+    elif not (first.type == "day_excused" and time_off.end_early(turn.person, first.at)):
         answer(turn, False, "too_late", "retracted_late")
         return
-    _correct(turn, correction, days.day_of_signal(turn.person, first.at))
     answer(turn, True, "ok", "retracted", type=first.type)
 
 
@@ -238,6 +240,8 @@ def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
                 for key, at in person.last_said.items()
                 if (key, at) != (_FOR_A_MOOD, target.at)
             }
+        case "release" | "session_ended":
+            _undo_ending(turn, target, day, standing)
         case "journal" if person.doubted[0] == target.at:
             person.doubted = (0.0, 0)
         case "support_contacted" if person.support_at == target.at:
@@ -261,6 +265,16 @@ def _undo(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
             person.timers.pop(briefing.SNOOZE, None)
         case "pause":
             _unpause(turn, day, any(each.type == "pause" for each in standing))
+
+
+def _undo_ending(turn: Turn, target: Past, day: Day, standing: Sequence[Past]) -> None:
+    person = turn.person
+    if person.aftermath and person.aftermath.at == target.at:
+        person.aftermath = None
+    others = [each for each in standing if each.type == "release" and each.at >= day.started_at]
+    if target.type == "release" and person.released_on == day.day and not others:
+        person.abstaining_since = person.released_on = day.day - person.last_abstinence
+        forget_the_morning(turn)
 
 
 def _undo_change(person: Person, choice: str, earlier: list[tuple[float, Any]], at: float) -> None:

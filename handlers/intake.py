@@ -20,6 +20,7 @@ from handrail.handlers.daily import (
     reminders,
     time_off,
     timers,
+    watch,
 )
 from handrail.handlers.failure_modes.episodes import mark_engaged
 from handrail.handlers.identity import agents
@@ -199,6 +200,8 @@ def _be_present(turn: Turn, signal: Signal) -> None:
         turn.tell(REST, signal.type)
     else:
         days.catch_up(turn)
+        if signal.type == "check_in":  # they go on telling of their days, though paused
+            watch.flag_a_long_low(turn)
     person.today.heard = True
     person.day.active_hours |= 1 << min(47, int((turn.now - person.day.started_at) // HOUR))
     if person.episodes and signal.type not in _NOT_ENGAGEMENT:
@@ -241,6 +244,8 @@ def _turn_dial(turn: Turn, signal: s.DialChanged, _day: Day) -> None:
     if person.preferences.accepts("dial", turn.at):
         person.earlier_dials = [*person.earlier_dials, (turn.at, person.dial)][-CHANGES_KEPT:]
         person.dial = signal.level
+        if signal.reason:
+            person.dial_explained_at = turn.at
 
 
 def _set_company(turn: Turn, signal: s.Company, _day: Day) -> None:

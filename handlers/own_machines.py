@@ -6,6 +6,7 @@ import msgspec
 
 from handrail.fsm import own, step
 from handrail.fsm.machine import Machine
+from handrail.handlers.daily import days
 from handrail.handlers.failure_modes import episodes
 from handrail.handlers.model.turn import Turn
 from handrail.handlers.profile.words import Words
@@ -28,7 +29,20 @@ def hear(machine: Machine[Any], turn: Turn, trigger: str, detail: Any) -> bool:
         for key in machine.messages if person.pending else ():
             person.pending.pop(key, None)
         _follow_episode(turn, machine)
+        _shelter_days_since(turn, name)
     return taken
+
+
+def _shelter_days_since(turn: Turn, name: str) -> None:
+    """A late signal has moved the machine now, which on time it would have done then."""
+    person = turn.person
+    if name not in person.episodes or turn.at >= person.day.started_at:
+        return
+    tables = turn.program.tables[name][person.machines[name].state]
+    if any(each.mode or each.protect_streak for each in tables):
+        first = days.day_of_signal(person, turn.at)
+        days.shelter_late(turn, first, person.day.day - first.day, 0.0)
+        days.add_up_again(turn, first)
 
 
 def break_silence(turn: Turn) -> None:

@@ -66,6 +66,8 @@ def remind(turn: Turn) -> None:
 def set_habit(turn: Turn, signal: HabitSet, day: Day) -> None:
     dosing.keep_up(turn)  # what was logged today is read by the terms that it was logged under
     changes.set_habit(turn.person, signal, day, turn.at)
+    if turn.person.wants_no_reminders and turn.person.habits[signal.habit].now.has_doses:
+        turn.say(PAUSED)
     schedule(turn)
 
 

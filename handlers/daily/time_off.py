@@ -54,6 +54,18 @@ def excuse(turn: Turn, signal: DayExcused, day: Day) -> Day | None:
     return closed[0] if closed else None
 
 
+def end_early(person: Person, set_at: float) -> bool:
+    """For a range that was set too long ago to be taken back. The days that are over stay."""
+    today = person.day
+    running = [each for each in person.time_off if each.set_at == set_at and each.last >= today.day]
+    for each in running:
+        each.last = today.day - 1
+    if running:
+        today.excused, today.excused_domains = False, ()
+        mark(person, today)
+    return bool(running)
+
+
 def take_back(person: Person, signal: DayExcused, day: Day, at: float) -> None:
     first, last = span_of(signal, day.day)
     if (entry := TimeOff(first, last, signal.domain, at)) in person.time_off:

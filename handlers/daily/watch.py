@@ -29,14 +29,21 @@ def concern_is_due(turn: Turn) -> bool:
 
 def look_back(turn: Turn) -> None:
     """After a day has closed, or a late signal has changed one."""
-    person, rules = turn.person, turn.profile.flags
-    if is_long_low(turn):
-        # A human who has closed the flag is not asked again the very next day.
-        since = person.day.day - person.long_low_on
-        if since >= (1 if "long_low" in person.flags else rules.concern_every_days):
-            person.long_low_on = person.day.day
-            turn.raise_flag("long_low")
+    if flag_a_long_low(turn):
         turn.say(CONCERN)
+
+
+def flag_a_long_low(turn: Turn) -> bool:
+    """Says whether there is one."""
+    person, rules = turn.person, turn.profile.flags
+    if not is_long_low(turn):
+        return False
+    # A human who has closed the flag is not asked again the very next day.
+    since = person.day.day - person.long_low_on
+    if since >= (1 if "long_low" in person.flags else rules.concern_every_days):
+        person.long_low_on = person.day.day
+        turn.raise_flag("long_low")
+    return True
 
 
 def mind_the_silence(turn: Turn) -> None:

@@ -64,9 +64,8 @@ Turn = CoachTurn[Doubt]
 
 def _dial_drop(turn: Turn) -> int:
     person, hours = turn.person, turn.profile.identity_crisis.dial_hours
-    recent = [
-        level for left_at, level in person.earlier_dials if turn.now - left_at <= hours * HOUR
-    ]
+    since = [each for each in person.earlier_dials if each[0] > person.dial_explained_at]
+    recent = [level for left_at, level in since if turn.now - left_at <= hours * HOUR]
     turned_down = bool(recent) and recent[-1] > person.dial
     return max(recent) - person.dial if turned_down else 0
 

@@ -172,14 +172,14 @@ def _morning(turn: Turn) -> Content | None:
     if due is None or today == due.day:
         return None
     if today - due.day > MORNING_AFTER_DAYS:
-        _forget_the_morning(turn)
+        forget_the_morning(turn)
         return None
     if due.target is None:
         return PLAIN
     return Content({"target": turn.profile.words.counted(due.target, "day")}, case="count")
 
 
-def _forget_the_morning(turn: Turn, *_sent: object) -> None:
+def forget_the_morning(turn: Turn, *_sent: object) -> None:
     turn.data_of(NAME, Crash).morning_after = None
 
 
@@ -217,6 +217,6 @@ FAILURE_MODE = FailureMode(NAME, OPEN, [
     Line("release.template", _template, _template_sent, retry=True),
     Line("release.enough", lasts_hours=2),
     Line("release.wait", _wait, retry=True, lasts_hours=2),
-    Line("release.morning", _morning, _forget_the_morning, in_briefing=True),
+    Line("release.morning", _morning, forget_the_morning, in_briefing=True),
 ])
 # fmt: on

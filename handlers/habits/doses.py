@@ -127,8 +127,11 @@ def near(person: Person, name: str, at: float) -> list[Dose]:
         return min(abs(at - own), abs(at - (dose.until or own)))
 
     def counts(dose: Dose) -> bool:
-        reach = COUNTS_NEXT_DAY if time_of(person, dose) <= at else COUNTS_DAY_BEFORE
-        return dose in today or distance(dose) <= reach
+        has_come = time_of(person, dose) <= at
+        # It is still asked for if it was put off, or if today has no dose to take its place.
+        is_awaited = has_come and (dose.until or not today) and at < ends_at(person, habit, dose)
+        reach = COUNTS_NEXT_DAY if has_come else COUNTS_DAY_BEFORE
+        return dose in today or bool(is_awaited) or distance(dose) <= reach
 
     return sorted(filter(counts, habit.doses), key=distance)
 

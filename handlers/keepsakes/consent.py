@@ -11,7 +11,6 @@ from handrail.handlers.speaking.lines import QUOTED, Content, Line, answer
 from handrail.handlers.vocabulary import CARETAKER
 
 WEEK = 7 * DAY
-LET_GO_KEPT = 32
 
 
 def _waiting(turn: Turn) -> KitItem | None:
@@ -66,8 +65,7 @@ def choose(turn: Turn, signal: KeepsakeChosen, _day: Day) -> None:
     if not signal.keep:
         evidence.withdraw(turn, {signal.item})
         person.safety_plan, keepsakes.withdrawn_at_id = plan, person.ids
-        at = max(turn.at, keepsakes.let_go_at.pop(signal.item, 0.0))
-        keepsakes.let_go_at = dict([*keepsakes.let_go_at.items(), (signal.item, at)][-LET_GO_KEPT:])
+        evidence.note_time(keepsakes.let_go_at, [signal.item], turn.at)
         turn.say("reply.let_go")
         return
     if turn.at < keepsakes.let_go_at.get(signal.item, 0.0):

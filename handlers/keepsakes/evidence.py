@@ -1,7 +1,9 @@
 """Evidence of how far the person has come, and which of it joins the kit."""
 
+from collections.abc import Iterable
 from copy import copy
 
+from handrail.fsm.calendar import MINUTE
 from handrail.handlers.keepsakes import capsules, kit
 from handrail.handlers.model.inputs import composed_id, words_id
 from handrail.handlers.model.person import Day, KitItem, Person
@@ -15,6 +17,9 @@ OWN_IDS = "handrail:"  # keeps the Handler's items apart from those that a host 
 MILESTONES_KEPT = 6
 CANDIDATES_KEPT = 10
 TROUBLED_KEPT = 100
+TIMES_KEPT = 32
+EVERY_ITEM = ""
+CLOCKS_DIFFER = 10 * MINUTE  # at most, between a person's devices
 
 
 def register(turn: Turn, item: KitItem, amount: float = 0.0, *, counts: bool = True) -> str:
@@ -79,12 +84,25 @@ def _may_keep(turn: Turn, item: KitItem, asked: bool | None) -> bool:
     return not is_troubled(turn) and (not asked or kit.has_room(turn, item.id))
 
 
+def note_time(times: dict[str, float], items: Iterable[str], at: float) -> None:
+    """Of a choice about items, which an older signal that a phone sends late must not undo."""
+    for item in items:
+        times[item] = max(at, times.pop(item, 0.0))
+    for item in [*times][:-TIMES_KEPT]:
+        del times[item]
+
+
 def add_evidence(turn: Turn, signal: EvidenceAdded, day: Day) -> None:
-    item = item_of(turn, signal)
+    item, keepsakes = item_of(turn, signal), turn.person.keepsakes
+    deleted_at = max(keepsakes.deleted_at.get(name, 0.0) for name in (item.id, EVERY_ITEM))
+    if turn.at < deleted_at - CLOCKS_DIFFER:
+        turn.dropped_texts += (item.text,) if item.text else ()
+        return
     item.added_on = day.day
     is_new = not turn.judgement.evidence
     row = register(turn, item, signal.amount or 0.0, counts=is_new)
-    if signal.keep is False or not _may_keep(turn, item, signal.keep):
+    was_let_go = turn.at < keepsakes.let_go_at.get(item.id, 0.0)
+    if signal.keep is False or was_let_go or not _may_keep(turn, item, signal.keep):
         withdraw(turn, {item.id})
         return
     if is_new:

@@ -37,7 +37,8 @@ _EPISODES, _RECORDED = "failure_mode_events", ("flags", *imported.OF_DAYS)
 # A crisis rests on what the person said, and not on their days.
 _FAILURE_MODES = frozenset(FAILURE_MODES) - {"identity_crisis"}
 _REPLIES, _SHOWN_ON_THE_DESK = ("reply.", "low.thanks", "safety.line"), 15 * DAY
-_OF_HABITS = ("habit_set", "habit_archived")
+# Taking one of these back may leave a part of it, so that is lived again too.
+_LASTING = ("habit_set", "habit_archived", "day_excused")
 _FROM_THE_DAYS = (
     *("version", "day", "closed", "base", "base_through", "tally", "weekend", "silent_days"),
     *("older_days_without", "habits", "time_off", "last_opened", "ramp", "plans", "moods"),
@@ -146,11 +147,10 @@ def _lived_again(ledger: CoachLedger, person: Person) -> Iterator[Any]:
             yield program.decide(other, Elapsed(max(due, other.clock), True), None)
 
     def stands(entry: Entry) -> bool:
-        """A habit's change is lived and taken back again, since later ones may have built on it."""
         if entry.type != "retracted":
-            return entry.revision not in gone or entry.type in _OF_HABITS
+            return entry.revision not in gone or entry.type in _LASTING
         correction = ARCHIVE.received(entry, program).judgement.correction
-        return bool(correction) and any(each.type in _OF_HABITS for each in correction.targets)
+        return bool(correction) and any(each.type in _LASTING for each in correction.targets)
 
     for entry in filter(stands, signals):
         yield from wait_until(entry.received_at)

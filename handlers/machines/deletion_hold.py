@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from handrail.fsm.api import Edge, Machine, State, Timer, guard, say
 from handrail.fsm.calendar import HOUR
 from handrail.fsm.errors import SignalError
-from handrail.fsm.protocol import HARMLESS_STEP_BACK
 from handrail.fsm.signals import Signal
 from handrail.handlers.keepsakes import capsules, evidence
 from handrail.handlers.model.inputs import EvidenceQuery, composed_id
@@ -34,7 +33,7 @@ def _covering(holds: Iterable[Hold]) -> EvidenceQuery:
     return EvidenceQuery(
         frozenset(item for hold in holds for item in hold.ids or ()),
         max((hold.through for hold in of_all), default=0),
-        max((hold.asked_at or math.inf for hold in of_all), default=0) + HARMLESS_STEP_BACK,
+        max((hold.asked_at or math.inf for hold in of_all), default=0) + evidence.CLOCKS_DIFFER,
     )
 
 
@@ -122,6 +121,15 @@ def _await_the_next(turn: Turn) -> None:
         turn.start_timer(COOLED, min(waiting))
 
 
+def note_the_deletion(turn: Turn) -> None:
+    person, signal = turn.person, turn.signal
+    requests = [(hold.ids, hold.asked_at) for hold in person.holds if hold.ripe]
+    if isinstance(signal, DeletionRequested):
+        requests = [(signal.evidence_ids, turn.at)]
+    for ids, at in requests:
+        evidence.note_time(person.keepsakes.deleted_at, ids or [evidence.EVERY_ITEM], at or 0.0)
+
+
 def confirm(turn: Turn) -> None:
     turn.person.holds = [hold for hold in turn.person.holds if not hold.ripe]
     answer(turn, True, "ok", "deleted")
@@ -175,7 +183,8 @@ LINES = (
 )
 
 HOLD = (hold_the_request, say("deletion.held"))
-DELETE = (delete_evidence, confirm)
+DELETE = (delete_evidence, note_the_deletion)
+CONFIRM = (*DELETE, confirm)
 
 # fmt: off
 DELETION_HOLD: Machine[Turn] = Machine("deletion_hold", [
@@ -185,10 +194,10 @@ DELETION_HOLD: Machine[Turn] = Machine("deletion_hold", [
     Edge((NONE, HELD), DeletionRequested,  None,    is_empty,         (),                                       "ignore"),
     Edge(NONE,         DeletionRequested,  COOLING, should_wait,      HOLD,                                     "hold"),
     Edge(HELD,         DeletionRequested,  None,    should_wait,      HOLD,                                     "hold_another"),
-    Edge((NONE, HELD), DeletionRequested,  None,    None,             delete_evidence,                          "delete"),
+    Edge((NONE, HELD), DeletionRequested,  None,    None,             DELETE,                                   "delete"),
     Edge(HELD,         (COOLED, Settings), RIPE,    has_cooled,       (end_the_wait, say("deletion.reminder")), "ripen"),
-    Edge(RIPE,         DeletionConfirmed,  COOLING, more_are_waiting, DELETE,                                   "confirm"),
-    Edge(RIPE,         DeletionConfirmed,  NONE,    None,             DELETE,                                   "confirm"),
+    Edge(RIPE,         DeletionConfirmed,  COOLING, more_are_waiting, CONFIRM,                                  "confirm"),
+    Edge(RIPE,         DeletionConfirmed,  NONE,    None,             CONFIRM,                                  "confirm"),
     Edge(COOLING,      DeletionConfirmed,  None,    None,             answer_not_yet,                           "too_soon"),
     Edge(NONE,         DeletionConfirmed,  None,    None,             answer_nothing_held,                      "nothing_held"),
     Edge(HELD,         DeletionWithdrawn,  NONE,    None,             forget_the_requests,                      "withdraw"),

@@ -264,7 +264,9 @@ class Keepsakes(Stored):
     asked_at: tuple[float, ...] = ()  # the latest questions about keeping an entry
     troubled: tuple[int, ...] = ()  # the latest texts that must never be handed back
     withdrawn_at_id: int = 0  # messages up to this id may show something that was taken out
-    let_go_at: dict[str, float] = {}  # by item, the latest of the person's choices not to keep one
+    # By item, the latest few choices not to keep one, and deletions. "" stands for every item.
+    let_go_at: dict[str, float] = {}
+    deleted_at: dict[str, float] = {}
 
 
 class Hold(Stored):
@@ -359,6 +361,7 @@ class Person(Subject, kw_only=True):
     safe_at_id: int = 0  # help that was offered up to this id has been answered
     troubled_at: float = 0.0  # an `all_right` that is dated before this does not answer it
     earlier_company: list[tuple[float, bool]] = []  # like `earlier_dials`
+    dial_explained_at: float = 0.0  # the latest change that came with a reason
 
     @property
     def days(self) -> list[Day]:

@@ -71,6 +71,8 @@ def situation_of(
         # Only a little late, but late enough to land in quiet hours.
         landing = calendar.minute_of(now + delay, preferences.timezone)
         stale = stale or calendar.within(landing, preferences.quiet_hours)
+    has_consented = preferences.firm or preferences.reward_gating
+    consents = has_consented and not is_very_low(person, profile, now)
     return Situation(
         program.limits_of(person),
         program.rank,
@@ -80,8 +82,8 @@ def situation_of(
         profile.calendar.part_at(minute, preferences.work_hours),
         bool(person.weekend),
         person.company,
-        preferences.firm and person.risk == CLEAR,
-        preferences.reward_gating,
+        preferences.firm and consents and person.risk == CLEAR,
+        preferences.reward_gating and consents,
         quiet,
         person.resting,
         stale,
@@ -91,6 +93,13 @@ def situation_of(
         overdue,
         person.habits_kept_up,
     )
+
+
+def is_very_low(person: Person, profile: Profile, now: float) -> bool:
+    """Consent to pressure does not hold then, though it takes two such days to change the mode."""
+    at, mood = person.moods[-1] if person.moods else (0.0, 10.0)
+    is_low_today = at >= person.day.started_at and mood <= profile.depression_collapse.survival_mood
+    return bool(is_low_today or person.survival_days) or now - person.troubled_at < calendar.DAY
 
 
 def outranked(owner: str, episodes: Set[str], yielded: Set[str], rank: Mapping[str, int]) -> bool:

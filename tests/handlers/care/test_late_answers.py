@@ -72,3 +72,13 @@ async def test_every_withdrawal_of_consent_counts_however_old_it_is(life):
     settings = (await life.coach.today()).settings
     assert [settings[name] for name in given] == [[], [], []]
     assert "Ring Sam" not in str(await life.coach.export())
+
+
+@pytest.mark.parametrize("named", [["us"], None])
+@pytest.mark.parametrize(("at", "is_kept"), [(EARLIER, False), (None, True)])
+async def test_evidence_that_arrives_after_its_deletion_is_not_kept(life, named, at, is_kept):
+    await life.send("settings", cooling_off=False)
+    await life.at(1, 15)
+    await life.send("deletion_requested", evidence_ids=named)
+    await life.send("evidence_added", evidence_id="us", item_type="photo", preview="The two", at=at)
+    assert ("The two" in str(await life.coach.export())) == is_kept

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import assert_journal_rebuilds, of_kind
+from tests.support import assert_journal_rebuilds, keys, of_kind
 
 
 async def pills(life, *times, **more):
@@ -142,3 +142,44 @@ async def test_company_is_as_without_what_was_taken_back(life, sent, taken_back,
     for number in taken_back:
         assert await undo(life, signal=str(number)) == "ok"
     assert ("diary" not in (await life.coach.status()).offered_tasks) == in_company
+
+
+@pytest.mark.parametrize(
+    ("days", "put_off", "reminded"),
+    [(None, 840, ["03 20:00", "04 20:00"]), (["monday"], 1440, ["03 20:00"]), (["monday"], 0, ["03 20:00"])],
+)  # fmt: skip
+async def test_a_tick_is_for_the_dose_that_is_still_asked_for(life, days, put_off, reminded):
+    await pills(life, "20:00", days=days)
+    await life.at(1, 20.1)
+    if put_off:
+        await life.send("snoozed", task="pills", minutes=put_off)
+    await life.at(2, 3)
+    await life.send("task_completed", task="pills")
+    assert "habit.reminder" not in keys((await life.coach.today()).messages)
+    assert await reminders(life, 3) == reminded
+
+
+async def test_a_medicine_that_is_set_in_a_pause_is_said_to_have_no_reminders(life):
+    await life.send("check_in", mood=6)
+    await life.send("pause")
+    assert keys((await life.send("habit_set", habit="walk", remind_at=["08:00"])).effects) == []
+    assert keys((await pills(life, "08:00")).effects) == ["safety.paused"]
+
+
+async def test_a_release_that_is_taken_back_gives_the_count_back(life):
+    await life.moods(1, [7] * 11)
+    await life.send("release")
+    await undo(life)
+    await life.at(12)
+    assert (await life.coach.status()).abstinence_days == 11
+    assert await life.messages("release.morning") == []
+
+
+async def test_time_off_can_be_ended_however_long_ago_it_was_set(life):
+    await life.send("habit_set", habit="gym")
+    await life.send("task_completed", task="gym")
+    await life.send("day_excused", reason="ill", until="2025-05-31", id="ill")
+    await life.at(21)
+    assert await undo(life, signal="ill") == "ok"
+    status = await life.coach.status()
+    assert ("gym" in status.offered_tasks, status.streak_days) == (True, 1)
