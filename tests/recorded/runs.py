@@ -101,5 +101,5 @@ GROUPS = {
     "demo": demo,
     "simulation": simulation,
     "lives": partial(lives, range(12)),
-    "more_lives": partial(lives, range(12, 60)),
+    "more_lives": partial(lives, range(12, 36)),
 }

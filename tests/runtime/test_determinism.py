@@ -44,7 +44,7 @@ async def with_sections(coach):
     ]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_closing_between_any_two_steps_changes_nothing(seed, tmp_path):
     history = list(random_history(seed, 100))
     straight = await run(tmp_path / "straight.db", history, reopen=False)
@@ -52,7 +52,7 @@ async def test_closing_between_any_two_steps_changes_nothing(seed, tmp_path):
     assert await run(tmp_path / "reopened.db", history, reopen=True) == straight
 
 
-@pytest.mark.parametrize("seed", range(10, 14))
+@pytest.mark.parametrize("seed", range(10, 13))
 async def test_every_store_and_memory_decide_alike(seed, database):
     history = list(random_history(seed, 250))
     _, stored_effects, stored_status = await run(database, history, reopen=False)

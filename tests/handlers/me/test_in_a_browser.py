@@ -260,7 +260,16 @@ def test_a_pushed_dose_has_buttons_that_work(enter, host, name):
         "origin": re.sub("/coach$", "", host.url),
         "registrationId": registered[0]["registrationId"],
     }
+    # The push must not race the worker's start, nor the listing race the notification.
+    eventually(lambda: worker.evaluate("registration.active?.state === 'activated'"))
+    worker.evaluate(
+        """() => {
+            const show = registration.showNotification.bind(registration);
+            registration.showNotification = (...all) => show(...all).then(() => (self.shown = true));
+        }"""
+    )
     devtools.send("ServiceWorker.deliverPushMessage", {**to, "data": data})
+    eventually(lambda: worker.evaluate("self.shown"))
 
     def shown():
         return worker.evaluate(
