@@ -78,7 +78,8 @@ class Sessions:
         return self.begin(tx, Pass("person", subject, time.time() + PERSON_SECONDS))
 
     def find(self, tx: Transaction, secret: str) -> Pass | None:
-        return access.find_pass(tx, self.digest(secret), time.time())
+        found = access.find_pass(tx, self.digest(secret), time.time())
+        return found if found and found.kind in ("person", "token", "report") else None
 
     def renew(self, tx: Transaction, secret: str) -> None:
         access.extend_pass(tx, self.digest(secret), time.time() + PERSON_SECONDS)

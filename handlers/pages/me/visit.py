@@ -170,7 +170,7 @@ class _Screen(APIRoute):
         async def answer(request: Request) -> Response:
             subject, door = request.scope["handrail.visitor"].person, request.scope["handrail.door"]
             waits = subject and request.method == "POST" and self.path not in _WAIT_FOR_NOTHING
-            key = door.sessions.digest(f"turn {subject}")  # no session's secret has a space
+            key = door.sessions.digest(f"turn {subject}")
             try:
                 async with (
                     turn_of(request.app.state.worker.runtime, key) if waits else nullcontext()
