@@ -32,9 +32,10 @@ _DEFAULT_NAMES = (
 # These show no other language: an English export may have them too, and scored otherwise.
 _ALSO_ENGLISH = frozenset({"super", "ok", "horrible", "meh"})
 # Only the editor's own tags, with whole attributes: a person may write "<3" or "<I give up>".
-_ATTRIBUTES = r"""(?:\s++[\w-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*+\s*+/?"""
+# Groups are atomic, since Python before 3.11.5 mismatches a possessive one.
+_ATTRIBUTES = r"""(?>(?:\s++[\w-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*)\s*+/?"""
 _INLINE_TAG = re.compile(rf"(?i)</?(?:[abisu]|em|strong|strike|del|span|font){_ATTRIBUTES}>")
-_BLOCK_TAGS = re.compile(rf"(?i)(?:</?(?:p|div|ul|ol|li|h[1-6]|blockquote){_ATTRIBUTES}>\s*+)++")
+_BLOCK_TAGS = re.compile(rf"(?i)(?>(?:</?(?:p|div|ul|ol|li|h[1-6]|blockquote){_ATTRIBUTES}>\s*+)+)")
 _LINE_BREAK = re.compile(r"(?i)<br\s*+/?>")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][\da-fA-F]{1,6}|[A-Za-z]\w{1,30});")
 _NAMES_SHOWN = 100

@@ -9,7 +9,7 @@ _BREAKS = "br|p|div|li|ul|ol|h[1-6]|hr|tr|td|th|table|blockquote|pre"
 _INLINE = "a|b|i|u|s|em|strong|span|font|strike|del|ins|mark|sub|sup|small|big|code|img|wbr"
 # An attribute needs a value, so "<I want to die>" is words and no <i> tag.
 _TAG = re.compile(
-    rf"""</?(?:({_BREAKS})|{_INLINE})(?:\s++[\w-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*+\s*+/?>"""
+    rf"""</?(?:({_BREAKS})|{_INLINE})(?>(?:\s++[\w-]++=(?:"[^"<>]*+"|'[^'<>]*+'|[^\s<>]++))*)\s*+/?>"""
     r"|\[/?[bius]\]",
     re.IGNORECASE,
 )

@@ -10,7 +10,7 @@ _NEVER = "~"
 _PIECE = re.compile(r"(<\w+>|[a-z]+(?![?*{])|\\.|\[.*?\]|[a-z].)")
 _INNERMOST = re.compile(r"\([^()]*+\)")
 # One that must match, though none of its alternatives can.
-_HOPELESS = re.compile(r"\((?!\?)(?:[^()|~]*+~[^()|]*+\|?)++(?<!\|)\)(?![?*]|\{0)")
+_HOPELESS = re.compile(r"\((?!\?)(?>(?:[^()|~]*+~[^()|]*+\|?)+)(?<!\|)\)(?![?*]|\{0)")
 
 
 def patterns_in(lines: str) -> list[str]:
