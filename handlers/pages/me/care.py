@@ -15,11 +15,11 @@ from handrail.handlers.pages.me.visit import (
     offers_help,
     screens,
     typed,
-    was_refused,
 )
 from handrail.handlers.pages.worker import ThisWorker
 from handrail.handlers.today import Today
 from handrail.service.pages import Form, Visiting
+from handrail.service.pages.forms import was_refused
 
 router = screens()
 

@@ -16,13 +16,12 @@ from handrail.handlers.pages.me.visit import (
     home,
     instant_on,
     screens,
-    was_refused,
 )
 from handrail.handlers.storage.own_history import named_by
 from handrail.handlers.today import Today
 from handrail.handlers.vocabulary import MOOD_LOG, REMINDER, SKIPPED, TAKEN
 from handrail.service.pages import Form
-from handrail.service.pages.forms import id_of, require_current
+from handrail.service.pages.forms import id_of, require_current, was_refused
 from handrail.service.refusals import Refusal
 
 router = screens()

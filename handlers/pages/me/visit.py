@@ -223,10 +223,6 @@ def typed(text: str | None) -> str:
     return (text or "").replace("\r\n", "\n").strip()
 
 
-def was_refused(step: Step | None) -> bool:
-    return bool(step and any(e.kind == "answer" and not e.allowed for e in step.effects))
-
-
 def offers_help(step: Step | None) -> bool:
     """Words of pain are answered with help, which must not go unseen on another screen."""
     return bool(step and any(e.kind == "message" and "safety" in e.tags for e in step.effects))

@@ -26,7 +26,13 @@ from handrail.runtime.ledger import Ledger
 from handrail.service.desk.instances import interleaved, seen_in, signals_for
 from handrail.service.machines import page_of
 from handrail.service.pages import Form, Operator, Pages, Visiting, at, see_other
-from handrail.service.pages.forms import id_of, require_current, revision_of
+from handrail.service.pages.forms import (
+    id_of,
+    is_current,
+    require_current,
+    revision_of,
+    was_refused,
+)
 from handrail.service.refusals import Refusal
 from handrail.service.site import this_site
 from handrail.service.worker import ThisWorker, Worker
@@ -231,11 +237,8 @@ async def send_signal(
 
     def send_unless_moved(parsed: Signal, ledger: Ledger, now: float) -> Any:
         held = ledger.subject(name)
-        is_current = held and form.get("revision", "") in (
-            "",
-            _revision(held.state, ledger.program),
-        )
-        return ledger.send(parsed, now) if is_current else None
+        is_unmoved = held and is_current(form, _revision(held.state, ledger.program))
+        return ledger.send(parsed, now) if is_unmoved else None
 
     # A colleague may get in between the look and the commit. The next look then says so.
     while (fields := await worker.runtime.read(fields_unless_stored)) is not None:
@@ -243,7 +246,7 @@ async def send_signal(
         raw = {**given, "type": signal, "subject": name, "id": signal_id}
         send = partial(send_unless_moved, await worker.runtime.parse(raw))
         if step := await worker.runtime.submit(name, send):
-            if any(effect.kind == "answer" and not effect.allowed for effect in step.effects):
+            if was_refused(step):
                 said = "unmoved"
             break
     return see_other(_path("instance", name=name, said=said))

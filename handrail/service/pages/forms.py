@@ -16,10 +16,12 @@ stays until a post succeeds. A form with `data-plain` is left to the browser.
 
 import hashlib
 import secrets
+from typing import Any
 
 from markupsafe import Markup
 from starlette.datastructures import ImmutableMultiDict
 
+from handrail.fsm.status import Step
 from handrail.service.refusals import Refusal
 
 Fields = ImmutableMultiDict[str, str]
@@ -45,7 +47,15 @@ def id_of(form: Fields) -> str:
     return revision_of(form.get("form") or secrets.token_hex(16), entries)
 
 
+def is_current(form: Fields, revision: object) -> bool:
+    return form.get("revision", "") in ("", str(revision))
+
+
 def require_current(form: Fields, revision: object, message: str) -> None:
     """The page is then drawn anew around the draft, so that sending it again goes through."""
-    if form.get("revision", "") not in ("", str(revision)):
+    if not is_current(form, revision):
         raise Refusal(409, "stale", message)
+
+
+def was_refused(step: Step[Any, Any] | None) -> bool:
+    return bool(step and any(e.kind == "answer" and not e.allowed for e in step.effects))
